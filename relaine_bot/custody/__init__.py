@@ -1,0 +1,1 @@
+"""Canonical bytes, keys, signed links and the audit chain. No database and no Slack."""

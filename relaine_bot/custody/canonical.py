@@ -1,0 +1,76 @@
+"""One byte form for every value that is hashed or signed: RFC 8785, under a versioned label."""
+
+import hashlib
+import math
+from datetime import UTC, datetime
+from enum import StrEnum
+from typing import Any
+
+import rfc8785
+from pydantic import BaseModel, ConfigDict
+
+from relaine_bot.errors import InvalidInput
+
+JsonObject = dict[str, Any]
+
+_FIRST_INEXACT_INTEGER = 2**53
+
+
+class Record(BaseModel):
+    """A value that never changes and has no fields but its own."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    def to_json(self) -> JsonObject:
+        """Unset optional fields are left out, so that adding one never changes older records' bytes."""
+        return self.model_dump(mode="json", exclude_none=True)
+
+
+class Label(StrEnum):
+    """Keeps a hash or signature made for one purpose from passing as another."""
+
+    SNAPSHOT = "relaine/snapshot/v1"
+    PAYLOAD = "relaine/payload/v1"
+    LINK = "relaine/link/v1"
+    EVENT = "relaine/event/v1"
+    HEAD = "relaine/head/v1"
+    KEY = "relaine/key/v1"
+    RULE = "relaine/rule/v1"
+    ACTION = "relaine/action/v1"
+
+    def wrap(self, data: bytes) -> bytes:
+        return self.encode() + b"\n" + data
+
+    def digest(self, data: bytes) -> str:
+        return hashlib.sha256(self.wrap(data)).hexdigest()
+
+
+class Unrepresentable(InvalidInput):
+    """A value would not survive RFC 8785 unchanged."""
+
+
+def canonical(value: JsonObject) -> bytes:
+    _refuse_inexact(value, "")
+    return rfc8785.dumps(value)
+
+
+def timestamp(moment: datetime) -> str:
+    """UTC with milliseconds, always the same width, so that text order is time order."""
+    return moment.astimezone(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+def _refuse_inexact(value: object, path: str) -> None:
+    if isinstance(value, str):
+        if not value.isascii() and any("\ud800" <= character <= "\udfff" for character in value):
+            raise Unrepresentable(f"{path} holds half of a Unicode character (a lone surrogate).")
+    elif isinstance(value, dict):
+        for key, item in value.items():
+            _refuse_inexact(key, f"A name in {path or 'the value'}")
+            _refuse_inexact(item, f"{path}.{key}" if path else key)
+    elif isinstance(value, list | tuple):
+        for index, item in enumerate(value):
+            _refuse_inexact(item, f"{path}[{index}]")
+    elif isinstance(value, float) and not math.isfinite(value):
+        raise Unrepresentable(f"{path} is {value}, which is not a finite number.")
+    elif isinstance(value, int | float) and abs(value) >= _FIRST_INEXACT_INTEGER:
+        raise Unrepresentable(f"{path} is too large to keep exactly (2^53 or more). Send it as text.")

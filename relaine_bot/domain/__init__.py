@@ -1,0 +1,1 @@
+"""Types and rules that need no database, network or clock."""

@@ -1,0 +1,56 @@
+"""How an action describes its parameters, and how a mistake in them is put to a person."""
+
+from dataclasses import dataclass
+from typing import TypeVar
+
+from pydantic import BaseModel, ValidationError
+from pydantic_core import ErrorDetails
+
+from relaine_bot.custody.canonical import JsonObject
+from relaine_bot.errors import InvalidInput
+
+Model = TypeVar("Model", bound=BaseModel)
+
+# JSON Schema formats that readers ground in the request and that cards draw specially.
+DATE_FORMAT = "date"
+PERSON_FORMAT = "slack-user"
+TASK_FORMAT = "task-id"
+
+
+@dataclass(frozen=True)
+class ActionSpec:
+    """All that a reader or a form needs to know about an action."""
+
+    name: str
+    description: str
+    schema: JsonObject
+
+
+class InvalidParams(InvalidInput):
+    """`problems` maps each parameter at fault to a sentence; the key is empty for the whole set."""
+
+    def __init__(self, problems: dict[str, str]) -> None:
+        super().__init__(" ".join(problems.values()))
+        self.problems = problems
+
+
+def parse_params(model: type[Model], params: JsonObject) -> Model:
+    try:
+        return model.model_validate(params)
+    except ValidationError as error:
+        raise InvalidParams(dict(map(_problem, error.errors()))) from error
+
+
+def _problem(error: ErrorDetails) -> tuple[str, str]:
+    name = str(error["loc"][0]) if error["loc"] else ""
+    match error["type"]:
+        case "missing" | "string_too_short":
+            return name, f"The {name.replace('_', ' ')} is missing."
+        case "string_too_long":
+            limit = error["ctx"]["max_length"]
+            return name, f"The {name} has {len(error['input']):,} characters; the limit is {limit:,}."
+        case "extra_forbidden":
+            return name, f"This action has no parameter named {name}."
+        case "value_error":
+            return name, str(error["ctx"]["error"])
+    return name, f"The {name.replace('_', ' ')} is not valid: {error['msg']}."

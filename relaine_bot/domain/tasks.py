@@ -1,0 +1,90 @@
+"""Tasks, and the parameters of the two actions that write them."""
+
+from datetime import date
+from typing import Annotated, Literal, Protocol, Self
+
+from pydantic import AfterValidator, ConfigDict, Field, StringConstraints, model_validator
+
+from relaine_bot.custody.canonical import Record
+from relaine_bot.domain.limits import DESCRIPTION_MAX_LENGTH, TITLE_MAX_LENGTH
+from relaine_bot.domain.params import DATE_FORMAT, PERSON_FORMAT, TASK_FORMAT, ActionSpec
+
+TASK_ID_MAX = 2**31 - 1
+
+
+def _real_day(text: str) -> str:
+    try:
+        return date.fromisoformat(text).isoformat()
+    except ValueError as error:
+        raise ValueError("The due date must be a real day, written YYYY-MM-DD.") from error
+
+
+Priority = Literal["low", "normal", "high", "urgent"]
+TaskStatus = Literal["open", "in_progress", "done", "cancelled"]
+Title = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=TITLE_MAX_LENGTH)]
+Description = Annotated[
+    str, StringConstraints(strip_whitespace=True, min_length=1, max_length=DESCRIPTION_MAX_LENGTH)
+]
+Day = Annotated[str, AfterValidator(_real_day), Field(json_schema_extra={"format": DATE_FORMAT})]
+UserId = Annotated[str, Field(pattern=r"^[UW][A-Z0-9]{1,30}$", json_schema_extra={"format": PERSON_FORMAT})]
+TaskId = Annotated[int, Field(ge=1, le=TASK_ID_MAX, json_schema_extra={"format": TASK_FORMAT})]
+
+
+class CreateTask(Record):
+    model_config = ConfigDict(strict=True)
+
+    title: Title = Field(description="What is to be done")
+    description: Description | None = Field(None, description="Details that do not fit in the title")
+    due: Day | None = Field(None, description="The day it is due")
+    priority: Priority = Field("normal", description="How pressing it is")
+    assignee: UserId | None = Field(None, description="Who does it")
+
+
+class UpdateTask(Record):
+    """A field left out is kept. Null clears the description, the due date or the assignee."""
+
+    model_config = ConfigDict(strict=True)
+
+    task_id: TaskId = Field(description="The task's number")
+    title: Title | None = Field(None, description="The new title")
+    description: Description | None = Field(None, description="The new description")
+    due: Day | None = Field(None, description="The new due day")
+    priority: Priority | None = Field(None, description="The new priority")
+    assignee: UserId | None = Field(None, description="Who does it from now on")
+    status: TaskStatus | None = Field(None, description="The new status")
+
+    @model_validator(mode="after")
+    def _changes_something(self) -> Self:
+        if self.model_fields_set == {"task_id"}:
+            raise ValueError(f"Say what should change in task #{self.task_id}.")
+        for name in ("title", "priority", "status"):
+            if name in self.model_fields_set and getattr(self, name) is None:
+                raise ValueError(f"A task's {name} cannot be cleared.")
+        return self
+
+
+CREATE_TASK = ActionSpec("create_task", "Create a task", CreateTask.model_json_schema())
+UPDATE_TASK = ActionSpec("update_task", "Update a task", UpdateTask.model_json_schema())
+
+
+class Task(Record):
+    id: int
+    title: str
+    description: str | None = None
+    due: str | None = None
+    priority: Priority = "normal"
+    assignee: str | None = None
+    status: TaskStatus = "open"
+    channel: str
+    requester: str
+    proposal_id: str
+
+
+class TaskBook(Protocol):
+    """The tasks, as one open transaction sees them."""
+
+    async def get(self, task_id: int) -> Task | None: ...
+
+    async def next_id(self) -> int: ...
+
+    async def save(self, task: Task) -> None: ...
