@@ -1,0 +1,208 @@
+"""One model on one Ollama server. Every way that it can fail leaves here as a `ModelFailure`.
+
+No message repeats the server's address, which may hold a password, or anything that the server sent.
+"""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Literal, TypeVar
+
+import httpx
+import ollama
+
+from relaine_bot.custody.canonical import JsonObject
+from relaine_bot.domain.reading import Reader, Setback
+from relaine_bot.errors import RelaineError, SettingsError
+
+Parsed = TypeVar("Parsed")
+Message = dict[str, str]
+
+_PROBE_SECONDS = 1.5
+_CONNECT_SECONDS = 5
+# Ollama drops the oldest messages in silence when the context overflows, and reloads the model when
+# its size changes. This holds the prompt, the longest request and the longest reply.
+_CONTEXT_TOKENS = 8192
+_REPLY_TOKENS = 1536
+_THINKING_TOKENS = 1536
+_KEEP_ALIVE = "1h"
+# At temperature 0 a second try would repeat the first.
+_TEMPERATURES = (0.0, 0.4)
+_WITHOUT_MODEL = 'Quick syntax, such as add "Title" or done #3, works without it.'
+
+
+class ModelFailure(RelaineError):
+    """The model gave no usable answer."""
+
+    def __init__(self, setback: Setback, message: str) -> None:
+        super().__init__(message)
+        self.setback = setback
+
+
+@dataclass(frozen=True)
+class Progress:
+    """How far a download is, in bytes summed over the layers announced so far."""
+
+    status: str
+    completed: int
+    total: int
+
+
+class OllamaModel:
+    def __init__(self, *, host: str | None, name: str, timeout_seconds: float = 120) -> None:
+        self.name = name
+        self._timeout_seconds = timeout_seconds
+        self._thinks_by_digest: dict[str | None, bool] = {}
+        try:
+            self._client = ollama.AsyncClient(host, timeout=httpx.Timeout(None, connect=_CONNECT_SECONDS))
+        except (ValueError, httpx.InvalidURL):
+            # The cause would quote the address.
+            raise SettingsError("OLLAMA_HOST is not an address such as http://127.0.0.1:11434.") from None
+
+    async def availability(self) -> Literal["ready", "missing", "unreachable"]:
+        try:
+            with self._failures_named():
+                async with asyncio.timeout(_PROBE_SECONDS):
+                    await self._identify()
+        except ModelFailure as failure:
+            return "missing" if failure.setback is Setback.MODEL_MISSING else "unreachable"
+        return "ready"
+
+    async def pull(self) -> AsyncIterator[Progress]:
+        """Download the model. Raises `ModelFailure` unless Ollama confirms that it is complete."""
+        completed: dict[str, int] = {}
+        total: dict[str, int] = {}
+        status = ""
+        unfinished = ModelFailure(
+            Setback.MODEL_ERROR,
+            f"Ollama could not download {self.name}. Check the name, the network and the free disk space, "
+            "then try again: the download resumes where it stopped.",
+        )
+        with self._failures_named():
+            try:
+                async for update in await self._client.pull(self.name, stream=True):
+                    status = update.status or ""
+                    if update.digest and update.total:
+                        total[update.digest] = update.total
+                        completed[update.digest] = update.completed or completed.get(update.digest, 0)
+                    yield Progress(status, sum(completed.values()), sum(total.values()))
+            except ollama.ResponseError as error:
+                raise unfinished from error
+        if status != "success":
+            raise unfinished
+
+    async def close(self) -> None:
+        await self._client.close()  # type: ignore[no-untyped-call]
+
+    async def warm(self, messages: Sequence[Message]) -> None:
+        """Load the model and leave `messages` in its cache. Raises `ModelFailure`."""
+        with self._failures_named():
+            async with asyncio.timeout(self._timeout_seconds):
+                await self._chat(await self._identify(), messages, None, temperature=0, tokens=1)
+
+    async def answer(
+        self, messages: Sequence[Message], schema: JsonObject, parse: Callable[[str], Parsed]
+    ) -> tuple[Parsed, Reader]:
+        """Ask, and ask once more if `parse` raises `ValueError`, all within one deadline.
+
+        Raises `ModelFailure`.
+        """
+        with self._failures_named():
+            async with asyncio.timeout(self._timeout_seconds):
+                reader = await self._identify()
+                for temperature in _TEMPERATURES:
+                    reply = await self._chat(reader, messages, schema, temperature=temperature)
+                    if reply.done_reason == "length":
+                        raise ModelFailure(
+                            Setback.REPLY_CUT,
+                            "The model's reply was cut off before its end. Try again with a shorter request.",
+                        )
+                    try:
+                        return parse(reply.message.content or ""), reader
+                    except ValueError:
+                        continue
+        raise ModelFailure(
+            Setback.REPLY_MALFORMED,
+            f"The model replied twice in a form that cannot be used. Try other words. {_WITHOUT_MODEL}",
+        )
+
+    async def _identify(self) -> Reader:
+        """Looked up for each request, since a name can be pointed at other weights at any time."""
+        names = {self.name.lower(), f"{self.name.lower()}:latest"}
+        for installed in (await self._client.list()).models:
+            if (installed.model or "").lower() in names:
+                return Reader(kind="model", name=self.name, digest=installed.digest)
+        raise self._missing()
+
+    async def _chat(
+        self,
+        reader: Reader,
+        messages: Sequence[Message],
+        schema: JsonObject | None,
+        *,
+        temperature: float,
+        tokens: int | None = None,
+    ) -> ollama.ChatResponse:
+        if reader.digest not in self._thinks_by_digest:
+            capabilities = (await self._client.show(self.name)).capabilities or []
+            self._thinks_by_digest[reader.digest] = "thinking" in capabilities
+        thinks = self._thinks_by_digest[reader.digest]
+        return await self._client.chat(
+            self.name,
+            messages,
+            format=schema,
+            # False makes some thinking models ignore the schema; "low" is an error for the others.
+            think="low" if thinks else None,
+            keep_alive=_KEEP_ALIVE,
+            options={
+                "temperature": temperature,
+                "num_ctx": _CONTEXT_TOKENS,
+                "num_predict": tokens or _REPLY_TOKENS + (_THINKING_TOKENS if thinks else 0),
+                # Copying from the request is the job, so repeating it must cost nothing.
+                "repeat_penalty": 1.0,
+            },
+        )
+
+    def _missing(self) -> ModelFailure:
+        return ModelFailure(
+            Setback.MODEL_MISSING,
+            f"The model {self.name} is not installed. Whoever runs Relaine can add it with: "
+            f"ollama pull {self.name}. {_WITHOUT_MODEL}",
+        )
+
+    @contextmanager
+    def _failures_named(self) -> Iterator[None]:
+        try:
+            yield
+        except TimeoutError as error:
+            raise ModelFailure(
+                Setback.MODEL_TIMEOUT,
+                f"The model did not answer within {self._timeout_seconds:g} seconds. Try again in a moment. "
+                f"{_WITHOUT_MODEL}",
+            ) from error
+        except (ConnectionError, httpx.HTTPError) as error:
+            raise ModelFailure(
+                Setback.MODEL_UNREACHABLE,
+                "Ollama, which runs the model, cannot be reached. Whoever runs Relaine can start it, or "
+                f"check OLLAMA_HOST. {_WITHOUT_MODEL}",
+            ) from error
+        except ollama.ResponseError as error:
+            if error.status_code == httpx.codes.NOT_FOUND:
+                raise self._missing() from error
+            if error.status_code in (httpx.codes.SERVICE_UNAVAILABLE, httpx.codes.TOO_MANY_REQUESTS):
+                raise ModelFailure(
+                    Setback.MODEL_BUSY, f"The model is busy. Try again in a moment. {_WITHOUT_MODEL}"
+                ) from error
+            raise ModelFailure(
+                Setback.MODEL_ERROR,
+                f"Ollama answered with an error (HTTP {error.status_code}); its log says why. "
+                f"Try again in a moment. {_WITHOUT_MODEL}",
+            ) from error
+        except (ValueError, TypeError) as error:
+            # The client's own parsing, when the body is not Ollama's JSON.
+            raise ModelFailure(
+                Setback.MODEL_ERROR,
+                "The server at OLLAMA_HOST does not answer as Ollama does. Whoever runs Relaine can check "
+                f"that setting. {_WITHOUT_MODEL}",
+            ) from error
