@@ -1,0 +1,169 @@
+"""The JSON that Slack sends an app. Every field here appears in Slack's published samples."""
+
+import secrets
+import time
+
+from .directory import APP, BOT, BOT_USER, TEAM, TEAM_DOMAIN
+from .forms import fill
+from .snapshots import Message, View
+from .state import State
+from .wire import Json
+
+_OBSOLETE_TOKEN = "unused"
+
+
+def message_object(message: Message) -> Json:
+    fields = {
+        "type": "message",
+        "user": message.user,
+        "ts": message.ts,
+        "text": message.fallback,
+        "team": TEAM,
+    }
+    optional = {"blocks": message.blocks, "thread_ts": message.thread_ts, "metadata": message.metadata}
+    author = {"bot_id": BOT, "app_id": APP} if message.user == BOT_USER else {}
+    return fields | author | {name: value for name, value in optional.items() if value}
+
+
+def view_object(view: View, form_state: Json | None = None, *, team: str = TEAM) -> Json:
+    return {
+        "private_metadata": "",
+        "callback_id": "",
+        "external_id": "",
+        "clear_on_close": False,
+        "notify_on_close": False,
+        "close": None,
+        "submit": None,
+        **view.content,
+        "id": view.id,
+        "team_id": team,
+        "state": form_state or {"values": {}},
+        "hash": view.hash,
+        "root_view_id": view.root_id,
+        "previous_view_id": view.previous_id,
+        "app_id": APP,
+        "app_installed_team_id": TEAM,
+        "bot_id": BOT,
+    }
+
+
+def command(state: State, user: str, channel: str, text: str) -> Json:
+    return {
+        "token": _OBSOLETE_TOKEN,
+        "team_id": TEAM,
+        "team_domain": TEAM_DOMAIN,
+        "channel_id": channel,
+        "channel_name": _channel(state, channel)["name"],
+        "user_id": user,
+        "user_name": state.directory.users[user].name,
+        "command": state.app.command,
+        "text": text,
+        "api_app_id": APP,
+        "is_enterprise_install": "false",
+        "response_url": state.response_url(user, channel),
+        "trigger_id": state.views.issue_trigger(user),
+    }
+
+
+def click(state: State, user: str, surface: Message | View, block: Json, button: Json) -> Json:
+    action = {name: value for name, value in button.items() if name != "accessibility_label"}
+    payload = _interaction(state, "block_actions", user) | {
+        "trigger_id": state.views.issue_trigger(user),
+        "actions": [action | {"block_id": block["block_id"], "action_ts": state.history.next_ts()}],
+    }
+    form_state, _ = fill(surface.blocks, {})
+    if isinstance(surface, View):
+        container = {"type": "view", "view_id": surface.id}
+        return payload | {"container": container, "view": view_object(surface, form_state)}
+
+    payload |= {
+        "container": {
+            "type": "message",
+            "message_ts": surface.ts,
+            "channel_id": surface.channel,
+            "is_ephemeral": surface.only_for is not None,
+            **({"thread_ts": surface.thread_ts} if surface.thread_ts else {}),
+        },
+        "channel": _channel(state, surface.channel),
+        "state": form_state,
+        "response_url": state.response_url(user, surface.channel, surface),
+    }
+    # Slack does not keep ephemeral messages, so it cannot send one back.
+    return payload if surface.only_for else payload | {"message": message_object(surface)}
+
+
+def submission(state: State, user: str, view: View, form_state: Json) -> Json:
+    # Unlike a click, an outsider's submission names their own team rather than the app's.
+    team = state.directory.users[user].team_id
+    return _interaction(state, "view_submission", user) | {
+        "team": {"id": team, "domain": TEAM_DOMAIN if team == TEAM else "partner"},
+        "trigger_id": state.views.issue_trigger(user),
+        "view": view_object(view, form_state, team=team),
+        "response_urls": [],
+    }
+
+
+def closing(state: State, user: str, view: View) -> Json:
+    return _interaction(state, "view_closed", user) | {"view": view_object(view)}
+
+
+def shortcut(state: State, user: str, message: Message, callback_id: str) -> Json:
+    payload = _interaction(state, "message_action", user)
+    del payload["api_app_id"], payload["user"]["username"]
+    return payload | {
+        "callback_id": callback_id,
+        "trigger_id": state.views.issue_trigger(user),
+        "response_url": state.response_url(user, message.channel),
+        "action_ts": state.history.next_ts(),
+        "message_ts": message.ts,
+        "message": message_object(message),
+        "channel": _channel(state, message.channel),
+    }
+
+
+def home_opened(state: State, user: str) -> Json:
+    home = state.views.home(user)
+    return {
+        "type": "event_callback",
+        "token": _OBSOLETE_TOKEN,
+        "team_id": TEAM,
+        "api_app_id": APP,
+        "event_id": f"Ev{secrets.token_hex(5).upper()}",
+        "event_time": int(time.time()),
+        "authorizations": [
+            {
+                "enterprise_id": None,
+                "team_id": TEAM,
+                "user_id": BOT_USER,
+                "is_bot": True,
+                "is_enterprise_install": False,
+            }
+        ],
+        "event": {
+            "type": "app_home_opened",
+            "user": user,
+            "channel": state.directory.bot_dm(user).id,
+            "tab": "home",
+            "event_ts": state.history.next_ts(),
+            **({"view": view_object(home)} if home else {}),
+        },
+    }
+
+
+def _interaction(state: State, kind: str, user: str) -> Json:
+    person = state.directory.users[user]
+    return {
+        "type": kind,
+        "token": _OBSOLETE_TOKEN,
+        "api_app_id": APP,
+        "team": {"id": TEAM, "domain": TEAM_DOMAIN},
+        "user": {"id": user, "username": person.name, "name": person.name, "team_id": person.team_id},
+        "enterprise": None,
+        "is_enterprise_install": False,
+    }
+
+
+def _channel(state: State, channel_id: str) -> Json:
+    channel = state.directory.channels[channel_id]
+    hidden_names = {"im": "directmessage", "private_channel": "privategroup"}
+    return {"id": channel.id, "name": hidden_names.get(channel.kind, channel.name)}

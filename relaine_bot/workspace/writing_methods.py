@@ -1,0 +1,87 @@
+"""The Web API methods that show something: `chat.*` and `views.*`."""
+
+from .directory import BOT_USER, Channel
+from .history import Content
+from .payloads import message_object, view_object
+from .state import State
+from .wire import Json, Refusal, utf16_length
+
+MAX_UPDATED_TEXT = 4000
+
+
+def post_message(state: State, args: Json) -> Json:
+    channel = _destination(state, args)
+    message = state.history.post(channel.id, Content.checked(args), thread_ts=args.get("thread_ts"))
+    return {"channel": channel.id, "ts": message.ts, "message": message_object(message)}
+
+
+def post_ephemeral(state: State, args: Json) -> Json:
+    channel, user = _destination(state, args), str(args.get("user"))
+    if user not in channel.members:
+        raise Refusal("user_not_in_channel")
+    content = Content.checked(args | {"metadata": None})
+    message = state.history.post(channel.id, content, thread_ts=args.get("thread_ts"), only_for=user)
+    return {"message_ts": message.ts}
+
+
+def update_message(state: State, args: Json) -> Json:
+    # Unlike posting, this takes only a conversation id: no name, and no user id for a DM.
+    channel = state.directory.channels.get(str(args.get("channel")))
+    if channel is None or (channel.private and BOT_USER not in channel.members):
+        raise Refusal("channel_not_found")
+    if channel.archived:
+        raise Refusal("is_inactive")
+    message = state.history.find(channel.id, args.get("ts"))
+    if message is None or message.only_for:
+        raise Refusal("message_not_found")
+    if message.user != BOT_USER:
+        raise Refusal("cant_update_message")
+    content = Content.checked(args)
+    if utf16_length(content.text) > MAX_UPDATED_TEXT:
+        raise Refusal("msg_too_long")
+    message = state.history.rewrite(message, content)
+    return {"channel": channel.id, "ts": message.ts, "text": content.text, "message": message_object(message)}
+
+
+def open_view(state: State, args: Json) -> Json:
+    user = state.views.exchange_trigger(args.get("trigger_id"))
+    return {"view": view_object(state.views.open(user, args.get("view")))}
+
+
+def push_view(state: State, args: Json) -> Json:
+    user = state.views.exchange_trigger(args.get("trigger_id"))
+    return {"view": view_object(state.views.push(user, args.get("view")))}
+
+
+def update_view(state: State, args: Json) -> Json:
+    return {"view": view_object(state.views.update(args.get("view_id"), args.get("view"), args.get("hash")))}
+
+
+def publish_view(state: State, args: Json) -> Json:
+    user = str(args.get("user_id"))
+    if not state.app.home_tab:
+        raise Refusal("not_enabled")
+    if user not in state.directory.users:
+        raise Refusal("invalid_arguments")
+    return {"view": view_object(state.views.publish(user, args.get("view"), args.get("hash")))}
+
+
+def _destination(state: State, args: Json) -> Channel:
+    """Where a new message goes, if the bot may write there."""
+    directory, named = state.directory, str(args.get("channel"))
+    channel: Channel | None
+    if named in directory.users:
+        if directory.users[named].deleted:
+            raise Refusal("user_disabled")
+        channel = directory.bot_dm(named)
+    else:
+        channel = directory.channels.get(named) or directory.channel_named(named.removeprefix("#"))
+    if channel is None or (channel.private and BOT_USER not in channel.members):
+        raise Refusal("channel_not_found")
+    if channel.archived:
+        raise Refusal("is_archived")
+    if channel.is_im and not state.app.messages_tab:
+        raise Refusal("messages_tab_disabled")
+    if BOT_USER not in channel.members and "chat:write.public" not in state.app.scopes:
+        raise Refusal("not_in_channel")
+    return channel
