@@ -56,10 +56,12 @@ class Delivery:
         ticket = request.query.get("ticket", "")
         if ticket not in self._tickets:
             raise web.HTTPUnauthorized(text="Call apps.connections.open for a fresh URL.")
-        self._tickets.remove(ticket)
         if self._faults.handshakes_to_refuse > 0:
             self._faults.handshakes_to_refuse -= 1
+            if self._faults.refusal_spends_url:
+                self._tickets.remove(ticket)
             raise web.HTTPServiceUnavailable()
+        self._tickets.remove(ticket)
 
         # Pings are answered by hand, so that a link can fall silent.
         link = _Link(web.WebSocketResponse(autoping=False, timeout=1))

@@ -42,6 +42,7 @@ class Faults:
         self.delays = _Orders[float]()
         self.drops = _Orders[bool]()
         self.handshakes_to_refuse = 0
+        self.refusal_spends_url = False
 
     def fail(
         self,
@@ -67,8 +68,10 @@ class Faults:
         """Act on the call, then hang up without answering."""
         self.drops.add(method, True, times)
 
-    def refuse_handshakes(self, n: int) -> None:
+    def refuse_handshakes(self, n: int, *, spend_url: bool = False) -> None:
+        """With `spend_url`, a refused URL never works again, and the app has to ask for a new one."""
         self.handshakes_to_refuse = n
+        self.refusal_spends_url = spend_url
 
     def clear(self) -> None:
         self.failures.clear()
