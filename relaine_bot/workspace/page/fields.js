@@ -1,0 +1,100 @@
+// Input blocks: drawing them, reading them, and showing their errors.
+
+import { el } from "./dom.js";
+import { textObject } from "./mrkdwn.js";
+
+let fieldCount = 0;
+
+const menu = (element, choices) =>
+  el(
+    "select",
+    {},
+    el("option", { value: "" }, element.placeholder?.text ?? "Choose…"),
+    choices.map(([value, label]) => el("option", { value }, label)),
+  );
+
+const CONTROLS = {
+  plain_text_input: (world, element) =>
+    element.multiline ? el("textarea", { rows: 4 }) : el("input", { type: "text" }),
+  number_input: (world, element) =>
+    el("input", { inputmode: element.is_decimal_allowed ? "decimal" : "numeric" }),
+  datepicker: () => el("input", { type: "date" }),
+  static_select: (world, element) =>
+    menu(
+      element,
+      element.options.map((o) => [o.value, o.text.text]),
+    ),
+  users_select: (world, element) =>
+    menu(
+      element,
+      world.users.filter((user) => user.canSignIn).map((user) => [user.id, user.name]),
+    ),
+};
+
+function initialValue(element) {
+  const options = element.initial_options?.map((option) => option.value) ?? element.initial_option?.value;
+  return options ?? element.initial_value ?? element.initial_date ?? element.initial_user ?? "";
+}
+
+/** `typed` is what `readFields` found before a redraw. As in Slack, it wins while both ids are unchanged. */
+export function field(world, block, typed = []) {
+  const { element, block_id: blockId } = block;
+  const earlier = typed.find((entry) => entry.blockId === blockId && entry.actionId === element.action_id);
+  const value = earlier?.value ?? initialValue(element);
+  const id = `field-${++fieldCount}`;
+  const about = {
+    class: "field",
+    "data-block": blockId,
+    "data-action": element.action_id,
+    "data-type": element.type,
+  };
+  const label = [block.label.text, block.optional && el("span", { class: "optional" }, " (optional)")];
+  const help = el(
+    "div",
+    { id: `${id}-help` },
+    block.hint && el("small", {}, block.hint.text),
+    el("p", { class: "error" }),
+  );
+
+  if (!(element.type in CONTROLS)) {
+    const choices = element.options.map((option) => choice(world, block, option, id, [value].flat()));
+    return el("fieldset", { ...about, "aria-describedby": help.id }, el("legend", {}, label), choices, help);
+  }
+  const control = CONTROLS[element.type](world, element);
+  Object.assign(control, { id, value, required: !block.optional, autofocus: Boolean(element.focus_on_load) });
+  control.placeholder = element.placeholder?.text ?? "";
+  control.dataset.key = blockId;
+  control.setAttribute("aria-describedby", help.id);
+  return el("div", about, el("label", { for: id }, label), control, help);
+}
+
+function choice(world, block, option, name, chosen) {
+  const input = el("input", {
+    type: block.element.type === "checkboxes" ? "checkbox" : "radio",
+    name,
+    value: option.value,
+    checked: chosen.includes(option.value),
+    "data-key": `${block.block_id}/${option.value}`,
+  });
+  const description = option.description && el("small", {}, textObject(world, option.description));
+  return el("label", { class: "choice" }, input, el("div", {}, textObject(world, option.text), description));
+}
+
+const controlOf = (node) => node.querySelector("input, select, textarea");
+
+export function readFields(container) {
+  return [...container.querySelectorAll(".field")].map((node) => {
+    const { block: blockId, action: actionId, type } = node.dataset;
+    const ticked = [...node.querySelectorAll("input:checked")].map((input) => input.value);
+    const value = { checkboxes: ticked, radio_buttons: ticked[0] ?? "" }[type] ?? controlOf(node).value;
+    return { blockId, actionId, value };
+  });
+}
+
+export function showErrors(container, errors) {
+  const messages = new Map(Object.entries(errors));
+  for (const node of container.querySelectorAll(".field")) {
+    node.querySelector(".error").textContent = messages.get(node.dataset.block) ?? "";
+    controlOf(node).setAttribute("aria-invalid", messages.has(node.dataset.block));
+  }
+}
