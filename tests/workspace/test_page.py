@@ -1,0 +1,97 @@
+import pytest
+
+from relaine_bot import workspace as w
+from tests.support.browser import page as page
+from tests.workspace.sample_app import plain, section
+
+expect = pytest.importorskip("playwright.async_api", reason="needs the playwright package").expect
+
+
+async def test_from_an_example_to_a_decision_by_a_colleague(ws, received, page):
+    await page.goto(ws.page_url)
+    await expect(page.get_by_role("note")).to_have_text("No model is running.")
+    await page.get_by_role("button", name='add "Buy milk"').click()
+    await page.keyboard.type(" for @ch")
+    await page.keyboard.press("Enter")
+    await page.keyboard.press("Enter")
+    await expect(page.get_by_role("article").filter(has_text="Buy milk")).to_contain_text("@Chloé Exemple")
+    await expect(page.get_by_text("Only visible to you")).to_be_visible()
+
+    await page.get_by_role("radio", name="Ben").check()
+    await expect(page.get_by_text("Only visible to you")).to_be_hidden()
+    for answer in ("No", "Yes"):
+        await page.get_by_role("button", name="Reject").click()
+        await page.get_by_role("alertdialog").get_by_role("button", name=answer).click()
+    await expect(page.get_by_role("article").last).to_contain_text("You may not.")
+    assert len(received) == 2
+
+    await page.get_by_role("button", name="Approve").press("Enter")
+    await expect(page.get_by_role("article").filter(has_text="Approved by @Ben Sample")).to_be_focused()
+
+    await page.get_by_role("radio", name="Olga").check()
+    await expect(page.get_by_role("heading", level=1)).to_have_text("general")
+    await page.get_by_role("textbox", name="Message").fill("/relaine help")
+    await page.keyboard.press("Enter")
+    await expect(page.get_by_role("alert")).to_contain_text("another organisation")
+    await expect(page.get_by_role("textbox", name="Message")).to_have_value("/relaine help")
+
+
+async def test_forms_threads_and_home_on_a_phone(ws, received, page):
+    await page.set_viewport_size({"width": 375, "height": 700})
+    parent = ws.say(w.BEN, w.APPROVALS, "Renew the lease")
+    await page.goto(ws.page_url)
+    await page.get_by_role("button", name="Reply in thread").press("Enter")
+    await page.keyboard.type("On it\n")
+    await expect(page.get_by_role("group", name="Thread")).to_contain_text("On it")
+    assert ws.messages(w.APPROVALS)[-1].thread_ts == parent.ts
+
+    await page.get_by_role("button", name="Make a task").first.press("Enter")
+    form = page.get_by_role("dialog", name="Edit")
+    await form.get_by_label("Title").fill("errors")
+    await form.get_by_label("Assignee").select_option(label="Dev Demo")
+    await form.get_by_label("Money").check()
+    await form.get_by_role("button", name="Save").click()
+    await expect(form).to_contain_text("Pick another title.")
+    await expect(form.get_by_label("Title")).to_be_focused()
+    await page.keyboard.type(" gone\n")
+    await expect(form).to_be_hidden()
+    values = received[-1]["view"]["state"]["values"]
+    assert values["assignee"]["value"]["selected_user"] == w.DEV
+    assert values["tags"]["value"]["selected_options"][0]["value"] == "money"
+
+    await page.get_by_role("button", name="Channels and people").click()
+    await page.get_by_role("button", name="Home").click()
+    await page.get_by_role("button", name="Edit").click()
+    await expect(form).to_be_visible()
+    await page.keyboard.press("Escape")
+    await ws.until(lambda: received[-1]["type"] == "view_closed")
+    await expect(form).to_be_hidden()
+
+
+async def test_text_stays_text_and_updates_leave_typing_alone(ws, slack, page):
+    await page.goto(ws.page_url)
+    box = page.get_by_role("textbox", name="Message")
+    await box.fill("half a thou")
+    blocks = [
+        {"type": "section", "text": plain("<img src=x> *plain*")},
+        section("*bold* _it_ ~no~ `a_b_c` snake_case_name &amp;lt; @here <javascript:void(0)|trap>"),
+        section("&gt; <!date^1909137600^{date_num} {time}|never> <https://example.com/a_b_|safe>"),
+        section("@here", verbatim=False),
+    ]
+    await slack.chat_postMessage(channel=w.APPROVALS, text="x", blocks=blocks)
+    ws.say(w.BEN, w.RANDOM, "lunch?")
+
+    card = page.get_by_role("article").locator(".blocks")
+    await expect(card).to_contain_text("<img src=x> *plain*")
+    await expect(card).to_contain_text("bold it no a_b_c snake_case_name &lt; @here trap")
+    await expect(card.locator("strong, em, s, code, a, .broadcast")).to_have_text(
+        ["bold", "it", "no", "a_b_c", "safe", "@here"]
+    )
+    await expect(card.locator("blockquote")).to_have_text("2030-07-01 13:00 safe")
+    await expect(box).to_be_focused()
+    await expect(box).to_have_value("half a thou")
+
+    await page.get_by_role("button", name="random 1 unread").click()
+    await box.fill("/invite @Relaine")
+    await box.press("Enter")
+    await ws.until(lambda: ws.bot_user_id in ws.channels[w.RANDOM].members)
