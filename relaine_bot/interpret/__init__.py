@@ -1,6 +1,6 @@
 """Words in, draft out. A reader recommends; it has no store, no keys and no way to decide."""
 
-from relaine_bot.interpret.dates import resolve_past_day
+from relaine_bot.interpret.date_phrases import resolve_past_day
 from relaine_bot.interpret.ollama_model import ModelFailure, OllamaModel, Progress
 from relaine_bot.interpret.readers import Readers
 

@@ -13,6 +13,7 @@ import httpx
 import ollama
 
 from relaine_bot.custody.canonical import JsonObject
+from relaine_bot.domain.limits import REQUEST_MAX_LENGTH
 from relaine_bot.domain.reading import Reader, Setback
 from relaine_bot.errors import RelaineError, SettingsError
 
@@ -21,11 +22,11 @@ Message = dict[str, str]
 
 _PROBE_SECONDS = 1.5
 _CONNECT_SECONDS = 5
-# Ollama drops the oldest messages in silence when the context overflows, and reloads the model when
-# its size changes. This holds the prompt, the longest request and the longest reply.
-_CONTEXT_TOKENS = 8192
-_REPLY_TOKENS = 1536
-_THINKING_TOKENS = 1536
+# A cautious rate: prose takes about four characters a token.
+_CHARACTERS_PER_TOKEN = 2
+_BARE_REPLY_TOKENS = 256
+_THINKING_TOKENS = 2048
+_LARGEST_EXCHANGE_TOKENS = 2 * REQUEST_MAX_LENGTH // _CHARACTERS_PER_TOKEN + _BARE_REPLY_TOKENS
 _KEEP_ALIVE = "1h"
 # At temperature 0 a second try would repeat the first.
 _TEMPERATURES = (0.0, 0.4)
@@ -95,14 +96,14 @@ class OllamaModel:
     async def close(self) -> None:
         await self._client.close()  # type: ignore[no-untyped-call]
 
-    async def warm(self, messages: Sequence[Message]) -> None:
-        """Load the model and leave `messages` in its cache. Raises `ModelFailure`."""
+    async def warm(self, prompt: Sequence[Message]) -> None:
+        """Load the model and leave `prompt` in its cache. Raises `ModelFailure`."""
         with self._failures_named():
             async with asyncio.timeout(self._timeout_seconds):
-                await self._chat(await self._identify(), messages, None, temperature=0, tokens=1)
+                await self._chat(await self._identify(), prompt, None, None, temperature=0)
 
     async def answer(
-        self, messages: Sequence[Message], schema: JsonObject, parse: Callable[[str], Parsed]
+        self, prompt: Sequence[Message], request: str, schema: JsonObject, parse: Callable[[str], Parsed]
     ) -> tuple[Parsed, Reader]:
         """Ask, and ask once more if `parse` raises `ValueError`, all within one deadline.
 
@@ -112,7 +113,7 @@ class OllamaModel:
             async with asyncio.timeout(self._timeout_seconds):
                 reader = await self._identify()
                 for temperature in _TEMPERATURES:
-                    reply = await self._chat(reader, messages, schema, temperature=temperature)
+                    reply = await self._chat(reader, prompt, request, schema, temperature=temperature)
                     if reply.done_reason == "length":
                         raise ModelFailure(
                             Setback.REPLY_CUT,
@@ -138,27 +139,34 @@ class OllamaModel:
     async def _chat(
         self,
         reader: Reader,
-        messages: Sequence[Message],
+        prompt: Sequence[Message],
+        request: str | None,
         schema: JsonObject | None,
         *,
         temperature: float,
-        tokens: int | None = None,
     ) -> ollama.ChatResponse:
+        """With no request, the model only reads the prompt."""
         if reader.digest not in self._thinks_by_digest:
             capabilities = (await self._client.show(self.name)).capabilities or []
             self._thinks_by_digest[reader.digest] = "thinking" in capabilities
         thinks = self._thinks_by_digest[reader.digest]
+        thinking_tokens = _THINKING_TOKENS if thinks else 0
+        prompt_tokens = sum(len(message["content"]) for message in prompt) // _CHARACTERS_PER_TOKEN
+        # A reply says no more than its request, so a model that rambles is stopped early.
+        reply_tokens = _BARE_REPLY_TOKENS + len(request or "") // _CHARACTERS_PER_TOKEN + thinking_tokens
         return await self._client.chat(
             self.name,
-            messages,
+            [*prompt, {"role": "user", "content": request or "."}],
             format=schema,
             # False makes some thinking models ignore the schema; "low" is an error for the others.
             think="low" if thinks else None,
             keep_alive=_KEEP_ALIVE,
             options={
                 "temperature": temperature,
-                "num_ctx": _CONTEXT_TOKENS,
-                "num_predict": tokens or _REPLY_TOKENS + (_THINKING_TOKENS if thinks else 0),
+                # The same for every request: a change reloads the model, and an overflow drops the
+                # examples in silence.
+                "num_ctx": prompt_tokens + _LARGEST_EXCHANGE_TOKENS + thinking_tokens,
+                "num_predict": 1 if request is None else reply_tokens,
                 # Copying from the request is the job, so repeating it must cost nothing.
                 "repeat_penalty": 1.0,
             },

@@ -1,0 +1,151 @@
+"""Finding the days that a request names, and whether each is a deadline.
+
+Half a phrase is worse than none: "Friday" in "the Friday after next" must not become a date. So the words
+around each match are read too, and what they leave in doubt becomes a question.
+"""
+
+from dataclasses import dataclass
+from datetime import date, datetime, time, timedelta
+
+import regex
+
+from relaine_bot.domain.params import DATE_FORMAT
+from relaine_bot.interpret.dates import RULES, STRETCHES, Phrase, UnclearDay, shift, spell_day
+from relaine_bot.interpret.fact import Fact, Role, longest
+from relaine_bot.interpret.language import after, before, language_of, languages
+from relaine_bot.interpret.text import Text
+
+# Part of a file name, a version or an address.
+_JOINED_BEFORE = regex.compile(r"\w[-/._]|[#@$€£]", regex.REVERSE)
+_JOINED_AFTER = regex.compile(r"[-/._]\w")
+_BETWEEN_PARTS = regex.compile(r",? \(?")
+_ANOTHER_CLAUSE = regex.compile(r",(?: [^\s,]+){4}")
+_LONGEST_PAST_PHRASE = 60
+
+
+@dataclass(frozen=True)
+class _Part:
+    rule: str
+    phrase: Phrase
+    start: int
+    end: int
+
+
+def find_days(text: Text, today: date) -> list[Fact]:
+    facts = (_fact(text, parts) for parts in _runs(text, today, 1))
+    return [fact for fact in facts if fact]
+
+
+def resolve_past_day(phrase: str, today: date) -> date | None:
+    """The latest day, today included, that the whole phrase can mean. A stated year is kept as it is."""
+    text = Text(phrase)
+    if not text.plain or len(text.plain) > _LONGEST_PAST_PHRASE:
+        return None
+    for language in languages():
+        if last := language.cues["last_weekday"].fullmatch(text.masked):
+            return today - timedelta((today.isoweekday() - language.weekdays[last["weekday"]]) % 7 or 7)
+    for parts in _runs(text, today, -1):
+        if (parts[0].start, parts[-1].end) == (0, len(text.plain)):
+            try:
+                day = _agreed_day(parts)
+            except UnclearDay:
+                return None
+            return day if day <= today or any(part.phrase.part("year") for part in parts) else None
+    return _counted_back(text, today)
+
+
+def _counted_back(text: Text, today: date) -> date | None:
+    """Such as "3 days ago" or "la semaine dernière"."""
+    import dateparser
+
+    moment = dateparser.parse(
+        text.plain,
+        languages=[language.code for language in languages()],
+        settings={"RELATIVE_BASE": datetime.combine(today, time(12)), "PARSERS": ["relative-time"]},
+    )
+    return moment.date() if moment and moment.date() <= today else None
+
+
+def _runs(text: Text, today: date, direction: int) -> list[list[_Part]]:
+    """Phrases, with those that touch kept together: "Friday, 3 April" is one day."""
+    day_first = language_of(text).day_first
+    parts = longest(
+        _Part(rule, Phrase(match, language, today, day_first, direction), *match.span())
+        for language in languages()
+        for rule, pattern in language.days.items()
+        for match in pattern.finditer(text.masked)
+    )
+    runs: list[list[_Part]] = []
+    for part in parts:
+        if part.rule not in RULES:
+            continue
+        if runs and _BETWEEN_PARTS.fullmatch(text.masked, runs[-1][-1].end, part.start):
+            runs[-1].append(part)
+        else:
+            runs.append([part])
+    return runs
+
+
+def _agreed_day(parts: list[_Part]) -> date:
+    weekdays = [part for part in parts if part.rule == "weekday"]
+    dated = [part for part in parts if part.rule != "weekday"] or weekdays
+    day, *others = {RULES[part.rule](part.phrase) for part in dated}
+    if others:
+        raise UnclearDay("names more than one day")
+    if any(part.phrase.weekday != day.weekday() for part in weekdays):
+        raise UnclearDay("has a weekday that does not match its date")
+    return day
+
+
+def _fact(text: Text, parts: list[_Part]) -> Fact | None:
+    masked, first = text.masked, parts[0]
+    start, end, today = first.start, parts[-1].end, first.phrase.today
+    if _JOINED_BEFORE.match(masked, max(start - 2, 0), start) or _JOINED_AFTER.match(masked, end):
+        return None
+
+    later, earlier = before("shift_later", masked, start), before("shift_earlier", masked, start)
+    moved = later or earlier
+    start = moved[0].start() if moved else start
+    deadline = before("deadline", masked, start)
+    lead = deadline or before("day", masked, start)
+    if not lead and first.rule not in ("today", "tomorrow"):
+        lead = before("calendar_day", masked, start)
+    is_word = first.phrase.language.cues["also_words"].fullmatch(masked, start, end)
+    if is_word and not deadline and not before("short_day", masked, start):
+        return None
+
+    value, question, note = None, "", ""
+    doubt = None if lead else before("unclear_day", masked, start)
+    start = doubt[0].start() if doubt else start
+    trailing = after("unclear_day", masked, end)
+    end = trailing.end() if trailing else end
+    words = text.plain[start:end]
+    try:
+        if doubt or trailing:
+            raise UnclearDay("does not name one day")
+        day = _agreed_day(parts)
+        if moved:
+            day = shift(day, *moved, 1 if later else -1)
+        value = day.isoformat()
+        if day < today:
+            note = f"{spell_day(day)} is in the past."
+        elif first.rule in STRETCHES:
+            note = f"“{words}” was taken as {spell_day(day)}."
+    except UnclearDay as unclear:
+        question = f"“{words}” {unclear}. Which day do you mean? Write it like 3 April or YYYY-MM-DD."
+
+    if after("describes", masked, end) or (not lead and before("describes", masked, start)):
+        role = Role.ASIDE
+    elif deadline:
+        role = Role.FIRM
+    elif first.rule == "yesterday" and not moved:
+        role = Role.ASIDE
+    else:
+        # "Monday meeting" may only be what a meeting is called.
+        names_a_thing = parts[-1].rule == "weekday" and not lead and not after("stop", masked, end)
+        # "It broke on Monday, fix it" tells a story before it asks.
+        tells_a_story = start > 0 and bool(_ANOTHER_CLAUSE.match(masked, end))
+        role = (
+            Role.FIRM if text.is_one_sentence and not names_a_thing and not tells_a_story else Role.POSSIBLE
+        )
+    return Fact(DATE_FORMAT, lead[0].start() if lead else start, end, words, value, role, question, note)

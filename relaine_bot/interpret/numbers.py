@@ -1,0 +1,38 @@
+"""The numbers that a request states. An amount in a draft must be one of them."""
+
+from decimal import Decimal
+
+import regex
+
+from relaine_bot.interpret.language import language_of
+from relaine_bot.interpret.text import MENTION, Text, fold
+
+_MENTION = regex.compile(MENTION)
+_LONGEST_NUMBER = 24
+_NUMBERS = {
+    mark: regex.compile(
+        rf"(?P<sign>(?<![\w)])-)?(?P<whole>\d{{1,3}}(?:{groups}\d{{3}})++(?!\d)|\d++)(?:{marks}(?P<part>\d++))?"
+        r"(?:e(?P<power>-?\d\d?)\b)? ?(?P<unit>%|[a-z]*+)"
+    )
+    # Where the comma is the decimal mark, people type a point too.
+    for mark, groups, marks in ((".", ",", r"\."), (",", " ", "[.,]"))
+}
+
+
+def find_numbers(text: Text) -> dict[int | float, str]:
+    """Each value with its digits or its word. "5%" gives both 5 and 0.05; "2k" gives 2000 and 2."""
+    language = language_of(text)
+    folded = _MENTION.sub("", fold(text.plain))
+    found: dict[int | float, str] = {}
+    for match in _NUMBERS[language.decimal_mark].finditer(folded):
+        if match.start("unit") - match.start() > _LONGEST_NUMBER:
+            continue
+        whole = regex.sub(r"\D", "", match["whole"])
+        value = Decimal(f"{match['sign'] or ''}{whole}.{match['part'] or 0}e{match['power'] or 0}")
+        scale = Decimal("0.01") if match["unit"] == "%" else language.multipliers.get(match["unit"], 1)
+        for reading in (value * scale, value):
+            number = int(reading) if reading == int(reading) else float(reading)
+            found.setdefault(number, folded[match.start() : match.start("unit")].strip())
+    for match in language.number_words.finditer(folded):
+        found.setdefault(language.number(match[0]), match[0])
+    return found

@@ -1,0 +1,152 @@
+"""From the model's parameters to a draft. What the request does not state is dropped, and what it states
+is used, asked about or pointed out."""
+
+from typing import Any
+
+import regex
+
+from relaine_bot.custody.canonical import JsonObject
+from relaine_bot.domain.params import DATE_FORMAT, PERSON_FORMAT, TASK_FORMAT, ActionSpec
+from relaine_bot.domain.reading import Setback
+from relaine_bot.domain.tasks import CREATE_TASK
+from relaine_bot.interpret.draft import Draft, is_task_action
+from relaine_bot.interpret.fact import RECURRENCE, TIME, Fact, Role
+from relaine_bot.interpret.grounding import CLEAR, Request, Slot
+from relaine_bot.interpret.numbers import find_numbers
+from relaine_bot.interpret.task_names import stems
+from relaine_bot.interpret.text import MENTION, Text, fold
+from relaine_bot.interpret.titles import tidy_title
+
+_MENTION = regex.compile(MENTION)
+_MOST_POINTED_OUT = 6
+
+
+def settle(action: ActionSpec, slots: Slot, params: JsonObject, request: Request) -> Draft:
+    return _Settlement(action, request).run(slots, params)
+
+
+class _Settlement:
+    def __init__(self, action: ActionSpec, request: Request) -> None:
+        self._draft = Draft(action)
+        self._request = request
+        self._used: list[Fact] = []
+        self._written: list[str] = []
+
+    def run(self, slots: Slot, params: JsonObject) -> Draft:
+        draft, request = self._draft, self._request
+        draft.params = self._members("", slots, params)
+        if is_task_action(draft.action):
+            times = [*request.stated(TIME), *request.stated(RECURRENCE)]
+            self._check_title([*self._used, *times])
+            self._check_one_task()
+            if request.is_short or draft.action.name == CREATE_TASK.name:
+                draft.keep_times(times)
+                self._used += times
+        self._point_out_the_rest()
+        return draft
+
+    def _members(self, path: str, slot: Slot, given: JsonObject) -> JsonObject:
+        kept: JsonObject = {}
+        for name, member in (slot.members or {}).items():
+            value = given.get(name)
+            if value == CLEAR and CLEAR in (member.offers or ()):
+                kept[name] = None
+            elif (value := self._value(f"{path}{name}", member, value)) is not None:
+                kept[name] = value
+        return kept
+
+    def _value(self, name: str, slot: Slot, value: Any) -> Any:
+        if slot.offers is not None:
+            return self._offered(name, slot, slot.offers, value)
+        if slot.members is not None:
+            return (self._members(f"{name}.", slot, value) or None) if isinstance(value, dict) else None
+        if slot.items is not None and isinstance(value, list):
+            items = [self._value(name, slot.items, item) for item in value]
+            return [item for item in items if item is not None] or None
+        if slot.shape.format == TASK_FORMAT:
+            # Only the requester's own words may pick a task.
+            is_named = isinstance(value, str) and stems(value) & stems(self._request.text.plain)
+            return self._draft.task_named(name, value, self._request.context.tasks) if is_named else None
+        return self._free(name, value)
+
+    def _offered(self, name: str, slot: Slot, offers: dict[Any, Fact], value: Any) -> Any:
+        # A model that ignores the schema may write the value where the words were asked for.
+        chosen = [
+            fact
+            for label, fact in offers.items()
+            if value is not None and (value in (label, fact.value) or fold(str(value)) == fold(str(label)))
+        ]
+        if not chosen and slot.is_firm:
+            if len({fact.value for fact in offers.values()}) > 1 or CLEAR in offers:
+                self._draft.ask_for(name)
+                return None
+            chosen = list(offers.values())
+        if not chosen:
+            return None
+        self._used.append(chosen[0])
+        return self._draft.value_of(name, chosen[0])
+
+    def _free(self, name: str, value: Any) -> Any:
+        if value is None or isinstance(value, bool):
+            return value
+        if isinstance(value, str) and not (value := value.strip()):
+            return None
+        written = Text(str(value))
+        people = set(_MENTION.findall(fold(written.plain)))
+        figures = {number for number, words in find_numbers(written).items() if not words[0].isalpha()}
+        is_stated = all(mention in self._request.folded for mention in people) and all(
+            number in self._request.numbers or find_numbers(written)[number] in self._request.folded
+            for number in figures
+        )
+        if not is_stated:
+            question = (
+                f"The model's {name} held a number or a person that you did not give. Say what it should be."
+            )
+            self._draft.ask(name, Setback.INVALID_PARAMETER, question)
+            return None
+        self._written.append(fold(written.plain))
+        return value
+
+    def _check_title(self, used: list[Fact]) -> None:
+        params = self._draft.params
+        title = params.get("title")
+        if not isinstance(title, str):
+            return
+        if self._draft.action.name == CREATE_TASK.name:
+            title = params["title"] = tidy_title(title, used, self._request)
+        # A title may be reworded, but one that shares no word with the request is about something else.
+        if not stems(title) & stems(self._request.text.plain):
+            del params["title"]
+            self._draft.ask_for("title")
+
+    def _check_one_task(self) -> None:
+        """Changing the first task of "close #3 and #4" would look like doing what was asked."""
+        numbers: list[Any] = [
+            fact.value for fact in self._request.stated(TASK_FORMAT) if self._is_left_out(fact)
+        ]
+        if numbers and "task_id" in self._draft.params:
+            choices = [self._draft.params.pop("task_id"), *numbers]
+            self._draft.offer("task_id", list(dict.fromkeys(choices))[:_MOST_POINTED_OUT])
+
+    def _is_left_out(self, fact: Fact) -> bool:
+        is_used = any(used.kind == fact.kind and used.value == fact.value for used in self._used)
+        return not is_used and not any(fold(fact.words) in written for written in self._written)
+
+    def _point_out_the_rest(self) -> None:
+        request = self._request
+        kinds = (DATE_FORMAT, PERSON_FORMAT, TASK_FORMAT, "priority")
+        facts = [fact for fact in request.facts if fact.kind in kinds]
+        left_out = [
+            fact.words
+            for fact in facts
+            if self._is_left_out(fact) and (fact.role > Role.ASIDE or request.is_short)
+        ]
+        accounted = " ".join([*self._written, *(fold(fact.words) for fact in (*facts, *self._used))])
+        figures = set(find_numbers(Text(accounted)).values()) | {fact.words for fact in self._used}
+        left_out += [
+            words for words in request.numbers.values() if not words[0].isalpha() and words not in figures
+        ]
+        if left_out := list(dict.fromkeys(left_out)):
+            more = " and more" if len(left_out) > _MOST_POINTED_OUT else ""
+            listed = ", ".join(f"“{words}”" for words in left_out[:_MOST_POINTED_OUT])
+            self._draft.notes.append(f"In the request but not in this draft: {listed}{more}.")

@@ -1,0 +1,46 @@
+"""A request in two forms of equal length, so that a match in one is a slice of the other."""
+
+import unicodedata
+from functools import lru_cache
+
+import regex
+
+# Stands for each character between quotation marks. No pattern matches it.
+HIDDEN = "\ufffc"
+MENTION = r"<@[uw][a-z0-9]{1,30}>"
+
+_LOOK_ALIKES = {"‘": "'", "’": "'", "ʼ": "'", "‐": "-", "‑": "-", "–": "-", "—": "-", HIDDEN: "_"}
+_LABELLED_MENTION = regex.compile(r"<@(\w{1,31})\|[^<>]*+>")
+_SPACES = regex.compile(r"[^\S\n]+")
+_LINK = regex.compile(r"(?<!\S)(?:[(<]?(?:https?://|www\.)\S*[^\s.,;!?]|[\w.+-]++@[\w-]++\.[\w.]*\w)")
+# No body can hold its own opening mark, which keeps the search linear when nothing closes.
+_QUOTED = regex.compile(
+    r"""«[^«»]*+»|“[^“”"]*+[”"]|„[^„“”]*+[“”]|["”][^"“”]*+["”]|`[^`]++`"""
+    r"""|(?<![\w'])'(?=\w)(?:[^']|(?<=\w)'(?=\w))++(?<=\S)'(?!\w)"""
+)
+_SENTENCE_BREAK = regex.compile(r"\n|(?:\w{4}|\d|[\">)]) ?[.!?]+ \S|; \S")
+
+
+@lru_cache(maxsize=4096)
+def _unaccented(character: str) -> str:
+    return _LOOK_ALIKES.get(character) or unicodedata.normalize("NFD", character)[0]
+
+
+def strip_accents(text: str) -> str:
+    return text if text.isascii() else "".join(map(_unaccented, text))
+
+
+def fold(text: str) -> str:
+    """Lower case with no accents, character for character."""
+    return strip_accents(text).lower()
+
+
+class Text:
+    """`plain` is as typed, with tidy spaces. `masked` is folded, with quotations and links hidden."""
+
+    def __init__(self, typed: str) -> None:
+        tidy = _SPACES.sub(" ", unicodedata.normalize("NFC", typed)).strip()
+        self.plain: str = _LABELLED_MENTION.sub(r"<@\1>", tidy)
+        unquoted = _QUOTED.sub(lambda quote: f'"{HIDDEN * (len(quote[0]) - 2)}"', fold(self.plain))
+        self.masked: str = _LINK.sub(lambda link: "_" * len(link[0]), unquoted)
+        self.is_one_sentence = not _SENTENCE_BREAK.search(self.masked)
