@@ -35,7 +35,6 @@ class Setback(StrEnum):
     REPLY_CUT = "reply_cut"
     NOT_ELIGIBLE = "not_eligible"
     DIRECTORY_UNAVAILABLE = "directory_unavailable"
-    TOO_LARGE = "too_large"
     INTERNAL_ERROR = "internal_error"
 
 

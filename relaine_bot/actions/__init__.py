@@ -1,0 +1,1 @@
+"""What can be done once a person has approved it."""

@@ -1,0 +1,108 @@
+"""The audit log as a hash chain, and its signed head.
+
+The start of a valid chain is itself valid. So a reader must also know how far the log has reached:
+from its own memory, or from a head kept outside the database.
+"""
+
+import json
+from collections.abc import Collection, Iterable
+from typing import NamedTuple, Self
+
+from relaine_bot.custody.canonical import Label, Record, canonical
+from relaine_bot.custody.faults import BrokenLog
+from relaine_bot.custody.keys import Role, Signer, Trust
+
+# Events are flat, with ASCII names and only strings and small integers as values. For those this
+# gives the RFC 8785 bytes several times faster, and every start hashes the whole log.
+_encode = json.JSONEncoder(sort_keys=True, separators=(",", ":"), ensure_ascii=False, default=repr).encode
+
+
+class Event(NamedTuple):
+    position: int
+    previous: str
+    at: str
+    kind: str
+    actor: str
+    proposal_id: str | None = None
+    action: str | None = None
+    task_id: int | None = None
+    status: str | None = None
+    reason: str | None = None
+    link_position: int | None = None
+    link_hash: str | None = None
+
+    def body(self) -> bytes:
+        return _encode({k: v for k, v in zip(self._fields, self, strict=True) if v is not None}).encode()
+
+    def digest(self) -> str:
+        return Label.EVENT.digest(self.body())
+
+
+class Tip(NamedTuple):
+    """How many events a log has, and the hash of the last. An empty log's hash is its installation id."""
+
+    position: int
+    hash: str
+
+
+class Head(Record):
+    """A tip, signed with the audit key."""
+
+    installation: str
+    position: int
+    hash: str
+    key_id: str
+    signature: str | None = None
+
+    @classmethod
+    def sign(cls, tip: Tip, installation: str, signer: Signer) -> Self:
+        head = cls(installation=installation, position=tip.position, hash=tip.hash, key_id=signer.key_id)
+        return head.model_copy(update={"signature": signer.sign(Label.HEAD, canonical(head.to_json()))})
+
+    @property
+    def tip(self) -> Tip:
+        return Tip(self.position, self.hash)
+
+    def verify(self, trust: Trust) -> None:
+        key = trust.by_id.get(self.key_id)
+        body = canonical(self.model_dump(exclude={"signature"}))
+        if not (
+            key
+            and key.role is Role.AUDIT
+            and key.covers(self.position)
+            and self.installation == trust.installation
+            and key.signed(Label.HEAD, body, self.signature or "")
+        ):
+            raise BrokenLog(self.position, "its head was not signed by this installation's audit key")
+
+
+class Follower:
+    """Follows the chain event by event, and remembers the latest link of each open proposal."""
+
+    def __init__(self, installation: str, open_statuses: Collection[str]) -> None:
+        self.tip = Tip(0, installation)
+        self.latest_links: dict[str, str] = {}
+        self._open_statuses = open_statuses
+
+    def follow(self, stored: Iterable[tuple[Event, str]], *, kept: Tip | None = None) -> None:
+        """Take in stored events with their stored hashes. They must pass through `kept`, if they reach it."""
+        for event, stored_hash in stored:
+            expected = self.tip.position + 1
+            if event.position != expected:
+                raise BrokenLog(expected, "it is missing")
+            if event.previous != self.tip.hash or event.digest() != stored_hash:
+                raise BrokenLog(expected, "it was changed after it was written")
+            if kept and kept.position == expected and kept.hash != stored_hash:
+                raise BrokenLog(expected, "it is not the one named by the head kept beside the keys")
+            self.accept(event, stored_hash)
+
+    def accept(self, event: Event, event_hash: str) -> None:
+        self.tip = Tip(event.position, event_hash)
+        if event.proposal_id and event.link_hash:
+            if self.link_if_open(event):
+                self.latest_links[event.proposal_id] = event.link_hash
+            else:
+                self.latest_links.pop(event.proposal_id, None)
+
+    def link_if_open(self, event: Event) -> str | None:
+        return event.link_hash if event.status in self._open_statuses else None

@@ -1,0 +1,53 @@
+"""What the gate needs to know about people, without knowing that Slack is who tells it."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import UTC, tzinfo
+from enum import StrEnum
+from typing import Protocol
+
+from relaine_bot.errors import RelaineError
+
+
+class Standing(StrEnum):
+    MEMBER = "member"
+    GUEST = "guest"
+    BOT = "bot"
+    OUTSIDER = "outsider"
+    DEACTIVATED = "deactivated"
+
+
+@dataclass(frozen=True)
+class Person:
+    id: str
+    standing: Standing
+    zone: tzinfo = UTC
+
+
+@dataclass(frozen=True)
+class Scope:
+    """What one person may see: what names them, and whatever is in these channels."""
+
+    user: str
+    channels: frozenset[str]
+
+
+class DirectoryUnavailable(RelaineError):
+    def __init__(self) -> None:
+        super().__init__("Slack did not say in time who you are or what you may see. Try again shortly.")
+
+
+class Directory(Protocol):
+    """Every method raises `DirectoryUnavailable` rather than guess."""
+
+    async def person(self, user: str, *, team: str | None = None) -> Person:
+        """`team` is the workspace that the person acted from, where that is known."""
+
+    async def channels_of(self, user: str) -> frozenset[str]:
+        """The channels that both this person and Relaine are in."""
+
+    async def public_channels(self) -> frozenset[str]:
+        """The public channels that Relaine is in."""
+
+    async def is_among(self, user: str, names: Iterable[str]) -> bool:
+        """Whether one of these user ids and user groups takes in the person."""

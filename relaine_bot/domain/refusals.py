@@ -1,0 +1,35 @@
+"""Why the gate turned a person away. A refusal is an audit event and changes nothing else."""
+
+from enum import StrEnum
+
+from relaine_bot.domain.proposal import Proposal
+from relaine_bot.errors import RelaineError
+
+
+class Refusal(StrEnum):
+    TOO_LONG = "too_long"
+    TOO_MANY = "too_many"
+    UNREADABLE = "unreadable"
+    DATABASE_ERROR = "database_error"
+    HALTED = "halted"
+    UNKNOWN_PROPOSAL = "unknown_proposal"
+    WRONG_FINGERPRINT = "wrong_fingerprint"
+    NOT_PENDING = "not_pending"
+    NOT_RENEWABLE = "not_renewable"
+    ALREADY_RENEWED = "already_renewed"
+    QUARANTINED = "quarantined"
+    GUEST = "guest"
+    BOT = "bot"
+    OUTSIDER = "outsider"
+    DEACTIVATED = "deactivated"
+    ELIGIBILITY_UNKNOWN = "eligibility_unknown"
+
+
+class Refused(RelaineError):
+    """`proposal` is set only where the person may be told about it."""
+
+    def __init__(self, reason: Refusal, detail: str = "", *, proposal: Proposal | None = None) -> None:
+        super().__init__(detail or f"Refused: {reason.replace('_', ' ')}.")
+        self.reason = reason
+        self.detail = detail
+        self.proposal = proposal
