@@ -1,0 +1,71 @@
+"""Links, payloads and receipts, stored as they were signed. Nothing returned here has been verified."""
+
+from relaine_bot.custody.links import HandOff, Sealed
+from relaine_bot.store.connection import Connection
+
+
+class Chains:
+    def __init__(self, connection: Connection) -> None:
+        self._db = connection
+
+    async def load(self, proposal_id: str) -> list[Sealed]:
+        rows = await self._db.fetch(
+            """SELECT links.body, links.signature, payloads.body
+               FROM links LEFT JOIN payloads USING (proposal_id, position)
+               WHERE proposal_id = ? ORDER BY position""",
+            proposal_id,
+        )
+        return [
+            Sealed(str(body).encode(), str(signature), None if payload is None else str(payload).encode())
+            for body, signature, payload in rows
+        ]
+
+    async def append(self, proposal_id: str, position: int, sealed: Sealed) -> None:
+        await self._db.execute(
+            "INSERT INTO links (proposal_id, position, body, signature) VALUES (?, ?, ?, ?)",
+            proposal_id,
+            position,
+            sealed.body.decode(),
+            sealed.signature,
+        )
+        await self._db.execute(
+            "INSERT INTO payloads (proposal_id, position, body) VALUES (?, ?, ?)",
+            proposal_id,
+            position,
+            (sealed.payload or b"").decode(),
+        )
+
+    async def free_position(self, proposal_id: str) -> int:
+        """A position after everything stored, however the chain was damaged."""
+        [[last]] = await self._db.fetch(
+            """SELECT COALESCE(MAX(CAST(position AS INTEGER)), 0) FROM (
+                   SELECT position FROM links WHERE proposal_id = ?
+                   UNION ALL SELECT position FROM payloads WHERE proposal_id = ?) AS stored""",
+            proposal_id,
+            proposal_id,
+        )
+        return int(last) + 1
+
+    async def add_receipt(self, executed: HandOff) -> None:
+        await self._db.execute(
+            "INSERT INTO receipts (proposal_id, link_hash) VALUES (?, ?)",
+            executed.link.proposal_id,
+            executed.hash,
+        )
+
+    async def receipt(self, proposal_id: str) -> str | None:
+        rows = await self._db.fetch("SELECT link_hash FROM receipts WHERE proposal_id = ?", proposal_id)
+        return rows[0][0] if rows else None
+
+    async def ids_anywhere(self, *, after: str, limit: int) -> list[str]:
+        """Proposals that have left a trace in any table, so that deleting from one hides nothing."""
+        rows = await self._db.fetch(
+            """SELECT id FROM proposals WHERE id > ?
+               UNION SELECT proposal_id FROM links WHERE proposal_id > ?
+               UNION SELECT proposal_id FROM receipts WHERE proposal_id > ?
+               UNION SELECT proposal_id FROM audit_events WHERE proposal_id > ? AND link_hash IS NOT NULL
+               ORDER BY 1 LIMIT ?""",
+            *[after] * 4,
+            limit,
+        )
+        return [row[0] for row in rows]

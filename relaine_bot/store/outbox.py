@@ -1,0 +1,80 @@
+"""What people still have to be shown, and where the cards are.
+
+A row says only who should hear about what. The wording is drawn from current state when it is sent.
+"""
+
+from enum import StrEnum
+from typing import NamedTuple
+
+from relaine_bot.store.connection import Connection
+
+
+class Topic(StrEnum):
+    CARD = "card"
+    DECLINED = "declined"
+    MOVED = "moved"
+    UNDELIVERABLE = "undeliverable"
+    FAULT = "fault"
+    LOG_FAULT = "log_fault"
+
+
+AUDIT_CHANNEL = "audit_channel"
+
+
+class Parcel(NamedTuple):
+    """`recipient` is a user id or `AUDIT_CHANNEL`. It is empty for a card, which knows its own places."""
+
+    proposal_id: str
+    topic: str
+    recipient: str = ""
+
+
+class Place(NamedTuple):
+    channel: str
+    ts: str
+
+
+_PARCEL = "proposal_id = ? AND topic = ? AND recipient = ?"
+
+
+class Outbox:
+    def __init__(self, connection: Connection) -> None:
+        self._db = connection
+
+    async def add(self, parcel: Parcel, now: str) -> None:
+        await self._db.execute(
+            """INSERT INTO outbox (proposal_id, topic, recipient, revision, queued_at) VALUES (?, ?, ?, 1, ?)
+               ON CONFLICT (proposal_id, topic, recipient) DO UPDATE SET revision = outbox.revision + 1""",
+            *parcel,
+            now,
+        )
+
+    async def waiting(self, *, limit: int) -> list[Parcel]:
+        sql = "SELECT proposal_id, topic, recipient FROM outbox ORDER BY queued_at LIMIT ?"
+        return [Parcel(*row) for row in await self._db.fetch(sql, limit)]
+
+    async def revision(self, parcel: Parcel) -> int | None:
+        rows = await self._db.fetch(f"SELECT revision FROM outbox WHERE {_PARCEL}", *parcel)
+        return rows[0][0] if rows else None
+
+    async def settle(self, parcel: Parcel, revision: int) -> None:
+        """The row stays if it was queued again while this revision was being sent."""
+        await self._db.execute(f"DELETE FROM outbox WHERE {_PARCEL} AND revision = ?", *parcel, revision)
+
+
+class Cards:
+    def __init__(self, connection: Connection) -> None:
+        self._db = connection
+
+    async def add(self, proposal_id: str, place: Place) -> bool:
+        """False if the card was already known."""
+        sql = "INSERT INTO cards (proposal_id, channel, ts) VALUES (?, ?, ?) ON CONFLICT DO NOTHING"
+        return await self._db.execute(sql, proposal_id, *place) == 1
+
+    async def remove(self, proposal_id: str, place: Place) -> None:
+        sql = "DELETE FROM cards WHERE proposal_id = ? AND channel = ? AND ts = ?"
+        await self._db.execute(sql, proposal_id, *place)
+
+    async def places(self, proposal_id: str) -> list[Place]:
+        sql = "SELECT channel, ts FROM cards WHERE proposal_id = ? ORDER BY ts"
+        return [Place(*row) for row in await self._db.fetch(sql, proposal_id)]

@@ -1,0 +1,63 @@
+"""Read-only access. Each reader has a connection of its own and sees one moment of the database."""
+
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
+
+from relaine_bot.store.chains import Chains
+from relaine_bot.store.connection import Connection
+from relaine_bot.store.events import Events
+from relaine_bot.store.outbox import Cards, Outbox
+from relaine_bot.store.proposals import Proposals
+from relaine_bot.store.tasks import Tasks
+from relaine_bot.store.timers import Timers
+
+Connect = Callable[[], Awaitable[Connection]]
+
+_READERS = 4
+
+
+class Tables:
+    def __init__(self, connection: Connection) -> None:
+        self.chains = Chains(connection)
+        self.proposals = Proposals(connection)
+        self.events = Events(connection)
+        self.tasks = Tasks(connection)
+        self.timers = Timers(connection)
+        self.outbox = Outbox(connection)
+        self.cards = Cards(connection)
+
+
+class Database:
+    def __init__(self, idle: asyncio.Queue[Connection]) -> None:
+        self._idle = idle
+
+    @asynccontextmanager
+    async def read(self) -> AsyncIterator[Tables]:
+        connection = await self._idle.get()
+        try:
+            await connection.begin_read()
+            yield Tables(connection)
+        finally:
+            # Shielded, or a cancelled reader would hand on a connection that is stuck in the past.
+            await asyncio.shield(self._release(connection))
+
+    async def _release(self, connection: Connection) -> None:
+        try:
+            await connection.rollback()
+        finally:
+            self._idle.put_nowait(connection)
+
+
+@asynccontextmanager
+async def open_database(connect: Connect) -> AsyncIterator[Database]:
+    connections: list[Connection] = []
+    idle: asyncio.Queue[Connection] = asyncio.Queue()
+    try:
+        for _ in range(_READERS):
+            connections.append(await connect())
+            idle.put_nowait(connections[-1])
+        yield Database(idle)
+    finally:
+        for connection in connections:
+            await connection.close()

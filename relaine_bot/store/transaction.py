@@ -1,0 +1,84 @@
+"""One write transaction: the tables, one reading of the clock, and the end of the audit log."""
+
+from datetime import datetime
+from enum import StrEnum
+
+from relaine_bot.custody.canonical import timestamp
+from relaine_bot.custody.links import Actor, HandOff
+from relaine_bot.custody.log import Event, Tip
+from relaine_bot.store.connection import Connection
+from relaine_bot.store.ledger import Ledger
+from relaine_bot.store.outbox import Parcel
+from relaine_bot.store.reading import Tables
+
+
+class EventKind(StrEnum):
+    """Events that have no link. The kind of any other is its link's step."""
+
+    REFUSAL = "refusal"
+    CUSTODY_FAULT = "custody_fault"
+
+
+class Transaction(Tables):
+    def __init__(
+        self, connection: Connection, ledger: Ledger, now: datetime, tip: Tip, earlier: "list[Transaction]"
+    ) -> None:
+        """`earlier` are the transactions that will commit together with this one."""
+        super().__init__(connection)
+        self.now = now
+        self.at = timestamp(now)
+        self.tip = tip
+        self.log_fault = ledger.fault
+        self.recorded: list[tuple[Event, str]] = []
+        self.has_mail = False
+        self._follower = ledger.follower
+        self._earlier = earlier
+
+    async def record(
+        self,
+        kind: EventKind,
+        actor: Actor,
+        *,
+        reason: str,
+        proposal_id: str | None = None,
+        link_position: int | None = None,
+    ) -> None:
+        event = self._next_event(kind, actor)
+        await self._append(
+            event._replace(proposal_id=proposal_id, reason=reason, link_position=link_position)
+        )
+
+    async def record_link(self, hand_off: HandOff, *, action: str | None, task_id: int | None) -> None:
+        link = hand_off.link
+        await self._append(
+            self._next_event(link.step, link.actor)._replace(
+                proposal_id=link.proposal_id,
+                action=action,
+                task_id=task_id,
+                status=link.status,
+                reason=link.statement.get("reason") or link.statement.get("decision"),
+                link_position=link.position,
+                link_hash=hand_off.hash,
+            )
+        )
+
+    def latest_link(self, proposal_id: str) -> str | None:
+        """The hash at which this process knows the proposal to stand, or None unless it is open."""
+        for transaction in (self, *reversed(self._earlier)):
+            for event, _ in reversed(transaction.recorded):
+                if event.proposal_id == proposal_id and event.link_hash:
+                    return self._follower.link_if_open(event)
+        return self._follower.latest_links.get(proposal_id)
+
+    async def send(self, parcel: Parcel) -> None:
+        await self.outbox.add(parcel, self.at)
+        self.has_mail = True
+
+    def _next_event(self, kind: str, actor: Actor) -> Event:
+        return Event(self.tip.position + 1, self.tip.hash, self.at, str(kind), str(actor))
+
+    async def _append(self, event: Event) -> None:
+        event_hash = event.digest()
+        await self.events.add(event, event_hash)
+        self.tip = Tip(event.position, event_hash)
+        self.recorded.append((event, event_hash))

@@ -1,0 +1,169 @@
+"""The one writer.
+
+A transaction is a function that the store runs, so no coroutine ever shares the connection or holds the
+lock while it waits on something else. Functions that queue up together share one commit, each in its
+own savepoint. A caller hears back only after the commit, and after the head beside the keys has moved.
+"""
+
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, TypeVar
+
+import structlog
+
+from relaine_bot.custody.faults import BrokenLog
+from relaine_bot.custody.links import RELAINE
+from relaine_bot.store.connection import Connection, StoreError
+from relaine_bot.store.events import Events
+from relaine_bot.store.ledger import Ledger
+from relaine_bot.store.migrate import migrate
+from relaine_bot.store.outbox import AUDIT_CHANNEL, Parcel, Topic
+from relaine_bot.store.reading import Connect, Database, open_database
+from relaine_bot.store.transaction import EventKind, Transaction
+
+Result = TypeVar("Result")
+Clock = Callable[[], datetime]
+
+_WRITES_PER_COMMIT = 64
+
+log = structlog.get_logger()
+
+
+@dataclass
+class _Write:
+    work: Callable[[Transaction], Awaitable[Any]]
+    reply: asyncio.Future[Any]
+    result: Any = None
+    error: Exception | None = None
+
+
+class Store:
+    def __init__(self, connection: Connection, database: Database, ledger: Ledger, clock: Clock) -> None:
+        self.database = database
+        self.read = database.read
+        self.clock = clock
+        # Each is called with every transaction that has committed.
+        self.watchers: list[Callable[[Transaction], None]] = []
+        self._connection = connection
+        self._ledger = ledger
+        self._queue: list[_Write] = []
+        self._writer: asyncio.Task[None] | None = None
+        self._fault_recorded = False
+
+    @property
+    def log_fault(self) -> BrokenLog | None:
+        return self._ledger.fault
+
+    async def write(self, work: Callable[[Transaction], Awaitable[Result]]) -> Result:
+        """Run `work` atomically. If it raises, nothing that it wrote is kept.
+
+        Cancelling the caller does not stop the write. After a `StoreError` it may still have committed.
+        """
+        reply: asyncio.Future[Result] = asyncio.get_running_loop().create_future()
+        self._queue.append(_Write(work, reply))
+        if self._writer is None or self._writer.done():
+            self._writer = asyncio.create_task(self._write_all())
+        return await reply
+
+    async def check_log(self) -> None:
+        """Every write begins by checking the log, so an empty one does only that."""
+        await self.write(lambda _: asyncio.sleep(0))
+
+    async def halt(self, fault: BrokenLog) -> None:
+        """For damage behind the log's end, which only a full replay finds."""
+        self._ledger.fault = self._ledger.fault or fault
+        await self.check_log()
+
+    async def drain(self) -> None:
+        if self._writer:
+            await asyncio.shield(self._writer)
+
+    async def _write_all(self) -> None:
+        while self._queue:
+            group, self._queue = self._queue[:_WRITES_PER_COMMIT], self._queue[_WRITES_PER_COMMIT:]
+            try:
+                await self._commit(group)
+            except Exception as error:
+                for write in group:
+                    write.error = error
+            for write in group:
+                if write.reply.cancelled():
+                    continue
+                if write.error:
+                    write.reply.set_exception(write.error)
+                else:
+                    write.reply.set_result(write.result)
+
+    async def _commit(self, group: list[_Write]) -> None:
+        db, ledger, events = self._connection, self._ledger, Events(self._connection)
+        done: list[Transaction] = []
+        try:
+            await db.begin_write()
+            tip = start = await ledger.catch_up(events)
+            fault = ledger.fault
+            if fault and not self._fault_recorded:
+                done.append(Transaction(db, ledger, self.clock(), tip, []))
+                await _record_fault(done[0], fault)
+                tip = done[0].tip
+            for write in group:
+                transaction = Transaction(db, ledger, self.clock(), tip, done)
+                if await self._attempt(write, transaction):
+                    done.append(transaction)
+                    tip = transaction.tip
+            head = ledger.sign(tip) if tip != start and not fault else None
+            if head:
+                await events.set_head(head)
+            await db.commit()
+        except BaseException:
+            await db.rollback()
+            raise
+
+        self._fault_recorded = fault is not None
+        for transaction in done:
+            for event, event_hash in transaction.recorded:
+                ledger.follower.accept(event, event_hash)
+        if head:
+            try:
+                await ledger.keep(head)
+            except BrokenLog as fork:
+                ledger.fault = fork
+                raise StoreError(str(fork)) from fork
+        for transaction in done:
+            for watcher in self.watchers:
+                watcher(transaction)
+
+    async def _attempt(self, write: _Write, transaction: Transaction) -> bool:
+        await self._connection.execute("SAVEPOINT attempt")
+        try:
+            write.result = await write.work(transaction)
+        except Exception as error:
+            write.error = error
+            await self._connection.execute("ROLLBACK TO attempt")
+        await self._connection.execute("RELEASE attempt")
+        return write.error is None
+
+
+async def _record_fault(transaction: Transaction, fault: BrokenLog) -> None:
+    log.error("custody_fault", fault=str(fault))
+    await transaction.record(EventKind.CUSTODY_FAULT, RELAINE, reason="log_broken")
+    await transaction.send(Parcel("", Topic.LOG_FAULT, AUDIT_CHANNEL))
+
+
+@asynccontextmanager
+async def open_store(connect: Connect, ledger: Ledger, clock: Clock) -> AsyncIterator[Store]:
+    """Migrate, then replay the whole log before anything else is written."""
+    connection = await connect()
+    try:
+        await migrate(connection)
+        async with open_database(connect) as database:
+            store = Store(connection, database, ledger, clock)
+            try:
+                await store.check_log()
+                yield store
+            finally:
+                await store.drain()
+    finally:
+        await connection.close()
