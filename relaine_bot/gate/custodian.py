@@ -1,0 +1,108 @@
+"""Every step on a proposal runs through here: verified on entry, signed on exit, in one transaction.
+
+A custodian holds one role's key. A step's own code gets a `Case`, whose proposal has been verified and
+matched with the log under the write lock, and says what happens next with a `Move`.
+"""
+
+from collections.abc import Awaitable, Callable
+from typing import TypeVar
+
+from relaine_bot.custody.faults import BrokenLink, Defect
+from relaine_bot.custody.interceptor import Interceptor, Move
+from relaine_bot.custody.keys import Trust
+from relaine_bot.custody.links import Envelope, HandOff, Step
+from relaine_bot.domain.ids import new_proposal_id
+from relaine_bot.domain.proposal import Proposal
+from relaine_bot.domain.states import Status
+from relaine_bot.gate.evidence import Stored, UnknownProposal
+from relaine_bot.gate.quarantine import Quarantine
+from relaine_bot.store.outbox import Parcel, Topic
+from relaine_bot.store.proposals import ProposalRow
+from relaine_bot.store.transaction import Transaction
+from relaine_bot.store.writing import Store
+
+Result = TypeVar("Result")
+
+
+class Case:
+    def __init__(self, tx: Transaction, proposal: Proposal, interceptor: Interceptor) -> None:
+        self.tx = tx
+        self.proposal = proposal
+        self._interceptor = interceptor
+
+    async def advance(self, move: Move) -> Proposal:
+        """The link, the new state, the audit event and the card's update commit together."""
+        tx, before = self.tx, self.proposal
+        hand_off = await _sign_and_store(tx, before.envelope, move, self._interceptor)
+        try:
+            after = self.proposal = before.after(hand_off)
+        except BrokenLink as fault:
+            raise RuntimeError(f"A {move.step} step made a move that is not allowed.") from fault
+        await tx.proposals.move(ProposalRow.of(after), expected=before.status)
+        await tx.proposals.name_people(after.id, after.people - before.people)
+        await tx.record_link(
+            hand_off, action=after.frozen.action if after.frozen else None, task_id=after.task_id
+        )
+        if after.receipt and not before.receipt:
+            await tx.chains.add_receipt(hand_off)
+        if after.frozen:
+            await tx.send(Parcel(after.id, Topic.CARD))
+            if not after.is_open:
+                await tx.timers.clear(after.id)
+        return after
+
+
+class Custodian:
+    def __init__(self, store: Store, trust: Trust, interceptor: Interceptor, quarantine: Quarantine) -> None:
+        self._store = store
+        self._trust = trust
+        self._interceptor = interceptor
+        self._quarantine = quarantine
+
+    async def handle(self, proposal_id: str, step: Callable[[Case], Awaitable[Result]]) -> Result:
+        """Raises `UnknownProposal`, or `BrokenLink` once the proposal is quarantined."""
+
+        async def work(tx: Transaction) -> Result:
+            return await step(await self.open(tx, proposal_id))
+
+        try:
+            return await self._store.write(work)
+        except BrokenLink as fault:
+            await self._quarantine.isolate(fault)
+            raise
+
+    async def open(self, tx: Transaction, proposal_id: str) -> Case:
+        stored, latest = await Stored.load(tx, proposal_id), tx.latest_link(proposal_id)
+        if stored.is_empty and latest is None:
+            raise UnknownProposal(proposal_id)
+        proposal = stored.replay(self._trust)
+        if proposal.is_open and tx.log_fault:
+            raise BrokenLink(proposal.envelope, Defect.LOG_BROKEN)
+        # A chain that has lost its end still verifies. This is what notices.
+        if not tx.log_fault and latest != (proposal.last.hash if proposal.is_open else None):
+            raise BrokenLink(proposal.envelope, Defect.MISSING)
+        stored.check_rows(proposal)
+        return Case(tx, proposal, self._interceptor)
+
+    async def begin(self, tx: Transaction, request: Move) -> Case:
+        """Start a new proposal's chain."""
+        if request.step is not Step.REQUEST or request.status != Status.RECEIVED:
+            raise RuntimeError("A chain begins with a request.")
+        while await tx.proposals.get(proposal_id := new_proposal_id()):
+            continue
+        hand_off = await _sign_and_store(tx, Envelope(proposal_id), request, self._interceptor)
+        proposal = Proposal.replay(Envelope(proposal_id, (hand_off,)))
+        await tx.proposals.add(ProposalRow.of(proposal))
+        await tx.proposals.name_people(proposal_id, proposal.people)
+        await tx.record_link(hand_off, action=None, task_id=None)
+        return Case(tx, proposal, self._interceptor)
+
+
+async def _sign_and_store(
+    tx: Transaction, verified: Envelope, move: Move, interceptor: Interceptor
+) -> HandOff:
+    if tx.log_fault:
+        raise tx.log_fault
+    hand_off, sealed = interceptor.hand_on(verified, move, at=tx.at, log_position=tx.tip.position + 1)
+    await tx.chains.append(verified.proposal_id, hand_off.link.position, sealed)
+    return hand_off

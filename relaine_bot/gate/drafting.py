@@ -1,0 +1,165 @@
+"""Reads stored requests in the background, and ends each with a snapshot or with the reason there is none."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from dataclasses import replace
+
+import structlog
+
+from relaine_bot.custody.faults import BrokenLink
+from relaine_bot.custody.interceptor import Move
+from relaine_bot.custody.links import RELAINE, Step
+from relaine_bot.domain.actions import UnknownTask
+from relaine_bot.domain.payloads import Explanation
+from relaine_bot.domain.people import DirectoryUnavailable
+from relaine_bot.domain.proposal import Proposal
+from relaine_bot.domain.reading import Context, Interpreter, Reader, Reading, Setback
+from relaine_bot.domain.refusals import Refused
+from relaine_bot.domain.states import Status
+from relaine_bot.domain.tasks import TASK_ID_MAX
+from relaine_bot.errors import InvalidInput
+from relaine_bot.gate.access import Access
+from relaine_bot.gate.custodian import Case, Custodian
+from relaine_bot.gate.proposing import Draft, NoChange, Proposing, reader_as_actor
+from relaine_bot.gate.records import Records
+from relaine_bot.store.connection import StoreError
+from relaine_bot.store.outbox import Parcel, Topic
+from relaine_bot.store.writing import Store
+
+MODEL_QUEUE_LENGTH = 50
+# More than can wait for the model, so that quick syntax is never stuck behind it.
+REQUESTS_AT_ONCE = MODEL_QUEUE_LENGTH + 32
+_TASKS_SEARCHED_BY_NAME = 500
+
+_STATUS_OF = {"needs_input": Status.NEEDS_INPUT, "unsupported": Status.UNSUPPORTED, "error": Status.FAILED}
+_SETBACK_OF = {UnknownTask: Setback.UNKNOWN_TASK, NoChange: Setback.NO_CHANGE}
+
+log = structlog.get_logger()
+
+
+class Drafting:
+    def __init__(
+        self,
+        store: Store,
+        custodian: Custodian,
+        records: Records,
+        access: Access,
+        proposing: Proposing,
+        interpreter: Interpreter,
+    ) -> None:
+        # While the database fails there is no outbox, so this is the only way to tell the requester.
+        self.on_database_error: Callable[[str], Awaitable[None]] | None = None
+        self._store = store
+        self._custodian = custodian
+        self._records = records
+        self._access = access
+        self._proposing = proposing
+        self._interpreter = interpreter
+        # Ollama answers one request at a time by default, and a deadline should not run out in its queue.
+        self._model = asyncio.Lock()
+        self._model_queue = 0
+
+    async def waiting(self, limit: int) -> list[str]:
+        async with self._store.read() as tables:
+            return await tables.proposals.oldest(Status.RECEIVED, limit=limit)
+
+    async def draft(self, proposal_id: str) -> None:
+        try:
+            with suppress(BrokenLink):  # It has been quarantined, and people have been told.
+                proposal = await self._records.get(proposal_id)
+                if proposal.status is Status.RECEIVED:
+                    await self._conclude(proposal)
+        except StoreError:
+            if self.on_database_error:
+                await self.on_database_error(proposal_id)
+            raise
+
+    async def _conclude(self, proposal: Proposal) -> None:
+        try:
+            reading = await self._read(proposal)
+            if reading.outcome == "draft":
+                reading = await self._propose(proposal, reading)
+            if reading.outcome != "draft":
+                why = Explanation(
+                    setback=reading.setback or Setback.INTERNAL_ERROR,
+                    message=reading.message,
+                    action=reading.action,
+                    params=reading.params or None,
+                    task_choices=reading.task_choices or None,
+                )
+                await self._decline(proposal, why, _STATUS_OF[reading.outcome], reading.read_by)
+        except Refused:
+            message = "Only full members of this workspace can ask Relaine for things."
+            await self._decline(proposal, Explanation(setback=Setback.NOT_ELIGIBLE, message=message))
+        except DirectoryUnavailable as error:
+            why = Explanation(setback=Setback.DIRECTORY_UNAVAILABLE, message=str(error))
+            await self._decline(proposal, why)
+        except (StoreError, BrokenLink):
+            raise
+        except Exception:
+            log.exception("reading_failed", proposal=proposal.id)
+            message = "Relaine hit an error of its own while reading this. Its log has the details."
+            await self._decline(proposal, Explanation(setback=Setback.INTERNAL_ERROR, message=message))
+
+    async def _read(self, proposal: Proposal) -> Reading:
+        person, text = await self._access.member(proposal.requester), proposal.request.text or ""
+        context = Context(self._store.clock().astimezone(person.zone), person.id)
+        # Most requests name no task in words, and finding what a person can see costs calls to Slack.
+        reading = self._interpreter.read_quickly(text, context)
+        if reading and reading.outcome == "draft":
+            return reading
+        scope = await self._access.scope(person.id)
+        async with self._store.read() as tables:
+            tasks = await tables.tasks.newest(scope, before=TASK_ID_MAX, limit=_TASKS_SEARCHED_BY_NAME)
+        context = replace(context, tasks={task.id: task.title for task in tasks})
+        return self._interpreter.read_quickly(text, context) or await self._ask_model(text, context)
+
+    async def _ask_model(self, text: str, context: Context) -> Reading:
+        if self._model_queue >= MODEL_QUEUE_LENGTH:
+            message = f"{MODEL_QUEUE_LENGTH} requests are already waiting for the model. Try again later."
+            return Reading(
+                outcome="error", read_by=Reader(kind="model"), setback=Setback.MODEL_BUSY, message=message
+            )
+        self._model_queue += 1
+        try:
+            async with self._model:
+                return await self._interpreter.ask_model(text, context)
+        finally:
+            self._model_queue -= 1
+
+    async def _propose(self, proposal: Proposal, reading: Reading) -> Reading:
+        """Returns the reading, turned into a question if its draft cannot be proposed."""
+
+        async def freeze(case: Case) -> None:
+            if case.proposal.status is Status.RECEIVED:
+                await self._proposing.freeze(case, draft)
+
+        try:
+            draft = Draft(
+                action=reading.action or "",
+                params=reading.params,
+                rationale=reading.rationale,
+                drafted_by=reading.read_by,
+                channel=proposal.request.channel,
+                note=reading.message or None,
+            )
+            draft = await self._proposing.check(draft, proposal.requester)
+            await self._custodian.handle(proposal.id, freeze)
+        except InvalidInput as error:
+            setback = _SETBACK_OF.get(type(error), Setback.INVALID_PARAMETER)
+            return reading.model_copy(
+                update={"outcome": "needs_input", "setback": setback, "message": str(error)}
+            )
+        return reading
+
+    async def _decline(
+        self, proposal: Proposal, why: Explanation, status: Status = Status.FAILED, by: Reader | None = None
+    ) -> None:
+        async def decline(case: Case) -> None:
+            if case.proposal.status is Status.RECEIVED:
+                actor = reader_as_actor(by) if by else RELAINE
+                await case.advance(Move(Step.DECLINE, actor, status, why, {"reason": why.setback}))
+                await case.tx.send(Parcel(proposal.id, Topic.DECLINED, proposal.requester.id))
+
+        await self._custodian.handle(proposal.id, decline)

@@ -1,0 +1,91 @@
+"""Turns stored rows into a proposal that can be believed, or raises."""
+
+from dataclasses import dataclass
+from typing import Self
+
+from relaine_bot.custody.faults import BrokenLink, Defect
+from relaine_bot.custody.keys import Trust
+from relaine_bot.custody.links import Envelope, Sealed, Step
+from relaine_bot.custody.verifier import verify_seal
+from relaine_bot.domain.proposal import Proposal, verify_proposal
+from relaine_bot.errors import InvalidInput
+from relaine_bot.store.proposals import ProposalRow
+from relaine_bot.store.reading import Tables
+
+
+class UnknownProposal(InvalidInput):
+    """Worded alike for a proposal that does not exist and one that the person may not see."""
+
+    def __init__(self, proposal_id: str) -> None:
+        super().__init__(f"There is no proposal {proposal_id} that you can see.")
+
+
+class Quarantined(BrokenLink):
+    """A fault that is already on record, as its signed quarantine link tells it."""
+
+
+@dataclass(frozen=True)
+class Stored:
+    """Everything that the database says about one proposal, unchecked."""
+
+    proposal_id: str
+    chain: list[Sealed]
+    row: ProposalRow | None
+    receipt: str | None
+
+    @classmethod
+    async def load(cls, tables: Tables, proposal_id: str) -> Self:
+        return cls(
+            proposal_id,
+            await tables.chains.load(proposal_id),
+            await tables.proposals.get(proposal_id),
+            await tables.chains.receipt(proposal_id),
+        )
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self.chain or self.row or self.receipt)
+
+    def replay(self, trust: Trust) -> Proposal:
+        """Check the chain alone."""
+        try:
+            return verify_proposal(self.proposal_id, self.chain, trust)
+        except BrokenLink as fault:
+            raise self._on_record(fault, trust) or fault from None
+
+    def check_rows(self, proposal: Proposal) -> None:
+        """Check the unsigned rows that are derived from the chain."""
+        if self.row != ProposalRow.of(proposal) or (self.receipt is None) != (proposal.receipt is None):
+            raise BrokenLink(proposal.envelope, Defect.ROW_CHANGED)
+
+    def _on_record(self, found: BrokenLink, trust: Trust) -> Quarantined | None:
+        for sealed in reversed(self.chain):
+            try:
+                link = verify_seal(sealed, trust, after=Envelope(self.proposal_id)).link
+            except BrokenLink:
+                continue
+            if link.step is Step.QUARANTINE:
+                step = link.statement.get("broken_step")
+                verified = found.verified.before(link.position)
+                return Quarantined(verified, Defect(link.statement["reason"]), Step(step) if step else None)
+        return None
+
+
+def verify_against_log(stored: Stored, logged: list[str], trust: Trust) -> Proposal:
+    """`logged` are the link hashes that the audit table holds for this proposal."""
+    if stored.is_empty and not logged:
+        raise UnknownProposal(stored.proposal_id)
+    proposal = stored.replay(trust)
+    for index, hand_off in enumerate(proposal.envelope.hand_offs):
+        if logged[index : index + 1] != [hand_off.hash]:
+            raise BrokenLink(proposal.envelope.before(index + 1), Defect.UNLOGGED, hand_off.link.step)
+    if len(logged) > len(proposal.links):
+        raise BrokenLink(proposal.envelope, Defect.MISSING)
+    stored.check_rows(proposal)
+    return proposal
+
+
+async def read_proposal(tables: Tables, proposal_id: str, trust: Trust) -> Proposal:
+    """For showing. To change a proposal, go through a `Custodian`, which knows more than the database."""
+    stored = await Stored.load(tables, proposal_id)
+    return verify_against_log(stored, await tables.events.link_hashes(proposal_id), trust)
