@@ -4,7 +4,7 @@ Half a phrase is worse than none: "Friday" in "the Friday after next" must not b
 around each match are read too, and what they leave in doubt becomes a question.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date, datetime, time, timedelta
 
 import regex
@@ -69,12 +69,14 @@ def _counted_back(text: Text, today: date) -> date | None:
 def _runs(text: Text, today: date, direction: int) -> list[list[_Part]]:
     """Phrases, with those that touch kept together: "Friday, 3 April" is one day."""
     day_first = language_of(text).day_first
-    parts = longest(
+    found = (
         _Part(rule, Phrase(match, language, today, day_first, direction), *match.span())
         for language in languages()
         for rule, pattern in language.days.items()
         for match in pattern.finditer(text.masked)
     )
+    # What only looks like a day comes first, so that it wins a tie.
+    parts = longest(sorted(found, key=lambda part: part.rule in RULES))
     runs: list[list[_Part]] = []
     for part in parts:
         if part.rule not in RULES:
@@ -98,54 +100,52 @@ def _agreed_day(parts: list[_Part]) -> date:
 
 
 def _fact(text: Text, parts: list[_Part]) -> Fact | None:
-    masked, first = text.masked, parts[0]
-    start, end, today = first.start, parts[-1].end, first.phrase.today
+    masked, rule = text.masked, parts[0].rule
+    start, end = parts[0].start, parts[-1].end
     if _JOINED_BEFORE.match(masked, max(start - 2, 0), start) or _JOINED_AFTER.match(masked, end):
         return None
-
-    later, earlier = before("shift_later", masked, start), before("shift_earlier", masked, start)
-    moved = later or earlier
+    later = before("shift_later", masked, start)
+    moved = later or before("shift_earlier", masked, start)
     start = moved[0].start() if moved else start
+
     deadline = before("deadline", masked, start)
     lead = deadline or before("day", masked, start)
-    if not lead and first.rule not in ("today", "tomorrow"):
+    if not lead and rule not in ("today", "tomorrow"):
         lead = before("calendar_day", masked, start)
-    is_word = first.phrase.language.cues["also_words"].fullmatch(masked, start, end)
+    is_word = parts[0].phrase.language.cues["also_words"].fullmatch(masked, start, end)
     if is_word and not deadline and not before("short_day", masked, start):
         return None
 
-    value, question, note = None, "", ""
-    doubt = None if lead else before("unclear_day", masked, start)
-    start = doubt[0].start() if doubt else start
-    trailing = after("unclear_day", masked, end)
-    end = trailing.end() if trailing else end
-    words = text.plain[start:end]
-    try:
-        if doubt or trailing:
-            raise UnclearDay("does not name one day")
-        day = _agreed_day(parts)
-        if moved:
-            day = shift(day, *moved, 1 if later else -1)
-        value = day.isoformat()
-        if day < today:
-            note = f"{spell_day(day)} is in the past."
-        elif first.rule in STRETCHES:
-            note = f"“{words}” was taken as {spell_day(day)}."
-    except UnclearDay as unclear:
-        question = f"“{words}” {unclear}. Which day do you mean? Write it like 3 April or YYYY-MM-DD."
-
-    if after("describes", masked, end) or (not lead and before("describes", masked, start)):
-        role = Role.ASIDE
-    elif deadline:
-        role = Role.FIRM
-    elif first.rule == "yesterday" and not moved:
+    doubt_before = None if lead else before("unclear_day", masked, start)
+    doubt_after = after("unclear_day", masked, end)
+    start = doubt_before[0].start() if doubt_before else start
+    end = doubt_after.end() if doubt_after else end
+    if after("describes", masked, end) or (not (lead or doubt_after) and before("describes", masked, start)):
         role = Role.ASIDE
     else:
-        # "Monday meeting" may only be what a meeting is called.
-        names_a_thing = parts[-1].rule == "weekday" and not lead and not after("stop", masked, end)
-        # "It broke on Monday, fix it" tells a story before it asks.
-        tells_a_story = start > 0 and bool(_ANOTHER_CLAUSE.match(masked, end))
-        role = (
-            Role.FIRM if text.is_one_sentence and not names_a_thing and not tells_a_story else Role.POSSIBLE
-        )
-    return Fact(DATE_FORMAT, lead[0].start() if lead else start, end, words, value, role, question, note)
+        role = Role.FIRM if deadline else _role(text, parts, start, is_led=bool(lead or moved))
+    fact = Fact(DATE_FORMAT, lead[0].start() if lead else start, end, text.plain[start:end], role=role)
+    try:
+        if doubt_before or doubt_after:
+            raise UnclearDay("does not name one day")
+        day = _agreed_day(parts)
+        day = shift(day, *moved, 1 if later else -1) if moved else day
+    except UnclearDay as unclear:
+        question = f"“{fact.words}” {unclear}. Which day do you mean? Write it like 3 April or YYYY-MM-DD."
+        return replace(fact, question=question)
+    note = f"“{fact.words}” was taken as {spell_day(day)}." if rule in STRETCHES else ""
+    if day < parts[0].phrase.today:
+        note = f"{spell_day(day)} is in the past."
+    return replace(fact, value=day.isoformat(), note=note)
+
+
+def _role(text: Text, parts: list[_Part], start: int, *, is_led: bool) -> Role:
+    """For a day that no word marks as a deadline or as a description."""
+    masked, last = text.masked, parts[-1]
+    if (last.rule == "yesterday" and not is_led) or before("reported", masked, start):
+        return Role.ASIDE
+    # "Monday meeting" may only be what a meeting is called.
+    names_a_thing = last.rule == "weekday" and not is_led and not after("stop", masked, last.end)
+    # "It broke on Monday, can someone take a look" tells a story before it asks.
+    tells_a_story = start > 0 and _ANOTHER_CLAUSE.match(masked, last.end)
+    return Role.FIRM if text.is_one_sentence and not names_a_thing and not tells_a_story else Role.POSSIBLE

@@ -68,7 +68,7 @@ class Draft:
     def offer(self, name: str, choices: Sequence[int]) -> None:
         self.task_choices = tuple(choices)
         numbers = " or ".join(f"#{number}" for number in choices)
-        self.ask(name, Setback.AMBIGUOUS, f"Which task do you mean: {numbers}? A request changes one task.")
+        self.ask(name, Setback.AMBIGUOUS, f"Do you mean task {numbers}? Ask again with one number.")
 
     def keep_times(self, facts: Sequence[Fact]) -> None:
         """A task holds one day, so a time of day or a recurrence goes in its description."""

@@ -8,45 +8,16 @@ crash Ollama's runner; the action's own schema checks them at the end.
 from dataclasses import dataclass
 from typing import Any
 
-import regex
-
 from relaine_bot.custody.canonical import JsonObject
-from relaine_bot.domain.params import DATE_FORMAT, PERSON_FORMAT, TASK_FORMAT, ActionSpec
-from relaine_bot.domain.reading import Context
+from relaine_bot.domain.params import DATE_FORMAT, TASK_FORMAT, ActionSpec
 from relaine_bot.domain.tasks import CREATE_TASK, UPDATE_TASK
-from relaine_bot.interpret.draft import is_task_action
 from relaine_bot.interpret.fact import Fact, Role
-from relaine_bot.interpret.facts import find_facts
-from relaine_bot.interpret.numbers import find_numbers
+from relaine_bot.interpret.request import Request
 from relaine_bot.interpret.schemas import Shape, shape_of
-from relaine_bot.interpret.text import Text, fold
+from relaine_bot.interpret.titles import title_wordings
 
 # How the model empties a parameter, since null means that the request says nothing of it.
 CLEAR = "(clear)"
-_FORMATS = (DATE_FORMAT, PERSON_FORMAT, TASK_FORMAT)
-# One sentence this short fits in a title.
-_SHORT_REQUEST = 160
-
-
-class Request:
-    """The words, with all that code can find in them."""
-
-    def __init__(self, text: Text, context: Context) -> None:
-        self.text = text
-        self.context = context
-        self.folded = fold(text.plain)
-        self.facts = find_facts(text, context)
-        self.numbers = find_numbers(text)
-        self.is_short = text.is_one_sentence and len(text.plain) <= _SHORT_REQUEST
-
-    def stated(self, kind: str) -> list[Fact]:
-        return [fact for fact in self.facts if fact.kind == kind]
-
-    def says(self, value: object) -> bool:
-        if isinstance(value, int | float) and not isinstance(value, bool):
-            return value in self.numbers
-        words = "[ _-]".join(map(regex.escape, regex.split(r"[ _-]", fold(str(value)))))
-        return bool(regex.search(rf"(?<!\w){words}s?(?!\w)", self.folded))
 
 
 @dataclass(frozen=True)
@@ -58,16 +29,27 @@ class Slot:
     offers: dict[Any, Fact] | None = None
     # The request plainly states it, so the model cannot leave it out.
     is_firm: bool = False
+    # For free text: the ways to put it in the request's own words. Other words are still accepted.
+    wordings: tuple[str, ...] = ()
     members: "dict[str, Slot] | None" = None
     items: "Slot | None" = None
 
+    @property
+    def settled_label(self) -> Any:
+        """The only thing that the model could write, if so."""
+        offers = self.offers or {}
+        is_settled = self.is_firm and len({(fact.value, fact.question) for fact in offers.values()}) == 1
+        return next(iter(offers)) if is_settled else None
+
     def schema(self) -> JsonObject:
-        if self.offers is not None:
-            return {"enum": list(self.offers)}
+        if choices := self.offers or self.wordings:
+            return {"enum": list(choices)}
         if self.members is not None:
             properties = {
                 name: slot.schema() if slot.is_firm else {"anyOf": [slot.schema(), {"type": "null"}]}
                 for name, slot in self.members.items()
+                # A day or a person is slow to write, and the rationale does not depend on it.
+                if slot.settled_label is None or slot.shape.format not in (DATE_FORMAT, PERSON_FORMAT)
             }
             return {
                 "type": "object",
@@ -86,44 +68,62 @@ def slots_for(action: ActionSpec, request: Request) -> Slot:
     kinds = [member.format for member in shape.members.values()]
     members = {}
     for name, member in shape.members.items():
-        # With two dates to fill, one that is stated could belong to either.
-        is_only = member.format is None or kinds.count(member.format) == 1
-        if slot := _parameter(action, name, member, request, is_only=is_only):
+        if action.name == CREATE_TASK.name:
+            slot = _new_task_slot(name, member, request)
+        elif action.name == UPDATE_TASK.name:
+            slot = _task_change_slot(name, member, request)
+        else:
+            # With two dates to fill, one that is stated could belong to either.
+            slot = _slot(member, request, may_insist=kinds.count(member.format) == 1)
+        if slot:
             members[name] = slot
     return Slot(shape, members=members)
 
 
-def _parameter(
-    action: ActionSpec, name: str, shape: Shape, request: Request, *, is_only: bool
-) -> Slot | None:
-    if not is_task_action(action):
-        return _slot(shape, request, may_insist=is_only)
-    is_update = action.name == UPDATE_TASK.name
-    if is_update and (clears := [fact for fact in request.stated("clear") if fact.value == name]):
-        others = _slot(shape, request, may_insist=False) if shape.format else None
-        offers = {**((others and others.offers) or {}), CLEAR: clears[0]}
-        return Slot(shape, offers, is_firm=True)
+def _new_task_slot(name: str, shape: Shape, request: Request) -> Slot | None:
     if shape.choices:
-        facts = request.stated(name)
-        # A status is what an update is about when it says nothing else.
-        is_firm = any(fact.role is Role.FIRM for fact in facts) or (name == "status" and request.is_short)
-        return Slot(shape, {fact.value: fact for fact in facts}, is_firm) if facts else None
+        return _worded_choice(name, shape, request)
     if shape.format:
-        is_plain = action.name == CREATE_TASK.name and request.is_short
-        return _slot(shape, request, may_insist=True, least=Role.POSSIBLE if is_plain else Role.ASIDE)
-    is_asked_for = any(fact.value == name for fact in request.stated("rewrite"))
-    if is_update:
-        return Slot(shape) if is_asked_for else None
-    return Slot(shape) if name == "title" or is_asked_for or not request.is_short else None
+        return _slot(shape, request, may_insist=True, least=Role.POSSIBLE if request.is_short else Role.ASIDE)
+    if name == "title":
+        return Slot(shape, is_firm=True, wordings=title_wordings(request))
+    return Slot(shape) if request.says(name) or not request.is_short else None
+
+
+def _task_change_slot(name: str, shape: Shape, request: Request) -> Slot | None:
+    if clears := [fact for fact in request.stated("clear") if fact.value == name]:
+        return Slot(shape, {CLEAR: clears[0]}, is_firm=request.is_short)
+    if shape.choices:
+        return _worded_choice(name, shape, request)
+    if not shape.format:
+        if not any(fact.value == name for fact in request.stated("rewrite")):
+            return None
+        # A new title comes after the task's number, and so is never the old one.
+        numbers = request.stated(TASK_FORMAT)
+        wordings = title_wordings(request, after=numbers[0].end) if name == "title" and numbers else ()
+        return Slot(shape, wordings=wordings)
+    # "@ana finished #3 today" says who and when, and changes neither.
+    is_ending = any(fact.value in ("done", "cancelled") for fact in request.stated("status"))
+    if request.is_short and shape.format == DATE_FORMAT:
+        return None if is_ending else _slot(shape, request, may_insist=True, least=Role.POSSIBLE)
+    least = Role.FIRM if request.is_short and is_ending else Role.ASIDE
+    return _slot(shape, request, may_insist=True, least=least)
+
+
+def _worded_choice(name: str, shape: Shape, request: Request) -> Slot | None:
+    """A priority or a status, which the languages' tables give words for."""
+    facts = request.stated(name)
+    is_firm = request.is_short and (name == "status" or any(fact.role is Role.FIRM for fact in facts))
+    return _offering(shape, {fact.value: fact for fact in facts}, is_firm=is_firm)
 
 
 def _slot(shape: Shape, request: Request, *, may_insist: bool, least: Role = Role.ASIDE) -> Slot | None:
-    if shape.format in _FORMATS:
+    if shape.format:
         facts = [fact for fact in request.stated(shape.format) if fact.role >= least]
         firm = [fact for fact in facts if fact.role is Role.FIRM and may_insist]
         if not facts and shape.format == TASK_FORMAT:
             # The model then gives the words that name the task.
-            return Slot(shape)
+            return Slot(shape, is_firm=True)
         offers = {fact.value if shape.format == TASK_FORMAT else fact.words: fact for fact in firm or facts}
         return _offering(shape, offers, is_firm=bool(firm))
     if shape.choices:

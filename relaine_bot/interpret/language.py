@@ -3,6 +3,7 @@
 `languages/en.toml` explains the notation and every key.
 """
 
+import threading
 import tomllib
 from collections.abc import Iterable, Mapping
 from functools import cache
@@ -22,11 +23,13 @@ _WORD = regex.compile(r"\w+")
 _WEEKDAYS = "monday tuesday wednesday thursday friday saturday sunday"
 _MONTHS = "january february march april may june july august september october november december"
 _SHORTEST_NAME = 3
+# A request that arrives while a thread is loading waits for it, and does not load a second copy.
+_LOADING = threading.Lock()
 _SHARED_PIECES = {
     "mention": MENTION,
     "quoted": f'"{HIDDEN}*+"',
     "title": r"(?P<title>\S.*?)",
-    "name": r'(?P<name>[^\s"#][^"#]{0,80}?)',
+    "name": r'(?P<name>(?!\d+\b)[^\s"#][^"#]{0,80}?)',
     "number": r"(?P<number>\d{1,12})(?![.,/]\d)",
     "year": r"(?P<year>(?:19|20)\d\d)",
 }
@@ -119,9 +122,14 @@ class Language:
         return f"(?:{_PLACEHOLDER.sub(lambda piece: self._expand(self._pieces[piece[1]]), pattern)})"
 
 
-@cache
 def languages() -> tuple[Language, ...]:
     """Every language, English first. The first call imports dateparser and compiles the tables."""
+    with _LOADING:
+        return _load_languages()
+
+
+@cache
+def _load_languages() -> tuple[Language, ...]:
     folder = files(__package__) / "languages"
     tables = {
         file.name.removesuffix(".toml"): _Table.model_validate(tomllib.loads(file.read_text("utf-8")))

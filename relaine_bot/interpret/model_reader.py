@@ -10,16 +10,17 @@ from relaine_bot.custody.canonical import JsonObject, Record
 from relaine_bot.domain.limits import RATIONALE_MAX_LENGTH
 from relaine_bot.domain.params import TASK_FORMAT, ActionSpec
 from relaine_bot.domain.reading import Reader, Reading, Setback
-from relaine_bot.domain.tasks import CREATE_TASK
+from relaine_bot.domain.tasks import CREATE_TASK, UPDATE_TASK
 from relaine_bot.interpret.draft import is_task_action
-from relaine_bot.interpret.grounding import Request, Slot, slots_for
-from relaine_bot.interpret.language import has_cue
+from relaine_bot.interpret.fact import Role
+from relaine_bot.interpret.grounding import Slot, slots_for
 from relaine_bot.interpret.ollama_model import Message, ModelFailure, OllamaModel
 from relaine_bot.interpret.prompt import NO_ACTION, build_prompt
+from relaine_bot.interpret.request import Request
 from relaine_bot.interpret.schemas import shape_of
 from relaine_bot.interpret.settling import settle
 
-_RATIONALE = {"type": "string", "minLength": 1, "maxLength": 240}
+_RATIONALE = {"type": "string", "minLength": 8, "maxLength": 240}
 _MOST_ACTIONS_LISTED = 8
 
 
@@ -42,7 +43,7 @@ class ModelReader:
 
     async def read(self, request: Request) -> Reading:
         slots = {name: slots_for(action, request) for name, action in self._actions.items()}
-        schema = _reply_schema({name: slots[name] for name in slots if _is_plausible(name, request)})
+        schema = _reply_schema(slots, request)
         try:
             reply, read_by = await self._model.answer(self.prompt, request.text.plain, schema, self._parse)
         except ModelFailure as failure:
@@ -77,35 +78,42 @@ class ModelReader:
         return Reading(outcome="unsupported", read_by=read_by, setback=Setback.UNSUPPORTED, message=message)
 
 
-def _reply_schema(slots: Mapping[str, Slot]) -> JsonObject:
+def _reply_schema(slots: Mapping[str, Slot], request: Request) -> JsonObject:
     """The action comes first, so the model decides what to do before it fills anything in."""
-    forms: list[JsonObject] = [
-        {"action": {"const": name}, "params": slot.schema(), "rationale": _RATIONALE}
+    forms: dict[str, JsonObject] = {
+        name: {"action": {"const": name}, "params": slot.schema(), "rationale": _RATIONALE}
         for name, slot in slots.items()
-    ]
-    forms.append({"action": {"const": NO_ACTION}})
+    }
+    forms[NO_ACTION] = {"action": {"const": NO_ACTION}}
+    ruled_out = _ruled_out(request) if {CREATE_TASK.name, UPDATE_TASK.name} <= slots.keys() else set()
     return {
         "anyOf": [
             {"type": "object", "properties": form, "required": list(form), "additionalProperties": False}
-            for form in forms
+            for name, form in forms.items()
+            if name not in ruled_out
         ]
     }
 
 
-def _is_plausible(action: str, request: Request) -> bool:
-    """A short request about a numbered task makes a new one only if it says so."""
-    if action != CREATE_TASK.name or not request.is_short or not request.stated(TASK_FORMAT):
-        return True
-    return has_cue("new_task", request.text.masked)
+def _ruled_out(request: Request) -> set[str]:
+    """What a short request plainly is not."""
+    if not request.is_short or request.is_question or request.is_refusal:
+        return set()
+    is_numbered = bool(request.stated(TASK_FORMAT))
+    no_action = set() if request.has_cue("negation") else {NO_ACTION}
+    if request.has_cue("new_task"):
+        return no_action if is_numbered else {*no_action, UPDATE_TASK.name}
+    if is_numbered and any(fact.kind != TASK_FORMAT and fact.role > Role.ASIDE for fact in request.facts):
+        return {*no_action, CREATE_TASK.name}
+    if request.has_cue("progress") and "," not in request.text.masked:
+        return {CREATE_TASK.name}
+    return set()
 
 
 def _objection(action: ActionSpec, request: Request) -> str | None:
-    masked = request.text.masked
-    if not request.text.is_one_sentence:
-        return None
-    if has_cue("refusal", masked) and "," not in masked:
+    if request.is_refusal:
         return "That says what not to do, so nothing was drafted."
     # A question can be how another action is asked for, but it never changes a task.
-    if is_task_action(action) and has_cue("question", masked) and not has_cue("new_task", masked):
+    if is_task_action(action) and request.is_question:
         return "That reads as a question, so nothing was drafted."
     return None

@@ -7,7 +7,7 @@ from itertools import zip_longest
 
 from relaine_bot.domain.params import DATE_FORMAT, PERSON_FORMAT, TASK_FORMAT, ActionSpec
 from relaine_bot.interpret.grounding import CLEAR
-from relaine_bot.interpret.language import languages
+from relaine_bot.interpret.language import Example, languages
 from relaine_bot.interpret.ollama_model import Message
 from relaine_bot.interpret.schemas import Shape, shape_of
 
@@ -38,16 +38,29 @@ def build_prompt(actions: Sequence[ActionSpec]) -> list[Message]:
         lines.append(f"{action.name}: {action.description}")
         lines.extend(_describe_members(shape_of(action.schema), depth=1))
     messages = [{"role": "system", "content": "\n".join([*lines, _NO_ACTION_LINE])}]
-    names = {NO_ACTION, *(action.name for action in actions)}
-    # Languages take turns, since a small model leans towards the last examples that it saw.
-    for examples in zip_longest(*(language.examples for language in languages())):
-        for example in examples:
-            if example and example.reply["action"] in names:
-                messages.append({"role": "user", "content": example.request})
-                messages.append(
-                    {"role": "assistant", "content": json.dumps(example.reply, ensure_ascii=False)}
-                )
+    for example in _examples(actions):
+        reply = json.dumps(example.reply, ensure_ascii=False, separators=(",", ":"))
+        messages += [{"role": "user", "content": example.request}, {"role": "assistant", "content": reply}]
     return messages
+
+
+def _examples(actions: Sequence[ActionSpec]) -> list[Example]:
+    # Languages take turns, since a small model leans towards the last examples that it saw.
+    turns = zip_longest(*(language.examples for language in languages()))
+    written = [example for examples in turns for example in examples if example]
+    shown = {example.reply["action"] for example in written}
+    names = {action.name for action in actions}
+    if names & shown:
+        examples = [example for example in written if example.reply["action"] in {NO_ACTION, *names}]
+    else:
+        # Several refusals and little else would teach it to refuse.
+        examples = [example for example in written if example.reply["action"] == NO_ACTION][:1]
+    for action in actions:
+        if action.name not in shown:
+            params = dict.fromkeys(shape_of(action.schema).members)
+            reply = {"action": action.name, "params": params, "rationale": "Asks for this action."}
+            examples.append(Example(request=action.description, reply=reply))
+    return examples
 
 
 def _describe_members(shape: Shape, depth: int) -> list[str]:

@@ -25,6 +25,8 @@ _PARAMETERS = {DATE_FORMAT: "due", PERSON_FORMAT: "assignee", "priority": "prior
 _QUOTATION = regex.compile(f'"{HIDDEN}*+"')
 _QUOTATION_MARK = regex.compile(r'["«»“”]')
 _EDGE = " ,.;:!-"
+# Outside quotes. More than this is a message for the model to sum up, and slow to search.
+_MOST_WORDS = 100
 
 
 class _Inexact(Exception):
@@ -61,6 +63,8 @@ def _with_brackets(masked: str, fact: Fact) -> range:
 
 
 def read_quickly(text: Text, context: Context, actions: Mapping[str, ActionSpec]) -> Reading | None:
+    if text.masked.count(" ") > _MOST_WORDS:
+        return None
     if "?" in text.masked or not text.is_one_sentence or has_cue("negation", text.masked):
         return None
     details = [fact for fact in find_details(text, context) if fact.role is not Role.ASIDE]

@@ -7,10 +7,10 @@ from contextlib import suppress
 from relaine_bot.domain.params import ActionSpec
 from relaine_bot.domain.reading import Context, Reading
 from relaine_bot.interpret import quick
-from relaine_bot.interpret.grounding import Request
 from relaine_bot.interpret.language import languages
 from relaine_bot.interpret.model_reader import ModelReader
 from relaine_bot.interpret.ollama_model import ModelFailure, OllamaModel
+from relaine_bot.interpret.request import Request
 from relaine_bot.interpret.text import Text
 
 

@@ -10,14 +10,16 @@ from relaine_bot.domain.params import DATE_FORMAT, PERSON_FORMAT, TASK_FORMAT, A
 from relaine_bot.domain.reading import Setback
 from relaine_bot.domain.tasks import CREATE_TASK
 from relaine_bot.interpret.draft import Draft, is_task_action
-from relaine_bot.interpret.fact import RECURRENCE, TIME, Fact, Role
-from relaine_bot.interpret.grounding import CLEAR, Request, Slot
+from relaine_bot.interpret.fact import RECURRENCE, TIME, Fact
+from relaine_bot.interpret.grounding import CLEAR, Slot
 from relaine_bot.interpret.numbers import find_numbers
+from relaine_bot.interpret.request import Request
 from relaine_bot.interpret.task_names import stems
 from relaine_bot.interpret.text import MENTION, Text, fold
 from relaine_bot.interpret.titles import tidy_title
 
 _MENTION = regex.compile(MENTION)
+_FIGURE = regex.compile(r"\d+(?:\.\d+)?")
 _MOST_POINTED_OUT = 6
 
 
@@ -42,13 +44,15 @@ class _Settlement:
             if request.is_short or draft.action.name == CREATE_TASK.name:
                 draft.keep_times(times)
                 self._used += times
+        else:
+            self._check_numbers_used_once()
         self._point_out_the_rest()
         return draft
 
     def _members(self, path: str, slot: Slot, given: JsonObject) -> JsonObject:
         kept: JsonObject = {}
         for name, member in (slot.members or {}).items():
-            value = given.get(name)
+            value = given.get(name) if member.settled_label is None else member.settled_label
             if value == CLEAR and CLEAR in (member.offers or ()):
                 kept[name] = None
             elif (value := self._value(f"{path}{name}", member, value)) is not None:
@@ -64,10 +68,18 @@ class _Settlement:
             items = [self._value(name, slot.items, item) for item in value]
             return [item for item in items if item is not None] or None
         if slot.shape.format == TASK_FORMAT:
-            # Only the requester's own words may pick a task.
-            is_named = isinstance(value, str) and stems(value) & stems(self._request.text.plain)
-            return self._draft.task_named(name, value, self._request.context.tasks) if is_named else None
+            return self._task_named(name, value) if isinstance(value, str) else None
         return self._free(name, value)
+
+    def _task_named(self, name: str, words: str) -> int | None:
+        """Only the requester's own words may pick a task, and not those that say what to change."""
+        request = self._request
+        usable = stems(request.text.plain).difference(*(stems(fact.words) for fact in request.facts))
+        for source in (words, request.text.plain if request.is_short else ""):
+            kept = " ".join(word for word in source.split() if stems(word) <= usable)
+            if stems(kept):
+                return self._draft.task_named(name, kept, request.context.tasks)
+        return None
 
     def _offered(self, name: str, slot: Slot, offers: dict[Any, Fact], value: Any) -> Any:
         # A model that ignores the schema may write the value where the words were asked for.
@@ -76,12 +88,9 @@ class _Settlement:
             for label, fact in offers.items()
             if value is not None and (value in (label, fact.value) or fold(str(value)) == fold(str(label)))
         ]
-        if not chosen and slot.is_firm:
-            if len({fact.value for fact in offers.values()}) > 1 or CLEAR in offers:
-                self._draft.ask_for(name)
-                return None
-            chosen = list(offers.values())
         if not chosen:
+            if slot.is_firm:
+                self._draft.ask_for(name)
             return None
         self._used.append(chosen[0])
         return self._draft.value_of(name, chosen[0])
@@ -93,10 +102,9 @@ class _Settlement:
             return None
         written = Text(str(value))
         people = set(_MENTION.findall(fold(written.plain)))
-        figures = {number for number, words in find_numbers(written).items() if not words[0].isalpha()}
         is_stated = all(mention in self._request.folded for mention in people) and all(
-            number in self._request.numbers or find_numbers(written)[number] in self._request.folded
-            for number in figures
+            words[0].isalpha() or number in self._request.numbers or self._request.says(words)
+            for number, words in find_numbers(written).items()
         )
         if not is_stated:
             question = (
@@ -115,7 +123,7 @@ class _Settlement:
         if self._draft.action.name == CREATE_TASK.name:
             title = params["title"] = tidy_title(title, used, self._request)
         # A title may be reworded, but one that shares no word with the request is about something else.
-        if not stems(title) & stems(self._request.text.plain):
+        if not stems(title) & stems(self._request.text.plain) and not self._request.says(title):
             del params["title"]
             self._draft.ask_for("title")
 
@@ -128,6 +136,16 @@ class _Settlement:
             choices = [self._draft.params.pop("task_id"), *numbers]
             self._draft.offer("task_id", list(dict.fromkeys(choices))[:_MOST_POINTED_OUT])
 
+    def _check_numbers_used_once(self) -> None:
+        """In "refund order 8841", one number cannot be both the order and the amount."""
+        params = self._draft.params
+        values = [str(value) for value in params.values()]
+        stated = _FIGURE.findall(self._request.folded)
+        for name, value in list(params.items()):
+            if isinstance(value, int | float) and 0 < stated.count(str(value)) < values.count(str(value)):
+                del params[name]
+                self._draft.ask_for(name)
+
     def _is_left_out(self, fact: Fact) -> bool:
         is_used = any(used.kind == fact.kind and used.value == fact.value for used in self._used)
         return not is_used and not any(fold(fact.words) in written for written in self._written)
@@ -136,11 +154,7 @@ class _Settlement:
         request = self._request
         kinds = (DATE_FORMAT, PERSON_FORMAT, TASK_FORMAT, "priority")
         facts = [fact for fact in request.facts if fact.kind in kinds]
-        left_out = [
-            fact.words
-            for fact in facts
-            if self._is_left_out(fact) and (fact.role > Role.ASIDE or request.is_short)
-        ]
+        left_out = [fact.words for fact in facts if self._is_left_out(fact)]
         accounted = " ".join([*self._written, *(fold(fact.words) for fact in (*facts, *self._used))])
         figures = set(find_numbers(Text(accounted)).values()) | {fact.words for fact in self._used}
         left_out += [

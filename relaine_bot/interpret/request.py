@@ -1,0 +1,49 @@
+"""A request as the model's reader holds it: the words, with all that code can find in them."""
+
+import regex
+
+from relaine_bot.domain.reading import Context
+from relaine_bot.interpret.fact import Fact
+from relaine_bot.interpret.facts import find_facts
+from relaine_bot.interpret.language import has_cue
+from relaine_bot.interpret.numbers import find_numbers
+from relaine_bot.interpret.text import Text, fold
+
+# One sentence this short fits in a title.
+_SHORT_REQUEST = 160
+
+
+class Request:
+    def __init__(self, text: Text, context: Context) -> None:
+        self.text = text
+        self.context = context
+        self.folded = fold(text.plain)
+        self.facts = find_facts(text, context)
+        self.numbers = find_numbers(text)
+        self.is_short = text.is_one_sentence and len(text.plain) <= _SHORT_REQUEST
+
+    @property
+    def is_question(self) -> bool:
+        """Whether it asks for an answer. "Could you close #3?" and "When you can, close #3" do not."""
+        if not self.text.is_one_sentence or self.has_cue("new_task"):
+            return False
+        if self.text.masked.endswith("?"):
+            return self.has_cue("question") or not self.has_cue("polite")
+        return self.has_cue("question") and "," not in self.text.masked
+
+    @property
+    def is_refusal(self) -> bool:
+        """Whether it says only what not to do."""
+        return self.text.is_one_sentence and self.has_cue("refusal") and "," not in self.text.masked
+
+    def stated(self, kind: str) -> list[Fact]:
+        return [fact for fact in self.facts if fact.kind == kind]
+
+    def has_cue(self, name: str) -> bool:
+        return has_cue(name, self.text.masked)
+
+    def says(self, value: object) -> bool:
+        if isinstance(value, int | float) and not isinstance(value, bool):
+            return value in self.numbers
+        words = "[ _-]".join(map(regex.escape, regex.split(r"[ _-]", fold(str(value)))))
+        return bool(regex.search(rf"(?<!\w){words}s?(?!\w)", self.folded))
