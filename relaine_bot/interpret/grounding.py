@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from relaine_bot.custody.canonical import JsonObject
-from relaine_bot.domain.params import DATE_FORMAT, TASK_FORMAT, ActionSpec
+from relaine_bot.domain.params import DATE_FORMAT, PERSON_FORMAT, TASK_FORMAT, ActionSpec
 from relaine_bot.domain.tasks import CREATE_TASK, UPDATE_TASK
 from relaine_bot.interpret.fact import Fact, Role
 from relaine_bot.interpret.request import Request

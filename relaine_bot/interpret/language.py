@@ -115,7 +115,7 @@ class Language:
         return self.numbers.get(word) or self.ordinals.get(word, 1)
 
     def _whole_words(self, phrases: Phrases) -> Pattern:
-        return regex.compile(rf"(?<!\w)(?=\S){self._expand(phrases)}(?!(?<=\w)\w)")
+        return regex.compile(rf"(?<![\w{HIDDEN}])(?=[^\s{HIDDEN}]){self._expand(phrases)}(?!(?<=\w)\w)")
 
     def _expand(self, phrases: Phrases) -> str:
         pattern = strip_accents(_either(phrases))

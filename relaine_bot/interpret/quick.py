@@ -24,9 +24,10 @@ RATIONALE = "Read word for word from the request, with no model."
 _PARAMETERS = {DATE_FORMAT: "due", PERSON_FORMAT: "assignee", "priority": "priority"}
 _QUOTATION = regex.compile(f'"{HIDDEN}*+"')
 _QUOTATION_MARK = regex.compile(r'["«»“”]')
+_WORD_OR_MARK = regex.compile(rf"\w+|[^\s{HIDDEN}]")
 _EDGE = " ,.;:!-"
 # Outside quotes. More than this is a message for the model to sum up, and slow to search.
-_MOST_WORDS = 100
+_MOST_WORDS = 150
 
 
 class _Inexact(Exception):
@@ -63,7 +64,7 @@ def _with_brackets(masked: str, fact: Fact) -> range:
 
 
 def read_quickly(text: Text, context: Context, actions: Mapping[str, ActionSpec]) -> Reading | None:
-    if text.masked.count(" ") > _MOST_WORDS:
+    if len(_WORD_OR_MARK.findall(text.masked)) > _MOST_WORDS:
         return None
     if "?" in text.masked or not text.is_one_sentence or has_cue("negation", text.masked):
         return None
