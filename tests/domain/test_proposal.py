@@ -26,7 +26,7 @@ def test_an_honest_chain_verifies():
     assert (proposal.status, proposal.snapshot.params) == ("executing", {"title": "A task"})
 
 
-@pytest.mark.parametrize("role", set(Role) - {Role.REVIEW})
+@pytest.mark.parametrize("role", sorted(set(Role) - {Role.REVIEW}))
 def test_no_other_key_can_sign_a_vote(role):
     assert broken(Chain().vote().sign_last_with(SIGNERS[role])) == (3, "wrong_role", "pending")
     vote = Move(Step.REVIEW, REQUESTER, "approved", Ending(reason=""))

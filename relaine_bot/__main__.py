@@ -1,0 +1,3 @@
+from relaine_bot.cli import main
+
+main()

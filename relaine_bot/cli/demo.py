@@ -1,0 +1,84 @@
+"""`relaine demo`: the real bot, connected to the local workspace instead of Slack."""
+
+import asyncio
+import logging
+import os
+import sys
+import webbrowser
+from contextlib import AsyncExitStack
+
+from pydantic import SecretStr
+
+from relaine_bot.app import running
+from relaine_bot.cli.demo_model import prepare_model
+from relaine_bot.cli.serve import start_logging, stop_signal
+from relaine_bot.errors import SettingsError
+from relaine_bot.settings import Settings
+from relaine_bot.slack.manifest import manifest
+from relaine_bot.workspace import Workspace
+
+_CONFIG = """\
+# The demo's own configuration. Edit it and start the demo again to try other settings.
+
+[workspace]
+audit_channel = "#relaine-audit"
+auditors = ["@compliance"]
+"""
+_QUICK_EXAMPLES = (
+    'add "Renew the TLS certificate"',
+    'rename #1 to "Renew the wildcard certificate"',
+    "done #1",
+    "tasks",
+    "audit",
+    "help",
+)
+_MODEL_EXAMPLES = ("We need to order new laptops by Friday", "Il faut relancer le fournisseur demain")
+
+
+def run_demo(*, port: int, open_browser: bool) -> None:
+    settings = Settings.load(demo=True)
+    start_logging(logging.WARNING)
+    try:
+        settings.data_dir.mkdir(parents=True, exist_ok=True, mode=0o700)
+        if settings.config and not settings.config.exists():
+            settings.config.write_text(_CONFIG, "utf-8")
+    except OSError as error:
+        raise SettingsError(f"The demo cannot set up {settings.data_dir}: {error.strerror}.") from error
+    asyncio.run(_serve(settings, prepare_model(settings), port=port, open_browser=open_browser))
+
+
+async def _serve(settings: Settings, no_model: str | None, *, port: int, open_browser: bool) -> None:
+    workspace = Workspace(
+        manifest(),
+        state_path=settings.data_dir / "workspace.json",
+        examples=_QUICK_EXAMPLES
+        if no_model
+        else (_QUICK_EXAMPLES[0], *_MODEL_EXAMPLES, *_QUICK_EXAMPLES[1:]),
+        notice=no_model or "",
+    )
+    async with AsyncExitStack() as stack:
+        try:
+            await workspace.start(port=port)
+        except OSError as error:
+            raise SettingsError(
+                f"Port {port} is taken. Is the demo running? --port chooses another."
+            ) from error
+        stack.push_async_callback(workspace.stop)
+        connection = {
+            "slack_api_url": workspace.api_url,
+            "slack_bot_token": SecretStr(workspace.bot_token),
+            "slack_app_token": SecretStr(workspace.app_token),
+        }
+        await stack.enter_async_context(running(settings.model_copy(update=connection)))
+        stopped = stop_signal()
+        print(no_model or f"Requests in your own words are read by {settings.model}.")
+        print(f"\nOpen {workspace.page_url}\n")
+        print(f"The demo's data is in {settings.data_dir}. Ctrl-C stops it.", flush=True)
+        if open_browser and _has_screen():
+            asyncio.get_running_loop().run_in_executor(None, webbrowser.open, workspace.page_url)
+        await stopped.wait()
+
+
+def _has_screen() -> bool:
+    """Without one, `webbrowser` would start a text browser over the terminal."""
+    return sys.platform == "darwin" or bool(os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY"))

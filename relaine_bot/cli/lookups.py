@@ -1,0 +1,81 @@
+"""`relaine tasks`, `audit` and `verify`. Whoever can read the data folder sees everything."""
+
+import json
+from collections.abc import AsyncIterator, Awaitable, Callable
+from typing import TypeVar
+
+from relaine_bot.cli.output import print_rows
+from relaine_bot.custody.canonical import JsonObject
+from relaine_bot.custody.faults import BrokenLink, CustodyFault
+from relaine_bot.domain.ids import parse_proposal_id
+from relaine_bot.domain.text import visible
+from relaine_bot.errors import InvalidInput
+from relaine_bot.gate.history import NEWEST, History, Page
+from relaine_bot.gate.records import Records
+from relaine_bot.gate.verification import Verification
+from relaine_bot.installation import open_for_reading
+from relaine_bot.settings import Settings
+from relaine_bot.store.events import AuditFilter
+
+Item = TypeVar("Item")
+
+_PAGE_SIZE = 1000
+_TASK_LINE = "{id:>5}  {status:<11}  {priority:<8}  {due:<10}  {assignee:<11}  {title}"
+_EVENT_LINE = "{position:>6}  {at:<24}  {proposal_id:<10}  {kind:<13}  {status:<11}  {actor}  {reason}"
+
+
+async def print_tasks(*, as_json: bool, demo: bool) -> None:
+    async with open_for_reading(Settings.load(demo=demo)) as (database, keyring):
+        history = History(database, Records(database, keyring.trust, None))
+        tasks = _every(lambda before: history.tasks(None, before=before, size=_PAGE_SIZE))
+        await print_rows(
+            (task.model_dump() async for task in tasks), _TASK_LINE, "No tasks.", as_json=as_json
+        )
+
+
+async def print_audit(typed_id: str | None, *, as_json: bool, demo: bool) -> None:
+    wanted = AuditFilter(proposal_id=typed_id and parse_proposal_id(typed_id))
+    if typed_id and not wanted.proposal_id:
+        raise InvalidInput(f"{typed_id} is not a proposal id. One looks like P-7K3QX9AB.")
+    async with open_for_reading(Settings.load(demo=demo)) as (database, keyring):
+        history = History(database, Records(database, keyring.trust, None))
+        events = _every(lambda before: history.events(None, wanted, before=before, size=_PAGE_SIZE))
+        await print_rows(
+            (event._asdict() async for event in events), _EVENT_LINE, "No events.", as_json=as_json
+        )
+
+
+async def print_verdict(*, as_json: bool, demo: bool) -> bool:
+    async with open_for_reading(Settings.load(demo=demo)) as (database, keyring):
+        records = Records(database, keyring.trust, None)
+        verdict = await Verification(database, records, keyring.trust, keyring.head_file).verify(None)
+    counts = {"events": verdict.events, "proposals": verdict.proposals, "links": verdict.links}
+    if as_json:
+        print(json.dumps({"ok": not verdict.faults, **counts, "faults": list(map(_fault, verdict.faults))}))
+    else:
+        for fault in verdict.faults:
+            print(visible(str(fault)))
+        checked = ", ".join(f"{name}: {count:,}" for name, count in counts.items())
+        print(f"{'Verification failed' if verdict.faults else 'Everything verifies'} ({checked}).")
+    return not verdict.faults
+
+
+def _fault(fault: CustodyFault) -> JsonObject:
+    if not isinstance(fault, BrokenLink):
+        return {"message": str(fault)}
+    return {
+        "message": str(fault),
+        "proposal_id": fault.proposal_id,
+        "link": fault.position,
+        "defect": fault.defect,
+        "last_verified_status": fault.last_verified_status,
+    }
+
+
+async def _every(page_before: Callable[[int], Awaitable[Page[Item]]]) -> AsyncIterator[Item]:
+    before: int | None = NEWEST
+    while before:
+        page = await page_before(before)
+        for item in page.items:
+            yield item
+        before = page.older

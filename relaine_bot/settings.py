@@ -1,0 +1,68 @@
+"""Settings from the environment or `.env`."""
+
+from pathlib import Path
+from typing import Annotated, Self
+
+from pydantic import AfterValidator, Field, SecretStr, ValidationError
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from relaine_bot.errors import SettingsError
+
+
+def _web_address(url: str) -> str:
+    if not url.startswith(("http://", "https://")):
+        raise ValueError("it must begin with http:// or https://")
+    return url.rstrip("/") + "/"
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(
+        env_prefix="RELAINE_",
+        env_file=".env",
+        env_file_encoding="utf-8-sig",
+        env_ignore_empty=True,
+        str_strip_whitespace=True,
+        validate_by_name=True,
+        extra="ignore",
+        frozen=True,
+    )
+
+    slack_bot_token: SecretStr | None = Field(None, validation_alias="SLACK_BOT_TOKEN")
+    slack_app_token: SecretStr | None = Field(None, validation_alias="SLACK_APP_TOKEN")
+    slack_api_url: Annotated[str, AfterValidator(_web_address)] = "https://slack.com/api/"
+    ollama_host: str | None = Field(None, validation_alias="OLLAMA_HOST")
+    model: str = "gpt-oss:20b"
+    model_timeout_seconds: float = Field(120, gt=0)
+    data_dir: Annotated[Path, AfterValidator(Path.expanduser)] = Path("data")
+    config: Annotated[Path, AfterValidator(Path.expanduser)] | None = None
+    host: str = "127.0.0.1"
+    port: int = Field(8470, ge=0, le=65535)
+    requests_per_minute: int = Field(30, ge=1)
+
+    @classmethod
+    def load(cls, *, demo: bool = False) -> Self:
+        try:
+            return cls()._for_demo() if demo else cls()
+        except UnicodeDecodeError as error:
+            raise SettingsError(".env is not UTF-8 text. Save it again as UTF-8.") from error
+        except ValidationError as error:
+            problems = (
+                f"RELAINE_{str(problem['loc'][0]).upper()} is not valid: "
+                f"{problem['msg'].removeprefix('Value error, ')}."
+                for problem in error.errors()
+            )
+            # Not chained: pydantic's own message quotes the values, which may be secrets.
+            raise SettingsError(" ".join(problems)) from None
+
+    @property
+    def database_path(self) -> Path:
+        return self.data_dir / "relaine.db"
+
+    @property
+    def keys_dir(self) -> Path:
+        return self.data_dir / "keys"
+
+    def _for_demo(self) -> Self:
+        """The demo keeps its own data and its own file, apart from a real installation's."""
+        folder = self.data_dir / "demo"
+        return self.model_copy(update={"data_dir": folder, "config": folder / "relaine.toml"})

@@ -1,0 +1,1 @@
+"""Everything that knows Slack: listeners, views, delivery and the directory."""

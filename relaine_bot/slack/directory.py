@@ -1,0 +1,128 @@
+"""People, channels and user groups as Slack knows them, remembered briefly to stay inside its rate limits."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Hashable, Iterable
+from dataclasses import dataclass
+from datetime import UTC, tzinfo
+from typing import Any, TypeVar
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+import structlog
+from cachetools import TTLCache
+
+from relaine_bot.custody.canonical import JsonObject
+from relaine_bot.domain.people import DirectoryUnavailable, Person, Standing
+from relaine_bot.slack.web_api import SlackRefused, SlackUnavailable, WebApi
+
+Answer = TypeVar("Answer")
+
+CACHE_SECONDS = 30.0
+
+log = structlog.get_logger()
+
+
+@dataclass(frozen=True)
+class Identity:
+    """Where the app is installed, and as whom."""
+
+    team: str
+    enterprise: str | None
+    bot_user: str
+    bot: str | None
+
+
+class SlackDirectory:
+    def __init__(self, api: WebApi, identity: Identity, *, cache_seconds: float = CACHE_SECONDS) -> None:
+        self._api = api
+        self._identity = identity
+        self._answers: TTLCache[Hashable, Any] = TTLCache(10_000, cache_seconds)
+        self._asking: dict[Hashable, asyncio.Task[Any]] = {}
+
+    async def person(self, user: str, *, team: str | None = None) -> Person:
+        profile = await self._once(("user", user), lambda: self._profile(user))
+        return Person(user, self._standing(profile, team), _zone(profile.get("tz")))
+
+    async def channels_of(self, user: str) -> frozenset[str]:
+        # For another person, Slack lists the private channels that they share with the bot.
+        return await self._once(
+            ("channels", user), lambda: self._channels(user=user, types="public_channel,private_channel")
+        )
+
+    async def public_channels(self) -> frozenset[str]:
+        return await self._once("public", lambda: self._channels(types="public_channel"))
+
+    async def is_among(self, user: str, names: Iterable[str]) -> bool:
+        for name in names:
+            if name == user or (name.startswith("@") and user in await self._group(name[1:].casefold())):
+                return True
+        return False
+
+    def _standing(self, profile: JsonObject, acted_from: str | None) -> Standing:
+        ours = self._identity
+        enterprise = profile.get("enterprise_user") or {}
+        is_colleague = ours.enterprise is not None and enterprise.get("enterprise_id") == ours.enterprise
+        is_local = profile.get("team_id") == ours.team and acted_from in (None, ours.team)
+        if profile.get("deleted"):
+            return Standing.DEACTIVATED
+        if profile.get("is_bot") or profile.get("id") == "USLACKBOT":
+            return Standing.BOT
+        if profile.get("is_stranger") or not (is_local or is_colleague):
+            return Standing.OUTSIDER
+        if profile.get("is_restricted") or profile.get("is_ultra_restricted"):
+            return Standing.GUEST
+        return Standing.MEMBER
+
+    async def _profile(self, user: str) -> JsonObject:
+        try:
+            profile: JsonObject = (await self._api.get("users.info", user=user))["user"]
+        except SlackRefused as refused:
+            if refused.code in ("user_not_found", "user_not_visible"):
+                return {}
+            raise
+        return profile
+
+    async def _channels(self, **filters: str) -> frozenset[str]:
+        channels = await self._api.every("users.conversations", "channels", **filters)
+        return frozenset(channel["id"] for channel in channels)
+
+    async def _group(self, handle: str) -> frozenset[str]:
+        groups = await self._once("groups", self._groups)
+        return groups.get(handle, frozenset())
+
+    async def _groups(self) -> dict[str, frozenset[str]]:
+        """All groups in one call, because Slack allows only about twenty such calls a minute."""
+        listing = await self._api.get("usergroups.list", include_users="true")
+        return {
+            group["handle"].casefold(): frozenset(group.get("users") or ())
+            for group in listing["usergroups"]
+            if not group.get("date_delete")
+        }
+
+    async def _once(self, key: Hashable, ask: Callable[[], Awaitable[Answer]]) -> Answer:
+        """Callers share one call, and it carries on for the next caller if this one gives up."""
+
+        async def remember() -> Answer | None:
+            try:
+                answer = self._answers[key] = await ask()
+            except (SlackUnavailable, SlackRefused) as error:
+                log.warning("directory_unavailable", cause=str(error))
+                return None
+            finally:
+                del self._asking[key]
+            return answer
+
+        answer: Answer | None = self._answers.get(key)
+        if answer is None:
+            if key not in self._asking:
+                self._asking[key] = asyncio.create_task(remember())
+            answer = await asyncio.shield(self._asking[key])
+        if answer is None:
+            raise DirectoryUnavailable
+        return answer
+
+
+def _zone(name: str | None) -> tzinfo:
+    try:
+        return ZoneInfo(name) if name else UTC
+    except (ZoneInfoNotFoundError, ValueError):
+        return UTC

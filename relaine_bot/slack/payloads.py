@@ -1,0 +1,103 @@
+"""Slack's payloads, parsed once. Fields that Slack adds are ignored."""
+
+import re
+
+from pydantic import BaseModel, ConfigDict
+
+from relaine_bot.custody.links import Actor
+from relaine_bot.store.outbox import Place
+
+_TOKEN = re.compile(r"<([^<>|]*)(?:\|([^<>]*))?>")
+
+
+class _Payload(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="ignore", hide_input_in_errors=True)
+
+
+class SlashCommand(_Payload):
+    text: str = ""
+    user_id: str
+    team_id: str
+    channel_id: str
+    trigger_id: str
+    response_url: str
+
+    @property
+    def actor(self) -> Actor:
+        return Actor(kind="person", id=self.user_id, team=self.team_id)
+
+
+class User(_Payload):
+    id: str
+    # On a click from a shared channel, this is the only field that gives an outsider away.
+    team_id: str | None = None
+
+
+class Team(_Payload):
+    id: str
+
+
+class Container(_Payload):
+    channel_id: str | None = None
+    message_ts: str | None = None
+    is_ephemeral: bool = False
+
+
+class Pressed(_Payload):
+    action_id: str
+    value: str = ""
+
+
+class View(_Payload):
+    id: str
+    callback_id: str = ""
+    private_metadata: str = ""
+
+
+class Interaction(_Payload):
+    """A click, or the submission of a view."""
+
+    user: User
+    team: Team | None = None
+    trigger_id: str = ""
+    response_url: str | None = None
+    container: Container = Container()
+    actions: tuple[Pressed, ...] = ()
+    view: View | None = None
+
+    @property
+    def actor(self) -> Actor:
+        return Actor(kind="person", id=self.user.id, team=self.user.team_id or (self.team and self.team.id))
+
+    @property
+    def value(self) -> str:
+        return self.actions[0].value if self.actions else self.view.private_metadata if self.view else ""
+
+    @property
+    def card(self) -> Place | None:
+        where = self.container
+        if where.channel_id and where.message_ts and not where.is_ephemeral:
+            return Place(where.channel_id, where.message_ts)
+        return None
+
+
+def unescape(text: str) -> str:
+    """Undo Slack's escaping, once. Only a person stays a token, as `<@U123>`."""
+    text = _TOKEN.sub(_plain, text)
+    return text.replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&")
+
+
+def _plain(token: re.Match[str]) -> str:
+    target, label = token[1], token[2]
+    if target.startswith("@"):
+        return f"<{target}>"
+    if target.startswith("#"):
+        return f"#{label}" if label else target
+    if target.startswith("!"):
+        return label or f"@{target[1:].removeprefix('subteam^')}"
+    if not re.match(r"[a-z][a-z0-9+.-]*:", target):
+        return token[0]
+    if label and target.split(":", 1)[1].removeprefix("//") == label:
+        return label
+    # A label must never hide where a link leads.
+    return f"{label} ({target})" if label and label != target else target

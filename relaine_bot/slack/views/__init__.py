@@ -1,0 +1,1 @@
+"""Pure functions: state in, blocks out."""

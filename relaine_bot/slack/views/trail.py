@@ -1,0 +1,68 @@
+"""A proposal's chain of custody, told so that anyone can follow it."""
+
+from relaine_bot.custody.faults import BrokenLink
+from relaine_bot.custody.links import Envelope, Link, Step
+from relaine_bot.domain.proposal import Proposal
+from relaine_bot.domain.states import Status
+from relaine_bot.slack.views.blocks import (
+    Block,
+    Message,
+    code,
+    context,
+    divider,
+    header,
+    section,
+    sections,
+    when,
+)
+from relaine_bot.slack.views.card import Card, fault_card
+from relaine_bot.slack.views.notices import explanation, request_quote
+from relaine_bot.slack.views.outcome import standing, who
+
+
+def shown(proposal: Proposal, card: Card | None) -> Message:
+    """`card` is None where the request never became a snapshot."""
+    if card:
+        top = card.summary()
+    elif proposal.explanation:
+        top = [header("A request with no card"), *explanation(proposal).blocks]
+    else:
+        top = [header("A request"), *request_quote(proposal), section(standing(proposal))]
+    verified = context("🔒 Checked just now: every step is signed and unaltered.")
+    return Message(f"Proposal {proposal.id}", [*top, *_trail(proposal.envelope), verified])
+
+
+def shown_broken(fault: BrokenLink) -> Message:
+    card = fault_card(fault)
+    broken = section(f"🛑 *{fault.position}. The chain breaks here.* Nothing from this point on is believed.")
+    return Message(card.text, [*card.blocks[:-1], *_trail(fault.verified), broken])
+
+
+def _trail(envelope: Envelope) -> list[Block]:
+    lines = [
+        f"*{link.position}.* {_story(link)}\n        _{when(link.at)}, signed with the {link.step.role} key_"
+        for link in (hand_off.link for hand_off in envelope.hand_offs)
+    ]
+    return [divider(), *sections(["*Chain of custody*", *lines])]
+
+
+def _story(link: Link) -> str:
+    actor, status = who(link.actor), Status(link.status)
+    match link.step:
+        case Step.REQUEST:
+            return f"*Asked* by {actor}. The request was stored as it came."
+        case Step.PROPOSE:
+            return f"*Drafted* by {actor} and frozen under the fingerprint {code(link.output_hash[:12])}."
+        case Step.DECLINE:
+            return f"*No proposal was made:* {code(link.statement['reason'])}."
+        case Step.REVIEW:
+            verdict = "Approved" if link.statement["decision"] == "approve" else "Rejected"
+            return (
+                f"*{verdict}* by {actor}, who saw the fingerprint {code(link.statement['fingerprint'][:12])}."
+            )
+        case Step.CLAIM if status is Status.EXECUTING:
+            return "*Approval checked and used up,* so that it cannot be used again."
+        case Step.EXECUTE if status is Status.SUCCEEDED:
+            return "*Done,* exactly as approved. A receipt was stored."
+    reason = f": {code(link.statement['reason'])}" if "reason" in link.statement else ""
+    return f"*Marked {status.replace('_', ' ')}* by {actor}{reason}."

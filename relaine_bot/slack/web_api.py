@@ -1,0 +1,124 @@
+"""Calls to Slack. Every failure leaves as one of two errors: try again, or do not."""
+
+import ipaddress
+import time
+from urllib.parse import urlsplit
+
+import aiohttp
+from slack_sdk.errors import SlackApiError
+from slack_sdk.web.async_client import AsyncWebClient
+from slack_sdk.web.async_slack_response import AsyncSlackResponse
+
+from relaine_bot.custody.canonical import JsonObject
+from relaine_bot.errors import RelaineError
+from relaine_bot.worker import RetryLater
+
+TIMEOUT_SECONDS = 10
+
+BAD_TOKEN = frozenset(
+    {
+        "invalid_auth",
+        "not_authed",
+        "token_revoked",
+        "token_expired",
+        "account_inactive",
+        "not_allowed_token_type",
+    }
+)
+# A token or a scope can be put right, and what was waiting should go out then.
+_PASSING = BAD_TOKEN | {
+    "missing_scope",
+    "internal_error",
+    "fatal_error",
+    "service_unavailable",
+    "request_timeout",
+}
+_RATE_LIMITED = ("ratelimited", "rate_limited")
+
+
+class SlackUnavailable(RetryLater):
+    """The call may or may not have taken effect."""
+
+    def __init__(self, method: str, code: str, *, seconds: float | None = None) -> None:
+        super().__init__(f"Slack's {method} failed: {code}.", seconds=seconds)
+        self.code = code
+
+
+class SlackRefused(RelaineError):
+    def __init__(self, method: str, code: str) -> None:
+        super().__init__(f"Slack refused {method}: {code}.")
+        self.code = code
+
+
+class WebApi:
+    def __init__(self, token: str | None, base_url: str, session: aiohttp.ClientSession) -> None:
+        self._base_url = base_url
+        self._session = session
+        self.client = self.new_client(token)
+        self._paused_until: dict[tuple[str, object], float] = {}
+
+    def new_client(self, token: str | None) -> AsyncWebClient:
+        # The SDK's own retry would post a message twice when the line drops after Slack accepted it.
+        client = AsyncWebClient(token, base_url=self._base_url, session=self._session, retry_handlers=[])
+        if _is_loopback(self._base_url):
+            client.proxy = None  # The SDK takes HTTPS_PROXY and ignores NO_PROXY.
+        return client
+
+    async def get(self, method: str, **params: object) -> AsyncSlackResponse:
+        return await self._call(method, None, params=params)
+
+    async def post(self, method: str, **body: object) -> AsyncSlackResponse:
+        # New messages are limited by channel, and everything else by method.
+        return await self._call(method, body["channel"] if method == "chat.postMessage" else None, body=body)
+
+    async def every(self, method: str, key: str, **params: object) -> list[JsonObject]:
+        """All pages of a list."""
+        items: list[JsonObject] = []
+        while True:
+            page = await self.get(method, limit=200, **params)
+            items += page[key]
+            params["cursor"] = (page.get("response_metadata") or {}).get("next_cursor")
+            if not params["cursor"]:
+                return items
+
+    async def respond(self, response_url: str, body: JsonObject) -> bool:
+        """False where Slack did not take it. The URL is a credential, so no error may quote it."""
+        try:
+            async with self._session.post(response_url, json=body, proxy=self.client.proxy) as reply:
+                return reply.ok
+        except (aiohttp.ClientError, TimeoutError):
+            return False
+
+    async def _call(
+        self, method: str, lane: object, *, params: JsonObject | None = None, body: JsonObject | None = None
+    ) -> AsyncSlackResponse:
+        if (pause := self._paused_until.get((method, lane), 0) - time.monotonic()) > 0:
+            raise SlackUnavailable(method, "ratelimited", seconds=pause)
+        try:
+            verb = "GET" if body is None else "POST"
+            return await self.client.api_call(method, http_verb=verb, params=params, json=body)
+        except (aiohttp.ClientError, TimeoutError) as error:
+            raise SlackUnavailable(method, type(error).__name__) from error
+        except SlackApiError as error:
+            raise self._translate(method, lane, error) from error
+
+    def _translate(self, method: str, lane: object, error: SlackApiError) -> RelaineError:
+        reply = error.response
+        if not isinstance(reply, AsyncSlackResponse):
+            return SlackUnavailable(method, "unreadable_reply")
+        code = reply.data.get("error") if isinstance(reply.data, dict) else None
+        if reply.status_code == 429 or code in _RATE_LIMITED:
+            seconds = float(reply.headers.get("Retry-After") or 1)
+            self._paused_until[method, lane] = time.monotonic() + seconds
+            return SlackUnavailable(method, "ratelimited", seconds=seconds)
+        if reply.status_code >= 500 or code is None or code in _PASSING:
+            return SlackUnavailable(method, code or f"HTTP {reply.status_code}")
+        return SlackRefused(method, code)
+
+
+def _is_loopback(url: str) -> bool:
+    host = urlsplit(url).hostname or ""
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"

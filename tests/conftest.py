@@ -1,0 +1,61 @@
+import os
+import socket
+
+import pytest
+from hypothesis import settings
+
+from relaine_bot.slack.manifest import manifest
+from relaine_bot.workspace import Workspace
+from tests.support.bot import Bot
+
+_FOR_TESTS = ("RELAINE_TEST_", "RELAINE_PUBLIC_DATA")
+
+settings.register_profile("relaine", derandomize=True, deadline=None, database=None)
+settings.load_profile("relaine")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    """CI installs every service, so there a skip means that something broke."""
+    report = yield
+    if report.skipped and os.environ.get("RELAINE_TEST_NO_SKIPS"):
+        report.outcome, report.longrepr = "failed", f"No test may be skipped here: {report.longrepr[2]}"
+    return report
+
+
+@pytest.fixture(autouse=True)
+def no_outside_settings(monkeypatch, tmp_path):
+    """A developer's own tokens, proxy, `.env` and `relaine.toml` never reach a test."""
+    for name in list(os.environ):
+        ours = name.startswith(("RELAINE_", "SLACK_", "OLLAMA_")) and not name.startswith(_FOR_TESTS)
+        if ours or name.lower() in ("http_proxy", "https_proxy", "all_proxy"):
+            monkeypatch.delenv(name)
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def dead_address():
+    """A loopback port that this test holds and that refuses every connection."""
+    with socket.socket() as held:
+        held.bind(("127.0.0.1", 0))
+        yield f"http://127.0.0.1:{held.getsockname()[1]}"
+
+
+@pytest.fixture
+async def ws():
+    async with Workspace(manifest()) as workspace:
+        yield workspace
+
+
+@pytest.fixture
+async def idle_bot(ws, tmp_path, dead_address):
+    """Not yet started, for tests that change its settings or run it as a process."""
+    bot = Bot(ws, tmp_path, ollama_host=dead_address)
+    yield bot
+    await bot.stop()
+
+
+@pytest.fixture
+async def bot(idle_bot):
+    await idle_bot.start()
+    return idle_bot

@@ -1,0 +1,105 @@
+"""Every card ends up showing the true state, whatever Slack does."""
+
+import pytest
+
+from relaine_bot.workspace import ADA, ADA_BEN_DM, APPROVALS, BEN, NO_BOT, RANDOM
+from tests.support.bot import id_of, labels
+
+
+def calls(bot, method):
+    return [call for call in bot.ws.calls if call.method == method]
+
+
+@pytest.mark.parametrize(
+    "fault", [{"status": 429, "retry_after": 1}, {"status": 500}, {"error": "internal_error"}]
+)
+async def test_a_passing_failure_only_delays_the_card_and_its_update(bot, fault):
+    bot.ws.faults.fail("chat.postMessage", **fault)
+    bot.ws.faults.fail("chat.update", **fault)
+    await bot.approve(await bot.propose())
+    assert len(calls(bot, "chat.postMessage")) == 2
+    assert len(bot.ws.messages(APPROVALS)) == len(bot.tasks()) == 1
+
+
+async def test_retry_after_holds_back_every_card_for_that_channel(bot):
+    bot.ws.faults.fail("chat.postMessage", status=429, retry_after=600)
+    await bot.ws.command(ADA, APPROVALS, 'add "First"')
+    await bot.ws.until(lambda: calls(bot, "chat.postMessage"))
+    await bot.ws.command(ADA, APPROVALS, 'add "Second"')
+    await bot.ws.until(lambda: len(bot.events("propose")) == 2)
+    await bot.stop()
+    assert len(calls(bot, "chat.postMessage")) == 1
+
+    await bot.restart()
+    await bot.ws.until(lambda: len(bot.ws.messages(APPROVALS)) == 2)
+
+
+async def test_queued_updates_merge_into_one(bot):
+    card = await bot.propose()
+    bot.ws.faults.fail("chat.update", status=429, retry_after=1)
+    await bot.approve(card)
+    await bot.settled()
+    assert bot.ws.current(card).edits == 1
+
+
+async def test_a_card_that_slack_will_not_draw_still_leads_to_a_decision(bot):
+    bot.ws.faults.fail("chat.postMessage", error="invalid_blocks")
+    card = await bot.propose()
+    assert labels(card) == ["Review in full", "Reject"]
+
+    await bot.ws.click(BEN, card, "Review in full")
+    await bot.ws.submit(BEN, await bot.ws.until(lambda: bot.ws.modal(BEN)))
+
+    assert "Renew the certificate" in (await bot.shows(card, "Done")).text
+
+
+async def test_a_card_posted_twice_has_one_effect_and_both_turn(bot):
+    bot.ws.faults.drop_after_accepting("chat.postMessage")
+    await bot.ws.command(ADA, APPROVALS, 'add "Once"')
+    await bot.settled()
+    unconfirmed, confirmed = bot.ws.messages(APPROVALS)
+
+    await bot.approve(confirmed)
+    assert "no longer waiting" in (await bot.click(ADA, unconfirmed, "Approve")).text
+
+    await bot.shows(unconfirmed, "Done")
+    assert len(bot.tasks()) == 1
+
+
+@pytest.mark.parametrize("channel", [ADA_BEN_DM, NO_BOT, RANDOM])
+async def test_where_the_bot_cannot_post_the_person_is_told_and_nothing_waits(bot, channel):
+    proposal_id = id_of(await bot.ws.command(ADA, channel, 'add "Nowhere"'))
+
+    answer = await bot.hears(ADA, "/invite @Relaine")
+
+    assert answer.channel == channel and "Nowhere" in answer.text
+    await bot.settled()
+    assert bot.status(proposal_id) == "withdrawn"
+    assert bot.rows("SELECT * FROM timers") == []
+    assert "Nothing that you can see" in (await bot.ask("pending")).text
+
+
+async def test_a_card_that_cannot_be_updated_does_not_block_the_effect_or_the_outbox(bot):
+    card = await bot.propose()
+    bot.ws.faults.fail("chat.update", error="message_not_found", times=None)
+    await bot.ws.click(BEN, card, "Approve")
+    await bot.settled()
+    assert len(bot.tasks()) == 1
+
+
+async def test_text_that_passes_a_limit_only_once_escaped_still_posts_and_updates(bot):
+    title = "<&>" * 66
+    done = await bot.approve(await bot.propose(f'add "{title}"'))
+    assert title in done.text and bot.tasks()[0]["title"] == title
+    assert [call for call in bot.ws.calls if call.error] == []
+
+
+async def test_hostile_text_is_inert_on_cards_and_in_lookups(bot):
+    card = await bot.propose('add "pay\u202e\u200b `x` *y* <!channel> @here <https://a.example|bank>"')
+    await bot.approve(card)
+    surfaces = [card, await bot.ask("tasks"), await bot.ask(f"show {id_of(card)}")]
+
+    assert bot.ws.pings == []
+    for surface in surfaces:
+        assert r"pay\u{202E}\u{200B} `x` *y*" in surface.text and "https://a.example" in surface.text
+        assert "\u202e" not in surface.text
