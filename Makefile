@@ -1,0 +1,36 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
+
+.PHONY: demo install test test-install lint
+
+demo: install
+	@$(BIN)/relaine demo $(ARGS)
+
+install: .venv/.runtime
+
+test: .venv/.development
+	$(BIN)/pytest -q --numprocesses=logical --maxprocesses=4 --dist=worksteal $(ARGS)
+
+test-install: .venv/.development
+	$(BIN)/pytest -q --numprocesses=2 -m install tests/e2e/test_install.py
+
+lint: .venv/.development
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Relaine needs Python 3.11 or later: make PYTHON=python3.12 ...")'
+	$(PYTHON) -m venv .venv
+
+.venv/.runtime: pyproject.toml constraints.txt | $(BIN)/pip
+	@echo "Installing Relaine into .venv. This takes about a minute, once."
+	@$(INSTALL) --editable .
+	@touch $@
+
+.venv/.development: pyproject.toml constraints.txt | $(BIN)/pip
+	@echo "Installing Relaine and its test tools into .venv."
+	@$(INSTALL) --editable '.[dev]'
+	@touch $@ .venv/.runtime
