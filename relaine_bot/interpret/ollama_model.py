@@ -7,6 +7,7 @@ import asyncio
 from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from math import ceil
 from typing import Literal, TypeVar
 
 import httpx
@@ -27,6 +28,8 @@ _CHARACTERS_PER_TOKEN = 2
 _BARE_REPLY_TOKENS = 256
 _THINKING_TOKENS = 2048
 _LARGEST_EXCHANGE_TOKENS = 2 * REQUEST_MAX_LENGTH // _CHARACTERS_PER_TOKEN + _BARE_REPLY_TOKENS
+# Rounded up, so that processes with slightly different prompts share one loaded model.
+_CONTEXT_STEP = 4096
 _KEEP_ALIVE = "1h"
 # At temperature 0 a second try would repeat the first.
 _TEMPERATURES = (0.0, 0.4)
@@ -152,6 +155,7 @@ class OllamaModel:
         thinks = self._thinks_by_digest[reader.digest]
         thinking_tokens = _THINKING_TOKENS if thinks else 0
         prompt_tokens = sum(len(message["content"]) for message in prompt) // _CHARACTERS_PER_TOKEN
+        most_tokens = prompt_tokens + _LARGEST_EXCHANGE_TOKENS + thinking_tokens
         # A reply says no more than its request, so a model that rambles is stopped early.
         reply_tokens = _BARE_REPLY_TOKENS + len(request or "") // _CHARACTERS_PER_TOKEN + thinking_tokens
         return await self._client.chat(
@@ -165,7 +169,7 @@ class OllamaModel:
                 "temperature": temperature,
                 # The same for every request: a change reloads the model, and an overflow drops the
                 # examples in silence.
-                "num_ctx": prompt_tokens + _LARGEST_EXCHANGE_TOKENS + thinking_tokens,
+                "num_ctx": ceil(most_tokens / _CONTEXT_STEP) * _CONTEXT_STEP,
                 "num_predict": 1 if request is None else reply_tokens,
                 # Copying from the request is the job, so repeating it must cost nothing.
                 "repeat_penalty": 1.0,
