@@ -126,7 +126,7 @@ def _fact(text: Text, parts: list[_Part]) -> Fact | None:
         role = Role.FIRM if deadline else _role(text, parts, start, is_led=bool(lead or moved))
     fact = Fact(DATE_FORMAT, lead[0].start() if lead else start, end, text.plain[start:end], role=role)
     try:
-        if doubt_before or doubt_after:
+        if doubt_before or doubt_after or before("counted_from", masked, start):
             raise UnclearDay("does not name one day")
         day = _agreed_day(parts)
         day = shift(day, *moved, 1 if later else -1) if moved else day

@@ -4,12 +4,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from jsonschema import Draft202012Validator, ValidationError
+from referencing import Registry
+from referencing.exceptions import Unresolvable
 
 from relaine_bot.custody.canonical import JsonObject, Unrepresentable, canonical
 from relaine_bot.domain.params import ActionSpec
 from relaine_bot.domain.reading import Reader, Reading, Setback
 from relaine_bot.domain.tasks import CREATE_TASK, UPDATE_TASK
-from relaine_bot.interpret.fact import RECURRENCE, TIME, Fact, Value
+from relaine_bot.interpret.fact import ADDRESSEE, RECURRENCE, TIME, Fact, Value
 from relaine_bot.interpret.task_names import search_tasks
 
 _QUESTIONS = {
@@ -70,19 +72,23 @@ class Draft:
         numbers = " or ".join(f"#{number}" for number in choices)
         self.ask(name, Setback.AMBIGUOUS, f"Do you mean task {numbers}? Ask again with one number.")
 
-    def keep_times(self, facts: Sequence[Fact]) -> None:
-        """A task holds one day, so a time of day or a recurrence goes in its description."""
+    def keep_unheld(self, facts: Sequence[Fact]) -> None:
+        """What a task has no parameter for goes in its description."""
         times = list(dict.fromkeys(fact.words for fact in facts if fact.kind in (TIME, RECURRENCE)))
-        if not times:
+        self._describe(times, "A task has no time of day and does not repeat")
+        names = [fact.words for fact in facts if fact.kind == ADDRESSEE]
+        self._describe(names, "Only a Slack mention can be given a task")
+
+    def _describe(self, phrases: Sequence[str], limit: str) -> None:
+        if not phrases:
             return
-        said = ", ".join(times)
-        limit = "A task has no time of day and does not repeat"
+        said = ", ".join(phrases)
         description = self.params.get("description") or ""
         if self.action.name == UPDATE_TASK.name and not description:
             # Writing it there would erase the description that the task has.
             self.notes.append(f"{limit}, so “{said}” was left out.")
             return
-        if absent := ", ".join(words for words in times if words not in description):
+        if absent := ", ".join(words for words in phrases if words not in str(description)):
             self.params["description"] = f"{description}\n{absent}".strip()
         self.notes.append(f"{limit}, so “{said}” is kept in the description.")
 
@@ -114,10 +120,17 @@ class Draft:
             except Unrepresentable as error:
                 del self.params[name]
                 self.ask(name, Setback.INVALID_PARAMETER, f"The {error}")
+        # With a registry of its own, the validator never fetches a `$ref`.
         validator = Draft202012Validator(
-            self.action.schema, format_checker=Draft202012Validator.FORMAT_CHECKER
+            self.action.schema, format_checker=Draft202012Validator.FORMAT_CHECKER, registry=Registry()
         )
-        for problem in validator.iter_errors(self.params):
+        try:
+            problems = list(validator.iter_errors(self.params))
+        except (Unresolvable, RecursionError):
+            problems = []
+            broken = f"The schema of {self.action.name} has a $ref that leads nowhere, or only to itself."
+            self.ask("", Setback.INVALID_PARAMETER, broken)
+        for problem in problems:
             self._ask_about(problem)
         if self.action.name == UPDATE_TASK.name and set(self.params) == {"task_id"} and not self.questions:
             self.ask(

@@ -10,6 +10,10 @@ Value = str | int | float | None
 # Kinds, besides the formats in `domain.params` and the names of a language's `[values]`.
 TIME = "time"
 RECURRENCE = "recurrence"
+# Someone to remind, named with no mention.
+ADDRESSEE = "addressee"
+# A task has no parameter for these.
+UNHELD = (TIME, RECURRENCE, ADDRESSEE)
 
 
 class Role(IntEnum):

@@ -8,7 +8,7 @@ import regex
 from relaine_bot.domain.params import DATE_FORMAT, PERSON_FORMAT, TASK_FORMAT
 from relaine_bot.domain.reading import Context
 from relaine_bot.interpret.date_phrases import find_days
-from relaine_bot.interpret.fact import RECURRENCE, TIME, Fact, Role, longest
+from relaine_bot.interpret.fact import ADDRESSEE, RECURRENCE, TIME, Fact, Role, longest
 from relaine_bot.interpret.language import Match, after, before, has_cue, languages
 from relaine_bot.interpret.text import MENTION, Text
 
@@ -25,7 +25,8 @@ def find_details(text: Text, context: Context) -> list[Fact]:
     days = find_days(text, context.now.date())
     times = [*_cued(text, TIME, TIME), *_cued(text, RECURRENCE, RECURRENCE)]
     priorities = [_weigh_priority(text, fact) for fact in _values(text, "priority")]
-    details = longest([*days, *times, *_people(text, context), *priorities])
+    addressees = _cued(text, ADDRESSEE, ADDRESSEE)
+    details = longest([*days, *times, *_people(text, context), *priorities, *addressees])
     # "Tonight" is a day and a time at once.
     ends_of_days = {fact.end: fact for fact in details if fact.kind == DATE_FORMAT and fact.role}
     details += [

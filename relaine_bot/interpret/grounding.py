@@ -13,7 +13,8 @@ from relaine_bot.domain.params import DATE_FORMAT, PERSON_FORMAT, TASK_FORMAT, A
 from relaine_bot.domain.tasks import CREATE_TASK, UPDATE_TASK
 from relaine_bot.interpret.fact import Fact, Role
 from relaine_bot.interpret.request import Request
-from relaine_bot.interpret.schemas import Shape, shape_of
+from relaine_bot.interpret.schemas import ANY, Shape, shape_of
+from relaine_bot.interpret.task_names import stems, stems_of_name
 from relaine_bot.interpret.titles import title_wordings
 
 # How the model empties a parameter, since null means that the request says nothing of it.
@@ -41,6 +42,16 @@ class Slot:
         is_settled = self.is_firm and len({(fact.value, fact.question) for fact in offers.values()}) == 1
         return next(iter(offers)) if is_settled else None
 
+    @property
+    def only_wording(self) -> str | None:
+        return self.wordings[0] if self.is_firm and len(self.wordings) == 1 else None
+
+    @property
+    def goes_without_saying(self) -> bool:
+        """A title, a day or a person is slow to write, so the model is not asked for one that code knows."""
+        is_slow = self.shape.format in (DATE_FORMAT, PERSON_FORMAT)
+        return bool(self.only_wording) or (is_slow and self.settled_label is not None)
+
     def schema(self) -> JsonObject:
         if choices := self.offers or self.wordings:
             return {"enum": list(choices)}
@@ -48,8 +59,7 @@ class Slot:
             properties = {
                 name: slot.schema() if slot.is_firm else {"anyOf": [slot.schema(), {"type": "null"}]}
                 for name, slot in self.members.items()
-                # A day or a person is slow to write, and the rationale does not depend on it.
-                if slot.settled_label is None or slot.shape.format not in (DATE_FORMAT, PERSON_FORMAT)
+                if not slot.goes_without_saying
             }
             return {
                 "type": "object",
@@ -59,6 +69,8 @@ class Slot:
             }
         if self.items is not None:
             return {"type": "array", "items": self.items.schema()}
+        if self.shape.type == ANY:
+            return {"anyOf": [{"type": kind} for kind in ("string", "number", "boolean")]}
         return {"type": "string" if self.shape.format == TASK_FORMAT else self.shape.type}
 
 
@@ -74,7 +86,7 @@ def slots_for(action: ActionSpec, request: Request) -> Slot:
             slot = _task_change_slot(name, member, request)
         else:
             # With two dates to fill, one that is stated could belong to either.
-            slot = _slot(member, request, may_insist=kinds.count(member.format) == 1)
+            slot = _member_slot(name, shape, request, may_insist=kinds.count(member.format) == 1)
         if slot:
             members[name] = slot
     return Slot(shape, members=members)
@@ -100,7 +112,7 @@ def _task_change_slot(name: str, shape: Shape, request: Request) -> Slot | None:
             return None
         # A new title comes after the task's number, and so is never the old one.
         numbers = request.stated(TASK_FORMAT)
-        wordings = title_wordings(request, after=numbers[0].end) if name == "title" and numbers else ()
+        wordings = title_wordings(request, beyond=numbers[0].end) if name == "title" and numbers else ()
         return Slot(shape, wordings=wordings)
     # "@ana finished #3 today" says who and when, and changes neither.
     is_ending = any(fact.value in ("done", "cancelled") for fact in request.stated("status"))
@@ -117,6 +129,15 @@ def _worded_choice(name: str, shape: Shape, request: Request) -> Slot | None:
     return _offering(shape, {fact.value: fact for fact in facts}, is_firm=is_firm)
 
 
+def _member_slot(name: str, owner: Shape, request: Request, *, may_insist: bool) -> Slot | None:
+    shape = owner.members[name]
+    is_option = shape.type == "boolean" and name not in owner.required
+    # A switch that the request does not speak of keeps its default.
+    if is_option and not stems_of_name(name) & stems(request.text.plain):
+        return None
+    return _slot(shape, request, may_insist=may_insist)
+
+
 def _slot(shape: Shape, request: Request, *, may_insist: bool, least: Role = Role.ASIDE) -> Slot | None:
     if shape.format:
         facts = [fact for fact in request.stated(shape.format) if fact.role >= least]
@@ -127,7 +148,7 @@ def _slot(shape: Shape, request: Request, *, may_insist: bool, least: Role = Rol
         offers = {fact.value if shape.format == TASK_FORMAT else fact.words: fact for fact in firm or facts}
         return _offering(shape, offers, is_firm=bool(firm))
     if shape.choices:
-        stated = [choice for choice in shape.choices if len(shape.choices) == 1 or request.says(choice)]
+        stated = [choice for choice in shape.choices if len(shape.choices) == 1 or request.names(choice)]
         return _offering(shape, {choice: Fact("choice", 0, 0, str(choice), choice) for choice in stated})
     if shape.type in ("integer", "number"):
         numbers = [number for number in request.numbers if shape.type == "number" or isinstance(number, int)]
@@ -135,7 +156,7 @@ def _slot(shape: Shape, request: Request, *, may_insist: bool, least: Role = Rol
             shape, {number: Fact("number", 0, 0, request.numbers[number], number) for number in numbers}
         )
     if shape.members:
-        members = {name: _slot(member, request, may_insist=False) for name, member in shape.members.items()}
+        members = {name: _member_slot(name, shape, request, may_insist=False) for name in shape.members}
         return Slot(shape, members={name: slot for name, slot in members.items() if slot})
     if shape.items:
         items = _slot(shape.items, request, may_insist=False)

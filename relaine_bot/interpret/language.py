@@ -89,6 +89,7 @@ class Language:
             "unit": units,
             **table.pieces,
         }
+        self.opening = regex.compile(self._expand("{opening}"))
         self.number_words = self._whole_words("{number_word}")
         self.cues = {name: self._whole_words(phrases) for name, phrases in table.cues.items()}
         self.days = {name: self._whole_words(phrases) for name, phrases in table.days.items()}

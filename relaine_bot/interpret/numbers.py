@@ -20,7 +20,7 @@ _NUMBERS = {
 
 
 def find_numbers(text: Text) -> dict[int | float, str]:
-    """Each value with its digits or its word. "5%" gives both 5 and 0.05; "2k" gives 2000 and 2."""
+    """Each value with its digits or its word. "5%" gives both 5 and 0.05; "2k" gives only 2000."""
     language = language_of(text)
     folded = _MENTION.sub("", fold(text.plain))
     found: dict[int | float, str] = {}
@@ -29,10 +29,13 @@ def find_numbers(text: Text) -> dict[int | float, str]:
             continue
         whole = regex.sub(r"\D", "", match["whole"])
         value = Decimal(f"{match['sign'] or ''}{whole}.{match['part'] or 0}e{match['power'] or 0}")
-        scale = Decimal("0.01") if match["unit"] == "%" else language.multipliers.get(match["unit"], 1)
-        for reading in (value * scale, value):
+        is_share = match["unit"] == "%"
+        for reading in (
+            [value / 100, value] if is_share else [value * language.multipliers.get(match["unit"], 1)]
+        ):
             number = int(reading) if reading == int(reading) else float(reading)
             found.setdefault(number, folded[match.start() : match.start("unit")].strip())
-    for match in language.number_words.finditer(folded):
+    # The "two" of "two hundred" is not an amount.
+    for match in language.number_words.finditer(language.cues["long_number"].sub("", folded)):
         found.setdefault(language.number(match[0]), match[0])
     return found

@@ -7,11 +7,12 @@ import asyncio
 from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from math import ceil
+from math import ceil, exp
 from typing import Literal, TypeVar
 
 import httpx
 import ollama
+import regex
 
 from relaine_bot.custody.canonical import JsonObject
 from relaine_bot.domain.limits import REQUEST_MAX_LENGTH
@@ -51,6 +52,24 @@ class Progress:
     status: str
     completed: int
     total: int
+
+
+@dataclass(frozen=True)
+class Answer:
+    content: str
+    # Each with the logarithm of its probability.
+    tokens: Sequence[tuple[str, float]]
+
+    def certainty(self, key: str) -> float:
+        """How likely the model held the text that it gave for `key`. 1 if Ollama does not say."""
+        # From the end, since the tokens of a model that thinks begin with its thoughts.
+        value = regex.search(rf'(?r)"{key}"\s*:\s*"([^"]*)"', "".join(token for token, _ in self.tokens))
+        total, start = 0.0, 0
+        for token, logprob in self.tokens:
+            if value and value.start(1) - len(token) < start < value.end(1):
+                total += logprob
+            start += len(token)
+        return exp(total)
 
 
 class OllamaModel:
@@ -106,7 +125,7 @@ class OllamaModel:
                 await self._chat(await self._identify(), prompt, None, None, temperature=0)
 
     async def answer(
-        self, prompt: Sequence[Message], request: str, schema: JsonObject, parse: Callable[[str], Parsed]
+        self, prompt: Sequence[Message], request: str, schema: JsonObject, parse: Callable[[Answer], Parsed]
     ) -> tuple[Parsed, Reader]:
         """Ask, and ask once more if `parse` raises `ValueError`, all within one deadline.
 
@@ -122,8 +141,9 @@ class OllamaModel:
                             Setback.REPLY_CUT,
                             "The model's reply was cut off before its end. Try again with a shorter request.",
                         )
+                    tokens = [(token.token, token.logprob) for token in reply.logprobs or ()]
                     try:
-                        return parse(reply.message.content or ""), reader
+                        return parse(Answer(reply.message.content or "", tokens)), reader
                     except ValueError:
                         continue
         raise ModelFailure(
@@ -164,6 +184,7 @@ class OllamaModel:
             format=schema,
             # False makes some thinking models ignore the schema; "low" is an error for the others.
             think="low" if thinks else None,
+            logprobs=True,
             keep_alive=_KEEP_ALIVE,
             options={
                 "temperature": temperature,

@@ -15,52 +15,22 @@ from relaine_bot.interpret.draft import Draft
 from relaine_bot.interpret.fact import Fact, Role
 from relaine_bot.interpret.facts import find_details, find_task_numbers
 from relaine_bot.interpret.language import Command, Match, has_cue, languages
+from relaine_bot.interpret.remainder import Remainder
 from relaine_bot.interpret.task_names import search_tasks, stems
-from relaine_bot.interpret.text import HIDDEN, Text
+from relaine_bot.interpret.text import HIDDEN, QUOTATION, Text
 
 READER = Reader(kind="quick")
 RATIONALE = "Read word for word from the request, with no model."
 
 _PARAMETERS = {DATE_FORMAT: "due", PERSON_FORMAT: "assignee", "priority": "priority"}
-_QUOTATION = regex.compile(f'"{HIDDEN}*+"')
 _QUOTATION_MARK = regex.compile(r'["«»“”]')
 _WORD_OR_MARK = regex.compile(rf"\w+|[^\s{HIDDEN}]")
-_EDGE = " ,.;:!-"
 # Outside quotes. More than this is a message for the model to sum up, and slow to search.
 _MOST_WORDS = 150
 
 
 class _Inexact(Exception):
     """The words could mean something else."""
-
-
-class Remainder:
-    """A request without some of its facts, and the way back to what was typed."""
-
-    def __init__(self, text: Text, facts: Sequence[Fact]) -> None:
-        self._text = text
-        removed = {index for fact in facts for index in _with_brackets(text.masked, fact)}
-        self._places: list[int] = []
-        kept: list[str] = []
-        for index, character in enumerate(text.masked):
-            is_spare = character in " ," and (not kept or kept[-1] == " ")
-            if index not in removed and not is_spare:
-                self._places.append(index)
-                kept.append(character)
-        self.masked = "".join(kept).rstrip(_EDGE)
-
-    def span(self, start: int, end: int) -> tuple[int, int]:
-        return self._places[start], self._places[end - 1] + 1
-
-    def typed(self, start: int, end: int) -> str:
-        """As typed, without its quotation marks if it is one quotation."""
-        words = "".join(self._text.plain[place] for place in self._places[start:end])
-        return words[1:-1].strip() if _QUOTATION.fullmatch(self.masked, start, end) else words
-
-
-def _with_brackets(masked: str, fact: Fact) -> range:
-    bracketed = masked[fact.start - 1 : fact.start] + masked[fact.end : fact.end + 1] in ("()", "[]")
-    return range(fact.start - bracketed, fact.end + bracketed)
 
 
 def read_quickly(text: Text, context: Context, actions: Mapping[str, ActionSpec]) -> Reading | None:
@@ -104,7 +74,7 @@ def _fill_title(draft: Draft, match: Match, rest: Remainder, text: Text, details
     if not match.groupdict().get("title"):
         return
     start, end = match.span("title")
-    if not _QUOTATION.fullmatch(match["title"]):
+    if not QUOTATION.fullmatch(match["title"]):
         if draft.action.name != CREATE_TASK.name and details:
             raise _Inexact
         _check_unquoted(match["title"], text, *rest.span(start, end), details)
@@ -116,7 +86,7 @@ def _fill_title(draft: Draft, match: Match, rest: Remainder, text: Text, details
 
 def _check_unquoted(title: str, text: Text, start: int, end: int, details: Sequence[Fact]) -> None:
     """Nothing marks where an unquoted title ends, so anything odd at its edges or inside it is a doubt."""
-    if title.startswith('"') or _QUOTATION_MARK.search(_QUOTATION.sub("", title)):
+    if title.startswith('"') or _QUOTATION_MARK.search(QUOTATION.sub("", title)):
         raise _Inexact
     if any(start <= task.start < end for task in find_task_numbers(text)) or has_cue("not_a_title", title):
         raise _Inexact
@@ -144,4 +114,4 @@ def _fill_details(draft: Draft, command: Command, details: Sequence[Fact]) -> No
         draft.params[command.clears] = None
     if command.needs and command.needs not in draft.params:
         draft.ask_for(command.needs)
-    draft.keep_times(details)
+    draft.keep_unheld(details)

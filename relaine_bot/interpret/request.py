@@ -7,10 +7,17 @@ from relaine_bot.interpret.fact import Fact
 from relaine_bot.interpret.facts import find_facts
 from relaine_bot.interpret.language import has_cue
 from relaine_bot.interpret.numbers import find_numbers
+from relaine_bot.interpret.task_names import stems, stems_of_name
 from relaine_bot.interpret.text import Text, fold
 
 # One sentence this short fits in a title.
 _SHORT_REQUEST = 160
+_CURRENCIES = {
+    "EUR": r"€|\beuros?\b",
+    "USD": r"\$|\bdollars?\b",
+    "GBP": r"£|\bpounds?\b",
+    "JPY": r"\byens?\b",
+}
 
 
 class Request:
@@ -41,6 +48,17 @@ class Request:
 
     def has_cue(self, name: str) -> bool:
         return has_cue(name, self.text.masked)
+
+    def names(self, choice: object) -> bool:
+        """Whether it states one of a parameter's fixed choices, in any form of its words."""
+        if self.says(choice):
+            return True
+        if not isinstance(choice, str):
+            return False
+        if other_names := _CURRENCIES.get(choice.upper()):
+            return bool(regex.search(other_names, self.folded))
+        words = stems_of_name(choice)
+        return bool(words) and words <= stems(self.text.plain)
 
     def says(self, value: object) -> bool:
         if isinstance(value, int | float) and not isinstance(value, bool):

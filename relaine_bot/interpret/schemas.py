@@ -1,14 +1,21 @@
 """The plain shape of a JSON Schema: what a reader needs of it, with references and unions resolved."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import count
 from typing import Any
 
 from relaine_bot.custody.canonical import JsonObject
 from relaine_bot.domain.params import DATE_FORMAT, PERSON_FORMAT, TASK_FORMAT
 
+# The type of a value whose schema names none.
+ANY = "any"
+
+_GROUNDED_FORMATS = (DATE_FORMAT, PERSON_FORMAT, TASK_FORMAT)
 # Also what ends a schema that refers to itself.
-_DEEPEST = 8
+_DEEPEST = 5
+_MOST_VALUES = 200
 
 
 @dataclass(frozen=True)
@@ -24,29 +31,38 @@ class Shape:
 
 
 def shape_of(schema: JsonObject) -> Shape:
-    return _shape(schema, schema, 0)
+    """A few references can describe millions of values, so a large schema is read less deeply."""
+    for deepest in range(_DEEPEST, 1, -1):
+        with suppress(StopIteration):
+            return _shape(schema, schema, deepest, iter(range(_MOST_VALUES)))
+    return _shape(schema, schema, 1, count())
 
 
-def _shape(node: object, root: JsonObject, depth: int) -> Shape:
-    if not isinstance(node, dict) or depth > _DEEPEST:
-        return Shape()
-    schema = _flattened(node, root, depth)
-    declared = schema.get("type", "object" if "properties" in schema else "string")
+def _shape(node: object, root: JsonObject, levels: int, allowance: Iterator[int]) -> Shape:
+    next(allowance)
+    if not isinstance(node, dict):
+        return Shape(ANY)
+    schema = _flattened(node, root, 0)
+    implied = "object" if "properties" in schema else "array" if "items" in schema else ANY
+    declared = schema.get("type", implied)
     types = [declared] if isinstance(declared, str) else declared
-    kind = next((name for name in types if name != "null"), "string")
+    kind = next((name for name in types if name != "null"), ANY)
     choices = [schema["const"]] if "const" in schema else schema.get("enum", [])
+    members = schema.get("properties", {}) if kind == "object" and levels else {}
+    items = schema.get("items") or next(iter(schema.get("prefixItems", [])), None)
     return Shape(
         type=kind,
-        format=schema["format"]
-        if schema.get("format") in (DATE_FORMAT, PERSON_FORMAT, TASK_FORMAT)
-        else None,
+        format=schema["format"] if schema.get("format") in _GROUNDED_FORMATS else None,
         description=schema.get("description", ""),
-        choices=tuple(choice for choice in choices if isinstance(choice, str | int | float)),
+        # A true or false is not a word that a request could state.
+        choices=tuple(choice for choice in choices if type(choice) in (str, int, float)),
         members={
-            name: _shape(member, root, depth + 2) for name, member in schema.get("properties", {}).items()
+            name: _shape(member, root, levels - 1, allowance)
+            for name, member in members.items()
+            if member is not False
         },
         required=frozenset(schema.get("required", ())),
-        items=_shape(schema.get("items"), root, depth + 2) if kind == "array" else None,
+        items=_shape(items, root, levels - 1, allowance) if kind == "array" and levels else None,
     )
 
 
@@ -65,7 +81,8 @@ def _flattened(schema: JsonObject, root: JsonObject, depth: int) -> JsonObject:
         schema,
     ]:
         properties = {**merged.get("properties", {}), **part.get("properties", {})}
-        merged |= part | ({"properties": properties} if properties else {})
+        required = [*merged.get("required", []), *part.get("required", [])]
+        merged |= part | {"required": required} | ({"properties": properties} if properties else {})
     return merged
 
 
@@ -74,5 +91,5 @@ def _referred(reference: str, root: JsonObject) -> object:
         return None
     target: object = root
     for step in reference.split("/")[1:]:
-        target = target.get(step) if isinstance(target, dict) else None
+        target = target.get(step.replace("~1", "/").replace("~0", "~")) if isinstance(target, dict) else None
     return target

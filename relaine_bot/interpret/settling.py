@@ -10,7 +10,7 @@ from relaine_bot.domain.params import DATE_FORMAT, PERSON_FORMAT, TASK_FORMAT, A
 from relaine_bot.domain.reading import Setback
 from relaine_bot.domain.tasks import CREATE_TASK
 from relaine_bot.interpret.draft import Draft, is_task_action
-from relaine_bot.interpret.fact import RECURRENCE, TIME, Fact
+from relaine_bot.interpret.fact import UNHELD, Fact
 from relaine_bot.interpret.grounding import CLEAR, Slot
 from relaine_bot.interpret.numbers import find_numbers
 from relaine_bot.interpret.request import Request
@@ -38,12 +38,12 @@ class _Settlement:
         draft, request = self._draft, self._request
         draft.params = self._members("", slots, params)
         if is_task_action(draft.action):
-            times = [*request.stated(TIME), *request.stated(RECURRENCE)]
-            self._check_title([*self._used, *times])
+            unheld = [fact for fact in request.facts if fact.kind in UNHELD]
+            self._check_title([*self._used, *unheld])
             self._check_one_task()
             if request.is_short or draft.action.name == CREATE_TASK.name:
-                draft.keep_times(times)
-                self._used += times
+                draft.keep_unheld(unheld)
+                self._used += unheld
         else:
             self._check_numbers_used_once()
         self._point_out_the_rest()
@@ -52,12 +52,33 @@ class _Settlement:
     def _members(self, path: str, slot: Slot, given: JsonObject) -> JsonObject:
         kept: JsonObject = {}
         for name, member in (slot.members or {}).items():
-            value = given.get(name) if member.settled_label is None else member.settled_label
+            value = member.settled_label
+            if value is None:
+                value = given.get(name, member.only_wording)
             if value == CLEAR and CLEAR in (member.offers or ()):
                 kept[name] = None
+            elif self._is_invented(member, value):
+                # Left in, for the requester to confirm: "GBP" may be just what "sterling" meant.
+                if name in slot.shape.required:
+                    kept[name] = value
+                    question = f"The model's {path}{name} is not in your words. Check it."
+                    self._draft.ask(f"{path}{name}", Setback.AMBIGUOUS, question)
             elif (value := self._value(f"{path}{name}", member, value)) is not None:
                 kept[name] = value
         return kept
+
+    def _is_invented(self, slot: Slot, value: Any) -> bool:
+        """Text for a declared action may be reworded, but must have something of the request."""
+        if is_task_action(self._draft.action) or slot.offers or slot.shape.format:
+            return False
+        if isinstance(value, list) and slot.items:
+            return any(self._is_invented(slot.items, item) for item in value)
+        if not isinstance(value, str) or not value.strip() or self._is_stated_day(value):
+            return False
+        return not self._request.names(value) and not stems(value) & stems(self._request.text.plain)
+
+    def _is_stated_day(self, value: Any) -> bool:
+        return any(fact.value == value for fact in self._request.stated(DATE_FORMAT))
 
     def _value(self, name: str, slot: Slot, value: Any) -> Any:
         if slot.offers is not None:
@@ -88,6 +109,8 @@ class _Settlement:
             for label, fact in offers.items()
             if value is not None and (value in (label, fact.value) or fold(str(value)) == fold(str(label)))
         ]
+        if isinstance(value, str) and value in offers:
+            chosen = [offers[value]]
         if not chosen:
             if slot.is_firm:
                 self._draft.ask_for(name)
@@ -100,6 +123,9 @@ class _Settlement:
             return value
         if isinstance(value, str) and not (value := value.strip()):
             return None
+        if not is_task_action(self._draft.action) and self._is_stated_day(value):
+            self._used += [fact for fact in self._request.stated(DATE_FORMAT) if fact.value == value]
+            return value
         written = Text(str(value))
         people = set(_MENTION.findall(fold(written.plain)))
         is_stated = all(mention in self._request.folded for mention in people) and all(
@@ -139,7 +165,9 @@ class _Settlement:
     def _check_numbers_used_once(self) -> None:
         """In "refund order 8841", one number cannot be both the order and the amount."""
         params = self._draft.params
-        values = [str(value) for value in params.values()]
+        texts = (str(value) for value in params.values() if isinstance(value, str | int | float))
+        days = {fact.value for fact in self._used if fact.kind in (DATE_FORMAT, PERSON_FORMAT)}
+        values = [figure for text in texts if text not in days for figure in _FIGURE.findall(text)]
         stated = _FIGURE.findall(self._request.folded)
         for name, value in list(params.items()):
             if isinstance(value, int | float) and 0 < stated.count(str(value)) < values.count(str(value)):

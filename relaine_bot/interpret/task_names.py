@@ -10,6 +10,7 @@ from relaine_bot.interpret.language import languages
 from relaine_bot.interpret.text import fold
 
 _WORD = regex.compile(r"\w+")
+_JOINT = regex.compile(r"_|(?<=\p{Ll})(?=\p{Lu})")
 # Enough to tell most words apart, and few enough that "certificates" meets "certificat".
 _STEM_LENGTH = 6
 _MOST_CHOICES = 5
@@ -28,6 +29,11 @@ def stems(text: str) -> frozenset[str]:
     """The words that carry meaning, without their endings."""
     words = set(_WORD.findall(fold(text))).difference(*(language.common_words for language in languages()))
     return frozenset(_stem(word) for word in words)
+
+
+def stems_of_name(identifier: str) -> frozenset[str]:
+    """The same for a name in code, such as `send_invoice` or `dueDate`."""
+    return stems(_JOINT.sub(" ", identifier))
 
 
 def _stem(word: str) -> str:

@@ -8,6 +8,7 @@ import regex
 # Stands for each character between quotation marks. No pattern matches it.
 HIDDEN = "\ufffc"
 MENTION = r"<@[uw][a-z0-9]{1,30}>"
+QUOTATION = regex.compile(f'"({HIDDEN}*+)"')
 
 _LOOK_ALIKES = {"‘": "'", "’": "'", "ʼ": "'", "‐": "-", "‑": "-", "–": "-", "—": "-", HIDDEN: "_"}
 _LABELLED_MENTION = regex.compile(r"<@(\w{1,31})\|[^<>]*+>")

@@ -2,59 +2,90 @@
 mistake. For a long one the model writes freely, and only its edges are tidied."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 import regex
 
 from relaine_bot.domain.params import DATE_FORMAT, PERSON_FORMAT
-from relaine_bot.interpret.fact import RECURRENCE, TIME, Fact, Role
-from relaine_bot.interpret.language import Match, has_cue, languages
+from relaine_bot.interpret.fact import UNHELD, Fact, Role
+from relaine_bot.interpret.language import after, before, has_cue, languages
+from relaine_bot.interpret.remainder import Remainder
 from relaine_bot.interpret.request import Request
 from relaine_bot.interpret.task_names import stems
-from relaine_bot.interpret.text import HIDDEN, Text, fold
+from relaine_bot.interpret.text import QUOTATION, Text, fold
 
 _EDGE = " ,.;:!?-"
-_DETAILS = (DATE_FORMAT, PERSON_FORMAT, TIME, RECURRENCE, "priority")
-_QUOTATION = regex.compile(f'"({HIDDEN}++)"')
+_DETAILS = (DATE_FORMAT, PERSON_FORMAT, "priority", *UNHELD)
 _WORD_START = regex.compile(r"""(?<=^| |\b(?:\w|qu)')[\w"<#$]""")
-_CLAUSE_END = regex.compile(r" ?[,;:.!?]+(?= |$)| - |$")
+_CLAUSE_END = regex.compile(r" ?[,;.!?]+(?= |$)|(?<!\d ?) ?:(?= |$)| - |$")
+
+Span = tuple[int, int]
 
 
-def title_wordings(request: Request, *, after: int = 0) -> tuple[str, ...]:
+def title_wordings(request: Request, *, beyond: int = 0) -> tuple[str, ...]:
     """The stretches of a short request that could be a title: from a word to the end of a clause."""
     if not request.is_short:
         return ()
     masked = request.text.masked
     details = [fact for fact in request.facts if fact.kind in _DETAILS and fact.role > Role.ASIDE]
-    preambles = [match for language in languages() for match in language.cues["preamble"].finditer(masked)]
-    asides = [*((fact.start, fact.end) for fact in details), *(match.span() for match in preambles)]
+    rest = Remainder(request.text, details)
+    preambles = [
+        rest.span(*match.span())
+        for language in languages()
+        for match in language.cues["preamble"].finditer(rest.masked)
+    ]
+    asides = [*((fact.start, fact.end) for fact in details), *preambles]
     taken = {index for aside in asides for index in range(*aside)}
-    stops = {*(match.start() for match in _CLAUSE_END.finditer(masked)), *(start for start, _ in asides)}
-    ends = sorted({len(masked[:stop].rstrip(_EDGE)) for stop in stops})
+    ends = _ends(masked, taken, details, preambles)
     spans = [
         (start, end)
         for start in _starts(masked, taken, preambles)
         for end in ends
-        if after <= start < end
-        and end - 1 not in taken
-        and not has_cue("dangling", masked[start:end])
-        and not any(start < match.start() < end for match in preambles)
-        and not _QUOTATION.fullmatch(masked, start, end)
+        if beyond <= start < end
+        and not any(start < preamble < end for preamble, _ in preambles)
+        and not QUOTATION.fullmatch(masked, start, end)
     ]
-    spans += [quotation.span(1) for quotation in _QUOTATION.finditer(masked, after)]
+    spans += [quotation.span(1) for quotation in QUOTATION.finditer(masked, beyond)]
     wordings = (request.text.plain[start:end].strip() for start, end in spans)
     return tuple(dict.fromkeys(filter(stems, wordings)))
 
 
-def _starts(masked: str, taken: set[int], preambles: Sequence[Match]) -> list[int]:
-    words = (word.start() for word in _WORD_START.finditer(masked))
-    starts = [start for start in words if start not in taken and not has_cue("linking", masked[start:])]
-    for preamble in preambles:
-        # After "remind me to", the title starts at once.
-        if has_cue("linking", preamble[0].split()[-1]):
-            clause_end = next(_CLAUSE_END.finditer(masked, preamble.end())).start()
-            later = [start for start in starts if preamble.end() <= start < clause_end][1:]
-            starts = [start for start in starts if start not in later]
-    return starts
+def _starts(masked: str, taken: set[int], preambles: Sequence[Span]) -> list[int]:
+    words = [word.start() for word in _WORD_START.finditer(masked) if word.start() not in taken]
+    starts = [start for start in words if not has_cue("linking", masked[start:])]
+    breaks = [0, *(match.end() for match in _CLAUSE_END.finditer(masked))]
+    leads = [(start, end) for start, end in preambles if not has_cue("courtesy", masked[start:end])]
+    if not leads:
+        return starts
+    # After "remind me to", it starts at once. Any other clause is taken from its first word.
+    firsts = set()
+    for clause in pairwise(breaks):
+        inside = [start for start in starts if start in range(*clause)]
+        led = {at for _, end in leads if end > clause[0] for at in [s for s in inside if s >= end][:1]}
+        firsts |= led or set(inside[:1])
+    return sorted(firsts)
+
+
+def _ends(masked: str, taken: set[int], details: Sequence[Fact], preambles: Sequence[Span]) -> list[int]:
+    stops = {match.start() for match in _CLAUSE_END.finditer(masked)} | {start for start, _ in preambles}
+    stops |= {match.start() for language in languages() for match in language.cues["reason"].finditer(masked)}
+    # "Answer Karen tomorrow about the car" does not end at "tomorrow".
+    stops |= {
+        fact.end for fact in details if fact.end + 1 not in taken and not after("continues", masked, fact.end)
+    }
+    ends = {_trimmed(masked, stop, taken) for stop in stops}
+    return sorted(end for end in ends if not has_cue("dangling", masked[:end]))
+
+
+def _trimmed(masked: str, end: int, taken: set[int]) -> int:
+    """Step back over details, and over the words that only lead to them."""
+    while True:
+        stop = end
+        while end and (end - 1 in taken or masked[end - 1] in _EDGE):
+            end -= 1
+        if taken.isdisjoint(range(end, stop)) or not (lead := before("detail", masked, end)):
+            return end
+        end = lead[0].start()
 
 
 def tidy_title(title: str, used: Sequence[Fact], request: Request) -> str:

@@ -63,6 +63,11 @@ def test_unclear_day_is_a_question(quickly, phrase):
     assert "Which day" in reading.message
 
 
+def test_a_day_that_the_deadline_is_counted_from_is_not_the_deadline(quickly):
+    reading = quickly("add order cake 3 weeks from the launch on Friday")
+    assert (reading.setback, "due" in reading.params) == (Setback.AMBIGUOUS, False)
+
+
 def test_french_numbers_are_day_first(quickly):
     assert quickly('ajoute "Plan" 3/4').params["due"] == "2026-04-03"
 

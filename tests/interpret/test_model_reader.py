@@ -79,9 +79,15 @@ async def test_what_is_left_out_is_pointed_out(read):
 
 
 async def test_short_request_offers_its_own_words_as_titles(read, faulty_ollama):
-    await read("Can you remind me to send the invoice tomorrow?", "create_task", title="send the invoice")
+    await read("The client is waiting, remind me to send the invoice tomorrow", "none")
     titles = offered(faulty_ollama)["create_task"]["title"]["enum"]
-    assert titles == ["send the invoice"]
+    assert titles == ["The client is waiting", "send the invoice"]
+
+
+async def test_model_is_not_asked_for_what_code_knows(read, faulty_ollama):
+    reading = await read("Can you remind me to send the invoice tomorrow?", "create_task")
+    assert offered(faulty_ollama)["create_task"] == {}
+    assert reading.params == {"title": "send the invoice", "due": "2026-03-12"}
 
 
 async def test_title_loses_what_has_its_own_parameter(read):
@@ -164,7 +170,7 @@ async def test_declared_action_is_asked_for_in_words(read, faulty_ollama):
     reading = await read(text, "refund", **said, notify=["<@U1>", "<@U9>"], payout={"on": "Friday"})
     assert (reading.params, reading.message) == ({**said, "notify": ["U1"], "payout": {"on": FRIDAY}}, "")
     chat = faulty_ollama.chats[0]
-    assert "refund: Refund an order" in chat["messages"][0]["content"]
+    assert "refund: Refund an order" in chat["messages"][-2]["content"]
     # These two would crash Ollama's runner.
     assert "pattern" not in json.dumps(chat["format"])
     assert "5000" not in json.dumps(chat["format"])

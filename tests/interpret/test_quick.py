@@ -42,6 +42,7 @@ NEW_TASKS = {
     "add slides for Friday's review": {"title": "slides for Friday's review"},
     "ajoute préparer la réunion de lundi": {"title": "préparer la réunion de lundi"},
     "ajoute un cadeau pour Sam": {"title": "un cadeau pour Sam"},
+    "notify me to sign on Friday": {"title": "sign", "due": FRIDAY},
     "add upgrade to 3.11": {"title": "upgrade to 3.11"},
     "add paint the 3rd floor": {"title": "paint the 3rd floor"},
     "add offer support 24/7": {"title": "offer support 24/7"},
@@ -113,6 +114,10 @@ def test_details_come_in_any_order(quickly, command):
         "add salt to my shopping list",
         "rename #3 to Demo Friday",
         "remind me what I wrote",
+        "add 456 and 781",
+        "i need my todo list read",
+        "i need a ticket to Paris",
+        "send a reminder to Bob about the invoice",
         "add milk\nadd eggs",
     ],
 )
@@ -152,11 +157,28 @@ def test_me_is_a_question_with_no_requester(quickly, context):
     assert quickly("assign #3 to me", replace(context, requester=None)).outcome == "needs_input"
 
 
-@pytest.mark.parametrize("when", ["at 3pm", "every Monday", "à 15h30", "tous les lundis", "tonight"])
+@pytest.mark.parametrize(
+    "when", ["at 3pm", "every Monday", "à 15h30", "tous les lundis", "tonight", "10 minutes before"]
+)
 def test_time_or_recurrence_is_kept_and_pointed_out(quickly, when):
     reading = quickly(f"add water the plants {when}")
     assert (reading.params["title"], reading.params["description"]) == ("water the plants", when)
     assert when in reading.message
+
+
+@pytest.mark.parametrize(
+    ("text", "name"),
+    [
+        ("remind Emma to sign by Friday", "Emma"),
+        ("remind the design team on Friday to sign", "the design team"),
+        ("rappelle à Léa de signer vendredi", "à Léa"),
+    ],
+)
+def test_a_name_with_no_mention_is_kept_and_pointed_out(quickly, text, name):
+    reading = quickly(text)
+    assert (reading.params["title"][:4], reading.params["due"]) == ("sign", FRIDAY)
+    assert "assignee" not in reading.params
+    assert name in reading.params["description"] and name in reading.message
 
 
 def test_time_does_not_overwrite_a_description(quickly):

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import math
 import os
 from dataclasses import dataclass, field
 
@@ -36,6 +37,8 @@ class FaultyOllama:
     fault: str | None = None
     replies: list = field(default_factory=list)
     capabilities: list = field(default_factory=lambda: ["completion"])
+    # How likely it says that it held its choice of action. None: it does not say.
+    certainty: float | None = None
     # The lines that a download streams. One that ends in success clears the fault "missing".
     download: list = field(default_factory=list)
     # The bodies of the chat requests received.
@@ -73,7 +76,16 @@ class FaultyOllama:
 
     def _say(self, content, done_reason="stop"):
         message = {"role": "assistant", "content": content}
-        return web.json_response({"message": message, "done": True, "done_reason": done_reason})
+        body = {"message": message, "done": True, "done_reason": done_reason}
+        if self.certainty:
+            # Thoughts, the opening, the action's first letter, and the rest.
+            tokens = ['"action": "none"?', content[:12], content[12], content[13:].partition('"')[0], '"']
+            chances = [0.1, 0.1, self.certainty, 1, 0.1]
+            body["logprobs"] = [
+                {"token": token, "logprob": math.log(chance)}
+                for token, chance in zip(tokens, chances, strict=True)
+            ]
+        return web.json_response(body)
 
 
 @pytest.fixture
