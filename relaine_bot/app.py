@@ -7,20 +7,19 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 
 import aiohttp
-from fastapi import FastAPI
 
-from relaine_bot.actions.tasks import TASK_ACTIONS
+from relaine_bot.actions.registry import Registry
+from relaine_bot.api.application import application
 from relaine_bot.api.operations import operations_routes
 from relaine_bot.api.server import listen, serving
 from relaine_bot.config import load_config
 from relaine_bot.custody.interceptor import Interceptor
 from relaine_bot.custody.keys import Role
-from relaine_bot.gate.access import Access
 from relaine_bot.gate.assembly import Gate
 from relaine_bot.gate.custodian import Custodian
 from relaine_bot.installation import open_for_writing
 from relaine_bot.interpret import OllamaModel, Readers
-from relaine_bot.settings import Settings
+from relaine_bot.settings import Settings, environment
 from relaine_bot.slack.bot import attach
 from relaine_bot.slack.connection import bolt_app, identify, open_socket, require_token, socket_url
 from relaine_bot.slack.directory import CACHE_SECONDS, SlackDirectory
@@ -46,6 +45,8 @@ async def running(
     bot_token = require_token("SLACK_BOT_TOKEN", settings.slack_bot_token)
     app_token = require_token("SLACK_APP_TOKEN", settings.slack_app_token)
     config = load_config(settings.config)
+    actions = Registry(config, environment())
+    actions.check_secrets()
     async with AsyncExitStack() as stack:
         listener = stack.enter_context(listen(settings.host, settings.port))
         timeout = aiohttp.ClientTimeout(total=TIMEOUT_SECONDS)
@@ -58,28 +59,31 @@ async def running(
             host=settings.ollama_host, name=settings.model, timeout_seconds=settings.model_timeout_seconds
         )
         stack.push_async_callback(model.close)
-        readers = Readers([action.spec for action in TASK_ACTIONS], model)
+        readers = Readers(list(actions.specs.values()), model)
         stack.callback(asyncio.create_task(readers.warm()).cancel)
 
         store, keyring = await stack.enter_async_context(open_for_writing(settings, clock))
         directory = SlackDirectory(api, identity, cache_seconds=cache_seconds)
-        access = Access(directory, auditors=config.workspace.auditors)
         gate = Gate(
-            store, keyring, access, TASK_ACTIONS, readers, requests_per_minute=settings.requests_per_minute
+            store,
+            keyring,
+            config,
+            actions,
+            directory,
+            readers,
+            requests_per_minute=settings.requests_per_minute,
         )
 
         bolt = bolt_app(api, identity)
         for_review = Custodian(
             store, keyring.trust, Interceptor(keyring.signer(Role.REVIEW)), gate.quarantine
         )
-        exchanges = await stack.enter_async_context(
-            attach(gate, for_review, bolt, api, audit_channel=config.workspace.audit_channel)
-        )
-        gate.start()
+        exchanges = await stack.enter_async_context(attach(gate, for_review, bolt, api))
+        await gate.start()
         stack.push_async_callback(gate.stop)
         await stack.enter_async_context(open_socket(bolt, app_token, url, exchanges))
 
-        http = FastAPI(title="Relaine", docs_url=None, redoc_url=None)
-        http.include_router(operations_routes())
+        http = application(gate, settings, operations_routes())
         await stack.enter_async_context(serving(http, listener))
+        stack.callback(gate.waiting.close)
         yield Running(gate, listener.getsockname()[1])

@@ -1,8 +1,10 @@
 """Settings from the environment or `.env`."""
 
+import os
 from pathlib import Path
 from typing import Annotated, Self
 
+from dotenv import dotenv_values
 from pydantic import AfterValidator, Field, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
@@ -29,6 +31,7 @@ class Settings(BaseSettings):
 
     slack_bot_token: SecretStr | None = Field(None, validation_alias="SLACK_BOT_TOKEN")
     slack_app_token: SecretStr | None = Field(None, validation_alias="SLACK_APP_TOKEN")
+    slack_signing_secret: SecretStr | None = Field(None, validation_alias="SLACK_SIGNING_SECRET")
     slack_api_url: Annotated[str, AfterValidator(_web_address)] = "https://slack.com/api/"
     ollama_host: str | None = Field(None, validation_alias="OLLAMA_HOST")
     model: str = "gpt-oss:20b"
@@ -38,6 +41,7 @@ class Settings(BaseSettings):
     host: str = "127.0.0.1"
     port: int = Field(8470, ge=0, le=65535)
     requests_per_minute: int = Field(30, ge=1)
+    agent_requests_per_minute: int | None = Field(None, ge=1)
 
     @classmethod
     def load(cls, *, demo: bool = False) -> Self:
@@ -55,6 +59,10 @@ class Settings(BaseSettings):
             raise SettingsError(" ".join(problems)) from None
 
     @property
+    def agent_rate(self) -> int:
+        return self.agent_requests_per_minute or self.requests_per_minute * 20
+
+    @property
     def database_path(self) -> Path:
         return self.data_dir / "relaine.db"
 
@@ -66,3 +74,9 @@ class Settings(BaseSettings):
         """The demo keeps its own data and its own file, apart from a real installation's."""
         folder = self.data_dir / "demo"
         return self.model_copy(update={"data_dir": folder, "config": folder / "relaine.toml"})
+
+
+def environment() -> dict[str, str]:
+    """What `${NAME}` in `relaine.toml` may stand for."""
+    from_file = dotenv_values(".env", encoding="utf-8-sig")
+    return {name: value for name, value in from_file.items() if value} | dict(os.environ)

@@ -70,6 +70,13 @@ class Worker(Generic[Job]):
                     await asyncio.wait(self._running.values())
         await _cancel(list(self._running.values()))
 
+    async def finish(self, *, grace_seconds: float) -> None:
+        """Begin nothing more, and let what is under way come to its end."""
+        await _cancel([self._loop] if self._loop else [])
+        if self._running:
+            await asyncio.wait(self._running.values(), timeout=grace_seconds)
+        await self.stop()
+
     async def _run(self) -> None:
         while True:
             self._woken.clear()

@@ -6,7 +6,8 @@ from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import asynccontextmanager
 from datetime import datetime
 
-from relaine_bot.actions.tasks import TASK_ACTIONS
+from relaine_bot.actions.registry import Registry
+from relaine_bot.config import load_config
 from relaine_bot.custody.canonical import JsonObject
 from relaine_bot.domain.limits import REQUEST_MAX_LENGTH
 from relaine_bot.domain.params import ActionSpec
@@ -19,7 +20,7 @@ from relaine_bot.slack.payloads import unescape
 
 
 def action_specs(settings: Settings) -> Sequence[ActionSpec]:
-    return [action.spec for action in TASK_ACTIONS]
+    return list(Registry(load_config(settings.config)).specs.values())
 
 
 @asynccontextmanager

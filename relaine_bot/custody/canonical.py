@@ -37,6 +37,11 @@ class Label(StrEnum):
     KEY = "relaine/key/v1"
     RULE = "relaine/rule/v1"
     ACTION = "relaine/action/v1"
+    BATCH = "relaine/batch/v1"
+    CALL = "relaine/call/v1"
+    AGENT = "relaine/agent/v1"
+    TOKEN = "relaine/token/v1"
+    CONFIG = "relaine/config/v1"
 
     def wrap(self, data: bytes) -> bytes:
         return self.encode() + b"\n" + data
@@ -44,13 +49,16 @@ class Label(StrEnum):
     def digest(self, data: bytes) -> str:
         return hashlib.sha256(self.wrap(data)).hexdigest()
 
+    def of(self, value: JsonObject) -> str:
+        return self.digest(canonical(value))
+
 
 class Unrepresentable(InvalidInput):
     """A value would not survive RFC 8785 unchanged."""
 
 
-def canonical(value: JsonObject) -> bytes:
-    _refuse_inexact(value, "")
+def canonical(value: JsonObject, *, deepest: int = 64) -> bytes:
+    _refuse_inexact(value, "", deepest)
     return rfc8785.dumps(value)
 
 
@@ -59,17 +67,19 @@ def timestamp(moment: datetime) -> str:
     return moment.astimezone(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
-def _refuse_inexact(value: object, path: str) -> None:
+def _refuse_inexact(value: object, path: str, levels_left: int) -> None:
+    if levels_left == 0 and isinstance(value, dict | list | tuple):
+        raise Unrepresentable(f"{path} is nested too deeply.")
     if isinstance(value, str):
         if not value.isascii() and any("\ud800" <= character <= "\udfff" for character in value):
             raise Unrepresentable(f"{path} holds half of a Unicode character (a lone surrogate).")
     elif isinstance(value, dict):
         for key, item in value.items():
-            _refuse_inexact(key, f"A name in {path or 'the value'}")
-            _refuse_inexact(item, f"{path}.{key}" if path else key)
+            _refuse_inexact(key, f"A name in {path or 'the value'}", 0)
+            _refuse_inexact(item, f"{path}.{key}" if path else key, levels_left - 1)
     elif isinstance(value, list | tuple):
         for index, item in enumerate(value):
-            _refuse_inexact(item, f"{path}[{index}]")
+            _refuse_inexact(item, f"{path}[{index}]", levels_left - 1)
     elif isinstance(value, float) and not math.isfinite(value):
         raise Unrepresentable(f"{path} is {value}, which is not a finite number.")
     elif isinstance(value, int | float) and abs(value) >= _FIRST_INEXACT_INTEGER:

@@ -64,3 +64,12 @@ class BrokenLog(CustodyFault):
     def __init__(self, position: int, cause: str) -> None:
         self.position = position
         super().__init__(f"Custody fault in the audit log at event {position}: {cause}.")
+
+
+class BrokenTask(CustodyFault):
+    """A task's row is not what its latest receipt says. `cause` is set where that receipt does not verify."""
+
+    def __init__(self, task_id: int, cause: BrokenLink | None = None) -> None:
+        self.task_id = task_id
+        self.cause = cause
+        super().__init__(f"Custody fault in task #{task_id}: it is not what its latest signed receipt says.")

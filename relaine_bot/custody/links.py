@@ -15,14 +15,18 @@ class Step(StrEnum):
     REQUEST = "request"
     PROPOSE = "propose"
     DECLINE = "decline"
+    BATCH = "batch"
     REVIEW = "review"
+    EXPLAIN = "explain"
     RULE = "rule"
     CLAIM = "claim"
     EXECUTE = "execute"
+    INSPECT = "inspect"
     EXPIRE = "expire"
     WITHDRAW = "withdraw"
     SUPERSEDE = "supersede"
     RESOLVE = "resolve"
+    RESTORE = "restore"
     QUARANTINE = "quarantine"
 
     @property
@@ -30,20 +34,25 @@ class Step(StrEnum):
         return _SIGNED_BY[self]
 
     def hash_payload(self, payload: bytes) -> str:
-        """The propose step hands on the snapshot, so its output hash is the fingerprint."""
-        return (Label.SNAPSHOT if self is Step.PROPOSE else Label.PAYLOAD).digest(payload)
+        """The hash of a snapshot, or of a batch, is its fingerprint."""
+        return _HASHED_AS.get(self, Label.PAYLOAD).digest(payload)
 
 
+_HASHED_AS = {Step.PROPOSE: Label.SNAPSHOT, Step.BATCH: Label.BATCH}
 _SIGNED_BY = {
     Step.REQUEST: Role.INTAKE,
     Step.PROPOSE: Role.INTAKE,
     Step.DECLINE: Role.INTAKE,
+    Step.BATCH: Role.INTAKE,
+    Step.INSPECT: Role.INTAKE,
     Step.WITHDRAW: Role.INTAKE,
     Step.SUPERSEDE: Role.INTAKE,
     Step.REVIEW: Role.REVIEW,
+    Step.EXPLAIN: Role.REVIEW,
     Step.RESOLVE: Role.REVIEW,
     Step.RULE: Role.POLICY,
     Step.EXPIRE: Role.POLICY,
+    Step.RESTORE: Role.POLICY,
     Step.CLAIM: Role.EXECUTION,
     Step.EXECUTE: Role.EXECUTION,
     Step.QUARANTINE: Role.AUDIT,

@@ -30,6 +30,9 @@ class Event(NamedTuple):
     reason: str | None = None
     link_position: int | None = None
     link_hash: str | None = None
+    # A setting that changed, such as `config` or `agent:NAME`, and the hash of what it now is.
+    setting: str | None = None
+    setting_hash: str | None = None
 
     def body(self) -> bytes:
         return _encode({k: v for k, v in zip(self._fields, self, strict=True) if v is not None}).encode()
@@ -77,11 +80,12 @@ class Head(Record):
 
 
 class Follower:
-    """Follows the chain event by event, and remembers the latest link of each open proposal."""
+    """Follows the chain event by event, remembering each open proposal's latest link and each setting."""
 
     def __init__(self, installation: str, open_statuses: Collection[str]) -> None:
         self.tip = Tip(0, installation)
         self.latest_links: dict[str, str] = {}
+        self.settings: dict[str, str | None] = {}
         self._open_statuses = open_statuses
 
     def follow(self, stored: Iterable[tuple[Event, str]], *, kept: Tip | None = None) -> None:
@@ -98,6 +102,8 @@ class Follower:
 
     def accept(self, event: Event, event_hash: str) -> None:
         self.tip = Tip(event.position, event_hash)
+        if event.setting:
+            self.settings[event.setting] = event.setting_hash
         if event.proposal_id and event.link_hash:
             if self.link_if_open(event):
                 self.latest_links[event.proposal_id] = event.link_hash

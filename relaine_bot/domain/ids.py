@@ -8,11 +8,28 @@ from typing import NamedTuple, Self
 _ALPHABET = "0123456789ABCDEFGHJKMNPQRSTVWXYZ"
 _LOOK_ALIKES = str.maketrans("OIL", "011")
 _TYPED_ID = re.compile(r"P[-‐‑–]([0-9A-Z]{8})")
-_REFERENCE = re.compile(r"(P-[0-9A-Z]{8}):([0-9a-f]{64})")
+_REFERENCE = re.compile(r"([PB]-[0-9A-Z]{8}):([0-9a-f]{64})")
 
 
 def new_proposal_id() -> str:
-    return "P-" + "".join(secrets.choice(_ALPHABET) for _ in range(8))
+    return _new_id("P-")
+
+
+def new_batch_id() -> str:
+    return _new_id("B-")
+
+
+def is_batch_id(name: str) -> bool:
+    return name.startswith("B-")
+
+
+def is_person_id(name: str) -> bool:
+    """Slack's ids are in capitals, and agents' names never are."""
+    return name[:1].isupper()
+
+
+def _new_id(prefix: str) -> str:
+    return prefix + "".join(secrets.choice(_ALPHABET) for _ in range(8))
 
 
 def parse_proposal_id(typed: str) -> str | None:
@@ -22,11 +39,12 @@ def parse_proposal_id(typed: str) -> str | None:
 
 
 class Reference(NamedTuple):
-    proposal_id: str
+    # Of a proposal, or of a batch.
+    id: str
     fingerprint: str
 
     def __str__(self) -> str:
-        return f"{self.proposal_id}:{self.fingerprint}"
+        return f"{self.id}:{self.fingerprint}"
 
     @classmethod
     def parse(cls, value: str) -> Self | None:

@@ -24,6 +24,20 @@ class ActionSpec:
     name: str
     description: str
     schema: JsonObject
+    # Parameters for which null means "remove the present value".
+    clearable: tuple[str, ...] = ()
+
+    @property
+    def properties(self) -> dict[str, JsonObject]:
+        """Each parameter's own schema. An optional one is written as a choice between that and null."""
+        found = {}
+        for name, schema in self.schema.get("properties", {}).items():
+            schema = schema if isinstance(schema, dict) else {}
+            choices = [choice for choice in schema.get("anyOf", ()) if choice != {"type": "null"}]
+            found[name] = (
+                schema | choices[0] if len(choices) == 1 and isinstance(choices[0], dict) else schema
+            )
+        return found
 
 
 class InvalidParams(InvalidInput):

@@ -1,18 +1,27 @@
 """What each step hands on. These are stored formats: a new field must be optional, with None as default."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from relaine_bot.custody.canonical import JsonObject, Record
 from relaine_bot.custody.links import Actor
+from relaine_bot.domain.money import Money
 from relaine_bot.domain.reading import Reader, Setback
+
+Runner = Literal["task", "http", "agent"]
 
 
 class Request(Record):
-    """The words as received, or the proposal that someone asked to have again."""
+    """The words or the call as received."""
 
+    # Empty for an agent where no approvals channel is set.
     channel: str
     text: str | None = None
+    action: str | None = None
+    params: JsonObject | None = None
+    # A link to the message that it was made from.
+    source: str | None = None
     renews: str | None = None
+    supersedes: str | None = None
 
 
 class Snapshot(Record):
@@ -33,12 +42,29 @@ class Snapshot(Record):
     rationale: str
     # Something that the reader wants pointed out.
     note: str | None = None
+    source: str | None = None
     drafted_by: Reader
     requester: Actor
     # Everyone who counts as having asked for this.
     requesters: tuple[str, ...]
     expires_at: str
+    runner: Runner = "task"
+    # The URL that Relaine calls, or the agent that may claim the approval.
+    destination: str | None = None
+    agent: str | None = None
+    timeout_seconds: float | None = None
+    cost: Money | None = None
+    subject: str | None = None
+    # The operator's file does not declare the action, so its cost and subject are the agent's word.
+    undeclared: Literal[True] | None = None
     renews: str | None = None
+    supersedes: str | None = None
+    repeat_of: str | None = None
+
+    @property
+    def needs_person(self) -> bool:
+        """No `allow` rule covers a purchase, a model's draft or an edit."""
+        return bool(self.cost or self.drafted_by.kind == "model" or self.supersedes or self.renews)
 
 
 class Explanation(Record):
@@ -51,9 +77,29 @@ class Explanation(Record):
     task_choices: tuple[int, ...] | None = None
 
 
-class Decision(Record):
-    decision: Literal["approve", "reject"]
+class Member(Record):
+    proposal_id: str
     fingerprint: str
+
+
+class Batch(Record):
+    """Snapshots that share a card. Every member's chain holds it, so each can be checked alone."""
+
+    id: str
+    title: str
+    members: tuple[Member, ...]
+
+
+class Decision(Record):
+    decision: Literal["approve", "reject", "allow", "deny", "happened", "did_not_happen"]
+    fingerprint: str
+
+
+class Remark(Record):
+    """A rejection's reason, or what an agent found when it checked a result. It authorises nothing."""
+
+    text: str
+    retry_params: JsonObject | None = None
 
 
 class Claim(Record):
@@ -62,8 +108,10 @@ class Claim(Record):
 
 
 class Receipt(Record):
+    """What came of a claim. One that did not succeed may have no output."""
+
     fingerprint: str
-    output: JsonObject
+    output: Any = None
 
 
 class Ending(Record):

@@ -1,11 +1,12 @@
 """What the gate needs to know about people, without knowing that Slack is who tells it."""
 
-from collections.abc import Iterable
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import UTC, tzinfo
 from enum import StrEnum
 from typing import Protocol
 
+from relaine_bot.domain.agents import Agent
 from relaine_bot.errors import RelaineError
 
 
@@ -30,6 +31,18 @@ class Scope:
 
     user: str
     channels: frozenset[str]
+    # The names under which a rule could make them an approver: their id and their user groups.
+    approves_as: frozenset[str] = frozenset()
+
+
+# Whose eyes a lookup is for. None sees everything.
+Viewer = Scope | Agent | None
+
+
+@dataclass(frozen=True)
+class Group:
+    id: str
+    members: frozenset[str]
 
 
 class DirectoryUnavailable(RelaineError):
@@ -49,5 +62,10 @@ class Directory(Protocol):
     async def public_channels(self) -> frozenset[str]:
         """The public channels that Relaine is in."""
 
-    async def is_among(self, user: str, names: Iterable[str]) -> bool:
-        """Whether one of these user ids and user groups takes in the person."""
+    async def channel_id(self, name: str) -> str | None:
+        """For `#name` or an id. None unless Relaine is in that channel."""
+
+    async def members_of(self, channel: str) -> frozenset[str]: ...
+
+    async def groups(self) -> Mapping[str, Group]:
+        """By `@handle` in lower case, and by id."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Self
 
 from pydantic import ValidationError
@@ -11,9 +11,13 @@ from relaine_bot.custody.faults import BrokenLink, Defect
 from relaine_bot.custody.keys import Trust
 from relaine_bot.custody.links import Actor, Envelope, HandOff, Link, Sealed, Step
 from relaine_bot.custody.verifier import verify_chain
-from relaine_bot.domain.ids import Reference
-from relaine_bot.domain.payloads import Explanation, Receipt, Request, Snapshot
+from relaine_bot.domain.ids import Reference, is_person_id
+from relaine_bot.domain.payloads import Batch, Explanation, Member, Receipt, Remark, Request, Snapshot
 from relaine_bot.domain.states import OPEN, Status, may_follow
+from relaine_bot.domain.tasks import TASK_ACTION_NAMES
+
+_NAME_THE_SNAPSHOT = (Step.REVIEW, Step.RULE, Step.CLAIM, Step.EXECUTE, Step.RESOLVE)
+_REMARKS = (Step.EXPLAIN, Step.INSPECT)
 
 
 @dataclass(frozen=True)
@@ -25,7 +29,11 @@ class Proposal:
     frozen: Snapshot | None = None
     fingerprint: str | None = None
     explanation: Explanation | None = None
-    receipt: Receipt | None = None
+    batch: Batch | None = None
+    # What the latest attempt came to, whether or not it succeeded.
+    result: Receipt | None = None
+    # A rejection's reason, or an agent's findings.
+    remarks: tuple[Remark, ...] = ()
 
     @classmethod
     def replay(cls, envelope: Envelope) -> Self:
@@ -46,31 +54,50 @@ class Proposal:
         if not may_follow(self.status, link.step, link.status) or not self._is_ready_for(link):
             raise BrokenLink(self.envelope, Defect.OUT_OF_ORDER, link.step)
         moved = replace(self, envelope=self.envelope.plus(hand_off), status=Status(link.status))
-        if not moved._is_authorised(link):
-            raise BrokenLink(self.envelope, Defect.NOT_APPROVED, link.step)
         try:
-            match link.step:
-                case Step.PROPOSE:
-                    snapshot = Snapshot.model_validate_json(hand_off.payload)
-                    return replace(moved, frozen=snapshot, fingerprint=link.output_hash)
-                case Step.DECLINE:
-                    return replace(moved, explanation=Explanation.model_validate_json(hand_off.payload))
-                case Step.EXECUTE if moved.status is Status.SUCCEEDED:
-                    return replace(moved, receipt=Receipt.model_validate_json(hand_off.payload))
+            moved = moved._with_payload(hand_off)
         except ValidationError as error:
             raise BrokenLink(self.envelope, Defect.UNREADABLE, link.step) from error
+        if not moved._is_authorised(link):
+            raise BrokenLink(self.envelope, Defect.NOT_APPROVED, link.step)
         return moved
 
+    def _with_payload(self, hand_off: HandOff) -> Self:
+        payload = hand_off.payload
+        match hand_off.link.step:
+            case Step.PROPOSE:
+                snapshot = Snapshot.model_validate_json(payload)
+                return replace(self, frozen=snapshot, fingerprint=hand_off.link.output_hash)
+            case Step.DECLINE:
+                return replace(self, explanation=Explanation.model_validate_json(payload))
+            case Step.BATCH:
+                return replace(self, batch=Batch.model_validate_json(payload))
+            case Step.EXECUTE:
+                return replace(self, result=Receipt.model_validate_json(payload))
+            case Step.EXPLAIN | Step.INSPECT:
+                return replace(self, remarks=(*self.remarks, Remark.model_validate_json(payload)))
+        return self
+
     def _is_ready_for(self, link: Link) -> bool:
+        if link.step in (Step.WITHDRAW, Step.RESTORE):
+            return True
         return (self.frozen is None) == (link.step in (Step.PROPOSE, Step.DECLINE))
 
     def _is_authorised(self, link: Link) -> bool:
-        names_snapshot = link.step in (Step.REVIEW, Step.RULE, Step.CLAIM, Step.EXECUTE)
-        if names_snapshot and link.statement.get("fingerprint") != self.fingerprint:
+        said = link.statement
+        if link.step in _NAME_THE_SNAPSHOT and said.get("fingerprint") != self.fingerprint:
             return False
-        if link.step is Step.REVIEW and link.status == Status.APPROVED:
-            voters, quorum = set(link.statement.get("voters", ())), link.statement.get("quorum", 0)
-            return 1 <= quorum <= len(voters) and voters <= {vote.actor.id for vote in self.approvals}
+        match link.step, link.status:
+            case Step.REVIEW, Status.APPROVED:
+                voters = set(said.get("voters", ())) & {vote.actor.id for vote in self.approvals}
+                if not said.get("self_approval"):
+                    voters -= set(self.snapshot.requesters)
+                return bool(1 <= said.get("quorum", 0) <= len(voters) == len(said["voters"]))
+            case Step.RULE, Status.APPROVED:
+                return not self.snapshot.needs_person
+            case Step.BATCH, _:
+                member = Member(proposal_id=self.id, fingerprint=self.reference.fingerprint)
+                return self.batch is not None and member in self.batch.members and not self.snapshot.repeat_of
         return True
 
     @property
@@ -81,13 +108,52 @@ class Proposal:
     def links(self) -> list[Link]:
         return [hand_off.link for hand_off in self.envelope.hand_offs]
 
+    def links_of(self, step: Step) -> list[Link]:
+        return [link for link in self.links if link.step is step]
+
+    @property
+    def first(self) -> Link:
+        return self.envelope.hand_offs[0].link
+
     @property
     def last(self) -> HandOff:
         return self.envelope.hand_offs[-1]
 
     @property
+    def latest_move(self) -> Link:
+        """The link that led to the present state, whatever was remarked since."""
+        return next(link for link in reversed(self.links) if link.step not in _REMARKS)
+
+    @property
+    def reason(self) -> str | None:
+        """The fixed word for why it stands where it does."""
+        return self.latest_move.statement.get("reason")
+
+    @property
+    def receipt_hash(self) -> str | None:
+        """Of the link whose payload is the receipt."""
+        done = (Step.EXECUTE, Status.SUCCEEDED)
+        return next(
+            (item.hash for item in self.envelope.hand_offs if (item.link.step, item.link.status) == done),
+            None,
+        )
+
+    @property
     def requester(self) -> Actor:
-        return self.envelope.hand_offs[0].link.actor
+        """An edit is begun by its editor, but remains the first requester's proposal."""
+        return self.frozen.requester if self.frozen else self.first.actor
+
+    @property
+    def requesting_people(self) -> list[str]:
+        names = self.frozen.requesters if self.frozen else [self.requester.id]
+        return [name for name in names if is_person_id(name)]
+
+    @property
+    def agent(self) -> str | None:
+        """The one agent whose token may see it."""
+        if self.requester.kind == "agent":
+            return self.requester.id
+        return self.frozen.agent if self.frozen else None
 
     @property
     def channel(self) -> str:
@@ -104,16 +170,35 @@ class Proposal:
         return Reference(self.snapshot.proposal_id, self.fingerprint or "")
 
     @property
+    def batch_reference(self) -> Reference | None:
+        return Reference(self.batch.id, self.links_of(Step.BATCH)[-1].output_hash) if self.batch else None
+
+    @property
+    def card_id(self) -> str:
+        """Whose card it is decided on."""
+        return self.batch.id if self.batch else self.id
+
+    @property
     def is_open(self) -> bool:
         return self.status in OPEN
 
     @property
+    def has_own_card(self) -> bool:
+        """What a rule decided has no card, and a batch shares one, unless a doubt comes to need a person."""
+        statuses = {link.status for link in self.links}
+        return Status.IN_DOUBT in statuses or (Status.PENDING in statuses and not self.batch)
+
+    @property
     def votes(self) -> list[Link]:
-        return [link for link in self.links if link.step is Step.REVIEW]
+        return self.links_of(Step.REVIEW)
 
     @property
     def approvals(self) -> list[Link]:
         return [vote for vote in self.votes if vote.statement.get("decision") == "approve"]
+
+    @property
+    def superseded_by(self) -> str | None:
+        return self.latest_move.statement.get("by")
 
     @property
     def task_id(self) -> int | None:
@@ -124,11 +209,13 @@ class Proposal:
     def people(self) -> set[str]:
         """Those it names, who may see it wherever it was posted."""
         named = {link.actor.id for link in self.links if link.actor.kind == "person"}
-        if self.frozen:
-            named.update(self.frozen.requesters)
-            if self.frozen.action in ("create_task", "update_task") and self.frozen.params.get("assignee"):
-                named.add(self.frozen.params["assignee"])
+        named.update(self.requesting_people)
+        if self.frozen and self.frozen.action in TASK_ACTION_NAMES and self.frozen.params.get("assignee"):
+            named.add(self.frozen.params["assignee"])
         return named
+
+    def waited(self, now: datetime) -> timedelta:
+        return now - datetime.fromisoformat(self.links_of(Step.PROPOSE)[0].at)
 
     def has_expired(self, now: datetime) -> bool:
         return now >= datetime.fromisoformat(self.snapshot.expires_at)

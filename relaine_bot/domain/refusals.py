@@ -1,4 +1,4 @@
-"""Why the gate turned a person away. A refusal is an audit event and changes nothing else."""
+"""Why the gate turned someone away. A refusal is an audit event and changes nothing else."""
 
 from enum import StrEnum
 
@@ -17,6 +17,21 @@ class Refusal(StrEnum):
     NOT_PENDING = "not_pending"
     NOT_RENEWABLE = "not_renewable"
     ALREADY_RENEWED = "already_renewed"
+    NOT_AN_APPROVER = "not_an_approver"
+    OWN_REQUEST = "own_request"
+    ALREADY_VOTED = "already_voted"
+    NO_RULE = "no_rule"
+    NOT_THE_REQUESTER = "not_the_requester"
+    NOT_THE_REJECTER = "not_the_rejecter"
+    NOT_IN_DOUBT = "not_in_doubt"
+    NOT_APPROVED = "not_approved"
+    NOT_CLAIMABLE = "not_claimable"
+    NOT_CLAIMED = "not_claimed"
+    NOT_RUN = "not_run"
+    OTHER_CALL = "other_call"
+    KEY_REUSED = "key_reused"
+    ACTION_FORBIDDEN = "action_forbidden"
+    INVALID = "invalid"
     QUARANTINED = "quarantined"
     GUEST = "guest"
     BOT = "bot"

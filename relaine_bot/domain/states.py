@@ -24,33 +24,51 @@ class Status(StrEnum):
     QUARANTINED = "quarantined"
 
 
-_TRANSITIONS: dict[Status | None, dict[Step, set[Status]]] = {
+_Table = dict[Status | None, dict[Step, set[Status]]]
+
+_TRANSITIONS: _Table = {
     None: {Step.REQUEST: {Status.RECEIVED}},
     Status.RECEIVED: {
         # A snapshot that a rule decides is never pending, so that no card is offered for it.
         Step.PROPOSE: {Status.PENDING, Status.RECEIVED},
         Step.RULE: {Status.APPROVED, Status.DENIED},
         Step.DECLINE: {Status.NEEDS_INPUT, Status.UNSUPPORTED, Status.FAILED},
+        Step.WITHDRAW: {Status.WITHDRAWN},
+        Step.RESTORE: {Status.FAILED},
     },
     Status.PENDING: {
+        Step.BATCH: {Status.PENDING},
         Step.REVIEW: {Status.PENDING, Status.APPROVED, Status.REJECTED},
         Step.EXPIRE: {Status.EXPIRED},
         Step.WITHDRAW: {Status.WITHDRAWN},
         Step.SUPERSEDE: {Status.SUPERSEDED},
+        Step.RESTORE: {Status.EXPIRED},
     },
     Status.APPROVED: {
         Step.CLAIM: {Status.EXECUTING, Status.STALE, Status.EXPIRED, Status.FAILED},
         Step.EXPIRE: {Status.EXPIRED},
         Step.WITHDRAW: {Status.WITHDRAWN},
+        Step.RESTORE: {Status.IN_DOUBT},
     },
     Status.EXECUTING: {
         Step.EXECUTE: {Status.SUCCEEDED, Status.FAILED, Status.STALE, Status.IN_DOUBT, Status.APPROVED},
+        Step.RESTORE: {Status.IN_DOUBT},
     },
     Status.IN_DOUBT: {
         Step.RESOLVE: {Status.SUCCEEDED, Status.FAILED},
-        Step.EXECUTE: {Status.SUCCEEDED, Status.FAILED},
+        # The same call sent again, to a provider that honours its key.
+        Step.CLAIM: {Status.IN_DOUBT},
+        Step.EXECUTE: {Status.SUCCEEDED, Status.FAILED, Status.IN_DOUBT},
+        Step.INSPECT: {Status.IN_DOUBT},
     },
 }
+# What may still be said of a proposal that has ended. None of it changes the state.
+_REMARKS: _Table = {
+    Status.REJECTED: {Step.EXPLAIN: {Status.REJECTED}},
+    Status.SUCCEEDED: {Step.INSPECT: {Status.SUCCEEDED}},
+    Status.FAILED: {Step.INSPECT: {Status.FAILED}},
+}
+_ALLOWED = _TRANSITIONS | _REMARKS
 
 # Quarantine is not in the table: it ends a chain that no longer verifies, whatever its state was.
 OPEN = frozenset(status for status in _TRANSITIONS if status is not None)
@@ -59,4 +77,4 @@ RENEWABLE = frozenset({Status.STALE, Status.EXPIRED})
 
 
 def may_follow(before: Status | None, step: Step, after: str) -> bool:
-    return after in _TRANSITIONS.get(before, {}).get(step, ())
+    return after in _ALLOWED.get(before, {}).get(step, ())

@@ -64,7 +64,10 @@ class UpdateTask(Record):
 
 
 CREATE_TASK = ActionSpec("create_task", "Create a task", CreateTask.model_json_schema())
-UPDATE_TASK = ActionSpec("update_task", "Update a task", UpdateTask.model_json_schema())
+UPDATE_TASK = ActionSpec(
+    "update_task", "Update a task", UpdateTask.model_json_schema(), ("description", "due", "assignee")
+)
+TASK_ACTION_NAMES = (CREATE_TASK.name, UPDATE_TASK.name)
 
 
 class Task(Record):
@@ -78,6 +81,12 @@ class Task(Record):
     channel: str
     requester: str
     proposal_id: str
+    # A link to the message that it was made from.
+    source: str | None = None
+
+    @property
+    def is_finished(self) -> bool:
+        return self.status in ("done", "cancelled")
 
 
 class TaskBook(Protocol):

@@ -1,5 +1,8 @@
 """People's text, made safe to judge by eye."""
 
+import json
+from collections.abc import Mapping
+
 import regex
 
 _HIDDEN = regex.compile(
@@ -27,3 +30,9 @@ def visible(text: str, *, keep_lines: bool = False) -> str:
 
 def shorten(text: str, length: int) -> str:
     return text if len(text) <= length else text[: length - 1].rstrip() + "…"
+
+
+def shown_bytes(params: Mapping[str, object], rationale: str) -> int:
+    """At most this much of a view is needed to show a call in full, escapes and markup included."""
+    text = json.dumps([params, rationale], ensure_ascii=False)
+    return len(json.dumps(visible(text))) + 400 * len(params) + 1000

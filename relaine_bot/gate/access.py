@@ -3,19 +3,19 @@
 import asyncio
 from collections.abc import Iterable
 
+from relaine_bot.config import Config
 from relaine_bot.custody.links import Actor
-from relaine_bot.domain.people import Directory, DirectoryUnavailable, Person, Scope, Standing
-from relaine_bot.domain.proposal import Proposal
+from relaine_bot.domain.people import Directory, Person, Scope, Standing
 from relaine_bot.domain.refusals import Refusal, Refused
-
-# Slack wants a click acknowledged within three seconds, and it is decided or refused before that.
-ELIGIBILITY_SECONDS = 2.0
+from relaine_bot.domain.spelling import EVERYONE
 
 
 class Access:
-    def __init__(self, directory: Directory, *, auditors: Iterable[str] = ()) -> None:
+    def __init__(self, directory: Directory, config: Config) -> None:
         self.directory = directory
-        self._auditors = tuple(auditors)
+        self._workspace = config.workspace
+        self._groups = [name for name in config.people if is_group(name)]
+        self._approvals_channel: str | None = None
 
     async def member(self, actor: Actor) -> Person:
         """Raises `Refused` for anyone but a full member."""
@@ -24,17 +24,41 @@ class Access:
             raise Refused(Refusal(person.standing))
         return person
 
+    async def expand(self, names: Iterable[str]) -> set[str]:
+        """The people behind these ids and groups. A group that does not exist has nobody in it."""
+        people = set()
+        for name in names:
+            if not is_group(name):
+                people.add(name)
+            elif group := (await self.directory.groups()).get(name):
+                people |= group.members
+        return people - {EVERYONE}
+
+    async def is_among(self, user: str, names: Iterable[str]) -> bool:
+        names = tuple(names)
+        return user in names or EVERYONE in names or user in await self.expand(names)
+
+    async def is_auditor(self, user: str) -> bool:
+        return await self.is_among(user, self._workspace.auditors)
+
+    async def names_of(self, user: str) -> frozenset[str]:
+        """Their id, and those of their groups that the operator's file names."""
+        return frozenset([user, *[name for name in self._groups if await self.is_among(user, [name])]])
+
     async def scope(self, user: str) -> Scope | None:
         """None for an auditor, who sees everything."""
-        person, is_auditor, joined, public = await asyncio.gather(
+        person, is_auditor, names, joined, public = await asyncio.gather(
             self.directory.person(user),
-            self.directory.is_among(user, self._auditors),
+            self.is_auditor(user),
+            self.names_of(user),
             self.directory.channels_of(user),
             self.directory.public_channels(),
         )
         if is_auditor and person.standing in (Standing.MEMBER, Standing.GUEST):
             return None
-        return Scope(user, joined | public if person.standing is Standing.MEMBER else joined)
+        return (
+            Scope(user, joined | public, names) if person.standing is Standing.MEMBER else Scope(user, joined)
+        )
 
     async def can_see(
         self, user: str, channel: str, people: Iterable[str | None], *, acting_in: str | None
@@ -45,12 +69,20 @@ class Access:
         scope = await self.scope(user)
         return scope is None or channel in scope.channels
 
-    async def admit(self, actor: Actor, proposal: Proposal, *, acting_in: str | None) -> None:
-        """Raises `Refused` unless it is known in time that this is a full member who can see the proposal."""
-        try:
-            async with asyncio.timeout(ELIGIBILITY_SECONDS):
-                await self.member(actor)
-                if not await self.can_see(actor.id, proposal.channel, proposal.people, acting_in=acting_in):
-                    raise Refused(Refusal.UNKNOWN_PROPOSAL)
-        except (TimeoutError, DirectoryUnavailable) as error:
-            raise Refused(Refusal.ELIGIBILITY_UNKNOWN) from error
+    async def shut_out(self, people: set[str], channel: str) -> set[str]:
+        """Those of these members who cannot read the channel."""
+        if not (people and channel):
+            return people
+        if channel in await self.directory.public_channels():
+            return set()
+        return people - await self.directory.members_of(channel)
+
+    async def approvals_channel(self) -> str:
+        """Empty where none is set or Relaine is not in it. Kept once found, to spare agents a wait."""
+        if self._approvals_channel is None and (name := self._workspace.approvals_channel):
+            self._approvals_channel = await self.directory.channel_id(name)
+        return self._approvals_channel or ""
+
+
+def is_group(name: str) -> bool:
+    return name.startswith(("@", "S"))

@@ -1,31 +1,46 @@
 """The gate's use cases, each handed only the key of its own role."""
 
-from collections.abc import Iterable
+import asyncio
 
+from relaine_bot.actions.registry import Registry
+from relaine_bot.config import Config
 from relaine_bot.custody.interceptor import Interceptor
 from relaine_bot.custody.keyring import Keyring
 from relaine_bot.custody.keys import Role
-from relaine_bot.domain.actions import Action
+from relaine_bot.domain.people import Directory
+from relaine_bot.domain.policy import Policy
 from relaine_bot.domain.reading import Interpreter
 from relaine_bot.domain.states import Status
 from relaine_bot.gate.access import Access
+from relaine_bot.gate.agent_requests import AgentRequests
+from relaine_bot.gate.agent_steps import AgentSteps
+from relaine_bot.gate.claiming import Claiming
 from relaine_bot.gate.clicks import Clicks
+from relaine_bot.gate.configuration import take_up_config
 from relaine_bot.gate.custodian import Custodian
 from relaine_bot.gate.drafting import REQUESTS_AT_ONCE, Drafting
+from relaine_bot.gate.eligibility import Eligibility
 from relaine_bot.gate.execution import Execution
 from relaine_bot.gate.history import History
 from relaine_bot.gate.intake import Intake
+from relaine_bot.gate.outside_calls import OutsideCalls
 from relaine_bot.gate.proposing import Proposing
 from relaine_bot.gate.quarantine import Quarantine
 from relaine_bot.gate.records import Records
+from relaine_bot.gate.revising import Revising
+from relaine_bot.gate.spending import Spend
 from relaine_bot.gate.timers import Timekeeper
+from relaine_bot.gate.tokens import Tokens
 from relaine_bot.gate.verification import Verification
+from relaine_bot.gate.waiting import Waiting
 from relaine_bot.store.transaction import Transaction
 from relaine_bot.store.writing import Store
 from relaine_bot.worker import Worker
 
 _STEPS_AT_ONCE = 32
 _STOP_GRACE_SECONDS = 2.0
+# A call that is cut off ends in doubt, so it is given longer.
+_CALL_GRACE_SECONDS = 20.0
 
 
 class Gate:
@@ -35,54 +50,73 @@ class Gate:
         self,
         store: Store,
         keyring: Keyring,
-        access: Access,
-        actions: Iterable[Action],
+        config: Config,
+        actions: Registry,
+        directory: Directory,
         interpreter: Interpreter,
         *,
         requests_per_minute: int,
     ) -> None:
-        trust, registry = keyring.trust, {action.spec.name: action for action in actions}
+        trust, policy = keyring.trust, Policy(config.rules)
         self.quarantine = Quarantine(store, trust, Interceptor(keyring.signer(Role.AUDIT)))
         for_intake, for_policy, for_execution = (
             Custodian(store, trust, Interceptor(keyring.signer(role)), self.quarantine)
             for role in (Role.INTAKE, Role.POLICY, Role.EXECUTION)
         )
-        proposing = Proposing(store.database, access, registry, trust.installation)
+        self.store, self.config, self.specs = store, config, actions.specs
+        self.access = access = Access(directory, config)
+        self.eligibility = eligibility = Eligibility(access, policy, store.clock)
+        self.records = records = Records(store.database, trust, self.quarantine)
+        self.clicks = clicks = Clicks(store, records, access, eligibility)
+        proposing = Proposing(records, access, actions, policy, for_policy, trust.installation)
+        claiming = Claiming(actions, config.budgets)
 
-        self.store = store
-        self.access = access
-        self.specs = {name: action.spec for name, action in registry.items()}
-        self.records = Records(store.database, trust, self.quarantine)
-        self.clicks = Clicks(store, self.records, access)
         self.intake = Intake(
-            store, for_intake, self.clicks, proposing, requests_per_minute=requests_per_minute
+            store, for_intake, clicks, access, proposing, requests_per_minute=requests_per_minute
         )
-        self.drafting = Drafting(store, for_intake, self.records, access, proposing, interpreter)
-        self.history = History(store.database, self.records)
-        self.verification = Verification(store.database, self.records, trust, keyring.head_file)
+        self.revising = Revising(for_intake, clicks, eligibility, self.intake, proposing)
+        self.tokens = Tokens(store)
+        self.agent_requests = AgentRequests(for_intake, access, proposing)
+        self.agent_steps = AgentSteps(
+            store, records, for_intake, for_execution, claiming, self.agent_requests
+        )
+        self.drafting = Drafting(store, for_intake, records, access, self.tokens, proposing, interpreter)
 
-        execution, timekeeper = (
-            Execution(store.database, for_execution, registry),
-            Timekeeper(store, for_policy),
-        )
+        self.history = History(store.database, records)
+        self.spend = Spend(store, records, config.budgets)
+        self.waiting = Waiting(records)
+        self.verification = Verification(store.database, records, trust, keyring.head_file)
+
+        tasks = Execution(store.database, for_execution, claiming, actions)
+        self._calls = OutsideCalls(store, for_execution, claiming, actions)
+        timekeeper = Timekeeper(store, for_policy, eligibility, directory, self._calls)
         self._reader = Worker("reader", self.drafting.waiting, self.drafting.draft, at_once=REQUESTS_AT_ONCE)
-        self._executor = Worker("executor", execution.waiting, execution.run, at_once=_STEPS_AT_ONCE)
+        self._executor = Worker("executor", tasks.waiting, tasks.run, at_once=_STEPS_AT_ONCE)
+        self._caller = Worker("caller", self._calls.waiting, self._calls.run, at_once=_STEPS_AT_ONCE)
         self._timers = Worker("timers", timekeeper.due, timekeeper.fire, at_once=_STEPS_AT_ONCE)
-        store.watchers.append(self._wake_workers)
+        store.watchers.append(self._wake)
 
-    def start(self) -> None:
+    async def start(self) -> None:
         """This is also recovery: the workers find whatever an earlier process left unfinished."""
-        for worker in (self._reader, self._executor, self._timers):
+        await take_up_config(self.config, self.store, self.records, self.eligibility)
+        await self._calls.doubt_what_was_interrupted()
+        for worker in (self._reader, self._executor, self._caller, self._timers):
             worker.start()
 
     async def stop(self) -> None:
-        await self._reader.stop()
-        await self._timers.stop()
-        await self._executor.stop(grace_seconds=_STOP_GRACE_SECONDS)
+        await asyncio.gather(
+            self._reader.stop(),
+            self._timers.stop(),
+            self._executor.stop(grace_seconds=_STOP_GRACE_SECONDS),
+            self._caller.finish(grace_seconds=_CALL_GRACE_SECONDS),
+        )
 
-    def _wake_workers(self, committed: Transaction) -> None:
-        statuses = {event.status for event, _ in committed.recorded}
-        if Status.RECEIVED in statuses:
+    def _wake(self, committed: Transaction) -> None:
+        latest = {event.proposal_id: event.status for event, _ in committed.recorded if event.status}
+        for proposal_id in filter(None, latest):
+            self.waiting.wake(proposal_id)
+        if Status.RECEIVED in latest.values():
             self._reader.wake()
-        if Status.APPROVED in statuses:
+        if Status.APPROVED in latest.values():
             self._executor.wake()
+            self._caller.wake()

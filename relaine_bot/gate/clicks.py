@@ -1,44 +1,67 @@
-"""What every click on a proposal has in common: it is checked, and if it is refused, that is recorded."""
+"""What every act in Slack has in common: it is checked in time, and if it is refused, that is recorded."""
 
+import asyncio
+import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from relaine_bot.custody.faults import BrokenLink, BrokenLog
 from relaine_bot.custody.links import Actor
 from relaine_bot.domain.ids import Reference
+from relaine_bot.domain.people import DirectoryUnavailable
 from relaine_bot.domain.proposal import Proposal
 from relaine_bot.domain.refusals import Refusal, Refused
+from relaine_bot.domain.states import Status
 from relaine_bot.gate.access import Access
+from relaine_bot.gate.eligibility import Eligibility
 from relaine_bot.gate.evidence import UnknownProposal
-from relaine_bot.gate.records import Records
+from relaine_bot.gate.records import Bundle, Records
 from relaine_bot.store.outbox import Parcel, Place, Topic
 from relaine_bot.store.transaction import EventKind, Transaction
 from relaine_bot.store.writing import Store
 
+# Slack wants a click acknowledged within three seconds, and it is decided or refused before that.
+ELIGIBILITY_SECONDS = 2.0
+
 
 @dataclass(frozen=True)
 class Click:
-    """An act that Slack authenticated. `reference` is None where the button's value was not one of ours."""
+    """An act that Slack authenticated. `reference` is None where it names no proposal."""
 
     actor: Actor
-    reference: Reference | None
-    # The card that was clicked, if it was a card and not a view or a private message.
+    reference: Reference | None = None
+    # The message that was clicked, unless it was a view or seen by this person alone.
     card: Place | None = None
+    began: float = field(default_factory=time.monotonic)
+
+    @property
+    def channel(self) -> str | None:
+        return self.card.channel if self.card else None
+
+    @asynccontextmanager
+    async def in_time(self) -> AsyncIterator[None]:
+        """For questions to the directory. All of one click's share the same two seconds."""
+        try:
+            async with asyncio.timeout(self.began + ELIGIBILITY_SECONDS - time.monotonic()):
+                yield
+        except (TimeoutError, DirectoryUnavailable) as error:
+            raise Refused(Refusal.ELIGIBILITY_UNKNOWN) from error
 
 
 class Clicks:
-    def __init__(self, store: Store, records: Records, access: Access) -> None:
+    def __init__(self, store: Store, records: Records, access: Access, eligibility: Eligibility) -> None:
         self._store = store
         self._records = records
         self._access = access
+        self._eligibility = eligibility
 
     @asynccontextmanager
-    async def admitted(self, click: Click) -> AsyncIterator[Proposal]:
-        """Yields the proposal as the person saw it. Whatever refuses the click leaves as `Refused`."""
+    async def recorded(self, click: Click) -> AsyncIterator[None]:
+        """Whatever refuses the click leaves as `Refused`, and is an audit event by then."""
         try:
             try:
-                yield await self._admit(click)
+                yield
             except UnknownProposal as error:
                 raise Refused(Refusal.UNKNOWN_PROPOSAL) from error
             except BrokenLink as fault:
@@ -50,24 +73,58 @@ class Clicks:
             await self._store.write(lambda tx: _record_refusal(tx, click, reason))
             raise
 
-    async def _admit(self, click: Click) -> Proposal:
-        if click.reference is None:
-            raise Refused(Refusal.UNREADABLE)
-        proposal = await self._records.get(click.reference.proposal_id)
-        await self._access.admit(click.actor, proposal, acting_in=click.card.channel if click.card else None)
-        if click.reference.fingerprint != proposal.fingerprint:
-            raise Refused(Refusal.WRONG_FINGERPRINT)
-        return proposal
+    @asynccontextmanager
+    async def admitted(self, click: Click) -> AsyncIterator[Proposal]:
+        """Yields the proposal as a full member saw it."""
+        async with self.recorded(click):
+            reference = _named(click)
+            proposal = await self._records.get(reference.id)
+            await self._admit(click, [proposal])
+            if reference.fingerprint != proposal.fingerprint:
+                raise Refused(Refusal.WRONG_FINGERPRINT)
+            yield proposal
+
+    @asynccontextmanager
+    async def admitted_to_batch(self, click: Click) -> AsyncIterator[Bundle]:
+        async with self.recorded(click):
+            bundle = await self._records.batch(_named(click).id)
+            await self._admit(click, bundle.members)
+            if click.reference != bundle.reference:
+                raise Refused(Refusal.WRONG_FINGERPRINT)
+            yield bundle
+
+    async def _admit(self, click: Click, on_the_card: list[Proposal]) -> None:
+        async with click.in_time():
+            await self._access.member(click.actor)
+            for proposal in on_the_card:
+                if await self._eligibility.can_see(click.actor.id, proposal, acting_in=click.channel):
+                    return
+        raise Refused(Refusal.UNKNOWN_PROPOSAL)
 
 
-async def adopt_card(tx: Transaction, click: Click, proposal_id: str) -> None:
+def require_pending(proposal: Proposal, tx: Transaction | None = None) -> None:
+    if proposal.status is not Status.PENDING or (tx and proposal.has_expired(tx.now)):
+        raise Refused(Refusal.NOT_PENDING, proposal=proposal)
+
+
+async def adopt_card(tx: Transaction, click: Click) -> None:
     """A card that Slack posted without confirming it is unknown until it is clicked. Then it is kept true."""
-    if click.card and await tx.cards.add(proposal_id, click.card):
-        await tx.send(Parcel(proposal_id, Topic.CARD))
+    if click.card and click.reference and await tx.cards.add(click.reference.id, click.card):
+        await tx.send(Parcel(click.reference.id, Topic.CARD))
+
+
+def _named(click: Click) -> Reference:
+    if click.reference is None:
+        raise Refused(Refusal.UNREADABLE)
+    return click.reference
 
 
 async def _record_refusal(tx: Transaction, click: Click, reason: Refusal) -> None:
-    row = await tx.proposals.get(click.reference.proposal_id) if click.reference else None
+    name = click.reference.id if click.reference else ""
+    row = await tx.proposals.get(name) or next(iter(await tx.proposals.in_batch(name)), None)
     await tx.record(EventKind.REFUSAL, click.actor, reason=reason, proposal_id=row.id if row else None)
-    if row and click.card and click.card.channel == row.channel:
-        await adopt_card(tx, click, row.id)
+    if row and click.card and (click.card.channel == row.channel or reason is Refusal.QUARANTINED):
+        await adopt_card(tx, click)
+    if row and reason is Refusal.NOT_PENDING:
+        # The click may have come from a card that Slack would not update at the time.
+        await tx.send(Parcel(name, Topic.CARD))

@@ -11,11 +11,12 @@ from relaine_bot.custody.faults import BrokenLink
 from relaine_bot.custody.interceptor import Move
 from relaine_bot.custody.links import RELAINE, Step
 from relaine_bot.domain.actions import UnknownTask
+from relaine_bot.domain.agents import Agent
 from relaine_bot.domain.payloads import Explanation
 from relaine_bot.domain.people import DirectoryUnavailable
 from relaine_bot.domain.proposal import Proposal
 from relaine_bot.domain.reading import Context, Interpreter, Reader, Reading, Setback
-from relaine_bot.domain.refusals import Refused
+from relaine_bot.domain.refusals import Refusal, Refused
 from relaine_bot.domain.states import Status
 from relaine_bot.domain.tasks import TASK_ID_MAX
 from relaine_bot.errors import InvalidInput
@@ -23,6 +24,7 @@ from relaine_bot.gate.access import Access
 from relaine_bot.gate.custodian import Case, Custodian
 from relaine_bot.gate.proposing import Draft, NoChange, Proposing, reader_as_actor
 from relaine_bot.gate.records import Records
+from relaine_bot.gate.tokens import Tokens
 from relaine_bot.store.connection import StoreError
 from relaine_bot.store.outbox import Parcel, Topic
 from relaine_bot.store.writing import Store
@@ -45,6 +47,7 @@ class Drafting:
         custodian: Custodian,
         records: Records,
         access: Access,
+        tokens: Tokens,
         proposing: Proposing,
         interpreter: Interpreter,
     ) -> None:
@@ -54,6 +57,7 @@ class Drafting:
         self._custodian = custodian
         self._records = records
         self._access = access
+        self._tokens = tokens
         self._proposing = proposing
         self._interpreter = interpreter
         # Ollama answers one request at a time by default, and a deadline should not run out in its queue.
@@ -77,9 +81,10 @@ class Drafting:
 
     async def _conclude(self, proposal: Proposal) -> None:
         try:
-            reading = await self._read(proposal)
+            agent = await self._agent(proposal)
+            reading = await self._read(proposal, agent)
             if reading.outcome == "draft":
-                reading = await self._propose(proposal, reading)
+                reading = await self._propose(proposal, agent, reading)
             if reading.outcome != "draft":
                 why = Explanation(
                     setback=reading.setback or Setback.INTERNAL_ERROR,
@@ -89,8 +94,8 @@ class Drafting:
                     task_choices=reading.task_choices or None,
                 )
                 await self._decline(proposal, why, _STATUS_OF[reading.outcome], reading.read_by)
-        except Refused:
-            message = "Only full members of this workspace can ask Relaine for things."
+        except Refused as refused:
+            message = refused.detail or "Only full members of this workspace can ask Relaine for things."
             await self._decline(proposal, Explanation(setback=Setback.NOT_ELIGIBLE, message=message))
         except DirectoryUnavailable as error:
             why = Explanation(setback=Setback.DIRECTORY_UNAVAILABLE, message=str(error))
@@ -102,14 +107,22 @@ class Drafting:
             message = "Relaine hit an error of its own while reading this. Its log has the details."
             await self._decline(proposal, Explanation(setback=Setback.INTERNAL_ERROR, message=message))
 
-    async def _read(self, proposal: Proposal) -> Reading:
-        person, text = await self._access.member(proposal.requester), proposal.request.text or ""
-        context = Context(self._store.clock().astimezone(person.zone), person.id)
+    async def _agent(self, proposal: Proposal) -> Agent | None:
+        agent = await self._tokens.named(proposal.agent) if proposal.agent else None
+        if proposal.agent and not agent:
+            raise Refused(Refusal.ACTION_FORBIDDEN, "This agent's token has been revoked.")
+        return agent
+
+    async def _read(self, proposal: Proposal, agent: Agent | None) -> Reading:
+        text, context = proposal.request.text or "", Context(self._store.clock())
+        if agent is None:
+            person = await self._access.member(proposal.requester)
+            context = Context(context.now.astimezone(person.zone), person.id)
         # Most requests name no task in words, and finding what a person can see costs calls to Slack.
         reading = self._interpreter.read_quickly(text, context)
         if reading and reading.outcome == "draft":
             return reading
-        scope = await self._access.scope(person.id)
+        scope = agent or await self._access.scope(proposal.requester.id)
         async with self._store.read() as tables:
             tasks = await tables.tasks.newest(scope, before=TASK_ID_MAX, limit=_TASKS_SEARCHED_BY_NAME)
         context = replace(context, tasks={task.id: task.title for task in tasks})
@@ -128,23 +141,28 @@ class Drafting:
         finally:
             self._model_queue -= 1
 
-    async def _propose(self, proposal: Proposal, reading: Reading) -> Reading:
+    async def _propose(self, proposal: Proposal, agent: Agent | None, reading: Reading) -> Reading:
         """Returns the reading, turned into a question if its draft cannot be proposed."""
 
         async def freeze(case: Case) -> None:
             if case.proposal.status is Status.RECEIVED:
                 await self._proposing.freeze(case, draft)
 
+        if agent and not agent.may_ask_for(reading.action or ""):
+            raise Refused(Refusal.ACTION_FORBIDDEN, f"This token may not ask for {reading.action}.")
         try:
             draft = Draft(
                 action=reading.action or "",
                 params=reading.params,
                 rationale=reading.rationale,
                 drafted_by=reading.read_by,
+                requester=proposal.requester,
                 channel=proposal.request.channel,
+                also_requested_by=(agent.owner,) if agent and agent.owner else (),
+                source=proposal.request.source,
                 note=reading.message or None,
             )
-            draft = await self._proposing.check(draft, proposal.requester)
+            draft = await self._proposing.check(draft, acting_in=proposal.request.channel)
             await self._custodian.handle(proposal.id, freeze)
         except InvalidInput as error:
             setback = _SETBACK_OF.get(type(error), Setback.INVALID_PARAMETER)
@@ -160,6 +178,7 @@ class Drafting:
             if case.proposal.status is Status.RECEIVED:
                 actor = reader_as_actor(by) if by else RELAINE
                 await case.advance(Move(Step.DECLINE, actor, status, why, {"reason": why.setback}))
-                await case.tx.send(Parcel(proposal.id, Topic.DECLINED, proposal.requester.id))
+                for person in proposal.requesting_people:
+                    await case.tx.send(Parcel(proposal.id, Topic.DECLINED, person))
 
         await self._custodian.handle(proposal.id, decline)

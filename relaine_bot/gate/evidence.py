@@ -8,6 +8,7 @@ from relaine_bot.custody.keys import Trust
 from relaine_bot.custody.links import Envelope, Sealed, Step
 from relaine_bot.custody.verifier import verify_seal
 from relaine_bot.domain.proposal import Proposal, verify_proposal
+from relaine_bot.domain.purchases import Purchase
 from relaine_bot.errors import InvalidInput
 from relaine_bot.store.proposals import ProposalRow
 from relaine_bot.store.reading import Tables
@@ -32,6 +33,7 @@ class Stored:
     chain: list[Sealed]
     row: ProposalRow | None
     receipt: str | None
+    purchase: Purchase | None
 
     @classmethod
     async def load(cls, tables: Tables, proposal_id: str) -> Self:
@@ -40,11 +42,12 @@ class Stored:
             await tables.chains.load(proposal_id),
             await tables.proposals.get(proposal_id),
             await tables.chains.receipt(proposal_id),
+            await tables.purchases.get(proposal_id),
         )
 
     @property
     def is_empty(self) -> bool:
-        return not (self.chain or self.row or self.receipt)
+        return not (self.chain or self.row or self.receipt or self.purchase)
 
     def replay(self, trust: Trust) -> Proposal:
         """Check the chain alone."""
@@ -55,7 +58,8 @@ class Stored:
 
     def check_rows(self, proposal: Proposal) -> None:
         """Check the unsigned rows that are derived from the chain."""
-        if self.row != ProposalRow.of(proposal) or (self.receipt is None) != (proposal.receipt is None):
+        derived = (ProposalRow.of(proposal), proposal.receipt_hash, Purchase.of(proposal))
+        if (self.row, self.receipt, self.purchase) != derived:
             raise BrokenLink(proposal.envelope, Defect.ROW_CHANGED)
 
     def _on_record(self, found: BrokenLink, trust: Trust) -> Quarantined | None:
@@ -88,4 +92,7 @@ def verify_against_log(stored: Stored, logged: list[str], trust: Trust) -> Propo
 async def read_proposal(tables: Tables, proposal_id: str, trust: Trust) -> Proposal:
     """For showing. To change a proposal, go through a `Custodian`, which knows more than the database."""
     stored = await Stored.load(tables, proposal_id)
-    return verify_against_log(stored, await tables.events.link_hashes(proposal_id), trust)
+    proposal = verify_against_log(stored, await tables.events.link_hashes(proposal_id), trust)
+    if await tables.proposals.people(proposal_id) != proposal.people:
+        raise BrokenLink(proposal.envelope, Defect.ROW_CHANGED)
+    return proposal

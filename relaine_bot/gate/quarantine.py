@@ -2,14 +2,17 @@
 
 import structlog
 
-from relaine_bot.custody.faults import BrokenLink, BrokenLog, CustodyFault, Defect
+from relaine_bot.custody.faults import BrokenLink, BrokenLog, BrokenTask, CustodyFault, Defect
 from relaine_bot.custody.interceptor import Interceptor, Move
 from relaine_bot.custody.keys import Trust
 from relaine_bot.custody.links import RELAINE, Step
+from relaine_bot.domain.ids import is_person_id
 from relaine_bot.domain.payloads import Ending
 from relaine_bot.domain.proposal import Proposal
-from relaine_bot.domain.states import OPEN, Status
+from relaine_bot.domain.purchases import Charge, Purchase
+from relaine_bot.domain.states import Status
 from relaine_bot.gate.evidence import Quarantined, Stored
+from relaine_bot.gate.task_book import signed_task
 from relaine_bot.store.outbox import AUDIT_CHANNEL, Parcel, Topic
 from relaine_bot.store.proposals import ProposalRow
 from relaine_bot.store.transaction import EventKind, Transaction
@@ -23,6 +26,7 @@ class Quarantine:
         self._store = store
         self._trust = trust
         self._interceptor = interceptor
+        self.knows_as_open = store.knows_as_open
 
     async def isolate(self, fault: CustodyFault) -> None:
         """Safe to repeat: a proposal is quarantined, and people are told, once."""
@@ -30,6 +34,21 @@ class Quarantine:
             await self._store.write(lambda tx: self._isolate(tx, fault))
         elif isinstance(fault, BrokenLog):
             await self._store.halt(fault)
+        elif isinstance(fault, BrokenTask) and fault.cause:
+            await self.isolate(fault.cause)
+        elif isinstance(fault, BrokenTask):
+            await self._store.write(lambda tx: self._put_task_back(tx, fault.task_id))
+
+    async def _put_task_back(self, tx: Transaction, task_id: int) -> None:
+        signed = await signed_task(tx, task_id, self._trust)
+        if signed == await tx.tasks.get(task_id):
+            return
+        log.error("custody_fault", task=task_id)
+        await tx.tasks.remove(task_id, made_by=signed.proposal_id if signed else "")
+        if signed:
+            await tx.tasks.save(signed)
+        await tx.record(EventKind.CUSTODY_FAULT, RELAINE, reason=Defect.ROW_CHANGED, task_id=task_id)
+        await tx.send(Parcel(str(task_id), Topic.TASK_FAULT, AUDIT_CHANNEL))
 
     async def _isolate(self, tx: Transaction, fault: BrokenLink) -> None:
         stored = await Stored.load(tx, fault.proposal_id)
@@ -41,20 +60,34 @@ class Quarantine:
                 await self._record(tx, fault, Defect.ROW_CHANGED)
             return
 
-        if _only_the_row_is_wrong(fault, stored):
+        verified = Proposal.replay(fault.verified) if fault.verified.hand_offs else None
+        bought = Purchase.of(verified) if verified else None
+        if verified and _only_rows_are_wrong(fault, verified, stored):
             # It has ended and its chain is whole, so there is nothing to stop: the signed state goes back.
-            if stored.row == row:
+            if (stored.row, stored.purchase, await tx.proposals.people(row.id)) == (
+                row,
+                bought,
+                verified.people,
+            ):
                 return
+            await tx.proposals.forget_people(row.id)
+            await tx.proposals.name_people(row.id, verified.people)
         else:
             row = row._replace(status=Status.QUARANTINED)
             await self._append_link(tx, fault)
+            # Whatever may have been bought stays bought.
+            if (bought := bought or stored.purchase) and bought.charge == Charge.RESERVED:
+                bought = bought._replace(charge=Charge.SPENT)
+        await tx.purchases.put(row.id, bought)
         log.error("custody_fault", proposal=row.id, fault=str(fault))
         await tx.proposals.overwrite(row)
         await self._record(tx, fault, fault.defect)
         await tx.send(Parcel(row.id, Topic.CARD))
         await tx.send(Parcel(row.id, Topic.FAULT, AUDIT_CHANNEL))
-        if row.requester:
-            await tx.send(Parcel(row.id, Topic.FAULT, row.requester))
+        if row.batch:
+            await tx.send(Parcel(row.batch, Topic.CARD))
+        for person in verified.requesting_people if verified else filter(is_person_id, [row.requester]):
+            await tx.send(Parcel(row.id, Topic.FAULT, person))
 
     def _is_quarantined(self, stored: Stored) -> bool:
         try:
@@ -83,15 +116,20 @@ class Quarantine:
         )
 
 
-def _only_the_row_is_wrong(fault: BrokenLink, stored: Stored) -> bool:
-    receipt_is_right = (stored.receipt is not None) == (fault.last_verified_status == Status.SUCCEEDED)
-    return fault.defect is Defect.ROW_CHANGED and fault.last_verified_status not in OPEN and receipt_is_right
+def _only_rows_are_wrong(fault: BrokenLink, verified: Proposal, stored: Stored) -> bool:
+    return (
+        fault.defect is Defect.ROW_CHANGED
+        and not verified.is_open
+        and stored.receipt == verified.receipt_hash
+    )
 
 
 def _trusted_row(fault: BrokenLink, stored: ProposalRow | None, tx: Transaction) -> ProposalRow:
     """From the links that verified. With none, the stored row is all that says who should be told."""
     if fault.verified.hand_offs:
         row = ProposalRow.of(Proposal.replay(fault.verified))
-        # Without its snapshot, only the row knows which channel the card went to.
-        return row._replace(channel=stored.channel) if stored and fault.position <= 2 else row
+        if stored and fault.position <= 2:
+            # Without its snapshot, only the row knows where the card went.
+            row = row._replace(channel=stored.channel, runner=stored.runner)
+        return row._replace(batch=stored.batch) if stored and fault.position <= 3 else row
     return stored or ProposalRow(fault.proposal_id, tx.tip.position, Status.QUARANTINED, "", "", tx.at)

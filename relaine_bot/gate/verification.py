@@ -3,12 +3,13 @@
 import asyncio
 from dataclasses import dataclass, field
 
-from relaine_bot.custody.faults import BrokenLink, BrokenLog, CustodyFault
+from relaine_bot.custody.faults import BrokenLink, BrokenLog, BrokenTask, CustodyFault
 from relaine_bot.custody.keyring import HeadFile
 from relaine_bot.custody.keys import Trust
 from relaine_bot.domain.people import Scope
 from relaine_bot.gate.evidence import Quarantined, UnknownProposal, read_proposal
 from relaine_bot.gate.records import Records
+from relaine_bot.gate.task_book import CheckedTasks
 from relaine_bot.store.ledger import follow_log, new_follower, read_kept_tip
 from relaine_bot.store.reading import Database, Tables
 
@@ -50,6 +51,7 @@ class Verification:
                     await self._verify_one(tables, proposal_id, verdict)
                 else:
                     await self._verify_all(tables, scope, verdict)
+                    await self._verify_tasks(tables, verdict)
         for found in verdict.faults:
             if not isinstance(found, Quarantined):
                 await self._records.report(found)
@@ -61,6 +63,15 @@ class Verification:
             for after in ids:
                 if scope is None or await tables.proposals.is_visible(after, scope):
                     await self._verify_one(tables, after, verdict)
+
+    async def _verify_tasks(self, tables: Tables, verdict: Verdict) -> None:
+        tasks, last = CheckedTasks(tables, self._trust), await tables.tasks.next_id() - 1
+        for task_id in (*range(1, last + 1), *await tables.tasks.ids_outside(last)):
+            try:
+                await tasks.get(task_id)
+            except BrokenTask as fault:
+                # A broken receipt has been reported already, with its proposal.
+                verdict.faults += [] if fault.cause else [fault]
 
     async def _verify_one(self, tables: Tables, proposal_id: str, verdict: Verdict) -> None:
         try:

@@ -22,9 +22,7 @@ _STOP_GRACE_SECONDS = 2.0
 
 
 @asynccontextmanager
-async def attach(
-    gate: Gate, for_review: Custodian, app: AsyncApp, api: WebApi, *, audit_channel: str | None
-) -> AsyncIterator[Exchanges]:
+async def attach(gate: Gate, for_review: Custodian, app: AsyncApp, api: WebApi) -> AsyncIterator[Exchanges]:
     """Register the listeners on `app`, and deliver the outbox until the context ends."""
     messenger = Messenger(api)
     exchanges = Exchanges(messenger)
@@ -33,13 +31,19 @@ async def attach(
         messenger=messenger,
         exchanges=exchanges,
         intake=gate.intake,
-        review=Review(for_review, gate.clicks),
+        revising=gate.revising,
+        review=Review(for_review, gate.clicks, gate.records, gate.eligibility),
         clicks=gate.clicks,
         lookups=Lookups(gate.access, gate.history, gate.verification, gate.specs),
     ).register(app)
 
     delivery = Delivery(
-        gate.store, gate.records, gate.intake, messenger, gate.specs, audit_channel=audit_channel
+        gate.store,
+        gate.records,
+        gate.revising,
+        messenger,
+        gate.specs,
+        audit_channel=gate.config.workspace.audit_channel,
     )
     courier = Worker("delivery", delivery.waiting, delivery.deliver, at_once=_PARCELS_AT_ONCE)
 

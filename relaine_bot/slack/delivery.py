@@ -10,8 +10,8 @@ from relaine_bot.domain.params import ActionSpec
 from relaine_bot.domain.proposal import Proposal
 from relaine_bot.domain.states import RENEWABLE, Status
 from relaine_bot.gate.evidence import UnknownProposal
-from relaine_bot.gate.intake import Intake
 from relaine_bot.gate.records import Records
+from relaine_bot.gate.revising import Revising
 from relaine_bot.slack.messenger import Messenger
 from relaine_bot.slack.views import notices
 from relaine_bot.slack.views.blocks import Message
@@ -43,7 +43,7 @@ class Delivery:
         self,
         store: Store,
         records: Records,
-        intake: Intake,
+        revising: Revising,
         messenger: Messenger,
         specs: Mapping[str, ActionSpec],
         *,
@@ -51,7 +51,7 @@ class Delivery:
     ) -> None:
         self._store = store
         self._records = records
-        self._intake = intake
+        self._revising = revising
         self._messenger = messenger
         self._specs = specs
         self._audit_channel = audit_channel
@@ -68,11 +68,11 @@ class Delivery:
             return
         try:
             if parcel.topic == Topic.CARD:
-                await self._draw_cards(parcel.proposal_id)
+                await self._draw_cards(parcel.about)
             else:
                 await self._send_notice(parcel)
         except (SlackRefused, UnknownProposal, BrokenLink) as error:
-            log.warning("not_delivered", proposal=parcel.proposal_id, topic=parcel.topic, cause=str(error))
+            log.warning("not_delivered", proposal=parcel.about, topic=parcel.topic, cause=str(error))
         await self._store.write(lambda tx: tx.outbox.settle(parcel, revision))
 
     async def tell_of_database_error(self, proposal_id: str) -> None:
@@ -113,7 +113,7 @@ class Delivery:
                 versions, lambda message: self._messenger.post(proposal.channel, message)
             )
         except SlackRefused as refused:
-            await self._intake.withdraw_unseen(proposal.id, refused.code)
+            await self._revising.withdraw_unseen(proposal.id, refused.code)
             raise
         await self._store.write(lambda tx: tx.cards.add(proposal.id, place))
 
@@ -128,10 +128,12 @@ class Delivery:
 
     async def _send_notice(self, parcel: Parcel) -> None:
         if draw := _ABOUT_A_REQUEST.get(parcel.topic):
-            message = draw(await self._records.get(parcel.proposal_id))
+            message = draw(await self._records.get(parcel.about))
             await self._messenger.tell(
-                parcel.recipient, message, self._messenger.response_urls.get(parcel.proposal_id)
+                parcel.recipient, message, self._messenger.response_urls.get(parcel.about)
             )
+        elif parcel.topic not in (Topic.FAULT, Topic.LOG_FAULT):
+            return
         elif recipient := self._audit_channel if parcel.recipient == AUDIT_CHANNEL else parcel.recipient:
             await self._messenger.post(recipient, await self._fault_notice(parcel))
 
@@ -139,10 +141,10 @@ class Delivery:
         if parcel.topic == Topic.LOG_FAULT:
             return notices.halted(self._store.log_fault)
         try:
-            await self._records.get(parcel.proposal_id)
+            await self._records.get(parcel.about)
         except BrokenLink as fault:
             return fault_card(fault)
-        return notices.row_restored(parcel.proposal_id)
+        return notices.row_restored(parcel.about)
 
 
 async def _first_accepted(versions: list[Message], send: Callable[[Message], Awaitable[Sent]]) -> Sent:

@@ -1,7 +1,7 @@
 """People, channels and user groups as Slack knows them, remembered briefly to stay inside its rate limits."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Hashable, Iterable
+from collections.abc import Awaitable, Callable, Hashable, Mapping
 from dataclasses import dataclass
 from datetime import UTC, tzinfo
 from typing import Any, TypeVar
@@ -11,12 +11,14 @@ import structlog
 from cachetools import TTLCache
 
 from relaine_bot.custody.canonical import JsonObject
-from relaine_bot.domain.people import DirectoryUnavailable, Person, Standing
+from relaine_bot.domain.people import DirectoryUnavailable, Group, Person, Standing
+from relaine_bot.domain.spelling import folded
 from relaine_bot.slack.web_api import SlackRefused, SlackUnavailable, WebApi
 
 Answer = TypeVar("Answer")
 
 CACHE_SECONDS = 30.0
+_EVERY_KIND = "public_channel,private_channel"
 
 log = structlog.get_logger()
 
@@ -44,18 +46,28 @@ class SlackDirectory:
 
     async def channels_of(self, user: str) -> frozenset[str]:
         # For another person, Slack lists the private channels that they share with the bot.
-        return await self._once(
-            ("channels", user), lambda: self._channels(user=user, types="public_channel,private_channel")
-        )
+        return frozenset(await self._channels(_EVERY_KIND, user=user))
 
     async def public_channels(self) -> frozenset[str]:
-        return await self._once("public", lambda: self._channels(types="public_channel"))
+        return frozenset(await self._channels("public_channel"))
 
-    async def is_among(self, user: str, names: Iterable[str]) -> bool:
-        for name in names:
-            if name == user or (name.startswith("@") and user in await self._group(name[1:].casefold())):
-                return True
-        return False
+    async def channel_id(self, name: str) -> str | None:
+        joined = await self._channels(_EVERY_KIND)
+        return next((channel for channel, own_name in joined.items() if name in (channel, own_name)), None)
+
+    async def members_of(self, channel: str) -> frozenset[str]:
+        async def ask() -> frozenset[str]:
+            try:
+                return frozenset(await self._api.every("conversations.members", "members", channel=channel))
+            except SlackRefused as refused:
+                if refused.code == "channel_not_found":
+                    return frozenset()
+                raise
+
+        return await self._once(("members", channel), ask)
+
+    async def groups(self) -> Mapping[str, Group]:
+        return await self._once("groups", self._groups)
 
     def _standing(self, profile: JsonObject, acted_from: str | None) -> Standing:
         ours = self._identity
@@ -81,21 +93,28 @@ class SlackDirectory:
             raise
         return profile
 
-    async def _channels(self, **filters: str) -> frozenset[str]:
-        channels = await self._api.every("users.conversations", "channels", **filters)
-        return frozenset(channel["id"] for channel in channels)
+    async def _channels(self, types: str, **filters: str) -> dict[str, str]:
+        """Each channel's `#name`, by its id."""
 
-    async def _group(self, handle: str) -> frozenset[str]:
-        groups = await self._once("groups", self._groups)
-        return groups.get(handle, frozenset())
+        async def ask() -> dict[str, str]:
+            channels = await self._api.every("users.conversations", "channels", types=types, **filters)
+            return {channel["id"]: f"#{folded(channel.get('name', ''))}" for channel in channels}
 
-    async def _groups(self) -> dict[str, frozenset[str]]:
+        return await self._once(("channels", types, *filters.values()), ask)
+
+    async def _groups(self) -> dict[str, Group]:
         """All groups in one call, because Slack allows only about twenty such calls a minute."""
-        listing = await self._api.get("usergroups.list", include_users="true")
+        try:
+            listing = (await self._api.get("usergroups.list", include_users="true"))["usergroups"]
+        except SlackRefused as refused:
+            if refused.code == "plan_upgrade_required":
+                return {}
+            raise
         return {
-            group["handle"].casefold(): frozenset(group.get("users") or ())
-            for group in listing["usergroups"]
+            name: Group(group["id"], frozenset(group.get("users") or ()))
+            for group in listing
             if not group.get("date_delete")
+            for name in (group["id"], f"@{folded(group['handle'])}")
         }
 
     async def _once(self, key: Hashable, ask: Callable[[], Awaitable[Answer]]) -> Answer:

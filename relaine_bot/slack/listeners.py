@@ -15,6 +15,7 @@ from relaine_bot.errors import InvalidInput
 from relaine_bot.gate.clicks import Click, Clicks
 from relaine_bot.gate.intake import Intake
 from relaine_bot.gate.review import Review
+from relaine_bot.gate.revising import Revising
 from relaine_bot.slack.commands import parse_lookup
 from relaine_bot.slack.exchange import Exchange, Exchanges, Kind
 from relaine_bot.slack.lookups import Lookups
@@ -38,6 +39,7 @@ class Listeners:
         messenger: Messenger,
         exchanges: Exchanges,
         intake: Intake,
+        revising: Revising,
         review: Review,
         clicks: Clicks,
         lookups: Lookups,
@@ -46,6 +48,7 @@ class Listeners:
         self._messenger = messenger
         self._exchanges = exchanges
         self._intake = intake
+        self._revising = revising
         self._review = review
         self._clicks = clicks
         self._lookups = lookups
@@ -100,7 +103,7 @@ class Listeners:
         await exchange.answer(notices.voted(await self._review.vote(_click(act), "reject")))
 
     async def _propose_again(self, exchange: Exchange, act: Interaction) -> None:
-        await exchange.answer(notices.renewed(await self._intake.propose_again(_click(act))))
+        await exchange.answer(notices.renewed(await self._revising.propose_again(_click(act))))
 
     async def _open(self, exchange: Exchange, act: Interaction) -> None:
         async with self._clicks.admitted(_click(act)) as proposal:

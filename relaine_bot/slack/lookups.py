@@ -6,6 +6,7 @@ from relaine_bot.custody.faults import BrokenLink
 from relaine_bot.domain.params import ActionSpec
 from relaine_bot.domain.people import Scope
 from relaine_bot.domain.proposal import Proposal
+from relaine_bot.domain.states import Status
 from relaine_bot.gate.access import Access
 from relaine_bot.gate.history import NEWEST, History, Page
 from relaine_bot.gate.verification import Verification
@@ -39,7 +40,7 @@ class Lookups:
             case "tasks":
                 return lookups.tasks(await history.tasks(scope, before=before, size=_PAGE_SIZE), str(lookup))
             case "pending":
-                page = await history.pending(scope, before=before, size=_PAGE_SIZE)
+                page = await history.proposals(scope, Status.PENDING, before=before, size=_PAGE_SIZE)
                 return lookups.pending(
                     Page([self.card(item) for item in page.items], page.older), str(lookup)
                 )

@@ -2,6 +2,7 @@
 
 import ipaddress
 import time
+from typing import Any
 from urllib.parse import urlsplit
 
 import aiohttp
@@ -71,9 +72,9 @@ class WebApi:
         # New messages are limited by channel, and everything else by method.
         return await self._call(method, body["channel"] if method == "chat.postMessage" else None, body=body)
 
-    async def every(self, method: str, key: str, **params: object) -> list[JsonObject]:
+    async def every(self, method: str, key: str, **params: object) -> list[Any]:
         """All pages of a list."""
-        items: list[JsonObject] = []
+        items: list[Any] = []
         while True:
             page = await self.get(method, limit=200, **params)
             items += page[key]

@@ -5,17 +5,31 @@ from dataclasses import dataclass
 from pydantic import ValidationError
 
 from relaine_bot.custody.log import Event, Head, Tip
-from relaine_bot.domain.people import Scope
+from relaine_bot.domain.people import Scope, Viewer
 from relaine_bot.store.connection import Connection, marks
 from relaine_bot.store.proposals import visible_proposals
 
 _COLUMNS = ", ".join(Event._fields)
 _INSERT = f"INSERT INTO audit_events ({_COLUMNS}, hash) VALUES ({marks(Event._fields)}, ?)"
 
+# Turns a time into a position, so that a period is a range of the table's own order.
+_FIRST_FROM = "(SELECT position FROM audit_events WHERE at >= ? ORDER BY at, position LIMIT 1)"
+
+REFUSED = "refused"
+
 
 @dataclass(frozen=True)
 class AuditFilter:
     proposal_id: str | None = None
+    task_id: int | None = None
+    # As events name one, such as `person:U024BE7LH`.
+    actor: str | None = None
+    action: str | None = None
+    # A status, or `REFUSED`.
+    outcome: str | None = None
+    # Timestamps. The first is included and the second is not.
+    since: str | None = None
+    until: str | None = None
 
 
 class Events:
@@ -28,6 +42,16 @@ class Events:
     async def after(self, position: int, *, limit: int) -> list[tuple[Event, str]]:
         sql = f"SELECT {_COLUMNS}, hash FROM audit_events WHERE position > ? ORDER BY position LIMIT ?"
         return [(Event(*row[:-1]), row[-1]) for row in await self._db.fetch(sql, position, limit)]
+
+    async def has_any_before_the_first(self) -> bool:
+        return bool(await self._db.fetch("SELECT 1 FROM audit_events WHERE position < 1 LIMIT 1"))
+
+    async def last_to_write(self, task_id: int) -> str | None:
+        """The proposal whose receipt holds the task as it should now be."""
+        sql = """SELECT proposal_id FROM audit_events WHERE kind = 'execute' AND task_id = ?
+                 ORDER BY position DESC LIMIT 1"""
+        rows = await self._db.fetch(sql, task_id)
+        return rows[0][0] if rows else None
 
     async def tip(self) -> Tip | None:
         rows = await self._db.fetch("SELECT position, hash FROM audit_events ORDER BY position DESC LIMIT 1")
@@ -52,20 +76,39 @@ class Events:
         return [row[0] for row in await self._db.fetch(f"{sql} ORDER BY position", proposal_id)]
 
     async def newest(
-        self, wanted: AuditFilter, scope: Scope | None, *, before: int, limit: int
-    ) -> list[Event]:
-        conditions: list[str] = ["position < ?"]
-        values: list[object] = [before]
-        if wanted.proposal_id:
-            conditions.append("proposal_id = ?")
-            values.append(wanted.proposal_id)
+        self, wanted: AuditFilter, scope: Viewer, *, before: int, limit: int
+    ) -> list[tuple[Event, str]]:
+        conditions: list[tuple[str, list[object]]] = [("position < ?", [before]), *_conditions(wanted)]
         if scope is not None:
-            visible, visible_values = visible_proposals(scope)
-            conditions.append(
-                f"""((proposal_id IS NULL AND actor = ?) OR EXISTS (
-                        SELECT 1 FROM proposals WHERE id = audit_events.proposal_id AND {visible}))"""
-            )
-            values += [f"person:{scope.user}", *visible_values]
-        sql = f"SELECT {_COLUMNS} FROM audit_events WHERE {' AND '.join(conditions)}"
-        rows = await self._db.fetch(f"{sql} ORDER BY position DESC LIMIT ?", *values, limit)
-        return [Event(*row) for row in rows]
+            visible, values = visible_proposals(scope)
+            own = f"person:{scope.user}" if isinstance(scope, Scope) else str(scope.actor)
+            seen = f"EXISTS (SELECT 1 FROM proposals WHERE id = audit_events.proposal_id AND {visible})"
+            conditions.append((f"((proposal_id IS NULL AND actor = ?) OR {seen})", [own, *values]))
+        sql = (
+            f"SELECT {_COLUMNS}, hash FROM audit_events WHERE {' AND '.join(text for text, _ in conditions)}"
+        )
+        bound = [value for _, values in conditions for value in values]
+        rows = await self._db.fetch(f"{sql} ORDER BY position DESC LIMIT ?", *bound, limit)
+        return [(Event(*row[:-1]), row[-1]) for row in rows]
+
+
+def _conditions(wanted: AuditFilter) -> list[tuple[str, list[object]]]:
+    def matching(condition: str) -> str:
+        """A person's own events seldom hold the outcome or the action, so look at their whole proposal."""
+        if not wanted.actor:
+            return condition
+        same = "e.proposal_id = audit_events.proposal_id"
+        return f"EXISTS (SELECT 1 FROM audit_events AS e WHERE {same} AND {condition})"
+
+    is_refusal = wanted.outcome == REFUSED
+    found = {
+        "proposal_id = ?": wanted.proposal_id,
+        "proposal_id IN (SELECT id FROM proposals WHERE task_id = ?)": wanted.task_id,
+        "actor = ?": wanted.actor,
+        matching("action IS NOT NULL AND lower(action) = ?"): wanted.action and wanted.action.lower(),
+        matching("status = ?"): None if is_refusal else wanted.outcome,
+        "status IS NULL AND kind = ?": "refusal" if is_refusal else None,
+        f"position >= {_FIRST_FROM}": wanted.since,
+        f"position < COALESCE({_FIRST_FROM}, position + 1)": wanted.until,
+    }
+    return [(condition, [value]) for condition, value in found.items() if value is not None]

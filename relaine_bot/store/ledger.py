@@ -29,6 +29,8 @@ async def follow_log(follower: Follower, events: Events, trust: Trust, kept: Tip
     """
     known = follower.tip
     stored = await events.tip() or Tip(0, trust.installation)
+    if known.position == 0 and await events.has_any_before_the_first():
+        raise BrokenLog(1, "something was put before it")
     if stored != known:
         while batch := await events.after(follower.tip.position, limit=_EVENTS_PER_READ):
             follower.follow(batch, kept=kept)

@@ -11,10 +11,22 @@ from relaine_bot.store.connection import Connection
 
 class Topic(StrEnum):
     CARD = "card"
+    # Work out who must be sent a card of their own, and send it.
+    APPROVERS = "approvers"
+    REMIND = "remind"
+    ESCALATE = "escalate"
+    COPY = "copy"
+    REMINDER = "reminder"
+    ESCALATION = "escalation"
+    OUTCOME = "outcome"
+    REASON = "reason"
+    ASSIGNED = "assigned"
+    DUE = "due"
     DECLINED = "declined"
     MOVED = "moved"
     UNDELIVERABLE = "undeliverable"
     FAULT = "fault"
+    TASK_FAULT = "task_fault"
     LOG_FAULT = "log_fault"
 
 
@@ -24,7 +36,8 @@ AUDIT_CHANNEL = "audit_channel"
 class Parcel(NamedTuple):
     """`recipient` is a user id or `AUDIT_CHANNEL`. It is empty for a card, which knows its own places."""
 
-    proposal_id: str
+    # The id of a proposal or a batch, or a task's number.
+    about: str
     topic: str
     recipient: str = ""
 
@@ -34,7 +47,7 @@ class Place(NamedTuple):
     ts: str
 
 
-_PARCEL = "proposal_id = ? AND topic = ? AND recipient = ?"
+_PARCEL = "about = ? AND topic = ? AND recipient = ?"
 
 
 class Outbox:
@@ -43,14 +56,17 @@ class Outbox:
 
     async def add(self, parcel: Parcel, now: str) -> None:
         await self._db.execute(
-            """INSERT INTO outbox (proposal_id, topic, recipient, revision, queued_at) VALUES (?, ?, ?, 1, ?)
-               ON CONFLICT (proposal_id, topic, recipient) DO UPDATE SET revision = outbox.revision + 1""",
+            """INSERT INTO outbox (about, topic, recipient, revision, queued_at) VALUES (?, ?, ?, 1, ?)
+               ON CONFLICT (about, topic, recipient) DO UPDATE SET revision = outbox.revision + 1""",
             *parcel,
             now,
         )
 
+    async def forget(self, about: str) -> None:
+        await self._db.execute("DELETE FROM outbox WHERE about = ?", about)
+
     async def waiting(self, *, limit: int) -> list[Parcel]:
-        sql = "SELECT proposal_id, topic, recipient FROM outbox ORDER BY queued_at LIMIT ?"
+        sql = "SELECT about, topic, recipient FROM outbox ORDER BY queued_at LIMIT ?"
         return [Parcel(*row) for row in await self._db.fetch(sql, limit)]
 
     async def revision(self, parcel: Parcel) -> int | None:
@@ -66,15 +82,15 @@ class Cards:
     def __init__(self, connection: Connection) -> None:
         self._db = connection
 
-    async def add(self, proposal_id: str, place: Place) -> bool:
+    async def add(self, about: str, place: Place) -> bool:
         """False if the card was already known."""
-        sql = "INSERT INTO cards (proposal_id, channel, ts) VALUES (?, ?, ?) ON CONFLICT DO NOTHING"
-        return await self._db.execute(sql, proposal_id, *place) == 1
+        sql = "INSERT INTO cards (about, channel, ts) VALUES (?, ?, ?) ON CONFLICT DO NOTHING"
+        return await self._db.execute(sql, about, *place) == 1
 
-    async def remove(self, proposal_id: str, place: Place) -> None:
-        sql = "DELETE FROM cards WHERE proposal_id = ? AND channel = ? AND ts = ?"
-        await self._db.execute(sql, proposal_id, *place)
+    async def remove(self, about: str, place: Place) -> None:
+        sql = "DELETE FROM cards WHERE about = ? AND channel = ? AND ts = ?"
+        await self._db.execute(sql, about, *place)
 
-    async def places(self, proposal_id: str) -> list[Place]:
-        sql = "SELECT channel, ts FROM cards WHERE proposal_id = ? ORDER BY ts"
-        return [Place(*row) for row in await self._db.fetch(sql, proposal_id)]
+    async def places(self, about: str) -> list[Place]:
+        sql = "SELECT channel, ts FROM cards WHERE about = ? ORDER BY ts"
+        return [Place(*row) for row in await self._db.fetch(sql, about)]

@@ -3,9 +3,11 @@
 from collections.abc import Iterable
 from typing import NamedTuple, Self
 
-from relaine_bot.domain.people import Scope
+from relaine_bot.domain.agents import Agent
+from relaine_bot.domain.people import Viewer
 from relaine_bot.domain.proposal import Proposal
-from relaine_bot.domain.states import Status
+from relaine_bot.domain.spelling import EVERYONE
+from relaine_bot.domain.states import OPEN, Status
 from relaine_bot.store.connection import Connection, StoreError, marks
 
 
@@ -18,10 +20,16 @@ class ProposalRow(NamedTuple):
     created_at: str
     task_id: int | None = None
     renews: str | None = None
+    runner: str | None = None
+    agent: str | None = None
+    batch: str | None = None
+    # An agent's call, and the idempotency key that it came with.
+    call_hash: str | None = None
+    key_hash: str | None = None
 
     @classmethod
     def of(cls, proposal: Proposal) -> Self:
-        first = proposal.envelope.hand_offs[0].link
+        first = proposal.first
         return cls(
             id=proposal.id,
             position=first.log_position,
@@ -31,6 +39,11 @@ class ProposalRow(NamedTuple):
             created_at=first.at,
             task_id=proposal.task_id,
             renews=proposal.frozen.renews if proposal.frozen else None,
+            runner=proposal.frozen.runner if proposal.frozen else None,
+            agent=proposal.agent,
+            batch=proposal.batch.id if proposal.batch else None,
+            call_hash=first.statement.get("call"),
+            key_hash=first.statement.get("key"),
         )
 
 
@@ -39,13 +52,23 @@ _INSERT = f"INSERT INTO proposals ({_COLUMNS}) VALUES ({marks(ProposalRow._field
 _ASSIGN = ", ".join(f"{column} = ?" for column in ProposalRow._fields[1:])
 
 
-def visible_proposals(scope: Scope | None) -> tuple[str, list[object]]:
-    """A condition on the table `proposals`, with its values. No scope means no restriction."""
+def visible_proposals(scope: Viewer) -> tuple[str, list[object]]:
+    """A condition on the table `proposals`, with its values."""
     if scope is None:
         return "TRUE", []
-    channels = list(scope.channels)
+    if isinstance(scope, Agent):
+        return "proposals.agent = ?", [scope.name]
+    channels, names = list(scope.channels), list(scope.approves_as)
     named = "EXISTS (SELECT 1 FROM proposal_people WHERE person = ? AND proposal_id = proposals.id)"
-    return f"(proposals.channel IN ({marks(channels)}) OR {named})", [*channels, scope.user]
+    # A request that got no snapshot was answered privately, and stays private.
+    in_channel = f"(proposals.runner IS NOT NULL AND proposals.channel IN ({marks(channels)}))"
+    condition = f"({in_channel} OR {named} OR {_approved_by(names)})"
+    return condition, [*channels, scope.user, *names]
+
+
+def _approved_by(names: list[str]) -> str:
+    named = f"proposal_id = proposals.id AND name IN ({marks(names)})"
+    return f"EXISTS (SELECT 1 FROM proposal_approvers WHERE {named})"
 
 
 class Proposals:
@@ -77,28 +100,68 @@ class Proposals:
                 proposal_id,
             )
 
-    async def is_visible(self, proposal_id: str, scope: Scope | None) -> bool:
+    async def people(self, proposal_id: str) -> set[str]:
+        sql = "SELECT person FROM proposal_people WHERE proposal_id = ?"
+        return {row[0] for row in await self._db.fetch(sql, proposal_id)}
+
+    async def forget_people(self, proposal_id: str) -> None:
+        await self._db.execute("DELETE FROM proposal_people WHERE proposal_id = ?", proposal_id)
+
+    async def is_visible(self, proposal_id: str, scope: Viewer) -> bool:
         visible, values = visible_proposals(scope)
         sql = f"SELECT 1 FROM proposals WHERE id = ? AND {visible}"
         return bool(await self._db.fetch(sql, proposal_id, *values))
 
-    async def oldest(self, status: Status, *, limit: int) -> list[str]:
-        sql = "SELECT id FROM proposals WHERE status = ? ORDER BY position LIMIT ?"
-        return [row[0] for row in await self._db.fetch(sql, status, limit)]
+    async def approvers(self, proposal_id: str) -> set[str]:
+        sql = "SELECT name FROM proposal_approvers WHERE proposal_id = ?"
+        return {row[0] for row in await self._db.fetch(sql, proposal_id)}
+
+    async def name_approvers(self, proposal_id: str, names: Iterable[str]) -> None:
+        await self._db.execute("DELETE FROM proposal_approvers WHERE proposal_id = ?", proposal_id)
+        for name in names:
+            sql = "INSERT INTO proposal_approvers (proposal_id, name) VALUES (?, ?)"
+            await self._db.execute(sql, proposal_id, name)
+
+    async def oldest(self, status: Status, *, runner: str | None = None, limit: int) -> list[str]:
+        sql = """SELECT id FROM proposals WHERE status = ? AND COALESCE(runner, '') LIKE ?
+                 ORDER BY position LIMIT ?"""
+        return [row[0] for row in await self._db.fetch(sql, status, runner or "%", limit)]
 
     async def newest(
-        self, status: Status, scope: Scope | None, *, before: int, limit: int
+        self, status: Status | None, scope: Viewer, *, before: int, limit: int
     ) -> list[ProposalRow]:
         visible, values = visible_proposals(scope)
-        rows = await self._db.fetch(
-            f"""SELECT {_COLUMNS} FROM proposals WHERE status = ? AND position < ? AND {visible}
-                ORDER BY position DESC LIMIT ?""",
-            status,
-            before,
-            *values,
-            limit,
+        if status:
+            visible, values = f"status = ? AND {visible}", [status, *values]
+        return await self._rows(
+            f"position < ? AND {visible} ORDER BY position DESC LIMIT ?", before, *values, limit
         )
-        return [ProposalRow(*row) for row in rows]
+
+    async def awaiting(self, scope: Viewer, names: Iterable[str], *, limit: int) -> list[str]:
+        """Those that wait for a person and name one of these, or everyone, to decide. Oldest first."""
+        (visible, values), names = visible_proposals(scope), [*names, EVERYONE]
+        where = f"status IN (?, ?) AND {visible} AND {_approved_by(names)} ORDER BY position LIMIT ?"
+        rows = await self._rows(where, Status.PENDING, Status.IN_DOUBT, *values, *names, limit)
+        return [row.id for row in rows]
+
+    async def asked_by(self, requester: str, *, limit: int) -> list[str]:
+        rows = await self._rows(
+            "requester = ? AND runner IS NOT NULL ORDER BY created_at DESC LIMIT ?", requester, limit
+        )
+        return [row.id for row in rows]
+
+    async def in_batch(self, batch_id: str) -> list[ProposalRow]:
+        return await self._rows("batch = ? ORDER BY position", batch_id)
+
+    async def under_key(self, key_hash: str) -> list[str]:
+        return [row.id for row in await self._rows("key_hash = ? ORDER BY position", key_hash)]
+
+    async def open_call(self, call_hash: str) -> str | None:
+        statuses = sorted(OPEN)
+        rows = await self._rows(
+            f"call_hash = ? AND status IN ({marks(statuses)}) ORDER BY position", call_hash, *statuses
+        )
+        return rows[0].id if rows else None
 
     async def count_since(self, requester: str, moment: str) -> int:
         sql = "SELECT COUNT(*) FROM proposals WHERE requester = ? AND created_at > ?"
@@ -106,5 +169,11 @@ class Proposals:
         return int(count)
 
     async def renewal_of(self, proposal_id: str) -> str | None:
-        rows = await self._db.fetch("SELECT id FROM proposals WHERE renews = ?", proposal_id)
-        return rows[0][0] if rows else None
+        rows = await self._rows("renews = ?", proposal_id)
+        return rows[0].id if rows else None
+
+    async def _rows(self, where: str, *values: object) -> list[ProposalRow]:
+        return [
+            ProposalRow(*row)
+            for row in await self._db.fetch(f"SELECT {_COLUMNS} FROM proposals WHERE {where}", *values)
+        ]

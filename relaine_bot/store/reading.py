@@ -4,11 +4,13 @@ import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 
+from relaine_bot.store.agents import Agents
 from relaine_bot.store.chains import Chains
 from relaine_bot.store.connection import Connection
 from relaine_bot.store.events import Events
 from relaine_bot.store.outbox import Cards, Outbox
 from relaine_bot.store.proposals import Proposals
+from relaine_bot.store.purchases import Purchases
 from relaine_bot.store.tasks import Tasks
 from relaine_bot.store.timers import Timers
 
@@ -23,6 +25,8 @@ class Tables:
         self.proposals = Proposals(connection)
         self.events = Events(connection)
         self.tasks = Tasks(connection)
+        self.purchases = Purchases(connection)
+        self.agents = Agents(connection)
         self.timers = Timers(connection)
         self.outbox = Outbox(connection)
         self.cards = Cards(connection)

@@ -1,6 +1,7 @@
 """The task table."""
 
-from relaine_bot.domain.people import Scope
+from relaine_bot.domain.agents import Agent
+from relaine_bot.domain.people import Viewer
 from relaine_bot.domain.tasks import Task
 from relaine_bot.store.connection import Connection, Row, marks
 
@@ -19,21 +20,46 @@ class Tasks:
         return _task(rows[0]) if rows else None
 
     async def next_id(self) -> int:
-        [[last]] = await self._db.fetch("SELECT COALESCE(MAX(id), 0) FROM tasks")
+        """From the log, so that deleting a task's row never frees its number."""
+        [[last]] = await self._db.fetch(
+            "SELECT COALESCE(MAX(task_id), 0) FROM audit_events WHERE kind = 'execute'"
+        )
         return int(last) + 1
+
+    async def ids_outside(self, last: int) -> list[int]:
+        return [row[0] for row in await self._db.fetch("SELECT id FROM tasks WHERE id < 1 OR id > ?", last)]
+
+    async def remove(self, task_id: int, *, made_by: str = "") -> None:
+        await self._db.execute("DELETE FROM tasks WHERE id = ? OR proposal_id = ?", task_id, made_by)
 
     async def save(self, task: Task) -> None:
         await self._db.execute(_SAVE, *(getattr(task, name) for name in _FIELDS))
 
-    async def newest(self, scope: Scope | None, *, before: int, limit: int) -> list[Task]:
+    async def newest(self, scope: Viewer, *, before: int, limit: int) -> list[Task]:
         visible, values = "TRUE", []
-        if scope is not None:
+        if isinstance(scope, Agent):
+            visible, values = "requester = ?", [scope.name]
+        elif scope is not None:
             channels = list(scope.channels)
             visible = f"(channel IN ({marks(channels)}) OR ? IN (requester, assignee))"
             values = [*channels, scope.user]
         sql = f"SELECT {_COLUMNS} FROM tasks WHERE id < ? AND {visible} ORDER BY id DESC LIMIT ?"
         return [_task(row) for row in await self._db.fetch(sql, before, *values, limit)]
 
+    async def unfinished_of(self, user: str, *, limit: int) -> list[Task]:
+        """Theirs to do: assigned to them, or asked for by them and assigned to nobody. Soonest due first."""
+        rows = await self._db.fetch(
+            f"""SELECT {_COLUMNS} FROM tasks
+                WHERE (assignee = ? OR (requester = ? AND assignee IS NULL))
+                  AND status IN ('open', 'in_progress')
+                ORDER BY due IS NULL, due, id DESC LIMIT ?""",
+            user,
+            user,
+            limit,
+        )
+        return [_task(row) for row in rows]
+
 
 def _task(row: Row) -> Task:
-    return Task(**dict(zip(_FIELDS, row, strict=True)))
+    # Not validated: a tampered row should fail its check, which names it, rather than fail to load.
+    return Task.model_construct(**dict(zip(_FIELDS, row, strict=True)))

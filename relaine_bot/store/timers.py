@@ -3,15 +3,21 @@
 from enum import StrEnum
 from typing import NamedTuple
 
-from relaine_bot.store.connection import Connection
+from relaine_bot.store.connection import Connection, marks
 
 
 class TimerKind(StrEnum):
     EXPIRE = "expire"
+    REMIND = "remind"
+    ESCALATE = "escalate"
+    TASK_DUE = "task_due"
+    DOUBT = "doubt"
+    RESEND = "resend"
 
 
 class Timer(NamedTuple):
-    proposal_id: str
+    # A proposal's id, or a task's number.
+    about: str
     kind: str
 
 
@@ -21,19 +27,24 @@ class Timers:
 
     async def set(self, timer: Timer, due_at: str) -> None:
         await self._db.execute(
-            """INSERT INTO timers (proposal_id, kind, due_at) VALUES (?, ?, ?)
-               ON CONFLICT (proposal_id, kind) DO UPDATE SET due_at = excluded.due_at""",
+            """INSERT INTO timers (about, kind, due_at) VALUES (?, ?, ?)
+               ON CONFLICT (about, kind) DO UPDATE SET due_at = excluded.due_at""",
             *timer,
             due_at,
         )
 
     async def take(self, timer: Timer) -> bool:
         """True for exactly one caller."""
-        return await self._db.execute("DELETE FROM timers WHERE proposal_id = ? AND kind = ?", *timer) == 1
+        return await self._db.execute("DELETE FROM timers WHERE about = ? AND kind = ?", *timer) == 1
 
-    async def clear(self, proposal_id: str) -> None:
-        await self._db.execute("DELETE FROM timers WHERE proposal_id = ?", proposal_id)
+    async def clear(self, about: str) -> None:
+        await self._db.execute("DELETE FROM timers WHERE about = ?", about)
 
-    async def due(self, now: str, *, limit: int) -> list[Timer]:
-        sql = "SELECT proposal_id, kind FROM timers WHERE due_at <= ? ORDER BY due_at LIMIT ?"
-        return [Timer(*row) for row in await self._db.fetch(sql, now, limit)]
+    async def due(self, now: str, *kinds: TimerKind, limit: int) -> list[Timer]:
+        sql = f"""SELECT about, kind FROM timers WHERE due_at <= ? AND kind IN ({marks(kinds)})
+                  ORDER BY due_at LIMIT ?"""
+        return [Timer(*row) for row in await self._db.fetch(sql, now, *kinds, limit)]
+
+    async def take_if_due(self, timer: Timer, now: str) -> bool:
+        sql = "DELETE FROM timers WHERE about = ? AND kind = ? AND due_at <= ?"
+        return await self._db.execute(sql, *timer, now) == 1

@@ -17,6 +17,11 @@ class EventKind(StrEnum):
 
     REFUSAL = "refusal"
     CUSTODY_FAULT = "custody_fault"
+    REMINDER = "reminder"
+    ESCALATION = "escalation"
+    LATE_RESULT = "late_result"
+    CONFIG = "config"
+    TOKEN = "token"
 
 
 class Transaction(Tables):
@@ -39,14 +44,23 @@ class Transaction(Tables):
         kind: EventKind,
         actor: Actor,
         *,
-        reason: str,
+        reason: str | None = None,
         proposal_id: str | None = None,
+        task_id: int | None = None,
         link_position: int | None = None,
     ) -> None:
         event = self._next_event(kind, actor)
         await self._append(
-            event._replace(proposal_id=proposal_id, reason=reason, link_position=link_position)
+            event._replace(
+                proposal_id=proposal_id, task_id=task_id, reason=reason, link_position=link_position
+            )
         )
+
+    async def record_setting(
+        self, kind: EventKind, actor: Actor, setting: str, new_hash: str, *, reason: str
+    ) -> None:
+        event = self._next_event(kind, actor)
+        await self._append(event._replace(setting=setting, setting_hash=new_hash, reason=reason))
 
     async def record_link(self, hand_off: HandOff, *, action: str | None, task_id: int | None) -> None:
         link = hand_off.link

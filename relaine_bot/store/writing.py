@@ -28,6 +28,7 @@ Result = TypeVar("Result")
 Clock = Callable[[], datetime]
 
 _WRITES_PER_COMMIT = 64
+_INSIST_SECONDS = 1.0
 
 log = structlog.get_logger()
 
@@ -57,6 +58,13 @@ class Store:
     def log_fault(self) -> BrokenLog | None:
         return self._ledger.fault
 
+    def knows_as_open(self, proposal_id: str) -> bool:
+        return proposal_id in self._ledger.follower.latest_links
+
+    def setting_hash(self, setting: str) -> str | None:
+        """The latest that the log holds, as far as this process has followed it."""
+        return self._ledger.follower.settings.get(setting)
+
     async def write(self, work: Callable[[Transaction], Awaitable[Result]]) -> Result:
         """Run `work` atomically. If it raises, nothing that it wrote is kept.
 
@@ -67,6 +75,15 @@ class Store:
         if self._writer is None or self._writer.done():
             self._writer = asyncio.create_task(self._write_all())
         return await reply
+
+    async def insist(self, work: Callable[[Transaction], Awaitable[Result]]) -> Result:
+        """For recording what has already happened outside. `work` must be safe to repeat."""
+        while True:
+            try:
+                return await self.write(work)
+            except StoreError as error:
+                log.warning("will_retry", worker="store", cause=str(error))
+                await asyncio.sleep(_INSIST_SECONDS)
 
     async def check_log(self) -> None:
         """Every write begins by checking the log, so an empty one does only that."""

@@ -162,7 +162,7 @@ async def test_deleting_the_last_row_a_rejection_fails_verification_and_nothing_
     await bot.tamper(cut_after(2, "pending", events=True))
 
     verified = await bot.cli("verify")
-    assert verified.code == 1 and "at event 3: it is missing" in verified.out
+    assert verified.code == 1 and "at event 4: it is missing" in verified.out
     if restart:
         await bot.restart()
     assert "Custody fault" in (await bot.click(BEN, card, "Approve")).text
@@ -176,8 +176,8 @@ async def test_a_broken_log_takes_no_request_and_stays_broken_across_restarts(bo
 
     for _ in range(2):
         await bot.restart()
-        assert "at event 3: it was changed" in (await bot.ws.command(ADA, APPROVALS, 'add "More"')).text
-    await bot.ws.until(lambda: [m for m in bot.ws.messages(AUDIT) if "at event 3" in m.text])
+        assert "at event 4: it was changed" in (await bot.ws.command(ADA, APPROVALS, 'add "More"')).text
+    await bot.ws.until(lambda: [m for m in bot.ws.messages(AUDIT) if "at event 4" in m.text])
     assert len(bot.rows("SELECT * FROM proposals")) == 1
 
 

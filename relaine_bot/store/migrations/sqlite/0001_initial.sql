@@ -1,7 +1,7 @@
 -- The evidence: audit_events, links, payloads and receipts. These only grow.
 
 CREATE TABLE audit_events (
-    position      INTEGER PRIMARY KEY,
+    position      INTEGER PRIMARY KEY CHECK (position > 0),
     previous      TEXT NOT NULL,
     at            TEXT NOT NULL,
     kind          TEXT NOT NULL,
@@ -13,9 +13,16 @@ CREATE TABLE audit_events (
     reason        TEXT,
     link_position INTEGER,
     link_hash     TEXT,
+    setting       TEXT,
+    setting_hash  TEXT,
     hash          TEXT NOT NULL
 );
 CREATE INDEX audit_events_by_proposal ON audit_events (proposal_id, position);
+CREATE INDEX audit_events_by_actor ON audit_events (actor, position);
+CREATE INDEX audit_events_by_action ON audit_events (lower(action), position) WHERE action IS NOT NULL;
+CREATE INDEX audit_events_by_status ON audit_events (status, position);
+CREATE INDEX audit_events_by_task ON audit_events (task_id, position) WHERE kind = 'execute';
+CREATE INDEX audit_events_by_time ON audit_events (at, position);
 
 -- One row: the last event's position and hash, signed with the audit key.
 CREATE TABLE audit_head (
@@ -54,17 +61,57 @@ CREATE TABLE proposals (
     requester  TEXT NOT NULL,
     created_at TEXT NOT NULL,
     task_id    INTEGER,
-    renews     TEXT
+    renews     TEXT,
+    runner     TEXT,
+    agent      TEXT,
+    batch      TEXT,
+    call_hash  TEXT,
+    key_hash   TEXT
 ) WITHOUT ROWID;
 CREATE INDEX proposals_by_status ON proposals (status, position);
 CREATE INDEX proposals_by_requester ON proposals (requester, created_at);
 CREATE INDEX proposals_by_task ON proposals (task_id) WHERE task_id IS NOT NULL;
 CREATE INDEX proposals_by_renews ON proposals (renews) WHERE renews IS NOT NULL;
+CREATE INDEX proposals_by_agent ON proposals (agent, position) WHERE agent IS NOT NULL;
+CREATE INDEX proposals_by_batch ON proposals (batch) WHERE batch IS NOT NULL;
+CREATE INDEX proposals_by_call ON proposals (call_hash, status) WHERE call_hash IS NOT NULL;
+CREATE INDEX proposals_by_key ON proposals (key_hash) WHERE key_hash IS NOT NULL;
 
 CREATE TABLE proposal_people (
-    person      TEXT NOT NULL,
     proposal_id TEXT NOT NULL,
-    PRIMARY KEY (person, proposal_id)
+    person      TEXT NOT NULL,
+    PRIMARY KEY (proposal_id, person)
+) WITHOUT ROWID;
+
+-- The users and groups whom the rules let decide, so that they can find a proposal. It authorises nothing.
+CREATE TABLE proposal_approvers (
+    proposal_id TEXT NOT NULL,
+    name        TEXT NOT NULL,
+    PRIMARY KEY (proposal_id, name)
+) WITHOUT ROWID;
+
+-- Derived from the chains of paid proposals, and checked against them.
+CREATE TABLE purchases (
+    proposal_id TEXT PRIMARY KEY,
+    subject     TEXT NOT NULL,
+    action      TEXT NOT NULL,
+    buyer       TEXT NOT NULL,
+    millionths  INTEGER NOT NULL,
+    currency    TEXT NOT NULL,
+    at          TEXT NOT NULL,
+    repeat_of   TEXT,
+    charge      TEXT NOT NULL
+) WITHOUT ROWID;
+CREATE INDEX purchases_by_subject ON purchases (subject, at);
+CREATE INDEX purchases_by_buyer ON purchases (buyer, at);
+CREATE INDEX purchases_by_time ON purchases (at);
+CREATE INDEX purchases_reserved ON purchases (charge) WHERE charge = 'reserved';
+
+-- A record is believed only if its hash is the latest that the audit log holds for that agent.
+CREATE TABLE agents (
+    name       TEXT PRIMARY KEY,
+    token_hash TEXT NOT NULL UNIQUE,
+    record     TEXT NOT NULL
 ) WITHOUT ROWID;
 
 CREATE TABLE tasks (
@@ -77,33 +124,37 @@ CREATE TABLE tasks (
     status      TEXT NOT NULL,
     channel     TEXT NOT NULL,
     requester   TEXT NOT NULL,
-    proposal_id TEXT NOT NULL UNIQUE
+    proposal_id TEXT NOT NULL UNIQUE,
+    source      TEXT
 );
+CREATE INDEX tasks_by_assignee ON tasks (assignee, id);
+CREATE INDEX tasks_by_requester ON tasks (requester, id);
 
+-- Here and below, `about` is the id of a proposal, a batch or a task.
 CREATE TABLE timers (
-    proposal_id TEXT NOT NULL,
-    kind        TEXT NOT NULL,
-    due_at      TEXT NOT NULL,
-    PRIMARY KEY (proposal_id, kind)
+    about  TEXT NOT NULL,
+    kind   TEXT NOT NULL,
+    due_at TEXT NOT NULL,
+    PRIMARY KEY (about, kind)
 ) WITHOUT ROWID;
 CREATE INDEX timers_by_due ON timers (due_at);
 
 -- What people still have to be shown. Queueing the same thing again raises its revision, which merges updates.
 CREATE TABLE outbox (
-    proposal_id TEXT NOT NULL,
-    topic       TEXT NOT NULL,
-    recipient   TEXT NOT NULL,
-    revision    INTEGER NOT NULL,
-    queued_at   TEXT NOT NULL,
-    PRIMARY KEY (proposal_id, topic, recipient)
+    about     TEXT NOT NULL,
+    topic     TEXT NOT NULL,
+    recipient TEXT NOT NULL,
+    revision  INTEGER NOT NULL,
+    queued_at TEXT NOT NULL,
+    PRIMARY KEY (about, topic, recipient)
 ) WITHOUT ROWID;
 CREATE INDEX outbox_by_age ON outbox (queued_at);
 
 CREATE TABLE cards (
-    proposal_id TEXT NOT NULL,
-    channel     TEXT NOT NULL,
-    ts          TEXT NOT NULL,
-    PRIMARY KEY (proposal_id, channel, ts)
+    about   TEXT NOT NULL,
+    channel TEXT NOT NULL,
+    ts      TEXT NOT NULL,
+    PRIMARY KEY (about, channel, ts)
 ) WITHOUT ROWID;
 
 -- INSERT OR REPLACE deletes without firing a delete trigger, so each table also guards its key on insert.

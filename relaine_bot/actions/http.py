@@ -1,0 +1,146 @@
+"""An action that Relaine carries out with one POST. It holds the secret, so an agent cannot go around it."""
+
+import asyncio
+import hashlib
+import json
+import re
+import ssl
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
+from datetime import timedelta
+from functools import cache, cached_property
+from urllib.parse import quote
+
+import httpx
+
+from relaine_bot.actions.declared import DeclaredAction
+from relaine_bot.config import ActionConfig
+from relaine_bot.config.sections import VARIABLE
+from relaine_bot.custody.canonical import JsonObject, Label, Unrepresentable, canonical
+from relaine_bot.domain.actions import Outcome, Terms
+from relaine_bot.domain.payloads import Snapshot
+from relaine_bot.errors import SettingsError
+
+REPLY_MAX_BYTES = 64 * 1024
+
+_TIMEOUT = timedelta(seconds=60)
+_CONNECT_SECONDS = 10.0
+_DEEPEST_REPLY = 32
+# A shorter value is no secret, and hiding it would garble the reply.
+_SHORTEST_SECRET = 6
+# These answers leave open whether the provider is still at work on the call.
+_UNDECIDED = (408, 409)
+
+
+class HttpAction(DeclaredAction):
+    def __init__(self, name: str, config: ActionConfig, environment: Mapping[str, str]) -> None:
+        super().__init__(name, config)
+        self.is_idempotent = config.idempotent
+        self._environment = environment
+
+    def check_secrets(self) -> None:
+        self._expanded(self._config.url or "")
+        if not all(value.isascii() and value.isprintable() for value in self._headers.values()):
+            raise SettingsError(f"actions.{self.spec.name}.headers: a value is not plain ASCII on one line.")
+
+    @property
+    def definition(self) -> str:
+        """A variable in the URL is part of the destination. One in a header can be renewed freely."""
+        return Label.ACTION.of(
+            {"declared": super().definition, "url": self._expanded(self._config.url or "")}
+        )
+
+    def terms(self, params: JsonObject) -> Terms:
+        timeout = self._config.timeout or _TIMEOUT
+        return replace(super().terms(params), runner="http", destination=self._config.url, timeout=timeout)
+
+    async def send(self, snapshot: Snapshot) -> Outcome:
+        seconds = snapshot.timeout_seconds or _TIMEOUT.total_seconds()
+        headers = httpx.Headers({"Content-Type": "application/json", "Accept-Encoding": "identity"})
+        headers.update(self._headers | {"Idempotency-Key": snapshot.proposal_id})
+        # Connecting gives up first, so that its failure, which proves that nothing was sent, is seen as such.
+        limits = httpx.Timeout(None, connect=min(_CONNECT_SECONDS, seconds / 2))
+        url, body = self._expanded(snapshot.destination or ""), canonical(snapshot.params)
+        try:
+            # A new connection each time: on a reused one, a failure could have come before or after sending.
+            async with (
+                asyncio.timeout(seconds),
+                httpx.AsyncClient(verify=_tls(), timeout=limits, follow_redirects=False) as client,
+                client.stream("POST", url, content=body, headers=headers) as reply,
+            ):
+                return _outcome(reply.status_code, await self._read(reply))
+        except (httpx.ConnectError, httpx.ConnectTimeout, httpx.InvalidURL, httpx.UnsupportedProtocol):
+            return Outcome("not_sent", reason="not_sent")
+        except TimeoutError:
+            return Outcome("unknown", reason="timeout")
+        except httpx.HTTPError:
+            return Outcome("unknown", reason="connection_lost")
+
+    async def _read(self, reply: httpx.Response) -> JsonObject:
+        raw = b""
+        async for chunk in reply.aiter_raw():
+            raw += chunk
+            # Read past the limit, so that a secret which straddles it is still hidden whole.
+            if len(raw) > 2 * REPLY_MAX_BYTES:
+                break
+        text = self._without_secrets(raw.decode(errors="replace"))
+        if len(raw) > REPLY_MAX_BYTES:
+            kept = text.encode()[:REPLY_MAX_BYTES].decode(errors="ignore")
+            return {"status": reply.status_code, "body": kept, "truncated": True}
+        return {"status": reply.status_code, "body": _parsed(text), "sha256": hashlib.sha256(raw).hexdigest()}
+
+    @cached_property
+    def _headers(self) -> dict[str, str]:
+        return {name: self._expanded(value).strip() for name, value in self._config.headers.items()}
+
+    def _expanded(self, template: str) -> str:
+        def value(variable: re.Match[str]) -> str:
+            if found := self._environment.get(variable[1], "").strip():
+                return found
+            raise SettingsError(
+                f"actions.{self.spec.name} uses {variable[0]}, which is not set. "
+                "Add it to the environment or .env."
+            )
+
+        return VARIABLE.sub(value, template)
+
+    def _without_secrets(self, text: str) -> str:
+        """Providers quote a request's headers in their errors, and the reply goes to the agent."""
+        templates = (self._config.url or "", *self._config.headers.values())
+        secrets = {
+            self._expanded(found[0]) for template in templates for found in VARIABLE.finditer(template)
+        }
+        secrets |= {
+            value.split()[-1]
+            for name, value in self._headers.items()
+            if value and re.search("auth|key|token|secret|cookie", name, re.IGNORECASE)
+        }
+        for secret in sorted(secrets, key=len, reverse=True):
+            if len(secret) >= _SHORTEST_SECRET:
+                in_json = json.dumps(secret)[1:-1]
+                for spelling in (secret, in_json, in_json.replace("/", "\\/"), quote(secret, safe="")):
+                    text = text.replace(spelling, "[hidden]")
+        return text
+
+
+def _outcome(status: int, output: JsonObject) -> Outcome:
+    if 200 <= status < 300:
+        return Outcome("succeeded", output)
+    if 400 <= status < 500 and status not in _UNDECIDED:
+        return Outcome("failed", output, "provider_refused")
+    return Outcome("unknown", output, "provider_error")
+
+
+def _parsed(text: str) -> object:
+    """A reply that a receipt cannot hold exactly as JSON is kept as its text."""
+    with suppress(ValueError, RecursionError, Unrepresentable):
+        body = json.loads(text)
+        canonical({"body": body}, deepest=_DEEPEST_REPLY)
+        return body
+    return text
+
+
+@cache
+def _tls() -> ssl.SSLContext:
+    return httpx.create_ssl_context()

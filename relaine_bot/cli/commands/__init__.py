@@ -1,0 +1,1 @@
+"""The commands' names and options. Each imports its work when it runs, so that `--help` is quick."""

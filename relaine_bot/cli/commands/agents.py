@@ -1,0 +1,5 @@
+"""Commands for agents."""
+
+import typer
+
+commands = typer.Typer()

@@ -1,0 +1,5 @@
+"""Commands for the database."""
+
+import typer
+
+commands = typer.Typer()

@@ -1,0 +1,106 @@
+"""What has been bought, and what may still be spent."""
+
+import json
+import unicodedata
+from collections.abc import Iterable
+from datetime import UTC, datetime, timedelta
+from enum import StrEnum
+from typing import Annotated, Literal, NamedTuple, Self
+
+import regex
+from pydantic import Field
+
+from relaine_bot.custody.canonical import Record
+from relaine_bot.custody.links import Step
+from relaine_bot.domain.money import Money
+from relaine_bot.domain.proposal import Proposal
+from relaine_bot.domain.spelling import Amount, AnyCase, glob_matches
+from relaine_bot.domain.states import Status
+
+SUBJECT_MAX_LENGTH = 200
+# The name, among a snapshot's before-values, of how often its subject had been bought.
+TIMES_BOUGHT = "purchases"
+
+_UNSEEN = regex.compile(r"[\p{Default_Ignorable_Code_Point}\p{Cf}]")
+_GAPS = regex.compile(r"[\s\p{Cc}]+")
+
+
+class Charge(StrEnum):
+    RESERVED = "reserved"
+    SPENT = "spent"
+    # A person found that it did not happen. It frees the budget, but the subject stays bought.
+    VOID = "void"
+
+
+class Purchase(NamedTuple):
+    proposal_id: str
+    subject: str
+    action: str
+    buyer: str
+    millionths: int
+    currency: str
+    at: str
+    repeat_of: str | None
+    charge: str
+
+    @classmethod
+    def of(cls, proposal: Proposal) -> Self | None:
+        """None for what is free, was never claimed, or provably bought nothing."""
+        bought, charge = proposal.frozen, _charge(proposal)
+        if not (bought and bought.cost and bought.subject and charge):
+            return None
+        at = next(link.at for link in proposal.links if link.step in (Step.CLAIM, Step.RESTORE))
+        cost, buyer = bought.cost, bought.requester.id
+        return cls(
+            proposal.id,
+            bought.subject,
+            bought.action,
+            buyer,
+            cost.millionths,
+            cost.currency,
+            at,
+            bought.repeat_of,
+            charge,
+        )
+
+    @property
+    def cost(self) -> Money:
+        return Money.of(self.millionths, self.currency)
+
+
+def _charge(proposal: Proposal) -> Charge | None:
+    match proposal.status, proposal.reason:
+        case (Status.EXECUTING | Status.IN_DOUBT, _):
+            return Charge.RESERVED
+        # An agent's word that its call failed does not show that nobody billed for it.
+        case (Status.SUCCEEDED, _) | (Status.FAILED, "agent_failed"):
+            return Charge.SPENT
+        case (Status.FAILED, "did_not_happen"):
+            return Charge.VOID
+    return None
+
+
+def normalised_subject(value: object) -> str:
+    """Letter case, spacing, invisible characters and Unicode's other spellings do not make a new thing."""
+    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, sort_keys=True)
+    text = unicodedata.normalize("NFKC", _UNSEEN.sub("", text)).casefold()
+    return _GAPS.sub(" ", text).strip()
+
+
+class Budget(Record):
+    action: str = Field(min_length=1)
+    limit: Amount
+    per: Annotated[Literal["hour", "day", "week", "month"], AnyCase]
+
+    def used(self, spent: Iterable[tuple[str, Money]]) -> Money:
+        """The part of these amounts, each with its action, that counts against this budget."""
+        currency = self.limit.currency
+        covered = (money for action, money in spent if glob_matches(self.action, action))
+        return Money.of(sum(money.millionths for money in covered if money.currency == currency), currency)
+
+    def period_start(self, now: datetime) -> datetime:
+        """Periods follow the calendar in UTC, and a week begins on Monday."""
+        hour = now.astimezone(UTC).replace(minute=0, second=0, microsecond=0)
+        day = hour.replace(hour=0)
+        week, month = day - timedelta(days=day.weekday()), day.replace(day=1)
+        return {"hour": hour, "day": day, "week": week, "month": month}[self.per]

@@ -1,0 +1,47 @@
+"""The fixed words that links give as reasons, each as a sentence for people and agents."""
+
+from relaine_bot.domain.proposal import Proposal
+from relaine_bot.domain.states import Status
+
+_SENTENCES = {
+    "not_decided_in_time": "Nobody decided in time.",
+    "not_run_in_time": "It was not run in time.",
+    "target_changed": "The task changed while this was waiting.",
+    "subject_bought": "Its subject was bought while this was waiting.",
+    "action_changed": "The action's definition changed while this was waiting.",
+    "over_budget": "It would have gone over the budget.",
+    "rule": "A rule forbids it.",
+    "no_rule": "No rule lets anyone approve this action.",
+    "needs_person": "It needs a person's approval, and no rule names anyone to give it.",
+    "condition_failed": "A rule's condition could not be worked out for these parameters.",
+    "not_sent": "The provider could not be reached, so nothing was sent.",
+    "provider_refused": "The provider refused the call.",
+    "provider_error": "The provider answered with an error after the call was sent.",
+    "timeout": "The call was sent, and no answer came in time.",
+    "connection_lost": "The call was sent, and the line dropped before the answer.",
+    "interrupted": "Relaine was stopped while the call was under way.",
+    "resent": "The same call is being sent again, under the same key.",
+    "resend_failed": "The call was sent, and sending it again did not show what had happened.",
+    "agent_failed": "The agent reported that it failed.",
+    "agent_unsure": "The agent could not tell whether it happened.",
+    "not_reported": "The agent claimed it and did not report back in time.",
+    "did_not_happen": "A person recorded that it did not happen.",
+    "restored": "Relaine was restored from a backup, so this may already have run.",
+    "no_channel": "Nobody could be shown the card. Set approvals_channel in relaine.toml.",
+    "not_in_channel": "Relaine is not in the channel where the card should go.",
+    "channel_not_found": "Relaine cannot find the channel where the card should go.",
+}
+
+
+def sentence(reason: str | None) -> str:
+    return _SENTENCES.get(reason or "", "")
+
+
+def why(proposal: Proposal) -> str | None:
+    """May be a person's own words."""
+    if proposal.status is Status.REJECTED:
+        return proposal.remarks[-1].text if proposal.remarks else None
+    if proposal.explanation:
+        return proposal.explanation.message
+    is_good_news = proposal.status in (Status.APPROVED, Status.SUCCEEDED)
+    return None if is_good_news else sentence(proposal.reason) or None

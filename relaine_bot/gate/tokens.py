@@ -1,0 +1,83 @@
+"""Agents' tokens. Only their hashes are kept, and every change is an audit event."""
+
+import secrets
+from collections.abc import Sequence
+
+from relaine_bot.custody.canonical import Label
+from relaine_bot.domain.agents import Agent
+from relaine_bot.errors import InvalidInput
+from relaine_bot.gate.configuration import OPERATOR
+from relaine_bot.store.transaction import EventKind, Transaction
+from relaine_bot.store.writing import Store
+
+_PREFIX = "rln_"
+
+
+class Tokens:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+
+    async def add(self, name: str, actions: Sequence[str] = (), owner: str | None = None) -> str:
+        """Returns the token, which cannot be shown again. A revoked name may be added anew."""
+        token = _PREFIX + secrets.token_urlsafe(32)
+
+        async def add(tx: Transaction) -> None:
+            if (known := await tx.agents.named(name)) and not known.revoked_at:
+                raise InvalidInput(
+                    f"There is already an agent named {name}. To replace its token, revoke it first."
+                )
+            agent = Agent(
+                name=name,
+                token_hash=_hashed(token),
+                actions=tuple(actions) or ("*",),
+                owner=owner,
+                added_at=tx.at,
+            )
+            await _save(tx, agent, "added")
+
+        await self._store.write(add)
+        return token
+
+    async def revoke(self, name: str) -> None:
+        async def revoke(tx: Transaction) -> None:
+            agent = await tx.agents.named(name)
+            if agent is None:
+                raise InvalidInput(f"There is no agent named {name}.")
+            if not agent.revoked_at:
+                await _save(tx, agent.model_copy(update={"revoked_at": tx.at}), "revoked")
+
+        await self._store.write(revoke)
+
+    async def holder(self, token: str) -> Agent | None:
+        async with self._store.read() as tables:
+            agent = await tables.agents.holding(_hashed(token))
+        return await self._in_good_standing(agent)
+
+    async def named(self, name: str) -> Agent | None:
+        async with self._store.read() as tables:
+            agent = await tables.agents.named(name)
+        return await self._in_good_standing(agent)
+
+    async def _in_good_standing(self, agent: Agent | None) -> Agent | None:
+        """A row that the log does not vouch for was written around Relaine."""
+        if agent is None or agent.revoked_at:
+            return None
+        if self._store.setting_hash(setting_of(agent)) != agent.hash:
+            # Another process may have added it since this one last followed the log.
+            await self._store.check_log()
+        return agent if self._store.setting_hash(setting_of(agent)) == agent.hash else None
+
+
+def setting_of(agent: Agent) -> str:
+    return str(agent.actor)
+
+
+def _hashed(token: str) -> str:
+    return Label.TOKEN.digest(token.encode(errors="replace"))
+
+
+async def _save(tx: Transaction, agent: Agent, reason: str) -> None:
+    if tx.log_fault:
+        raise tx.log_fault
+    await tx.agents.save(agent)
+    await tx.record_setting(EventKind.TOKEN, OPERATOR, setting_of(agent), agent.hash, reason=reason)

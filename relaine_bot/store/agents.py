@@ -1,0 +1,31 @@
+"""Agents and the hashes of their tokens."""
+
+from relaine_bot.domain.agents import Agent
+from relaine_bot.store.connection import Connection
+
+
+class Agents:
+    def __init__(self, connection: Connection) -> None:
+        self._db = connection
+
+    async def save(self, agent: Agent) -> None:
+        await self._db.execute(
+            """INSERT INTO agents (name, token_hash, record) VALUES (?, ?, ?)
+               ON CONFLICT (name) DO UPDATE SET token_hash = excluded.token_hash, record = excluded.record""",
+            agent.name,
+            agent.token_hash,
+            agent.model_dump_json(),
+        )
+
+    async def named(self, name: str) -> Agent | None:
+        return next(iter(await self._where("name = ?", name)), None)
+
+    async def holding(self, token_hash: str) -> Agent | None:
+        return next(iter(await self._where("token_hash = ?", token_hash)), None)
+
+    async def all(self) -> list[Agent]:
+        return await self._where("TRUE")
+
+    async def _where(self, condition: str, *values: object) -> list[Agent]:
+        rows = await self._db.fetch(f"SELECT record FROM agents WHERE {condition} ORDER BY name", *values)
+        return [Agent.model_validate_json(record) for (record,) in rows]
