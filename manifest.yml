@@ -5,7 +5,7 @@ features:
   bot_user:
     display_name: Relaine
   app_home:
-    home_tab_enabled: false
+    home_tab_enabled: true
     messages_tab_enabled: true
     messages_tab_read_only_enabled: false
   slash_commands:
@@ -13,6 +13,11 @@ features:
     description: Ask for something that a person then approves
     usage_hint: add "Renew the certificate" | pending | help
     should_escape: true
+  shortcuts:
+  - name: Make a proposal
+    type: message
+    callback_id: propose_message
+    description: Turn this message into a proposal that links back to it
 oauth_config:
   scopes:
     bot:
@@ -22,9 +27,13 @@ oauth_config:
     - usergroups:read
     - channels:read
     - groups:read
+    - files:write
 settings:
   socket_mode_enabled: true
   interactivity:
     is_enabled: true
+  event_subscriptions:
+    bot_events:
+    - app_home_opened
   org_deploy_enabled: false
   token_rotation_enabled: false

@@ -1,9 +1,6 @@
 """The `relaine` command."""
 
-import asyncio
 import sys
-from pathlib import Path
-from typing import Annotated
 
 import typer
 

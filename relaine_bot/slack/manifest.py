@@ -3,6 +3,8 @@
 from relaine_bot.custody.canonical import JsonObject
 
 COMMAND = "/relaine"
+SHORTCUT = "propose_message"
+EVENTS_PATH = "/slack/events"
 
 # Each scope with what stops working without it.
 SCOPES = {
@@ -12,10 +14,14 @@ SCOPES = {
     "usergroups:read": "user groups named in relaine.toml",
     "channels:read": "who may see what was proposed in a public channel",
     "groups:read": "who may see what was proposed in a private channel",
+    "files:write": "sending a proposal's evidence as a file",
 }
 
 
-def manifest() -> JsonObject:
+def manifest(public_url: str | None = None) -> JsonObject:
+    """For Socket Mode, or for HTTP mode where Slack reaches Relaine at `public_url`."""
+    url = public_url and public_url.rstrip("/").removesuffix(EVENTS_PATH) + EVENTS_PATH
+    delivery = {"request_url": url} if url else {}
     return {
         "display_information": {
             "name": "Relaine",
@@ -24,7 +30,7 @@ def manifest() -> JsonObject:
         "features": {
             "bot_user": {"display_name": "Relaine"},
             "app_home": {
-                "home_tab_enabled": False,
+                "home_tab_enabled": True,
                 "messages_tab_enabled": True,
                 "messages_tab_read_only_enabled": False,
             },
@@ -34,13 +40,23 @@ def manifest() -> JsonObject:
                     "description": "Ask for something that a person then approves",
                     "usage_hint": 'add "Renew the certificate" | pending | help',
                     "should_escape": True,
+                    **({"url": url} if url else {}),
+                }
+            ],
+            "shortcuts": [
+                {
+                    "name": "Make a proposal",
+                    "type": "message",
+                    "callback_id": SHORTCUT,
+                    "description": "Turn this message into a proposal that links back to it",
                 }
             ],
         },
         "oauth_config": {"scopes": {"bot": list(SCOPES)}},
         "settings": {
-            "socket_mode_enabled": True,
-            "interactivity": {"is_enabled": True},
+            "socket_mode_enabled": not url,
+            "interactivity": {"is_enabled": True, **delivery},
+            "event_subscriptions": {"bot_events": ["app_home_opened"], **delivery},
             "org_deploy_enabled": False,
             "token_rotation_enabled": False,
         },

@@ -5,6 +5,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 
 from relaine_bot.store.agents import Agents
+from relaine_bot.store.archive import Archive
 from relaine_bot.store.chains import Chains
 from relaine_bot.store.connection import Connection
 from relaine_bot.store.events import Events
@@ -22,6 +23,7 @@ _READERS = 4
 class Tables:
     def __init__(self, connection: Connection) -> None:
         self.chains = Chains(connection)
+        self.archive = Archive(connection)
         self.proposals = Proposals(connection)
         self.events = Events(connection)
         self.tasks = Tasks(connection)

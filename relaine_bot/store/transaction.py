@@ -22,6 +22,8 @@ class EventKind(StrEnum):
     LATE_RESULT = "late_result"
     CONFIG = "config"
     TOKEN = "token"
+    ROTATION = "rotation"
+    RESTORATION = "restoration"
 
 
 class Transaction(Tables):
