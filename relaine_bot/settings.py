@@ -17,6 +17,13 @@ def _web_address(url: str) -> str:
     return url.rstrip("/") + "/"
 
 
+def _postgres_address(url: SecretStr) -> SecretStr:
+    scheme, separator, rest = url.get_secret_value().strip().partition("://")
+    if not separator or scheme.lower() not in ("postgresql", "postgres"):
+        raise ValueError("it must begin with postgresql://, or be left unset for SQLite in the data folder")
+    return SecretStr(f"postgresql://{rest}")
+
+
 class Settings(BaseSettings):
     model_config = SettingsConfigDict(
         env_prefix="RELAINE_",
@@ -37,6 +44,7 @@ class Settings(BaseSettings):
     model: str = "gpt-oss:20b"
     model_timeout_seconds: float = Field(120, gt=0)
     data_dir: Annotated[Path, AfterValidator(Path.expanduser)] = Path("data")
+    database_url: Annotated[SecretStr, AfterValidator(_postgres_address)] | None = None
     config: Annotated[Path, AfterValidator(Path.expanduser)] | None = None
     host: str = "127.0.0.1"
     port: int = Field(8470, ge=0, le=65535)
@@ -73,7 +81,8 @@ class Settings(BaseSettings):
     def _for_demo(self) -> Self:
         """The demo keeps its own data and its own file, apart from a real installation's."""
         folder = self.data_dir / "demo"
-        return self.model_copy(update={"data_dir": folder, "config": folder / "relaine.toml"})
+        own = {"data_dir": folder, "database_url": None, "config": folder / "relaine.toml"}
+        return self.model_copy(update=own)
 
 
 def environment() -> dict[str, str]:

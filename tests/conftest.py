@@ -1,5 +1,6 @@
 import os
 import socket
+from contextlib import closing
 
 import pytest
 from hypothesis import settings
@@ -7,11 +8,35 @@ from hypothesis import settings
 from relaine_bot.slack.manifest import manifest
 from relaine_bot.workspace import Workspace
 from tests.support.bot import Bot
+from tests.support.databases import PostgresServer, SqliteDatabase
 
 _FOR_TESTS = ("RELAINE_TEST_", "RELAINE_PUBLIC_DATA")
 
 settings.register_profile("relaine", derandomize=True, deadline=None, database=None)
 settings.load_profile("relaine")
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--postgres", action="store_true", help="run the tests that have a database on PostgreSQL"
+    )
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "sqlite: is about SQLite's file, so --postgres leaves it out")
+
+
+def pytest_collection_modifyitems(config, items):
+    """A test that asks for `database` runs in both passes. One that asks for `postgres` runs in that one."""
+
+    def is_wanted(item):
+        needs_server = "postgres" in item.fixturenames
+        if config.option.postgres:
+            return needs_server or ("database" in item.fixturenames and not item.get_closest_marker("sqlite"))
+        return not needs_server
+
+    config.hook.pytest_deselected(items=[item for item in items if not is_wanted(item)])
+    items[:] = filter(is_wanted, items)
 
 
 @pytest.hookimpl(wrapper=True)
@@ -41,6 +66,22 @@ def dead_address():
         yield f"http://127.0.0.1:{held.getsockname()[1]}"
 
 
+@pytest.fixture(scope="session")
+def postgres():
+    with closing(PostgresServer()) as server:
+        yield server
+
+
+@pytest.fixture
+def database(request, tmp_path):
+    """Empty, and of the engine that this pass is for. Its `url` is the setting `database_url`."""
+    if request.config.option.postgres:
+        with closing(request.getfixturevalue("postgres").new_database()) as database:
+            yield database
+    else:
+        yield SqliteDatabase(tmp_path / "data" / "relaine.db")
+
+
 @pytest.fixture
 async def ws():
     async with Workspace(manifest()) as workspace:
@@ -48,9 +89,9 @@ async def ws():
 
 
 @pytest.fixture
-async def idle_bot(ws, tmp_path, dead_address):
+async def idle_bot(ws, tmp_path, database, dead_address):
     """Not yet started, for tests that change its settings or run it as a process."""
-    bot = Bot(ws, tmp_path, ollama_host=dead_address)
+    bot = Bot(ws, tmp_path, database, ollama_host=dead_address)
     yield bot
     await bot.stop()
 

@@ -1,8 +1,8 @@
 """The thin layer between plain SQL and an engine. Driver errors end here."""
 
 import sqlite3
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import AsyncIterator, Iterator, Sequence
+from contextlib import asynccontextmanager, contextmanager
 from pathlib import Path
 from typing import Any, Protocol, Self
 
@@ -13,7 +13,8 @@ from relaine_bot.errors import RelaineError
 Row = Sequence[Any]
 
 # Short enough that a locked database is reported inside Slack's three seconds.
-_LOCK_WAIT_SECONDS = 2.0
+LOCK_WAIT_SECONDS = 2.0
+ROWS_PER_BATCH = 500
 
 
 class StoreError(RelaineError):
@@ -31,7 +32,13 @@ class Connection(Protocol):
     async def run_script(self, sql: str) -> None:
         """Run several statements inside the open transaction."""
 
-    async def has_table(self, name: str) -> bool: ...
+    def stream(self, sql: str) -> AsyncIterator[list[Row]]:
+        """The rows of a long query a batch at a time, inside the open transaction."""
+
+    async def insert_many(self, table: str, columns: Sequence[str], rows: Sequence[Row]) -> None: ...
+
+    async def tables(self) -> dict[str, list[str]]:
+        """Each table's columns."""
 
     async def begin_write(self) -> None:
         """Start a transaction that holds the one write lock."""
@@ -56,7 +63,7 @@ class SqliteConnection:
     @classmethod
     async def open(cls, path: Path) -> Self:
         with _translated():
-            driver = await aiosqlite.connect(path, isolation_level=None, timeout=_LOCK_WAIT_SECONDS)
+            driver = await aiosqlite.connect(path, isolation_level=None, timeout=LOCK_WAIT_SECONDS)
         # Damaged text should fail verification, which names it, rather than fail to load.
         driver.text_factory = lambda raw: raw.decode(errors="replace")
         connection = cls(driver)
@@ -86,8 +93,21 @@ class SqliteConnection:
                 await self.execute(statement)
                 statement = ""
 
-    async def has_table(self, name: str) -> bool:
-        return bool(await self.fetch("SELECT 1 FROM sqlite_master WHERE type = 'table' AND name = ?", name))
+    async def stream(self, sql: str) -> AsyncIterator[list[Row]]:
+        with _translated():
+            cursor = await self._connection.execute(sql)
+            while rows := await cursor.fetchmany(ROWS_PER_BATCH):
+                yield list(rows)
+
+    async def insert_many(self, table: str, columns: Sequence[str], rows: Sequence[Row]) -> None:
+        with _translated():
+            sql = f"INSERT INTO {table} ({', '.join(columns)}) VALUES ({marks(columns)})"
+            await self._connection.executemany(sql, rows)
+
+    async def tables(self) -> dict[str, list[str]]:
+        sql = """SELECT t.name, group_concat(c.name) FROM sqlite_master AS t, pragma_table_info(t.name) AS c
+                 WHERE t.type = 'table' AND t.name NOT LIKE 'sqlite%' GROUP BY 1"""
+        return {table: columns.split(",") for table, columns in await self.fetch(sql)}
 
     async def begin_write(self) -> None:
         # A deferred transaction that later needs the lock fails at once instead of waiting for it.
@@ -113,6 +133,20 @@ def _translated() -> Iterator[None]:
         yield
     except sqlite3.Error as error:
         raise StoreError(f"The database failed: {error}.") from error
+    except (UnicodeEncodeError, OverflowError):
+        raise StoreError("The database failed: a value does not fit its column.") from None
+
+
+@asynccontextmanager
+async def writing(connection: Connection) -> AsyncIterator[None]:
+    """A transaction that commits unless its body raises."""
+    try:
+        await connection.begin_write()
+        yield
+        await connection.commit()
+    except BaseException:
+        await connection.rollback()
+        raise
 
 
 def marks(values: Sequence[object]) -> str:

@@ -1,28 +1,26 @@
 """Numbered migrations, recorded in the database. A released file is never edited."""
 
+import re
 from importlib.resources import files
 
 from relaine_bot.errors import SettingsError
-from relaine_bot.store.connection import Connection
+from relaine_bot.store.connection import Connection, writing
 
 
 async def migrate(connection: Connection) -> None:
-    await connection.begin_write()
-    try:
+    """Under the write lock, so that of several processes that start together only one does it."""
+    if not await outstanding(connection):
+        return
+    async with writing(connection):
         await connection.execute("CREATE TABLE IF NOT EXISTS migrations (version INTEGER PRIMARY KEY)")
         for version, script in await outstanding(connection):
             await connection.run_script(script)
             await connection.execute("INSERT INTO migrations (version) VALUES (?)", version)
-        await connection.commit()
-    finally:
-        await connection.rollback()
 
 
 async def outstanding(connection: Connection) -> list[tuple[int, str]]:
-    folder = files(__package__) / "migrations" / connection.dialect
-    scripts = sorted((int(file.name[:4]), file.read_text("utf-8")) for file in folder.iterdir())
-    applied = 0
-    if await connection.has_table("migrations"):
+    scripts, applied = _scripts(connection.dialect), 0
+    if "migrations" in await connection.tables():
         [[applied]] = await connection.fetch("SELECT COALESCE(MAX(version), 0) FROM migrations")
     if applied > scripts[-1][0]:
         raise SettingsError(
@@ -30,3 +28,13 @@ async def outstanding(connection: Connection) -> list[tuple[int, str]]:
             "Upgrade Relaine."
         )
     return [(version, script) for version, script in scripts if version > applied]
+
+
+def table_names() -> list[str]:
+    """Relaine's own. A PostgreSQL schema may hold other things too."""
+    return [name for _, script in _scripts("sqlite") for name in re.findall(r"CREATE TABLE (\w+)", script)]
+
+
+def _scripts(dialect: str) -> list[tuple[int, str]]:
+    folder = files(__package__) / "migrations" / dialect
+    return sorted((int(file.name[:4]), file.read_text("utf-8")) for file in folder.iterdir())

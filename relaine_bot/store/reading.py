@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
 
 from relaine_bot.store.agents import Agents
 from relaine_bot.store.archive import Archive
@@ -12,6 +12,7 @@ from relaine_bot.store.events import Events
 from relaine_bot.store.outbox import Cards, Outbox
 from relaine_bot.store.proposals import Proposals
 from relaine_bot.store.purchases import Purchases
+from relaine_bot.store.statistics import Statistics
 from relaine_bot.store.tasks import Tasks
 from relaine_bot.store.timers import Timers
 
@@ -32,6 +33,7 @@ class Tables:
         self.timers = Timers(connection)
         self.outbox = Outbox(connection)
         self.cards = Cards(connection)
+        self.statistics = Statistics(connection)
 
 
 class Database:
@@ -56,14 +58,18 @@ class Database:
 
 
 @asynccontextmanager
-async def open_database(connect: Connect) -> AsyncIterator[Database]:
-    connections: list[Connection] = []
-    idle: asyncio.Queue[Connection] = asyncio.Queue()
+async def connected(connect: Connect) -> AsyncIterator[Connection]:
+    connection = await connect()
     try:
-        for _ in range(_READERS):
-            connections.append(await connect())
-            idle.put_nowait(connections[-1])
-        yield Database(idle)
+        yield connection
     finally:
-        for connection in connections:
-            await connection.close()
+        await connection.close()
+
+
+@asynccontextmanager
+async def open_database(connect: Connect) -> AsyncIterator[Database]:
+    idle: asyncio.Queue[Connection] = asyncio.Queue()
+    async with AsyncExitStack() as stack:
+        for _ in range(_READERS):
+            idle.put_nowait(await stack.enter_async_context(connected(connect)))
+        yield Database(idle)

@@ -21,7 +21,7 @@ from relaine_bot.store.events import Events
 from relaine_bot.store.ledger import Ledger
 from relaine_bot.store.migrate import migrate
 from relaine_bot.store.outbox import AUDIT_CHANNEL, Parcel, Topic
-from relaine_bot.store.reading import Connect, Database, open_database
+from relaine_bot.store.reading import Connect, Database, connected, open_database
 from relaine_bot.store.transaction import EventKind, Transaction
 
 Result = TypeVar("Result")
@@ -172,8 +172,7 @@ async def _record_fault(transaction: Transaction, fault: BrokenLog) -> None:
 @asynccontextmanager
 async def open_store(connect: Connect, ledger: Ledger, clock: Clock) -> AsyncIterator[Store]:
     """Migrate, then replay the whole log before anything else is written."""
-    connection = await connect()
-    try:
+    async with connected(connect) as connection:
         await migrate(connection)
         async with open_database(connect) as database:
             store = Store(connection, database, ledger, clock)
@@ -182,5 +181,3 @@ async def open_store(connect: Connect, ledger: Ledger, clock: Clock) -> AsyncIte
                 yield store
             finally:
                 await store.drain()
-    finally:
-        await connection.close()

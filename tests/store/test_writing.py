@@ -1,8 +1,6 @@
-"""The one writer, on a real SQLite file."""
+"""The one writer, on a real database."""
 
 import asyncio
-import sqlite3
-from contextlib import closing
 
 import pytest
 
@@ -16,8 +14,8 @@ from relaine_bot.store.transaction import EventKind
 
 
 @pytest.fixture
-def settings(tmp_path):
-    return Settings(data_dir=tmp_path / "data")
+def settings(tmp_path, database):
+    return Settings(data_dir=tmp_path / "data", database_url=database.url)
 
 
 @pytest.fixture
@@ -100,9 +98,8 @@ async def test_the_head_beside_the_keys_never_moves_back(opened):
     assert keyring.head_file.read().position == 1
 
 
-async def test_a_database_from_a_newer_relaine_is_refused(opened, settings):
-    with closing(sqlite3.connect(settings.database_path, isolation_level=None)) as db:
-        db.execute("INSERT INTO migrations VALUES (9999)")
+async def test_a_database_from_a_newer_relaine_is_refused(opened, settings, database):
+    database.rows("INSERT INTO migrations VALUES (9999)")
     with pytest.raises(SettingsError, match="Upgrade Relaine"):
         async with open_for_writing(settings, utc_now):
             pass

@@ -1,17 +1,17 @@
-"""The whole bot, connected to the local workspace over a real socket, with a real SQLite file."""
+"""The whole bot, connected to the local workspace over a real socket, with a real database."""
 
 import asyncio
 import os
 import re
-import sqlite3
 import sys
-from contextlib import AsyncExitStack, closing
+from contextlib import AsyncExitStack
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
 from relaine_bot.app import running
 from relaine_bot.settings import Settings
 from relaine_bot.workspace import ADA, APPROVALS, BEN
+from tests.support.databases import SqliteDatabase
 
 CONFIG = """
 [workspace]
@@ -36,9 +36,10 @@ class Finished:
 
 
 class Bot:
-    def __init__(self, ws, folder, **settings):
+    def __init__(self, ws, folder, database=None, **settings):
         self.ws = ws
         self.data = folder / "data"
+        self.database = database or SqliteDatabase(self.data / "relaine.db")
         self.config = folder / "test.toml"
         self.config.write_text(CONFIG)
         self.settings = {
@@ -46,6 +47,7 @@ class Bot:
             "slack_app_token": ws.app_token,
             "slack_api_url": ws.api_url,
             "data_dir": self.data,
+            "database_url": self.database.url,
             "config": self.config,
             "port": 0,
             "requests_per_minute": 1000,
@@ -154,30 +156,18 @@ class Bot:
             lambda: next((m for m in self.ws.private(user) if text in m.text), None), timeout=timeout
         )
 
-    # As someone with the database file
+    # As someone with the database
 
     def connect(self):
-        connection = sqlite3.connect(self.data / "relaine.db", isolation_level=None, timeout=10)
-        connection.row_factory = lambda cursor, row: {
-            d[0]: v for d, v in zip(cursor.description, row, strict=True)
-        }
-        return closing(connection)
+        return self.database.connect()
 
     def rows(self, sql, *values):
-        with self.connect() as db:
-            return db.execute(sql, values).fetchall()
+        return self.database.rows(sql, *values)
 
     async def tamper(self, script):
-        """Runs SQL with the guards dropped, as an intruder would."""
-
-        def run():
-            with self.connect() as db:
-                triggers = db.execute("SELECT name FROM sqlite_master WHERE type = 'trigger'").fetchall()
-                drops = "".join(f"DROP TRIGGER {trigger['name']};" for trigger in triggers)
-                db.executescript(f"BEGIN IMMEDIATE; {drops} {script}; COMMIT")
-
+        """Runs SQL with the guards off, as an intruder would."""
         # In a thread, because the bot that holds the lock runs on this event loop.
-        await asyncio.to_thread(run)
+        await asyncio.to_thread(self.database.tamper, script)
 
     def tasks(self):
         return self.rows("SELECT * FROM tasks ORDER BY id")
