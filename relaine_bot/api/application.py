@@ -1,13 +1,42 @@
 """The HTTP application: the routes for agents, and those for operations."""
 
-from fastapi import APIRouter, FastAPI
+from fastapi import APIRouter, Depends, FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from starlette.exceptions import HTTPException
 
+from relaine_bot.api.admission import Admission, bearer
+from relaine_bot.api.lookups import add_lookup_routes
+from relaine_bot.api.problems import documented, problem_for
+from relaine_bot.api.proposals import add_asking_routes, add_running_routes
 from relaine_bot.gate.assembly import Gate
 from relaine_bot.settings import Settings
 
 
 def application(gate: Gate, settings: Settings, *other_routes: APIRouter) -> FastAPI:
-    http = FastAPI(title="Relaine", docs_url=None, redoc_url=None)
-    for routes in other_routes:
+    http = FastAPI(
+        title="Relaine",
+        version="1",
+        summary="An agent can propose, wait, claim, report and withdraw. No route approves.",
+        # Their pages would load scripts from another site.
+        docs_url=None,
+        redoc_url=None,
+        redirect_slashes=False,
+        generate_unique_id_function=lambda route: route.name,
+        exception_handlers=dict.fromkeys((HTTPException, RequestValidationError, Exception), _answer),
+    )
+    for_agents = APIRouter(
+        prefix="/v1",
+        tags=["agents"],
+        route_class=Admission(gate, settings.agent_rate).route_class(),
+        dependencies=[Depends(bearer)],
+        responses=documented(400, 401, 413, 422, 429, 503),
+    )
+    for add_routes in (add_asking_routes, add_running_routes, add_lookup_routes):
+        add_routes(for_agents, gate)
+    for routes in (for_agents, *other_routes):
         http.include_router(routes)
     return http
+
+
+async def _answer(_: Request, error: Exception) -> Response:
+    return problem_for(error)

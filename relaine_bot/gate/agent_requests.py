@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Self
 
 from relaine_bot.actions.undeclared import Stated
 from relaine_bot.custody.canonical import JsonObject, Label
@@ -12,6 +13,7 @@ from relaine_bot.domain.ids import new_batch_id
 from relaine_bot.domain.limits import SHOWN_MAX_BYTES
 from relaine_bot.domain.payloads import Batch, Member, Request
 from relaine_bot.domain.proposal import Proposal
+from relaine_bot.domain.purchases import normalised_subject
 from relaine_bot.domain.reading import Reader
 from relaine_bot.domain.refusals import Refusal, Refused
 from relaine_bot.domain.states import Status
@@ -39,6 +41,11 @@ class Key:
 
     text: str
     content: JsonObject
+
+    @classmethod
+    def of(cls, header: str | None, content: JsonObject) -> Self | None:
+        """The header's standard form is in quotes, which most senders leave out."""
+        return cls(header.strip('"'), content) if header else None
 
     def statement(self, agent: Agent) -> JsonObject:
         return {
@@ -83,7 +90,13 @@ class AgentRequests:
                 await _bundle(tx, agent, title, begun)
             return [case.proposal for case in proposals]
 
-        drafts = [await self.draft(agent, call) for call in calls]
+        try:
+            drafts = [await self.draft(agent, call) for call in calls]
+        except InvalidInput:
+            # A replay gets its receipt even where the same call would no longer be taken.
+            if key and (known := await self._custodian.transact(lambda tx: self._under_key(tx, agent, key))):
+                return known
+            raise
         if not key and len({Label.CALL.of(_identity(draft)) for draft in drafts}) < len(drafts):
             raise InvalidInput("The batch holds the same call twice.")
         return await self._custodian.transact(store)
@@ -160,7 +173,7 @@ def _identity(draft: Draft) -> JsonObject:
         "action": draft.action,
         "params": draft.params,
         "cost": str(stated.cost or ""),
-        "subject": stated.subject,
+        "subject": normalised_subject(stated.subject or ""),
     }
 
 

@@ -76,6 +76,7 @@ class AgentSteps:
         *,
         action: str | None,
         params: JsonObject | None,
+        nonce: str | None,
     ) -> tuple[Proposal, list[Sealed]]:
         """Succeeds once. `action` and `params` are what the agent believes that it is about to run."""
 
@@ -94,7 +95,7 @@ class AgentSteps:
                 raise Refused(Refusal.NOT_CLAIMABLE, proposal=proposal)
             if not agent.may_ask_for(snapshot.action):
                 raise Refused(Refusal.ACTION_FORBIDDEN, proposal=proposal)
-            await self._claiming.claim(case, agent.actor)
+            await self._claiming.claim(case, agent.actor, **({"nonce": nonce} if nonce else {}))
             return case.proposal, await case.tx.chains.load(proposal.id)
 
         proposal, chain = await self._for_execution.handle(proposal_id, claim)

@@ -28,13 +28,13 @@ class Claiming:
         self._actions = actions
         self._budgets = budgets
 
-    async def claim(self, case: Case, claimer: Actor) -> bool:
+    async def claim(self, case: Case, claimer: Actor, **statement: str) -> bool:
         """For an approved proposal. False where it has ended instead, having done nothing."""
         proposal = case.proposal
         if obstacle := await self._obstacle(case):
             await case.end(Step.CLAIM, claimer, *obstacle, fingerprint=proposal.reference.fingerprint)
             return False
-        await record_attempt(case, claimer, Status.EXECUTING)
+        await record_attempt(case, claimer, Status.EXECUTING, **statement)
         if proposal.snapshot.runner != "task":
             deadline = timestamp(case.tx.now + time_allowed(proposal))
             await case.tx.timers.set(Timer(proposal.id, TimerKind.DOUBT), deadline)

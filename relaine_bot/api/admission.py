@@ -1,0 +1,116 @@
+"""What every agent's request goes through, in this order: its token, its rate, its body, and the route.
+
+Nothing of a body is read for a stranger. Whatever turns a known agent away is an audit event.
+"""
+
+from collections.abc import Callable, Coroutine
+from contextlib import suppress
+from typing import Annotated, Any
+
+from fastapi import Depends, Path, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.routing import APIRoute
+from fastapi.security import HTTPBearer
+from starlette.requests import ClientDisconnect
+from starlette.types import Message
+
+from relaine_bot.api.problems import invalid, problem, problem_for
+from relaine_bot.api.rate import Rate
+from relaine_bot.api.strict_json import read_body
+from relaine_bot.custody.faults import BrokenLink
+from relaine_bot.domain.agents import Agent
+from relaine_bot.domain.ids import parse_proposal_id
+from relaine_bot.domain.refusals import Refusal, Refused
+from relaine_bot.gate.assembly import Gate
+from relaine_bot.gate.evidence import UnknownProposal
+
+Handler = Callable[[Request], Coroutine[Any, Any, Response]]
+
+bearer = HTTPBearer(auto_error=False, description="From `relaine agent add NAME`.")
+
+
+async def _admitted_agent(request: Request) -> Agent:
+    agent: Agent = request.state.agent
+    return agent
+
+
+async def _proposal_id(id: Annotated[str, Path(examples=["P-7K3QX9AB"])]) -> str:
+    if (proposal_id := parse_proposal_id(id)) is None:
+        raise UnknownProposal(id)
+    return proposal_id
+
+
+Caller = Annotated[Agent, Depends(_admitted_agent)]
+ProposalId = Annotated[str, Depends(_proposal_id)]
+
+
+class Admission:
+    def __init__(self, gate: Gate, per_minute: int) -> None:
+        self._gate = gate
+        self._rate = Rate(per_minute)
+        # A flood must not become a flood of audit events.
+        self._floods_recorded = Rate(1)
+
+    def route_class(self) -> type[APIRoute]:
+        admit = self._admit
+
+        class AdmittedRoute(APIRoute):
+            def get_route_handler(self) -> Handler:
+                handler = super().get_route_handler()
+
+                async def answer(request: Request) -> Response:
+                    try:
+                        return await admit(request, handler)
+                    except ClientDisconnect:
+                        return problem(400, Refusal.UNREADABLE, "The body was cut short.")
+                    except Exception as error:
+                        return problem_for(error)
+
+                return answer
+
+        return AdmittedRoute
+
+    async def _admit(self, request: Request, handler: Handler) -> Response:
+        token = await bearer(request)
+        agent = await self._gate.tokens.holder(token.credentials) if token else None
+        if token is None or agent is None:
+            return _unauthorised()
+        # Results have an allowance of their own, so that what has happened can always be recorded.
+        if seconds := self._rate.take((agent.name, request.url.path.endswith("/result"))):
+            return await self._slow_down(agent, seconds)
+        request.state.agent = agent
+        async with self._gate.agent_steps.recorded(
+            agent, parse_proposal_id(request.path_params.get("id", ""))
+        ):
+            try:
+                response = await handler(_with_body(request, await read_body(request)))
+            except RequestValidationError as error:
+                raise invalid(error) from error
+            except BrokenLink as fault:
+                await self._gate.history.require_visible(agent, fault.proposal_id)
+                raise
+        # A wait can outlast the token that began it.
+        if "wait" in request.query_params and not await self._gate.tokens.holder(token.credentials):
+            return _unauthorised()
+        return response
+
+    async def _slow_down(self, agent: Agent, seconds: int) -> Response:
+        if not self._floods_recorded.take(agent.name):
+            with suppress(Refused):
+                async with self._gate.agent_steps.recorded(agent):
+                    raise Refused(Refusal.TOO_MANY)
+        detail = f"An agent may make {self._rate.per_minute:,} requests a minute. Wait {seconds} s."
+        return problem(429, Refusal.TOO_MANY, detail, headers={"Retry-After": str(seconds)})
+
+
+def _unauthorised() -> Response:
+    detail = "Send `Authorization: Bearer TOKEN`, with a token from `relaine agent add` that is not revoked."
+    return problem(401, "unauthorized", detail, headers={"WWW-Authenticate": "Bearer"})
+
+
+def _with_body(request: Request, body: bytes) -> Request:
+    async def receive() -> Message:
+        return {"type": "http.request", "body": body}
+
+    others = [header for header in request.scope["headers"] if header[0] != b"content-type"]
+    return Request({**request.scope, "headers": [*others, (b"content-type", b"application/json")]}, receive)

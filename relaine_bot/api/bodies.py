@@ -1,0 +1,102 @@
+"""What an agent may send. Nothing is coerced, and an unknown field is refused."""
+
+from datetime import timedelta
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Discriminator, Field, Tag
+
+from relaine_bot.actions.undeclared import Stated
+from relaine_bot.custody.canonical import JsonObject
+from relaine_bot.domain.limits import (
+    CALLS_PER_BATCH,
+    FINDINGS_MAX_LENGTH,
+    RATIONALE_MAX_LENGTH,
+    REQUEST_MAX_LENGTH,
+    TITLE_MAX_LENGTH,
+)
+from relaine_bot.domain.money import Money
+from relaine_bot.domain.purchases import SUBJECT_MAX_LENGTH
+from relaine_bot.domain.spelling import ACTION_NAME_PATTERN
+from relaine_bot.gate.agent_requests import Call
+
+_NOTE_MAX_LENGTH = 500
+_LONGEST_RUN = timedelta(days=7)
+
+
+def _not_blank(text: str) -> str:
+    if not text.strip():
+        raise ValueError("It is blank")
+    return text.strip()
+
+
+Words = Annotated[str, Field(min_length=1), AfterValidator(_not_blank)]
+Price = Annotated[str, AfterValidator(lambda text: str(Money.parse(text)))]
+
+
+class Body(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", strict=True, use_attribute_docstrings=True)
+
+
+class CallBody(Body):
+    action: str = Field(pattern=ACTION_NAME_PATTERN, examples=["create_task"])
+    params: JsonObject = Field(default_factory=dict, examples=[{"title": "Renew the certificate"}])
+    rationale: str = Field("", max_length=RATIONALE_MAX_LENGTH)
+    """Why, for the approver."""
+    note: str | None = Field(None, max_length=_NOTE_MAX_LENGTH)
+    """Anything else to point out on the card. No rule reads it."""
+    cost: Price | None = None
+    """Such as `0.90 USD`. Only for an undeclared action, and only with a subject."""
+    subject: str | None = Field(None, max_length=SUBJECT_MAX_LENGTH)
+    """What is bought, such as `clip=intro`."""
+    timeout_seconds: float | None = Field(None, ge=1, le=_LONGEST_RUN.total_seconds())
+    """For an undeclared action: how long after the claim a missing result puts it in doubt."""
+
+    def call(self) -> Call:
+        stated = Stated(
+            Money.parse(self.cost) if self.cost else None,
+            self.subject,
+            timedelta(seconds=self.timeout_seconds) if self.timeout_seconds else None,
+        )
+        return Call(self.action, self.params, self.rationale, self.note or None, stated)
+
+
+class TextBody(Body):
+    text: Words = Field(max_length=REQUEST_MAX_LENGTH)
+    """Read as a person's words would be."""
+
+
+ProposalBody = Annotated[
+    Annotated[CallBody, Tag("a call")] | Annotated[TextBody, Tag("words")],
+    Discriminator(lambda body: "words" if isinstance(body, dict) and "text" in body else "a call"),
+]
+
+
+class BatchBody(Body):
+    title: Words = Field(max_length=TITLE_MAX_LENGTH)
+    calls: list[CallBody] = Field(min_length=1, max_length=CALLS_PER_BATCH)
+
+
+class ClaimBody(Body):
+    fingerprint: str = Field(pattern="^[0-9a-f]{64}$")
+    action: str | None = None
+    """What you are about to run. The claim is refused if it is not what was approved."""
+    params: JsonObject | None = None
+    """The same for the parameters."""
+    nonce: str | None = Field(None, pattern="^[0-9a-f]{32}$")
+    """Random. It is signed into the claim's link, which shows that the envelope is not an old one."""
+
+
+class ResultBody(Body):
+    ok: bool | None
+    """Null where you cannot tell whether it happened, which puts it in doubt."""
+    output: Any = None
+
+
+class Retry(Body):
+    params: JsonObject
+    """All of them, not just those that change."""
+
+
+class FindingsBody(Body):
+    summary: Words = Field(max_length=FINDINGS_MAX_LENGTH)
+    retry: Retry | None = None

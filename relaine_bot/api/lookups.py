@@ -1,0 +1,71 @@
+"""Read-only routes, newest first and a page at a time. A token sees only what is its own."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Query
+
+from relaine_bot.api.admission import Caller
+from relaine_bot.api.problems import documented
+from relaine_bot.api.views import view
+from relaine_bot.client import wire
+from relaine_bot.domain.ids import parse_proposal_id
+from relaine_bot.domain.states import Status
+from relaine_bot.domain.tasks import Task
+from relaine_bot.gate.assembly import Gate
+from relaine_bot.gate.evidence import UnknownProposal
+from relaine_bot.gate.history import NEWEST
+from relaine_bot.store.events import AuditFilter
+
+Before = Annotated[int, Query(ge=1, le=NEWEST, description="The `older` of the page before.")]
+Limit = Annotated[int, Query(ge=1, le=wire.PAGE_MAX_SIZE)]
+
+_PAGE_SIZE = 50
+
+
+class AuditEvent(wire.Answer):
+    position: int
+    at: str
+    kind: str
+    actor: str
+    proposal_id: str | None
+    action: str | None
+    task_id: int | None
+    status: str | None
+    reason: str | None
+    link_hash: str | None
+
+
+class TaskPage(wire.Paged):
+    tasks: list[Task]
+
+
+class EventPage(wire.Paged):
+    events: list[AuditEvent]
+
+
+def add_lookup_routes(router: APIRouter, gate: Gate) -> None:
+    @router.get("/proposals")
+    async def list_proposals(
+        agent: Caller, status: Status | None = None, before: Before = NEWEST, limit: Limit = _PAGE_SIZE
+    ) -> wire.ProposalPage:
+        """Your proposals, and those that people have asked you to run."""
+        page = await gate.history.proposals(agent, status, before=before, size=limit)
+        proposals = [await view(proposal, gate.records) for proposal in page.items]
+        return wire.ProposalPage(proposals=proposals, older=page.older)
+
+    @router.get("/tasks")
+    async def list_tasks(agent: Caller, before: Before = NEWEST, limit: Limit = _PAGE_SIZE) -> TaskPage:
+        """The tasks that your proposals created."""
+        page = await gate.history.tasks(agent, before=before, size=limit)
+        return TaskPage(tasks=page.items, older=page.older)
+
+    @router.get("/audit", responses=documented(404))
+    async def list_audit_events(
+        agent: Caller, proposal_id: str | None = None, before: Before = NEWEST, limit: Limit = _PAGE_SIZE
+    ) -> EventPage:
+        """The events of your proposals, and your refusals."""
+        wanted = AuditFilter(proposal_id=parse_proposal_id(proposal_id or ""))
+        if proposal_id and not wanted.proposal_id:
+            raise UnknownProposal(proposal_id)
+        page = await gate.history.events(agent, wanted, before=before, size=limit)
+        return EventPage(events=[AuditEvent(**event._asdict()) for event in page.items], older=page.older)

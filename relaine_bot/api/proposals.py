@@ -1,0 +1,120 @@
+"""The routes by which an agent asks, waits, claims and reports. None of them decides anything."""
+
+from typing import Annotated, Literal
+
+from fastapi import APIRouter, Body, Header, Query
+
+from relaine_bot.api.admission import Caller, ProposalId
+from relaine_bot.api.bodies import BatchBody, ClaimBody, FindingsBody, ProposalBody, ResultBody, TextBody
+from relaine_bot.api.problems import documented
+from relaine_bot.api.views import quarantined, view
+from relaine_bot.client import wire
+from relaine_bot.custody.faults import BrokenLink
+from relaine_bot.domain.payloads import Remark
+from relaine_bot.domain.proposal import Proposal
+from relaine_bot.domain.states import Status
+from relaine_bot.gate.agent_requests import Key
+from relaine_bot.gate.assembly import Gate
+from relaine_bot.gate.evidence import UnknownProposal
+from relaine_bot.gate.waiting import is_in_others_hands
+
+IdempotencyKey = Annotated[
+    str | None,
+    Header(
+        alias="Idempotency-Key",
+        min_length=1,
+        max_length=255,
+        description="The same key always leads to the same proposal, and is refused with other content.",
+    ),
+]
+Wait = Annotated[
+    float,
+    Query(
+        ge=0, allow_inf_nan=False, description=f"Seconds. More than {wire.WAIT_MAX_SECONDS} counts as that."
+    ),
+]
+Until = Annotated[
+    Literal["turn", "report"],
+    Query(description="`report` also waits while a claim, made by another of your workers, has no result."),
+]
+
+
+def add_asking_routes(router: APIRouter, gate: Gate) -> None:
+    @router.post("/proposals", status_code=201, responses=documented(403, 409))
+    async def propose(
+        agent: Caller, body: Annotated[ProposalBody, Body()], key: IdempotencyKey = None
+    ) -> wire.Proposal:
+        """Ask for a call, or ask in words. With no key, it joins an identical proposal that is still open."""
+        under = Key.of(key, body.model_dump())
+        if isinstance(body, TextBody):
+            proposal = await gate.agent_requests.receive(agent, body.text, under)
+        else:
+            [proposal] = await gate.agent_requests.propose(agent, [body.call()], under)
+        return await view(proposal, gate.records)
+
+    @router.post("/batches", status_code=201, responses=documented(403, 409))
+    async def propose_batch(agent: Caller, body: BatchBody, key: IdempotencyKey = None) -> wire.Proposals:
+        """Ask for several calls on one card: all of them, or none. A repeat purchase gets its own card."""
+        calls, under = [item.call() for item in body.calls], Key.of(key, body.model_dump())
+        proposals = await gate.agent_requests.propose(agent, calls, under, title=body.title)
+        return wire.Proposals(proposals=[await view(proposal, gate.records) for proposal in proposals])
+
+    @router.get("/proposals/{id}", responses=documented(404))
+    async def get_proposal(
+        agent: Caller, proposal_id: ProposalId, wait: Wait = 0, until: Until = "turn"
+    ) -> wire.Proposal:
+        """With `wait`, the answer is held back while a person or the executor has the proposal."""
+
+        def keeps_waiting(proposal: Proposal) -> bool:
+            is_awaited = until == "report" and proposal.status is Status.EXECUTING
+            return proposal.agent == agent.name and (is_awaited or is_in_others_hands(proposal))
+
+        try:
+            seconds = min(wait, wire.WAIT_MAX_SECONDS)
+            proposal = await gate.waiting.wait(proposal_id, seconds, while_=keeps_waiting)
+        except BrokenLink as fault:
+            await gate.history.require_visible(agent, proposal_id)
+            return quarantined(fault)
+        if proposal.agent != agent.name:
+            raise UnknownProposal(proposal_id)
+        return await view(proposal, gate.records)
+
+
+def add_running_routes(router: APIRouter, gate: Gate) -> None:
+    steps, refusals = gate.agent_steps, documented(403, 404, 409)
+
+    @router.post("/proposals/{id}/claim", responses=refusals)
+    async def claim(agent: Caller, proposal_id: ProposalId, body: ClaimBody) -> wire.Claimed:
+        """Use the approval up. It succeeds once: run the parameters that it returns, then report."""
+        proposal, chain = await steps.claim(
+            agent, proposal_id, body.fingerprint, action=body.action, params=body.params, nonce=body.nonce
+        )
+        envelope = [
+            wire.SealedLink(
+                link=item.body.decode(), signature=item.signature, payload=(item.payload or b"").decode()
+            )
+            for item in chain
+        ]
+        return wire.Claimed(**dict(await view(proposal, gate.records)), envelope=envelope)
+
+    @router.post("/proposals/{id}/result", responses=refusals)
+    async def report_result(agent: Caller, proposal_id: ProposalId, body: ResultBody) -> wire.Proposal:
+        """Say what came of your claim. Sending the same result again changes nothing."""
+        return await view(
+            await steps.report(agent, proposal_id, ok=body.ok, output=body.output), gate.records
+        )
+
+    @router.post("/proposals/{id}/findings", responses=refusals)
+    async def report_findings(agent: Caller, proposal_id: ProposalId, body: FindingsBody) -> wire.Inspected:
+        """Record what is wrong with a result. Findings authorise nothing: a retry waits for a person."""
+        findings = Remark(text=body.summary, retry_params=body.retry.params if body.retry else None)
+        proposal, retry = await steps.inspect(agent, proposal_id, findings)
+        return wire.Inspected(
+            **dict(await view(proposal, gate.records)),
+            retry=await view(retry, gate.records) if retry else None,
+        )
+
+    @router.post("/proposals/{id}/withdraw", responses=refusals)
+    async def withdraw(agent: Caller, proposal_id: ProposalId) -> wire.Proposal:
+        """End a proposal of yours that has not been claimed."""
+        return await view(await steps.withdraw(agent, proposal_id), gate.records)

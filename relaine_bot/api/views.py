@@ -1,0 +1,60 @@
+"""A verified proposal, as its agent is told of it."""
+
+from relaine_bot.client import wire
+from relaine_bot.custody.canonical import JsonObject, canonical
+from relaine_bot.custody.faults import BrokenLink
+from relaine_bot.domain.proposal import Proposal
+from relaine_bot.domain.reasons import why
+from relaine_bot.domain.states import Status
+from relaine_bot.gate.records import Records
+
+
+async def view(proposal: Proposal, records: Records) -> wire.Proposal:
+    rejected = proposal.status is Status.REJECTED
+    told = wire.Proposal(
+        id=proposal.id,
+        status=proposal.status,
+        fingerprint=proposal.fingerprint,
+        result=proposal.result.output if proposal.result else None,
+        receipt=proposal.receipt_hash,
+        reason=why(proposal),
+        reason_code=proposal.reason,
+        findings=[] if rejected else [remark.text for remark in proposal.remarks],
+        batch=proposal.batch.id if proposal.batch else None,
+        superseded_by=proposal.superseded_by,
+        created_at=proposal.first.at,
+    )
+    if (snapshot := proposal.frozen) is None:
+        return told
+    shown = ("action", "params", "rationale", "runner", "subject", "repeat_of", "supersedes", "expires_at")
+    return told.model_copy(
+        update={name: getattr(snapshot, name) for name in shown}
+        | {"cost": str(snapshot.cost) if snapshot.cost else None, "changes": await _edit(proposal, records)}
+    )
+
+
+def quarantined(fault: BrokenLink) -> wire.Proposal:
+    """Nothing of its content is passed on, since it cannot be believed."""
+    return wire.Proposal(
+        id=fault.proposal_id, status=Status.QUARANTINED, reason=str(fault), reason_code=fault.defect
+    )
+
+
+async def _edit(proposal: Proposal, records: Records) -> dict[str, wire.Change]:
+    other_id = proposal.superseded_by or proposal.snapshot.supersedes
+    for other in await records.sound([other_id] if other_id else []):
+        old, new = (proposal, other) if proposal.superseded_by else (other, proposal)
+        return _changes(old.snapshot.params, new.snapshot.params)
+    return {}
+
+
+def _changes(old: JsonObject, new: JsonObject) -> dict[str, wire.Change]:
+    def exactly(params: JsonObject, name: str) -> bytes | None:
+        """To Python, `True == 1`."""
+        return canonical({name: params[name]}) if name in params else None
+
+    return {
+        name: wire.Change(before=old.get(name), after=new.get(name))
+        for name in old | new
+        if exactly(old, name) != exactly(new, name)
+    }

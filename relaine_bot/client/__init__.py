@@ -1,0 +1,24 @@
+"""What an agent imports. It reaches Relaine by HTTP alone, and loads none of the server."""
+
+from relaine_bot.client.clients import AsyncClient, Client
+from relaine_bot.client.errors import Expired, InDoubt, NoResult, Refused, Rejected, StillWaiting, Unreachable
+from relaine_bot.client.guarding import guard
+from relaine_bot.client.wire import Proposal
+from relaine_bot.custody.faults import CustodyFault
+from relaine_bot.errors import RelaineError
+
+__all__ = [
+    "AsyncClient",
+    "Client",
+    "CustodyFault",
+    "Expired",
+    "InDoubt",
+    "NoResult",
+    "Proposal",
+    "Refused",
+    "Rejected",
+    "RelaineError",
+    "StillWaiting",
+    "Unreachable",
+    "guard",
+]

@@ -1,0 +1,104 @@
+"""The two clients. The sync one runs the async one's own code, over a line that blocks."""
+
+from collections.abc import Callable, Coroutine
+from functools import partial, wraps
+from pathlib import Path
+from typing import Any, Concatenate, ParamSpec, Self, TypeVar
+
+from relaine_bot.client.address import Address
+from relaine_bot.client.lines import AsyncLine, BlockingLine
+from relaine_bot.client.routes import Routes
+from relaine_bot.client.running import UNSURE_ON, Errors, carry_out
+from relaine_bot.client.wire import Proposal
+from relaine_bot.custody.canonical import JsonObject
+
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
+
+
+class Session(Routes):
+    async def run(
+        self,
+        proposal: Proposal,
+        function: Callable[[JsonObject], Any] | None = None,
+        *,
+        timeout: float | None = None,
+        unsure_on: Errors = UNSURE_ON,
+    ) -> Any:
+        """Wait, claim, call `function` with the stored parameters, report, and return what it returned.
+
+        Where Relaine or another caller made the call, it returns the recorded result instead. Raises
+        `Rejected`, `Expired`, `InDoubt`, `StillWaiting` or `NoResult`. An error of the function comes
+        through as it is: one of `unsure_on` is reported as in doubt, and any other as a failure.
+        """
+        prepare = (lambda params: partial(function, params)) if function else None
+        return (await carry_out(self, proposal, prepare, timeout, unsure_on)).value
+
+    async def close(self) -> None:
+        await self._line.close()
+
+
+class AsyncClient(Session):
+    """For asyncio. What is not given comes from `RELAINE_URL`, `RELAINE_TOKEN` and `RELAINE_TRUST`."""
+
+    def __init__(
+        self, url: str | None = None, token: str | None = None, *, trust: str | Path | None = None
+    ) -> None:
+        self.address = Address.find(url, token, trust)
+        super().__init__(AsyncLine(self.address))
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+
+def finish(steps: Coroutine[Any, Any, Result]) -> Result:
+    """Run a coroutine that never suspends."""
+    try:
+        steps.send(None)
+    except StopIteration as end:
+        result: Result = end.value
+        return result
+    steps.close()
+    raise RuntimeError("An async function needs AsyncClient.")
+
+
+def _blocking(
+    method: Callable[Concatenate[Session, Arguments], Coroutine[Any, Any, Result]],
+) -> Callable[Concatenate["Client", Arguments], Result]:
+    def call(client: "Client", /, *args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
+        return finish(method(client.session, *args, **kwargs))
+
+    wraps(method)(call)
+    return call
+
+
+class Client:
+    """`AsyncClient` without the `await`. Threads may share one."""
+
+    def __init__(
+        self, url: str | None = None, token: str | None = None, *, trust: str | Path | None = None
+    ) -> None:
+        self.address = Address.find(url, token, trust)
+        self.session = Session(BlockingLine(self.address))
+
+    propose = _blocking(Session.propose)
+    propose_text = _blocking(Session.propose_text)
+    propose_batch = _blocking(Session.propose_batch)
+    get = _blocking(Session.get)
+    proposals = _blocking(Session.proposals)
+    wait = _blocking(Session.wait)
+    claim = _blocking(Session.claim)
+    report = _blocking(Session.report)
+    report_findings = _blocking(Session.report_findings)
+    withdraw = _blocking(Session.withdraw)
+    run = _blocking(Session.run)
+    close = _blocking(Session.close)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()

@@ -1,0 +1,46 @@
+"""Checks a claim's envelope before anything runs. It trusts nothing else that the server said."""
+
+from pydantic import ValidationError
+
+from relaine_bot.client.wire import Claimed, Proposal
+from relaine_bot.custody.canonical import Label, canonical
+from relaine_bot.custody.faults import BrokenLink, CustodyFault, Defect
+from relaine_bot.custody.keys import Trust
+from relaine_bot.custody.links import Envelope, HandOff, Link, Sealed, Step
+from relaine_bot.domain import proposal as domain
+from relaine_bot.domain.states import Status
+
+
+def check_envelope(asked: Proposal, claimed: Claimed, nonce: str, trust: Trust | None) -> None:
+    """Raises `CustodyFault`. Without `trust` it finds damage and mix-ups, but not a forgery."""
+    chain = [Sealed(item.link.encode(), item.signature, item.payload.encode()) for item in claimed.envelope]
+    if trust:
+        proposal = domain.verify_proposal(asked.id, chain, trust)
+    else:
+        proposal = domain.Proposal.replay(_by_hashes_alone(asked.id, chain))
+
+    # The nonce tells this claim from an earlier one, sent again by something in between.
+    last = proposal.last.link
+    if (last.step, proposal.status, last.statement.get("nonce")) != (Step.CLAIM, Status.EXECUTING, nonce):
+        raise CustodyFault(f"The envelope of {asked.id} does not end with this claim.")
+    snapshot = proposal.snapshot
+    signed = (asked.id, proposal.fingerprint, snapshot.action, canonical(snapshot.params))
+    for told in (asked, claimed):
+        if (told.id, told.fingerprint, told.action, canonical(told.params or {})) != signed:
+            raise CustodyFault(f"The envelope of {asked.id} approves another call than this one.")
+
+
+def _by_hashes_alone(proposal_id: str, chain: list[Sealed]) -> Envelope:
+    envelope = Envelope(proposal_id)
+    for sealed in chain:
+        try:
+            link, last = Link.model_validate_json(sealed.body), envelope.last
+        except ValidationError as error:
+            raise BrokenLink(envelope, Defect.UNREADABLE) from error
+        follows = (last.hash, last.link.output_hash) if last else (None, None)
+        if (link.proposal_id, link.previous, link.input_hash) != (proposal_id, *follows):
+            raise BrokenLink(envelope, Defect.MISPLACED, link.step)
+        if not sealed.payload or link.step.hash_payload(sealed.payload) != link.output_hash:
+            raise BrokenLink(envelope, Defect.PAYLOAD_CHANGED, link.step)
+        envelope = envelope.plus(HandOff(link, Label.LINK.digest(sealed.body), sealed.payload))
+    return envelope

@@ -1,0 +1,164 @@
+"""One method for each thing that an agent can ask of Relaine, written once for both clients."""
+
+import math
+import secrets
+import time
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from typing import Any
+
+from relaine_bot.client.envelope import check_envelope
+from relaine_bot.client.lines import Line
+from relaine_bot.client.wire import (
+    PAGE_MAX_SIZE,
+    Claimed,
+    Inspected,
+    Proposal,
+    ProposalPage,
+    Proposals,
+)
+from relaine_bot.custody.faults import CustodyFault
+from relaine_bot.domain.ids import parse_proposal_id
+from relaine_bot.domain.states import Status
+from relaine_bot.errors import InvalidInput, RelaineError
+
+# Shorter than the idle limit of common proxies.
+_POLL_SECONDS = 25.0
+_SHORTEST_POLL_SECONDS = 0.5
+# How long Relaine may be away, as for a restart, before a wait or a report gives up.
+_WAIT_PATIENCE_SECONDS = 300.0
+_REPORT_PATIENCE_SECONDS = 30.0
+
+
+class Routes:
+    def __init__(self, line: Line) -> None:
+        self._line = line
+
+    async def propose(
+        self,
+        action: str,
+        params: Mapping[str, Any] | None = None,
+        *,
+        rationale: str = "",
+        key: str | None = None,
+        cost: str | None = None,
+        subject: str | None = None,
+        timeout_seconds: float | None = None,
+        note: str | None = None,
+    ) -> Proposal:
+        """Ask for a call, and return at once. The same `key` always leads to the same proposal.
+
+        `cost`, `subject` and `timeout_seconds` (from the claim to the report) are for undeclared actions.
+        """
+        terms = {"cost": cost, "subject": subject, "timeout_seconds": timeout_seconds, "note": note}
+        call = {"action": action, "params": dict(params or {}), "rationale": rationale}
+        return await self._line.ask(Proposal, "proposals", call | terms, key=key)
+
+    async def propose_text(self, text: str, *, key: str | None = None) -> Proposal:
+        """Ask in words, which are read as a person's would be."""
+        return await self._line.ask(Proposal, "proposals", {"text": text}, key=key)
+
+    async def propose_batch(
+        self, title: str, calls: Iterable[Mapping[str, Any]], *, key: str | None = None
+    ) -> list[Proposal]:
+        """Put calls, each `{"action": ..., "params": ...}`, on one card."""
+        body = {"title": title, "calls": [dict(call) for call in calls]}
+        return (await self._line.ask(Proposals, "batches", body, key=key)).proposals
+
+    async def get(self, proposal: Proposal | str) -> Proposal:
+        """As it stands now."""
+        return await self._line.ask(Proposal, _path(proposal))
+
+    async def proposals(self, status: str | None = None, *, limit: int = 50) -> list[Proposal]:
+        """This agent's newest proposals."""
+        found: list[Proposal] = []
+        before = None
+        while len(found) < limit:
+            query = {"status": status, "before": before, "limit": min(limit - len(found), PAGE_MAX_SIZE)}
+            page = await self._line.ask(ProposalPage, "proposals", query=query)
+            found += page.proposals
+            if (before := page.older) is None:
+                break
+        return found
+
+    async def wait(self, proposal: Proposal | str, *, timeout: float | None = None) -> Proposal:
+        """Until it is yours to claim, is in doubt or has ended, or else for `timeout` seconds.
+
+        It follows a person's edit, so the proposal returned may have another id and other parameters.
+        """
+        deadline = time.monotonic() + (math.inf if timeout is None else timeout)
+        current = await self.get(proposal) if isinstance(proposal, str) else proposal
+        while current.superseded_by or _is_in_others_hands(current):
+            began = time.monotonic()
+            left = max(deadline - began, 0)
+            current = await self._line.ask(
+                Proposal,
+                _path(current.superseded_by or current),
+                query={"wait": round(min(left, _POLL_SECONDS), 3), "until": "report"},
+                patience=min(left, _WAIT_PATIENCE_SECONDS),
+            )
+            if _is_in_others_hands(current):
+                if time.monotonic() >= deadline:
+                    break
+                # A server that is stopping answers at once, and must not be hammered.
+                pause = min(began + _SHORTEST_POLL_SECONDS, deadline) - time.monotonic()
+                await self._line.sleep(max(pause, 0))
+        return current
+
+    async def claim(self, proposal: Proposal) -> Proposal:
+        """Use the approval up and check its envelope. Run the `params` returned, then `report`.
+
+        Only one claim ever succeeds. Any other raises `Refused`, with the code `not_approved`.
+        """
+        nonce = secrets.token_hex(16)
+        # A proposal whose words have yet to be read has no fingerprint, and the server will say so.
+        body = {"fingerprint": proposal.fingerprint or "0" * 64, "action": proposal.action, "nonce": nonce}
+        claimed = await self._line.ask(
+            Claimed, f"{_path(proposal)}/claim", body | {"params": proposal.params}
+        )
+        try:
+            check_envelope(proposal, claimed, nonce, self._line.address.trust)
+        except CustodyFault as fault:
+            with suppress(RelaineError):
+                await self.report(proposal, ok=False, output={"error": str(fault)}, patience=0)
+            raise
+        return claimed
+
+    async def report(
+        self,
+        proposal: Proposal | str,
+        *,
+        ok: bool | None,
+        output: object = None,
+        patience: float = _REPORT_PATIENCE_SECONDS,
+    ) -> Proposal:
+        """Say what came of a claim; `ok=None` puts it in doubt. Sits out `patience` seconds of an outage."""
+        body = {"ok": ok, "output": output}
+        return await self._line.ask(Proposal, f"{_path(proposal)}/result", body, patience=patience)
+
+    async def report_findings(
+        self, proposal: Proposal | str, summary: str, *, retry: Mapping[str, Any] | None = None
+    ) -> Proposal | None:
+        """Record what is wrong with a result. With `retry`, its parameters, returns the new proposal."""
+        body = {"summary": summary, "retry": None if retry is None else {"params": dict(retry)}}
+        return (await self._line.ask(Inspected, f"{_path(proposal)}/findings", body)).retry
+
+    async def withdraw(self, proposal: Proposal | str) -> Proposal:
+        """End a proposal that has not been claimed."""
+        return await self._line.ask(Proposal, f"{_path(proposal)}/withdraw", {})
+
+
+def is_yours_to_claim(proposal: Proposal) -> bool:
+    return proposal.status is Status.APPROVED and proposal.runner == "agent"
+
+
+def _is_in_others_hands(proposal: Proposal) -> bool:
+    under_way = (Status.RECEIVED, Status.PENDING, Status.APPROVED, Status.EXECUTING)
+    return proposal.status in under_way and not is_yours_to_claim(proposal)
+
+
+def _path(proposal: Proposal | str) -> str:
+    typed = proposal if isinstance(proposal, str) else proposal.id
+    if (proposal_id := parse_proposal_id(typed)) is None:
+        raise InvalidInput(f"{typed} is not a proposal id. One looks like P-7K3QX9AB.")
+    return f"proposals/{proposal_id}"

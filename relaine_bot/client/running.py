@@ -1,0 +1,119 @@
+"""Takes a proposal from the wait to the report. The function runs only after a claim that this caller won."""
+
+import hashlib
+import inspect
+import logging
+import time
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+import httpx
+from pydantic_core import to_jsonable_python
+
+from relaine_bot.client.errors import NoResult, Refused, no_result
+from relaine_bot.client.routes import Routes, is_yours_to_claim
+from relaine_bot.client.wire import BODY_MAX_BYTES, BODY_MAX_DEPTH, Proposal
+from relaine_bot.custody.canonical import JsonObject, Unrepresentable, canonical
+from relaine_bot.custody.faults import CustodyFault
+from relaine_bot.domain.states import Status
+from relaine_bot.errors import InvalidInput, RelaineError
+
+Errors = tuple[type[BaseException], ...]
+# Given the stored parameters, returns the call ready to be made. It raises `InvalidInput` if they do not fit.
+Prepare = Callable[[JsonObject], Callable[[], Any]]
+
+# After these, a request may have reached whoever it was for.
+UNSURE_ON: Errors = (TimeoutError, ConnectionError, httpx.TransportError)
+
+_OMITTED = "$omitted"
+_OUTPUT_MAX_BYTES = BODY_MAX_BYTES - 1024
+
+log = logging.getLogger("relaine")
+
+
+class Returned(NamedTuple):
+    value: Any
+    # It is the JSON in a receipt, because the call was made elsewhere or earlier.
+    is_recorded: bool
+
+
+async def carry_out(
+    relaine: Routes, proposal: Proposal, prepare: Prepare | None, timeout: float | None, unsure_on: Errors
+) -> Returned:
+    action, began = proposal.action, time.monotonic()
+    while True:
+        left = None if timeout is None else timeout - (time.monotonic() - began)
+        proposal = await relaine.wait(proposal, timeout=left)
+        if not is_yours_to_claim(proposal):
+            return Returned(_recorded_result(proposal), is_recorded=True)
+        if action not in (None, proposal.action):
+            raise CustodyFault(f"{proposal.id} is for {proposal.action}, and {action} was asked for.")
+        if prepare is None:
+            raise InvalidInput(f"{proposal.action} is run by the agent. Pass the function that runs it.")
+        try:
+            call = prepare(proposal.params or {})
+        except InvalidInput as misfit:
+            raise NoResult(await relaine.withdraw(proposal), str(misfit)) from misfit
+        try:
+            await relaine.claim(proposal)
+        except Refused as refused:
+            # Another caller won, or the claim ended it. Either way the proposal now tells what to do.
+            proposal = await relaine.get(proposal) if refused.status == 409 else proposal
+            if is_yours_to_claim(proposal):
+                raise
+        else:
+            return Returned(await _call_and_report(relaine, proposal, call, unsure_on), is_recorded=False)
+
+
+async def _call_and_report(
+    relaine: Routes, proposal: Proposal, call: Callable[[], Any], unsure_on: Errors
+) -> Any:
+    try:
+        value = call()
+        if inspect.isawaitable(value):
+            value = await value
+    except BaseException as error:
+        # Only the error's name is kept. Its message could hold a secret, and a receipt is for ever.
+        output = {"error": type(error).__name__}
+        if isinstance(error, Exception):
+            await _report(
+                relaine, proposal, ok=None if isinstance(error, unsure_on) else False, output=output
+            )
+        else:
+            await _report(relaine, proposal, ok=None, output=output, patience=0)
+        raise
+    await _report(relaine, proposal, ok=True, output=_as_output(value))
+    return value
+
+
+async def _report(relaine: Routes, proposal: Proposal, **report: Any) -> None:
+    """The call has been made, so the caller gets what came of it even if Relaine cannot be told."""
+    try:
+        await relaine.report(proposal, **report)
+    except RelaineError as error:
+        log.warning("%s ran, but its result was not recorded: %s", proposal.id, error)
+
+
+def _as_output(value: object) -> object:
+    """What a receipt cannot hold is replaced by its hash, where it has one."""
+    data = value if isinstance(value, bytes) else None
+    # Serialising an iterator would use it up.
+    if not isinstance(value, Iterator | bytes):
+        with suppress(ValueError, TypeError, Unrepresentable):
+            output = to_jsonable_python(value)
+            data = canonical(output, deepest=BODY_MAX_DEPTH - 1)
+            if len(data) <= _OUTPUT_MAX_BYTES:
+                return output
+    digest = {} if data is None else {"bytes": len(data), "sha256": hashlib.sha256(data).hexdigest()}
+    return {_OMITTED: {"type": type(value).__name__, **digest}}
+
+
+def _recorded_result(proposal: Proposal) -> Any:
+    if proposal.status is not Status.SUCCEEDED:
+        raise no_result(proposal)
+    if proposal.receipt is None:
+        raise NoResult(proposal, "A person recorded that it happened, so there is no result to return.")
+    if isinstance(proposal.result, dict) and set(proposal.result) == {_OMITTED}:
+        raise NoResult(proposal, "Its result was too large to keep, or was not JSON.")
+    return proposal.result

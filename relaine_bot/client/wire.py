@@ -1,0 +1,106 @@
+"""What the API answers. The server builds these and the client reads them, so the two cannot drift apart."""
+
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from relaine_bot.custody.canonical import JsonObject
+from relaine_bot.domain.payloads import Runner
+from relaine_bot.domain.states import Status
+
+BODY_MAX_BYTES = 256 * 1024
+BODY_MAX_DEPTH = 32
+WAIT_MAX_SECONDS = 60
+PAGE_MAX_SIZE = 200
+
+
+class Answer(BaseModel):
+    # Unknown fields are ignored, so that an older client can read a newer server.
+    model_config = ConfigDict(
+        frozen=True, use_attribute_docstrings=True, json_schema_serialization_defaults_required=True
+    )
+
+
+class Change(Answer):
+    """One parameter that a person edited. Null also stands for a parameter that is absent."""
+
+    before: Any
+    after: Any
+
+
+class Proposal(Answer):
+    id: str
+    status: Status
+    fingerprint: str | None = None
+    """Of the snapshot that people are shown. Null until words have been read as a call."""
+    action: str | None = None
+    params: JsonObject | None = None
+    """As stored, with defaults applied. These are what runs."""
+    rationale: str | None = None
+    runner: Runner | None = None
+    """`agent`: you claim it and run it. Otherwise Relaine runs it."""
+    result: Any = None
+    """The output in the latest receipt."""
+    receipt: str | None = None
+    """The hash of the link that records its success."""
+    reason: str | None = None
+    """Why it stands where it does. For a rejection, the person's own words."""
+    reason_code: str | None = None
+    """The same as a fixed word, such as `over_budget`."""
+    cost: str | None = None
+    subject: str | None = None
+    repeat_of: str | None = None
+    """The last purchase of the same subject."""
+    findings: list[str] = Field(default_factory=list)
+    batch: str | None = None
+    supersedes: str | None = None
+    superseded_by: str | None = None
+    """The proposal that a person's edit put in this one's place."""
+    changes: dict[str, Change] = Field(default_factory=dict)
+    """What the edit that replaced this one changed, or else the edit that made it."""
+    created_at: str | None = None
+    expires_at: str | None = None
+
+
+class SealedLink(Answer):
+    """The exact text that was signed and hashed."""
+
+    link: str
+    signature: str
+    payload: str
+
+
+class Claimed(Proposal):
+    envelope: list[SealedLink]
+    """Every link from the request to this claim."""
+
+
+class Inspected(Proposal):
+    retry: Proposal | None = None
+    """The retry that the findings recommend. It waits for a person."""
+
+
+class Proposals(Answer):
+    proposals: list[Proposal]
+
+
+class Paged(Answer):
+    older: int | None
+    """Pass it as `before` for the next page. Null on the last."""
+
+
+class ProposalPage(Proposals, Paged):
+    pass
+
+
+class Problem(Answer):
+    """RFC 9457."""
+
+    type: str
+    title: str
+    status: int
+    detail: str
+    code: str
+    """A fixed word to branch on."""
+    proposal_id: str | None = None
+    proposal_status: str | None = None
