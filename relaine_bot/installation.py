@@ -1,9 +1,13 @@
 """Opens the keys and the database, which only make sense together."""
 
+import fcntl
+import os
 from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, contextmanager
 from functools import partial
 from importlib.util import find_spec
+
+from pydantic import SecretStr
 
 from relaine_bot.custody.keyring import Keyring
 from relaine_bot.custody.keys import Role
@@ -14,6 +18,7 @@ from relaine_bot.store.copy import is_empty
 from relaine_bot.store.events import Events
 from relaine_bot.store.ledger import Ledger
 from relaine_bot.store.migrate import migrate, outstanding
+from relaine_bot.store.peers import FolderPeers, OthersRunning, Peers, UnderMaintenance, try_lock
 from relaine_bot.store.reading import Connect, Database, connected, open_database
 from relaine_bot.store.writing import Clock, Store, open_store
 
@@ -24,27 +29,45 @@ def connector(settings: Settings) -> Connect:
     """Each call of the result opens one connection. On SQLite that creates the file if it is missing."""
     if settings.database_url is None:
         return partial(SqliteConnection.open, settings.database_path)
-    if not find_spec("asyncpg"):
-        raise SettingsError(
-            "RELAINE_DATABASE_URL needs PostgreSQL's driver: pip install 'relaine[postgres]'."
-        )
+    url = _server_url(settings.database_url)
     from relaine_bot.store.postgres import PostgresConnection
 
-    return partial(PostgresConnection.open, settings.database_url.get_secret_value())
+    return partial(PostgresConnection.open, url)
 
 
 @asynccontextmanager
 async def open_for_writing(settings: Settings, clock: Clock) -> AsyncIterator[tuple[Store, Keyring]]:
     """The first start makes the keys and the tables."""
     connect = connector(settings)
-    if settings.database_url:
-        async with connected(connect) as connection:
-            keyring = await _keys_for_server(settings, connection)
-    else:
-        keyring = _keys_for_file(settings)
-    ledger = Ledger(keyring.trust, keyring.signer(Role.AUDIT), keyring.head_file)
-    async with open_store(connect, ledger, clock) as store:
-        yield store, keyring
+    async with AsyncExitStack() as stack:
+        stack.enter_context(_folder_locked(settings, fcntl.LOCK_SH, UnderMaintenance))
+        peers: Peers
+        if settings.database_url:
+            from relaine_bot.store.postgres_peers import PostgresPeers
+
+            peers = PostgresPeers(_server_url(settings.database_url))
+            await stack.enter_async_context(peers.present())
+            async with connected(connect) as connection:
+                keyring = await _keys_for_server(settings, connection)
+        else:
+            keyring = _keys_for_file(settings)
+            with _setting_up(settings):
+                peers = FolderPeers(settings.data_dir / "locks", stack.enter_context(ExitStack()))
+        ledger = Ledger(keyring.trust, keyring.signer(Role.AUDIT), keyring.head_file)
+        yield await stack.enter_async_context(open_store(connect, ledger, clock, peers)), keyring
+
+
+@asynccontextmanager
+async def alone(settings: Settings) -> AsyncIterator[None]:
+    """No process has the installation open for writing, and none can open it. It reads no key and no row."""
+    async with AsyncExitStack() as stack:
+        stack.enter_context(_folder_locked(settings, fcntl.LOCK_EX, OthersRunning))
+        if settings.database_url:
+            url = _server_url(settings.database_url)
+            from relaine_bot.store.postgres_peers import only_replica
+
+            await stack.enter_async_context(only_replica(url))
+        yield
 
 
 @asynccontextmanager
@@ -63,17 +86,28 @@ async def open_for_reading(settings: Settings) -> AsyncIterator[tuple[Database, 
         yield database, Keyring(settings.keys_dir)
 
 
+def _server_url(url: SecretStr) -> str:
+    """The driver is an extra, so the modules that need it are imported only after this."""
+    if not find_spec("asyncpg"):
+        raise SettingsError(
+            "RELAINE_DATABASE_URL needs PostgreSQL's driver: pip install 'relaine[postgres]'."
+        )
+    return url.get_secret_value()
+
+
 def _keys_for_file(settings: Settings) -> Keyring:
+    has_database = settings.database_path.exists()
     if not settings.keys_dir.exists():
-        if settings.database_path.exists():
+        if has_database:
             raise SettingsError(
                 f"{settings.database_path} exists, but its keys in {settings.keys_dir} are missing. Put them "
                 f"back from a backup. {_NO_NEW_KEYS}"
             )
         _make_keys(settings)
     keyring = Keyring(settings.keys_dir)
+    has_history = keyring.head_file.read().position > 0
     if not settings.database_path.exists():
-        if keyring.head_file.read().position:
+        if has_history:
             raise SettingsError(
                 f"The keys in {settings.keys_dir} have a history, but {settings.database_path} is missing. "
                 "If it was moved to PostgreSQL, set RELAINE_DATABASE_URL. If it was lost, restore a backup."
@@ -114,8 +148,25 @@ async def _keys_for_server(settings: Settings, connection: Connection) -> Keyrin
 
 def _make_keys(settings: Settings) -> None:
     with _setting_up(settings):
+        try:
+            Keyring.create(settings.keys_dir)
+        except OSError:
+            # Unless another process that shares this folder has just made them.
+            if not settings.keys_dir.exists():
+                raise
+
+
+@contextmanager
+def _folder_locked(settings: Settings, kind: int, otherwise: type[SettingsError]) -> Iterator[None]:
+    with _setting_up(settings):
         settings.data_dir.mkdir(parents=True, exist_ok=True, mode=0o700)
-        Keyring.create(settings.keys_dir)
+        folder = os.open(settings.data_dir, os.O_RDONLY)
+    try:
+        if not try_lock(folder, kind):
+            raise otherwise
+        yield
+    finally:
+        os.close(folder)
 
 
 @contextmanager

@@ -3,16 +3,20 @@
 import asyncio
 import time
 from collections.abc import Awaitable, Callable, Hashable
-from contextlib import suppress
+from contextlib import AbstractAsyncContextManager, nullcontext, suppress
 from typing import Generic, NamedTuple, TypeVar
 
 import structlog
+from cachetools import TTLCache
 
 from relaine_bot.errors import RelaineError
 
 Job = TypeVar("Job", bound=Hashable)
+Lease = Callable[[str], AbstractAsyncContextManager[bool]]
 
 _POLL_SECONDS = 1.0
+_NUDGE_SECONDS = 0.25
+_HEAD_START_SECONDS = 1.0
 _FIRST_RETRY_SECONDS = 1.0
 _LONGEST_RETRY_SECONDS = 60.0
 
@@ -36,6 +40,9 @@ class Worker(Generic[Job]):
     """Runs each job that `find` returns until it no longer returns it.
 
     A job may be found once more just after it was done, so doing it twice must be harmless.
+
+    With a `lease`, one process does a job at a time. The process that queued it gets a head start,
+    because only that one may know where to send the answer.
     """
 
     def __init__(
@@ -45,11 +52,19 @@ class Worker(Generic[Job]):
         do: Callable[[Job], Awaitable[object]],
         *,
         at_once: int,
+        lease: Lease | None = None,
     ) -> None:
         self._name = name
         self._find = find
         self._do = do
         self._at_once = at_once
+        self._lease = lease
+        self._own: TTLCache[Job, None] = TTLCache(10_000, 60)
+        # Jobs that another process queued, with the time at which its head start ends.
+        self._others: dict[Job, float] = {}
+        # What was waiting at the start is nobody's.
+        self._is_recovering = True
+        self._nudge: asyncio.TimerHandle | None = None
         self._running: dict[Job, asyncio.Task[None]] = {}
         self._resting: dict[Job, _Rest] = {}
         self._woken = asyncio.Event()
@@ -58,8 +73,16 @@ class Worker(Generic[Job]):
     def start(self) -> None:
         self._loop = asyncio.create_task(self._run(), name=self._name)
 
-    def wake(self) -> None:
+    def wake(self, *own: Job) -> None:
+        """Look now. `own` are jobs that this process has just queued."""
+        self._own.update(dict.fromkeys(own))
         self._woken.set()
+
+    def nudge(self) -> None:
+        """Look soon, in case the process that queued some work does not get to it."""
+        loop = asyncio.get_running_loop()
+        if self._nudge is None or self._nudge.when() < loop.time():
+            self._nudge = loop.call_later(_NUDGE_SECONDS, self.wake)
 
     async def stop(self, *, grace_seconds: float = 0) -> None:
         """Use the grace to finish what is ready. The rest is found again at the next start."""
@@ -82,7 +105,8 @@ class Worker(Generic[Job]):
             self._woken.clear()
             await self._start_jobs()
             now = time.monotonic()
-            waits = [rest.until - now for rest in self._resting.values() if rest.until > now]
+            times = [*self._others.values(), *(rest.until for rest in self._resting.values())]
+            waits = [moment - now for moment in times if moment > now]
             with suppress(TimeoutError):
                 async with asyncio.timeout(min([_POLL_SECONDS, *waits])):
                     await self._woken.wait()
@@ -90,8 +114,8 @@ class Worker(Generic[Job]):
     async def _start_jobs(self) -> bool:
         if len(self._running) >= self._at_once:
             return False
-        # Jobs that keep failing must not hide the ones behind them.
-        limit = self._at_once + len(self._resting)
+        # Jobs that keep failing, or that are another's, must not hide the ones behind them.
+        limit = self._at_once + len(self._resting.keys() | self._others.keys())
         try:
             found = await self._find(limit)
         except Exception as error:
@@ -100,7 +124,18 @@ class Worker(Generic[Job]):
         if len(found) < limit:
             self._resting = {job: self._resting[job] for job in found if job in self._resting}
         now = time.monotonic()
-        ready = [job for job in found if job not in self._running and self._rest(job).until <= now]
+        if self._lease and not self._is_recovering:
+            self._others = {
+                job: self._others.get(job, now + _HEAD_START_SECONDS)
+                for job in found
+                if job not in self._own and job not in self._running
+            }
+        self._is_recovering = self._is_recovering and len(found) == limit
+        ready = [
+            job
+            for job in found
+            if job not in self._running and max(self._rest(job).until, self._others.get(job, 0)) <= now
+        ]
         for job in ready[: self._at_once - len(self._running)]:
             self._running[job] = asyncio.create_task(self._attempt(job))
         return bool(ready)
@@ -110,8 +145,14 @@ class Worker(Generic[Job]):
 
     async def _attempt(self, job: Job) -> None:
         try:
-            await self._do(job)
-            self._resting.pop(job, None)
+            async with (
+                self._lease(f"{self._name} {_name_of(job)}") if self._lease else nullcontext(True) as is_held
+            ):
+                if is_held:
+                    await self._do(job)
+                    self._resting.pop(job, None)
+                else:
+                    self._resting[job] = _Rest(time.monotonic() + _POLL_SECONDS, 0)
         except Exception as error:
             self._report(error, job)
             backoff = min(max(self._rest(job).seconds * 2, _FIRST_RETRY_SECONDS), _LONGEST_RETRY_SECONDS)
@@ -126,6 +167,11 @@ class Worker(Generic[Job]):
             log.warning("will_retry", worker=self._name, job=job, cause=str(error))
         else:
             log.error("will_retry", worker=self._name, job=job, exc_info=error)
+
+
+def _name_of(job: Hashable) -> str:
+    """The same in every process, whether the job's parts are enums or the strings that were stored."""
+    return " ".join(map(str, job)) if isinstance(job, tuple) else str(job)
 
 
 async def _cancel(tasks: list[asyncio.Task[None]]) -> None:

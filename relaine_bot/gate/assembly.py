@@ -1,12 +1,14 @@
 """The gate's use cases, each handed only the key of its own role."""
 
 import asyncio
+from collections.abc import Awaitable, Callable
 
 from relaine_bot.actions.registry import Registry
 from relaine_bot.config import Config
 from relaine_bot.custody.interceptor import Interceptor
 from relaine_bot.custody.keyring import Keyring
 from relaine_bot.custody.keys import Role
+from relaine_bot.custody.log import Event
 from relaine_bot.domain.people import Directory
 from relaine_bot.domain.policy import Policy
 from relaine_bot.domain.reading import Interpreter
@@ -33,6 +35,7 @@ from relaine_bot.gate.timers import Timekeeper
 from relaine_bot.gate.tokens import Tokens
 from relaine_bot.gate.verification import Verification
 from relaine_bot.gate.waiting import Waiting
+from relaine_bot.store.outbox import Parcel
 from relaine_bot.store.transaction import Transaction
 from relaine_bot.store.writing import Store
 from relaine_bot.worker import Worker
@@ -90,16 +93,44 @@ class Gate:
         tasks = Execution(store.database, for_execution, claiming, actions)
         self._calls = OutsideCalls(store, for_execution, claiming, actions)
         timekeeper = Timekeeper(store, for_policy, eligibility, directory, self._calls)
-        self._reader = Worker("reader", self.drafting.waiting, self.drafting.draft, at_once=REQUESTS_AT_ONCE)
+        self._reader = Worker(
+            "reader",
+            self.drafting.waiting,
+            self.drafting.draft,
+            at_once=REQUESTS_AT_ONCE,
+            lease=store.peers.lease,
+        )
+        # These need no lease: each takes its job in a transaction, which only one process can win.
         self._executor = Worker("executor", tasks.waiting, tasks.run, at_once=_STEPS_AT_ONCE)
         self._caller = Worker("caller", self._calls.waiting, self._calls.run, at_once=_STEPS_AT_ONCE)
         self._timers = Worker("timers", timekeeper.due, timekeeper.fire, at_once=_STEPS_AT_ONCE)
         store.watchers.append(self._wake)
+        store.listeners.append(self._nudge)
+
+    def courier(
+        self,
+        find: Callable[[int], Awaitable[list[Parcel]]],
+        deliver: Callable[[Parcel], Awaitable[object]],
+        *,
+        at_once: int,
+    ) -> Worker[Parcel]:
+        """A worker for the outbox, not yet started. Each parcel is in one replica's hands at a time."""
+        courier = Worker("delivery", find, deliver, at_once=at_once, lease=self.store.peers.lease)
+
+        def wake(committed: Transaction) -> None:
+            if committed.mail:
+                courier.wake(*committed.mail)
+
+        self.store.watchers.append(wake)
+        self.store.listeners.append(lambda _: courier.nudge())
+        return courier
 
     async def start(self) -> None:
         """This is also recovery: the workers find whatever an earlier process left unfinished."""
         await take_up_config(self.config, self.store, self.records, self.eligibility)
-        await self._calls.doubt_what_was_interrupted()
+        if self.store.peers.start_serving():
+            # Otherwise a call in flight may be another's, and is in doubt only when its time is up.
+            await self._calls.doubt_what_was_interrupted()
         for worker in (self._reader, self._executor, self._caller, self._timers):
             worker.start()
 
@@ -112,11 +143,23 @@ class Gate:
         )
 
     def _wake(self, committed: Transaction) -> None:
-        latest = {event.proposal_id: event.status for event, _ in committed.recorded if event.status}
-        for proposal_id in filter(None, latest):
+        for proposal_id, status in _latest_statuses(committed.recorded).items():
             self.waiting.wake(proposal_id)
-        if Status.RECEIVED in latest.values():
-            self._reader.wake()
-        if Status.APPROVED in latest.values():
-            self._executor.wake()
-            self._caller.wake()
+            if status == Status.RECEIVED:
+                self._reader.wake(proposal_id)
+            elif status == Status.APPROVED:
+                self._executor.wake()
+                self._caller.wake()
+
+    def _nudge(self, written_elsewhere: list[tuple[Event, str]]) -> None:
+        for proposal_id, status in _latest_statuses(written_elsewhere).items():
+            self.waiting.wake(proposal_id)
+            if status == Status.RECEIVED:
+                self._reader.nudge()
+            elif status == Status.APPROVED:
+                self._executor.nudge()
+                self._caller.nudge()
+
+
+def _latest_statuses(events: list[tuple[Event, str]]) -> dict[str, str]:
+    return {event.proposal_id: event.status for event, _ in events if event.proposal_id and event.status}

@@ -9,8 +9,8 @@ from relaine_bot.domain.proposal import Proposal
 from relaine_bot.domain.states import Status
 from relaine_bot.gate.records import Records
 
-# For a move made by another process, which this one is not told of.
-_POLL_SECONDS = 1.0
+# Every move wakes its waiters, whichever process made it. This is for when the log cannot be followed.
+_POLL_SECONDS = 10.0
 
 
 def is_in_others_hands(proposal: Proposal) -> bool:

@@ -6,14 +6,17 @@ but no head is signed, so the damage is never papered over.
 """
 
 import asyncio
+from collections.abc import Callable, Sequence
 
 from relaine_bot.custody.faults import BrokenLog
 from relaine_bot.custody.keyring import HeadFile
 from relaine_bot.custody.keys import Signer, Trust
-from relaine_bot.custody.log import Follower, Head, Tip
+from relaine_bot.custody.log import Event, Follower, Head, Tip
 from relaine_bot.domain.states import OPEN
 from relaine_bot.store.connection import StoreError
 from relaine_bot.store.events import Events
+
+Listener = Callable[[list[tuple[Event, str]]], None]
 
 _EVENTS_PER_READ = 2000
 
@@ -22,7 +25,9 @@ def new_follower(trust: Trust) -> Follower:
     return Follower(trust.installation, OPEN)
 
 
-async def follow_log(follower: Follower, events: Events, trust: Trust, kept: Tip) -> None:
+async def follow_log(
+    follower: Follower, events: Events, trust: Trust, kept: Tip, listeners: Sequence[Listener] = ()
+) -> None:
     """Bring `follower` to the end of the stored log, or raise `BrokenLog`.
 
     `kept` must have been read before the transaction saw the database, or it could be honestly ahead.
@@ -34,13 +39,16 @@ async def follow_log(follower: Follower, events: Events, trust: Trust, kept: Tip
     if stored != known:
         while batch := await events.after(follower.tip.position, limit=_EVENTS_PER_READ):
             follower.follow(batch, kept=kept)
+            for listener in listeners:
+                listener(batch)
     reached = max(known.position, kept.position)
     if stored.position < reached:
         raise BrokenLog(stored.position + 1, f"it is missing, and the log had reached event {reached}")
     if stored != follower.tip or (kept.position == stored.position and kept != stored):
         raise BrokenLog(stored.position, "it is not the one that was written there")
-    if stored != known:
-        # Anyone can extend a hash chain. Only the signed head shows that Relaine did.
+    if stored != known or stored != kept:
+        # Anyone can extend a hash chain. Only the signed head shows that Relaine did. An earlier call may
+        # have followed the events and lost its connection before this, and then `kept` is still behind.
         head = await events.head()
         if head is None or head.tip != stored:
             raise BrokenLog(stored.position, "the signed head does not cover it")
@@ -58,18 +66,21 @@ class Ledger:
     def __init__(self, trust: Trust, audit_signer: Signer, head_file: HeadFile) -> None:
         self.follower = new_follower(trust)
         self.fault: BrokenLog | None = None
+        # Each is called with events that another process wrote. They are hints, not yet vouched for.
+        self.listeners: list[Listener] = []
         self._trust = trust
         self._signer = audit_signer
         self._head_file = head_file
 
     async def catch_up(self, events: Events) -> Tip:
-        """Under the write lock, check the log and return the tip that the next event must follow."""
+        """Check the log, at the start of a transaction. Returns the tip that the next event must follow."""
         kept = await read_kept_tip(self._head_file)
         if self.fault is None:
             try:
-                await follow_log(self.follower, events, self._trust, kept)
+                await follow_log(self.follower, events, self._trust, kept, self.listeners)
                 if kept.position < self.follower.tip.position:
-                    # A crash came between a commit and the file. Nothing builds on that commit before this.
+                    # It was another replica's commit, or a crash came between the commit and the file.
+                    # Nothing builds on that commit before this.
                     await self.keep(self.sign(self.follower.tip))
             except BrokenLog as fault:
                 self.fault = fault

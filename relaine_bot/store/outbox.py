@@ -3,6 +3,7 @@
 A row says only who should hear about what. The wording is drawn from current state when it is sent.
 """
 
+import secrets
 from enum import StrEnum
 from typing import NamedTuple
 
@@ -56,9 +57,11 @@ class Outbox:
 
     async def add(self, parcel: Parcel, now: str) -> None:
         await self._db.execute(
-            """INSERT INTO outbox (about, topic, recipient, revision, queued_at) VALUES (?, ?, ?, 1, ?)
-               ON CONFLICT (about, topic, recipient) DO UPDATE SET revision = outbox.revision + 1""",
+            """INSERT INTO outbox (about, topic, recipient, revision, queued_at) VALUES (?, ?, ?, ?, ?)
+               ON CONFLICT (about, topic, recipient) DO UPDATE SET revision = excluded.revision""",
             *parcel,
+            # Random, so that a row queued after the last was settled is never taken for it.
+            secrets.randbits(62),
             now,
         )
 
@@ -73,9 +76,10 @@ class Outbox:
         rows = await self._db.fetch(f"SELECT revision FROM outbox WHERE {_PARCEL}", *parcel)
         return rows[0][0] if rows else None
 
-    async def settle(self, parcel: Parcel, revision: int) -> None:
+    async def settle(self, parcel: Parcel, revision: int) -> bool:
         """The row stays if it was queued again while this revision was being sent."""
-        await self._db.execute(f"DELETE FROM outbox WHERE {_PARCEL} AND revision = ?", *parcel, revision)
+        sql = f"DELETE FROM outbox WHERE {_PARCEL} AND revision = ?"
+        return await self._db.execute(sql, *parcel, revision) == 1
 
 
 class Cards:

@@ -8,7 +8,7 @@ from relaine_bot.custody.links import Actor, HandOff
 from relaine_bot.custody.log import Event, Tip
 from relaine_bot.store.connection import Connection
 from relaine_bot.store.ledger import Ledger
-from relaine_bot.store.outbox import Parcel
+from relaine_bot.store.outbox import Parcel, Topic
 from relaine_bot.store.reading import Tables
 
 
@@ -37,7 +37,7 @@ class Transaction(Tables):
         self.tip = tip
         self.log_fault = ledger.fault
         self.recorded: list[tuple[Event, str]] = []
-        self.has_mail = False
+        self.mail: list[Parcel] = []
         self._follower = ledger.follower
         self._earlier = earlier
 
@@ -88,7 +88,20 @@ class Transaction(Tables):
 
     async def send(self, parcel: Parcel) -> None:
         await self.outbox.add(parcel, self.at)
-        self.has_mail = True
+        self.mail.append(parcel)
+
+    async def settle(self, parcel: Parcel, revision: int) -> None:
+        """That revision has been sent.
+
+        If it is no longer the queued one, another replica may have drawn the card meanwhile and this
+        older drawing landed on top. So the card is drawn once more.
+        """
+        if not await self.outbox.settle(parcel, revision) and parcel.topic == Topic.CARD:
+            await self.send(parcel)
+
+    @property
+    def has_mail(self) -> bool:
+        return bool(self.mail)
 
     def _next_event(self, kind: str, actor: Actor) -> Event:
         return Event(self.tip.position + 1, self.tip.hash, self.at, str(kind), str(actor))

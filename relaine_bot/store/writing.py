@@ -7,7 +7,7 @@ own savepoint. A caller hears back only after the commit, and after the head bes
 
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, TypeVar
@@ -21,6 +21,7 @@ from relaine_bot.store.events import Events
 from relaine_bot.store.ledger import Ledger
 from relaine_bot.store.migrate import migrate
 from relaine_bot.store.outbox import AUDIT_CHANNEL, Parcel, Topic
+from relaine_bot.store.peers import Peers
 from relaine_bot.store.reading import Connect, Database, connected, open_database
 from relaine_bot.store.transaction import EventKind, Transaction
 
@@ -29,6 +30,10 @@ Clock = Callable[[], datetime]
 
 _WRITES_PER_COMMIT = 64
 _INSIST_SECONDS = 1.0
+# For news that was lost, and for SQLite, which sends none.
+_FOLLOW_SECONDS = 1.0
+# However much news there is, following it leaves room for this process's own writes.
+_FOLLOW_PAUSE_SECONDS = 0.02
 
 log = structlog.get_logger()
 
@@ -42,13 +47,18 @@ class _Write:
 
 
 class Store:
-    def __init__(self, connection: Connection, database: Database, ledger: Ledger, clock: Clock) -> None:
+    def __init__(
+        self, connection: Connection, database: Database, ledger: Ledger, clock: Clock, peers: Peers
+    ) -> None:
         self.database = database
         self.read = database.read
         self.clock = clock
         # Each is called with every transaction that has committed.
         self.watchers: list[Callable[[Transaction], None]] = []
+        self.listeners = ledger.listeners
+        self.peers = peers
         self._connection = connection
+        self._connection_is_free = asyncio.Lock()
         self._ledger = ledger
         self._queue: list[_Write] = []
         self._writer: asyncio.Task[None] | None = None
@@ -89,6 +99,17 @@ class Store:
         """Every write begins by checking the log, so an empty one does only that."""
         await self.write(lambda _: asyncio.sleep(0))
 
+    async def follow(self) -> None:
+        """Take in what other processes have written, without keeping them from writing."""
+        async with self._connection_is_free:
+            try:
+                await self._connection.begin_read()
+                await self._ledger.catch_up(Events(self._connection))
+            finally:
+                await self._connection.rollback()
+        if self._ledger.fault and not self._fault_recorded:
+            await self.check_log()
+
     async def halt(self, fault: BrokenLog) -> None:
         """For damage behind the log's end, which only a full replay finds."""
         self._ledger.fault = self._ledger.fault or fault
@@ -102,7 +123,8 @@ class Store:
         while self._queue:
             group, self._queue = self._queue[:_WRITES_PER_COMMIT], self._queue[_WRITES_PER_COMMIT:]
             try:
-                await self._commit(group)
+                async with self._connection_is_free:
+                    await self._commit(group)
             except Exception as error:
                 for write in group:
                     write.error = error
@@ -133,6 +155,7 @@ class Store:
             head = ledger.sign(tip) if tip != start and not fault else None
             if head:
                 await events.set_head(head)
+                await self.peers.announce(db)
             await db.commit()
         except BaseException:
             await db.rollback()
@@ -170,14 +193,46 @@ async def _record_fault(transaction: Transaction, fault: BrokenLog) -> None:
 
 
 @asynccontextmanager
-async def open_store(connect: Connect, ledger: Ledger, clock: Clock) -> AsyncIterator[Store]:
+async def open_store(
+    connect: Connect, ledger: Ledger, clock: Clock, peers: Peers | None = None
+) -> AsyncIterator[Store]:
     """Migrate, then replay the whole log before anything else is written."""
     async with connected(connect) as connection:
         await migrate(connection)
         async with open_database(connect) as database:
-            store = Store(connection, database, ledger, clock)
+            store = Store(connection, database, ledger, clock, peers or Peers())
             try:
-                await store.check_log()
-                yield store
+                await store.follow()
+                async with _following(store):
+                    yield store
             finally:
                 await store.drain()
+
+
+@asynccontextmanager
+async def _following(store: Store) -> AsyncIterator[None]:
+    news, is_over = asyncio.Event(), False
+
+    async def keep_up() -> None:
+        while True:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_FOLLOW_SECONDS):
+                    await news.wait()
+            if is_over:
+                return
+            news.clear()
+            try:
+                await store.follow()
+            except StoreError as error:
+                log.warning("will_retry", worker="follower", cause=str(error))
+            await asyncio.sleep(_FOLLOW_PAUSE_SECONDS)
+
+    store.peers.on_news = news.set
+    follower = asyncio.create_task(keep_up(), name="follower")
+    try:
+        yield
+    finally:
+        # Not cancelled: it shares the writer's connection, and must not leave a transaction open there.
+        is_over = True
+        news.set()
+        await follower

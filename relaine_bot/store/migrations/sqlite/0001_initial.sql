@@ -139,7 +139,7 @@ CREATE TABLE timers (
 ) WITHOUT ROWID;
 CREATE INDEX timers_by_due ON timers (due_at);
 
--- What people still have to be shown. Queueing the same thing again raises its revision, which merges updates.
+-- What people still have to be shown. Queueing the same thing again changes its revision, which merges updates.
 CREATE TABLE outbox (
     about     TEXT NOT NULL,
     topic     TEXT NOT NULL,
