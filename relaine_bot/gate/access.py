@@ -70,12 +70,8 @@ class Access:
         return scope is None or channel in scope.channels
 
     async def shut_out(self, people: set[str], channel: str) -> set[str]:
-        """Those of these members who cannot read the channel."""
-        if not (people and channel):
-            return people
-        if channel in await self.directory.public_channels():
-            return set()
-        return people - await self.directory.members_of(channel)
+        """Those who are not in the channel. Even where they could read it, a mention would not reach them."""
+        return people - await self.directory.members_of(channel) if people and channel else people
 
     async def approvals_channel(self) -> str:
         """Empty where none is set or Relaine is not in it. Kept once found, to spare agents a wait."""

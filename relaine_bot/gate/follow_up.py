@@ -5,7 +5,7 @@ from datetime import UTC, date, datetime, time, timedelta
 from relaine_bot.custody.canonical import timestamp
 from relaine_bot.custody.links import Step
 from relaine_bot.domain.proposal import Proposal
-from relaine_bot.domain.states import Status
+from relaine_bot.domain.states import OPEN, Status
 from relaine_bot.domain.tasks import Task
 from relaine_bot.store.outbox import Parcel, Topic
 from relaine_bot.store.timers import Timer, TimerKind
@@ -22,14 +22,16 @@ async def follow_up(tx: Transaction, before: Proposal, after: Proposal) -> None:
     if after.batch:
         await tx.send(Parcel(after.batch.id, Topic.CARD))
     if after.last.link.step is Step.EXPLAIN:
-        await _tell_requesters(tx, after, Topic.REASON)
+        await _tell_requesters(tx, after, Topic.OUTCOME)
     if after.status is before.status:
         return
     if not after.is_open:
         await tx.timers.clear(after.id)
     if after.status is Status.IN_DOUBT:
         await tx.send(Parcel(after.id, Topic.APPROVERS))
-    if (after.status is Status.IN_DOUBT or not after.is_open) and _is_news(after):
+    if after.batch and after.status is not Status.IN_DOUBT:
+        await _tell_if_batch_has_ended(tx, after, after.batch.id)
+    elif (after.status is Status.IN_DOUBT or not after.is_open) and _is_news(after):
         await _tell_requesters(tx, after, Topic.OUTCOME)
     if after.receipt_hash and after.result and after.snapshot.runner == "task":
         await _after_task(tx, after, Task.model_validate(after.result.output["task"]))
@@ -40,6 +42,14 @@ def _is_news(proposal: Proposal) -> bool:
     is_routine = proposal.requester.kind == "agent" and not (proposal.has_own_card or proposal.batch)
     is_told_otherwise = proposal.status is Status.WITHDRAWN and proposal.latest_move.actor.kind == "system"
     return not (is_routine or is_told_otherwise)
+
+
+async def _tell_if_batch_has_ended(tx: Transaction, member: Proposal, batch_id: str) -> None:
+    if member.is_open or not member.requesting_people:
+        return
+    if not any(row.status in OPEN for row in await tx.proposals.in_batch(batch_id)):
+        for person in member.requesting_people:
+            await tx.send(Parcel(batch_id, Topic.OUTCOME, person))
 
 
 async def _tell_requesters(tx: Transaction, proposal: Proposal, topic: Topic) -> None:

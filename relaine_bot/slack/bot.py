@@ -1,5 +1,6 @@
 """Puts the gate in Slack. This is the only place that is given the means to record a vote."""
 
+import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
@@ -8,11 +9,18 @@ from slack_bolt.async_app import AsyncApp
 from relaine_bot.gate.assembly import Gate
 from relaine_bot.gate.custodian import Custodian
 from relaine_bot.gate.review import Review
+from relaine_bot.slack.asking import Asking
+from relaine_bot.slack.card_delivery import CardDelivery
+from relaine_bot.slack.cards import Cards
+from relaine_bot.slack.deciding import Deciding
 from relaine_bot.slack.delivery import Delivery
 from relaine_bot.slack.exchange import Exchanges
-from relaine_bot.slack.listeners import Listeners
+from relaine_bot.slack.forms import Forms
+from relaine_bot.slack.home import Home
+from relaine_bot.slack.listeners import listen
 from relaine_bot.slack.lookups import Lookups
 from relaine_bot.slack.messenger import Messenger
+from relaine_bot.slack.notice_delivery import NoticeDelivery
 from relaine_bot.slack.web_api import WebApi
 from relaine_bot.store.transaction import Transaction
 from relaine_bot.worker import Worker
@@ -24,37 +32,28 @@ _STOP_GRACE_SECONDS = 2.0
 @asynccontextmanager
 async def attach(gate: Gate, for_review: Custodian, app: AsyncApp, api: WebApi) -> AsyncIterator[Exchanges]:
     """Register the listeners on `app`, and deliver the outbox until the context ends."""
-    messenger = Messenger(api)
-    exchanges = Exchanges(messenger)
-    Listeners(
-        api=api,
-        messenger=messenger,
-        exchanges=exchanges,
-        intake=gate.intake,
-        revising=gate.revising,
-        review=Review(for_review, gate.clicks, gate.records, gate.eligibility),
-        clicks=gate.clicks,
-        lookups=Lookups(gate.access, gate.history, gate.verification, gate.specs),
-    ).register(app)
+    messenger, cards = Messenger(api), Cards(gate)
+    home, forms, lookups = Home(gate, cards, api), Forms(gate), Lookups(gate, cards)
+    exchanges = Exchanges(messenger, home)
+    deciding = Deciding(gate, Review(for_review, gate.clicks, gate.records, gate.eligibility), cards)
+    listen(app, exchanges, Asking(gate, lookups, forms, messenger), deciding, forms, lookups, home)
 
-    delivery = Delivery(
-        gate.store,
-        gate.records,
-        gate.revising,
-        messenger,
-        gate.specs,
-        audit_channel=gate.config.workspace.audit_channel,
-    )
+    notices = NoticeDelivery(gate, cards, messenger)
+    delivery = Delivery(gate.store, CardDelivery(gate, cards, messenger), notices)
     courier = Worker("delivery", delivery.waiting, delivery.deliver, at_once=_PARCELS_AT_ONCE)
 
-    def wake_courier(committed: Transaction) -> None:
+    def wake(committed: Transaction) -> None:
         if committed.has_mail:
             courier.wake()
+        if committed.recorded:
+            home.note_change()
 
-    gate.store.watchers.append(wake_courier)
-    gate.drafting.on_database_error = delivery.tell_of_database_error
+    gate.store.watchers.append(wake)
+    gate.drafting.on_database_error = notices.tell_of_database_error
     courier.start()
+    refreshing = asyncio.create_task(home.keep_fresh())
     try:
         yield exchanges
     finally:
+        refreshing.cancel()
         await courier.stop(grace_seconds=_STOP_GRACE_SECONDS)

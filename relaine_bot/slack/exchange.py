@@ -9,11 +9,15 @@ from typing import Literal
 import structlog
 from slack_bolt.async_app import AsyncAck
 
+from relaine_bot.custody.canonical import JsonObject
 from relaine_bot.domain.refusals import Refused
 from relaine_bot.errors import RelaineError
+from relaine_bot.slack.home import Home
 from relaine_bot.slack.messenger import Messenger
+from relaine_bot.slack.payloads import Act
 from relaine_bot.slack.views import notices
 from relaine_bot.slack.views.blocks import Message, modal
+from relaine_bot.slack.web_api import SlackRefused, SlackUnavailable
 from relaine_bot.store.connection import StoreError
 
 Kind = Literal["command", "click", "submission"]
@@ -26,14 +30,12 @@ log = structlog.get_logger()
 
 
 class Exchange:
-    def __init__(
-        self, kind: Kind, ack: AsyncAck, user: str, response_url: str | None, messenger: Messenger
-    ) -> None:
+    def __init__(self, kind: Kind, ack: AsyncAck, act: Act, messenger: Messenger, home: Home) -> None:
         self._kind = kind
         self._ack = ack
-        self._user = user
-        self._response_url = response_url
+        self._act = act
         self._messenger = messenger
+        self._home = home
         self._deadline = time.monotonic() + _ACK_SECONDS
 
     async def acknowledge(self) -> None:
@@ -41,37 +43,74 @@ class Exchange:
             await self._ack()
 
     async def answer(self, message: Message, *, replace: bool = False) -> None:
-        """Privately, in the acknowledgement itself where Slack allows that and there is still time."""
-        in_ack = self._ack.response is None and time.monotonic() < self._deadline
-        if in_ack and self._kind == "command":
+        """Privately and where the person is looking: in the acknowledgement itself if there is time."""
+        if self._can_ack and self._kind == "command":
             await self._ack(text=message.text, blocks=message.blocks)
-        elif in_ack and self._kind == "submission":
+        elif self._can_ack and self._kind == "submission":
             await self._ack(response_action="update", view=modal("Relaine", message.blocks))
         else:
             await self.acknowledge()
-            await self._messenger.tell(self._user, message, self._response_url, replace=replace)
+            if not await self._answer_in_view(message):
+                await self._messenger.tell(
+                    self._act.actor.id, message, self._act.response_url, replace=replace
+                )
+
+    async def correct(self, errors: dict[str, str]) -> None:
+        """Keep a form open, with each problem under its input."""
+        if self._can_ack:
+            await self._ack(response_action="errors", errors=errors)
+        else:
+            await self.answer(notices.problem(" ".join(errors.values())))
+
+    async def open(self, view: JsonObject) -> None:
+        """In place of the modal that was clicked in, if there is one."""
+        await self.acknowledge()
+        clicked = self._act.clicked_view
+        if clicked and clicked.type == "modal":
+            await self._messenger.update_view(clicked.id, view)
+        else:
+            await self._messenger.open_view(self._act.trigger_id, view)
+
+    @property
+    def _can_ack(self) -> bool:
+        return self._ack.response is None and time.monotonic() < self._deadline
+
+    async def _answer_in_view(self, message: Message) -> bool:
+        if (clicked := self._act.clicked_view) is None:
+            return False
+        try:
+            if clicked.type == "home":
+                await self._home.show(self._act.actor.id, message.blocks)
+            else:
+                await self._messenger.update_view(clicked.id, modal("Relaine", message.blocks))
+        except (SlackRefused, SlackUnavailable):
+            return False
+        return True
 
 
 class Exchanges:
-    def __init__(self, messenger: Messenger) -> None:
+    def __init__(self, messenger: Messenger, home: Home) -> None:
         self._messenger = messenger
+        self._home = home
         # Bolt keeps no reference to a running listener, and does not wait for one at shutdown.
         self._running: set[asyncio.Task[object]] = set()
 
     @asynccontextmanager
-    async def begin(
-        self, kind: Kind, ack: AsyncAck, user: str, response_url: str | None
-    ) -> AsyncIterator[Exchange]:
+    async def begin(self, kind: Kind, ack: AsyncAck, act: Act) -> AsyncIterator[Exchange]:
         """The one boundary where errors become answers."""
-        if task := asyncio.current_task():
-            self._running.add(task)
-            task.add_done_callback(self._running.discard)
-        exchange = Exchange(kind, ack, user, response_url, self._messenger)
+        self.hold()
+        exchange = Exchange(kind, ack, act, self._messenger, self._home)
         try:
             yield exchange
         except Exception as error:
             await exchange.answer(_explain(error))
         await exchange.acknowledge()
+
+    def hold(self) -> None:
+        """Make a stop wait for the listener that calls this."""
+        if task := asyncio.current_task():
+            self._running.add(task)
+            task.add_done_callback(self._running.discard)
 
     async def drain(self) -> None:
         if self._running:

@@ -1,126 +1,90 @@
-"""Bolt's listeners: parse, call one use case, answer.
+"""Bolt's listeners. Each parses its payload and hands it to the one handler that it names."""
 
-A request is stored, and a click is decided or refused, before it is acknowledged.
-"""
-
+import re
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
 
+import structlog
 from slack_bolt.async_app import AsyncAck, AsyncApp
 
 from relaine_bot.custody.canonical import JsonObject
-from relaine_bot.domain.ids import Reference
-from relaine_bot.domain.refusals import Refusal
-from relaine_bot.errors import InvalidInput
-from relaine_bot.gate.clicks import Click, Clicks
-from relaine_bot.gate.intake import Intake
-from relaine_bot.gate.review import Review
-from relaine_bot.gate.revising import Revising
-from relaine_bot.slack.commands import parse_lookup
+from relaine_bot.errors import InvalidInput, RelaineError
+from relaine_bot.slack.asking import Asking
+from relaine_bot.slack.deciding import Deciding
 from relaine_bot.slack.exchange import Exchange, Exchanges, Kind
+from relaine_bot.slack.forms import Forms
+from relaine_bot.slack.home import Home
 from relaine_bot.slack.lookups import Lookups
-from relaine_bot.slack.manifest import COMMAND
-from relaine_bot.slack.messenger import Messenger
-from relaine_bot.slack.payloads import Interaction, SlashCommand, unescape
-from relaine_bot.slack.views import notices
-from relaine_bot.slack.views.blocks import Button
-from relaine_bot.slack.views.card import APPROVE_VIEW
-from relaine_bot.slack.web_api import WebApi
-from relaine_bot.store.connection import StoreError
+from relaine_bot.slack.manifest import COMMAND, SHORTCUT
+from relaine_bot.slack.payloads import Interaction, SlashCommand
+from relaine_bot.slack.views.blocks import Button, Modal
 
 Handler = Callable[[Exchange, Interaction], Awaitable[None]]
 
+log = structlog.get_logger()
 
-class Listeners:
-    def __init__(
-        self,
-        *,
-        api: WebApi,
-        messenger: Messenger,
-        exchanges: Exchanges,
-        intake: Intake,
-        revising: Revising,
-        review: Review,
-        clicks: Clicks,
-        lookups: Lookups,
-    ) -> None:
-        self._api = api
-        self._messenger = messenger
-        self._exchanges = exchanges
-        self._intake = intake
-        self._revising = revising
-        self._review = review
-        self._clicks = clicks
-        self._lookups = lookups
 
-    def register(self, app: AsyncApp) -> None:
-        app.command(COMMAND)(self._command)
-        app.view(APPROVE_VIEW)(self._listener("submission", self._approve))
-        for button, handler in {
-            Button.APPROVE: self._approve,
-            Button.REJECT: self._reject,
-            Button.OPEN: self._open,
-            Button.AGAIN: self._propose_again,
-            Button.OLDER: self._older,
-        }.items():
-            app.action(str(button))(self._listener("click", handler))
+def listen(
+    app: AsyncApp,
+    exchanges: Exchanges,
+    asking: Asking,
+    deciding: Deciding,
+    forms: Forms,
+    lookups: Lookups,
+    home: Home,
+) -> None:
+    buttons: dict[str, Handler] = {
+        Button.APPROVE: deciding.approve,
+        Button.REJECT: deciding.reject,
+        Button.REJECT_WITH_REASON: deciding.ask_for_reason,
+        Button.ADD_REASON: deciding.ask_for_reason,
+        Button.WITHDRAW: deciding.withdraw,
+        Button.OPEN: deciding.open,
+        Button.AGAIN: deciding.propose_again,
+        Button.HAPPENED: deciding.happened,
+        Button.DID_NOT_HAPPEN: deciding.did_not_happen,
+        Button.EDIT: forms.edit,
+        Button.FILL_IN: forms.fill_in,
+        Button.SWITCH_FORM: forms.switch,
+        Button.CHOOSE_TASK: forms.choose_task,
+        Button.TASK_DONE: forms.task_done,
+        Button.OLDER: lookups.older,
+    }
+    modals: dict[str, Handler] = {
+        Modal.APPROVE: deciding.approve,
+        Modal.REJECT: deciding.reject,
+        Modal.REASON: deciding.explain,
+        Modal.FORM: forms.submit,
+    }
 
-    def _listener(self, kind: Kind, handler: Handler) -> Callable[..., Awaitable[None]]:
-        async def listen(ack: AsyncAck, body: JsonObject) -> None:
+    def listener(kind: Kind, handler: Handler) -> Callable[..., Awaitable[None]]:
+        async def on_interaction(ack: AsyncAck, body: JsonObject) -> None:
             act = Interaction.model_validate(body)
-            async with self._exchanges.begin(kind, ack, act.user.id, act.response_url) as exchange:
+            async with exchanges.begin(kind, ack, act) as exchange:
                 await handler(exchange, act)
 
-        return listen
+        return on_interaction
 
-    async def _command(self, ack: AsyncAck, body: JsonObject) -> None:
+    async def on_button(exchange: Exchange, act: Interaction) -> None:
+        if (handler := buttons.get(act.actions[0].action_id.partition(":")[0])) is None:
+            raise InvalidInput("Relaine does not know that button.")
+        await handler(exchange, act)
+
+    async def on_command(ack: AsyncAck, body: JsonObject) -> None:
         command = SlashCommand.model_validate(body)
-        async with self._exchanges.begin("command", ack, command.user_id, command.response_url) as exchange:
-            text = unescape(command.text).strip()
-            if lookup := parse_lookup(text):
-                await exchange.acknowledge()
-                await exchange.answer(await self._lookups.answer(command.user_id, lookup))
-            else:
-                await self._request(exchange, command, text)
+        async with exchanges.begin("command", ack, command) as exchange:
+            await asking.command(exchange, command)
 
-    async def _request(self, exchange: Exchange, command: SlashCommand, text: str) -> None:
+    async def on_home_opened(event: JsonObject) -> None:
+        exchanges.hold()
         try:
-            proposal = await self._intake.receive(command.actor, command.channel_id, text)
-        except StoreError:
-            await exchange.answer(
-                notices.database_failed("it could not take your request. Please try again.")
-            )
-            with suppress(StoreError):
-                await self._intake.record_refusal(command.actor, Refusal.DATABASE_ERROR)
-            return
-        self._messenger.response_urls[proposal.id] = command.response_url
-        await exchange.answer(notices.received(proposal))
+            if event.get("tab") == "home":
+                await home.show(event["user"], [])
+        except RelaineError as error:
+            log.warning("home_not_shown", cause=str(error))
 
-    async def _approve(self, exchange: Exchange, act: Interaction) -> None:
-        await exchange.answer(notices.voted(await self._review.vote(_click(act), "approve")))
-
-    async def _reject(self, exchange: Exchange, act: Interaction) -> None:
-        await exchange.answer(notices.voted(await self._review.vote(_click(act), "reject")))
-
-    async def _propose_again(self, exchange: Exchange, act: Interaction) -> None:
-        await exchange.answer(notices.renewed(await self._revising.propose_again(_click(act))))
-
-    async def _open(self, exchange: Exchange, act: Interaction) -> None:
-        async with self._clicks.admitted(_click(act)) as proposal:
-            view = self._lookups.card(proposal).view()
-        await exchange.acknowledge()
-        await self._api.post("views.open", trigger_id=act.trigger_id, view=view)
-
-    async def _older(self, exchange: Exchange, act: Interaction) -> None:
-        before, _, text = act.value.partition(" ")
-        lookup = parse_lookup(text)
-        if lookup is None or not before.isdecimal():
-            raise InvalidInput("That button does not name a page.")
-        await exchange.acknowledge()
-        await exchange.answer(
-            await self._lookups.answer(act.user.id, lookup, before=int(before)), replace=True
-        )
-
-
-def _click(act: Interaction) -> Click:
-    return Click(act.actor, Reference.parse(act.value), act.card)
+    app.command(COMMAND)(on_command)
+    app.event("app_home_opened")(on_home_opened)
+    app.message_shortcut(SHORTCUT)(listener("click", asking.shortcut))
+    app.block_action(re.compile(".*"))(listener("click", on_button))
+    for callback_id, handler in modals.items():
+        app.view_submission(str(callback_id))(listener("submission", handler))

@@ -1,19 +1,19 @@
 """Answers a lookup with what the person may see."""
 
-from collections.abc import Mapping
-
 from relaine_bot.custody.faults import BrokenLink
-from relaine_bot.domain.params import ActionSpec
+from relaine_bot.domain.actions import UnknownTask
 from relaine_bot.domain.people import Scope
-from relaine_bot.domain.proposal import Proposal
 from relaine_bot.domain.states import Status
-from relaine_bot.gate.access import Access
-from relaine_bot.gate.history import NEWEST, History, Page
-from relaine_bot.gate.verification import Verification
-from relaine_bot.slack.commands import Lookup
-from relaine_bot.slack.views import lookups, notices, trail
+from relaine_bot.errors import InvalidInput
+from relaine_bot.gate.assembly import Gate
+from relaine_bot.gate.filters import parse_filter
+from relaine_bot.gate.history import NEWEST, Page
+from relaine_bot.slack.cards import Cards
+from relaine_bot.slack.commands import Lookup, parse_lookup
+from relaine_bot.slack.exchange import Exchange
+from relaine_bot.slack.payloads import Interaction
+from relaine_bot.slack.views import lookups, notices, spend, tasks, trail
 from relaine_bot.slack.views.blocks import Message
-from relaine_bot.slack.views.card import Card
 from relaine_bot.store.events import AuditFilter
 
 _PAGE_SIZE = 10
@@ -21,43 +21,74 @@ _EVENTS_PER_PAGE = 20
 
 
 class Lookups:
-    def __init__(
-        self, access: Access, history: History, verification: Verification, specs: Mapping[str, ActionSpec]
-    ) -> None:
-        self._access = access
-        self._history = history
-        self._verification = verification
-        self._specs = specs
+    def __init__(self, gate: Gate, cards: Cards) -> None:
+        self._gate = gate
+        self._cards = cards
 
-    def card(self, proposal: Proposal) -> Card:
-        return Card(proposal, self._specs.get(proposal.snapshot.action))
+    def parse(self, text: str) -> Lookup | None:
+        return parse_lookup(text, self._gate.store.clock(), self._gate.specs)
 
     async def answer(self, user: str, lookup: Lookup, *, before: int = NEWEST) -> Message:
         if lookup.name == "help":
             return lookups.help_message()
-        scope, history = await self._access.scope(user), self._history
+        message = await self._answer(user, await self._gate.access.scope(user), lookup, before)
+        if (fault := self._gate.store.log_fault) and lookup.name != "verify":
+            return Message(message.text, notices.halted(fault).blocks + message.blocks)
+        return message
+
+    async def older(self, exchange: Exchange, act: Interaction) -> None:
+        before, _, text = act.value.partition(" ")
+        lookup = self.parse(text)
+        if lookup is None or not before.isdecimal():
+            raise InvalidInput("That button does not name a page.")
+        await exchange.acknowledge()
+        await exchange.answer(
+            await self.answer(act.user.id, lookup, before=min(int(before), NEWEST)), replace=True
+        )
+
+    async def _answer(self, user: str, scope: Scope | None, lookup: Lookup, before: int) -> Message:
+        gate, history = self._gate, self._gate.history
         match lookup.name:
             case "tasks":
                 return lookups.tasks(await history.tasks(scope, before=before, size=_PAGE_SIZE), str(lookup))
             case "pending":
                 page = await history.proposals(scope, Status.PENDING, before=before, size=_PAGE_SIZE)
-                return lookups.pending(
-                    Page([self.card(item) for item in page.items], page.older), str(lookup)
-                )
+                return lookups.pending(Page(list(map(self._cards.bare, page.items)), page.older), str(lookup))
             case "audit":
-                wanted = AuditFilter(proposal_id=lookup.proposal_id)
+                now = gate.store.clock().astimezone((await gate.access.directory.person(user)).zone)
+                wanted = parse_filter(lookup.argument, now, gate.specs)
                 events = await history.events(scope, wanted, before=before, size=_EVENTS_PER_PAGE)
                 return lookups.audit(events, str(lookup))
             case "verify":
-                return lookups.verdict(await self._verification.verify(scope, lookup.proposal_id))
-            case "show":
-                return await self._show(scope, lookup.proposal_id)
+                return lookups.verdict(await gate.verification.verify(scope, lookup.argument or None))
+            case "spend":
+                return spend.spend(await gate.spend.accounts(scope), is_everything=scope is None)
+        if not lookup.argument:
+            return notices.notice(
+                f"Add the id from the foot of a card, as in `/relaine {lookup} P-7K3QX9AB`."
+            )
+        if lookup.argument.startswith("#"):
+            return await self._show_task(scope, int(lookup.argument[1:]))
+        return await self._show(scope, lookup.argument)
 
-    async def _show(self, scope: Scope | None, proposal_id: str | None) -> Message:
-        if proposal_id is None:
-            return notices.notice("Add the id from the foot of a card, as in `/relaine show P-7K3QX9AB`.")
+    async def _show(self, scope: Scope | None, proposal_id: str) -> Message:
         try:
-            proposal = await self._history.proposal(scope, proposal_id)
+            proposal = await self._gate.history.proposal(scope, proposal_id)
         except BrokenLink as fault:
             return trail.shown_broken(fault)
-        return trail.shown(proposal, self.card(proposal) if proposal.frozen else None)
+        return trail.shown(proposal, await self._cards.of(proposal) if proposal.frozen else None)
+
+    async def _show_task(self, scope: Scope | None, number: int) -> Message:
+        gate = self._gate
+        task = await gate.records.with_tasks(lambda book: book.get(number))
+        if task is None or (
+            scope and task.channel not in scope.channels and scope.user not in (task.requester, task.assignee)
+        ):
+            raise UnknownTask(number)
+        written = await gate.history.events(
+            scope, AuditFilter(task_id=number, outcome=Status.SUCCEEDED), size=_PAGE_SIZE
+        )
+        changes = await gate.records.sound(
+            list(dict.fromkeys(event.proposal_id or "" for event in written.items))
+        )
+        return tasks.task_history(task, list(map(self._cards.bare, changes)))

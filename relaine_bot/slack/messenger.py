@@ -2,6 +2,7 @@
 
 from cachetools import TTLCache
 
+from relaine_bot.custody.canonical import JsonObject
 from relaine_bot.slack.views.blocks import Message
 from relaine_bot.slack.web_api import WebApi
 from relaine_bot.store.outbox import Place
@@ -34,3 +35,9 @@ class Messenger:
 
     async def update(self, place: Place, message: Message) -> None:
         await self._api.post("chat.update", channel=place.channel, ts=place.ts, **message._asdict())
+
+    async def open_view(self, trigger_id: str, view: JsonObject) -> None:
+        await self._api.post("views.open", trigger_id=trigger_id, view=view)
+
+    async def update_view(self, view_id: str, view: JsonObject) -> None:
+        await self._api.post("views.update", view_id=view_id, view=view)

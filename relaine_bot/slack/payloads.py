@@ -5,6 +5,8 @@ import re
 from pydantic import BaseModel, ConfigDict
 
 from relaine_bot.custody.links import Actor
+from relaine_bot.domain.ids import Reference
+from relaine_bot.gate.clicks import Click
 from relaine_bot.store.outbox import Place
 
 _TOKEN = re.compile(r"<([^<>|]*)(?:\|([^<>]*))?>")
@@ -26,6 +28,10 @@ class SlashCommand(_Payload):
     def actor(self) -> Actor:
         return Actor(kind="person", id=self.user_id, team=self.team_id)
 
+    @property
+    def clicked_view(self) -> None:
+        return None
+
 
 class User(_Payload):
     id: str
@@ -35,6 +41,19 @@ class User(_Payload):
 
 class Team(_Payload):
     id: str
+    domain: str | None = None
+
+
+class Channel(_Payload):
+    id: str
+
+
+class Said(_Payload):
+    """The message that a shortcut was run on."""
+
+    ts: str = ""
+    thread_ts: str | None = None
+    text: str = ""
 
 
 class Container(_Payload):
@@ -48,14 +67,39 @@ class Pressed(_Payload):
     value: str = ""
 
 
+class Option(_Payload):
+    value: str
+
+
+class Input(_Payload):
+    value: str | None = None
+    selected_date: str | None = None
+    selected_user: str | None = None
+    selected_option: Option | None = None
+    selected_options: list[Option] | None = None
+
+    @property
+    def entered(self) -> str | list[str]:
+        if self.selected_options is not None:
+            return [option.value for option in self.selected_options]
+        chosen = self.selected_option.value if self.selected_option else None
+        return self.value or self.selected_date or self.selected_user or chosen or ""
+
+
+class ViewState(_Payload):
+    values: dict[str, dict[str, Input]] = {}
+
+
 class View(_Payload):
     id: str
+    type: str = "modal"
+    state: ViewState = ViewState()
     callback_id: str = ""
     private_metadata: str = ""
 
 
 class Interaction(_Payload):
-    """A click, or the submission of a view."""
+    """A click, the submission of a view, or a shortcut."""
 
     user: User
     team: Team | None = None
@@ -64,6 +108,8 @@ class Interaction(_Payload):
     container: Container = Container()
     actions: tuple[Pressed, ...] = ()
     view: View | None = None
+    channel: Channel | None = None
+    message: Said = Said()
 
     @property
     def actor(self) -> Actor:
@@ -79,6 +125,32 @@ class Interaction(_Payload):
         if where.channel_id and where.message_ts and not where.is_ephemeral:
             return Place(where.channel_id, where.message_ts)
         return None
+
+    @property
+    def clicked_view(self) -> View | None:
+        return self.view if self.actions else None
+
+    @property
+    def click(self) -> Click:
+        return Click(self.actor, Reference.parse(self.value), self.card)
+
+    @property
+    def entered(self) -> dict[str, str | list[str]]:
+        """A form's inputs, by block id."""
+        blocks = self.view.state.values if self.view else {}
+        return {block_id: item.entered for block_id, inputs in blocks.items() for item in inputs.values()}
+
+    @property
+    def permalink(self) -> str | None:
+        """Made here, since Slack's own call for it fails in channels that Relaine is not in."""
+        if not (self.channel and self.message.ts):
+            return None
+        host = f"{self.team.domain}.slack.com" if self.team and self.team.domain else "slack.com"
+        url = f"https://{host}/archives/{self.channel.id}/p{self.message.ts.replace('.', '')}"
+        return f"{url}?thread_ts={self.message.thread_ts}" if self.message.thread_ts else url
+
+
+Act = SlashCommand | Interaction
 
 
 def unescape(text: str) -> str:

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from .delivery import Delivery
 from .directory import Directory
 from .faults import Faults
+from .files import Files
 from .history import History
 from .installation import Installation
 from .response_urls import ResponseUrls
@@ -24,6 +25,7 @@ class State:
         self.watchers: set[Callable[[], None]] = set()
         self.clock = Clock()
         self.faults = Faults()
+        self.files = Files()
         self.app = Installation(manifest)
         self.directory = Directory(self.app.name)
         self.history = History(self.directory, self.changed)

@@ -25,6 +25,8 @@ _METHODS: dict[str, tuple[Callable[[State, Json], Json], str | None]] = {
     "conversations.info": (reading.conversation_info, None),
     "conversations.list": (reading.list_conversations, None),
     "conversations.members": (reading.conversation_members, None),
+    "files.completeUploadExternal": (writing.share_files, "files:write"),
+    "files.getUploadURLExternal": (writing.reserve_file, "files:write"),
     "usergroups.list": (reading.list_groups, "usergroups:read"),
     "usergroups.users.list": (reading.group_members, "usergroups:read"),
     "users.conversations": (reading.user_conversations, None),
@@ -35,7 +37,7 @@ _METHODS: dict[str, tuple[Callable[[State, Json], Json], str | None]] = {
     "views.push": (writing.push_view, None),
     "views.update": (writing.update_view, None),
 }
-_JSON_ARGUMENTS = ("blocks", "view", "metadata")
+_JSON_ARGUMENTS = ("blocks", "view", "metadata", "files")
 
 
 class WebApi:
@@ -48,6 +50,8 @@ class WebApi:
             web.get("/api/{method}", self._call),
             web.post("/api/{method}", self._call),
             web.post("/respond/{key}", self._respond),
+            web.post("/upload/{key}", self._state.files.receive),
+            web.get("/files/{key}/{name}", self._state.files.download),
             web.get("/link", self._state.delivery.accept),
         ]
 

@@ -48,6 +48,7 @@ class Workspace(People):
         self.calls = state.calls
         self.pings = state.history.pings
         self.faults = state.faults
+        self.files = state.files
 
         self._api = WebApi(state, rate_limits=rate_limits)
         self._page = PageServer(state, self, examples=examples, notice=notice)

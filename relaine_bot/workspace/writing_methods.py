@@ -1,4 +1,6 @@
-"""The Web API methods that show something: `chat.*` and `views.*`."""
+"""The Web API methods that show something: `chat.*`, `views.*` and `files.*`."""
+
+from urllib.parse import quote
 
 from .directory import BOT_USER, Channel
 from .history import Content
@@ -64,6 +66,30 @@ def publish_view(state: State, args: Json) -> Json:
     if user not in state.directory.users:
         raise Refusal("invalid_arguments")
     return {"view": view_object(state.views.publish(user, args.get("view"), args.get("hash")))}
+
+
+def reserve_file(state: State, args: Json) -> Json:
+    file = state.files.reserve(args.get("filename"), args.get("length"))
+    return {"upload_url": f"{state.base_url}/upload/{file.key}", "file_id": file.id}
+
+
+def share_files(state: State, args: Json) -> Json:
+    """The page has no file viewer, so a shared file is a message with a link."""
+    listed = args.get("files")
+    if not (isinstance(listed, list) and listed and all(isinstance(item, dict) for item in listed)):
+        raise Refusal("invalid_arguments")
+    # Unlike posting, this takes only a conversation id.
+    if args.get("channel_id") not in state.directory.channels:
+        raise Refusal("channel_not_found")
+    channel, lines = _destination(state, {"channel": args["channel_id"]}), []
+    for item in listed:
+        file = state.files.get(str(item.get("id")))
+        if file is None or file.content is None:
+            raise Refusal("file_not_found")
+        file.channel, name = channel.id, quote(file.name, safe="")
+        lines.append(f"📎 <{state.base_url}/files/{file.key}/{name}|{name}>")
+    state.history.post(channel.id, Content("\n".join(lines), []))
+    return {"files": [{"id": item["id"], "title": item.get("title", "")} for item in listed]}
 
 
 def _destination(state: State, args: Json) -> Channel:

@@ -12,7 +12,7 @@ MEMBERS = (ADA, BEN, CHLOE, DEV)
 
 
 def answers(bot):
-    return [message.text for user in MEMBERS for message in bot.ws.private(user)]
+    return [message.text for user in MEMBERS for message in bot.ws.private(user) if message.only_for]
 
 
 @pytest.mark.parametrize("seed", [1, 2, 3])

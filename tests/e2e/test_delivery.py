@@ -17,7 +17,7 @@ async def test_a_passing_failure_only_delays_the_card_and_its_update(bot, fault)
     bot.ws.faults.fail("chat.postMessage", **fault)
     bot.ws.faults.fail("chat.update", **fault)
     await bot.approve(await bot.propose())
-    assert len(calls(bot, "chat.postMessage")) == 2
+    assert [call.args["channel"] for call in calls(bot, "chat.postMessage")].count(APPROVALS) == 2
     assert len(bot.ws.messages(APPROVALS)) == len(bot.tasks()) == 1
 
 
@@ -45,7 +45,7 @@ async def test_queued_updates_merge_into_one(bot):
 async def test_a_card_that_slack_will_not_draw_still_leads_to_a_decision(bot):
     bot.ws.faults.fail("chat.postMessage", error="invalid_blocks")
     card = await bot.propose()
-    assert labels(card) == ["Review in full", "Reject"]
+    assert labels(card) == ["Review in full", "Reject", "Edit", "Withdraw"]
 
     await bot.ws.click(BEN, card, "Review in full")
     await bot.ws.submit(BEN, await bot.ws.until(lambda: bot.ws.modal(BEN)))

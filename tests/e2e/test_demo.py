@@ -27,7 +27,7 @@ async def test_the_demo_reaches_an_approved_task_and_keeps_it_across_a_restart(p
         await page.goto(demo.url)
         await page.get_by_role("radio", name="Ben").check()
         await page.get_by_role("button", name="Approve", exact=True).click()
-        await expect(page.get_by_text("Updated task #1")).to_be_visible()
+        await expect(page.get_by_text("Updated task #1").first).to_be_visible()
 
     listed = subprocess.check_output([sys.executable, "-m", "relaine_bot", "tasks", "--demo", "--json"])
     assert [task["status"] for task in json.loads(listed)] == ["done"]

@@ -18,7 +18,7 @@ def snapshot_of(bot, proposal_id):
 async def test_an_approved_request_makes_one_task_with_a_signed_trail(bot):
     card = await bot.propose('add "Renew the certificate"')
     proposal_id, fingerprint = card.buttons[0].value.split(":")
-    assert labels(card) == ["Approve", "Reject"]
+    assert labels(card) == ["Approve", "Reject", "Edit", "Withdraw"]
     for shown in (
         "Create a task",
         "Renew the certificate",
@@ -74,9 +74,10 @@ async def test_a_rejection_runs_nothing(bot):
 async def test_an_update_shows_before_and_after(bot):
     await bot.add_task("Old name")
     card = await bot.propose('rename #1 to "New name"')
-    [change] = [part for part in card.blocks[1]["elements"] if part["elements"][0]["text"] == "Title: "]
+    [change] = [part for part in card.blocks[1]["elements"] if part["elements"][0]["text"] == "Title"]
     assert [element["text"].strip() for element in change["elements"]] == [
-        "Title:",
+        "Title",
+        ":",
         "Old name",
         "→",
         "New name",
@@ -150,7 +151,7 @@ async def test_a_card_too_long_to_show_has_approve_only_behind_its_button(bot):
     title = "\u200b".join("x" * 100)
     await bot.add_task("y" * 200)
     card = await bot.propose(f'rename #1 to "{title}"')
-    assert labels(card) == ["Review in full", "Reject"]
+    assert labels(card) == ["Review in full", "Reject", "Edit", "Withdraw"]
 
     await bot.ws.click(BEN, card, "Review in full")
     view = await bot.ws.until(lambda: bot.ws.modal(BEN))

@@ -45,4 +45,4 @@ async def approve_a_first_task(page):
     await page.get_by_role("group", name="Examples").get_by_role("button").first.click()
     await page.get_by_role("textbox", name="Message").press("Enter")
     await page.get_by_role("button", name="Approve", exact=True).click(timeout=15_000)
-    await expect(page.get_by_text("Created task #1")).to_be_visible(timeout=15_000)
+    await expect(page.get_by_text("Created task #1").first).to_be_visible(timeout=15_000)

@@ -16,17 +16,40 @@ from relaine_bot.domain.text import shorten, visible
 Block = JsonObject
 
 _SECTION_MAX_LENGTH = 2900
+_RUN_MAX_LENGTH = 3000
+# Slack allows 75, and may count an emoji as two.
+_LABEL_MAX_LENGTH = 37
 _SLACK_ID = re.compile(r"[A-Z][A-Z0-9]+")
 
 
 class Button(StrEnum):
-    """The `action_id` of each button."""
+    """The `action_id` of each button, before any `:` that tells several of a kind apart."""
 
     APPROVE = "approve"
     REJECT = "reject"
+    REJECT_WITH_REASON = "reject_with_reason"
+    ADD_REASON = "add_reason"
+    EDIT = "edit"
+    WITHDRAW = "withdraw"
     OPEN = "open"
     AGAIN = "again"
+    HAPPENED = "happened"
+    DID_NOT_HAPPEN = "did_not_happen"
+    FILL_IN = "fill_in"
+    SWITCH_FORM = "switch_form"
+    CHOOSE_TASK = "choose_task"
+    TASK_DONE = "task_done"
     OLDER = "older"
+    EVIDENCE = "evidence"
+
+
+class Modal(StrEnum):
+    """The `callback_id` of each view that can be submitted."""
+
+    APPROVE = "approve_view"
+    REJECT = "reject_view"
+    REASON = "reason_view"
+    FORM = "form_view"
 
 
 class Message(NamedTuple):
@@ -39,6 +62,12 @@ def plain(text: str) -> JsonObject:
     return {"type": "plain_text", "text": text, "emoji": False}
 
 
+def label(text: str) -> str:
+    """Somebody's words, cut to fit a button or an option."""
+    shown = visible(text)
+    return shorten(shown, 2 * _LABEL_MAX_LENGTH if max(shown, default="") <= "\uffff" else _LABEL_MAX_LENGTH)
+
+
 def mrkdwn(text: str) -> JsonObject:
     return {"type": "mrkdwn", "text": text, "verbatim": True}
 
@@ -49,6 +78,11 @@ def header(text: str) -> Block:
 
 def section(text: str) -> Block:
     return {"type": "section", "text": mrkdwn(text)}
+
+
+def line(text: str, accessory: JsonObject) -> Block:
+    """Somebody's words with a button beside them. Plain text has no markup."""
+    return {"type": "section", "text": plain(shorten(visible(text), 300)), "accessory": accessory}
 
 
 def sections(lines: Iterable[str]) -> list[Block]:
@@ -71,13 +105,21 @@ def divider() -> Block:
 
 
 def actions(*buttons: JsonObject) -> Block:
-    return {"type": "actions", "elements": list(buttons)}
+    elements = [
+        item | {"action_id": f"{item['action_id']}:{place}"} if _has_twin(item, buttons) else item
+        for place, item in enumerate(buttons)
+    ]
+    return {"type": "actions", "elements": elements}
+
+
+def _has_twin(item: JsonObject, buttons: Iterable[JsonObject]) -> bool:
+    return sum(other["action_id"] == item["action_id"] for other in buttons) > 1
 
 
 def button(
-    label: str, action: Button, value: object, style: Literal["primary", "danger"] | None = None
+    text: str, action: Button, value: object, style: Literal["primary", "danger"] | None = None
 ) -> JsonObject:
-    element = {"type": "button", "text": plain(label), "action_id": action, "value": str(value)}
+    element = {"type": "button", "text": plain(text), "action_id": action, "value": str(value)}
     return element | ({"style": style} if style else {})
 
 
@@ -86,16 +128,30 @@ def rich_text(*parts: JsonObject) -> Block:
 
 
 def paragraph(*elements: JsonObject) -> JsonObject:
-    return {"type": "rich_text_section", "elements": list(elements)}
+    return {"type": "rich_text_section", "elements": _in_pieces(elements)}
 
 
 def quote(*elements: JsonObject) -> JsonObject:
-    return {"type": "rich_text_quote", "elements": list(elements)}
+    return {"type": "rich_text_quote", "elements": _in_pieces(elements)}
+
+
+def _in_pieces(elements: Iterable[JsonObject]) -> list[JsonObject]:
+    """Slack documents no limit for one run of rich text, so none is longer than a section may be."""
+    pieces = []
+    for element in elements:
+        text = element["text"] if element["type"] == "text" else None
+        starts = range(0, len(text or ""), _RUN_MAX_LENGTH)
+        pieces += (
+            [element]
+            if text is None
+            else [element | {"text": text[at : at + _RUN_MAX_LENGTH]} for at in starts]
+        )
+    return pieces
 
 
 def words(
     text: str,
-    *styles: Literal["bold", "italic", "strike"],
+    *styles: Literal["bold", "italic", "strike", "code"],
     keep_lines: bool = False,
     limit: int | None = None,
 ) -> JsonObject:
@@ -106,6 +162,20 @@ def words(
 
 def user(user_id: str) -> JsonObject:
     return {"type": "user", "user_id": user_id} if _SLACK_ID.fullmatch(user_id) else words(user_id)
+
+
+def link(url: str, text: str) -> JsonObject:
+    return {"type": "link", "url": url, "text": text}
+
+
+def field(block_id: str, caption: str, element: JsonObject, *, optional: bool, hint: str = "") -> Block:
+    block = {"type": "input", "block_id": block_id, "label": plain(shorten(visible(caption), 150))}
+    block |= {"hint": plain(shorten(visible(hint), 150))} if hint.strip() else {}
+    return block | {"optional": optional, "element": element | {"action_id": "value"}}
+
+
+def option(text: str, value: object) -> JsonObject:
+    return {"text": plain(label(text)), "value": str(value)}
 
 
 def modal(title: str, blocks: list[Block], **fields: object) -> JsonObject:
@@ -133,5 +203,16 @@ def when(moment: str) -> str:
 
 
 def day(iso_date: str) -> str:
-    parsed = date.fromisoformat(iso_date)
+    try:
+        parsed = date.fromisoformat(iso_date)
+    except ValueError:
+        return iso_date
     return f"{parsed:%A} {parsed.day} {parsed:%B %Y}"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def text_length(parts: Iterable[JsonObject]) -> int:
+    return sum(len(element.get("text", "")) for part in parts for element in part["elements"])

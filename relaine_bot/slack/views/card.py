@@ -1,72 +1,112 @@
 """The card, and the view behind it. Approve appears only where every parameter is shown in full."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 from relaine_bot.custody.canonical import JsonObject
 from relaine_bot.custody.faults import BrokenLink
+from relaine_bot.domain.limits import REASON_MAX_LENGTH
 from relaine_bot.domain.params import ActionSpec
 from relaine_bot.domain.proposal import Proposal
-from relaine_bot.domain.states import RENEWABLE, Status
+from relaine_bot.domain.states import Status
+from relaine_bot.gate.revising import can_be_renewed
+from relaine_bot.gate.spending import Background
 from relaine_bot.slack.views.blocks import (
     Block,
     Button,
     Message,
+    Modal,
     actions,
     button,
     code,
     context,
+    field,
     header,
+    mention,
     modal,
     paragraph,
     plain,
     rich_text,
     section,
+    sections,
     when,
     words,
 )
+from relaine_bot.slack.views.deciders import Deciders
 from relaine_bot.slack.views.facts import Facts
-from relaine_bot.slack.views.outcome import standing, who
+from relaine_bot.slack.views.outcome import rejection_reason, standing, who, word
+from relaine_bot.slack.views.terms import terms
 
-APPROVE_VIEW = "approve_view"
+REASON_FIELD = "reason"
+SHORTENED = "Shortened here. The button opens the full text."
+NOT_SHOWN = "Slack could not show this here."
 
 
 @dataclass(frozen=True)
 class Card:
     proposal: Proposal
     spec: ActionSpec | None
+    deciders: Deciders | None = None
+    background: Background | None = None
     renewed_as: str | None = None
 
-    @property
+    @cached_property
     def facts(self) -> Facts:
         return Facts(self.proposal.snapshot, self.spec)
+
+    @property
+    def members(self) -> list[Proposal]:
+        return [self.proposal]
 
     @property
     def is_pending(self) -> bool:
         return self.proposal.status is Status.PENDING
 
     def message(self) -> Message:
-        facts = self.facts
-        return self._message(facts.for_card(), is_whole=facts.fit_on_card)
+        content = [*self.facts.for_card(), *self._terms(in_full=False)]
+        return self._message(content, is_whole=self.facts.fit_on_card)
 
     def without_content(self) -> Message:
         """For when Slack refuses the card itself. It still leads to the full text."""
-        return self._message([rich_text(paragraph(words("Slack could not show this here.")))], is_whole=False)
+        return self._message([rich_text(paragraph(words(NOT_SHOWN)))], is_whole=False)
 
     def summary(self) -> list[Block]:
         """For a private lookup, which is never updated and so offers no decision of its own."""
-        facts = self.facts
-        offer = [actions(self.open_button())] if self.is_pending or not facts.fit_on_card else []
-        return [header(facts.heading), *facts.for_card(), *self._standing(), *offer, self._small_print()]
+        facts, is_waiting = self.facts, self.proposal.status in (Status.PENDING, Status.IN_DOUBT)
+        offer = [actions(self.open_button())] if is_waiting or not facts.fit_on_card else []
+        content = [*facts.for_card(), *self._terms(in_full=False)]
+        return [header(facts.heading), *content, *self._standing(), *offer, self._small_print()]
 
     def view(self) -> JsonObject:
-        blocks = [header(self.facts.heading), *self.facts.in_full(), *self._standing(), self._small_print()]
+        proposal, buttons = self.proposal, self._other_buttons()
+        blocks = [
+            header(self.facts.heading),
+            *self.facts.in_full(),
+            *self._terms(in_full=True),
+            *self._standing(),
+        ]
+        blocks += [*([actions(*buttons)] if buttons else []), self._small_print()]
         if not self.is_pending:
-            return modal(self.proposal.id, blocks)
+            return modal(proposal.id, blocks)
         return modal(
-            f"Review {self.proposal.id}",
+            f"Review {proposal.id}",
             blocks,
-            submit=plain("Approve"),
-            callback_id=APPROVE_VIEW,
+            submit=plain("Buy one retry" if proposal.snapshot.repeat_of else "Approve"),
+            callback_id=Modal.APPROVE,
+            private_metadata=str(proposal.reference),
+        )
+
+    def reason_view(self) -> JsonObject:
+        box = {"type": "plain_text_input", "multiline": True, "max_length": REASON_MAX_LENGTH}
+        hint = "It goes to the requester, and is shown on the card."
+        return modal(
+            f"Reject {self.proposal.id}",
+            [
+                rich_text(paragraph(words(self.facts.gist, limit=300))),
+                field(REASON_FIELD, "Reason", box, optional=False, hint=hint),
+            ],
+            submit=plain("Reject" if self.is_pending else "Send"),
+            callback_id=Modal.REJECT if self.is_pending else Modal.REASON,
             private_metadata=str(self.proposal.reference),
         )
 
@@ -76,37 +116,64 @@ class Card:
         return button("Show in full", Button.OPEN, self.proposal.reference)
 
     def _message(self, content: list[Block], *, is_whole: bool) -> Message:
-        proposal, reference = self.proposal, self.proposal.reference
+        proposal, snapshot = self.proposal, self.proposal.snapshot
         buttons = [] if is_whole else [self.open_button()]
-        if self.is_pending:
-            buttons = buttons or [button("Approve", Button.APPROVE, reference, "primary")]
-            buttons.append(button("Reject", Button.REJECT, reference, "danger"))
-        elif proposal.status in RENEWABLE and not self.renewed_as:
-            buttons.append(button("Propose again", Button.AGAIN, reference))
+        if is_whole and self.is_pending:
+            text = f"Buy one retry ({snapshot.cost})" if snapshot.repeat_of else "Approve"
+            buttons.append(button(text, Button.APPROVE, proposal.reference, "primary"))
+        buttons += self._other_buttons()
         blocks = [
             header(self.facts.heading),
             *content,
-            *([] if is_whole else [context("Shortened here. The button opens the full text.")]),
+            *([] if is_whole else [context(SHORTENED)]),
             *self._standing(),
             *([actions(*buttons)] if buttons else []),
             self._small_print(),
         ]
-        state = "needs a decision" if self.is_pending else f"is {proposal.status.replace('_', ' ')}"
+        state = "needs a decision" if self.is_pending else f"is {word(proposal.status)}"
         return Message(f"Proposal {proposal.id} {state}.", blocks)
 
+    def _other_buttons(self) -> list[JsonObject]:
+        """All that can be pressed without having seen every parameter."""
+        proposal, reference = self.proposal, self.proposal.reference
+        is_unclaimed = proposal.status is Status.APPROVED and proposal.snapshot.runner == "agent"
+        is_in_doubt = proposal.status is Status.IN_DOUBT
+        offers = [
+            # An agent acts on a rejection at once, so a reason added later would come too late for it.
+            (
+                "Reject with a reason",
+                Button.REJECT_WITH_REASON,
+                self.is_pending and proposal.requester.kind == "agent",
+            ),
+            ("Edit", Button.EDIT, self.is_pending),
+            ("Withdraw", Button.WITHDRAW, (self.is_pending or is_unclaimed) and proposal.requesting_people),
+            ("It happened", Button.HAPPENED, is_in_doubt),
+            ("It did not happen", Button.DID_NOT_HAPPEN, is_in_doubt),
+            ("Propose again", Button.AGAIN, can_be_renewed(proposal) and not self.renewed_as),
+        ]
+        reject = [button("Reject", Button.REJECT, reference, "danger")] if self.is_pending else []
+        return reject + [button(text, action, reference) for text, action, is_offered in offers if is_offered]
+
+    def _terms(self, *, in_full: bool) -> list[Block]:
+        return terms(self.proposal.snapshot, self.background, in_full=in_full)
+
     def _standing(self) -> list[Block]:
-        text = standing(self.proposal)
+        lines = [standing(self.proposal)]
+        if self.deciders:
+            lines.append(self.deciders.line(self.proposal))
         if self.renewed_as:
-            text += f"\n🔁 Proposed again as {code(self.renewed_as)}."
-        return [section(text)] if text else []
+            lines.append(f"🔁 Proposed again as {code(self.renewed_as)}.")
+        return [*sections(filter(None, lines)), *rejection_reason(self.proposal)]
 
     def _small_print(self) -> Block:
-        proposal = self.proposal
+        proposal, snapshot = self.proposal, self.proposal.snapshot
+        owners = [mention(name) for name in proposal.requesting_people if name != proposal.requester.id]
         return context(
-            f"Asked by {who(proposal.requester)}",
+            f"Asked by {who(proposal.requester)}" + (f" with {', '.join(owners[:10])}" if owners else ""),
             code(proposal.id),
+            *([f"Replaces {code(snapshot.supersedes)}"] if snapshot.supersedes else []),
             f"Fingerprint {code(proposal.reference.fingerprint[:12])}",
-            *([f"Expires {when(proposal.snapshot.expires_at)}"] if self.is_pending else []),
+            *([f"Expires {when(snapshot.expires_at)}"] if self.is_pending else []),
         )
 
 

@@ -1,25 +1,40 @@
 """A snapshot's content as blocks: every parameter, its old value where it has one, and the rationale."""
 
 import json
+import re
 from dataclasses import dataclass
+from functools import cached_property
 
 from relaine_bot.custody.canonical import JsonObject
 from relaine_bot.domain.params import DATE_FORMAT, PERSON_FORMAT, TASK_FORMAT, ActionSpec
 from relaine_bot.domain.payloads import Snapshot
-from relaine_bot.domain.text import visible
-from relaine_bot.slack.views.blocks import Block, day, paragraph, quote, rich_text, user, words
+from relaine_bot.domain.text import shorten
+from relaine_bot.slack.views.blocks import (
+    Block,
+    day,
+    link,
+    paragraph,
+    quote,
+    rich_text,
+    text_length,
+    user,
+    words,
+)
 
 # Past these, Slack may fold a message behind "see more", and an approver would not have seen it all.
 _CARD_MAX_LENGTH = 1200
 _CARD_MAX_LINES = 16
 _PREVIEW_LENGTH = 100
 _PREVIEW_PARAMS = 7
+_INLINE_MAX_LENGTH = 200
+# Text that would read as another kind of value, or whose edges could not be seen, is shown in quotes.
+_NEEDS_QUOTES = re.compile(r'\A(?:[\s"\[{]|(?:-?[0-9][0-9.eE+-]*|true|false|null|none|)\Z)|\s\Z')
 
 
 @dataclass(frozen=True)
 class Facts:
     snapshot: Snapshot
-    # None where the action is no longer registered.
+    # None where the action is not registered.
     spec: ActionSpec | None
 
     @property
@@ -27,11 +42,22 @@ class Facts:
         return self.spec.description if self.spec else self.snapshot.action
 
     @property
+    def gist(self) -> str:
+        """One line of plain text, for a list. Nothing can be approved from it."""
+        snapshot = self.snapshot
+        if not self._is_task:
+            values = (f"{name} {shorten(_as_json(snapshot.params[name]), 40)}" for name in self._names[:4])
+            return f"{snapshot.action} {', '.join(values)}".rstrip()
+        if snapshot.target is None:
+            return f"New task: {snapshot.params['title']}"
+        changes = (_change(name, snapshot.params[name]) for name in self._names if name in snapshot.before)
+        return f"#{snapshot.params['task_id']} {shorten(snapshot.target, 80)}: {', '.join(changes)}"
+
+    @cached_property
     def fit_on_card(self) -> bool:
         parts = self._parts(limit=None)
-        texts = [element.get("text", "") for part in parts for element in part["elements"]]
-        lines = len(parts) + sum(text.count("\n") for text in texts)
-        return sum(map(len, texts)) <= _CARD_MAX_LENGTH and lines <= _CARD_MAX_LINES
+        breaks = sum(element.get("text", "").count("\n") for part in parts for element in part["elements"])
+        return text_length(parts) <= _CARD_MAX_LENGTH and len(parts) + breaks <= _CARD_MAX_LINES
 
     def in_full(self) -> list[Block]:
         return [rich_text(*self._parts(limit=None))]
@@ -40,61 +66,110 @@ class Facts:
         """In full where that fits, and otherwise the beginning of each value."""
         return self.in_full() if self.fit_on_card else [rich_text(*self._parts(limit=_PREVIEW_LENGTH))]
 
+    def on_one_line(self) -> list[JsonObject]:
+        """Every parameter in full, for a row of a batch. Values are JSON, so that none runs into the next."""
+        snapshot, elements = self.snapshot, []
+        for name in self._names:
+            elements += [words("  "), words(name or '""', "code"), words(" ")]
+            if name in self._before:
+                elements += [words(_as_json(self._before[name]), "strike"), words(" → ", "bold")]
+            value, form = snapshot.params[name], self._properties.get(name, {}).get("format")
+            elements.append(
+                user(value) if form == PERSON_FORMAT and isinstance(value, str) else words(_as_json(value))
+            )
+        remarks = {"Task": snapshot.target, "Note": snapshot.note, "Why": snapshot.rationale}
+        return elements + [
+            words(f"  {name}: {_as_json(text)}", "italic") for name, text in remarks.items() if text
+        ]
+
     def _parts(self, *, limit: int | None) -> list[JsonObject]:
         snapshot = self.snapshot
-        order = [name for name in self._properties if name in snapshot.params]
-        order += [name for name in snapshot.params if name not in order]
-        parts = [part for name in order[: limit and _PREVIEW_PARAMS] for part in self._param(name, limit)]
+        parts = [
+            part for name in self._names[: limit and _PREVIEW_PARAMS] for part in self._param(name, limit)
+        ]
+        parts = parts or [paragraph(words("No parameters.", "italic"))]
         if snapshot.note:
-            parts.append(paragraph(words("Note: ", "bold"), words(snapshot.note, limit=limit)))
+            whose = "The agent notes" if snapshot.drafted_by.kind == "agent" else "Note"
+            parts.append(paragraph(words(f"{whose}: ", "bold"), words(snapshot.note, limit=limit)))
         if snapshot.rationale:
-            label = words(f"Why, according to {self._author}: ", "italic", limit=limit and 2 * limit)
-            parts.append(quote(label, words(snapshot.rationale, keep_lines=not limit, limit=limit)))
+            caption = words(f"Why, according to {self._author}: ", "italic", limit=limit and 2 * limit)
+            parts.append(quote(caption, words(snapshot.rationale, keep_lines=not limit, limit=limit)))
+        if snapshot.source:
+            parts.append(paragraph(words("Made from "), link(snapshot.source, "this message")))
         return parts
 
     @property
-    def _properties(self) -> JsonObject:
-        return self.spec.schema.get("properties", {}) if self.spec else {}
+    def _is_task(self) -> bool:
+        return self.snapshot.runner == "task"
+
+    @property
+    def _before(self) -> JsonObject:
+        """A purchase's before-value is how often its subject was bought, which is no parameter."""
+        return self.snapshot.before if self._is_task else {}
+
+    @cached_property
+    def _properties(self) -> dict[str, JsonObject]:
+        return self.spec.properties if self.spec else {}
+
+    @property
+    def _names(self) -> list[str]:
+        params = self.snapshot.params
+        return [name for name in self._properties | params if name in params]
 
     @property
     def _author(self) -> str:
         reader = self.snapshot.drafted_by
         if reader.kind in ("model", "agent"):
             return f"the {reader.kind} {reader.name}"
-        return "Relaine's quick syntax" if reader.kind == "quick" else "the requester"
+        if reader.kind == "quick":
+            return "Relaine's quick syntax"
+        return "the editor" if self.snapshot.supersedes else "the requester"
 
     def _param(self, name: str, limit: int | None) -> list[JsonObject]:
-        snapshot, schema = self.snapshot, _own_schema(self._properties.get(name, {}))
+        snapshot, schema = self.snapshot, self._properties.get(name, {})
         value = snapshot.params[name]
-        if schema.get("format") == TASK_FORMAT:
+        if self._is_task and schema.get("format") == TASK_FORMAT:
             task = words(f"#{value} {snapshot.target or ''}".rstrip(), limit=limit)
             return [paragraph(words("Task: ", "bold"), task)]
-
-        label = name.replace("_", " ").capitalize() if name in self._properties else name
-        values = [snapshot.before[name], value] if name in snapshot.before else [value]
-        shown = [_value(item, schema, limit) for item in values]
-        if any(len(element.get("text", "")) > 200 or "\n" in element.get("text", "") for element in shown):
+        # An agent chooses its parameters' names, so they must not look like Relaine's own captions.
+        caption = (
+            words(name.capitalize(), "bold") if self._is_task else words(name or '""', "code", limit=limit)
+        )
+        values = [self._before[name], value] if name in self._before else [value]
+        shown = [self._value(item, schema, limit) for item in values]
+        if any(len(text := item.get("text", "")) > _INLINE_MAX_LENGTH or "\n" in text for item in shown):
             # Set apart, so that no line of it can pass for another parameter.
-            captions = [f"{label}, before:", f"{label}, after:"] if len(shown) == 2 else [f"{label}:"]
-            pairs = zip(captions, shown, strict=True)
-            return [part for text, item in pairs for part in (paragraph(words(text, "bold")), quote(item))]
+            pairs = zip([", before:", ", after:"] if len(shown) == 2 else [":"], shown, strict=True)
+            return [
+                part
+                for text, item in pairs
+                for part in (paragraph(caption, words(text, "bold")), quote(item))
+            ]
         if len(shown) == 2:
             shown = [shown[0] | {"style": {"strike": True}}, words("  →  ", "bold"), shown[1]]
-        return [paragraph(words(f"{label}: ", "bold", limit=limit), *shown)]
+        return [paragraph(caption, words(": ", "bold"), *shown)]
+
+    def _value(self, value: object, schema: JsonObject, limit: int | None) -> JsonObject:
+        if value is None and self._is_task:
+            return words("none", "italic")
+        if not isinstance(value, str) or (
+            not self._is_task and _NEEDS_QUOTES.search(value) and "\n" not in value
+        ):
+            is_day = isinstance(value, str) and schema.get("format") == DATE_FORMAT
+            return words(day(str(value)) if is_day else _as_json(value), limit=limit)
+        if schema.get("format") == PERSON_FORMAT and len(value) < _PREVIEW_LENGTH:
+            return user(value)
+        if schema.get("format") == DATE_FORMAT:
+            return words(day(value), limit=limit)
+        text = value.replace("_", " ") if self._is_task and "enum" in schema else value
+        return words(text if text.strip() else _as_json(text), keep_lines=not limit, limit=limit)
 
 
-def _own_schema(schema: JsonObject) -> JsonObject:
-    """An optional parameter's schema is a choice between its own and null."""
-    return next((choice for choice in schema.get("anyOf", ()) if choice.get("type") != "null"), schema)
+def _as_json(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False)
 
 
-def _value(value: object, schema: JsonObject, limit: int | None) -> JsonObject:
+def _change(name: str, value: object) -> str:
     if value is None:
-        return words("none", "italic")
-    if not isinstance(value, str) or not visible(value).strip():
-        return words(json.dumps(value, ensure_ascii=False), limit=limit)
-    if schema.get("format") == PERSON_FORMAT:
-        return user(value)
-    if schema.get("format") == DATE_FORMAT:
-        return words(day(value))
-    return words(value.replace("_", " ") if "enum" in schema else value, keep_lines=not limit, limit=limit)
+        return f"no {name}"
+    return f"new {name}" if name in ("description", "assignee") else f"{name} → {shorten(str(value), 60)}"

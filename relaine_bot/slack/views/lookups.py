@@ -1,10 +1,10 @@
 """The answers to `help`, `tasks`, `pending`, `audit` and `verify`."""
 
-from relaine_bot.custody.canonical import JsonObject
 from relaine_bot.custody.log import Event
 from relaine_bot.domain.tasks import Task
 from relaine_bot.gate.history import Page
 from relaine_bot.gate.verification import Verdict
+from relaine_bot.slack.views.audit import event_line
 from relaine_bot.slack.views.blocks import (
     Block,
     Button,
@@ -14,37 +14,33 @@ from relaine_bot.slack.views.blocks import (
     channel_link,
     code,
     context,
-    day,
     header,
-    mention,
+    line,
     paragraph,
     rich_text,
     section,
     sections,
-    user,
-    when,
     words,
 )
 from relaine_bot.slack.views.card import Card
 from relaine_bot.slack.views.notices import notice
 from relaine_bot.slack.views.outcome import who
+from relaine_bot.slack.views.tasks import task_line
 
-_TITLE_LENGTH = 200
 _FAULTS_SHOWN = 10
-_TASK_MARKS = {"open": "⬜", "in_progress": "🔄", "done": "✅", "cancelled": "🚫"}
-
 _HELP = """\
 *Ask for something.* Relaine posts a card, and nothing happens until a person approves it.
-`/relaine add "Renew the certificate"`
-`/relaine done #3`
-`/relaine rename #3 to "Renew the TLS certificate"`
-Or say it in your own words, in English or French, and a model drafts the card.
+`/relaine add Renew the certificate by Friday for @someone`
+`/relaine done #3`   `/relaine move #3 to Monday`   `/relaine rename #3 to "New title"`
+Or say it in your own words, in English or French. `/relaine` alone opens a form, and any message's menu \
+has *Make a proposal*.
 
-*Look things up.* Only you see the answer.
+*Look things up.* Only you see the answer. Relaine's Home tab shows what waits for you.
 `/relaine tasks`  the tasks that you can see
 `/relaine pending`  what is waiting for a decision
-`/relaine show P-7K3QX9AB`  a proposal and its chain of custody
-`/relaine audit`  what happened, for everything or for one id
+`/relaine show P-7K3QX9AB`  a proposal and its chain of custody; `show #3` for a task
+`/relaine audit`  what happened; narrow it, as in `audit #3` or `audit rejected since monday`
+`/relaine spend`  spend against each budget
 `/relaine verify`  check the signatures, for everything or for one id"""
 
 
@@ -54,23 +50,9 @@ def help_message() -> Message:
 
 def tasks(page: Page[Task], lookup: str) -> Message:
     if not page.items:
-        return notice('There are no tasks that you can see. Try `/relaine add "My first task"`.')
+        return notice("There are no tasks that you can see.")
     return Message(
-        "Tasks", [header("Tasks"), rich_text(*map(_task, page.items)), *_older(page.older, lookup)]
-    )
-
-
-def _task(task: Task) -> JsonObject:
-    details = [
-        *([task.status.replace("_", " ")] if task.status != "open" else []),
-        *([f"{task.priority} priority"] if task.priority != "normal" else []),
-        *([f"due {day(task.due)}"] if task.due else []),
-    ]
-    return paragraph(
-        words(f"{_TASK_MARKS[task.status]} #{task.id} ", "bold"),
-        words(task.title, limit=_TITLE_LENGTH),
-        *(words(f"  ·  {detail}", "italic") for detail in details),
-        *([words("  ·  "), user(task.assignee)] if task.assignee else []),
+        "Tasks", [header("Tasks"), rich_text(*map(task_line, page.items)), *_older(page.older, lookup)]
     )
 
 
@@ -79,16 +61,15 @@ def pending(page: Page[Card], lookup: str) -> Message:
         return notice("Nothing that you can see is waiting for a decision.")
     blocks = [header("Waiting for a decision")]
     for card in page.items:
-        proposal, snapshot = card.proposal, card.proposal.snapshot
-        subject = snapshot.target or str(snapshot.params.get("title", proposal.id))
+        proposal, cost = card.proposal, card.proposal.snapshot.cost
+        where = f" in {channel_link(proposal.channel)}" if proposal.channel else ""
         blocks += [
-            rich_text(
-                paragraph(words(f"{card.facts.heading}: ", "bold"), words(subject, limit=_TITLE_LENGTH))
+            line(card.facts.gist, card.open_button()),
+            context(
+                code(proposal.id),
+                *([str(cost)] if cost else []),
+                f"asked by {who(proposal.requester)}{where}",
             ),
-            section(
-                f"{code(proposal.id)}, asked by {who(proposal.requester)} in {channel_link(proposal.channel)}"
-            )
-            | {"accessory": card.open_button()},
         ]
     return Message("Waiting for a decision", [*blocks, *_older(page.older, lookup)])
 
@@ -96,21 +77,8 @@ def pending(page: Page[Card], lookup: str) -> Message:
 def audit(page: Page[Event], lookup: str) -> Message:
     if not page.items:
         return notice("There are no audit events that you can see.")
-    blocks = [header("Audit log, newest first"), *sections(map(_event, page.items))]
+    blocks = [header("Audit log, newest first"), *sections(map(event_line, page.items))]
     return Message("Audit log", [*blocks, *_older(page.older, lookup)])
-
-
-def _event(event: Event) -> str:
-    kind, _, name = event.actor.partition(":")
-    parts = [
-        when(event.at),
-        *([code(event.proposal_id)] if event.proposal_id else []),
-        f"{code(event.kind)} by {mention(name) if kind == 'person' else code(name)}",
-        *([f"→ {code(event.status)}"] if event.status else []),
-        *([f"({code(event.reason)})"] if event.reason else []),
-        *([f"task #{int(event.task_id)}"] if event.task_id else []),
-    ]
-    return "  ".join(parts)
 
 
 def verdict(found: Verdict) -> Message:

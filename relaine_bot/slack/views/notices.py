@@ -1,23 +1,37 @@
 """Short private messages: what happened, and what to do about it."""
 
+from collections import Counter
+from collections.abc import Sequence
+
 from relaine_bot.custody.faults import CustodyFault
 from relaine_bot.domain.proposal import Proposal
+from relaine_bot.domain.reading import Setback
+from relaine_bot.domain.reasons import sentence
 from relaine_bot.domain.refusals import Refusal, Refused
 from relaine_bot.domain.states import Status
+from relaine_bot.domain.tasks import Task
+from relaine_bot.gate.records import Bundle
+from relaine_bot.gate.review import Tally
 from relaine_bot.slack.views.blocks import (
     Block,
+    Button,
     Message,
+    actions,
+    button,
     channel_link,
     code,
     context,
+    counted,
     header,
+    label,
     paragraph,
     quote,
     rich_text,
     section,
     words,
 )
-from relaine_bot.slack.views.outcome import standing
+from relaine_bot.slack.views.facts import Facts
+from relaine_bot.slack.views.outcome import mark, rejection_reason, result, standing, word
 
 _NOT_A_MEMBER = "Only full members of this workspace can do that, and {}."
 _REFUSALS = {
@@ -26,6 +40,13 @@ _REFUSALS = {
     Refusal.WRONG_FINGERPRINT: "That button's fingerprint is not the stored proposal's.",
     Refusal.NOT_PENDING: "That proposal is no longer waiting for a decision.",
     Refusal.NOT_RENEWABLE: "Only a stale or expired proposal can be proposed again.",
+    Refusal.NOT_AN_APPROVER: "You are not among those who may decide this.",
+    Refusal.OWN_REQUEST: "You count as a requester of this, so someone else must decide it.",
+    Refusal.ALREADY_VOTED: "You have already approved this, and one person counts once.",
+    Refusal.NO_RULE: "Today's rules let nobody decide this.",
+    Refusal.NOT_THE_REQUESTER: "Only a requester can withdraw a proposal.",
+    Refusal.NOT_THE_REJECTER: "Only the person who rejected this can give the reason.",
+    Refusal.NOT_IN_DOUBT: "That proposal is not in doubt.",
     Refusal.GUEST: _NOT_A_MEMBER.format("you are a guest"),
     Refusal.BOT: _NOT_A_MEMBER.format("this account is a bot"),
     Refusal.OUTSIDER: _NOT_A_MEMBER.format("you belong to another organisation"),
@@ -46,25 +67,76 @@ def problem(text: str) -> Message:
 
 
 def received(proposal: Proposal) -> Message:
-    return notice(f"Reading your request ({code(proposal.id)}). Nothing happens until a person approves.")
+    return notice(f"Reading your request ({code(proposal.id)}). Nothing has been changed yet.")
+
+
+def proposed(proposal: Proposal) -> Message:
+    if proposal.status is not Status.PENDING:
+        return notice(f"A rule decided {code(proposal.id)}.\n{result(proposal)}")
+    again = " again" if proposal.snapshot.renews else ""
+    where = f", in {channel_link(proposal.channel)}" if proposal.channel else ""
+    return notice(f"Proposed{again} as {code(proposal.id)}{where}. Nothing happens until it is approved.")
 
 
 def voted(proposal: Proposal) -> Message:
-    verdict = "rejected" if proposal.status is Status.REJECTED else "approved"
-    return notice(f"You {verdict} {code(proposal.id)}.")
+    if proposal.status is Status.REJECTED:
+        message = notice(f"You rejected {code(proposal.id)}.")
+        offer = (
+            []
+            if proposal.remarks
+            else [actions(button("Add a reason", Button.ADD_REASON, proposal.reference))]
+        )
+        return Message(message.text, [*message.blocks, *offer])
+    vote = proposal.votes[-1].statement
+    next_step = result(proposal) or f"That makes {len(vote['voters'])} of {vote['quorum']}."
+    return notice(f"You approved {code(proposal.id)}. {next_step}")
 
 
-def renewed(proposal: Proposal) -> Message:
-    return notice(f"Proposed again as {code(proposal.id)}, in {channel_link(proposal.channel)}.")
+def tallied(tally: Tally) -> Message:
+    rejected = sum(member.status is Status.REJECTED for member in tally.voted)
+    done = {"approved": len(tally.voted) - rejected, "rejected": rejected}
+    said = " and ".join(f"{verb} {counted(count, 'call')}" for verb, count in done.items() if count)
+    refusals = Counter(map(why_refused, tally.refused.values()))
+    return notice(
+        "\n".join(
+            [f"You {said}.", *(f"Not counted for {counted(n, 'call')}: {why}" for why, n in refusals.items())]
+        )
+    )
+
+
+def recorded(proposal: Proposal) -> Message:
+    """The answer to a withdrawal, a reason or the settling of a doubt."""
+    told = result(proposal) or "Your reason has been passed on."
+    return notice(f"{code(proposal.id)}: {told}")
+
+
+def outcome(facts: Facts, proposal: Proposal) -> Message:
+    text = f"Your request {proposal.id} is {word(proposal.status)}."
+    blocks = [rich_text(paragraph(words(facts.gist, "bold", limit=300))), section(standing(proposal))]
+    where = [channel_link(proposal.channel)] if proposal.channel and proposal.has_own_card else []
+    return Message(
+        text, [*blocks, *rejection_reason(proposal), context("Your request", code(proposal.id), *where)]
+    )
+
+
+def batch_outcome(bundle: Bundle) -> Message:
+    counts = Counter(member.status for member in bundle.members)
+    summary = "   ".join(f"{mark(status)} {count} {word(status)}" for status, count in counts.items())
+    blocks = [rich_text(paragraph(words(bundle.title or "A batch", "bold", limit=300))), section(summary)]
+    return Message(f"Batch {bundle.reference.id} has ended.", [*blocks, context(code(bundle.reference.id))])
 
 
 def refusal(refused: Refused) -> Message:
-    message = problem(f"{refused.detail or _REFUSALS[refused.reason]} Nothing was changed.")
-    if refused.proposal:
+    message = problem(f"{why_refused(refused)} Nothing was changed.")
+    if refused.proposal and refused.proposal.frozen:
         # Still pending means that its time ran out a moment ago, ahead of the timer.
         late = refused.proposal.status is Status.PENDING
         message.blocks.append(section("⌛ *Expired.*" if late else standing(refused.proposal)))
     return message
+
+
+def why_refused(refused: Refused) -> str:
+    return refused.detail or _REFUSALS.get(refused.reason) or str(refused)
 
 
 def database_failed(what: str) -> Message:
@@ -74,6 +146,19 @@ def database_failed(what: str) -> Message:
 def explanation(proposal: Proposal) -> Message:
     message = problem(proposal.explanation.message if proposal.explanation else "There is no proposal.")
     message.blocks.extend([*request_quote(proposal), context(code(proposal.id), "Nothing was proposed")])
+    return message
+
+
+def question(proposal: Proposal, choices: Sequence[Task]) -> Message:
+    """An explanation with a way on: the tasks that it might mean, and a form."""
+    message = explanation(proposal)
+    buttons = [
+        button(label(f"#{task.id} {task.title}"), Button.CHOOSE_TASK, f"{proposal.id} {task.id}")
+        for task in choices
+    ]
+    if proposal.requester.kind == "person" and proposal.reason != Setback.NOT_ELIGIBLE:
+        buttons.append(button("Fill in a form", Button.FILL_IN, proposal.id, None if choices else "primary"))
+        message.blocks.insert(-1, actions(*buttons))
     return message
 
 
@@ -90,13 +175,15 @@ def moved(proposal: Proposal) -> Message:
 
 
 def undeliverable(proposal: Proposal) -> Message:
-    cause = proposal.last.link.statement.get("reason", "")
+    cause = proposal.reason or ""
     advice = (
         "Relaine cannot post in a direct message between people, or in a channel that it has not joined. "
         "Ask again in a channel, after `/invite @Relaine` if it is not there yet."
         if cause in _NO_PLACE
         else f"Slack refused the card ({code(cause)}). Ask again in a channel where Relaine may post."
     )
+    if proposal.requester.kind == "agent":
+        advice = sentence(cause) or f"Slack refused an agent's card ({code(cause)})."
     message = notice(f"{advice}\n{code(proposal.id)} was withdrawn, and nothing was changed.")
     message.blocks.extend(request_quote(proposal))
     return message
@@ -106,6 +193,13 @@ def row_restored(proposal_id: str) -> Message:
     return notice(
         f"🛑 *Custody fault in {code(proposal_id)}.* Its stored state was edited after it had ended. "
         "Nothing ran, and the signed state was put back. Someone can write to Relaine's database."
+    )
+
+
+def task_restored(task_id: int) -> Message:
+    return notice(
+        f"🛑 *Custody fault in task #{task_id}.* Its row was not what its signed receipt says, and has been "
+        "put back. Someone can write to Relaine's database."
     )
 
 

@@ -1,16 +1,34 @@
 """Where a proposal stands, in a line or two of mrkdwn."""
 
-from relaine_bot.custody.links import Actor, Link
+from relaine_bot.custody.links import Actor, Link, Step
 from relaine_bot.domain.proposal import Proposal
+from relaine_bot.domain.reasons import sentence
 from relaine_bot.domain.states import Status
-from relaine_bot.slack.views.blocks import code, mention, when
+from relaine_bot.slack.views.blocks import Block, code, mention, quote, rich_text, when, words
 
-_WHY = {
-    "not_decided_in_time": "Nobody decided in time.",
-    "not_run_in_time": "It could not be run in time.",
-    "target_changed": "The task changed while this was waiting.",
-    "action_changed": "The action's definition changed while this was waiting.",
+_MARKS = {
+    Status.RECEIVED: "⏳",
+    Status.PENDING: "🟡",
+    Status.APPROVED: "⏳",
+    Status.EXECUTING: "⏳",
+    Status.SUCCEEDED: "🏁",
+    Status.REJECTED: "❌",
+    Status.DENIED: "⛔",
+    Status.EXPIRED: "⌛",
+    Status.WITHDRAWN: "↩️",
+    Status.SUPERSEDED: "✏️",
+    Status.IN_DOUBT: "❓",
 }
+_VOTES_SHOWN = 20
+_WORDS = {Status.SUCCEEDED: "done", Status.PENDING: "waiting", Status.EXECUTING: "running"}
+
+
+def mark(status: Status) -> str:
+    return _MARKS.get(status, "⚠️")
+
+
+def word(status: Status) -> str:
+    return _WORDS.get(status, status.replace("_", " "))
 
 
 def who(actor: Actor) -> str:
@@ -27,32 +45,70 @@ def who(actor: Actor) -> str:
 
 
 def standing(proposal: Proposal) -> str:
-    return "\n".join([*map(_vote, proposal.votes), *filter(None, [result(proposal)])])
+    return "\n".join([*map(vote_line, proposal.votes[-_VOTES_SHOWN:]), *filter(None, [result(proposal)])])
+
+
+def rejection_reason(proposal: Proposal) -> list[Block]:
+    if proposal.status is not Status.REJECTED or not proposal.remarks:
+        return []
+    return [
+        rich_text(
+            quote(words("Reason: ", "italic"), words(proposal.remarks[-1].text, limit=2000, keep_lines=True))
+        )
+    ]
 
 
 def result(proposal: Proposal) -> str | None:
     """None where the votes say it all."""
-    last = proposal.last.link
-    why = _WHY.get(last.statement.get("reason", ""), "")
+    told = _result(proposal, proposal.latest_move, sentence(proposal.reason))
+    return told and " ".join(f"{mark(proposal.status)} {told}".split())
+
+
+def _result(proposal: Proposal, move: Link, why: str) -> str | None:
+    by = f"by {who(move.actor)} on {when(move.at)}"
     match proposal.status:
         case Status.RECEIVED:
-            return "⏳ *Being read.*"
+            return "*Being read.*"
         case Status.PENDING | Status.REJECTED:
             return None
+        case Status.APPROVED if proposal.snapshot.runner == "agent":
+            return "*Waiting for the agent to run it.*"
+        case Status.APPROVED if move.step is Step.EXECUTE:
+            return f"*Trying again* under the same approval. {why}"
         case Status.APPROVED | Status.EXECUTING:
-            return "⏳ *Running…*"
+            return "*Running…*"
+        case Status.SUCCEEDED | Status.FAILED if move.step is Step.RESOLVE:
+            found = "It happened" if proposal.status is Status.SUCCEEDED else "It did not happen"
+            return f"*{found},* as recorded {by}."
         case Status.SUCCEEDED:
-            verb = "Created" if proposal.snapshot.action == "create_task" else "Updated"
-            return f"🏁 *Done.* {verb} task #{proposal.task_id}."
-        case Status.STALE:
-            return f"⚠️ *Stale.* {why} Nothing was changed."
+            return f"*Done.* {_effect(proposal)}"
+        case Status.IN_DOUBT:
+            return f"*In doubt.* {why} It may or may not have happened: find out, then record it."
+        case Status.FAILED if move.step is Step.EXECUTE:
+            return f"*Failed.* {why} {_provider_status(proposal)}"
+        case Status.EXPIRED if move.step is Step.RESTORE:
+            return f"*Expired.* {why}"
         case Status.EXPIRED:
-            return f"⌛ *Expired* on {when(proposal.snapshot.expires_at)}. {why} Nothing was changed."
+            return f"*Expired* on {when(proposal.snapshot.expires_at)}. {why} Nothing was changed."
         case Status.WITHDRAWN:
-            return f"↩️ *Withdrawn* by {who(last.actor)} on {when(last.at)}. Nothing was changed."
-    return f"⚠️ *{proposal.status.replace('_', ' ').capitalize()}.* Nothing was changed."
+            return f"*Withdrawn* {by}. {why} Nothing was changed."
+        case Status.SUPERSEDED:
+            return f"*Edited* {by}, and replaced by {code(proposal.superseded_by or '')}. Its votes are void."
+    return f"*{word(proposal.status).capitalize()}.* {why} Nothing was changed."
 
 
-def _vote(vote: Link) -> str:
+def _effect(proposal: Proposal) -> str:
+    snapshot = proposal.snapshot
+    if snapshot.runner == "task":
+        return f"{'Created' if snapshot.action == 'create_task' else 'Updated'} task #{proposal.task_id}."
+    return _provider_status(proposal) or "The agent reported that it ran."
+
+
+def _provider_status(proposal: Proposal) -> str:
+    output = proposal.result.output if proposal.result and proposal.snapshot.runner == "http" else None
+    return f"The provider answered {int(output['status'])}." if output else ""
+
+
+def vote_line(vote: Link) -> str:
     verdict = "✅ *Approved*" if vote.statement["decision"] == "approve" else "❌ *Rejected*"
     return f"{verdict} by {who(vote.actor)} on {when(vote.at)}"

@@ -3,6 +3,7 @@
 from relaine_bot.custody.faults import BrokenLink
 from relaine_bot.custody.links import Envelope, Link, Step
 from relaine_bot.domain.proposal import Proposal
+from relaine_bot.domain.reasons import sentence
 from relaine_bot.domain.states import Status
 from relaine_bot.slack.views.blocks import (
     Block,
@@ -18,6 +19,8 @@ from relaine_bot.slack.views.blocks import (
 from relaine_bot.slack.views.card import Card, fault_card
 from relaine_bot.slack.views.notices import explanation, request_quote
 from relaine_bot.slack.views.outcome import standing, who
+
+_LINKS_SHOWN = 20
 
 
 def shown(proposal: Proposal, card: Card | None) -> Message:
@@ -43,6 +46,9 @@ def _trail(envelope: Envelope) -> list[Block]:
         f"*{link.position}.* {_story(link)}\n        _{when(link.at)}, signed with the {link.step.role} key_"
         for link in (hand_off.link for hand_off in envelope.hand_offs)
     ]
+    if len(lines) > _LINKS_SHOWN:
+        half = _LINKS_SHOWN // 2
+        lines[half:-half] = [f"_… {len(lines) - _LINKS_SHOWN} more steps, which `/relaine audit` lists …_"]
     return [divider(), *sections(["*Chain of custody*", *lines])]
 
 
@@ -60,9 +66,28 @@ def _story(link: Link) -> str:
             return (
                 f"*{verdict}* by {actor}, who saw the fingerprint {code(link.statement['fingerprint'][:12])}."
             )
+        case Step.RULE if status is Status.APPROVED:
+            return f"*Allowed* by {actor}, with no person asked."
+        case Step.BATCH:
+            return f"*Put on one card* with others, as {code(link.statement['batch'])}."
+        case Step.EXPLAIN:
+            return f"*A reason was given* by {actor}."
+        case Step.INSPECT:
+            return f"*Findings recorded* by {actor}. They authorise nothing."
+        case Step.SUPERSEDE:
+            return f"*Edited* by {actor}, and replaced by {code(link.statement['by'])}."
+        case Step.RESOLVE:
+            return (
+                f"*Recorded* by {actor}: it {'happened' if status is Status.SUCCEEDED else 'did not happen'}."
+            )
         case Step.CLAIM if status is Status.EXECUTING:
-            return "*Approval checked and used up,* so that it cannot be used again."
+            return f"*Approval checked and used up* by {actor}, so that it cannot be used again."
+        case Step.EXECUTE if status is Status.SUCCEEDED and link.actor.kind == "agent":
+            return f"*Reported done* by {actor}. A receipt was stored."
         case Step.EXECUTE if status is Status.SUCCEEDED:
             return "*Done,* exactly as approved. A receipt was stored."
-    reason = f": {code(link.statement['reason'])}" if "reason" in link.statement else ""
-    return f"*Marked {status.replace('_', ' ')}* by {actor}{reason}."
+        case Step.EXECUTE if status is Status.APPROVED:
+            return "*Not sent.* The provider could not be reached, so the approval still stood."
+    return (
+        f"*Marked {status.replace('_', ' ')}* by {actor}. {sentence(link.statement.get('reason'))}".rstrip()
+    )

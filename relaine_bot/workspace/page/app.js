@@ -45,10 +45,12 @@ function receive(latest) {
     setText(byId("trouble"), "The local workspace is not answering. This page reconnects when it is back.");
     return;
   }
+  const isFirst = !world;
   world = latest;
   user = world.me;
   setText(byId("trouble"), world.app.connected ? "" : `Waiting for ${world.app.name} to connect…`);
   draw();
+  if (isFirst && !world.modal) document.querySelector("textarea")?.focus();
 }
 
 /** The chosen channel, or a fallback if this person is not in it. Null stands for the Home tab. */
@@ -110,5 +112,9 @@ function showHome() {
   );
 }
 
+document.addEventListener("permalink", ({ detail }) => {
+  goTo(detail.channel);
+  document.querySelector(`[data-ts="${detail.ts}"]`)?.focus();
+});
 byId("skip").addEventListener("click", () => byId("scroller").focus());
 watch(user, receive);

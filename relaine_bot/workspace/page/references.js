@@ -3,6 +3,7 @@
 import { el } from "./dom.js";
 
 const SAFE_PROTOCOLS = ["http:", "https:", "mailto:"];
+const PERMALINK = /^https:\/\/[\w-]+\.slack\.com\/archives\/(\w+)\/p(\d+)(\d{6})\b/;
 const DAY_SECONDS = 86400;
 const DATE_STYLES = {
   date: { dateStyle: "long" },
@@ -28,6 +29,16 @@ export function isSafeUrl(url) {
 
 export function link(url, label) {
   if (!isSafeUrl(url)) return label || url;
+  // A permalink names Slack's own host, but the message is here.
+  const [, channel, seconds, fraction] = url.match(PERMALINK) ?? [];
+  if (channel) {
+    const detail = { channel, ts: `${seconds}.${fraction}` };
+    const onclick = (event) => {
+      event.preventDefault();
+      document.dispatchEvent(new CustomEvent("permalink", { detail }));
+    };
+    return el("a", { href: location.hash || "#", onclick }, label || url);
+  }
   return el("a", { href: url, title: url, target: "_blank", rel: "noopener noreferrer" }, label || url);
 }
 

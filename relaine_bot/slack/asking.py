@@ -1,0 +1,57 @@
+"""The ways to ask in words: the command and the message shortcut. A request is stored before its answer."""
+
+from contextlib import suppress
+
+from relaine_bot.domain.limits import REQUEST_MAX_LENGTH
+from relaine_bot.domain.refusals import Refusal
+from relaine_bot.gate.assembly import Gate
+from relaine_bot.slack.exchange import Exchange
+from relaine_bot.slack.forms import Forms
+from relaine_bot.slack.lookups import Lookups
+from relaine_bot.slack.messenger import Messenger
+from relaine_bot.slack.payloads import Act, Interaction, SlashCommand, unescape
+from relaine_bot.slack.views import notices
+from relaine_bot.store.connection import StoreError
+
+
+class Asking:
+    def __init__(self, gate: Gate, lookups: Lookups, forms: Forms, messenger: Messenger) -> None:
+        self._intake = gate.intake
+        self._lookups = lookups
+        self._forms = forms
+        self._messenger = messenger
+
+    async def command(self, exchange: Exchange, command: SlashCommand) -> None:
+        text = unescape(command.text).strip()
+        if not text:
+            await self._forms.begin(exchange, command.user_id, command.channel_id)
+        elif lookup := self._lookups.parse(text):
+            await exchange.acknowledge()
+            await exchange.answer(await self._lookups.answer(command.user_id, lookup))
+        else:
+            await self._request(exchange, command, command.channel_id, text)
+
+    async def shortcut(self, exchange: Exchange, act: Interaction) -> None:
+        text, channel = unescape(act.message.text).strip(), act.channel.id if act.channel else ""
+        if 0 < len(text) <= REQUEST_MAX_LENGTH:
+            await self._request(exchange, act, channel, text, source=act.permalink)
+        else:
+            await self._forms.begin(exchange, act.user.id, channel, source=act.permalink)
+
+    async def _request(
+        self, exchange: Exchange, act: Act, channel: str, text: str, *, source: str | None = None
+    ) -> None:
+        try:
+            proposal = await self._intake.receive(act.actor, channel, text, source=source)
+        except StoreError:
+            await exchange.answer(
+                notices.database_failed(
+                    "it could not take your request. If no card appears, please try again."
+                )
+            )
+            with suppress(StoreError):
+                await self._intake.record_refusal(act.actor, Refusal.DATABASE_ERROR)
+            return
+        if act.response_url:
+            self._messenger.response_urls[proposal.id] = act.response_url
+        await exchange.answer(notices.received(proposal))

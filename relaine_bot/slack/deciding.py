@@ -1,0 +1,95 @@
+"""The buttons of a card. Each click is decided or refused before it is acknowledged."""
+
+from contextlib import suppress
+
+from relaine_bot.domain.ids import is_batch_id
+from relaine_bot.domain.proposal import Proposal
+from relaine_bot.domain.states import Status
+from relaine_bot.gate.assembly import Gate
+from relaine_bot.gate.clicks import Click, require_pending
+from relaine_bot.gate.review import Choice, Review
+from relaine_bot.slack.cards import AnyCard, Cards
+from relaine_bot.slack.exchange import Exchange
+from relaine_bot.slack.payloads import Interaction
+from relaine_bot.slack.views import notices
+from relaine_bot.slack.views.card import REASON_FIELD
+from relaine_bot.store.connection import StoreError
+
+_TASK_SECONDS = 0.4
+
+
+class Deciding:
+    def __init__(self, gate: Gate, review: Review, cards: Cards) -> None:
+        self._gate = gate
+        self._review = review
+        self._cards = cards
+
+    async def approve(self, exchange: Exchange, act: Interaction) -> None:
+        await self._vote(exchange, act, "approve")
+
+    async def reject(self, exchange: Exchange, act: Interaction) -> None:
+        await self._vote(exchange, act, "reject")
+
+    async def open(self, exchange: Exchange, act: Interaction) -> None:
+        click = act.click
+        card: AnyCard
+        if _is_on_batch(click):
+            async with self._gate.clicks.admitted_to_batch(click) as bundle:
+                card = await self._cards.of_batch(bundle)
+        else:
+            async with self._gate.clicks.admitted(click) as proposal:
+                card = await self._cards.of(proposal)
+        await exchange.open(card.view())
+
+    async def ask_for_reason(self, exchange: Exchange, act: Interaction) -> None:
+        click = act.click
+        async with self._gate.clicks.admitted(click) as proposal:
+            if proposal.status is not Status.REJECTED or proposal.latest_move.actor.id != click.actor.id:
+                require_pending(proposal)
+                async with click.in_time():
+                    await self._gate.eligibility.require_approver(click.actor.id, proposal)
+        await exchange.open(self._cards.bare(proposal).reason_view())
+
+    async def explain(self, exchange: Exchange, act: Interaction) -> None:
+        await exchange.answer(notices.recorded(await self._review.explain(act.click, _reason(act))))
+
+    async def withdraw(self, exchange: Exchange, act: Interaction) -> None:
+        await exchange.answer(notices.recorded(await self._gate.revising.withdraw(act.click)))
+
+    async def propose_again(self, exchange: Exchange, act: Interaction) -> None:
+        await exchange.answer(notices.proposed(await self._gate.revising.propose_again(act.click)))
+
+    async def happened(self, exchange: Exchange, act: Interaction) -> None:
+        await exchange.answer(notices.recorded(await self._review.resolve(act.click, happened=True)))
+
+    async def did_not_happen(self, exchange: Exchange, act: Interaction) -> None:
+        await exchange.answer(notices.recorded(await self._review.resolve(act.click, happened=False)))
+
+    async def _vote(self, exchange: Exchange, act: Interaction, choice: Choice) -> None:
+        click = act.click
+        if _is_on_batch(click):
+            left_out = {member for ticked in act.entered.values() for member in ticked}
+            await exchange.answer(
+                notices.tallied(await self._review.vote_on_batch(click, choice, left_out=left_out))
+            )
+            return
+        proposal = await self._review.vote(click, choice, reason=_reason(act) or None)
+        if act.actions:
+            await exchange.acknowledge()
+        await exchange.answer(notices.voted(await once_run(self._gate, proposal)))
+
+
+async def once_run(gate: Gate, proposal: Proposal) -> Proposal:
+    """A task takes a moment to write, and its outcome is a better answer than "running"."""
+    if proposal.status is Status.APPROVED and proposal.snapshot.runner == "task":
+        with suppress(StoreError):
+            return await gate.waiting.wait(proposal.id, _TASK_SECONDS)
+    return proposal
+
+
+def _is_on_batch(click: Click) -> bool:
+    return click.reference is not None and is_batch_id(click.reference.id)
+
+
+def _reason(act: Interaction) -> str:
+    return str(act.entered.get(REASON_FIELD, "")).strip()

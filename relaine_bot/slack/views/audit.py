@@ -1,0 +1,74 @@
+"""Audit events, each as a short sentence."""
+
+from relaine_bot.custody.log import Event
+from relaine_bot.slack.views.blocks import code, mention, when
+
+# By kind, or by kind and reason.
+_DEEDS = {
+    "request": "asked",
+    "propose": "drafted it",
+    "decline": "made no proposal",
+    "batch": "put it in a batch",
+    "review approve": "*approved*",
+    "review reject": "*rejected*",
+    "explain": "gave a reason",
+    "rule allow": "*allowed* it",
+    "rule": "*denied* it",
+    "claim": "claimed the approval",
+    "execute": "reported the result",
+    "inspect": "recorded findings",
+    "expire": "let it expire",
+    "withdraw by_requester": "*withdrew* it",
+    "withdraw": "*withdrew* it",
+    "supersede edited": "*edited* it",
+    "resolve happened": "recorded that it *happened*",
+    "resolve did_not_happen": "recorded that it *did not happen*",
+    "restore": "restored it from a backup",
+    "quarantine": "*quarantined* it",
+    "refusal": "was *refused*",
+    "custody_fault": "found a *custody fault*",
+    "reminder": "reminded the approvers",
+    "escalation": "escalated it",
+    "late_result": "got a late result",
+    "config": "changed the configuration",
+    "token": "changed a token",
+    "rotation": "rotated the keys",
+    "restoration": "restored a backup",
+}
+# Steps that can end in more ways than their deed tells.
+_WITH_STATUS = ("claim", "execute", "restore")
+_ACTORS = {
+    "relaine": "Relaine",
+    "executor": "Relaine",
+    "operator": "The operator",
+    "quick": "The quick syntax",
+    "form": "A form",
+}
+
+
+def event_line(event: Event) -> str:
+    deed = _DEEDS.get(f"{event.kind} {event.reason}")
+    details = [
+        event.action if event.kind == "propose" else None,
+        event.status if event.kind in _WITH_STATUS else None,
+        event.setting if event.kind == "token" else None,
+        None if deed else event.reason,
+    ]
+    sentence = f"{_actor(event.actor)} {deed or _DEEDS.get(event.kind) or code(event.kind)}"
+    return "  ".join(
+        [
+            when(event.at),
+            *([code(event.proposal_id)] if event.proposal_id else []),
+            " ".join([sentence, *map(code, filter(None, details))]),
+            *([f"task #{int(event.task_id)}"] if event.task_id else []),
+        ]
+    )
+
+
+def _actor(actor: str) -> str:
+    kind, _, name = actor.partition(":")
+    if kind == "person":
+        return mention(name)
+    return (
+        f"The {kind} {code(name)}" if kind in ("agent", "model", "rule") else _ACTORS.get(name, code(actor))
+    )

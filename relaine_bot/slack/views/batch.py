@@ -1,0 +1,173 @@
+"""Several calls on one card. As on any card, Approve appears only where every parameter is shown in full."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from relaine_bot.custody.canonical import JsonObject
+from relaine_bot.domain.money import total
+from relaine_bot.domain.proposal import Proposal
+from relaine_bot.domain.reasons import sentence
+from relaine_bot.domain.states import Status
+from relaine_bot.gate.records import Bundle
+from relaine_bot.gate.spending import Background
+from relaine_bot.slack.views.blocks import (
+    Block,
+    Button,
+    Message,
+    Modal,
+    actions,
+    button,
+    code,
+    context,
+    counted,
+    field,
+    header,
+    modal,
+    option,
+    paragraph,
+    plain,
+    rich_text,
+    sections,
+    text_length,
+    when,
+    words,
+)
+from relaine_bot.slack.views.card import NOT_SHOWN, SHORTENED, Card
+from relaine_bot.slack.views.outcome import mark, vote_line, who, word
+from relaine_bot.slack.views.terms import STATED, lately, runner
+
+_CARD_MAX_LENGTH = 5000
+_PREVIEW_LENGTH = 40
+_BOXES_PER_FIELD = 10
+_LINES_SHOWN = 10
+
+
+@dataclass(frozen=True)
+class BatchCard:
+    bundle: Bundle
+    cards: list[Card]
+    background: Background | None = None
+
+    @property
+    def members(self) -> list[Proposal]:
+        return self.bundle.members
+
+    @property
+    def is_pending(self) -> bool:
+        return bool(self.bundle.pending)
+
+    def message(self) -> Message:
+        is_whole = text_length(self._in_full) <= _CARD_MAX_LENGTH
+        rows = self._in_full if is_whole else self._rows(in_full=False)
+        return self._message([rich_text(*rows)], is_whole=is_whole)
+
+    def without_content(self) -> Message:
+        return self._message([rich_text(paragraph(words(NOT_SHOWN)))], is_whole=False)
+
+    def view(self) -> JsonObject:
+        reference = self.bundle.reference
+        blocks = [*self._top(), rich_text(*self._in_full), *self._standing()]
+        if not self.is_pending:
+            return modal(reference.id, [*blocks, self._small_print()])
+        boxes = [
+            option(f"{number}. {card.facts.gist}", card.proposal.id)
+            for number, card in enumerate(self.cards, 1)
+            if card.is_pending
+        ]
+        for start in range(0, len(boxes), _BOXES_PER_FIELD):
+            element = {"type": "checkboxes", "options": boxes[start : start + _BOXES_PER_FIELD]}
+            hint = "What you tick is rejected, and the rest is approved."
+            blocks.append(field(f"leave_out:{start}", "Leave out", element, optional=True, hint=hint))
+        return modal(
+            f"Review {reference.id}",
+            [*blocks, self._small_print()],
+            submit=plain("Approve"),
+            callback_id=Modal.APPROVE,
+            private_metadata=str(reference),
+        )
+
+    def _message(self, content: list[Block], *, is_whole: bool) -> Message:
+        reference = self.bundle.reference
+        buttons = [] if is_whole else [button("Show in full", Button.OPEN, reference)]
+        if self.is_pending:
+            buttons = [button("Review in full", Button.OPEN, reference, "primary")]
+            if is_whole:
+                buttons = [
+                    button("Approve", Button.APPROVE, reference, "primary"),
+                    button("Leave some out", Button.OPEN, reference),
+                ]
+            buttons.append(button("Reject", Button.REJECT, reference, "danger"))
+        blocks = [
+            *self._top(),
+            *content,
+            *([] if is_whole else [context(SHORTENED)]),
+            *self._standing(),
+            *([actions(*buttons)] if buttons else []),
+            self._small_print(),
+        ]
+        return Message(
+            f"Batch {reference.id} {'needs a decision' if self.is_pending else 'is decided'}.", blocks
+        )
+
+    def _top(self) -> list[Block]:
+        summary = f"*{counted(len(self.members), 'call')}*"
+        if cost := _cost(self.members):
+            summary += f", *{cost}* in total"
+            summary += f" ({STATED})" if any(member.snapshot.undeclared for member in self.members) else ""
+        if 0 < len(self.bundle.pending) < len(self.members):
+            waiting = self.bundle.pending
+            summary += f". Still waiting: {len(waiting)}" + (
+                f", for {_cost(waiting)}" if _cost(waiting) else ""
+            )
+        return [header(self.bundle.title.strip() or "A batch"), *sections([summary])]
+
+    @cached_property
+    def _in_full(self) -> list[JsonObject]:
+        calls = {member.snapshot.action: member.snapshot for member in self.members}
+        return self._rows(in_full=True) + [runner(call) for call in calls.values() if call.runner != "task"]
+
+    def _rows(self, *, in_full: bool) -> list[JsonObject]:
+        rows = [_row(number, card, in_full=in_full) for number, card in enumerate(self.cards, 1)]
+        return [*rows, lately(self.members[0].snapshot, self.background)] if self.background else rows
+
+    def _standing(self) -> list[Block]:
+        # One click votes on every member, so most of these lines are the same.
+        votes = dict.fromkeys(vote_line(vote) for member in self.members for vote in member.votes)
+        rules = dict.fromkeys(
+            card.deciders.line(card.proposal) for card in self.cards if card.is_pending and card.deciders
+        )
+        reasons = dict.fromkeys(
+            f"{mark(member.status)} {sentence(member.reason)}"
+            for member in self.members
+            if sentence(member.reason) and member.status is not Status.SUCCEEDED
+        )
+        faults = (
+            f"🛑 Custody fault, so not shown and never run: {', '.join(map(code, self.bundle.quarantined))}"
+        )
+        lines = [*list(votes)[-_LINES_SHOWN:], *list(rules)[:3], *reasons]
+        return sections([*lines, faults] if self.bundle.quarantined else lines)
+
+    def _small_print(self) -> Block:
+        reference, waiting = self.bundle.reference, self.bundle.pending
+        return context(
+            f"Asked by {who(self.members[0].requester)}",
+            code(reference.id),
+            f"Fingerprint {code(reference.fingerprint[:12])}",
+            *([f"Expires {when(min(member.snapshot.expires_at for member in waiting))}"] if waiting else []),
+        )
+
+
+def _row(number: int, card: Card, *, in_full: bool) -> JsonObject:
+    proposal, snapshot = card.proposal, card.proposal.snapshot
+    state = [] if card.is_pending else [words(f"  {mark(proposal.status)} {word(proposal.status)}", "bold")]
+    if not in_full:
+        return paragraph(words(f"{number}. ", "bold"), words(card.facts.gist, limit=_PREVIEW_LENGTH), *state)
+    cost = [words(f"  {snapshot.cost}", "bold")] if snapshot.cost else []
+    if snapshot.undeclared and snapshot.subject:
+        cost.append(words(f" for {snapshot.subject}"))
+    name = words(f"{number}. {snapshot.action}", "bold")
+    return paragraph(name, *card.facts.on_one_line(), *cost, words(f"  {proposal.id}", "italic"), *state)
+
+
+def _cost(members: list[Proposal]) -> str:
+    return total([member.snapshot.cost for member in members if member.snapshot.cost])

@@ -1,0 +1,175 @@
+"""A form built from an action's schema, for a new request or an edit. All its state travels in the view."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from relaine_bot.custody.canonical import JsonObject, Record
+from relaine_bot.domain.limits import RATIONALE_MAX_LENGTH
+from relaine_bot.domain.params import TASK_FORMAT, ActionSpec, InvalidParams
+from relaine_bot.domain.tasks import TASK_ACTION_NAMES, Task
+from relaine_bot.domain.text import shorten, visible
+from relaine_bot.errors import RelaineError
+from relaine_bot.slack.views.blocks import (
+    Block,
+    Button,
+    Modal,
+    actions,
+    button,
+    context,
+    counted,
+    field,
+    header,
+    label,
+    modal,
+    option,
+    paragraph,
+    plain,
+    rich_text,
+    words,
+)
+from relaine_bot.slack.views.fields import Field
+
+Entered = Mapping[str, str | list[str]]
+
+# A colon keeps these apart from the inputs that are named after parameters.
+WHY_FIELD = "form:why"
+CLEAR_FIELD = "form:clear"
+_ALL_FIELD = "form:parameters"
+_FIELDS_MAX = 80
+_BUTTONS_PER_ROW = 25
+_ACTIONS_OFFERED = 250
+
+
+class FormState(Record):
+    action: str
+    channel: str = ""
+    source: str | None = None
+    # The reference of the proposal being edited.
+    edits: str | None = None
+
+
+@dataclass(frozen=True)
+class Form:
+    state: FormState
+    spec: ActionSpec
+    values: JsonObject
+    # What the task's number may be chosen from. With none, it is typed.
+    tasks: Sequence[Task] = ()
+
+    def view(self, *, others: Sequence[ActionSpec] = (), about: str = "") -> JsonObject:
+        blocks = [header(self.spec.description), *self._switches(others)]
+        blocks += [rich_text(paragraph(words(about, limit=500)))] if about else []
+        blocks += [item.block() for item in self._fields]
+        blocks += self._clear_boxes()
+        if kept := len(self._kept):
+            blocks.append(
+                context(f"Kept as they are, since no form can hold them: {counted(kept, 'parameter')}.")
+            )
+        why = {"type": "plain_text_input", "max_length": RATIONALE_MAX_LENGTH}
+        blocks.append(field(WHY_FIELD, "Why", why, optional=True, hint="For whoever decides."))
+        if self.state.edits:
+            blocks.append(context("This makes a new proposal with no votes, and you count as its requester."))
+        return modal(
+            "Edit the proposal" if self.state.edits else "Ask Relaine",
+            blocks,
+            submit=plain("Propose"),
+            callback_id=Modal.FORM,
+            private_metadata=self.state.model_dump_json(exclude_none=True),
+        )
+
+    def params(self, entered: Entered) -> JsonObject:
+        """Raises `InvalidParams`."""
+        params = self._kept | self._fixed
+        for item in self._fields:
+            text = str(entered.get(item.block_id, ""))
+            if item.name in self.values and text.strip().splitlines() == item.shown.strip().splitlines():
+                # Slack may tidy an input's edges and line endings, which is nobody's edit.
+                params[item.name] = self.values[item.name]
+            elif text:
+                params[item.name] = item.parse(text)
+        cleared = entered.get(CLEAR_FIELD, ())
+        for name in self.spec.clearable:
+            if name in cleared and params.get(name) is not None:
+                raise InvalidParams({name: "Give a value, or tick it under Remove, but not both."})
+            if params.get(name) is None:
+                params.pop(name, None)
+            params |= {name: None} if name in cleared else {}
+        whole = params.get("", {}) if self._is_free_form else params
+        if not isinstance(whole, dict):
+            raise InvalidParams({"": 'Write the parameters as a JSON object, such as {"name": "value"}.'})
+        return whole
+
+    def errors(self, error: RelaineError) -> dict[str, str]:
+        """Each problem under its own input, or under the first where it has none."""
+        problems = error.problems if isinstance(error, InvalidParams) else {"": str(error)}
+        places = {item.name: item.block_id for item in self._fields}
+        first = next(iter(places.values()), WHY_FIELD)
+        return {places.get(name, first): shorten(visible(problem), 300) for name, problem in problems.items()}
+
+    @property
+    def _is_free_form(self) -> bool:
+        return not (self.values or self.state.edits or "properties" in self.spec.schema)
+
+    @cached_property
+    def _fixed(self) -> JsonObject:
+        """An edit cannot move a change to another task."""
+        is_fixed = self.state.edits and self.spec.name in TASK_ACTION_NAMES and "task_id" in self.values
+        return {"task_id": self.values["task_id"]} if is_fixed else {}
+
+    @cached_property
+    def _kept(self) -> JsonObject:
+        offered = {item.name for item in self._fields} | self._fixed.keys()
+        return {
+            name: value for name, value in self.values.items() if self.state.edits and name not in offered
+        }
+
+    @cached_property
+    def _fields(self) -> list[Field]:
+        if self._is_free_form:
+            return [Field("", _ALL_FIELD, "Parameters", {"type": "object"})]
+        schemas = self.spec.properties
+        names = [name for name in schemas | self.values if name not in self._fixed]
+        fields = (self._field(place, name, schemas.get(name, {})) for place, name in enumerate(names))
+        return [item for item in fields if item.is_editable][:_FIELDS_MAX]
+
+    def _field(self, place: int, name: str, schema: JsonObject) -> Field:
+        block_id = name if re.fullmatch(r"[A-Za-z0-9_.-]{1,100}", name) else f"form:{place}"
+        caption = name if name.strip() else repr(name)
+        if self.spec.name in TASK_ACTION_NAMES:
+            caption = name.removesuffix("_id").capitalize()
+            schema = schema | {
+                "x-labels": {value: value.replace("_", " ") for value in schema.get("enum", ())}
+            }
+        if schema.get("format") == TASK_FORMAT and self.tasks:
+            labels = {str(task.id): f"#{task.id} {task.title}" for task in self.tasks}
+            schema = {"type": "integer", "enum": [task.id for task in self.tasks], "x-labels": labels}
+        is_required = name in self.spec.schema.get("required", ()) and self.values.get(name, True) not in (
+            "",
+            None,
+        )
+        if self.state.edits:
+            return Field(name, block_id, caption, schema, is_required, self.values.get(name))
+        # A new request's submission is read by the schema alone, with no value to take a type from.
+        schema = schema if "enum" in schema else {"type": "object"} | schema
+        filled = Field(name, block_id, caption, schema, is_required, self.values.get(name))
+        return filled if filled.is_editable else replace(filled, initial=None)
+
+    def _clear_boxes(self) -> list[Block]:
+        boxes = {name: option(name.capitalize(), name) for name in self.spec.clearable}
+        ticked = [box for name, box in boxes.items() if self.values.get(name, "") is None]
+        element = {"type": "checkboxes", "options": list(boxes.values())}
+        element |= {"initial_options": ticked} if ticked else {}
+        return (
+            [field(CLEAR_FIELD, "Remove", element, optional=True, hint="What is left empty is kept.")]
+            if boxes
+            else []
+        )
+
+    def _switches(self, specs: Sequence[ActionSpec]) -> list[Block]:
+        others = [spec for spec in specs if spec.name != self.spec.name][:_ACTIONS_OFFERED]
+        buttons = [button(label(spec.description), Button.SWITCH_FORM, spec.name) for spec in others]
+        return [
+            actions(*buttons[at : at + _BUTTONS_PER_ROW]) for at in range(0, len(buttons), _BUTTONS_PER_ROW)
+        ]

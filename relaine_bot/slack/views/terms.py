@@ -1,0 +1,65 @@
+"""Who runs a call, what it costs, and what an approver should know before a purchase."""
+
+from relaine_bot.custody.canonical import JsonObject
+from relaine_bot.domain.money import total
+from relaine_bot.domain.payloads import Snapshot
+from relaine_bot.gate.spending import LATELY, Background
+from relaine_bot.slack.views.blocks import Block, counted, paragraph, quote, rich_text, user, words
+
+STATED = "the agent's own statement"
+
+_SUBJECTS_SHOWN = 5
+# How many of the latest findings, and how much of each.
+_FINDINGS_ON_CARD, _FINDINGS_IN_FULL = (2, 300), (5, 2000)
+
+
+def terms(snapshot: Snapshot, background: Background | None, *, in_full: bool) -> list[Block]:
+    if snapshot.runner == "task":
+        return []
+    parts = [runner(snapshot)]
+    if snapshot.cost:
+        stated = [words(f" ({STATED})", "italic")] if snapshot.undeclared else []
+        parts += [
+            paragraph(words("Cost: ", "bold"), words(str(snapshot.cost)), *stated),
+            paragraph(words("Buys: ", "bold"), words(snapshot.subject or ""), *stated),
+        ]
+    if background and snapshot.repeat_of:
+        parts += _repeat(snapshot, background, *(_FINDINGS_IN_FULL if in_full else _FINDINGS_ON_CARD))
+    if background:
+        parts.append(lately(snapshot, background))
+    return [rich_text(*parts)]
+
+
+def runner(snapshot: Snapshot) -> JsonObject:
+    if snapshot.destination:
+        how = f" is sent by Relaine to {snapshot.destination}"
+    elif snapshot.agent:
+        how = f" is run by the agent {snapshot.agent}"
+    else:
+        how = " has no agent named to run it, so approving it only records the approval"
+    undeclared = " The operator has not declared it." if snapshot.undeclared else ""
+    return paragraph(words(snapshot.action, "bold"), words(f"{how}.{undeclared}" if undeclared else how))
+
+
+def lately(snapshot: Snapshot, background: Background) -> JsonObject:
+    """An agent can rename a subject, so a person is shown what it has been buying."""
+    bought, hours = background.lately, round(LATELY.total_seconds() / 3600)
+    buyer = [words("Bought for ", "italic"), user(snapshot.requester.id)]
+    if not bought:
+        return paragraph(*buyer, words(f" in the last {hours} hours: nothing.", "italic"))
+    summary = f"{counted(len(bought), 'thing')}, {total([item.cost for item in bought])}"
+    subjects = [words(f"  ·  {item.subject}", limit=50) for item in bought[:_SUBJECTS_SHOWN]]
+    more = [words("  ·  …")] if len(bought) > _SUBJECTS_SHOWN else []
+    return paragraph(*buyer, words(f" in the last {hours} hours: {summary}", "italic"), *subjects, *more)
+
+
+def _repeat(snapshot: Snapshot, background: Background, count: int, limit: int) -> list[JsonObject]:
+    so_far = f"It has cost {total(background.earlier_costs) or 'nothing'} so far."
+    parts = [paragraph(words("🔁 A repeat ", "bold"), words(f"of {snapshot.repeat_of}. {so_far}"))]
+    for text in background.findings[-count:]:
+        parts.append(quote(words("The agent's findings: ", "italic"), words(text, limit=limit)))
+    if not background.findings:
+        parts.append(paragraph(words("No findings say why.", "italic")))
+    elif (earlier := len(background.findings) - count) > 0:
+        parts.append(paragraph(words(f"And {counted(earlier, 'earlier finding')}.", "italic")))
+    return parts
