@@ -1,38 +1,95 @@
-"""`relaine verify`."""
+"""`relaine verify`, of the live store or of a file."""
 
 import json
+from collections.abc import Sequence
+from pathlib import Path
 
+from relaine_bot.cli.progress import progress_bar
 from relaine_bot.custody.canonical import JsonObject
-from relaine_bot.custody.faults import BrokenLink, CustodyFault
+from relaine_bot.custody.checkpoints import parse_checkpoints
+from relaine_bot.custody.faults import BrokenExport, BrokenLink, BrokenLog, BrokenTask, CustodyFault
+from relaine_bot.custody.keyring import TRUST_FILE
+from relaine_bot.custody.keys import Trust
+from relaine_bot.custody.log import Head
+from relaine_bot.domain.export_check import check_export
+from relaine_bot.domain.replay import Verdict
 from relaine_bot.domain.text import visible
+from relaine_bot.errors import InvalidInput
 from relaine_bot.gate.records import Records
 from relaine_bot.gate.verification import Verification
 from relaine_bot.installation import open_for_reading
 from relaine_bot.settings import Settings
 
 
-async def print_verdict(*, as_json: bool, demo: bool) -> bool:
-    async with open_for_reading(Settings.load(demo=demo)) as (database, keyring):
-        records = Records(database, keyring.trust, None)
-        verdict = await Verification(database, records, keyring.trust, keyring.head_file).verify(None)
+async def print_verdict(
+    file: Path | None, trust_file: Path | None, pasted: Sequence[str], *, as_json: bool, demo: bool
+) -> bool:
+    trusted = Trust.read(trust_file.expanduser()) if trust_file else None
+    checkpoints = [checkpoint for text in pasted for checkpoint in parse_checkpoints(text)]
+    if file:
+        verdict = _of_file(file.expanduser(), trusted or _own_keys(demo), checkpoints)
+    else:
+        verdict = await _of_store(Settings.load(demo=demo), trusted, checkpoints)
     counts = {"events": verdict.events, "proposals": verdict.proposals, "links": verdict.links}
     if as_json:
-        print(json.dumps({"ok": not verdict.faults, **counts, "faults": list(map(_fault, verdict.faults))}))
+        faults = list(map(_fault, verdict.faults))
+        print(json.dumps({"ok": not faults, **counts, "faults": faults, "unchecked": verdict.unchecked}))
     else:
         for fault in verdict.faults:
             print(visible(str(fault)))
         checked = ", ".join(f"{name}: {count:,}" for name, count in counts.items())
         print(f"{'Verification failed' if verdict.faults else 'Everything verifies'} ({checked}).")
+        if verdict.unchecked:
+            print("Not checked:", *map(visible, verdict.unchecked), sep="\n- ")
     return not verdict.faults
 
 
+def _own_keys(demo: bool) -> Trust | None:
+    path = Settings.load(demo=demo).keys_dir / TRUST_FILE
+    return Trust.read(path) if path.exists() else None
+
+
+def _of_file(path: Path, trusted: Trust | None, checkpoints: Sequence[Head]) -> Verdict:
+    try:
+        with path.open("rb") as file, progress_bar("Verifying") as bar:
+            size = path.stat().st_size
+            return check_export(file, trusted, checkpoints, lambda done: bar(done, size))
+    except OSError as error:
+        hint = (
+            " In Slack, `/relaine verify ID` checks one proposal."
+            if path.name.upper().startswith("P-")
+            else ""
+        )
+        raise InvalidInput(f"{path} cannot be read: {error.strerror}.{hint}") from error
+
+
+async def _of_store(settings: Settings, trusted: Trust | None, checkpoints: Sequence[Head]) -> Verdict:
+    async with open_for_reading(settings) as (database, keyring):
+        trust = trusted.joined_with(keyring.trust) if trusted else keyring.trust
+        if trust is None or len(trust.successions) > len(keyring.trust.successions):
+            fault = CustodyFault(
+                f"Custody fault in {settings.keys_dir}: its keys do not follow from the trusted ones."
+            )
+            return Verdict(faults=[fault], unchecked=["The database."])
+        verification = Verification(database, Records(database, trust, None), trust, keyring.head_file)
+        with progress_bar("Verifying") as bar:
+            return await verification.verify(None, checkpoints=checkpoints, progress=bar)
+
+
 def _fault(fault: CustodyFault) -> JsonObject:
-    if not isinstance(fault, BrokenLink):
-        return {"message": str(fault)}
-    return {
-        "message": str(fault),
-        "proposal_id": fault.proposal_id,
-        "link": fault.position,
-        "defect": fault.defect,
-        "last_verified_status": fault.last_verified_status,
-    }
+    place: JsonObject = {}
+    match fault:
+        case BrokenLink():
+            place = {
+                "proposal_id": fault.proposal_id,
+                "link": fault.position,
+                "defect": fault.defect,
+                "last_verified_status": fault.last_verified_status,
+            }
+        case BrokenLog():
+            place = {"event": fault.position}
+        case BrokenExport():
+            place = {"line": fault.line}
+        case BrokenTask():
+            place = {"task_id": fault.task_id}
+    return {"message": str(fault), **place}

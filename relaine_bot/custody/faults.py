@@ -2,7 +2,7 @@
 
 from enum import StrEnum
 
-from relaine_bot.custody.links import Envelope, Step
+from relaine_bot.custody.links import Envelope, Link, Step
 from relaine_bot.errors import RelaineError
 
 
@@ -58,6 +58,17 @@ class BrokenLink(CustodyFault):
         )
 
 
+class Quarantined(BrokenLink):
+    """A fault that is already on record, as its signed quarantine link tells it."""
+
+    @classmethod
+    def told_by(cls, link: Link, verified: Envelope) -> "Quarantined":
+        said = link.statement
+        defect = next((defect for defect in Defect if defect == said.get("reason")), Defect.UNREADABLE)
+        step = next((step for step in Step if step == said.get("broken_step")), None)
+        return cls(verified.before(max(link.position, 1)), defect, step)
+
+
 class BrokenLog(CustodyFault):
     """The audit log fails at an event."""
 
@@ -73,3 +84,16 @@ class BrokenTask(CustodyFault):
         self.task_id = task_id
         self.cause = cause
         super().__init__(f"Custody fault in task #{task_id}: it is not what its latest signed receipt says.")
+
+
+class BrokenAgent(CustodyFault):
+    def __init__(self, name: str) -> None:
+        super().__init__(f"Custody fault in the agent {name}: its row is not what the audit log records.")
+
+
+class BrokenExport(CustodyFault):
+    """A file is not an export as Relaine wrote it, or not one that the trusted keys vouch for."""
+
+    def __init__(self, line: int, cause: str) -> None:
+        self.line = line
+        super().__init__(f"Custody fault in the export at line {line}: {cause}.")

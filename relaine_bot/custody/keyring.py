@@ -5,12 +5,19 @@ import os
 import secrets
 import shutil
 import tempfile
+from collections.abc import Mapping
 from pathlib import Path
 
+from relaine_bot.custody.disk import sync, write_private
 from relaine_bot.custody.faults import BrokenLog
 from relaine_bot.custody.keys import Role, Signer, Trust
 from relaine_bot.custody.log import Head, Tip
-from relaine_bot.errors import SettingsError
+from relaine_bot.errors import InvalidInput, SettingsError
+
+TRUST_FILE = "trusted.json"
+HEAD_FILE = "head.json"
+# While a rotation is under way, this holds the whole of the folder as it will be.
+NEXT_FOLDER = "next"
 
 _RESTORE = "Put the keys folder back from a backup. Relaine never makes new keys for existing history."
 # One disk sector, rewritten in place, so that a crash leaves either the old head or the new.
@@ -20,12 +27,17 @@ _HEAD_FILE_SIZE = 512
 class Keyring:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
-        trusted = folder / "trusted.json"
+        if (folder / NEXT_FOLDER).exists():
+            raise SettingsError(
+                "A rotation of the keys was interrupted. To finish it, run: relaine keys rotate"
+            )
         try:
-            self.trust = Trust.model_validate_json(trusted.read_bytes())
-        except (OSError, ValueError) as error:
-            raise SettingsError(f"The trusted keys in {trusted} cannot be read. {_RESTORE}") from error
-        self.head_file = HeadFile(folder / "head.json")
+            self.trust = Trust.read(folder / TRUST_FILE)
+        except InvalidInput as error:
+            raise SettingsError(
+                f"The trusted keys in {folder / TRUST_FILE} cannot be read. {_RESTORE}"
+            ) from error
+        self.head_file = HeadFile(folder / HEAD_FILE)
         try:
             self.head_file.read().verify(self.trust)
         except (OSError, ValueError, BrokenLog) as error:
@@ -33,24 +45,11 @@ class Keyring:
 
     @staticmethod
     def create(folder: Path) -> None:
-        """Make a new installation's keys. The folder appears whole or not at all."""
-        draft = Path(tempfile.mkdtemp(prefix=".keys-", dir=folder.parent))
-        try:
-            signers = {}
-            for role in Role:
-                seed = secrets.token_bytes(32)
-                _write_private(draft / f"{role}.key", f"{seed.hex()}\n".encode())
-                signers[role] = Signer(role, seed)
-            installation = secrets.token_hex(16)
-            trust = Trust(installation=installation, keys=tuple(s.public for s in signers.values()))
-            _write_private(draft / "trusted.json", trust.model_dump_json(indent=2).encode())
-            head = Head.sign(Tip(0, installation), installation, signers[Role.AUDIT])
-            _write_private(draft / "head.json", _padded(head))
-            _sync_folder(draft)
-            draft.rename(folder)
-            _sync_folder(folder.parent)
-        finally:
-            shutil.rmtree(draft, ignore_errors=True)
+        """Make a new installation's keys."""
+        seeds, installation = new_seeds(), secrets.token_hex(16)
+        trust = Trust(installation=installation, keys=tuple(Signer(*pair).public for pair in seeds.items()))
+        head = Head.sign(Tip(0, installation), installation, Signer(Role.AUDIT, seeds[Role.AUDIT]))
+        write_keys_folder(folder, seeds, trust, head)
 
     def signer(self, role: Role) -> Signer:
         path = self._folder / f"{role}.key"
@@ -69,6 +68,11 @@ class HeadFile:
 
     def __init__(self, path: Path) -> None:
         self._path = path
+
+    @classmethod
+    def create(cls, path: Path, head: Head) -> "HeadFile":
+        write_private(path, _padded(head))
+        return cls(path)
 
     def read(self) -> Head:
         with self._path.open("rb") as file:
@@ -90,16 +94,19 @@ def _padded(head: Head) -> bytes:
     return head.model_dump_json().encode().ljust(_HEAD_FILE_SIZE - 1) + b"\n"
 
 
-def _write_private(path: Path, content: bytes) -> None:
-    with os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
-        file.write(content)
-        file.flush()
-        os.fsync(file.fileno())
+def new_seeds() -> dict[Role, bytes]:
+    return {role: secrets.token_bytes(32) for role in Role}
 
 
-def _sync_folder(folder: Path) -> None:
-    descriptor = os.open(folder, os.O_RDONLY)
+def write_keys_folder(folder: Path, seeds: Mapping[Role, bytes], trust: Trust, head: Head) -> None:
+    """It appears whole or not at all."""
+    draft = Path(tempfile.mkdtemp(prefix=".keys-", dir=folder.parent))
     try:
-        os.fsync(descriptor)
+        for role, seed in seeds.items():
+            write_private(draft / f"{role}.key", f"{seed.hex()}\n".encode())
+        write_private(draft / TRUST_FILE, f"{trust.model_dump_json(indent=2, exclude_none=True)}\n".encode())
+        HeadFile.create(draft / HEAD_FILE, head)
+        draft.rename(folder)
+        sync(folder.parent)
     finally:
-        os.close(descriptor)
+        shutil.rmtree(draft, ignore_errors=True)

@@ -97,6 +97,10 @@ class Sealed:
     signature: str
     payload: bytes | None
 
+    @property
+    def hash(self) -> str:
+        return Label.LINK.digest(self.body)
+
 
 @dataclass(frozen=True)
 class HandOff:

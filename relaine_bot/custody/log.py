@@ -10,11 +10,16 @@ from typing import NamedTuple, Self
 
 from relaine_bot.custody.canonical import Label, Record, canonical
 from relaine_bot.custody.faults import BrokenLog
-from relaine_bot.custody.keys import Role, Signer, Trust
+from relaine_bot.custody.keys import Name, Position, Role, Signer, Trust
 
 # Events are flat, with ASCII names and only strings and small integers as values. For those this
 # gives the RFC 8785 bytes several times faster, and every start hashes the whole log.
 _encode = json.JSONEncoder(sort_keys=True, separators=(",", ":"), ensure_ascii=False, default=repr).encode
+
+
+# The one event that may skip positions. It follows the backup's last event and is numbered after all that
+# the restore lost, so no position is ever used twice and the loss stays in plain sight.
+RESTORATION = "restoration"
 
 
 class Event(NamedTuple):
@@ -51,11 +56,11 @@ class Tip(NamedTuple):
 class Head(Record):
     """A tip, signed with the audit key."""
 
-    installation: str
-    position: int
-    hash: str
-    key_id: str
-    signature: str | None = None
+    installation: Name
+    position: Position
+    hash: Name
+    key_id: Name
+    signature: Name | None = None
 
     @classmethod
     def sign(cls, tip: Tip, installation: str, signer: Signer) -> Self:
@@ -79,6 +84,14 @@ class Head(Record):
             raise BrokenLog(self.position, "its head was not signed by this installation's audit key")
 
 
+def check_next(tip: Tip, event: Event, stored_hash: str) -> None:
+    expected = tip.position + 1
+    if event.position != expected and not (event.kind == RESTORATION and event.previous == tip.hash):
+        raise BrokenLog(expected, "it is missing")
+    if event.previous != tip.hash or event.digest() != stored_hash:
+        raise BrokenLog(expected, "it was changed after it was written")
+
+
 class Follower:
     """Follows the chain event by event, remembering each open proposal's latest link and each setting."""
 
@@ -91,13 +104,9 @@ class Follower:
     def follow(self, stored: Iterable[tuple[Event, str]], *, kept: Tip | None = None) -> None:
         """Take in stored events with their stored hashes. They must pass through `kept`, if they reach it."""
         for event, stored_hash in stored:
-            expected = self.tip.position + 1
-            if event.position != expected:
-                raise BrokenLog(expected, "it is missing")
-            if event.previous != self.tip.hash or event.digest() != stored_hash:
-                raise BrokenLog(expected, "it was changed after it was written")
-            if kept and kept.position == expected and kept.hash != stored_hash:
-                raise BrokenLog(expected, "it is not the one named by the head kept beside the keys")
+            check_next(self.tip, event, stored_hash)
+            if kept and kept.position == event.position and kept.hash != stored_hash:
+                raise BrokenLog(kept.position, "it is not the one named by the head kept beside the keys")
             self.accept(event, stored_hash)
 
     def accept(self, event: Event, event_hash: str) -> None:

@@ -17,14 +17,18 @@ from relaine_bot.custody.links import Envelope, HandOff, Link, Sealed
 def verify_chain(proposal_id: str, chain: Iterable[Sealed], trust: Trust) -> Envelope:
     envelope = Envelope(proposal_id)
     for sealed in chain:
-        hand_off = verify_seal(sealed, trust, after=envelope)
-        link, last = hand_off.link, envelope.last
-        # 5. It comes next, and took in what the step before it handed on.
-        expected = (last.link.position + 1, last.hash, last.link.output_hash) if last else (1, None, None)
-        if (link.position, link.previous, link.input_hash) != expected:
-            raise BrokenLink(envelope, Defect.MISPLACED, link.step)
-        envelope = envelope.plus(hand_off)
+        envelope = envelope.plus(verify_next(sealed, trust, after=envelope))
     return envelope
+
+
+def verify_next(sealed: Sealed, trust: Trust, *, after: Envelope) -> HandOff:
+    hand_off = verify_seal(sealed, trust, after=after)
+    link, last = hand_off.link, after.last
+    # 5. It comes next, and took in what the step before it handed on.
+    expected = (last.link.position + 1, last.hash, last.link.output_hash) if last else (1, None, None)
+    if (link.position, link.previous, link.input_hash) != expected:
+        raise BrokenLink(after, Defect.MISPLACED, link.step)
+    return hand_off
 
 
 def verify_seal(sealed: Sealed, trust: Trust, *, after: Envelope) -> HandOff:
@@ -49,4 +53,4 @@ def verify_seal(sealed: Sealed, trust: Trust, *, after: Envelope) -> HandOff:
     # 4. The payload is the one that it handed on.
     if sealed.payload is None or link.step.hash_payload(sealed.payload) != link.output_hash:
         raise BrokenLink(after, Defect.PAYLOAD_CHANGED, link.step)
-    return HandOff(link, Label.LINK.digest(sealed.body), sealed.payload)
+    return HandOff(link, sealed.hash, sealed.payload)

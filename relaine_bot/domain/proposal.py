@@ -3,10 +3,11 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
-from typing import Self
+from typing import Any, Self
 
 from pydantic import ValidationError
 
+from relaine_bot.custody.canonical import JsonObject
 from relaine_bot.custody.faults import BrokenLink, Defect
 from relaine_bot.custody.keys import Trust
 from relaine_bot.custody.links import Actor, Envelope, HandOff, Link, Sealed, Step
@@ -44,7 +45,10 @@ class Proposal:
         first, *rest = envelope.hand_offs
         if not may_follow(None, first.link.step, first.link.status):
             raise BrokenLink(nothing, Defect.OUT_OF_ORDER, first.link.step)
-        proposal = cls(nothing.plus(first), Status.RECEIVED, Request.model_validate_json(first.payload))
+        try:
+            proposal = cls(nothing.plus(first), Status.RECEIVED, Request.model_validate_json(first.payload))
+        except ValidationError as error:
+            raise BrokenLink(nothing, Defect.UNREADABLE, first.link.step) from error
         for hand_off in rest:
             proposal = proposal.after(hand_off)
         return proposal
@@ -53,30 +57,30 @@ class Proposal:
         link = hand_off.link
         if not may_follow(self.status, link.step, link.status) or not self._is_ready_for(link):
             raise BrokenLink(self.envelope, Defect.OUT_OF_ORDER, link.step)
-        moved = replace(self, envelope=self.envelope.plus(hand_off), status=Status(link.status))
         try:
-            moved = moved._with_payload(hand_off)
+            learnt = self._learnt_from(hand_off)
         except ValidationError as error:
             raise BrokenLink(self.envelope, Defect.UNREADABLE, link.step) from error
+        moved = replace(self, envelope=self.envelope.plus(hand_off), status=Status(link.status), **learnt)
         if not moved._is_authorised(link):
             raise BrokenLink(self.envelope, Defect.NOT_APPROVED, link.step)
         return moved
 
-    def _with_payload(self, hand_off: HandOff) -> Self:
+    def _learnt_from(self, hand_off: HandOff) -> dict[str, Any]:
         payload = hand_off.payload
         match hand_off.link.step:
             case Step.PROPOSE:
                 snapshot = Snapshot.model_validate_json(payload)
-                return replace(self, frozen=snapshot, fingerprint=hand_off.link.output_hash)
+                return {"frozen": snapshot, "fingerprint": hand_off.link.output_hash}
             case Step.DECLINE:
-                return replace(self, explanation=Explanation.model_validate_json(payload))
+                return {"explanation": Explanation.model_validate_json(payload)}
             case Step.BATCH:
-                return replace(self, batch=Batch.model_validate_json(payload))
+                return {"batch": Batch.model_validate_json(payload)}
             case Step.EXECUTE:
-                return replace(self, result=Receipt.model_validate_json(payload))
+                return {"result": Receipt.model_validate_json(payload)}
             case Step.EXPLAIN | Step.INSPECT:
-                return replace(self, remarks=(*self.remarks, Remark.model_validate_json(payload)))
-        return self
+                return {"remarks": (*self.remarks, Remark.model_validate_json(payload))}
+        return {}
 
     def _is_ready_for(self, link: Link) -> bool:
         if link.step in (Step.WITHDRAW, Step.RESTORE):
@@ -88,17 +92,26 @@ class Proposal:
         if link.step in _NAME_THE_SNAPSHOT and said.get("fingerprint") != self.fingerprint:
             return False
         match link.step, link.status:
+            case Step.PROPOSE, _:
+                return self.snapshot.proposal_id == self.id
             case Step.REVIEW, Status.APPROVED:
-                voters = set(said.get("voters", ())) & {vote.actor.id for vote in self.approvals}
-                if not said.get("self_approval"):
-                    voters -= set(self.snapshot.requesters)
-                return bool(1 <= said.get("quorum", 0) <= len(voters) == len(said["voters"]))
+                return self._has_quorum(said)
             case Step.RULE, Status.APPROVED:
                 return not self.snapshot.needs_person
             case Step.BATCH, _:
                 member = Member(proposal_id=self.id, fingerprint=self.reference.fingerprint)
                 return self.batch is not None and member in self.batch.members and not self.snapshot.repeat_of
         return True
+
+    def _has_quorum(self, said: JsonObject) -> bool:
+        """Every voter that the deciding vote names has an approval of their own in this chain."""
+        named, quorum = said.get("voters"), said.get("quorum")
+        if said.get("decision") != "approve" or not (isinstance(named, list) and isinstance(quorum, int)):
+            return False
+        approved = {vote.actor.id for vote in self.approvals if vote.actor.kind == "person"}
+        if not said.get("self_approval"):
+            approved -= set(self.snapshot.requesters)
+        return 1 <= quorum <= len(named) == sum(voter in named for voter in approved)
 
     @property
     def id(self) -> str:

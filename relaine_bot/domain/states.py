@@ -60,6 +60,7 @@ _TRANSITIONS: _Table = {
         Step.CLAIM: {Status.IN_DOUBT},
         Step.EXECUTE: {Status.SUCCEEDED, Status.FAILED, Status.IN_DOUBT},
         Step.INSPECT: {Status.IN_DOUBT},
+        Step.RESTORE: {Status.IN_DOUBT},
     },
 }
 # What may still be said of a proposal that has ended. None of it changes the state.
@@ -78,3 +79,8 @@ RENEWABLE = frozenset({Status.STALE, Status.EXPIRED})
 
 def may_follow(before: Status | None, step: Step, after: str) -> bool:
     return after in _ALLOWED.get(before, {}).get(step, ())
+
+
+def after_restore(before: Status) -> Status:
+    [after] = _TRANSITIONS[before][Step.RESTORE]
+    return after

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Self
 
-from relaine_bot.custody.faults import BrokenLink, Defect
+from relaine_bot.custody.faults import BrokenLink, Defect, Quarantined
 from relaine_bot.custody.keys import Trust
 from relaine_bot.custody.links import Envelope, Sealed, Step
 from relaine_bot.custody.verifier import verify_seal
@@ -19,10 +19,6 @@ class UnknownProposal(InvalidInput):
 
     def __init__(self, proposal_id: str) -> None:
         super().__init__(f"There is no proposal {proposal_id} that you can see.")
-
-
-class Quarantined(BrokenLink):
-    """A fault that is already on record, as its signed quarantine link tells it."""
 
 
 @dataclass(frozen=True)
@@ -69,9 +65,7 @@ class Stored:
             except BrokenLink:
                 continue
             if link.step is Step.QUARANTINE:
-                step = link.statement.get("broken_step")
-                verified = found.verified.before(link.position)
-                return Quarantined(verified, Defect(link.statement["reason"]), Step(step) if step else None)
+                return Quarantined.told_by(link, found.verified)
         return None
 
 

@@ -1,8 +1,155 @@
-"""The evidence in bulk, for exports and full checks."""
+"""The evidence in bulk, for exports and full checks. Nothing returned here has been verified."""
 
-from relaine_bot.store.connection import Connection
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from relaine_bot.custody.export_format import Entry
+from relaine_bot.custody.links import Sealed, Step
+from relaine_bot.custody.log import Event
+from relaine_bot.domain.people import Viewer
+from relaine_bot.domain.purchases import Purchase
+from relaine_bot.domain.states import OPEN
+from relaine_bot.domain.tasks import Task
+from relaine_bot.store.chains import Chains
+from relaine_bot.store.connection import Connection, Row, marks
+from relaine_bot.store.proposals import ProposalRow, visible_proposals
+
+_TASK_FIELDS = tuple(Task.model_fields)
+_LOGGED = "SELECT 1 FROM audit_events AS e WHERE e.link_hash IS NOT NULL AND e.proposal_id"
+
+
+@dataclass(frozen=True)
+class Derived:
+    """The unsigned rows of some proposals, by id."""
+
+    rows: dict[str, ProposalRow]
+    receipts: dict[str, str]
+    purchases: dict[str, Purchase]
+    people: defaultdict[str, set[str]]
 
 
 class Archive:
     def __init__(self, connection: Connection) -> None:
         self._db = connection
+
+    async def entries(self, events: Sequence[tuple[Event, str]], *, last: int) -> list[Entry]:
+        """These events with their links. `last` is the last position that the reader will be given."""
+        positions = [event.position for event, _ in events]
+        rows = await self._db.fetch(
+            f"""SELECT e.position, l.body, l.signature, p.body FROM audit_events AS e
+                JOIN links AS l ON l.proposal_id = e.proposal_id AND l.position = e.link_position
+                LEFT JOIN payloads AS p ON p.proposal_id = l.proposal_id AND p.position = l.position
+                WHERE e.position IN ({marks(positions)}) AND e.link_hash IS NOT NULL""",
+            *positions,
+        )
+        links = {
+            position: Sealed(
+                str(body).encode(), str(signature), None if payload is None else str(payload).encode()
+            )
+            for position, body, signature, payload in rows
+        }
+        for event, _ in events:
+            if event.kind == Step.QUARANTINE and (found := await self._quarantine_link(event)):
+                links[event.position] = found
+        ended = [event.position for event, _ in events if event.proposal_id and event.status not in OPEN]
+        followed = await self._followed(ended, last)
+        return [
+            Entry(event, str(digest), links.get(event.position), event.position in followed)
+            for event, digest in events
+        ]
+
+    async def period(self, since: str | None, until: str | None) -> tuple[int, int] | None:
+        """The first and last positions of events from `since` up to, but not at, `until`."""
+        bounds = {"at >= ?": since, "at < ?": until}
+        where = " AND ".join(condition for condition, value in bounds.items() if value)
+        [[first, last]] = await self._db.fetch(
+            f"SELECT MIN(position), MAX(position) FROM audit_events WHERE {where}",
+            *filter(None, bounds.values()),
+        )
+        return (first, last) if first else None
+
+    async def active(self, proposal_ids: Sequence[str], first: int, last: int) -> set[str]:
+        """Those of these proposals that have an event between the two positions."""
+        rows = await self._db.fetch(
+            f"""SELECT DISTINCT proposal_id FROM audit_events
+                WHERE proposal_id IN ({marks(proposal_ids)}) AND position BETWEEN ? AND ?""",
+            *proposal_ids,
+            first,
+            last,
+        )
+        return {row[0] for row in rows}
+
+    async def derived(self, proposal_ids: Sequence[str]) -> Derived:
+        async def of(table: str, columns: Sequence[str]) -> list[Row]:
+            sql = f"SELECT {', '.join(columns)} FROM {table} WHERE {columns[0]} IN ({marks(proposal_ids)})"
+            return await self._db.fetch(sql, *proposal_ids)
+
+        people = defaultdict(set)
+        for proposal_id, person in await of("proposal_people", ("proposal_id", "person")):
+            people[proposal_id].add(person)
+        return Derived(
+            {row[0]: ProposalRow(*row) for row in await of("proposals", ProposalRow._fields)},
+            {row[0]: row[1] for row in await of("receipts", ("proposal_id", "link_hash"))},
+            {row[0]: Purchase(*row) for row in await of("purchases", Purchase._fields)},
+            people,
+        )
+
+    async def visible(self, proposal_ids: Sequence[str], scope: Viewer) -> set[str]:
+        condition, values = visible_proposals(scope)
+        sql = f"SELECT id FROM proposals WHERE id IN ({marks(proposal_ids)}) AND {condition}"
+        return {row[0] for row in await self._db.fetch(sql, *proposal_ids, *values)}
+
+    async def tasks_last_written_at(self, positions: Sequence[int]) -> dict[int, dict[str, object]]:
+        """For each of these receipts that is still its task's latest, the task's row. It may be all nulls."""
+        rows = await self._db.fetch(
+            f"""SELECT e.position, {", ".join(f"t.{name}" for name in _TASK_FIELDS)}
+                FROM audit_events AS e LEFT JOIN tasks AS t ON t.id = e.task_id
+                WHERE e.position IN ({marks(positions)}) AND NOT EXISTS (
+                    SELECT 1 FROM audit_events AS later
+                    WHERE later.kind = 'execute' AND later.task_id = e.task_id
+                      AND later.position > e.position)""",
+            *positions,
+        )
+        return {position: dict(zip(_TASK_FIELDS, row, strict=True)) for position, *row in rows}
+
+    async def stray_tasks(self) -> list[int]:
+        rows = await self._db.fetch(
+            """SELECT id FROM tasks WHERE NOT EXISTS (
+                   SELECT 1 FROM audit_events WHERE kind = 'execute' AND task_id = tasks.id) ORDER BY id"""
+        )
+        return [row[0] for row in rows]
+
+    async def stray_proposals(self) -> list[str]:
+        """Those with a row, in any table, that no event accounts for."""
+        by_link = (
+            f"""SELECT proposal_id FROM {table} AS t
+                WHERE NOT EXISTS ({_LOGGED} = t.proposal_id AND e.link_position = t.position)"""
+            for table in ("links", "payloads")
+        )
+        named_in = {"proposals": "id"} | dict.fromkeys(
+            ("receipts", "purchases", "proposal_people"), "proposal_id"
+        )
+        by_id = (
+            f"SELECT {column} FROM {table} AS t WHERE NOT EXISTS ({_LOGGED} = t.{column})"
+            for table, column in named_in.items()
+        )
+        return sorted(str(row[0]) for row in await self._db.fetch(" UNION ".join((*by_link, *by_id))))
+
+    async def agents(self) -> list[Row]:
+        return await self._db.fetch("SELECT name, token_hash, record FROM agents ORDER BY name")
+
+    async def _followed(self, positions: Sequence[int], last: int) -> set[int]:
+        rows = await self._db.fetch(
+            f"""SELECT position FROM audit_events AS e WHERE position IN ({marks(positions)}) AND EXISTS (
+                    SELECT 1 FROM audit_events AS later WHERE later.proposal_id = e.proposal_id
+                    AND later.position > e.position AND later.position <= ?)""",
+            *positions,
+            last,
+        )
+        return {row[0] for row in rows}
+
+    async def _quarantine_link(self, event: Event) -> Sealed | None:
+        """It is stored after the damaged rows, and so not under the position that it names."""
+        chain = await Chains(self._db).load(str(event.proposal_id))
+        return next((sealed for sealed in chain if sealed.hash == event.link_hash), None)

@@ -1,18 +1,97 @@
-"""Commands for the evidence and the keys."""
+"""Commands for the evidence, the keys and backups."""
 
 import asyncio
+from pathlib import Path
+from typing import Annotated
 
 import typer
 
-from relaine_bot.cli.commands.options import AsJson, Demo
+from relaine_bot.cli.commands.options import AsJson, Demo, ProposalId
 
 commands = typer.Typer()
+keys = typer.Typer(help="Show the public keys, or replace all keys.", no_args_is_help=True)
+commands.add_typer(keys, name="keys")
+
+Output = Annotated[Path, typer.Option("--output", "-o", metavar="FILE", help="The file to write.")]
 
 
 @commands.command()
-def verify(as_json: AsJson = False, demo: Demo = False) -> None:
+def export(
+    output: Output,
+    proposal_id: ProposalId = None,
+    since: Annotated[
+        str | None, typer.Option(metavar="DATE", help="The first day or moment, in UTC.")
+    ] = None,
+    until: Annotated[
+        str | None, typer.Option(metavar="DATE", help="The last day, or the moment to stop at, in UTC.")
+    ] = None,
+    form: Annotated[
+        str | None,
+        typer.Option("--format", metavar="jsonl|html|csv", help="By default FILE's ending, or else jsonl."),
+    ] = None,
+    demo: Demo = False,
+) -> None:
+    """Write the evidence for the whole log, a period or one proposal."""
+    from relaine_bot.cli import exporting
+
+    if not asyncio.run(
+        exporting.export(output, exporting.scope_of(proposal_id, since, until), form, demo=demo)
+    ):
+        raise typer.Exit(1)
+
+
+@commands.command()
+def verify(
+    file: Annotated[
+        Path | None, typer.Argument(metavar="[FILE]", help="An export. Without one, the live store.")
+    ] = None,
+    trust: Annotated[
+        Path | None,
+        typer.Option(metavar="KEYS", envvar="RELAINE_TRUST", help="A file saved from `relaine keys show`."),
+    ] = None,
+    checkpoint: Annotated[
+        list[str] | None, typer.Option(metavar="TEXT", help="A checkpoint, as pasted from Slack.")
+    ] = None,
+    as_json: AsJson = False,
+    demo: Demo = False,
+) -> None:
     """Check the audit log and every signed link. Exits 1 on a custody fault."""
     from relaine_bot.cli.verifying import print_verdict
 
-    if not asyncio.run(print_verdict(as_json=as_json, demo=demo)):
+    if not asyncio.run(print_verdict(file, trust, checkpoint or (), as_json=as_json, demo=demo)):
         raise typer.Exit(1)
+
+
+@keys.command()
+def show(as_json: AsJson = False, demo: Demo = False) -> None:
+    """Print the public keys, as the JSON file that `verify --trust` takes."""
+    from relaine_bot.cli.keys import print_keys
+
+    print_keys(demo=demo)
+
+
+@keys.command()
+def rotate(demo: Demo = False) -> None:
+    """Have the old keys sign new ones. Stop every server first."""
+    from relaine_bot.cli import keys
+
+    asyncio.run(keys.rotate(demo=demo))
+
+
+@commands.command()
+def backup(output: Output, demo: Demo = False) -> None:
+    """Copy the database to one file and verify it, while the bot runs. The keys are not in it."""
+    from relaine_bot.cli.backups import back_up
+
+    if not asyncio.run(back_up(output, demo=demo)):
+        raise typer.Exit(1)
+
+
+@commands.command()
+def restore(
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="A backup.")], demo: Demo = False
+) -> None:
+    """Verify a backup and put it in the database's place. Stop every server first."""
+    from relaine_bot.cli import backups
+
+    asyncio.run(backups.restore(file, demo=demo))

@@ -1,0 +1,73 @@
+"""`relaine export`."""
+
+import re
+import sys
+from datetime import UTC, date, datetime, time, timedelta
+from pathlib import Path
+
+from relaine_bot.cli.files import output_file
+from relaine_bot.cli.names import name_lookup
+from relaine_bot.cli.progress import progress_bar
+from relaine_bot.custody.canonical import timestamp
+from relaine_bot.custody.export_format import Scope
+from relaine_bot.domain.ids import parse_proposal_id
+from relaine_bot.domain.text import visible
+from relaine_bot.errors import InvalidInput
+from relaine_bot.gate.exporting import Exports, Format
+from relaine_bot.installation import open_for_reading
+from relaine_bot.settings import Settings
+
+_FORMATS: dict[str, Format] = {"jsonl": "jsonl", "html": "html", "htm": "html", "csv": "csv"}
+
+
+async def export(output: Path, scope: Scope, typed_format: str | None, *, demo: bool) -> bool:
+    """False where the file was written and shows a custody fault."""
+    form = _FORMATS.get(
+        (typed_format or output.suffix.lstrip(".")).lower(), None if typed_format else "jsonl"
+    )
+    if form is None:
+        raise InvalidInput(f"{typed_format} is not a format. Choose jsonl, html or csv.")
+    settings = Settings.load(demo=demo)
+    async with open_for_reading(settings) as (database, keyring), name_lookup(settings, demo=demo) as names:
+        with (
+            output_file(output, settings) as draft,
+            draft.open("wb") as file,
+            progress_bar("Exporting") as bar,
+        ):
+            done = await Exports(database, keyring).write(file, scope, form, names=names, progress=bar)
+    for fault in done.faults:
+        print(visible(str(fault)), file=sys.stderr)
+    print(f"Wrote {visible(str(output))} (events: {done.events:,}).")
+    return not done.faults
+
+
+def scope_of(typed_id: str | None, since: str | None, until: str | None) -> Scope:
+    if typed_id is None:
+        scope = Scope(since=_moment(since, "--since"), until=_moment(until, "--until", day_ends=True))
+        if scope.since and scope.until and scope.since >= scope.until:
+            raise InvalidInput("--since must come before --until.")
+        return scope
+    if since or until:
+        raise InvalidInput("Export either one proposal or a period, not both.")
+    if not (proposal_id := parse_proposal_id(typed_id)):
+        raise InvalidInput(f"{typed_id} is not a proposal id. One looks like P-7K3QX9AB.")
+    return Scope(proposal_id=proposal_id)
+
+
+def _moment(typed: str | None, option: str, *, day_ends: bool = False) -> str | None:
+    """In UTC unless it names an offset. A day given to --until is included."""
+    if typed is None:
+        return None
+    text = typed.strip().upper().removesuffix("UTC").strip()
+    try:
+        if day := re.fullmatch(r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)", text):
+            start = datetime.combine(date(*map(int, day.groups())), time(), UTC)
+            return timestamp(start + timedelta(days=day_ends))
+        if ":" in text:
+            moment = datetime.fromisoformat(text)
+            return timestamp(moment if moment.tzinfo else moment.replace(tzinfo=UTC))
+    except (ValueError, OverflowError):
+        pass
+    raise InvalidInput(
+        f"{option} {typed} is not a real date written year first, as 2026-03-31 or 2026-03-31T14:00."
+    )

@@ -1,0 +1,42 @@
+"""`relaine keys show` and `rotate`."""
+
+from datetime import UTC, datetime
+
+from relaine_bot.cli.files import disk_errors
+from relaine_bot.custody.keyring import Keyring
+from relaine_bot.errors import SettingsError
+from relaine_bot.gate.rotation import rotate_keys
+from relaine_bot.installation import alone, connector
+from relaine_bot.settings import Settings
+from relaine_bot.store.migrate import outstanding
+from relaine_bot.store.reading import connected
+
+
+def print_keys(*, demo: bool) -> None:
+    settings = Settings.load(demo=demo)
+    require_keys(settings)
+    print(Keyring(settings.keys_dir).trust.model_dump_json(indent=2, exclude_none=True))
+
+
+async def rotate(*, demo: bool) -> None:
+    settings = Settings.load(demo=demo)
+    require_keys(settings)
+    if not (settings.database_url or settings.database_path.exists()):
+        raise SettingsError(f"There is no database at {settings.database_path} to record a rotation in.")
+    async with alone(settings), connected(connector(settings)) as connection:
+        if await outstanding(connection):
+            raise SettingsError("The database is new, or from an older Relaine. Start the bot once first.")
+        with disk_errors(f"The rotation stopped and can be run again. {settings.keys_dir} cannot be written"):
+            trust = await rotate_keys(settings.keys_dir, connection, datetime.now(UTC))
+    print(
+        f"The new keys sign from event {trust.successions[-1].position:,} on, and the old ones are deleted."
+    )
+    print(f"Back up {settings.keys_dir} again, and copy it to every other replica before that one starts.")
+
+
+def require_keys(settings: Settings) -> None:
+    if not settings.keys_dir.is_dir():
+        raise SettingsError(
+            f"There are no keys in {settings.keys_dir}. Set RELAINE_DATA_DIR, add --demo for the demo's "
+            "data, or put the keys folder back from its backup."
+        )

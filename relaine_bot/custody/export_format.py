@@ -1,0 +1,142 @@
+"""An export's lines: a header, an entry for each event, and an ending. docs/evidence.md specifies them.
+
+An entry is the signed bytes themselves, set side by side. Reading one cuts it apart again and never
+re-encodes it, so what a person sees in the file is what the signatures cover.
+"""
+
+import hashlib
+import json
+import re
+from typing import Literal, NamedTuple, Self, TypeVar
+
+from pydantic import TypeAdapter
+from pydantic_core import from_json
+
+from relaine_bot.custody.canonical import Label, Record, canonical
+from relaine_bot.custody.faults import BrokenExport
+from relaine_bot.custody.keys import Name, Position, Signer, Trust
+from relaine_bot.custody.links import Sealed
+from relaine_bot.custody.log import Event, Head
+
+Line = TypeVar("Line", bound=Record)
+
+FORMAT = "relaine/evidence/v1"
+LINE_MAX_BYTES = 16 * 2**20
+
+_EVENT = TypeAdapter(Event)
+_ENTRY = re.compile(
+    rb'\{"event":(?P<event>\{.*?\}),"hash":"(?P<hash>[^"]*)"(?P<more>,"more":true)?'
+    rb'(?:,"link":(?P<link>.+?),"payload":(?P<payload>.+),"signature":"(?P<signature>[^"]*)")?\}'
+)
+_REWRITTEN = "it is not as Relaine wrote it. A file that was reformatted no longer verifies"
+
+
+class Scope(Record):
+    """What an export claims to hold: one proposal, a period with its positions, or else the whole log."""
+
+    proposal_id: str | None = None
+    since: str | None = None
+    until: str | None = None
+    first: Position | None = None
+    last: Position | None = None
+
+    @property
+    def is_whole(self) -> bool:
+        return not self.to_json()
+
+    def has_no_gap_before(self, position: int) -> bool:
+        return self.proposal_id is None and position > (self.first or 0)
+
+
+class Header(Record):
+    format: Literal["relaine/evidence/v1"] = "relaine/evidence/v1"
+    scope: Scope
+    trust: Trust
+
+
+class Entry(NamedTuple):
+    event: Event
+    hash: str
+    sealed: Sealed | None = None
+    # The proposal has ended, yet has later entries. It lets a reader forget all others, and proves nothing.
+    more: bool = False
+
+
+class Selection:
+    """The running hash of the events in an export, which a seal signs."""
+
+    def __init__(self) -> None:
+        self._hash = hashlib.sha256()
+
+    def add(self, entry: Entry) -> None:
+        self._hash.update(entry.hash.encode())
+
+    def statement(self, scope: Scope, checkpoint: Head) -> bytes:
+        events = self._hash.hexdigest()
+        return canonical({"checkpoint": checkpoint.to_json(), "events": events, "scope": scope.to_json()})
+
+
+class Ending(Record):
+    checkpoint: Head
+    # A part of the log cannot show that nothing was left out of it, so the audit key says so.
+    seal: Name | None = None
+
+    @classmethod
+    def sealing(cls, selection: Selection, scope: Scope, checkpoint: Head, signer: Signer) -> Self:
+        return cls(
+            checkpoint=checkpoint, seal=signer.sign(Label.SEAL, selection.statement(scope, checkpoint))
+        )
+
+
+def record_line(record: Header | Ending) -> bytes:
+    return canonical(record.to_json()) + b"\n"
+
+
+def entry_line(entry: Entry) -> bytes:
+    line = b'{"event":%b,"hash":%b' % (entry.event.body(), _quoted(entry.hash))
+    if entry.more:
+        line += b',"more":true'
+    if sealed := entry.sealed:
+        parts = (_embedded(sealed.body), _embedded(sealed.payload), _quoted(sealed.signature))
+        line += b',"link":%b,"payload":%b,"signature":%b' % parts
+    return line + b"}\n"
+
+
+def read_record(kind: type[Line], line: bytes, number: int) -> Line:
+    try:
+        record = kind.model_validate_json(line)
+    except ValueError as error:
+        raise BrokenExport(number, _REWRITTEN) from error
+    if canonical(record.to_json()) != line:
+        raise BrokenExport(number, _REWRITTEN)
+    return record
+
+
+def read_entry(line: bytes, number: int) -> Entry:
+    if not (parts := _ENTRY.fullmatch(line)):
+        raise BrokenExport(number, _REWRITTEN)
+    try:
+        event = _EVENT.validate_json(parts["event"])
+    except ValueError as error:
+        raise BrokenExport(number, "its event cannot be read") from error
+    if event.body() != parts["event"]:
+        raise BrokenExport(number, _REWRITTEN)
+    sealed = None
+    if parts["link"]:
+        sealed = Sealed(parts["link"], parts["signature"].decode(errors="replace"), parts["payload"])
+    return Entry(event, parts["hash"].decode(errors="replace"), sealed, bool(parts["more"]))
+
+
+def _quoted(value: object) -> bytes:
+    return json.dumps(str(value)).encode()
+
+
+def _embedded(stored: bytes | None) -> bytes:
+    """A damaged row goes in as a string, so that it spoils its own proposal and not the whole file."""
+    if stored is None:
+        return b"null"
+    try:
+        from_json(stored, allow_inf_nan=False)
+    except ValueError:
+        return _quoted(stored.decode())
+    return _quoted(stored.decode()) if b"\n" in stored or b"\r" in stored else stored
