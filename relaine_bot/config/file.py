@@ -35,11 +35,15 @@ _FIXES = {
 _LOOK_ALIKES = {"“”„‘’«»": "curly quotes", "\u00a0\u202f": "a non-breaking space", "\0": "UTF-16 text"}
 
 
-def load_config(path: Path | None) -> Config:
+def config_path(named: Path | None) -> Path | None:
     """A file that was named must exist. The default one is optional."""
-    if path is None and not _DEFAULT_PATH.exists():
+    return named or (_DEFAULT_PATH if _DEFAULT_PATH.exists() else None)
+
+
+def load_config(named: Path | None) -> Config:
+    path = config_path(named)
+    if path is None:
         return Config()
-    path = path or _DEFAULT_PATH
     try:
         text = path.read_text("utf-8-sig")
         return Config.model_validate(tomllib.loads(text))
@@ -67,7 +71,9 @@ def _mistake(error: ErrorDetails) -> str:
     path = [part for part in error["loc"] if part != "[key]"]
     key = "".join(f"[{part + 1}]" if isinstance(part, int) else f".{part}" for part in path).lstrip(".")
     found = error["input"]
-    may_be_secret = "headers" in path or ("url" in path and "@" in str(found))
+    # Outside a rule, a key that does not exist may be a token in the wrong place.
+    is_stray = error["type"] == "extra_forbidden" and path[0] != "rules"
+    may_be_secret = is_stray or "headers" in path or ("url" in path and bool(set(str(found)) & set("@?")))
     if error["type"] == "missing":
         key += " is missing"
     elif not (may_be_secret or isinstance(found, dict)):
@@ -82,4 +88,6 @@ def _fix(error: ErrorDetails, path: list[int | str]) -> str:
         return "There is no such key. " + (f"Write {close[0]}" if close else f"Use one of {', '.join(known)}")
     if error["type"] == "tuple_type" and len(path) == 1:
         return f"Begin each with [[{path[0]}]], in double brackets"
+    if error["type"] == "model_type" and len(path) == 1:
+        return f"Begin it with [{path[0]}], in single brackets"
     return _FIXES.get(error["type"]) or error["msg"].removeprefix("Value error, ").replace("Input", "It")

@@ -1,5 +1,6 @@
 """A rule's `when`, in CEL. The library takes most of a second to load, so only a rule that has one pays."""
 
+import re
 from collections.abc import Callable
 from functools import cache
 
@@ -8,6 +9,7 @@ from relaine_bot.errors import RelaineError
 
 _VARIABLES = ("action", "params", "requester", "cost")
 _TYPES = ("bool", "bytes", "double", "int", "list", "map", "null_type", "string", "type", "uint")
+_BOUND_BY_MACRO = re.compile(r"\.\s*(?:all|exists|exists_one|filter|map)\s*\(\s*(\w+)\s*,")
 
 
 class ConditionFailed(RelaineError):
@@ -25,7 +27,7 @@ def holds(source: str, variables: JsonObject) -> bool:
     except KeyError as error:
         raise ConditionFailed(f"there is no {error}") from error
     except Exception as error:
-        raise ConditionFailed(str(error).split(". ")[0]) from error
+        raise ConditionFailed(_first_sentence(error)) from error
     if not isinstance(answer, bool):
         raise ConditionFailed("it gave neither true nor false")
     return answer
@@ -39,9 +41,17 @@ def _compiled(source: str) -> Callable[[JsonObject], object]:
         program = cel.compile(source)
     except ValueError as error:
         cause = str(error).partition("<input>:")[2].split(" expecting")[0].splitlines()
-        raise ValueError(f"It is not valid CEL, at {''.join(cause[:1])}") from error
-    # Macros such as `exists` bind names of their own, which stand before a comma.
-    known = (*_VARIABLES, *_TYPES)
-    if unknown := [name for name in program.variables() if name not in known and f"({name}," not in source]:
+        advice = (
+            "Type straight quotes in place of the curly ones"
+            if set(source) & set("“”„‘’«»")
+            else "Write it as in params.amount > 100 && params.currency == 'EUR'"
+        )
+        raise ValueError(f"It is not valid CEL, at {''.join(cause[:1])}. {advice}") from error
+    known = (*_VARIABLES, *_TYPES, *_BOUND_BY_MACRO.findall(source))
+    if unknown := sorted(name for name in program.variables() if name not in known):
         raise ValueError(f"It uses {unknown[0]}; a condition knows only {', '.join(_VARIABLES)}")
     return program.execute
+
+
+def _first_sentence(error: BaseException) -> str:
+    return re.split(r"\. |:?\n", str(error))[0].rstrip(".")

@@ -12,7 +12,7 @@ from relaine_bot.custody.canonical import JsonObject, Label, Record
 from relaine_bot.domain.conditions import ConditionFailed, checked_condition, holds
 from relaine_bot.domain.money import Money
 from relaine_bot.domain.payloads import Snapshot
-from relaine_bot.domain.spelling import EVERYONE, AnyCase, Duration, People, glob_matches, spoken
+from relaine_bot.domain.spelling import EVERYONE, AnyCase, Duration, Glob, People, glob_matches, spoken
 from relaine_bot.domain.tasks import TASK_ACTION_NAMES
 
 Effect = Literal["review", "allow", "deny"]
@@ -21,7 +21,7 @@ _FOR_REVIEW = {"approvers", "quorum", "self_approval", "remind_after", "escalate
 
 
 class Rule(Record):
-    action: str = Field(min_length=1)
+    action: Glob
     when: Annotated[str, AfterValidator(checked_condition)] | None = None
     effect: Annotated[Effect, AnyCase] = "review"
     approvers: tuple[People, ...] = ()

@@ -17,7 +17,7 @@ ACTION_NAME_PATTERN = r"^[A-Za-z0-9_][A-Za-z0-9_.:/-]{0,127}$"
 
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 _SPAN = re.compile(
-    r"([0-9]{1,9}(?:\.[0-9]+)?) ?(s(?:ec|econd)?|m(?:in|inute)?|h(?:r|our)?|d(?:ay)?|w(?:eek)?)s? ?"
+    r"([0-9]{1,9}(?:\.[0-9]+)?) ?(s(?:econd|ec)?|m(?:inute|in)?|h(?:r|our)?|d(?:ay)?|w(?:eek)?)s? ?"
 )
 _LONGEST = timedelta(days=365)
 
@@ -37,6 +37,13 @@ def slack_id(text: str, initials: str) -> str | None:
         text.isalpha() and not text.isupper()
     )
     return text.upper() if is_id else None
+
+
+def _glob(text: str) -> str:
+    """One that could match no name would, in a rule that denies, let everything through."""
+    if not re.fullmatch(r"[a-z0-9_.:/*?!\[\]-]+", folded(text)):
+        raise ValueError('Write one action\'s name, or a pattern such as "render_*"')
+    return folded(text)
 
 
 def _people(text: str) -> str:
@@ -74,6 +81,7 @@ def spoken(span: timedelta) -> str:
     return f"{seconds / _SECONDS[unit]:g}{unit}"
 
 
+Glob = Annotated[str, AfterValidator(_glob)]
 People = Annotated[str, AfterValidator(_people)]
 Channel = Annotated[str, AfterValidator(_channel)]
 Duration = Annotated[timedelta, BeforeValidator(_duration)]

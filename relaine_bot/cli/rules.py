@@ -1,0 +1,125 @@
+"""`relaine rules test`: puts a call to the rules as the gate would, and stores nothing."""
+
+import json
+import re
+import sys
+from datetime import timedelta
+
+from relaine_bot.actions.registry import Registry
+from relaine_bot.actions.undeclared import Stated
+from relaine_bot.config import config_path, load_config
+from relaine_bot.custody.canonical import JsonObject, canonical
+from relaine_bot.domain.money import Money
+from relaine_bot.domain.policy import Policy, Question, Rule, Ruling
+from relaine_bot.domain.spelling import ACTION_NAME_PATTERN, EVERYONE, slack_id, spoken
+from relaine_bot.domain.text import visible
+from relaine_bot.errors import InvalidInput
+from relaine_bot.settings import Settings
+
+_STRAIGHTENED = str.maketrans({**dict.fromkeys("“”„«»", '"'), **dict.fromkeys("\u00a0\u202f", " ")})
+_EXAMPLE = """Put it in single quotes, with double quotes inside: '{"amount": 150}'."""
+_SOURCES = {
+    "default": "No rule matches, so the default for tasks decides.",
+    "no_rule": "No rule matches, and only tasks have a default.",
+}
+
+
+def try_rules(
+    name: str, typed: str, *, requester: str, cost: str | None, needs_person: bool, as_json: bool, demo: bool
+) -> None:
+    if not re.fullmatch(ACTION_NAME_PATTERN, name.strip()):
+        raise InvalidInput("Begin with the name of an action, such as create_task, and then its parameters.")
+    path = config_path(Settings.load(demo=demo).config)
+    config = load_config(path)
+    action = Registry(config).get(name.strip(), _stated(cost))
+    params = action.normalise(_params(sys.stdin.read() if typed == "-" else typed))
+    who = slack_id(requester, "UW") or requester.strip().casefold()
+    asked = Question(action.spec.name, params, who, action.terms(params).cost, needs_person)
+    ruling = Policy(config.rules).decide(asked)
+    if as_json:
+        print(json.dumps(_report(asked, ruling)))
+        return
+    for line in (*_explanation(ruling), *([] if path else ["There is no relaine.toml here."])):
+        print(visible(line))
+
+
+def _stated(cost: str | None) -> Stated | None:
+    try:
+        # Whatever has a cost has a subject, but no rule looks at it.
+        return Stated(Money.parse(cost), "any") if cost else None
+    except ValueError as error:
+        raise InvalidInput(f"--cost: {error}.") from error
+
+
+def _params(typed: str) -> JsonObject:
+    """Curly quotes are straightened only where the text is not JSON as it stands."""
+    text = typed.strip().strip("\ufeff'‘’") or "{}"
+    try:
+        try:
+            params = json.loads(text)
+        except ValueError:
+            params = json.loads(text.translate(_STRAIGHTENED))
+    except (ValueError, RecursionError) as error:
+        cause = "the shell may have removed its quotes" if ":" in text and '"' not in text else error
+        raise InvalidInput(f"The parameters are not JSON ({cause}). {_EXAMPLE}") from error
+    if not isinstance(params, dict):
+        raise InvalidInput(f"The parameters must be one JSON object. {_EXAMPLE}")
+    canonical(params)
+    return params
+
+
+def _report(asked: Question, ruling: Ruling) -> JsonObject:
+    rule, is_review = ruling.rule, ruling.effect == "review"
+    terms = {
+        "approvers": rule.approvers,
+        "quorum": rule.quorum,
+        "self_approval": rule.self_approval,
+        "expires_after": _span(rule.expires_after),
+        "remind_after": _span(rule.remind_after),
+        "escalate_after": _span(rule.escalate_after),
+        "escalate_to": rule.escalate_to,
+    }
+    return {
+        "effect": ruling.effect,
+        "rule": ruling.number,
+        "reason": ruling.reason,
+        "error": ruling.failure,
+        "passed_over": ruling.passed_over,
+        "action": asked.action,
+        "params": asked.params,
+        "cost": str(asked.cost) if asked.cost else None,
+        **(terms if is_review else dict.fromkeys(terms)),
+    }
+
+
+def _span(span: timedelta | None) -> str | None:
+    return spoken(span) if span else None
+
+
+def _explanation(ruling: Ruling) -> list[str]:
+    rule = ruling.rule
+    matched = f"Rule {ruling.number} (action = {rule.action}{f', when {rule.when}' if rule.when else ''})"
+    source = _SOURCES.get(ruling.reason, f"{matched} decides.")
+    if ruling.failure:
+        source = f"{matched} could not be worked out: {ruling.failure}. An error denies."
+    return [
+        f"{ruling.effect}: {source}",
+        *(_terms(rule) if ruling.effect == "review" else ()),
+        *(
+            f"Rule {number} was passed over: allow never covers a purchase, a model's draft or an edit."
+            for number in ruling.passed_over
+        ),
+    ]
+
+
+def _terms(rule: Rule) -> list[str]:
+    approvers = ("any full member who can see it" if name == EVERYONE else name for name in rule.approvers)
+    lines = [
+        f"Needs {rule.quorum} of: {', '.join(approvers)}.",
+        f"The requester {'may' if rule.self_approval else 'may not'} approve.",
+    ]
+    if rule.remind_after:
+        lines.append(f"Reminds after {spoken(rule.remind_after)}.")
+    if rule.escalate_after:
+        lines.append(f"Adds {', '.join(rule.escalate_to)} after {spoken(rule.escalate_after)}.")
+    return [*lines, f"Expires after {spoken(rule.expires_after)}."]
