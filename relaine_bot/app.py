@@ -7,9 +7,11 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 
 import aiohttp
+import structlog
 
 from relaine_bot.actions.registry import Registry
 from relaine_bot.api.application import application
+from relaine_bot.api.metrics import Metrics
 from relaine_bot.api.operations import operations_routes
 from relaine_bot.api.server import listen, serving
 from relaine_bot.config import load_config
@@ -21,10 +23,15 @@ from relaine_bot.installation import open_for_writing
 from relaine_bot.interpret import OllamaModel, Readers
 from relaine_bot.settings import Settings, environment
 from relaine_bot.slack.bot import attach
-from relaine_bot.slack.connection import bolt_app, identify, open_socket, require_token, socket_url
+from relaine_bot.slack.connection import bolt_app, identify, require_token, signing_secret, socket_url
 from relaine_bot.slack.directory import CACHE_SECONDS, SlackDirectory
+from relaine_bot.slack.http_mode import slack_routes
+from relaine_bot.slack.socket_mode import SocketMode
 from relaine_bot.slack.web_api import TIMEOUT_SECONDS, WebApi
+from relaine_bot.store.transaction import Transaction
 from relaine_bot.store.writing import Clock
+
+log = structlog.get_logger()
 
 
 @dataclass(frozen=True)
@@ -43,7 +50,8 @@ async def running(
 ) -> AsyncIterator[Running]:
     """Everything that can be wrong with the set-up is found before the data folder is touched."""
     bot_token = require_token("SLACK_BOT_TOKEN", settings.slack_bot_token)
-    app_token = require_token("SLACK_APP_TOKEN", settings.slack_app_token)
+    secret = signing_secret(settings.slack_app_token, settings.slack_signing_secret)
+    app_token = None if secret else require_token("SLACK_APP_TOKEN", settings.slack_app_token)
     config = load_config(settings.config)
     actions = Registry(config, environment())
     actions.check_secrets()
@@ -53,7 +61,9 @@ async def running(
         session = await stack.enter_async_context(aiohttp.ClientSession(timeout=timeout))
         api = WebApi(bot_token, settings.slack_api_url, session)
         identity = await identify(api)
-        url = await socket_url(WebApi(app_token, settings.slack_api_url, session))
+        app_token_api = WebApi(app_token, settings.slack_api_url, session)
+        if app_token:
+            await socket_url(app_token_api)
 
         model = OllamaModel(
             host=settings.ollama_host, name=settings.model, timeout_seconds=settings.model_timeout_seconds
@@ -64,15 +74,18 @@ async def running(
 
         store, keyring = await stack.enter_async_context(open_for_writing(settings, clock))
         directory = SlackDirectory(api, identity, cache_seconds=cache_seconds)
+        metrics = Metrics()
         gate = Gate(
             store,
             keyring,
             config,
             actions,
             directory,
-            readers,
+            metrics.timed(readers),
             requests_per_minute=settings.requests_per_minute,
         )
+        metrics.watch(gate)
+        store.watchers.append(_log_events)
 
         bolt = bolt_app(api, identity)
         for_review = Custodian(
@@ -81,9 +94,31 @@ async def running(
         exchanges = await stack.enter_async_context(attach(gate, for_review, bolt, api))
         await gate.start()
         stack.push_async_callback(gate.stop)
-        await stack.enter_async_context(open_socket(bolt, app_token, url, exchanges))
+        # A listener may work on after its acknowledgement, so this outlasts both ways in.
+        stack.push_async_callback(exchanges.drain)
 
-        http = application(gate, settings, operations_routes())
+        if secret:
+            routes = [slack_routes(bolt, secret), operations_routes(store, metrics, lambda: True)]
+        else:
+            socket = SocketMode(bolt, app_token_api, session)
+            await stack.enter_async_context(socket.held_open())
+            routes = [operations_routes(store, metrics, socket.is_connected)]
+        http = application(gate, settings, *routes)
         await stack.enter_async_context(serving(http, listener))
         stack.callback(gate.waiting.close)
         yield Running(gate, listener.getsockname()[1])
+
+
+def _log_events(committed: Transaction) -> None:
+    """An audit event holds only ids and fixed wording, so it can be logged as it is."""
+    for event, _ in committed.recorded:
+        facts = {
+            "proposal": event.proposal_id,
+            "status": event.status,
+            "reason": event.reason,
+            "action": event.action,
+            "task": event.task_id,
+            "actor": event.actor,
+            "position": event.position,
+        }
+        log.info(event.kind, **{name: fact for name, fact in facts.items() if fact is not None})

@@ -1,9 +1,29 @@
-"""Routes for whatever supervises the process."""
+"""Routes for whatever supervises the process. They need no token, and hold nobody's words."""
 
-from fastapi import APIRouter
+import asyncio
+from collections.abc import Callable
+from typing import Literal
+
+from fastapi import APIRouter, Response
+from fastapi.responses import PlainTextResponse
+from prometheus_client import CONTENT_TYPE_LATEST
+from pydantic import BaseModel
+
+from relaine_bot.api.metrics import Metrics
+from relaine_bot.store.connection import StoreError
+from relaine_bot.store.writing import Store
+
+_DATABASE_SECONDS = 3.0
 
 
-def operations_routes() -> APIRouter:
+class Readiness(BaseModel):
+    status: Literal["ready", "not_ready"]
+    slack: Literal["ok", "disconnected"]
+    database: Literal["ok", "unavailable"]
+    log: Literal["ok", "broken"]
+
+
+def operations_routes(store: Store, metrics: Metrics, hears_slack: Callable[[], bool]) -> APIRouter:
     router = APIRouter(tags=["operations"])
 
     @router.get("/healthz")
@@ -11,4 +31,33 @@ def operations_routes() -> APIRouter:
         """The process is running and its event loop answers."""
         return {"status": "ok"}
 
+    @router.get("/readyz", responses={503: {"model": Readiness, "description": "A click would fail now."}})
+    async def readyz(response: Response) -> Readiness:
+        """A click would be heard and recorded. The model is left out, since approvals work without it."""
+        can_write = await _can_write(store)
+        is_heard, is_whole = hears_slack(), store.log_fault is None
+        is_ready = can_write and is_heard and is_whole
+        response.status_code = 200 if is_ready else 503
+        return Readiness(
+            status="ready" if is_ready else "not_ready",
+            slack="ok" if is_heard else "disconnected",
+            database="ok" if can_write else "unavailable",
+            log="ok" if is_whole else "broken",
+        )
+
+    @router.get("/metrics", response_class=PlainTextResponse)
+    async def scrape() -> Response:
+        """In Prometheus's text format."""
+        return Response(
+            await metrics.exposition(slack_connected=hears_slack()), media_type=CONTENT_TYPE_LATEST
+        )
+
     return router
+
+
+async def _can_write(store: Store) -> bool:
+    try:
+        await asyncio.wait_for(store.check_log(), _DATABASE_SECONDS)
+    except (StoreError, TimeoutError):
+        return False
+    return True

@@ -3,39 +3,45 @@
 import asyncio
 import logging
 import signal
-import sys
+from collections.abc import Callable
+from contextlib import suppress
 
 import structlog
 
 from relaine_bot.app import running
+from relaine_bot.cli.logs import start_logging
 from relaine_bot.settings import Settings
+
+__all__ = ["run_bot", "start_logging", "stop_signal"]
+
+log = structlog.get_logger()
 
 
 async def run_bot() -> None:
     settings = Settings.load()
     start_logging(logging.INFO)
+    serving = asyncio.create_task(_serve(settings))
+    # Until the start is over there is nothing to drain, and it may be waiting on the network.
+    _on_signal(lambda: serving.cancelling() or serving.cancel())
+    with suppress(asyncio.CancelledError):
+        await serving
+    log.info("stopped")
+
+
+async def _serve(settings: Settings) -> None:
     async with running(settings) as bot:
         stopped = stop_signal()
-        structlog.get_logger().info("started", health=f"http://{settings.host}:{bot.port}/healthz")
+        log.info("started", host=settings.host, port=bot.port)
         await stopped.wait()
+        log.info("draining")
 
 
 def stop_signal() -> asyncio.Event:
     stopped = asyncio.Event()
-    for number in (signal.SIGINT, signal.SIGTERM):
-        asyncio.get_running_loop().add_signal_handler(number, stopped.set)
+    _on_signal(stopped.set)
     return stopped
 
 
-def start_logging(level: int) -> None:
-    structlog.configure(
-        processors=[
-            structlog.processors.add_log_level,
-            structlog.processors.TimeStamper(fmt="iso"),
-            # Plain tracebacks: the rich ones show local variables, which hold tokens and people's words.
-            structlog.processors.format_exc_info,
-            structlog.processors.JSONRenderer(default=str),
-        ],
-        wrapper_class=structlog.make_filtering_bound_logger(level),
-        logger_factory=structlog.PrintLoggerFactory(sys.stderr),
-    )
+def _on_signal(react: Callable[[], object]) -> None:
+    for number in (signal.SIGINT, signal.SIGTERM):
+        asyncio.get_running_loop().add_signal_handler(number, react)

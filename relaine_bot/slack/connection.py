@@ -1,19 +1,14 @@
-"""Checks the tokens and holds the socket. Left to itself, Bolt would retry a wrong token for ever."""
+"""Checks the tokens before anything relies on them. Left to itself, Bolt would retry a wrong one for ever."""
 
-import asyncio
 import logging
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
 
 from pydantic import SecretStr
-from slack_bolt.adapter.socket_mode.aiohttp import AsyncSocketModeHandler
 from slack_bolt.async_app import AsyncApp
 from slack_bolt.authorization import AuthorizeResult
 from slack_sdk.web.async_slack_response import AsyncSlackResponse
 
 from relaine_bot.errors import SettingsError
 from relaine_bot.slack.directory import Identity
-from relaine_bot.slack.exchange import Exchanges
 from relaine_bot.slack.manifest import SCOPES
 from relaine_bot.slack.web_api import BAD_TOKEN, SlackRefused, SlackUnavailable, WebApi
 
@@ -21,9 +16,6 @@ _TOKENS = {
     "SLACK_BOT_TOKEN": ("xoxb-", "the Bot User OAuth Token, under OAuth & Permissions"),
     "SLACK_APP_TOKEN": ("xapp-", "an app-level token with connections:write, under Basic Information"),
 }
-_PING_SECONDS = 5.0
-# Bolt sends an acknowledgement from a loop that looks every 10 ms.
-_LAST_ACK_SECONDS = 0.05
 
 
 def require_token(name: str, token: SecretStr | None) -> str:
@@ -36,15 +28,45 @@ def require_token(name: str, token: SecretStr | None) -> str:
     return secret
 
 
+def signing_secret(app_token: SecretStr | None, secret: SecretStr | None) -> str | None:
+    """Given only for HTTP mode. An app token means Socket Mode, whatever else is set."""
+    if app_token is not None:
+        return None
+    if secret is None:
+        raise SettingsError(
+            f"SLACK_APP_TOKEN is not set. It is {_TOKENS['SLACK_APP_TOKEN'][1]} in your Slack app's "
+            "settings. For HTTP mode, set SLACK_SIGNING_SECRET instead."
+        )
+    text = secret.get_secret_value().strip()
+    if not (text and text.isascii() and text.isprintable()) or text.startswith(("xoxb-", "xapp-")):
+        raise SettingsError(
+            "SLACK_SIGNING_SECRET should be plain ASCII, and not a token. It is the Signing Secret, under "
+            "Basic Information in your Slack app's settings."
+        )
+    return text
+
+
 async def identify(api: WebApi) -> Identity:
+    identity, scopes = await authenticate(api)
+    if scopes is not None:
+        require_scopes(scopes)
+    return identity
+
+
+async def authenticate(api: WebApi) -> tuple[Identity, set[str] | None]:
+    """With the scopes that were granted, unless a proxy has dropped the header that lists them."""
     reply = await _try_token(api, "SLACK_BOT_TOKEN", "auth.test")
     granted = next((value for name, value in reply.headers.items() if name.lower() == "x-oauth-scopes"), None)
-    if granted is not None and (missing := SCOPES.keys() - {scope.strip() for scope in granted.split(",")}):
+    identity = Identity(reply["team_id"], reply.get("enterprise_id"), reply["user_id"], reply.get("bot_id"))
+    return identity, None if granted is None else {scope.strip() for scope in granted.split(",")}
+
+
+def require_scopes(granted: set[str]) -> None:
+    if missing := SCOPES.keys() - granted:
         raise SettingsError(
             f"SLACK_BOT_TOKEN lacks these scopes: {', '.join(sorted(missing))}. "
             "Add them under OAuth & Permissions, then install the app again."
         )
-    return Identity(reply["team_id"], reply.get("enterprise_id"), reply["user_id"], reply.get("bot_id"))
 
 
 async def socket_url(app_token_api: WebApi) -> str:
@@ -79,22 +101,11 @@ def bolt_app(api: WebApi, identity: Identity) -> AsyncApp:
     # Below this level Bolt logs whole payloads, which hold people's words and response URLs.
     logger = logging.getLogger("relaine.bolt")
     logger.setLevel(logging.ERROR)
-    return AsyncApp(name="relaine", client=api.new_client(None), authorize=authorize, logger=logger)
-
-
-@asynccontextmanager
-async def open_socket(
-    app: AsyncApp, app_token: str, url: str, exchanges: Exchanges, *, ping_seconds: float = _PING_SECONDS
-) -> AsyncIterator[AsyncSocketModeHandler]:
-    handler = AsyncSocketModeHandler(app, app_token, ping_interval=ping_seconds)
-    handler.client.wss_uri = url
-    handler.client.proxy = app.client.proxy
-    try:
-        await handler.client.connect()
-        yield handler
-    finally:
-        # Answer what has arrived while the socket is still open, then whatever slipped in meanwhile.
-        await exchanges.drain()
-        await asyncio.sleep(_LAST_ACK_SECONDS)
-        await handler.client.close()
-        await exchanges.drain()
+    return AsyncApp(
+        name="relaine",
+        client=api.new_client(None),
+        authorize=authorize,
+        logger=logger,
+        # `http_mode` checks signatures itself, before Bolt parses the body.
+        request_verification_enabled=False,
+    )

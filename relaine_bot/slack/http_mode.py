@@ -1,0 +1,59 @@
+"""Takes Slack's payloads over HTTP. Nothing of a request is parsed before its signature has been checked."""
+
+import asyncio
+
+import structlog
+from fastapi import APIRouter, Request, Response
+from fastapi.responses import PlainTextResponse
+from slack_bolt.async_app import AsyncApp, AsyncBoltRequest
+from slack_sdk.signature import SignatureVerifier
+from starlette.requests import ClientDisconnect
+
+from relaine_bot.slack.manifest import EVENTS_PATH
+
+# A click in a view carries the view back: up to 250 kB, which form encoding can triple, and what was typed.
+BODY_MAX_BYTES = 2 * 1024 * 1024
+
+_BODY_SECONDS = 5.0
+
+log = structlog.get_logger()
+
+
+def slack_routes(app: AsyncApp, signing_secret: str) -> APIRouter:
+    router = APIRouter(include_in_schema=False)
+    verifier = SignatureVerifier(signing_secret)
+
+    @router.post(EVENTS_PATH)
+    async def receive(request: Request) -> Response:
+        body = bytearray()
+        try:
+            async with asyncio.timeout(_BODY_SECONDS):
+                async for chunk in request.stream():
+                    body += chunk
+                    if len(body) > BODY_MAX_BYTES:
+                        return _refuse(413, f"The body is over {BODY_MAX_BYTES:,} bytes.")
+        except (TimeoutError, ClientDisconnect):
+            return _refuse(408, "The body did not arrive in time.")
+        if not _is_signed(verifier, bytes(body), request):
+            return _refuse(401, "The signature is missing, wrong or more than five minutes from our clock.")
+        try:
+            parsed = AsyncBoltRequest(body=body.decode(), headers=dict(request.headers))
+        except (ValueError, AttributeError, TypeError):
+            return _refuse(400, "The body is not a payload of Slack's.")
+        reply = await app.async_dispatch(parsed)
+        return Response(reply.body, reply.status, reply.first_headers_without_set_cookie())
+
+    return router
+
+
+def _is_signed(verifier: SignatureVerifier, body: bytes, request: Request) -> bool:
+    try:
+        return verifier.is_valid_request(body, request.headers)
+    except OverflowError:  # The SDK turns the timestamp into a float.
+        return False
+
+
+def _refuse(status: int, cause: str) -> Response:
+    """Not an audit event: nobody is known to have sent it, and anyone could fill the log that way."""
+    log.warning("slack_request_refused", status=status, cause=cause)
+    return PlainTextResponse(cause, status)
