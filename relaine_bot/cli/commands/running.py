@@ -5,7 +5,11 @@ from typing import Annotated
 
 import typer
 
+from relaine_bot.cli.commands.options import AsJson, Demo
+
 commands = typer.Typer()
+rules = typer.Typer(help="Try the rules in relaine.toml.", no_args_is_help=True)
+commands.add_typer(rules, name="rules")
 
 
 @commands.command()
@@ -25,3 +29,47 @@ def serve() -> None:
     from relaine_bot.cli.serve import run_bot
 
     asyncio.run(run_bot())
+
+
+@commands.command()
+def doctor(as_json: AsJson = False) -> None:
+    """Check the set-up, and say how to mend what is wrong. Changes nothing."""
+    from relaine_bot.cli.doctor import run_doctor
+
+    if not asyncio.run(run_doctor(as_json=as_json)):
+        raise typer.Exit(1)
+
+
+@commands.command()
+def manifest(
+    url: Annotated[str | None, typer.Option(help="For HTTP mode: where Slack reaches Relaine.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Print the Slack app's manifest, for Socket Mode unless --url is given."""
+    from relaine_bot.cli.manifest import print_manifest
+
+    print_manifest(url, as_json=as_json)
+
+
+@rules.command("test")
+def test_rules(
+    action: Annotated[str, typer.Argument(help="Such as create_task.")],
+    params: Annotated[
+        list[str] | None, typer.Argument(metavar="[JSON]", help="The parameters, or - for standard input.")
+    ] = None,
+    requester: Annotated[str, typer.Option(help="A Slack user id, or an agent's name.")] = "",
+    cost: Annotated[str | None, typer.Option(help="Of an undeclared action, as in '0.90 USD'.")] = None,
+    needs_person: Annotated[
+        bool, typer.Option("--model-draft", "--edit", help="As if a model drafted it, or a person edited it.")
+    ] = False,
+    as_json: AsJson = False,
+    demo: Demo = False,
+) -> None:
+    """Show which rule would decide a call, and how."""
+    from relaine_bot.cli.rules import try_rules
+
+    # Curly quotes hold nothing together in a shell, so the JSON may arrive in pieces.
+    typed = " ".join(params or ())
+    try_rules(
+        action, typed, requester=requester, cost=cost, needs_person=needs_person, as_json=as_json, demo=demo
+    )

@@ -1,0 +1,120 @@
+"""Checks of what Relaine keeps: `relaine.toml`, the keys and the database."""
+
+import os
+import shlex
+from difflib import get_close_matches
+from pathlib import Path
+
+from relaine_bot.actions.registry import Registry
+from relaine_bot.cli.doctor.findings import Findings
+from relaine_bot.config import Config, config_path, load_config
+from relaine_bot.config.sections import VARIABLE
+from relaine_bot.custody.faults import BrokenLog
+from relaine_bot.custody.keyring import Keyring
+from relaine_bot.custody.keys import Role
+from relaine_bot.domain.policy import Rule
+from relaine_bot.domain.spelling import glob_matches
+from relaine_bot.errors import SettingsError
+from relaine_bot.installation import connector, open_for_reading
+from relaine_bot.settings import Settings, environment
+from relaine_bot.store.copy import is_empty
+from relaine_bot.store.ledger import follow_log, new_follower, read_kept_tip
+from relaine_bot.store.reading import connected
+
+_FOR_OTHERS = 0o077
+
+
+def check_config(settings: Settings, findings: Findings) -> Config | None:
+    config, path = None, config_path(settings.config)
+    with findings.checking("config"):
+        config = load_config(path)
+        counts = f"rules: {len(config.rules)}, actions: {len(config.actions)}, budgets: {len(config.budgets)}"
+        absent = "There is no relaine.toml, so any full member decides a task and all else is denied."
+        findings.add("config", "ok", f"{path} is valid ({counts})." if path else absent)
+        _check_reach(config, findings)
+        _check_secrets(config, findings)
+    if (env := Path(".env")).is_file() and env.stat().st_mode & 0o007:
+        findings.add("secrets", "warning", "Other users of this machine can read .env. Run: chmod 600 .env")
+    return config
+
+
+def _check_reach(config: Config, findings: Findings) -> None:
+    """A rule that never decides is valid, but is seldom what was meant."""
+    known = [name.casefold() for name in Registry(config).specs]
+    for number, rule in enumerate(config.rules, 1):
+        earlier = (n for n, other in enumerate(config.rules[: number - 1], 1) if _hides(other, rule))
+        if first := next(earlier, None):
+            advice = f"Rule {number} never decides, because rule {first} matches first. Move it above that."
+            findings.add("config", "warning", advice)
+        elif not any(glob_matches(rule.action, name) for name in known):
+            # An agent may bring an action that the file does not declare, so only a near miss is suspect.
+            for close in get_close_matches(rule.action, known, n=1, cutoff=0.85):
+                advice = f"Rule {number} is for {rule.action}, which is not declared. Did you mean {close}?"
+                findings.add("config", "warning", advice)
+
+
+def _hides(earlier: Rule, later: Rule) -> bool:
+    covers = not set(earlier.action + later.action) & set("?[") and glob_matches(earlier.action, later.action)
+    return covers and earlier.when in (None, later.when) and earlier.effect != "allow"
+
+
+def _check_secrets(config: Config, findings: Findings) -> None:
+    values = environment()
+    for name, action in config.actions.items():
+        if variables := VARIABLE.findall(" ".join([action.url or "", *action.headers.values()])):
+            with findings.checking("secrets"):
+                Registry(Config(actions={name: action}), values).check_secrets()
+                findings.add("secrets", "ok", f"actions.{name} has {', '.join(dict.fromkeys(variables))}.")
+
+
+def check_keys(settings: Settings, findings: Findings) -> None:
+    folder = settings.keys_dir
+    nearest = next(path for path in (folder.absolute(), *folder.absolute().parents) if os.path.lexists(path))
+    if not (nearest.is_dir() and os.access(nearest, os.R_OK | os.W_OK | os.X_OK)):
+        advice = "Run this as the user that runs Relaine, or set RELAINE_DATA_DIR to a folder of its own."
+        findings.add("keys", "failed", f"{nearest} is not a folder that this user can write in. {advice}")
+        return
+    if not folder.exists():
+        findings.add("keys", "ok", f"There are none yet. The first start makes {folder}.")
+        return
+    with findings.checking("keys"):
+        keyring = Keyring(folder)
+        for role in Role:
+            keyring.signer(role)
+        findings.add("keys", "ok", f"{folder} holds a trusted key for each role.")
+    if any(_is_exposed(path) for path in (folder, *folder.iterdir())):
+        fix = f"chmod -R go-rwx {shlex.quote(str(folder))}"
+        findings.add(
+            "keys", "failed", f"Other users of this machine could read or replace the keys. Run: {fix}"
+        )
+
+
+def _is_exposed(path: Path) -> bool:
+    """The public files may be read by anyone, but whoever can write them decides what is trusted."""
+    return path.exists() and bool(path.stat().st_mode & (_FOR_OTHERS if path.suffix == ".key" else 0o022))
+
+
+async def check_database(settings: Settings, findings: Findings) -> None:
+    with findings.checking("database"):
+        if await _is_new(settings):
+            findings.add("database", "ok", "It holds nothing yet. The first start sets it up.")
+            return
+        async with open_for_reading(settings) as (database, keyring):
+            follower, kept = new_follower(keyring.trust), await read_kept_tip(keyring.head_file)
+            async with database.read() as tables:
+                try:
+                    await follow_log(follower, tables.events, keyring.trust, kept)
+                except BrokenLog as fault:
+                    advice = "Nothing will run. See what relaine verify says, then restore a backup."
+                    raise SettingsError(f"{fault} {advice}") from fault
+        findings.add(
+            "database", "ok", f"It answers, and its audit log is whole (events: {follower.tip.position})."
+        )
+
+
+async def _is_new(settings: Settings) -> bool:
+    has_keys = os.path.lexists(settings.keys_dir)
+    if settings.database_url is None:
+        return not (has_keys or os.path.lexists(settings.database_path))
+    async with connected(connector(settings)) as connection:
+        return not has_keys and await is_empty(connection)

@@ -1,0 +1,149 @@
+"""Checks of the Slack app, and of the channels and people that `relaine.toml` names. They only read."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+import aiohttp
+from yarl import URL
+
+from relaine_bot.cli.doctor.findings import Findings
+from relaine_bot.config import Config
+from relaine_bot.domain.people import DirectoryUnavailable, Standing
+from relaine_bot.domain.policy import Rule
+from relaine_bot.domain.spelling import EVERYONE
+from relaine_bot.errors import SettingsError
+from relaine_bot.gate.access import Access, is_group
+from relaine_bot.settings import Settings
+from relaine_bot.slack.connection import (
+    authenticate,
+    require_scopes,
+    require_token,
+    signing_secret,
+    socket_url,
+)
+from relaine_bot.slack.directory import SlackDirectory
+from relaine_bot.slack.manifest import EVENTS_PATH
+from relaine_bot.slack.web_api import TIMEOUT_SECONDS, WebApi
+
+_STANDINGS = {
+    Standing.GUEST: "is a guest",
+    Standing.BOT: "is a bot",
+    Standing.OUTSIDER: "is not in this workspace",
+    Standing.DEACTIVATED: "has been deactivated",
+}
+
+
+async def check_slack(settings: Settings, config: Config | None, findings: Findings) -> None:
+    async with aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(total=TIMEOUT_SECONDS)) as session:
+        directory = None
+        with findings.checking("token"):
+            api = WebApi(
+                require_token("SLACK_BOT_TOKEN", settings.slack_bot_token), settings.slack_api_url, session
+            )
+            identity, scopes = await authenticate(api)
+            findings.add("token", "ok", f"Slack takes SLACK_BOT_TOKEN, for the workspace {identity.team}.")
+            directory = SlackDirectory(api, identity)
+        if directory is None or scopes is None:
+            findings.add("scopes", "skipped", "Slack has not said which were granted.")
+        else:
+            with findings.checking("scopes"):
+                require_scopes(scopes)
+                findings.add("scopes", "ok", "The app has every scope that it needs.")
+        with findings.checking("socket"):
+            await _check_socket(settings, session, findings)
+        if directory is None or config is None:
+            for check in ("channels", "people"):
+                findings.add(
+                    check, "skipped", "This needs a working SLACK_BOT_TOKEN and a valid relaine.toml."
+                )
+            return
+        for check, examine in (("channels", _check_channels), ("people", _check_people)):
+            try:
+                await examine(config, Access(directory, config), findings)
+            except DirectoryUnavailable:
+                findings.add(
+                    check, "failed", "Slack would not list them. Mend the scopes, or try again shortly."
+                )
+
+
+async def _check_socket(settings: Settings, session: aiohttp.ClientSession, findings: Findings) -> None:
+    if signing_secret(settings.slack_app_token, settings.slack_signing_secret):
+        proof = f"Only Slack can prove SLACK_SIGNING_SECRET, by verifying the Request URL, {EVENTS_PATH}."
+        findings.add("socket", "skipped", f"This is HTTP mode. {proof}")
+        return
+    api = WebApi(require_token("SLACK_APP_TOKEN", settings.slack_app_token), settings.slack_api_url, session)
+    # Slack would send some of a running bot's payloads down an open socket, so the ticket is never used.
+    origin = URL(await socket_url(api)).origin()
+    try:
+        async with session.head(origin, proxy=api.client.proxy):
+            findings.add("socket", "ok", f"Slack takes SLACK_APP_TOKEN, and {origin.host} can be reached.")
+    except (aiohttp.ClientError, TimeoutError) as error:
+        raise SettingsError(
+            f"Slack takes SLACK_APP_TOKEN, but {origin.host} cannot be reached ({type(error).__name__}). "
+            "Let this machine connect to it, through the firewall or HTTPS_PROXY."
+        ) from error
+
+
+async def _check_channels(config: Config, access: Access, findings: Findings) -> None:
+    for key in ("approvals_channel", "audit_channel"):
+        name = getattr(config.workspace, key)
+        if name is None:
+            findings.add("channels", "skipped", f"workspace.{key} is not set.")
+        elif await access.directory.channel_id(name):
+            findings.add("channels", "ok", f"Relaine is in {name}.")
+        else:
+            advice = "Check its spelling, then type /invite @Relaine in that channel."
+            findings.add("channels", "failed", f"Relaine is not in {name}, the workspace.{key}. {advice}")
+
+
+async def _check_people(config: Config, access: Access, findings: Findings) -> None:
+    if not config.people:
+        findings.add("people", "skipped", "No users or user groups are named.")
+    for name in config.people:
+        if is_group(name):
+            await _check_group(name, access, findings)
+        elif (standing := (await access.directory.person(name)).standing) is Standing.MEMBER:
+            findings.add("people", "ok", f"{name} is a full member.")
+        elif standing is Standing.GUEST and not any(name in _named(rule) for rule in config.rules):
+            findings.add("people", "ok", f"{name} is a guest, who may audit but not decide.")
+        else:
+            advice = "Name a full member by the id under Copy member ID in their profile."
+            findings.add("people", "failed", f"{name} {_STANDINGS[standing]}. {advice}")
+    for number, rule in enumerate(config.rules, 1):
+        if rule.effect != "review" or EVERYONE in _named(rule):
+            continue
+        able = await _members(await access.expand(_named(rule)), access, enough=rule.quorum + 1)
+        if able < rule.quorum:
+            cause = f"Rule {number} has quorum = {rule.quorum}, but its full members number {able}."
+            findings.add("people", "failed", f"{cause} Name more approvers, or lower the quorum.")
+        elif able == rule.quorum and not rule.self_approval:
+            cause = f"Rule {number} needs every one of its approvers, so what one of them asks for or edits"
+            findings.add("people", "warning", f"{cause} can never be approved. Name one more.")
+
+
+async def _check_group(name: str, access: Access, findings: Findings) -> None:
+    groups = await access.directory.groups()
+    if name not in groups:
+        close = get_close_matches(name, groups, n=1)
+        advice = (
+            f"Did you mean {close[0]}?" if close else "Groups need a paid plan. Name a person by their id."
+        )
+        findings.add("people", "failed", f"There is no user group {name}. {advice}")
+    elif members := groups[name].members:
+        findings.add("people", "ok", f"{name} exists (members: {len(members)}).")
+    else:
+        findings.add("people", "failed", f"{name} has nobody in it. Add people to it in Slack.")
+
+
+def _named(rule: Rule) -> tuple[str, ...]:
+    return rule.approvers + rule.escalate_to
+
+
+async def _members(users: Iterable[str], access: Access, *, enough: int) -> int:
+    """Stops at `enough`, since each person is one call to Slack."""
+    count = 0
+    for user in sorted(users):
+        count += (await access.directory.person(user)).standing is Standing.MEMBER
+        if count == enough:
+            break
+    return count
