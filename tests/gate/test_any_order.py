@@ -1,0 +1,253 @@
+"""Promises 1 to 3, under any order of votes, edits, withdrawals, changes of group, expiry and restarts.
+
+The gate and its SQLite file are real. The judge is `Model`, which shares no code with them and is never told
+what the gate answered. The tasks in the file must be exactly those that it says were approved.
+"""
+
+import asyncio
+import sqlite3
+import tempfile
+import time
+from contextlib import AsyncExitStack, closing, suppress
+from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+from hypothesis import settings
+from hypothesis import strategies as st
+from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
+
+from relaine_bot.actions.registry import Registry
+from relaine_bot.config import Config
+from relaine_bot.custody.interceptor import Interceptor
+from relaine_bot.custody.keys import Role
+from relaine_bot.custody.links import Actor
+from relaine_bot.domain.people import Group, Person, Standing
+from relaine_bot.domain.reading import Reader
+from relaine_bot.domain.refusals import Refused
+from relaine_bot.gate.assembly import Gate
+from relaine_bot.gate.clicks import Click
+from relaine_bot.gate.custodian import Custodian
+from relaine_bot.gate.proposing import Draft
+from relaine_bot.gate.review import Review
+from relaine_bot.installation import open_for_writing
+from relaine_bot.settings import Settings
+
+CHANNEL = "C0ROOM"
+MEMBERS = ("U0ONE", "U0TWO", "U0THREE", "U0FOUR", "U0FIVE")
+GUEST = "U0GUEST"
+LIFE_MINUTES = 60
+
+members, anyone = st.sampled_from(MEMBERS), st.sampled_from((*MEMBERS, GUEST))
+quorums = st.sampled_from((2, 3, 1))
+# Counted from the newest card, which gets most clicks, as it would from people.
+cards = st.sampled_from((0, 0, 0, 1, 2))
+
+
+@dataclass
+class Card:
+    title: str
+    requesters: set
+    expires: int
+    state: str = "waiting"
+    approved_by: set = field(default_factory=set)
+
+
+@dataclass
+class Model:
+    quorum: int
+    group: set = field(default_factory=lambda: {*MEMBERS[:4], GUEST})
+    minute: int = 0
+    cards: list = field(default_factory=list)
+
+    def add(self, requesters):
+        self.cards.append(Card(f"Task {len(self.cards)}", requesters, self.minute + LIFE_MINUTES))
+        return self.cards[-1]
+
+    def waits(self, card):
+        return card.state == "waiting" and self.minute < card.expires
+
+    def may_decide(self, user, card):
+        return user in self.group and user != GUEST and user not in card.requesters
+
+    def approve(self, user, card):
+        if self.waits(card) and self.may_decide(user, card):
+            card.approved_by.add(user)
+            if sum(self.may_decide(voter, card) for voter in card.approved_by) >= self.quorum:
+                card.state = "approved"
+
+    def reject(self, user, card):
+        if self.waits(card) and self.may_decide(user, card):
+            card.state = "ended"
+
+    def withdraw(self, user, card):
+        if user in card.requesters and card.state != "done":
+            card.state = "ended"
+
+    def edit(self, user, card):
+        if self.waits(card) and (user in card.requesters or self.may_decide(user, card)):
+            card.state = "ended"
+            return self.add(card.requesters | {user})
+        return None
+
+    def run(self):
+        for card in self.cards:
+            if card.state == "approved":
+                card.state = "done" if self.minute < card.expires else "ended"
+
+
+@dataclass
+class Directory:
+    model: Model
+
+    async def person(self, user, *, team=None):
+        return Person(user, Standing.GUEST if user == GUEST else Standing.MEMBER)
+
+    async def groups(self):
+        return {"@finance": Group("S0GROUP", frozenset(self.model.group))}
+
+    async def public_channels(self):
+        return frozenset([CHANNEL])
+
+    async def channels_of(self, user):
+        return frozenset([CHANNEL])
+
+
+def click(user, reference=None):
+    # Far from its deadline, so that a busy machine refuses nothing.
+    return Click(Actor(kind="person", id=user, team="T0TEAM"), reference, began=time.monotonic() + 600)
+
+
+async def tried(act):
+    with suppress(Refused):
+        return await act
+
+
+class AnyOrder(RuleBasedStateMachine):
+    def __init__(self):
+        super().__init__()
+        self.runner = asyncio.Runner()
+        self.folder = tempfile.TemporaryDirectory()
+        self.settings = Settings(data_dir=Path(self.folder.name), database_url=None)
+        self.stack = AsyncExitStack()
+        self.references = {}
+
+    def teardown(self):
+        with self.folder, self.runner:
+            self.runner.run(self.stack.aclose())
+
+    def now(self):
+        return datetime(2030, 1, 1, tzinfo=UTC) + timedelta(minutes=self.model.minute)
+
+    def card(self, age):
+        card = self.model.cards[max(len(self.model.cards) - 1 - age, 0)]
+        return card, self.references[card.title]
+
+    async def start(self):
+        await self.stack.aclose()
+        terms = {"approvers": ["@finance"], "quorum": self.model.quorum, "expires_after": f"{LIFE_MINUTES}m"}
+        config = Config(rules=[{"action": "create_task", **terms}])
+        store, keys = await self.stack.enter_async_context(open_for_writing(self.settings, self.now))
+        self.gate = gate = Gate(
+            store, keys, config, Registry(config), Directory(self.model), None, requests_per_minute=1000
+        )
+        custodian = Custodian(store, keys.trust, Interceptor(keys.signer(Role.REVIEW)), gate.quarantine)
+        self.review = Review(custodian, gate.clicks, gate.records, gate.eligibility)
+        if self.is_working:
+            await gate.start()
+            self.stack.push_async_callback(gate.stop)
+
+    @initialize(quorum=quorums, user=members)
+    def install(self, quorum, user):
+        self.model, self.is_working = Model(quorum), True
+        self.runner.run(self.start())
+        self.propose(user)
+
+    @rule(quorum=quorums, is_working=st.booleans())
+    def restart(self, quorum, is_working):
+        """With no workers, an approval stays unclaimed, as it does when the process dies just after it."""
+        self.model.quorum, self.is_working = quorum, is_working
+        self.runner.run(self.start())
+
+    @precondition(lambda self: not self.model.waits(self.model.cards[-1]))
+    @rule(user=members)
+    def propose(self, user):
+        card, asked = self.model.add({user}), click(user)
+        draft = Draft("create_task", {"title": card.title}, "", Reader(kind="form"), asked.actor, CHANNEL)
+        self.references[card.title] = self.runner.run(self.gate.intake.submit(asked, draft)).reference
+
+    @rule(user=anyone, age=cards)
+    def approve(self, user, age):
+        self.approve_at_once([user], age)
+
+    @rule(users=st.lists(anyone, min_size=2, max_size=4), age=cards)
+    def approve_at_once(self, users, age):
+        async def race():
+            await asyncio.gather(*(tried(self.review.vote(click(u, reference), "approve")) for u in users))
+
+        card, reference = self.card(age)
+        for user in users:
+            self.model.approve(user, card)
+        self.runner.run(race())
+
+    @precondition(lambda self: len(self.model.cards) > 1)
+    @rule(user=members)
+    def approve_another_fingerprint(self, user):
+        mixed = self.card(0)[1]._replace(fingerprint=self.card(1)[1].fingerprint)
+        self.runner.run(tried(self.review.vote(click(user, mixed), "approve")))
+
+    @rule(user=anyone, age=cards, act=st.sampled_from(("reject", "withdraw")))
+    def refuse(self, user, age, act):
+        card, reference = self.card(age)
+        getattr(self.model, act)(user, card)
+        clicked = click(user, reference)
+        doing = (
+            self.review.vote(clicked, "reject") if act == "reject" else self.gate.revising.withdraw(clicked)
+        )
+        self.runner.run(tried(doing))
+
+    @rule(user=anyone, age=cards)
+    def edit(self, user, age):
+        async def submit():
+            seen = await self.gate.revising.editable(clicked)
+            return await self.gate.revising.edit(clicked, seen, {"title": title}, "")
+
+        card, reference = self.card(age)
+        clicked, title = click(user, reference), f"Task {len(self.model.cards)}"
+        expected, edited = self.model.edit(user, card), self.runner.run(tried(submit()))
+        assert bool(edited) == bool(expected)
+        if edited:
+            self.references[title] = edited.reference
+
+    @rule(user=members)
+    def join_or_leave_the_group(self, user):
+        self.model.group ^= {user}
+
+    @precondition(lambda self: self.model.cards[-1].approved_by)
+    @rule()
+    def the_approvers_so_far_leave(self):
+        self.model.group -= self.model.cards[-1].approved_by
+
+    @rule(minutes=st.sampled_from((LIFE_MINUTES // 2, LIFE_MINUTES)))
+    def wait(self, minutes):
+        self.model.minute += minutes
+
+    @invariant()
+    def the_effects_are_exactly_those_that_enough_people_approved(self):
+        with closing(sqlite3.connect(self.settings.database_path)) as db:
+
+            async def settle():
+                async with asyncio.timeout(30):
+                    while db.execute("SELECT 1 FROM proposals WHERE status = 'approved'").fetchall():
+                        await asyncio.sleep(0.002)
+
+            if self.is_working:
+                self.model.run()
+                self.runner.run(settle())
+            effects = sorted(db.execute("SELECT title, proposal_id FROM tasks"))
+        done = (card.title for card in self.model.cards if card.state == "done")
+        assert effects == sorted((title, self.references[title].id) for title in done)
+
+
+TestAnyOrder = AnyOrder.TestCase
+TestAnyOrder.settings = settings(max_examples=30, stateful_step_count=40)
