@@ -3,7 +3,7 @@
 import fcntl
 import os
 from collections.abc import AsyncIterator, Iterator
-from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, contextmanager
+from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, contextmanager, nullcontext
 from functools import partial
 from importlib.util import find_spec
 
@@ -120,7 +120,8 @@ def _keys_for_file(settings: Settings) -> Keyring:
 async def _keys_for_server(settings: Settings, connection: Connection) -> Keyring:
     """The first replica to hold the write lock marks the database as its keys' own, with their head."""
     await migrate(connection)
-    async with writing(connection):
+    # Joining an installation takes no lock, so it does not depend on how the other replicas are.
+    async with writing(connection) if await is_empty(connection) else nullcontext():
         events, is_new = Events(connection), await is_empty(connection)
         if not settings.keys_dir.exists():
             if not is_new:

@@ -76,7 +76,7 @@ def postgres():
 def database(request, tmp_path):
     """Empty, and of the engine that this pass is for. Its `url` is the setting `database_url`."""
     if request.config.option.postgres:
-        with closing(request.getfixturevalue("postgres").new_database()) as database:
+        with request.getfixturevalue("postgres").new_database() as database:
             yield database
     else:
         yield SqliteDatabase(tmp_path / "data" / "relaine.db")

@@ -23,6 +23,7 @@ from relaine_bot.gate.custodian import Custodian
 from relaine_bot.gate.drafting import REQUESTS_AT_ONCE, Drafting
 from relaine_bot.gate.eligibility import Eligibility
 from relaine_bot.gate.execution import Execution
+from relaine_bot.gate.exporting import Exports
 from relaine_bot.gate.history import History
 from relaine_bot.gate.intake import Intake
 from relaine_bot.gate.outside_calls import OutsideCalls
@@ -87,6 +88,7 @@ class Gate:
 
         self.history = History(store.database, records)
         self.spend = Spend(store, records, config.budgets)
+        self.exports = Exports(store.database, keyring)
         self.waiting = Waiting(records)
         self.verification = Verification(store.database, records, trust, keyring.head_file)
 

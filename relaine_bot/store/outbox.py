@@ -20,7 +20,6 @@ class Topic(StrEnum):
     REMINDER = "reminder"
     ESCALATION = "escalation"
     OUTCOME = "outcome"
-    REASON = "reason"
     ASSIGNED = "assigned"
     DUE = "due"
     DECLINED = "declined"
@@ -29,6 +28,7 @@ class Topic(StrEnum):
     FAULT = "fault"
     TASK_FAULT = "task_fault"
     LOG_FAULT = "log_fault"
+    CHECKPOINT = "checkpoint"
 
 
 AUDIT_CHANNEL = "audit_channel"

@@ -160,7 +160,7 @@ def translated() -> Iterator[None]:
         yield
     except asyncpg.LockNotAvailableError:
         raise _Locked("The database failed: database is locked.") from None
-    except asyncpg.DataError:
+    except (asyncpg.DataError, TypeError, OverflowError):
         raise StoreError("The database failed: a value does not fit its column.") from None
     except asyncpg.PostgresError as error:
         raise StoreError(f"The database failed: {error.args[0]}.") from None

@@ -13,6 +13,7 @@ class TimerKind(StrEnum):
     TASK_DUE = "task_due"
     DOUBT = "doubt"
     RESEND = "resend"
+    CHECKPOINT = "checkpoint"
 
 
 class Timer(NamedTuple):
@@ -32,6 +33,10 @@ class Timers:
             *timer,
             due_at,
         )
+
+    async def due_at(self, timer: Timer) -> str | None:
+        rows = await self._db.fetch("SELECT due_at FROM timers WHERE about = ? AND kind = ?", *timer)
+        return rows[0][0] if rows else None
 
     async def take(self, timer: Timer) -> bool:
         """True for exactly one caller."""

@@ -5,27 +5,12 @@ import asyncio
 import pytest
 
 from relaine_bot.app import utc_now
-from relaine_bot.custody.links import RELAINE
 from relaine_bot.custody.log import Event
 from relaine_bot.errors import SettingsError
 from relaine_bot.installation import open_for_writing
-from relaine_bot.settings import Settings
-from relaine_bot.store.transaction import EventKind
-
-
-@pytest.fixture
-def settings(tmp_path, database):
-    return Settings(data_dir=tmp_path / "data", database_url=database.url)
-
-
-@pytest.fixture
-async def opened(settings):
-    async with open_for_writing(settings, utc_now) as opened:
-        yield opened
-
-
-def note(reason):
-    return lambda tx: tx.record(EventKind.REFUSAL, RELAINE, reason=reason)
+from relaine_bot.store.connection import StoreError
+from relaine_bot.store.events import Events
+from tests.store.support import note
 
 
 async def reasons(store):
@@ -87,6 +72,25 @@ async def test_an_event_added_without_the_audit_key_breaks_the_log(opened):
     await store.check_log()
 
     assert "at event 2: the signed head does not cover it" in str(store.log_fault)
+    assert keyring.head_file.read().position == 1
+
+
+async def test_a_connection_lost_while_following_does_not_let_a_forged_event_pass(opened, monkeypatch):
+    store, keyring = opened
+    await store.write(note("honest"))
+    forged = Event(2, keyring.head_file.read().hash, "2026-01-01T00:00:00.000Z", "review", "person:U1")
+
+    async def lost(self):
+        raise StoreError("The connection was lost.")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Events, "head", lost)
+        await store.write(lambda tx: tx.events.add(forged, forged.digest()))
+        with pytest.raises(StoreError):
+            await store.check_log()
+    await store.check_log()
+
+    assert "the signed head does not cover it" in str(store.log_fault)
     assert keyring.head_file.read().position == 1
 
 

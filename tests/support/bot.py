@@ -18,6 +18,7 @@ CONFIG = """
 audit_channel = "#relaine-audit"
 auditors = ["@compliance"]
 """
+_OUTCOMES = ("Your request", "You have been given")
 
 
 def id_of(message):
@@ -141,9 +142,14 @@ class Bot:
 
     async def answer(self, user, act):
         """Does `act`, and returns the next private message that `user` gets."""
+
+        def answers():
+            # An outcome can be on its way from an earlier act.
+            return [m for m in self.ws.private(user)[before:] if not m.fallback.startswith(_OUTCOMES)]
+
         before = len(self.ws.private(user))
         await act
-        return (await self.ws.until(lambda: self.ws.private(user)[before:]))[0]
+        return (await self.ws.until(answers))[0]
 
     async def ask(self, text, user=ADA, channel=APPROVALS):
         return await self.answer(user, self.ws.command(user, channel, text))

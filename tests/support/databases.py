@@ -11,7 +11,7 @@ import sqlite3
 import subprocess
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 import asyncpg
@@ -74,9 +74,6 @@ class PostgresDatabase:
         self._thread.submit(self._runner.close).result()
         self._thread.shutdown()
 
-    def reconnect(self):
-        self._thread.submit(self._driver.terminate).result()
-
     def _run(self, use):
         async def run():
             if self._driver is None or self._driver.is_closed():
@@ -118,15 +115,23 @@ class PostgresServer:
     def url(self, name):
         return f"postgresql://relaine:{self.password}@127.0.0.1:{self.port}/{name}"
 
+    @contextmanager
     def new_database(self):
         name = f"test_{secrets.token_hex(6)}"
-        with closing(PostgresDatabase(self.url("postgres"))) as admin:
-            admin.rows(f"CREATE DATABASE {name}")
-        return PostgresDatabase(self.url(name))
+        self._administer(f"CREATE DATABASE {name}")
+        try:
+            with closing(PostgresDatabase(self.url(name))) as database:
+                yield database
+        finally:
+            self._administer(f"DROP DATABASE {name} WITH (FORCE)")
 
     def close(self):
         self.stop("immediate")
         shutil.rmtree(self._folder)
+
+    def _administer(self, sql):
+        with closing(PostgresDatabase(self.url("postgres"))) as admin:
+            admin.rows(sql)
 
     def _program(self, name, *arguments):
         command = [self._programs / name, "-D", "cluster", *arguments]

@@ -1,0 +1,14 @@
+import asyncio
+
+from relaine_bot.custody.links import RELAINE
+from relaine_bot.store.transaction import EventKind
+
+
+def note(reason):
+    return lambda tx: tx.record(EventKind.REFUSAL, RELAINE, reason=reason)
+
+
+async def until(condition, seconds=10):
+    async with asyncio.timeout(seconds):
+        while not condition():
+            await asyncio.sleep(0.01)
