@@ -6,6 +6,7 @@ import os
 import sys
 import webbrowser
 from contextlib import AsyncExitStack
+from importlib.resources import files
 
 from pydantic import SecretStr
 
@@ -17,16 +18,10 @@ from relaine_bot.settings import Settings
 from relaine_bot.slack.manifest import manifest
 from relaine_bot.workspace import Workspace
 
-_CONFIG = """\
-# The demo's own configuration. Edit it and start the demo again to try other settings.
-
-[workspace]
-audit_channel = "#relaine-audit"
-auditors = ["@compliance"]
-"""
 _QUICK_EXAMPLES = (
     'add "Renew the TLS certificate"',
-    'rename #1 to "Renew the wildcard certificate"',
+    'add "Pay the supplier" by Friday, urgent',
+    "move #1 to next Monday",
     "done #1",
     "tasks",
     "audit",
@@ -41,7 +36,7 @@ def run_demo(*, port: int, open_browser: bool) -> None:
     try:
         settings.data_dir.mkdir(parents=True, exist_ok=True, mode=0o700)
         if settings.config and not settings.config.exists():
-            settings.config.write_text(_CONFIG, "utf-8")
+            settings.config.write_bytes((files(__package__) / "demo.toml").read_bytes())
     except OSError as error:
         raise SettingsError(f"The demo cannot set up {settings.data_dir}: {error.strerror}.") from error
     asyncio.run(_serve(settings, prepare_model(settings), port=port, open_browser=open_browser))

@@ -1,22 +1,26 @@
 """`relaine tasks` and `audit`. Whoever can read the data folder sees everything."""
 
 from collections.abc import AsyncIterator, Awaitable, Callable
+from datetime import datetime
 from typing import TypeVar
 
 from relaine_bot.cli.output import print_rows
-from relaine_bot.domain.ids import parse_proposal_id
-from relaine_bot.errors import InvalidInput
+from relaine_bot.config import load_config
+from relaine_bot.domain.tasks import TASK_ACTION_NAMES
+from relaine_bot.gate.filters import parse_filter
 from relaine_bot.gate.history import NEWEST, History, Page
 from relaine_bot.gate.records import Records
 from relaine_bot.installation import open_for_reading
 from relaine_bot.settings import Settings
-from relaine_bot.store.events import AuditFilter
 
 Item = TypeVar("Item")
 
 _PAGE_SIZE = 1000
 _TASK_LINE = "{id:>5}  {status:<11}  {priority:<8}  {due:<10}  {assignee:<11}  {title}"
-_EVENT_LINE = "{position:>6}  {at:<24}  {proposal_id:<10}  {kind:<13}  {status:<11}  {actor}  {reason}"
+_EVENT_LINE = (
+    "{position:>8}  {at:<24}  {proposal_id:<10}  {kind:<13}  {status:<11}  "
+    "{actor:<22}  {action:<14}  {reason}"
+)
 
 
 async def print_tasks(*, as_json: bool, demo: bool) -> None:
@@ -28,11 +32,11 @@ async def print_tasks(*, as_json: bool, demo: bool) -> None:
         )
 
 
-async def print_audit(typed_id: str | None, *, as_json: bool, demo: bool) -> None:
-    wanted = AuditFilter(proposal_id=typed_id and parse_proposal_id(typed_id))
-    if typed_id and not wanted.proposal_id:
-        raise InvalidInput(f"{typed_id} is not a proposal id. One looks like P-7K3QX9AB.")
-    async with open_for_reading(Settings.load(demo=demo)) as (database, keyring):
+async def print_audit(filters: str, *, as_json: bool, demo: bool) -> None:
+    settings = Settings.load(demo=demo)
+    actions = (*TASK_ACTION_NAMES, *load_config(settings.config).actions) if filters else ()
+    wanted = parse_filter(filters, datetime.now().astimezone(), actions)
+    async with open_for_reading(settings) as (database, keyring):
         history = History(database, Records(database, keyring.trust, None))
         events = _every(lambda before: history.events(None, wanted, before=before, size=_PAGE_SIZE))
         await print_rows(

@@ -22,8 +22,6 @@ from relaine_bot.slack.lookups import Lookups
 from relaine_bot.slack.messenger import Messenger
 from relaine_bot.slack.notice_delivery import NoticeDelivery
 from relaine_bot.slack.web_api import WebApi
-from relaine_bot.store.transaction import Transaction
-from relaine_bot.worker import Worker
 
 _PARCELS_AT_ONCE = 8
 _STOP_GRACE_SECONDS = 2.0
@@ -40,15 +38,9 @@ async def attach(gate: Gate, for_review: Custodian, app: AsyncApp, api: WebApi) 
 
     notices = NoticeDelivery(gate, cards, messenger)
     delivery = Delivery(gate.store, CardDelivery(gate, cards, messenger), notices)
-    courier = Worker("delivery", delivery.waiting, delivery.deliver, at_once=_PARCELS_AT_ONCE)
-
-    def wake(committed: Transaction) -> None:
-        if committed.has_mail:
-            courier.wake()
-        if committed.recorded:
-            home.note_change()
-
-    gate.store.watchers.append(wake)
+    courier = gate.courier(delivery.waiting, delivery.deliver, at_once=_PARCELS_AT_ONCE)
+    gate.store.watchers.append(lambda committed: home.note_change() if committed.recorded else None)
+    gate.store.listeners.append(lambda _: home.note_change())
     gate.drafting.on_database_error = notices.tell_of_database_error
     courier.start()
     refreshing = asyncio.create_task(home.keep_fresh())

@@ -1,0 +1,82 @@
+"""A snapshot never changes: an edit is a new proposal with no votes."""
+
+import pytest
+
+from relaine_bot.workspace import ADA, APPROVALS, BEN, CHLOE, DEV, GENERAL, GUEST
+from tests.support.bot import CONFIG, id_of, labels
+from tests.support.forms import opened, submitted
+
+RULE = '[[rules]]\naction = "create_task"\napprovers = ["@finance", "@finance-leads"]\nquorum = 2'
+
+
+async def test_an_edit_voids_the_votes_and_makes_the_editor_a_requester(idle_bot):
+    bot = idle_bot
+    bot.config.write_text(CONFIG + RULE)
+    await bot.start()
+    old = await bot.propose('add "Pay 100" by 2031-03-04')
+    await bot.click(BEN, old, "Approve")
+
+    new = await submitted(bot, CHLOE, await opened(bot, CHLOE, old, "Edit"), {"title": "Pay 90"})
+
+    assert labels(await bot.shows(old, f"replaced by `{id_of(new)}`")) == []
+    assert "*0 of 2*" in new.text and "Tuesday 4 March 2031" in new.text
+    assert "no longer waiting" in (await bot.click(DEV, old, "Approve")).text
+    assert "someone else must decide" in (await bot.click(CHLOE, new, "Approve")).text
+    await bot.click(BEN, new, "Approve")
+    await bot.approve(new, DEV)
+    assert [(task["title"], task["requester"]) for task in bot.tasks()] == [("Pay 90", ADA)]
+    assert await bot.faults() == []
+
+
+async def test_a_form_left_open_while_its_proposal_changed_is_refused(bot):
+    """Scenario 12."""
+    card = await bot.propose()
+    form = await opened(bot, BEN, card, "Edit")
+    await bot.approve(card, CHLOE)
+
+    assert "no longer waiting" in (await bot.ws.submit(BEN, form, {"title": "Late"})).text
+    assert len(bot.events("propose")) == 1 and bot.refusals() == ["not_pending"]
+
+
+async def test_a_mistake_keeps_the_form_open_and_the_proposal_waiting(bot):
+    card = await bot.propose()
+    form = await opened(bot, ADA, card, "Edit")
+
+    assert "Nothing was changed" in (await bot.ws.submit(ADA, form, {})).text
+    await bot.ws.submit(ADA, form, {"title": "x" * 201})
+    assert "the limit is 200" in bot.ws.modal(ADA).errors["title"]
+    assert bot.status(id_of(card)) == "pending" and len(bot.events("request")) == 1
+
+
+async def test_an_edit_of_a_change_keeps_its_task_and_can_remove_a_value(bot):
+    await bot.approve(await bot.propose('add "Old" by 2031-03-04'))
+    form = await opened(bot, ADA, await bot.propose('rename #1 to "New"'), "Edit")
+    assert "task_id" not in [block["block_id"] for block in form.blocks]
+
+    await bot.approve(await submitted(bot, ADA, form, {"form:clear": ["due"], "priority": "high"}))
+    assert [(task["title"], task["due"], task["priority"]) for task in bot.tasks()] == [("New", None, "high")]
+
+
+@pytest.mark.parametrize("label", ["Edit", "Withdraw"])
+async def test_a_guest_can_neither_edit_nor_withdraw(bot, label):
+    card = await bot.propose(channel=GENERAL)
+    assert "you are a guest" in (await bot.click(GUEST, card, label)).text
+    assert bot.ws.modal(GUEST) is None and bot.status(id_of(card)) == "pending"
+
+
+async def test_only_the_requester_withdraws_and_then_nothing_can_run(bot):
+    card = await bot.propose()
+    assert "Only a requester" in (await bot.click(BEN, card, "Withdraw")).text
+    await bot.click(ADA, card, "Withdraw")
+
+    assert labels(await bot.shows(card, f"*Withdrawn* by <@{ADA}>")) == []
+    assert "no longer waiting" in (await bot.click(BEN, card, "Approve")).text
+    assert bot.tasks() == [] and len(bot.ws.messages(APPROVALS)) == 1
+
+
+async def test_the_full_view_can_reject_and_answers_in_place(bot):
+    card = await bot.propose()
+    view = await opened(bot, BEN, await bot.ask("pending", BEN), "Review in full")
+    await bot.ws.click(BEN, view, "Reject")
+    await bot.ws.until(lambda: "You rejected" in bot.ws.modal(BEN).text)
+    await bot.shows(card, "Rejected")
