@@ -42,8 +42,8 @@ def _compiled(source: str) -> Callable[[JsonObject], object]:
     except ValueError as error:
         cause = str(error).partition("<input>:")[2].split(" expecting")[0].splitlines()
         advice = (
-            "Type straight quotes in place of the curly ones"
-            if set(source) & set("“”„‘’«»")
+            "Type straight quotes and ordinary spaces, in a plain-text editor"
+            if set(source) & set("“”„‘’«»\u00a0\u202f")
             else "Write it as in params.amount > 100 && params.currency == 'EUR'"
         )
         raise ValueError(f"It is not valid CEL, at {''.join(cause[:1])}. {advice}") from error

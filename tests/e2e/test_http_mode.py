@@ -12,7 +12,8 @@ from relaine_bot.app import running
 from relaine_bot.errors import SettingsError
 from relaine_bot.settings import Settings
 from relaine_bot.slack.http_mode import BODY_MAX_BYTES
-from relaine_bot.workspace import ADA, APPROVALS
+from relaine_bot.workspace import ADA, APPROVALS, BEN, CHLOE
+from tests.support.forms import opened, submitted
 from tests.support.operations import readiness
 
 
@@ -54,6 +55,26 @@ async def test_a_request_is_approved_and_run_with_no_socket(bot, ws):
     assert [task["title"] for task in bot.tasks()] == ["Café + thé & 100%"]
     assert await readiness(bot) == {}
     assert not any(call.method == "apps.connections.open" for call in ws.calls)
+
+
+async def test_a_click_and_its_submission_reach_different_processes(bot, ws):
+    """Scenario 12."""
+    card, here = await bot.propose('add "Pay 100"'), ws.request_url
+    other = await bot.spawn("serve", slack_app_token=None, slack_signing_secret=ws.signing_secret)
+    while (line := json.loads(await other.stderr.readline()))["event"] != "started":
+        pass
+    there = f"http://127.0.0.1:{line['port']}/slack/events"
+
+    ws.request_url = there
+    form = await opened(bot, BEN, card, "Edit")
+    ws.request_url = here
+    edited = await submitted(bot, BEN, form, {"title": "Pay 90"})
+    ws.request_url = there
+    await bot.approve(edited, CHLOE)
+
+    assert [task["title"] for task in bot.tasks()] == ["Pay 90"]
+    other.terminate()
+    assert await other.wait() == 0 and await bot.faults() == []
 
 
 async def test_only_a_fresh_signature_of_this_very_body_is_taken(bot, ws):

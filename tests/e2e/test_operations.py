@@ -8,6 +8,7 @@ from datetime import timedelta
 import pytest
 
 from relaine_bot.workspace import ADA, APPROVALS, BEN, GUEST
+from tests.support.agents import hang_up, staged
 from tests.support.bot import id_of
 from tests.support.operations import metrics, readiness
 
@@ -35,6 +36,32 @@ async def test_metrics_follow_decisions_waiting_and_the_model(bot, ws):
     assert seen["relaine_refusals_total guest"] == 1
     assert seen["relaine_steps_total succeeded execute"] == 1
     assert (seen["relaine_outbox_depth"], seen["relaine_custody_faults_total"]) == (0, 0)
+
+
+async def test_spend_is_shown_against_its_budget(idle_bot, monkeypatch):
+    async with staged(idle_bot, monkeypatch) as scene:
+        for clip, script in (("a", []), ("b", []), ("c", [hang_up])):
+            scene.provider.script = script
+            await scene.approved(await scene.agent.propose("render_clip", {"clip": clip}))
+        seen = await metrics(idle_bot)
+        await idle_bot.stop()
+
+    assert seen["relaine_spend render_* USD month spent"] == 1.8
+    assert seen["relaine_spend render_* USD month reserved"] == 0.9
+    assert (seen["relaine_budget_limit render_* USD month"], seen["relaine_open_proposals in_doubt"]) == (
+        5,
+        1,
+    )
+
+
+async def test_sigterm_ends_a_start_that_is_waiting_for_slack(idle_bot, ws):
+    ws.faults.delay("apps.connections.open", 60)
+    process = await idle_bot.spawn("serve")
+    await ws.until(lambda: ws.calls, timeout=60)
+
+    process.terminate()
+
+    assert await process.wait() == 0 and not idle_bot.data.exists()
 
 
 async def test_the_outbox_shows_what_slack_will_not_take(bot, ws):

@@ -86,3 +86,19 @@ async def test_a_bot_that_cannot_open_its_first_socket_starts_and_says_so(idle_b
     ws.faults.clear()
     await starting
     assert (await ws.command(ADA, APPROVALS, "help")).acknowledged
+
+
+async def test_the_socket_outlives_the_time_allowed_for_a_call_to_slack(idle_bot, ws, monkeypatch):
+    monkeypatch.setattr("relaine_bot.app.TIMEOUT_SECONDS", 1)
+    await idle_bot.start()
+    before = urls_asked_for(ws)
+    await asyncio.sleep(1.2)
+    assert (await ws.command(ADA, APPROVALS, "help")).acknowledged and urls_asked_for(ws) == before
+
+
+async def test_the_apps_other_credentials_in_the_environment_change_nothing(idle_bot, ws, monkeypatch):
+    """Bolt reads these by itself, and would turn to OAuth."""
+    for name in ("SLACK_CLIENT_ID", "SLACK_CLIENT_SECRET", "SLACK_VERIFICATION_TOKEN"):
+        monkeypatch.setenv(name, "unused")
+    await idle_bot.start()
+    await idle_bot.add_task()

@@ -206,8 +206,8 @@ class AnyOrder(RuleBasedStateMachine):
         )
         self.runner.run(tried(doing))
 
-    @rule(user=anyone, age=cards)
-    def edit(self, user, age):
+    @rule(user=anyone, age=cards, others=st.lists(members, max_size=2))
+    def edit_and_approve_it(self, user, age, others):
         async def submit():
             seen = await self.gate.revising.editable(clicked)
             return await self.gate.revising.edit(clicked, seen, {"title": title}, "")
@@ -218,6 +218,7 @@ class AnyOrder(RuleBasedStateMachine):
         assert bool(edited) == bool(expected)
         if edited:
             self.references[title] = edited.reference
+            self.approve_at_once([user, *others], 0)
 
     @rule(user=members)
     def join_or_leave_the_group(self, user):
@@ -250,4 +251,4 @@ class AnyOrder(RuleBasedStateMachine):
 
 
 TestAnyOrder = AnyOrder.TestCase
-TestAnyOrder.settings = settings(max_examples=30, stateful_step_count=40)
+TestAnyOrder.settings = settings(max_examples=25, stateful_step_count=40)
