@@ -18,6 +18,7 @@ class Refusal(StrEnum):
     NOT_RENEWABLE = "not_renewable"
     ALREADY_RENEWED = "already_renewed"
     NOT_AN_APPROVER = "not_an_approver"
+    NOT_AN_AUDITOR = "not_an_auditor"
     OWN_REQUEST = "own_request"
     ALREADY_VOTED = "already_voted"
     NO_RULE = "no_rule"

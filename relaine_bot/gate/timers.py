@@ -8,6 +8,7 @@ from relaine_bot.custody.links import RELAINE, Step
 from relaine_bot.domain.ids import is_person_id
 from relaine_bot.domain.people import Directory
 from relaine_bot.domain.states import Status, may_follow
+from relaine_bot.gate.checkpoints import post_checkpoint_if_due
 from relaine_bot.gate.custodian import Case, Custodian
 from relaine_bot.gate.eligibility import Eligibility
 from relaine_bot.gate.evidence import UnknownProposal
@@ -45,6 +46,8 @@ class Timekeeper:
         try:
             if timer.kind == TimerKind.TASK_DUE:
                 await self._task_due(timer)
+            elif timer.kind == TimerKind.CHECKPOINT:
+                await self._store.write(post_checkpoint_if_due)
             elif timer.kind == TimerKind.DOUBT:
                 await self._calls.doubt(timer)
             else:

@@ -27,7 +27,7 @@ class Asking:
             await self._forms.begin(exchange, command.user_id, command.channel_id)
         elif lookup := self._lookups.parse(text):
             await exchange.acknowledge()
-            await exchange.answer(await self._lookups.answer(command.user_id, lookup))
+            await exchange.answer(await self._lookups.answer(command.actor, lookup))
         else:
             await self._request(exchange, command, command.channel_id, text)
 

@@ -7,6 +7,7 @@ from contextlib import asynccontextmanager
 from slack_bolt.async_app import AsyncApp
 
 from relaine_bot.gate.assembly import Gate
+from relaine_bot.gate.checkpoints import schedule_checkpoints
 from relaine_bot.gate.custodian import Custodian
 from relaine_bot.gate.review import Review
 from relaine_bot.slack.asking import Asking
@@ -14,6 +15,7 @@ from relaine_bot.slack.card_delivery import CardDelivery
 from relaine_bot.slack.cards import Cards
 from relaine_bot.slack.deciding import Deciding
 from relaine_bot.slack.delivery import Delivery
+from relaine_bot.slack.evidence import Evidence
 from relaine_bot.slack.exchange import Exchanges
 from relaine_bot.slack.forms import Forms
 from relaine_bot.slack.home import Home
@@ -31,7 +33,11 @@ _STOP_GRACE_SECONDS = 2.0
 async def attach(gate: Gate, for_review: Custodian, app: AsyncApp, api: WebApi) -> AsyncIterator[Exchanges]:
     """Register the listeners on `app`, and deliver the outbox until the context ends."""
     messenger, cards = Messenger(api), Cards(gate)
-    home, forms, lookups = Home(gate, cards, api), Forms(gate), Lookups(gate, cards)
+    home, forms, lookups = (
+        Home(gate, cards, api),
+        Forms(gate),
+        Lookups(gate, cards, Evidence(gate, messenger, api)),
+    )
     exchanges = Exchanges(messenger, home)
     deciding = Deciding(gate, Review(for_review, gate.clicks, gate.records, gate.eligibility), cards)
     listen(app, exchanges, Asking(gate, lookups, forms, messenger), deciding, forms, lookups, home)
@@ -42,6 +48,7 @@ async def attach(gate: Gate, for_review: Custodian, app: AsyncApp, api: WebApi) 
     gate.store.watchers.append(lambda committed: home.note_change() if committed.recorded else None)
     gate.store.listeners.append(lambda _: home.note_change())
     gate.drafting.on_database_error = notices.tell_of_database_error
+    await gate.store.write(schedule_checkpoints)
     courier.start()
     refreshing = asyncio.create_task(home.keep_fresh())
     try:

@@ -47,6 +47,7 @@ def listen(
         Button.SWITCH_FORM: forms.switch,
         Button.CHOOSE_TASK: forms.choose_task,
         Button.TASK_DONE: forms.task_done,
+        Button.EVIDENCE: lookups.evidence,
         Button.OLDER: lookups.older,
     }
     modals: dict[str, Handler] = {

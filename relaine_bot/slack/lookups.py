@@ -1,6 +1,7 @@
 """Answers a lookup with what the person may see."""
 
 from relaine_bot.custody.faults import BrokenLink
+from relaine_bot.custody.links import Actor
 from relaine_bot.domain.actions import UnknownTask
 from relaine_bot.domain.people import Scope
 from relaine_bot.domain.states import Status
@@ -10,6 +11,7 @@ from relaine_bot.gate.filters import parse_filter
 from relaine_bot.gate.history import NEWEST, Page
 from relaine_bot.slack.cards import Cards
 from relaine_bot.slack.commands import Lookup, parse_lookup
+from relaine_bot.slack.evidence import Evidence
 from relaine_bot.slack.exchange import Exchange
 from relaine_bot.slack.payloads import Interaction
 from relaine_bot.slack.views import lookups, notices, spend, tasks, trail
@@ -21,17 +23,20 @@ _EVENTS_PER_PAGE = 20
 
 
 class Lookups:
-    def __init__(self, gate: Gate, cards: Cards) -> None:
+    def __init__(self, gate: Gate, cards: Cards, evidence: Evidence) -> None:
         self._gate = gate
         self._cards = cards
+        self._evidence = evidence
 
     def parse(self, text: str) -> Lookup | None:
         return parse_lookup(text, self._gate.store.clock(), self._gate.specs)
 
-    async def answer(self, user: str, lookup: Lookup, *, before: int = NEWEST) -> Message:
+    async def answer(self, person: Actor, lookup: Lookup, *, before: int = NEWEST) -> Message:
         if lookup.name == "help":
             return lookups.help_message()
-        message = await self._answer(user, await self._gate.access.scope(user), lookup, before)
+        if lookup.name == "export" and lookup.argument:
+            return await self._evidence.send(person, lookup.argument)
+        message = await self._answer(person.id, await self._gate.access.scope(person.id), lookup, before)
         if (fault := self._gate.store.log_fault) and lookup.name != "verify":
             return Message(message.text, notices.halted(fault).blocks + message.blocks)
         return message
@@ -43,8 +48,12 @@ class Lookups:
             raise InvalidInput("That button does not name a page.")
         await exchange.acknowledge()
         await exchange.answer(
-            await self.answer(act.user.id, lookup, before=min(int(before), NEWEST)), replace=True
+            await self.answer(act.actor, lookup, before=min(int(before), NEWEST)), replace=True
         )
+
+    async def evidence(self, exchange: Exchange, act: Interaction) -> None:
+        await exchange.acknowledge()
+        await exchange.answer(await self._evidence.send(act.actor, act.value))
 
     async def _answer(self, user: str, scope: Scope | None, lookup: Lookup, before: int) -> Message:
         gate, history = self._gate, self._gate.history
@@ -60,7 +69,8 @@ class Lookups:
                 events = await history.events(scope, wanted, before=before, size=_EVENTS_PER_PAGE)
                 return lookups.audit(events, str(lookup))
             case "verify":
-                return lookups.verdict(await gate.verification.verify(scope, lookup.argument or None))
+                found = await gate.verification.verify(scope, lookup.argument or None)
+                return lookups.verdict(found, await gate.exports.checkpoint() if scope is None else None)
             case "spend":
                 return spend.spend(await gate.spend.accounts(scope), is_everything=scope is None)
         if not lookup.argument:
@@ -76,7 +86,9 @@ class Lookups:
             proposal = await self._gate.history.proposal(scope, proposal_id)
         except BrokenLink as fault:
             return trail.shown_broken(fault)
-        return trail.shown(proposal, await self._cards.of(proposal) if proposal.frozen else None)
+        return trail.shown(
+            proposal, await self._cards.of(proposal) if proposal.frozen else None, for_auditor=scope is None
+        )
 
     async def _show_task(self, scope: Scope | None, number: int) -> Message:
         gate = self._gate

@@ -72,6 +72,8 @@ class NoticeDelivery:
                 return notices.task_restored(int(about))
             case Topic.LOG_FAULT:
                 return notices.halted(self._gate.store.log_fault)
+            case Topic.CHECKPOINT if self._gate.config.workspace.audit_channel:
+                return notices.checkpoint(await self._gate.exports.checkpoint())
             case Topic.FAULT:
                 return await self._fault(about)
         return None

@@ -75,7 +75,7 @@ async def test_where_the_bot_cannot_post_the_person_is_told_and_nothing_waits(bo
     assert answer.channel == channel and "Nowhere" in answer.text
     await bot.settled()
     assert bot.status(proposal_id) == "withdrawn"
-    assert bot.rows("SELECT * FROM timers") == []
+    assert bot.rows("SELECT * FROM timers WHERE kind <> 'checkpoint'") == []
     assert "Nothing that you can see" in (await bot.ask("pending")).text
 
 
@@ -103,3 +103,22 @@ async def test_hostile_text_is_inert_on_cards_and_in_lookups(bot):
     for surface in surfaces:
         assert r"pay\u{202E}\u{200B} `x` *y*" in surface.text and "https://a.example" in surface.text
         assert "\u202e" not in surface.text
+
+
+async def test_a_card_that_slack_will_not_update_just_now_is_not_forgotten(bot):
+    card = await bot.propose()
+    bot.ws.faults.fail("chat.update", error="is_inactive", times=10)
+    await bot.click(BEN, card, "Reject")
+    await bot.settled()
+    bot.ws.faults.clear()
+    await bot.click(BEN, card, "Approve")
+    await bot.shows(card, "Rejected")
+    assert len(bot.ws.messages(APPROVALS)) == 1
+
+
+async def test_where_old_messages_cannot_be_edited_the_outcome_is_posted_anew(bot):
+    card = await bot.propose()
+    bot.ws.faults.fail("chat.update", error="edit_window_closed")
+    await bot.click(BEN, card, "Reject")
+    await bot.settled()
+    assert "Rejected" in bot.ws.messages(APPROVALS)[1].text

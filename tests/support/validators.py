@@ -29,6 +29,9 @@ def _rebuild(value, field=None):
     if not isinstance(value, dict):
         return value
     kind = value.get("type")
+    if kind == "number_input" and "initial_value" in value:
+        # Slack takes it as text, which blockkit writes from a number.
+        value = value | {"initial_value": float(value["initial_value"])}
     known = (
         _CLASSES.get(kind) or getattr(blockkit, kind.title().replace("_", "")) if kind else _UNTYPED[field]
     )

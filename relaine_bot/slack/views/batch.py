@@ -1,5 +1,6 @@
 """Several calls on one card. As on any card, Approve appears only where every parameter is shown in full."""
 
+import json
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -37,6 +38,8 @@ from relaine_bot.slack.views.outcome import mark, vote_line, who, word
 from relaine_bot.slack.views.terms import STATED, lately, runner
 
 _CARD_MAX_LENGTH = 5000
+# So that several fit in App Home.
+_CARD_MAX_BYTES = 30_000
 _PREVIEW_LENGTH = 40
 _BOXES_PER_FIELD = 10
 _LINES_SHOWN = 10
@@ -57,7 +60,10 @@ class BatchCard:
         return bool(self.bundle.pending)
 
     def message(self) -> Message:
-        is_whole = text_length(self._in_full) <= _CARD_MAX_LENGTH
+        is_whole = (
+            text_length(self._in_full) <= _CARD_MAX_LENGTH
+            and len(json.dumps(self._in_full)) <= _CARD_MAX_BYTES
+        )
         rows = self._in_full if is_whole else self._rows(in_full=False)
         return self._message([rich_text(*rows)], is_whole=is_whole)
 

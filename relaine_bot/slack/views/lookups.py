@@ -1,6 +1,6 @@
 """The answers to `help`, `tasks`, `pending`, `audit` and `verify`."""
 
-from relaine_bot.custody.log import Event
+from relaine_bot.custody.log import Event, Head
 from relaine_bot.domain.tasks import Task
 from relaine_bot.gate.history import Page
 from relaine_bot.gate.verification import Verdict
@@ -23,7 +23,7 @@ from relaine_bot.slack.views.blocks import (
     words,
 )
 from relaine_bot.slack.views.card import Card
-from relaine_bot.slack.views.notices import notice
+from relaine_bot.slack.views.notices import checkpoint, notice
 from relaine_bot.slack.views.outcome import who
 from relaine_bot.slack.views.tasks import task_line
 
@@ -41,7 +41,8 @@ has *Make a proposal*.
 `/relaine show P-7K3QX9AB`  a proposal and its chain of custody; `show #3` for a task
 `/relaine audit`  what happened; narrow it, as in `audit #3` or `audit rejected since monday`
 `/relaine spend`  spend against each budget
-`/relaine verify`  check the signatures, for everything or for one id"""
+`/relaine verify`  check the signatures, for everything or for one id
+`/relaine export P-7K3QX9AB`  for auditors: a proposal's evidence, as files"""
 
 
 def help_message() -> Message:
@@ -81,12 +82,13 @@ def audit(page: Page[Event], lookup: str) -> Message:
     return Message("Audit log", [*blocks, *_older(page.older, lookup)])
 
 
-def verdict(found: Verdict) -> Message:
+def verdict(found: Verdict, head: Head | None) -> Message:
     checked = (
         f"Audit events: {found.events:,}. Proposals: {found.proposals:,}. Signed links: {found.links:,}."
     )
     if not found.faults:
-        return Message("Everything verifies.", [section("🔒 *Everything verifies.*"), context(checked)])
+        blocks = [section("🔒 *Everything verifies.*"), context(checked)]
+        return Message("Everything verifies.", blocks + (checkpoint(head).blocks if head else []))
     faults = [paragraph(words(str(fault), limit=400)) for fault in found.faults[:_FAULTS_SHOWN]]
     heading = section(f"🛑 *Verification failed.* Faults found: {len(found.faults):,}.")
     return Message("Verification failed.", [heading, rich_text(*faults), context(checked)])

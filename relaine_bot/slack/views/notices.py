@@ -3,7 +3,9 @@
 from collections import Counter
 from collections.abc import Sequence
 
+from relaine_bot.custody.checkpoints import checkpoint_text
 from relaine_bot.custody.faults import CustodyFault
+from relaine_bot.custody.log import Head
 from relaine_bot.domain.proposal import Proposal
 from relaine_bot.domain.reading import Setback
 from relaine_bot.domain.reasons import sentence
@@ -47,6 +49,7 @@ _REFUSALS = {
     Refusal.NOT_THE_REQUESTER: "Only a requester can withdraw a proposal.",
     Refusal.NOT_THE_REJECTER: "Only the person who rejected this can give the reason.",
     Refusal.NOT_IN_DOUBT: "That proposal is not in doubt.",
+    Refusal.NOT_AN_AUDITOR: "Only the auditors named in relaine.toml can have evidence as a file.",
     Refusal.GUEST: _NOT_A_MEMBER.format("you are a guest"),
     Refusal.BOT: _NOT_A_MEMBER.format("this account is a bot"),
     Refusal.OUTSIDER: _NOT_A_MEMBER.format("you belong to another organisation"),
@@ -208,3 +211,9 @@ def halted(fault: CustodyFault | None) -> Message:
     advice = "Nothing runs on a broken log. An operator should run `relaine verify` and restore the database."
     blocks = [header("🛑 Custody fault"), rich_text(paragraph(words(cause))), section(advice)]
     return Message("Relaine found its audit log broken.", blocks)
+
+
+def checkpoint(head: Head) -> Message:
+    text = f"🔏 Checkpoint: the audit log has reached event {head.position:,}."
+    advice = "`relaine verify --checkpoint`, with this line, proves that the log still holds all of that."
+    return Message(text, [section(f"{text}\n```{checkpoint_text(head)}```"), context(advice)])

@@ -7,7 +7,10 @@ from relaine_bot.domain.reasons import sentence
 from relaine_bot.domain.states import Status
 from relaine_bot.slack.views.blocks import (
     Block,
+    Button,
     Message,
+    actions,
+    button,
     code,
     context,
     divider,
@@ -23,7 +26,7 @@ from relaine_bot.slack.views.outcome import standing, who
 _LINKS_SHOWN = 20
 
 
-def shown(proposal: Proposal, card: Card | None) -> Message:
+def shown(proposal: Proposal, card: Card | None, *, for_auditor: bool = False) -> Message:
     """`card` is None where the request never became a snapshot."""
     if card:
         top = card.summary()
@@ -32,7 +35,8 @@ def shown(proposal: Proposal, card: Card | None) -> Message:
     else:
         top = [header("A request"), *request_quote(proposal), section(standing(proposal))]
     verified = context("🔒 Checked just now: every step is signed and unaltered.")
-    return Message(f"Proposal {proposal.id}", [*top, *_trail(proposal.envelope), verified])
+    offer = [actions(button("Send me the evidence", Button.EVIDENCE, proposal.id))] if for_auditor else []
+    return Message(f"Proposal {proposal.id}", [*top, *_trail(proposal.envelope), verified, *offer])
 
 
 def shown_broken(fault: BrokenLink) -> Message:

@@ -1,0 +1,49 @@
+"""Sends an auditor one proposal's evidence: a file to check, and a page to read."""
+
+import aiohttp
+from slack_sdk.errors import SlackApiError, SlackClientError
+
+from relaine_bot.custody.links import Actor
+from relaine_bot.domain.refusals import Refusal, Refused
+from relaine_bot.errors import RelaineError
+from relaine_bot.gate.assembly import Gate
+from relaine_bot.gate.clicks import Click
+from relaine_bot.slack.messenger import Messenger
+from relaine_bot.slack.names import SlackNames
+from relaine_bot.slack.views.blocks import Message, code
+from relaine_bot.slack.views.notices import notice
+from relaine_bot.slack.web_api import WebApi
+
+
+class Evidence:
+    def __init__(self, gate: Gate, messenger: Messenger, api: WebApi) -> None:
+        self._gate = gate
+        self._messenger = messenger
+        self._api = api
+
+    async def send(self, person: Actor, proposal_id: str) -> Message:
+        async with self._gate.clicks.recorded(Click(person)):
+            if await self._gate.access.scope(person.id) is not None:
+                raise Refused(Refusal.NOT_AN_AUDITOR)
+        exports = self._gate.exports
+        files = {
+            "jsonl": await exports.of_proposal(proposal_id, "jsonl"),
+            "html": await exports.of_proposal(proposal_id, "html", names=SlackNames(self._api)),
+        }
+        covering = (
+            f"The evidence for {code(proposal_id)}. Read the HTML page, and check the other file "
+            "with `relaine verify FILE --trust KEYS`."
+        )
+        # An upload needs the conversation's id, which posting gives with no further scope.
+        place = await self._messenger.post(person.id, notice(covering))
+        uploads = [
+            {"filename": f"{proposal_id}.{suffix}", "content": content} for suffix, content in files.items()
+        ]
+        try:
+            await self._api.client.files_upload_v2(channel=place.channel, file_uploads=uploads)
+        except (SlackClientError, aiohttp.ClientError, TimeoutError) as error:
+            cause = error.response.get("error") if isinstance(error, SlackApiError) else type(error).__name__
+            raise RelaineError(
+                f"Slack did not take the files ({cause}). `relaine export {proposal_id}` gives the same."
+            ) from error
+        return notice(f"The evidence for {code(proposal_id)} is in your messages from Relaine.")
