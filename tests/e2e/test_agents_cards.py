@@ -110,7 +110,8 @@ async def test_an_edit_changes_only_what_was_edited(scene):
     form = await opened(scene.bot, BEN, await scene.card(proposal), "Edit")
     card = await submitted(scene.bot, BEN, form, {"to": "one", "body": "a\nb"})
     await scene.ws.submit(CHLOE, await opened(scene.bot, CHLOE, card, "Review in full"))
-    assert (await scene.agent.wait(proposal)).params == params | {"to": "one"}
+    claimed = await scene.agent.claim(await scene.agent.wait(proposal))
+    assert claimed.params == params | {"to": "one"}
 
 
 LARGEST = {

@@ -59,7 +59,7 @@ def event_line(event: Event) -> str:
         [
             when(event.at),
             *([code(event.proposal_id)] if event.proposal_id else []),
-            " ".join([sentence, *map(code, filter(None, details))]),
+            ": ".join([sentence, *map(code, filter(None, details))]),
             *([f"task #{int(event.task_id)}"] if event.task_id else []),
         ]
     )

@@ -64,7 +64,7 @@ class BatchCard:
             text_length(self._in_full) <= _CARD_MAX_LENGTH
             and len(json.dumps(self._in_full)) <= _CARD_MAX_BYTES
         )
-        rows = self._in_full if is_whole else self._rows(in_full=False)
+        rows = self._in_full if is_whole else self._rows(in_full=False) + self._lately()
         return self._message([rich_text(*rows)], is_whole=is_whole)
 
     def without_content(self) -> Message:
@@ -130,11 +130,14 @@ class BatchCard:
     @cached_property
     def _in_full(self) -> list[JsonObject]:
         calls = {member.snapshot.action: member.snapshot for member in self.members}
-        return self._rows(in_full=True) + [runner(call) for call in calls.values() if call.runner != "task"]
+        runners = [runner(call) for call in calls.values() if call.runner != "task"]
+        return self._rows(in_full=True) + runners + self._lately()
 
     def _rows(self, *, in_full: bool) -> list[JsonObject]:
-        rows = [_row(number, card, in_full=in_full) for number, card in enumerate(self.cards, 1)]
-        return [*rows, lately(self.members[0].snapshot, self.background)] if self.background else rows
+        return [_row(number, card, in_full=in_full) for number, card in enumerate(self.cards, 1)]
+
+    def _lately(self) -> list[JsonObject]:
+        return [lately(self.members[0].snapshot, self.background)] if self.background else []
 
     def _standing(self) -> list[Block]:
         # One click votes on every member, so most of these lines are the same.
@@ -172,7 +175,14 @@ def _row(number: int, card: Card, *, in_full: bool) -> JsonObject:
     if snapshot.undeclared and snapshot.subject:
         cost.append(words(f" for {snapshot.subject}"))
     name = words(f"{number}. {snapshot.action}", "bold")
-    return paragraph(name, *card.facts.on_one_line(), *cost, words(f"  {proposal.id}", "italic"), *state)
+    return paragraph(
+        name,
+        *cost,
+        words(f"  {proposal.id}", "italic"),
+        *state,
+        words("\n  ", keep_lines=True),
+        *card.facts.on_one_line(),
+    )
 
 
 def _cost(members: list[Proposal]) -> str:

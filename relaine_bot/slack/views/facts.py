@@ -92,7 +92,7 @@ class Facts:
             whose = "The agent notes" if snapshot.drafted_by.kind == "agent" else "Note"
             parts.append(paragraph(words(f"{whose}: ", "bold"), words(snapshot.note, limit=limit)))
         if snapshot.rationale:
-            caption = words(f"Why, according to {self._author}: ", "italic", limit=limit and 2 * limit)
+            caption = words(f"{self._author}: ", "italic", limit=limit and 2 * limit)
             parts.append(quote(caption, words(snapshot.rationale, keep_lines=not limit, limit=limit)))
         if snapshot.source:
             parts.append(paragraph(words("Made from "), link(snapshot.source, "this message")))
@@ -120,10 +120,10 @@ class Facts:
     def _author(self) -> str:
         reader = self.snapshot.drafted_by
         if reader.kind in ("model", "agent"):
-            return f"the {reader.kind} {reader.name}"
+            return f"Why, according to the {reader.kind} {reader.name}"
         if reader.kind == "quick":
-            return "Relaine's quick syntax"
-        return "the editor" if self.snapshot.supersedes else "the requester"
+            return "Quick syntax"
+        return f"Why, according to the {'editor' if self.snapshot.supersedes else 'requester'}"
 
     def _param(self, name: str, limit: int | None) -> list[JsonObject]:
         snapshot, schema = self.snapshot, self._properties.get(name, {})

@@ -170,6 +170,6 @@ class Form:
     def _switches(self, specs: Sequence[ActionSpec]) -> list[Block]:
         others = [spec for spec in specs if spec.name != self.spec.name][:_ACTIONS_OFFERED]
         buttons = [button(label(spec.description), Button.SWITCH_FORM, spec.name) for spec in others]
-        return [
+        return [context("Or choose another action:")] * bool(buttons) + [
             actions(*buttons[at : at + _BUTTONS_PER_ROW]) for at in range(0, len(buttons), _BUTTONS_PER_ROW)
         ]

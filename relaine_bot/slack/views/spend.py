@@ -33,11 +33,12 @@ def _account(account: Account) -> str:
     }
     if reserved := [item for item in spending if item.is_reserved]:
         kinds["Of these, running or in doubt"] = reserved
-    lines = (
-        f"{name}: {sum(item.purchases for item in items):,}, for {_sum(items)}"
-        for name, items in kinds.items()
-    )
+    lines = (f"{name}: {_count(items)}" for name, items in kinds.items())
     return "\n".join([top, *lines, ""])
+
+
+def _count(spending: list[Spending]) -> str:
+    return f"{sum(item.purchases for item in spending):,}, for {_sum(spending)}" if spending else "none"
 
 
 def _sum(spending: list[Spending]) -> str:

@@ -44,13 +44,13 @@ def runner(snapshot: Snapshot) -> JsonObject:
 def lately(snapshot: Snapshot, background: Background) -> JsonObject:
     """An agent can rename a subject, so a person is shown what it has been buying."""
     bought, hours = background.lately, round(LATELY.total_seconds() / 3600)
-    buyer = [words("Bought for ", "italic"), user(snapshot.requester.id)]
+    buyer = user(snapshot.requester.id)
     if not bought:
-        return paragraph(*buyer, words(f" in the last {hours} hours: nothing.", "italic"))
-    summary = f"{counted(len(bought), 'thing')}, {total([item.cost for item in bought])}"
-    subjects = [words(f"  ·  {item.subject}", limit=50) for item in bought[:_SUBJECTS_SHOWN]]
-    more = [words("  ·  …")] if len(bought) > _SUBJECTS_SHOWN else []
-    return paragraph(*buyer, words(f" in the last {hours} hours: {summary}", "italic"), *subjects, *more)
+        return paragraph(buyer, words(f" has bought nothing in the last {hours} hours."))
+    summary = f"{counted(len(bought), 'thing')}, {total([item.cost for item in bought])},"
+    subjects = [words(f"  {item.subject}", "italic", limit=50) for item in bought[:_SUBJECTS_SHOWN]]
+    more = [words("  …")] if len(bought) > _SUBJECTS_SHOWN else []
+    return paragraph(buyer, words(f" has bought {summary} in the last {hours} hours:"), *subjects, *more)
 
 
 def _repeat(snapshot: Snapshot, background: Background, count: int, limit: int) -> list[JsonObject]:
