@@ -25,7 +25,7 @@ async def test_an_approved_request_makes_one_task_with_a_signed_trail(bot):
         f"<@{ADA}>",
         fingerprint[:12],
         "Expires",
-        "quick",
+        "Quick syntax",
     ):
         assert shown in card.text
     assert bot.tasks() == []
