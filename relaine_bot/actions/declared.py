@@ -58,8 +58,9 @@ class DeclaredAction:
 
     def _subject(self, params: JsonObject) -> str | None:
         """Without the action's name, so that two ways to buy one thing are one subject."""
-        names = sorted(self._config.subject)
-        return ", ".join(f"{name.casefold()}={normalised_subject(params[name])}" for name in names) or None
+        names = sorted(self._config.subject, key=str.casefold)
+        pairs = (f"{name}={normalised_subject(params[name])}" for name in names)
+        return normalised_subject(",".join(pairs)) or None
 
 
 def _complaint(error: ValidationError) -> str:

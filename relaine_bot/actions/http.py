@@ -10,7 +10,6 @@ from contextlib import suppress
 from dataclasses import replace
 from datetime import timedelta
 from functools import cache, cached_property
-from urllib.parse import quote
 
 import httpx
 
@@ -118,15 +117,23 @@ class HttpAction(DeclaredAction):
         }
         for secret in sorted(secrets, key=len, reverse=True):
             if len(secret) >= _SHORTEST_SECRET:
-                in_json = json.dumps(secret)[1:-1]
-                for spelling in (secret, in_json, in_json.replace("/", "\\/"), quote(secret, safe="")):
-                    text = text.replace(spelling, "[hidden]")
+                text = re.sub("".join(map(_spellings, secret)), "[hidden]", text)
         return text
+
+
+def _spellings(character: str) -> str:
+    """As it is, or as one encoder or another would escape it in JSON, a URL or HTML."""
+    code, itself = ord(character), re.escape(character)
+    escapes = rf"\\u{code:04x}|%{code:02x}|&#0*{code};|&#x0*{code:x};"
+    return rf"(?:(?i:{escapes})|\\{itself}|{itself})"
 
 
 def _outcome(status: int, output: JsonObject) -> Outcome:
     if 200 <= status < 300:
         return Outcome("succeeded", output)
+    if 300 <= status < 400:
+        # Some providers redirect to what they have just made, so this proves nothing either way.
+        return Outcome("unknown", output, "redirected")
     if 400 <= status < 500 and status not in _UNDECIDED:
         return Outcome("failed", output, "provider_refused")
     return Outcome("unknown", output, "provider_error")

@@ -28,6 +28,10 @@ class Registry:
             if isinstance(action, HttpAction):
                 action.check_secrets()
 
+    def is_run_by_relaine(self, name: str) -> bool:
+        action = self.get(name)
+        return action in TASK_ACTIONS or isinstance(action, HttpAction)
+
     def get(self, name: str, stated: Stated | None = None) -> Action:
         """A name that is not declared is an agent's own call."""
         action = self._actions.get(name.casefold())

@@ -9,7 +9,7 @@ from relaine_bot.custody.canonical import JsonObject, Label, canonical
 from relaine_bot.domain.actions import Observation, Terms
 from relaine_bot.domain.money import Money
 from relaine_bot.domain.params import ActionSpec
-from relaine_bot.domain.purchases import normalised_subject
+from relaine_bot.domain.purchases import SUBJECT_MAX_LENGTH, normalised_subject
 from relaine_bot.domain.tasks import TaskBook
 from relaine_bot.errors import InvalidInput
 
@@ -35,7 +35,10 @@ class UndeclaredAction:
         return Label.ACTION.of({"undeclared": self.name})
 
     def normalise(self, params: JsonObject) -> JsonObject:
-        if bool(self.stated.cost) != bool(normalised_subject(self.stated.subject or "")):
+        subject = normalised_subject(self.stated.subject or "")
+        if len(subject) > SUBJECT_MAX_LENGTH:
+            raise InvalidInput(f"What is bought must be named in at most {SUBJECT_MAX_LENGTH} characters.")
+        if bool(self.stated.cost) != bool(subject):
             raise InvalidInput("A cost and a subject go together: say what is bought, and for how much.")
         settled: JsonObject = json.loads(canonical(params))
         return settled

@@ -1,7 +1,7 @@
 """What an agent may send. Nothing is coerced, and an unknown field is refused."""
 
 from datetime import timedelta
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Discriminator, Field, Tag
 
@@ -50,6 +50,8 @@ class CallBody(Body):
     """What is bought, such as `clip=intro`."""
     timeout_seconds: float | None = Field(None, ge=1, le=_LONGEST_RUN.total_seconds())
     """For an undeclared action: how long after the claim a missing result puts it in doubt."""
+    runner: Literal["agent"] | None = None
+    """Say `agent` if you mean to run it yourself. It is then refused if Relaine runs an action so named."""
 
     def call(self) -> Call:
         stated = Stated(
@@ -57,7 +59,7 @@ class CallBody(Body):
             self.subject,
             timedelta(seconds=self.timeout_seconds) if self.timeout_seconds else None,
         )
-        return Call(self.action, self.params, self.rationale, self.note or None, stated)
+        return Call(self.action, self.params, self.rationale, self.note or None, stated, self.runner)
 
 
 class TextBody(Body):

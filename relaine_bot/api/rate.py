@@ -2,23 +2,23 @@
 
 import math
 import time
-from collections.abc import Hashable
-
-_MINUTE = 60.0
+from collections.abc import Callable, Hashable
 
 
 class Rate:
     """A token bucket: a minute's allowance may be used at once, and it refills evenly."""
 
-    def __init__(self, per_minute: int) -> None:
+    def __init__(self, per_minute: int, *, clock: Callable[[], float] = time.monotonic) -> None:
         self.per_minute = per_minute
-        self._full_at: dict[Hashable, float] = {}
+        self._clock = clock
+        self._left_at: dict[Hashable, tuple[float, float]] = {}
 
     def take(self, caller: Hashable) -> int:
         """Zero if the caller may go on, or else the seconds until it may."""
-        now, cost = time.monotonic(), _MINUTE / self.per_minute
-        owed = max(self._full_at.get(caller, now) - now, 0) + cost
-        if owed > _MINUTE:
-            return math.ceil(owed - _MINUTE)
-        self._full_at[caller] = now + owed
+        now = self._clock()
+        left, then = self._left_at.get(caller, (self.per_minute, now))
+        left = min(left + (now - then) * self.per_minute / 60, self.per_minute)
+        if left < 1:
+            return math.ceil((1 - left) * 60 / self.per_minute)
+        self._left_at[caller] = left - 1, now
         return 0

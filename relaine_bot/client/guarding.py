@@ -73,7 +73,7 @@ def guard(
                 return None if found is None else str(found)
 
             params, unseen = arguments.split(args, kwargs)
-            async with _session(client, is_async=is_async) as relaine:
+            async with session_for(client, is_async=is_async) as relaine:
                 proposal = await relaine.propose(
                     name,
                     params,
@@ -82,6 +82,7 @@ def guard(
                     cost=text(cost),
                     subject=text(subject),
                     timeout_seconds=timeout_seconds,
+                    runner="agent",
                 )
                 if (proposal.action or "").casefold() != name.casefold():
                     raise CustodyFault(f"{proposal.id} is for {proposal.action}, and {name} was asked for.")
@@ -98,7 +99,7 @@ def guard(
 
 
 @asynccontextmanager
-async def _session(client: Client | AsyncClient | None, *, is_async: bool) -> AsyncIterator[Session]:
+async def session_for(client: Client | AsyncClient | None, *, is_async: bool) -> AsyncIterator[Session]:
     """With no client of the right kind, each call has a line of its own, which suits any thread or loop."""
     if isinstance(client, AsyncClient) and is_async:
         yield client

@@ -5,7 +5,7 @@ import secrets
 import time
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from typing import Any
+from typing import Any, Literal
 
 from relaine_bot.client.envelope import check_envelope
 from relaine_bot.client.lines import Line
@@ -45,13 +45,15 @@ class Routes:
         subject: str | None = None,
         timeout_seconds: float | None = None,
         note: str | None = None,
+        runner: Literal["agent"] | None = None,
     ) -> Proposal:
         """Ask for a call, and return at once. The same `key` always leads to the same proposal.
 
         `cost`, `subject` and `timeout_seconds` (from the claim to the report) are for undeclared actions.
+        `runner="agent"` has it refused if Relaine itself runs an action of that name.
         """
         terms = {"cost": cost, "subject": subject, "timeout_seconds": timeout_seconds, "note": note}
-        call = {"action": action, "params": dict(params or {}), "rationale": rationale}
+        call = {"action": action, "params": dict(params or {}), "rationale": rationale, "runner": runner}
         return await self._line.ask(Proposal, "proposals", call | terms, key=key)
 
     async def propose_text(self, text: str, *, key: str | None = None) -> Proposal:
@@ -87,7 +89,9 @@ class Routes:
         It follows a person's edit, so the proposal returned may have another id and other parameters.
         """
         deadline = time.monotonic() + (math.inf if timeout is None else timeout)
-        current = await self.get(proposal) if isinstance(proposal, str) else proposal
+        if isinstance(proposal, str) or proposal.status is Status.IN_DOUBT:
+            proposal = await self.get(proposal)
+        current = proposal
         while current.superseded_by or _is_in_others_hands(current):
             began = time.monotonic()
             left = max(deadline - began, 0)
@@ -113,9 +117,7 @@ class Routes:
         nonce = secrets.token_hex(16)
         # A proposal whose words have yet to be read has no fingerprint, and the server will say so.
         body = {"fingerprint": proposal.fingerprint or "0" * 64, "action": proposal.action, "nonce": nonce}
-        claimed = await self._line.ask(
-            Claimed, f"{_path(proposal)}/claim", body | {"params": proposal.params}
-        )
+        claimed = await self._line.ask(Claimed, f"{_path(proposal)}/claim", body)
         try:
             check_envelope(proposal, claimed, nonce, self._line.address.trust)
         except CustodyFault as fault:

@@ -29,7 +29,7 @@ UNSURE_ON: Errors = (TimeoutError, ConnectionError, httpx.TransportError)
 _OMITTED = "$omitted"
 _OUTPUT_MAX_BYTES = BODY_MAX_BYTES - 1024
 
-log = logging.getLogger("relaine")
+log = logging.getLogger(__name__)
 
 
 class Returned(NamedTuple):

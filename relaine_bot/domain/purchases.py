@@ -23,6 +23,7 @@ TIMES_BOUGHT = "purchases"
 
 _UNSEEN = regex.compile(r"[\p{Default_Ignorable_Code_Point}\p{Cf}]")
 _GAPS = regex.compile(r"[\s\p{Cc}]+")
+_SEPARATORS = regex.compile(r" ?([=,]) ?")
 
 
 class Charge(StrEnum):
@@ -83,8 +84,9 @@ def _charge(proposal: Proposal) -> Charge | None:
 def normalised_subject(value: object) -> str:
     """Letter case, spacing, invisible characters and Unicode's other spellings do not make a new thing."""
     text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, sort_keys=True)
-    text = unicodedata.normalize("NFKC", _UNSEEN.sub("", text)).casefold()
-    return _GAPS.sub(" ", text).strip()
+    text = unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", _UNSEEN.sub("", text)).casefold())
+    # So that an agent's own "Clip = intro" is the subject that a declared action calls "clip=intro".
+    return _SEPARATORS.sub(r"\1", _GAPS.sub(" ", text)).replace(",", ", ").strip()
 
 
 class Budget(Record):

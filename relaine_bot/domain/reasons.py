@@ -17,6 +17,7 @@ _SENTENCES = {
     "not_sent": "The provider could not be reached, so nothing was sent.",
     "provider_refused": "The provider refused the call.",
     "provider_error": "The provider answered with an error after the call was sent.",
+    "redirected": "The provider answered with a redirect, which Relaine does not follow.",
     "timeout": "The call was sent, and no answer came in time.",
     "connection_lost": "The call was sent, and the line dropped before the answer.",
     "interrupted": "Relaine was stopped while the call was under way.",

@@ -11,7 +11,7 @@ from relaine_bot.custody.links import Step
 from relaine_bot.domain.agents import Agent
 from relaine_bot.domain.ids import new_batch_id
 from relaine_bot.domain.limits import SHOWN_MAX_BYTES
-from relaine_bot.domain.payloads import Batch, Member, Request
+from relaine_bot.domain.payloads import Batch, Member, Request, Runner
 from relaine_bot.domain.proposal import Proposal
 from relaine_bot.domain.purchases import normalised_subject
 from relaine_bot.domain.reading import Reader
@@ -33,6 +33,7 @@ class Call:
     rationale: str = ""
     note: str | None = None
     stated: Stated = Stated()  # noqa: RUF009 - it is frozen
+    runner: Runner | None = None
 
 
 @dataclass(frozen=True)
@@ -90,8 +91,16 @@ class AgentRequests:
                 await _bundle(tx, agent, title, begun)
             return [case.proposal for case in proposals]
 
+        async def checked(number: int, call: Call) -> Draft:
+            try:
+                return await self.draft(agent, call)
+            except InvalidInput as error:
+                if title is None:
+                    raise
+                raise InvalidInput(f"calls.{number}: {error}") from error
+
         try:
-            drafts = [await self.draft(agent, call) for call in calls]
+            drafts = [await checked(number, call) for number, call in enumerate(calls)]
         except InvalidInput:
             # A replay gets its receipt even where the same call would no longer be taken.
             if key and (known := await self._custodian.transact(lambda tx: self._under_key(tx, agent, key))):
@@ -105,6 +114,10 @@ class AgentRequests:
         if not agent.may_ask_for(call.action):
             detail = f"This token may ask only for {', '.join(agent.actions)}."
             raise Refused(Refusal.ACTION_FORBIDDEN, detail)
+        if call.runner and self._proposing.runs_itself(call.action):
+            raise InvalidInput(
+                f"{call.action} is an action that Relaine runs. Give yours another name or a prefix."
+            )
         draft = Draft(
             action=call.action,
             params=call.params,

@@ -24,6 +24,8 @@ from relaine_bot.gate.records import Records
 from relaine_bot.store.outbox import Parcel, Topic
 from relaine_bot.store.timers import Timer, TimerKind
 
+_NOBODY_RUNS_IT = "This action has no url and no agent in relaine.toml, so nothing will run it."
+
 
 class NoChange(InvalidInput):
     def __init__(self, task_id: int) -> None:
@@ -71,6 +73,9 @@ class Proposing:
         self._policy = policy
         self._for_rules = for_rules
         self._installation = installation
+
+    def runs_itself(self, action: str) -> bool:
+        return self._actions.is_run_by_relaine(action)
 
     def settle(self, draft: Draft) -> Draft:
         """Apply defaults and coercion. Raises `InvalidInput`."""
@@ -132,7 +137,7 @@ class Proposing:
     ) -> Snapshot:
         request, requester = case.proposal.request, draft.requester
         bought = await case.tx.purchases.of_subject(terms.subject) if terms.subject else []
-        runs_its_own = terms.runner == "agent" and requester.kind == "agent"
+        agent = requester.id if terms.runner == "agent" and requester.kind == "agent" else terms.agent
         return Snapshot(
             installation=self._installation,
             proposal_id=case.proposal.id,
@@ -143,7 +148,7 @@ class Proposing:
             before={TIMES_BOUGHT: len(bought)} if terms.cost else seen.before,
             target=seen.task.title if seen.task else None,
             rationale=shorten(draft.rationale, RATIONALE_MAX_LENGTH),
-            note=draft.note,
+            note=_NOBODY_RUNS_IT if terms.runner == "agent" and not agent else draft.note,
             source=draft.source,
             drafted_by=draft.drafted_by,
             requester=requester,
@@ -151,7 +156,7 @@ class Proposing:
             expires_at=timestamp(case.tx.now + rule.expires_after),
             runner=terms.runner,
             destination=terms.destination,
-            agent=requester.id if runs_its_own else terms.agent,
+            agent=agent,
             timeout_seconds=terms.timeout.total_seconds() if terms.timeout else None,
             cost=terms.cost,
             subject=terms.subject,

@@ -2,6 +2,10 @@
 
 import json
 
+import pytest
+
+from relaine_bot.cli.tokens import add_agent
+from relaine_bot.errors import InvalidInput
 from relaine_bot.workspace import ADA
 from tests.support.agents import Agent
 
@@ -24,3 +28,20 @@ async def test_a_token_made_before_the_first_start_works_until_it_is_revoked(idl
     assert [event["reason"] for event in bot.events("token")] == ["added", "revoked"]
     assert not any(token.encode() in path.read_bytes() for path in bot.data.glob("relaine.db*"))
     assert await bot.faults() == []
+
+
+async def test_a_token_added_while_the_bot_runs_works_at_once_and_a_mistake_is_named(bot):
+    added = json.loads((await bot.cli("agent", "add", "video", "--json")).out)
+    async with Agent(f"http://127.0.0.1:{bot.running.port}", added["token"]) as agent:
+        assert await agent.proposals() == []
+
+    for name, actions, owner, cause in (
+        ("two words", [], None, "An agent's name has"),
+        ("new", [""], None, "--actions takes"),
+        ("new", ["“render_*”"], None, "--actions takes"),
+        ("new", [], "@ada", "Copy member ID"),
+    ):
+        with pytest.raises(InvalidInput, match=cause):
+            await add_agent(name, actions, owner, as_json=False, demo=False)
+    with pytest.raises(InvalidInput, match="revoke it first"):
+        await bot.running.gate.tokens.add("video")

@@ -163,6 +163,11 @@ class Scene:
         card, found = await self.ws.until(offering, timeout=15)
         return await self.ws.click(user, card, found)
 
+    async def fill_in(self, proposal, label, values, user=BEN):
+        """Opens the form behind a button, and submits it."""
+        await self.click(proposal, label, user)
+        return await self.ws.submit(user, await self.ws.until(lambda: self.ws.modal(user)), values)
+
     async def approved(self, proposal, label="Approve", agent=None):
         """Clicks, and returns the proposal once it is the agent's to claim or has run."""
         await self.click(proposal, label)
