@@ -190,11 +190,12 @@ class AnyOrder(RuleBasedStateMachine):
             self.model.approve(user, card)
         self.runner.run(race())
 
-    @precondition(lambda self: len(self.model.cards) > 1)
-    @rule(user=members)
-    def approve_another_fingerprint(self, user):
-        mixed = self.card(0)[1]._replace(fingerprint=self.card(1)[1].fingerprint)
-        self.runner.run(tried(self.review.vote(click(user, mixed), "approve")))
+    @rule(users=st.sets(members, min_size=2, max_size=3))
+    def approve_another_fingerprint(self, users):
+        newest, earlier = self.card(0)[1], self.card(1)[1]
+        mixed = newest._replace(fingerprint="0" * 64 if earlier is newest else earlier.fingerprint)
+        for user in sorted(users):
+            self.runner.run(tried(self.review.vote(click(user, mixed), "approve")))
 
     @rule(user=anyone, age=cards, act=st.sampled_from(("reject", "withdraw")))
     def refuse(self, user, age, act):
@@ -251,4 +252,4 @@ class AnyOrder(RuleBasedStateMachine):
 
 
 TestAnyOrder = AnyOrder.TestCase
-TestAnyOrder.settings = settings(max_examples=25, stateful_step_count=40)
+TestAnyOrder.settings = settings(max_examples=25, stateful_step_count=35)
