@@ -1,6 +1,6 @@
 """Measures the readers beside a naive prompt, on the model that OLLAMA_HOST and RELAINE_MODEL name.
 
-    RELAINE_PUBLIC_DATA=FOLDER python -m benchmarks.reading [SET ...]
+    RELAINE_PUBLIC_DATA=FOLDER python -m benchmarks.reading [SET[=SIZE] ...]
 
 docs/reading-quality.md explains the sets and holds the figures.
 """
@@ -33,12 +33,13 @@ TASKS = (CREATE_TASK, UPDATE_TASK)
 SETS = {
     "cases": sets.own_cases,
     "reminders": sets.reminders,
-    "out-of-scope": partial(sets.out_of_scope, "oos"),
-    "other-skills": partial(sets.out_of_scope, "unrelated"),
+    "out-of-scope": sets.out_of_scope,
     "dates": sets.dates,
     "tools": partial(sets.tool_calls, "bfcl_simple"),
     "wrong-tools": partial(sets.tool_calls, "bfcl_irrelevance"),
 }
+# With no arguments, these are sampled, since each row has its own prompt. The other sets are read whole.
+_SAMPLE_SIZES = {"tools": 40, "wrong-tools": 20}
 # Ollama keeps one prompt, so the two take turns by the block and not by the request.
 _BLOCKS = 2
 
@@ -73,6 +74,9 @@ async def main(options: argparse.Namespace) -> None:
     for name, sample in samples.items():
         print(name)
         _print_marks("Relaine", [ours[id(trial)] for trial in sample])
+        for kind in ("quick", "model"):
+            part = [ours[id(trial)] for trial in sample if ours[id(trial)].reading.read_by.kind == kind]
+            _print_marks(f"  by {kind}", part)
         _print_marks("Relaine, paired", [ours[id(trial)] for trial in sample[: options.naive]])
         _print_marks("naive", [theirs[id(trial)] for trial in sample[: options.naive]])
         for trial in sample if options.verbose else ():
@@ -130,12 +134,12 @@ def _set_and_size(typed: str) -> tuple[str, int | None]:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    every_set = [(name, None) for name in SETS]
+    every_set = [(name, _SAMPLE_SIZES.get(name)) for name in SETS]
     parser.add_argument(
         "sets", nargs="*", type=_set_and_size, default=every_set, metavar="SET[=SIZE]", help=", ".join(SETS)
     )
     parser.add_argument(
-        "--naive", type=int, default=10, help="how many of each set the naive prompt also reads"
+        "--naive", type=int, default=15, help="how many of each set the naive prompt also reads"
     )
     parser.add_argument("--development", action="store_true", help="use the parts that may be tuned on")
     parser.add_argument("--verbose", action="store_true", help="print each of Relaine's readings")

@@ -69,7 +69,7 @@ def reminders(*, reported: bool) -> Iterator[Trial]:
             yield Trial(row["text"], partial(judge, todos))
 
 
-def out_of_scope(group: str, *, reported: bool) -> Iterator[Trial]:
+def out_of_scope(*, reported: bool) -> Iterator[Trial]:
     def judge(reading: Reading) -> Marks:
         is_draft = reading.outcome == "draft"
         return {
@@ -78,7 +78,7 @@ def out_of_scope(group: str, *, reported: bool) -> Iterator[Trial]:
             "asked": reading.outcome == "needs_input",
         }
 
-    return (Trial(row["text"], judge) for row in _split("clinc150", reported) if row["group"] == group)
+    return (Trial(row["text"], judge) for row in _split("clinc150", reported) if row["group"] == "oos")
 
 
 def dates(*, reported: bool) -> Iterator[Trial]:
@@ -92,6 +92,7 @@ def dates(*, reported: bool) -> Iterator[Trial]:
             "read": due == row["expected"],
             "our convention": is_ours,
             "silently wrong": is_other and not is_ours,
+            "silently lost": reading.outcome == "draft" and not due and not _shows(reading, row["phrase"]),
         }
 
     for row in _rows("dates")[not reported :: 2]:
@@ -145,6 +146,10 @@ def _follows_our_convention(row: Row, due: str) -> bool:
         return False
     today, theirs = date.fromisoformat(row["reference"][:10]), date.fromisoformat(row["expected"])
     return due == (today + timedelta((theirs - today).days % 7 or 7)).isoformat()
+
+
+def _shows(reading: Reading, phrase: str) -> bool:
+    return phrase in " ".join([reading.message, *map(str, reading.params.values())])
 
 
 def _json_schema(node: Any) -> Any:

@@ -21,6 +21,7 @@ _JOINED_AFTER = regex.compile(r"[-/._]\w")
 _BETWEEN_PARTS = regex.compile(r",? \(?")
 _ANOTHER_CLAUSE = regex.compile(r",(?: [^\s,]+){4}")
 _LONGEST_PAST_PHRASE = 60
+_DATED_RULES = ("calendar", "iso", "numeric", "day_of_month")
 
 
 @dataclass(frozen=True)
@@ -81,11 +82,19 @@ def _runs(text: Text, today: date, direction: int) -> list[list[_Part]]:
     for part in parts:
         if part.rule not in RULES:
             continue
-        if runs and _BETWEEN_PARTS.fullmatch(text.masked, runs[-1][-1].end, part.start):
+        if runs and _goes_on(text, runs[-1][-1], part):
             runs[-1].append(part)
         else:
             runs.append([part])
     return runs
+
+
+def _goes_on(text: Text, last: _Part, part: _Part) -> bool:
+    """In "appeler Sam demain", Sam is not a Saturday, as it is in "sam 14 mars"."""
+    is_word = last.phrase.language.cues["also_words"].fullmatch(text.masked, last.start, last.end)
+    if is_word and part.rule not in _DATED_RULES:
+        return False
+    return bool(_BETWEEN_PARTS.fullmatch(text.masked, last.end, part.start))
 
 
 def _agreed_day(parts: list[_Part]) -> date:
@@ -120,11 +129,14 @@ def _fact(text: Text, parts: list[_Part]) -> Fact | None:
     doubt_after = after("unclear_day", masked, end)
     start = doubt_before[0].start() if doubt_before else start
     end = doubt_after.end() if doubt_after else end
-    if after("describes", masked, end) or (not (lead or doubt_after) and before("describes", masked, start)):
+    latest = after("deadline", masked, end)
+    describes = before("describes", masked, start) or after("subject", masked, end)
+    if after("describes", masked, end) or (describes and not (lead or doubt_after)):
         role = Role.ASIDE
     else:
-        role = Role.FIRM if deadline else _role(text, parts, start, is_led=bool(lead or moved))
-    fact = Fact(DATE_FORMAT, lead[0].start() if lead else start, end, text.plain[start:end], role=role)
+        role = Role.FIRM if deadline or latest else _role(text, parts, start, is_led=bool(lead or moved))
+    span = (lead[0].start() if lead else start, latest.end() if latest else end)
+    fact = Fact(DATE_FORMAT, *span, text.plain[start:end], role=role)
     try:
         if doubt_before or doubt_after or before("counted_from", masked, start):
             raise UnclearDay("does not name one day")

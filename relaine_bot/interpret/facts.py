@@ -10,7 +10,7 @@ from relaine_bot.domain.reading import Context
 from relaine_bot.interpret.date_phrases import find_days
 from relaine_bot.interpret.fact import ADDRESSEE, RECURRENCE, TIME, Fact, Role, longest
 from relaine_bot.interpret.language import Match, after, before, has_cue, languages
-from relaine_bot.interpret.text import MENTION, Text
+from relaine_bot.interpret.text import MENTION, Text, fold
 
 _MENTION = regex.compile(MENTION)
 _TYPED_HANDLE = regex.compile(r"(?<![\w<])@[a-z][\w.-]*")
@@ -34,14 +34,20 @@ def find_details(text: Text, context: Context) -> list[Fact]:
         for time in longest(times)
         if time.end in ends_of_days and time.words == ends_of_days[time.end].words
     ]
-    return sorted(details, key=lambda fact: fact.start)
+    return _heed_reminder(text, sorted(details, key=lambda fact: fact.start))
 
 
 def find_facts(text: Text, context: Context) -> list[Fact]:
     """The details, and what quick syntax leaves to its commands, less whatever the request negates."""
     changes = longest([*_values(text, "clear"), *_values(text, "status")])
     facts = [*find_details(text, context), *changes, *longest(_values(text, "rewrite"))]
-    facts = [kept for fact in facts if (kept := _heed_negation(text, fact))]
+    numbers = find_task_numbers(text)
+    # The "not" of "not urgent" negates nothing else.
+    masked = text.masked
+    for fact in facts:
+        if fact.kind == "priority":
+            masked = masked[: fact.start] + " " * (fact.end - fact.start) + masked[fact.end :]
+    facts = [kept for fact in facts if (kept := _heed_negation(masked, fact, is_change=bool(numbers)))]
     today = context.now.date().isoformat()
     has_deadline = any(
         fact.kind == DATE_FORMAT and fact.role is Role.FIRM and fact.value != today for fact in facts
@@ -51,7 +57,7 @@ def find_facts(text: Text, context: Context) -> list[Fact]:
     elif has_deadline:
         # "Must be done by Friday" is not done.
         facts = [fact for fact in facts if fact.kind != "status" or fact.value in ("open", "cancelled")]
-    return [*facts, *find_task_numbers(text)]
+    return [*facts, *numbers]
 
 
 def find_task_numbers(text: Text) -> list[Fact]:
@@ -81,8 +87,34 @@ def _values(text: Text, kind: str) -> Iterator[Fact]:
 
 def _weigh_priority(text: Text, fact: Fact) -> Fact:
     """A lone word before another may be an adjective, as in "urgent care"."""
-    is_plain = " " in fact.words or after("stop", text.masked, fact.end)
-    return replace(fact, role=Role.FIRM) if is_plain else fact
+    masked = text.masked
+    if " " in fact.words or after("stop", masked, fact.end) or after("task", masked, fact.end):
+        lead = before("priority", masked, fact.start) if after("stop", masked, fact.end) else None
+        return replace(fact, role=Role.FIRM, start=lead[0].start() if lead else fact.start)
+    return replace(fact, role=Role.ASIDE) if before("determiner", masked, fact.start) else fact
+
+
+def _heed_reminder(text: Text, details: list[Fact]) -> list[Fact]:
+    """In "remind me on Monday that the audit is on Friday", Friday is part of what to be reminded of."""
+    moments: list[list[Fact]] = []
+    for fact in details:
+        if fact.kind in (DATE_FORMAT, TIME) and fact.role:
+            link = before("detail", text.masked, fact.start)
+            if moments and (link[0].start() if link else fact.start) <= moments[-1][-1].end + 1:
+                moments[-1].append(fact)
+            else:
+                moments.append([fact])
+    own = next((moment for moment in moments if before("reminder", text.masked, moment[0].start)), [])
+    kinds = {fact.kind for fact in own}
+    # A day is never given up for a time, since only a day has a parameter.
+    others = [
+        moment
+        for moment in moments
+        if moment is not own
+        and (DATE_FORMAT if any(fact.kind == DATE_FORMAT for fact in moment) else TIME) in kinds
+    ]
+    roles = {fact: Role.ASIDE for moment in others for fact in moment} | dict.fromkeys(own, Role.FIRM)
+    return [replace(fact, role=roles[fact]) if fact in roles else fact for fact in details]
 
 
 def _people(text: Text, context: Context) -> list[Fact]:
@@ -117,15 +149,22 @@ def _assignee(text: Text, match: Match, context: Context) -> Fact:
     )
 
 
-def _heed_negation(text: Text, fact: Fact) -> Fact | None:
-    """A negated status or priority is no fact. A day or a person near a negation is the model's to judge."""
-    clause = _PUNCTUATION.split(text.masked[max(fact.start - _NEGATION_REACH, 0) : fact.start])[-1]
+def _heed_negation(masked: str, fact: Fact, *, is_change: bool) -> Fact | None:
+    """A negated status or priority is no fact, and "#3 won't be done by Friday" moves nothing.
+
+    Any other day or person near a negation is the model's to judge.
+    """
+    clause = _PUNCTUATION.split(masked[max(fact.start - _NEGATION_REACH, 0) : fact.start])[-1]
     for language in languages():
         breaks = [match.end() for match in language.cues["clause_break"].finditer(clause)]
         clause = clause[max(breaks, default=0) :]
-    if not has_cue("negation", clause) and not after("negation", text.masked, fact.end):
+    is_rejected = before("rejected", masked, fact.start)
+    if not (is_rejected or has_cue("negation", clause) or after("negation", masked, fact.end)):
         return fact
+    is_meant = before("not_before", masked, fact.end - len(fact.words))
+    if fact.kind == DATE_FORMAT and (is_rejected or is_change) and not is_meant:
+        return replace(fact, role=Role.ASIDE)
     if fact.kind in (DATE_FORMAT, PERSON_FORMAT, TIME, RECURRENCE):
         return replace(fact, role=min(fact.role, Role.POSSIBLE))
     # "Ce n'est pas urgent" carries its own negation.
-    return fact if has_cue("negation", text.masked[fact.start : fact.end]) else None
+    return fact if has_cue("negation", fold(fact.words)) else None

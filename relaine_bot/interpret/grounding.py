@@ -68,7 +68,9 @@ class Slot:
                 "additionalProperties": False,
             }
         if self.items is not None:
-            return {"type": "array", "items": self.items.schema()}
+            # Unbounded, a small model repeats a choice until it is cut off.
+            most = {"maxItems": len(self.items.offers or ())} if self.items.shape.choices else {}
+            return {"type": "array", "items": self.items.schema(), **most}
         if self.shape.type == ANY:
             return {"anyOf": [{"type": kind} for kind in ("string", "number", "boolean")]}
         return {"type": "string" if self.shape.format == TASK_FORMAT else self.shape.type}
@@ -96,7 +98,8 @@ def _new_task_slot(name: str, shape: Shape, request: Request) -> Slot | None:
     if shape.choices:
         return _worded_choice(name, shape, request)
     if shape.format:
-        return _slot(shape, request, may_insist=True, least=Role.POSSIBLE if request.is_short else Role.ASIDE)
+        least = Role.POSSIBLE if request.is_short else Role.ASIDE
+        return _slot(shape, request, may_insist=True, least=least)
     if name == "title":
         return Slot(shape, is_firm=True, wordings=title_wordings(request))
     return Slot(shape) if request.says(name) or not request.is_short else None
@@ -110,9 +113,9 @@ def _task_change_slot(name: str, shape: Shape, request: Request) -> Slot | None:
     if not shape.format:
         if not any(fact.value == name for fact in request.stated("rewrite")):
             return None
-        # A new title comes after the task's number, and so is never the old one.
+        # New text comes after the task's number, and so is never the old one.
         numbers = request.stated(TASK_FORMAT)
-        wordings = title_wordings(request, beyond=numbers[0].end) if name == "title" and numbers else ()
+        wordings = title_wordings(request, beyond=numbers[0].end) if numbers else ()
         return Slot(shape, wordings=wordings)
     # "@ana finished #3 today" says who and when, and changes neither.
     is_ending = any(fact.value in ("done", "cancelled") for fact in request.stated("status"))
@@ -124,8 +127,10 @@ def _task_change_slot(name: str, shape: Shape, request: Request) -> Slot | None:
 
 def _worded_choice(name: str, shape: Shape, request: Request) -> Slot | None:
     """A priority or a status, which the languages' tables give words for."""
-    facts = request.stated(name)
-    is_firm = request.is_short and (name == "status" or any(fact.role is Role.FIRM for fact in facts))
+    facts = [fact for fact in request.stated(name) if fact.role > Role.ASIDE or not request.is_short]
+    # In a long message, only its last words are beyond doubt: "… It's urgent."
+    plain = [fact for fact in facts if request.is_short or not request.text.masked[fact.end :].strip(" .!")]
+    is_firm = request.is_short if name == "status" else any(fact.role is Role.FIRM for fact in plain)
     return _offering(shape, {fact.value: fact for fact in facts}, is_firm=is_firm)
 
 

@@ -10,11 +10,12 @@ from relaine_bot.interpret.language import before, has_cue, languages
 from relaine_bot.interpret.prompt import NO_ACTION
 from relaine_bot.interpret.remainder import Remainder
 from relaine_bot.interpret.request import Request
-from relaine_bot.interpret.task_names import stems, stems_of_name
+from relaine_bot.interpret.task_names import search_tasks, stems, stems_of_name
 
 _TASK_ACTIONS = frozenset({CREATE_TASK.name, UPDATE_TASK.name})
 # The probability above which a model is believed with no support from the words.
 _SURE = 0.9
+_NEW_TASK_QUESTION = 'Do you want a new task? If so, write add "Title".'
 
 
 def ruled_out(actions: Mapping[str, ActionSpec], request: Request) -> set[str]:
@@ -38,7 +39,9 @@ def ruled_out(actions: Mapping[str, ActionSpec], request: Request) -> set[str]:
         and not before("object", request.text.masked, numbers[0].start)
         and not _asks_for_work(request)
     ):
-        return {CREATE_TASK.name}
+        return {*no_action, CREATE_TASK.name}
+    if _changes_a_named_task(request):
+        return {*no_action, CREATE_TASK.name}
     if request.has_cue("progress") and "," not in request.text.masked:
         return {CREATE_TASK.name}
     return set()
@@ -56,10 +59,12 @@ def objection(action: ActionSpec, request: Request) -> str | None:
 
 def doubt(action: ActionSpec, request: Request, certainty: float) -> str | None:
     """Almost any words make a title, so a draft needs a sign in the words, or else a model that is sure."""
+    if action.name == CREATE_TASK.name and request.is_denial:
+        return _NEW_TASK_QUESTION
     if certainty >= _SURE or action.name == UPDATE_TASK.name:
         return None
     if action.name == CREATE_TASK.name:
-        return None if _asks_for_work(request) else 'Do you want a new task? If so, write add "Title".'
+        return None if _asks_for_work(request) else _NEW_TASK_QUESTION
     words = stems(request.text.plain)
     if words & stems_of_name(action.name) or len(words & stems(action.description)) > 1:
         return None
@@ -68,14 +73,25 @@ def doubt(action: ActionSpec, request: Request, certainty: float) -> str | None:
 
 def _asks_for_work(request: Request) -> bool:
     masked = request.text.masked
+    days = [day for day in request.stated(DATE_FORMAT) if day.role > Role.ASIDE]
     return (
         request.has_cue("new_task")
         or request.has_cue("work")
+        or (request.has_cue("errand") and any(day.role is Role.FIRM for day in days))
         or any(
             fact.role is Role.FIRM for fact in (*request.stated(PERSON_FORMAT), *request.stated("priority"))
         )
-        or any(before("deadline", masked, day.end - len(day.words)) for day in request.stated(DATE_FORMAT))
+        or any(before("deadline", masked, day.end - len(day.words)) for day in days)
     )
+
+
+def _changes_a_named_task(request: Request) -> bool:
+    """As "we no longer need the chairs" does, when a task has those words in its title."""
+    if request.has_cue("named_task"):
+        is_change = any(fact.role > Role.ASIDE for fact in request.facts)
+    else:
+        is_change = bool(request.stated("status")) and not _asks_for_work(request)
+    return is_change and search_tasks(request.task_name, request.context.tasks).is_complete
 
 
 def _opens_with_verb_of(action: ActionSpec, request: Request) -> bool:

@@ -27,7 +27,8 @@ _SHORTEST_NAME = 3
 _LOADING = threading.Lock()
 _SHARED_PIECES = {
     "mention": MENTION,
-    "quoted": f'"{HIDDEN}*+"',
+    # As an escape, since folding a phrase would replace the character itself.
+    "quoted": rf'"\u{ord(HIDDEN):04x}*+"',
     "title": r"(?P<title>\S.*?)",
     "name": r'(?P<name>(?!\d+\b)[^\s"#][^"#]{0,80}?)',
     "number": r"(?P<number>\d{1,12})(?![.,/]\d)",

@@ -1,5 +1,6 @@
 """The numbers that a request states. An amount in a draft must be one of them."""
 
+from collections.abc import Iterator
 from decimal import Decimal
 
 import regex
@@ -11,7 +12,8 @@ _MENTION = regex.compile(MENTION)
 _LONGEST_NUMBER = 24
 _NUMBERS = {
     mark: regex.compile(
-        rf"(?P<sign>(?<![\w)])-)?(?P<whole>\d{{1,3}}(?:{groups}\d{{3}})++(?!\d)|\d++)(?:{marks}(?P<part>\d++))?"
+        rf"(?:(?P<sign>(?<![\w)])-)[$€£]?)?"
+        rf"(?P<whole>\d{{1,3}}(?:{groups}\d{{3}})++(?!\d)|\d++)(?:{marks}(?P<part>\d++))?"
         r"(?:e(?P<power>-?\d\d?)\b)? ?(?P<unit>%|[a-z]*+)"
     )
     # Where the comma is the decimal mark, people type a point too.
@@ -20,10 +22,17 @@ _NUMBERS = {
 
 
 def find_numbers(text: Text) -> dict[int | float, str]:
-    """Each value with its digits or its word. "5%" gives both 5 and 0.05; "2k" gives only 2000."""
+    """Each value with its digits or its word, as first given."""
+    found: dict[int | float, str] = {}
+    for number, words in each_number(text):
+        found.setdefault(number, words)
+    return found
+
+
+def each_number(text: Text) -> Iterator[tuple[int | float, str]]:
+    """As often as it is stated. "5%" gives both 5 and 0.05; "2k" gives only 2000."""
     language = language_of(text)
     folded = _MENTION.sub("", fold(text.plain))
-    found: dict[int | float, str] = {}
     for match in _NUMBERS[language.decimal_mark].finditer(folded):
         if match.start("unit") - match.start() > _LONGEST_NUMBER:
             continue
@@ -34,8 +43,7 @@ def find_numbers(text: Text) -> dict[int | float, str]:
             [value / 100, value] if is_share else [value * language.multipliers.get(match["unit"], 1)]
         ):
             number = int(reading) if reading == int(reading) else float(reading)
-            found.setdefault(number, folded[match.start() : match.start("unit")].strip())
+            yield number, folded[match.start() : match.start("unit")].strip()
     # The "two" of "two hundred" is not an amount.
     for match in language.number_words.finditer(language.cues["long_number"].sub("", folded)):
-        found.setdefault(language.number(match[0]), match[0])
-    return found
+        yield language.number(match[0]), match[0]

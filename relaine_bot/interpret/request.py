@@ -5,7 +5,7 @@ import regex
 from relaine_bot.domain.reading import Context
 from relaine_bot.interpret.fact import Fact
 from relaine_bot.interpret.facts import find_facts
-from relaine_bot.interpret.language import has_cue
+from relaine_bot.interpret.language import has_cue, languages
 from relaine_bot.interpret.numbers import find_numbers
 from relaine_bot.interpret.task_names import stems, stems_of_name
 from relaine_bot.interpret.text import Text, fold
@@ -42,6 +42,25 @@ class Request:
     def is_refusal(self) -> bool:
         """Whether it says only what not to do."""
         return self.text.is_one_sentence and self.has_cue("refusal") and "," not in self.text.masked
+
+    @property
+    def is_denial(self) -> bool:
+        """Whether it says only that something need not be done."""
+        is_one_clause = self.text.is_one_sentence and "," not in self.text.masked
+        return is_one_clause and self.has_cue("denial") and not self.has_cue("new_task")
+
+    @property
+    def task_name(self) -> str:
+        """The words of "the certificate task", or else all those that do not say what to change."""
+        for language in languages():
+            if named := language.cues["named_task"].search(self.text.masked):
+                return self.unused(named["name"])
+        return self.unused(self.text.plain)
+
+    def unused(self, words: str) -> str:
+        """Those of `words` that are in the request and in none of its facts."""
+        usable = stems(self.text.plain).difference(*(stems(fact.words) for fact in self.facts))
+        return " ".join(word for word in words.split() if stems(word) <= usable)
 
     def stated(self, kind: str) -> list[Fact]:
         return [fact for fact in self.facts if fact.kind == kind]

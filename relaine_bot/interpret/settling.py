@@ -1,6 +1,8 @@
 """From the model's parameters to a draft. What the request does not state is dropped, and what it states
 is used, asked about or pointed out."""
 
+from collections import Counter
+from collections.abc import Container
 from typing import Any
 
 import regex
@@ -12,19 +14,28 @@ from relaine_bot.domain.tasks import CREATE_TASK
 from relaine_bot.interpret.draft import Draft, is_task_action
 from relaine_bot.interpret.fact import UNHELD, Fact
 from relaine_bot.interpret.grounding import CLEAR, Slot
-from relaine_bot.interpret.numbers import find_numbers
+from relaine_bot.interpret.numbers import each_number, find_numbers
+from relaine_bot.interpret.prose import faithful
 from relaine_bot.interpret.request import Request
 from relaine_bot.interpret.task_names import stems
 from relaine_bot.interpret.text import MENTION, Text, fold
-from relaine_bot.interpret.titles import tidy_title
+from relaine_bot.interpret.titles import tidy_title, words_beside
 
 _MENTION = regex.compile(MENTION)
-_FIGURE = regex.compile(r"\d+(?:\.\d+)?")
 _MOST_POINTED_OUT = 6
 
 
 def settle(action: ActionSpec, slots: Slot, params: JsonObject, request: Request) -> Draft:
     return _Settlement(action, request).run(slots, params)
+
+
+def _numbers_in(value: Any, grounded: Container[Any]) -> list[int | float]:
+    if isinstance(value, list | dict):
+        items = value.values() if isinstance(value, dict) else value
+        return [number for item in items for number in _numbers_in(item, grounded)]
+    if isinstance(value, str):
+        return [] if value in grounded else [number for number, _ in each_number(Text(value))]
+    return [value] if type(value) in (int, float) else []
 
 
 class _Settlement:
@@ -36,16 +47,18 @@ class _Settlement:
 
     def run(self, slots: Slot, params: JsonObject) -> Draft:
         draft, request = self._draft, self._request
+        if draft.action.name == CREATE_TASK.name and not request.is_short:
+            params = faithful(params, request)
         draft.params = self._members("", slots, params)
         if is_task_action(draft.action):
-            unheld = [fact for fact in request.facts if fact.kind in UNHELD]
+            unheld = [fact for fact in request.facts if fact.kind in UNHELD and fact.role]
             self._check_title([*self._used, *unheld])
             self._check_one_task()
             if request.is_short or draft.action.name == CREATE_TASK.name:
                 draft.keep_unheld(unheld)
                 self._used += unheld
         else:
-            self._check_numbers_used_once()
+            self._check_numbers_used_once(slots)
         self._point_out_the_rest()
         return draft
 
@@ -87,7 +100,8 @@ class _Settlement:
             return (self._members(f"{name}.", slot, value) or None) if isinstance(value, dict) else None
         if slot.items is not None and isinstance(value, list):
             items = [self._value(name, slot.items, item) for item in value]
-            return [item for item in items if item is not None] or None
+            items = [item for item in items if item is not None]
+            return (list(dict.fromkeys(items)) if slot.items.shape.choices else items) or None
         if slot.shape.format == TASK_FORMAT:
             return self._task_named(name, value) if isinstance(value, str) else None
         return self._free(name, value)
@@ -95,12 +109,12 @@ class _Settlement:
     def _task_named(self, name: str, words: str) -> int | None:
         """Only the requester's own words may pick a task, and not those that say what to change."""
         request = self._request
-        usable = stems(request.text.plain).difference(*(stems(fact.words) for fact in request.facts))
-        for source in (words, request.text.plain if request.is_short else ""):
-            kept = " ".join(word for word in source.split() if stems(word) <= usable)
-            if stems(kept):
-                return self._draft.task_named(name, kept, request.context.tasks)
-        return None
+        own = request.task_name if request.is_short else ""
+        names = (
+            (own, request.unused(words)) if request.has_cue("named_task") else (request.unused(words), own)
+        )
+        named = next(filter(stems, names), None)
+        return self._draft.task_named(name, named, request.context.tasks) if named else None
 
     def _offered(self, name: str, slot: Slot, offers: dict[Any, Fact], value: Any) -> Any:
         # A model that ignores the schema may write the value where the words were asked for.
@@ -162,17 +176,19 @@ class _Settlement:
             choices = [self._draft.params.pop("task_id"), *numbers]
             self._draft.offer("task_id", list(dict.fromkeys(choices))[:_MOST_POINTED_OUT])
 
-    def _check_numbers_used_once(self) -> None:
+    def _check_numbers_used_once(self, slots: Slot) -> None:
         """In "refund order 8841", one number cannot be both the order and the amount."""
-        params = self._draft.params
-        texts = (str(value) for value in params.values() if isinstance(value, str | int | float))
-        days = {fact.value for fact in self._used if fact.kind in (DATE_FORMAT, PERSON_FORMAT)}
-        values = [figure for text in texts if text not in days for figure in _FIGURE.findall(text)]
-        stated = _FIGURE.findall(self._request.folded)
-        for name, value in list(params.items()):
-            if isinstance(value, int | float) and 0 < stated.count(str(value)) < values.count(str(value)):
-                del params[name]
-                self._draft.ask_for(name)
+        params, required = self._draft.params, slots.shape.required
+        grounded = {fact.value for fact in self._used if fact.kind in (DATE_FORMAT, PERSON_FORMAT)}
+        stated = Counter(number for number, _ in each_number(self._request.text))
+        # What is optional gives way first. What is required and then missing is asked for.
+        for is_required in (False, True):
+            used = Counter(number for value in params.values() for number in _numbers_in(value, grounded))
+            for name, value in list(params.items()):
+                is_spent = type(value) in (int, float) and 0 < stated[value] < used[value]
+                if is_spent and (name in required) == is_required:
+                    del params[name]
+                    self._draft.notes.append(f"The {name} was left out: {value} has another use.")
 
     def _is_left_out(self, fact: Fact) -> bool:
         is_used = any(used.kind == fact.kind and used.value == fact.value for used in self._used)
@@ -188,6 +204,10 @@ class _Settlement:
         left_out += [
             words for words in request.numbers.values() if not words[0].isalpha() and words not in figures
         ]
+        title = self._draft.params.get("title")
+        if self._draft.action.name == CREATE_TASK.name and isinstance(title, str):
+            beside = words_beside(title, self._draft.params.get("description", ""), request)
+            left_out = [*beside, *(words for words in left_out if all(words not in more for more in beside))]
         if left_out := list(dict.fromkeys(left_out)):
             more = " and more" if len(left_out) > _MOST_POINTED_OUT else ""
             listed = ", ".join(f"“{words}”" for words in left_out[:_MOST_POINTED_OUT])

@@ -15,6 +15,7 @@ from relaine_bot.interpret.task_names import stems
 from relaine_bot.interpret.text import QUOTATION, Text, fold
 
 _EDGE = " ,.;:!?-"
+_QUOTATION_MARKS = "\"'«»“”„‘’`"
 _DETAILS = (DATE_FORMAT, PERSON_FORMAT, "priority", *UNHELD)
 _WORD_START = regex.compile(r"""(?<=^| |\b(?:\w|qu)')[\w"<#$]""")
 _CLAUSE_END = regex.compile(r" ?[,;.!?]+(?= |$)|(?<!\d ?) ?:(?= |$)| - |$")
@@ -27,6 +28,38 @@ def title_wordings(request: Request, *, beyond: int = 0) -> tuple[str, ...]:
     if not request.is_short:
         return ()
     masked = request.text.masked
+    details, preambles, taken = _surroundings(request)
+    ends = _ends(masked, taken, details, preambles)
+    spans = [
+        (start, end)
+        for start in _starts(masked, taken, preambles, beyond)
+        for end in ends
+        if start < end
+        and not any(start < preamble < end for preamble, _ in preambles)
+        and not QUOTATION.match(masked, start, end)
+    ]
+    spans += [quotation.span(1) for quotation in QUOTATION.finditer(masked, beyond)]
+    wordings = (request.text.plain[start:end].strip() for start, end in spans)
+    return tuple(dict.fromkeys(filter(stems, wordings)))
+
+
+def words_beside(title: str, description: str, request: Request) -> list[str]:
+    """What a short request says besides its title, its details and the words that ask."""
+    start = request.folded.find(fold(title))
+    if not request.is_short or start < 0:
+        return []
+    taken = _surroundings(request)[2].union(range(start, start + len(title)))
+    rest = "".join("\n" if index in taken else letter for index, letter in enumerate(request.text.plain))
+    stretches = (stretch.strip(_EDGE + _QUOTATION_MARKS) for stretch in rest.split("\n"))
+    return [words for words in stretches if stems(words) - stems(description) and not _only_asks(words)]
+
+
+def _only_asks(words: str) -> bool:
+    return any(language.cues["about_tasks"].fullmatch(fold(words)) for language in languages())
+
+
+def _surroundings(request: Request) -> tuple[list[Fact], list[Span], set[int]]:
+    """The details, the words that ask, and every position that either takes up."""
     details = [fact for fact in request.facts if fact.kind in _DETAILS and fact.role > Role.ASIDE]
     rest = Remainder(request.text, details)
     preambles = [
@@ -34,34 +67,22 @@ def title_wordings(request: Request, *, beyond: int = 0) -> tuple[str, ...]:
         for language in languages()
         for match in language.cues["preamble"].finditer(rest.masked)
     ]
-    asides = [*((fact.start, fact.end) for fact in details), *preambles]
-    taken = {index for aside in asides for index in range(*aside)}
-    ends = _ends(masked, taken, details, preambles)
-    spans = [
-        (start, end)
-        for start in _starts(masked, taken, preambles)
-        for end in ends
-        if beyond <= start < end
-        and not any(start < preamble < end for preamble, _ in preambles)
-        and not QUOTATION.fullmatch(masked, start, end)
-    ]
-    spans += [quotation.span(1) for quotation in QUOTATION.finditer(masked, beyond)]
-    wordings = (request.text.plain[start:end].strip() for start, end in spans)
-    return tuple(dict.fromkeys(filter(stems, wordings)))
+    spans = [*((fact.start, fact.end) for fact in details), *preambles]
+    return details, preambles, {index for span in spans for index in range(*span)}
 
 
-def _starts(masked: str, taken: set[int], preambles: Sequence[Span]) -> list[int]:
-    words = [word.start() for word in _WORD_START.finditer(masked) if word.start() not in taken]
+def _starts(masked: str, taken: set[int], preambles: Sequence[Span], beyond: int) -> list[int]:
+    """After "remind me to", a title starts at once. Any other clause is taken from its first word."""
+    words = [word.start() for word in _WORD_START.finditer(masked, beyond) if word.start() not in taken]
     starts = [start for start in words if not has_cue("linking", masked[start:])]
-    breaks = [0, *(match.end() for match in _CLAUSE_END.finditer(masked))]
-    leads = [(start, end) for start, end in preambles if not has_cue("courtesy", masked[start:end])]
-    if not leads:
+    if beyond:
         return starts
-    # After "remind me to", it starts at once. Any other clause is taken from its first word.
+    breaks = [0, *(match.end() for match in _CLAUSE_END.finditer(masked))]
+    leads = [end for start, end in preambles if not has_cue("courtesy", masked[start:end])]
     firsts = set()
     for clause in pairwise(breaks):
         inside = [start for start in starts if start in range(*clause)]
-        led = {at for _, end in leads if end > clause[0] for at in [s for s in inside if s >= end][:1]}
+        led = {at for end in leads if end > clause[0] for at in [s for s in inside if s >= end][:1]}
         firsts |= led or set(inside[:1])
     return sorted(firsts)
 

@@ -86,6 +86,18 @@ async def test_a_choice_is_stated_in_any_form_of_its_words(read, text, choices, 
     assert (await read(action(how={"enum": choices}), text, how=chosen)).params == params
 
 
+async def test_an_option_gives_way_when_one_number_is_used_twice(read):
+    spec = action(["amount"], amount={"type": "number"}, tip={"type": "number"})
+    reading = await read(spec, "pay -$1,200", amount=-1200, tip=-1200)
+    assert (reading.outcome, reading.params) == ("draft", {"amount": -1200})
+    assert "tip" in reading.message
+
+
+async def test_a_repeated_choice_counts_once(read):
+    reading = await read(action(by={"items": {"enum": ["cash", "card"]}}), "pay by cash", by=["cash", "cash"])
+    assert reading.params == {"by": ["cash"]}
+
+
 async def test_invented_options_are_dropped(read):
     spec = action(payee={"type": "string"}, memo={"type": "string"}, force={"type": "boolean"})
     reading = await read(spec, "pay Acme", payee="Acme Ltd", memo="Consulting", force=True)

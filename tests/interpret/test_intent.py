@@ -36,11 +36,21 @@ async def test_with_no_sign_of_work_the_model_must_be_sure(read, certainty, outc
         "unjam the printer by Friday",
         "unjam the printer, it's urgent",
         "could <@U1> unjam the printer?",
-        "réparer the printer",
+        "réparer printer 2",
+        "call the printer people tomorrow",
+        "the printer needs to be replaced",
     ],
 )
 async def test_a_sign_of_work_is_enough(read, text):
-    assert (await read(text, "create_task", 0.3, title="the printer")).outcome == "draft"
+    assert (await read(text, "create_task", 0.3, title="printer")).outcome == "draft"
+
+
+@pytest.mark.parametrize(
+    ("text", "certainty"),
+    [("I don't think we need to replace the printer", 0.99), ("lower the printer", 0.5)],
+)
+async def test_what_only_looks_like_work_is_asked_about(read, text, certainty):
+    assert (await read(text, "create_task", certainty, title="the printer")).outcome == "needs_input"
 
 
 @pytest.mark.parametrize(
@@ -60,7 +70,9 @@ async def test_a_declared_action_needs_its_words_or_a_sure_model(read, text, cer
     [
         ("please restart the server", {"restart_server", "none"}),
         ("#3 isn't urgent after all", {"update_task", "restart_server"}),
-        ("can you push #8 back a bit?", {"update_task", "restart_server", "none"}),
+        ("can you push #8 back a bit?", {"update_task", "restart_server"}),
+        ("we no longer need the chairs", {"update_task", "restart_server"}),
+        ("the laptops task is urgent now", {"update_task", "restart_server"}),
         ("is the server up?", {"restart_server", "none"}),
         ("could you remind me to restart the server?", {"create_task", "restart_server"}),
         ("the restart guide is out of date", {"create_task", "update_task", "restart_server", "none"}),
@@ -78,6 +90,10 @@ async def test_actions_on_offer(read, faulty_ollama, text, choices):
         ("Can you remind me on Friday at 5pm to call the bank?", "call the bank"),
         ("we should answer Karen tomorrow about the car", "answer Karen tomorrow about the car"),
         ("we need to fix the door and make it urgent", "fix the door"),
+        ("the database needs to be upgraded by Friday", "the database needs to be upgraded"),
+        ("have <@U1> write the report by Friday", "write the report"),
+        ("I promised Acme a quote, don't let me forget", "I promised Acme a quote"),
+        ('add "Plan" for Bob', "Plan"),
         ("could you remind me that the audit is on 3 April?", "the audit"),
         ("I said set a reminder to pack", "pack"),
         ("<@U1> should sign the lease by Friday", "sign the lease"),

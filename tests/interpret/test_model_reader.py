@@ -78,6 +78,26 @@ async def test_what_is_left_out_is_pointed_out(read):
     assert all(words in reading.message for words in ("“Monday”", "“<@U1>”", "“3”"))
 
 
+@pytest.mark.parametrize(
+    ("text", "title", "words"),
+    [
+        ('add "Plan" for Christmas', "Plan", "“for Christmas”"),
+        ("buy milk and remind me to call Bob", "call Bob", "“buy milk and”"),
+    ],
+)
+async def test_words_beside_the_title_are_pointed_out(read, text, title, words):
+    assert words in (await read(text, "create_task", title=title)).message
+
+
+@pytest.mark.parametrize(
+    "title", ["add an alert to the site", "ajouter 5 alertes", "repeindre le site web vite"]
+)
+async def test_prose_that_strays_gives_way_to_the_requesters_words(read, title):
+    text = "Le site est tombé cette nuit. Il faut ajouter une alerte avant vendredi."
+    reading = await read(text, "create_task", title=title, description="It was stuck for ages.")
+    assert reading.params == {"title": "ajouter une alerte", "description": text, "due": FRIDAY}
+
+
 async def test_short_request_offers_its_own_words_as_titles(read, faulty_ollama):
     await read("The client is waiting, remind me to send the invoice tomorrow", "none")
     titles = offered(faulty_ollama)["create_task"]["title"]["enum"]
@@ -118,11 +138,15 @@ async def test_unusable_title_is_a_question(read, title, setback):
         ("<@U1> finished #3 today", {"status": "done"}),
         ("#3 must be done by Friday", {"due": FRIDAY}),
         ("la #3 n'est pas urgente", {"priority": "low"}),
+        ("remove <@U1> from #3", {"assignee": None}),
+        ("make #3 low priority instead of high", {"priority": "low"}),
+        ("décale la #3 à vendredi plutôt que lundi", {"due": FRIDAY}),
         ("could you remove the deadline on #3?", {"due": None}),
     ],
 )
 async def test_update_changes_only_what_is_asked(read, text, change):
     eager = {"task_id": 9, "title": "Finished", "status": "done", "due": "Monday", "assignee": "<@U1>"}
+    eager |= {"due": "vendredi"} if "vendredi" in text else {}
     assert (await read(text, "update_task", **eager)).params == {"task_id": 3, **change}
 
 
@@ -136,6 +160,8 @@ async def test_update_changes_only_what_is_asked(read, text, change):
         "#3 is not done",
         "#3 n'est pas terminée",
         "close #3 if the tests pass",
+        "#3 was closed by mistake",
+        "I won't finish #3 by Friday",
         "close #3 and #4",
         "it is done",
     ],
