@@ -78,7 +78,7 @@ async def _head_being_replaced(settings: Settings) -> Head | None:
                     "On PostgreSQL a backup is restored into an empty database, so that the one it replaces "
                     "is kept. Create one, and point RELAINE_DATABASE_URL at it."
                 )
-    elif settings.database_path.exists():
+    elif settings.database_path.exists() and settings.database_path.stat().st_size:
         with suppress(StoreError):
             async with connected(connector(settings)) as connection:
                 return await Events(connection).head()
@@ -92,6 +92,7 @@ async def _checked_copy(backup: Path, settings: Settings, keyring: Keyring) -> A
     with TemporaryDirectory(prefix=".restore-", dir=settings.data_dir) as folder:
         given, copy = Path(folder) / "given.db", Path(folder) / "relaine.db"
         _copy_files(backup, given)
+        given.chmod(0o600)
         copy.touch(mode=0o600)
         try:
             async with connected(_sqlite(given)) as connection:
@@ -126,7 +127,7 @@ def _copy_files(database: Path, target: Path) -> None:
     """Byte for byte, since it may be too damaged to open."""
     for suffix in ("", *_COMPANIONS):
         if (source := Path(f"{database}{suffix}")).exists():
-            sync(shutil.copyfile(source, Path(f"{target}{suffix}")))
+            sync(Path(shutil.copy(source, f"{target}{suffix}")))
 
 
 def _tell(restored: Restored) -> None:

@@ -1,7 +1,6 @@
 """Custody is never broken silently: someone edits the database, and nothing runs."""
 
 import shutil
-import sqlite3
 
 import pytest
 
@@ -9,6 +8,7 @@ from relaine_bot.errors import SettingsError
 from relaine_bot.gate.execution import Execution
 from relaine_bot.workspace import ADA, APPROVALS, AUDIT, BEN
 from tests.support.bot import id_of, labels
+from tests.support.databases import REFUSED
 
 
 @pytest.fixture
@@ -181,6 +181,7 @@ async def test_a_broken_log_takes_no_request_and_stays_broken_across_restarts(bo
     assert len(bot.rows("SELECT * FROM proposals")) == 1
 
 
+@pytest.mark.sqlite
 async def test_an_old_copy_of_the_database_halts_the_bot_until_the_right_one_is_back(bot, tmp_path):
     database = bot.data / "relaine.db"
     card = await bot.propose()
@@ -219,9 +220,9 @@ async def test_the_database_refuses_to_rewrite_history(bot, table):
     for sql in (
         f"UPDATE {table} SET proposal_id = 'P-OTHER'",
         f"DELETE FROM {table}",
-        f"INSERT OR REPLACE INTO {table} SELECT * FROM {table}",
+        f"TRUNCATE {table}" if bot.database.url else f"INSERT OR REPLACE INTO {table} SELECT * FROM {table}",
     ):
-        with pytest.raises(sqlite3.IntegrityError, match="append-only"):
+        with pytest.raises(REFUSED, match="append-only"):
             bot.rows(sql)
     assert bot.rows(f"SELECT * FROM {table}") == before
 

@@ -5,9 +5,11 @@ import shutil
 import socket
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
+from io import BytesIO
 from pathlib import Path
 
 from relaine_bot.cli.backups import back_up, restore
+from relaine_bot.custody.export_format import Scope
 from relaine_bot.custody.interceptor import Interceptor
 from relaine_bot.custody.keyring import Keyring
 from relaine_bot.custody.keys import Role
@@ -17,15 +19,18 @@ from relaine_bot.domain.refusals import Refused
 from relaine_bot.gate.agent_requests import Call
 from relaine_bot.gate.clicks import Click
 from relaine_bot.gate.custodian import Custodian
+from relaine_bot.gate.exporting import Exports
 from relaine_bot.gate.review import Review
 from relaine_bot.gate.rotation import rotate_keys
-from relaine_bot.installation import connector
+from relaine_bot.gate.verification import StoreCheck
+from relaine_bot.installation import connector, open_for_reading
 from relaine_bot.settings import Settings
 from relaine_bot.slack.manifest import manifest
 from relaine_bot.store.reading import connected
 from relaine_bot.workspace import ADA, APPROVALS, BEN, CHLOE, DEV, GUEST, Workspace
 from tests.support.bot import Bot, id_of
 
+WHOLE = Scope()
 CONFIG = f"""
 [workspace]
 approvals_channel = "#approvals"
@@ -112,6 +117,19 @@ def click(user, reference):
 async def rotate(settings):
     async with connected(connector(settings)) as connection:
         return await rotate_keys(settings.keys_dir, connection, datetime.now(UTC))
+
+
+async def exported(settings, scope=WHOLE, form="jsonl"):
+    file = BytesIO()
+    async with open_for_reading(settings) as (database, keyring):
+        await Exports(database, keyring).write(file, scope, form)
+    return file.getvalue()
+
+
+async def faults_in(settings):
+    async with open_for_reading(settings) as (database, keyring), database.read() as tables:
+        kept = keyring.head_file.read().tip
+        return (await StoreCheck(tables, keyring.trust, kept=kept).everything()).faults
 
 
 @dataclass

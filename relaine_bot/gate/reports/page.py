@@ -97,6 +97,7 @@ def _verdict(verdict: Verdict) -> Markup:
             "details",
             tag("summary", "Not checked"),
             tag("ul", (tag("li", text) for text in verdict.unchecked)),
+            open="",
         ),
     )
 

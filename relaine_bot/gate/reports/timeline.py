@@ -41,8 +41,9 @@ _RUN: dict[tuple[Step, str], str] = {
     (Step.EXECUTE, Status.SUCCEEDED): "Done by",
     (Step.EXECUTE, Status.APPROVED): "Approval given back by",
 }
+_DECIDE_NOTHING = (Step.REQUEST, Step.PROPOSE, Step.BATCH, Step.EXPLAIN, Step.INSPECT)
 _ASIDES = {
-    "refusal": "Refused",
+    "refusal": "Turned away",
     "reminder": "Reminder sent",
     "escalation": "Escalated",
     "config": "Configuration",
@@ -99,7 +100,7 @@ def _step(hand_off: HandOff, names: Names) -> Markup:
     words = payload.get("text") or payload.get("message") if isinstance(payload, dict) else None
     signed = f"Event {link.log_position:,} · signed with the {link.step.role} key {link.key_id}"
     return tag(
-        f"li.{_tone(link.status) if link.step not in (Step.REQUEST, Step.PROPOSE, Step.BATCH) else 'plain'}",
+        f"li.{'plain' if link.step in _DECIDE_NOTHING else _tone(link.status)}",
         _when(link.at),
         tag("b", _verb(link)),
         " ",

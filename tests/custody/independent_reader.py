@@ -1,0 +1,62 @@
+"""Checks an export as docs/evidence.md specifies it, with none of Relaine's code. It raises on any fault."""
+
+import json
+from hashlib import sha256
+
+from nacl.signing import VerifyKey
+from rfc8785 import dumps
+
+
+def digest(label, value):
+    return sha256(f"relaine/{label}/v1\n".encode() + dumps(value)).hexdigest()
+
+
+def verify(export, trust, roles, moves):
+    """`roles` and `moves` are the manual's table of steps. Returns each proposal's last state."""
+
+    def signed(label, value, signature, key_id, role, at):
+        [key] = (key for key in trust["keys"] if (key["id"], key["role"]) == (key_id, role))
+        assert key["first_position"] <= at <= key.get("last_position", at)
+        message = f"relaine/{label}/v1\n".encode() + dumps(value)
+        VerifyKey(bytes.fromhex(key["public_key"])).verify(message, bytes.fromhex(signature))
+
+    header, *entries, ending = map(json.loads, export.splitlines())
+    scope, head, at, previous, chains = header["scope"], ending["checkpoint"], 0, trust["installation"], {}
+    for entry in entries:
+        event, link = entry["event"], entry.get("link")
+        assert entry["hash"] == digest("event", event) and event["position"] > at
+        if "proposal_id" not in scope and event["position"] > scope.get("first", 0):
+            assert event["previous"] == previous
+            assert event["position"] == at + 1 or event["kind"] == "restoration"
+        at, previous = event["position"], entry["hash"]
+        if "link_hash" in event:
+            assert event["link_hash"] == digest("link", link) and link["log_position"] == at
+            signed("link", link, entry["signature"], link["key_id"], roles[link["step"]], at)
+            follows(link, entry["payload"], chains.setdefault(link["proposal_id"], []), moves)
+    audit = head["key_id"], "audit", head["position"]
+    signed("head", {name: head[name] for name in head.keys() - {"signature"}}, head["signature"], *audit)
+    if scope:
+        events = sha256("".join(entry["hash"] for entry in entries).encode()).hexdigest()
+        signed("seal", {"checkpoint": head, "events": events, "scope": scope}, ending["seal"], *audit)
+    assert scope or (at, previous) == (head["position"], head["hash"])
+    return {name: chain[-1][0]["status"] for name, chain in chains.items()}
+
+
+def follows(link, payload, chain, moves):
+    step, said, last = link["step"], link["statement"], chain[-1][0] if chain else {}
+    chain.append((link, payload))
+    label = {"propose": "snapshot", "batch": "batch"}.get(step, "payload")
+    assert (link["position"], link["output_hash"]) == (len(chain), digest(label, payload))
+    assert link.get("input_hash") == last.get("output_hash")
+    assert link.get("previous") == (digest("link", last) if last else None)
+    assert (last.get("status", "none"), step, link["status"]) in moves
+    if step in ("review", "rule", "claim", "execute", "resolve"):
+        [(proposed, snapshot)] = (pair for pair in chain if pair[0]["step"] == "propose")
+        assert said["fingerprint"] == proposed["output_hash"]
+    if (step, link["status"]) == ("review", "approved"):
+        approved = {old["actor"]["id"] for old, _ in chain if old["statement"].get("decision") == "approve"}
+        counted = approved - set(() if said["self_approval"] else snapshot["requesters"])
+        assert 1 <= said["quorum"] <= len(set(said["voters"])) and set(said["voters"]) <= counted
+    if (step, link["status"]) == ("rule", "approved"):
+        assert not {"cost", "supersedes", "renews"} & set(snapshot)
+        assert snapshot["drafted_by"]["kind"] != "model"
