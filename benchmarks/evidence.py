@@ -17,9 +17,9 @@ from itertools import cycle, islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks.long_log import write_long_log
 from nacl.signing import SigningKey
 
+from benchmarks.long_log import write_long_log
 from relaine_bot.settings import Settings
 
 _SIGNATURES_PER_SAMPLE = 500
