@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from relaine_bot.cli.commands import agents, database, evidence, lookups, reading, running
+from relaine_bot.cli.commands import agents, database, evidence, gateway, lookups, reading, running
 from relaine_bot.errors import InvalidInput, RelaineError, SettingsError
 
 app = typer.Typer(
@@ -15,7 +15,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 
-for area in (running, reading, lookups, agents, evidence, database):
+for area in (running, reading, lookups, agents, gateway, evidence, database):
     app.add_typer(area.commands)
 
 

@@ -1,0 +1,177 @@
+"""Takes a tool call from its proposal to its delivery.
+
+Identical calls are one call until its outcome has been delivered. Only a caller that is still there claims
+an approval. From the claim on, the call runs to its report whether or not anyone waits.
+"""
+
+import asyncio
+import time
+from dataclasses import dataclass, field
+
+from relaine_bot.client.errors import Refused, StillWaiting, Unreachable
+from relaine_bot.client.gateway.forwarding import Forwarding
+from relaine_bot.client.gateway.peers import Caller, Reply, Server
+from relaine_bot.client.gateway.replies import from_receipt, question_in, with_notice
+from relaine_bot.client.routes import Routes, is_yours_to_claim
+from relaine_bot.client.tool_calls import action_name, checked_prefix, edit_notice
+from relaine_bot.client.wire import Proposal
+from relaine_bot.custody.canonical import JsonObject, canonical
+from relaine_bot.custody.faults import CustodyFault
+from relaine_bot.domain.text import shorten
+from relaine_bot.errors import RelaineError
+
+_PROGRESS_SECONDS = 1.0
+# What Relaine has, after the wait, to say how things stand.
+_ANSWER_SECONDS = 5.0
+
+
+@dataclass
+class Options:
+    prefix: str = ""
+    wait_seconds: float = 45
+    timeout_seconds: float = 900
+
+    def __post_init__(self) -> None:
+        self.prefix = checked_prefix(self.prefix)
+
+
+@dataclass(eq=False)
+class _Call:
+    tool: str
+    arguments: JsonObject
+    callers: list[Caller] = field(default_factory=list)
+    # Held by the one caller that is talking to Relaine.
+    turn: asyncio.Lock = field(default_factory=asyncio.Lock)
+    proposing: asyncio.Task[None] | None = None
+    proposal: Proposal | None = None
+    forwarding: Forwarding | None = None
+
+
+class Calls:
+    def __init__(self, relaine: Routes, server: Server, options: Options) -> None:
+        # Shown to the approver. Nothing is decided by it.
+        self.said_to_only_read: set[str] = set()
+        self._relaine = relaine
+        self._server = server
+        self._options = options
+        self._undelivered: dict[bytes, _Call] = {}
+        self._waits: set[asyncio.Timeout] = set()
+        self._is_closed = False
+
+    async def answer(self, caller: Caller) -> Reply:
+        """Raises `RelaineError` where there is no reply of the server's to give."""
+        tool, arguments = caller.params["name"], caller.params.get("arguments") or {}
+        key = canonical({"tool": tool, "arguments": arguments})
+        call = self._undelivered.setdefault(key, _Call(tool, arguments))
+        call.callers.append(caller)
+        is_over = False
+        try:
+            reply = await self._outcome(call, caller)
+            is_over = question_in(reply) is None
+            return with_notice(reply, edit_notice(arguments, call.proposal) if call.proposal else None)
+        except (StillWaiting, Unreachable):
+            raise
+        except RelaineError:
+            is_over = True
+            raise
+        finally:
+            call.callers.remove(caller)
+            is_empty = not (call.callers or call.proposing)
+            if (is_over or is_empty) and self._undelivered.get(key) is call:
+                del self._undelivered[key]
+
+    async def close(self, finish_seconds: float) -> None:
+        """What waits stays open. What the server has not answered within `finish_seconds` is in doubt."""
+        self._is_closed = True
+        for wait in self._waits:
+            if not wait.expired():
+                wait.reschedule(0)
+        under_way = [call.forwarding for call in self._undelivered.values() if call.forwarding]
+        await asyncio.gather(*(forwarding.close(finish_seconds) for forwarding in under_way))
+
+    async def _outcome(self, call: _Call, caller: Caller) -> Reply:
+        deadline = time.monotonic() + self._options.wait_seconds
+        while True:
+            forwarding = call.forwarding or await self._decided(call, caller, deadline)
+            if not isinstance(forwarding, Forwarding):
+                return from_receipt(forwarding)
+            try:
+                return await forwarding.reply(caller)
+            except (Refused, Unreachable) as error:
+                # The claim did not succeed, or not visibly. The proposal will tell what to do.
+                if call.forwarding is forwarding:
+                    call.forwarding = None
+                if isinstance(error, Unreachable) or error.status != 409:
+                    raise
+                call.proposal = await self._relaine.get(forwarding.proposal)
+                if is_yours_to_claim(call.proposal):
+                    raise
+
+    async def _decided(self, call: _Call, caller: Caller, deadline: float) -> Forwarding | Proposal:
+        """The call on its way to the server, or else the proposal as it stands at the deadline."""
+        progress = asyncio.create_task(_keep_posted(call, caller))
+        left = 0 if self._is_closed else deadline - time.monotonic() + _ANSWER_SECONDS
+        wait = asyncio.timeout(left)
+        try:
+            async with wait:
+                self._waits.add(wait)
+                async with call.turn:
+                    return call.forwarding or await self._take_turn(call, deadline)
+        except TimeoutError:
+            raise self._cut_short(call) from None
+        finally:
+            self._waits.discard(wait)
+            progress.cancel()
+
+    async def _take_turn(self, call: _Call, deadline: float) -> Forwarding | Proposal:
+        # Shielded, so that the proposal of a caller that cancels is still known when its outcome lands.
+        call.proposing = call.proposing or asyncio.create_task(self._propose(call))
+        await asyncio.shield(call.proposing)
+        assert call.proposal
+        call.proposal = proposal = await self._relaine.wait(
+            call.proposal, timeout=deadline - time.monotonic()
+        )
+        if proposal.action and proposal.action.casefold() != self._action(call).casefold():
+            raise CustodyFault(f"{proposal.id} is for {proposal.action}, and {call.tool} was called.")
+        if not is_yours_to_claim(proposal):
+            return proposal
+        if self._is_closed:
+            raise self._cut_short(call)
+        call.forwarding = Forwarding(
+            self._relaine, self._server, proposal, call.tool, call.callers, self._options.timeout_seconds
+        )
+        return call.forwarding
+
+    async def _propose(self, call: _Call) -> None:
+        note = f"A call to the MCP tool {shorten(call.tool, 200)}."
+        if call.tool in self.said_to_only_read:
+            note += " Its server says that it only reads. Relaine cannot check that."
+        try:
+            call.proposal = await self._relaine.propose(
+                self._action(call),
+                call.arguments,
+                note=note,
+                timeout_seconds=self._options.timeout_seconds,
+                runner="agent",
+            )
+        except RelaineError:
+            call.proposing = None
+            raise
+
+    def _action(self, call: _Call) -> str:
+        return action_name(self._options.prefix, call.tool)
+
+    def _cut_short(self, call: _Call) -> RelaineError:
+        if not self._is_closed:
+            return Unreachable("Relaine did not answer in time.")
+        if call.proposal:
+            return StillWaiting(call.proposal, "The MCP server stopped before it was forwarded.")
+        return Unreachable("The MCP server stopped.")
+
+
+async def _keep_posted(call: _Call, caller: Caller) -> None:
+    """Many clients start their timeout again at each sign of progress."""
+    while True:
+        await asyncio.sleep(_PROGRESS_SECONDS)
+        if call.proposal:
+            await caller.tell_waiting(f"{call.proposal.id} is waiting for approval.")

@@ -1,0 +1,106 @@
+"""Passes every message on as it is, except a tool call."""
+
+import asyncio
+import logging
+from functools import partial
+
+from mcp_types import (
+    INTERNAL_ERROR,
+    INVALID_PARAMS,
+    JSONRPCError,
+    JSONRPCNotification,
+    JSONRPCRequest,
+    JSONRPCResponse,
+    RequestId,
+)
+
+from relaine_bot.client.gateway.calls import Calls, Options
+from relaine_bot.client.gateway.peers import Caller, Peer, Server
+from relaine_bot.client.gateway.replies import protocol_error, refusal
+from relaine_bot.client.routes import Routes
+from relaine_bot.errors import RelaineError
+
+log = logging.getLogger("relaine")
+
+# Clients commonly give a server two seconds to exit.
+_FINISH_SECONDS = 1.0
+
+
+class Relay:
+    def __init__(self, relaine: Routes, client: Peer, server: Server, options: Options) -> None:
+        self._client = client
+        self._server = server
+        self._calls = Calls(relaine, server, options)
+        self._answering: dict[RequestId, asyncio.Task[None]] = {}
+        self._listings: set[RequestId | None] = set()
+
+    async def run(self) -> bool:
+        """Until either end stops. True if that was the server."""
+        client, server = asyncio.create_task(self._from_client()), asyncio.create_task(self._from_server())
+        try:
+            ended, _ = await asyncio.wait([client, server], return_when=asyncio.FIRST_COMPLETED)
+            client.cancel()
+            server_stopped = client not in ended
+            if not server_stopped:
+                for answering in self._answering.values():
+                    answering.cancel()
+            await self._calls.close(0 if server_stopped else _FINISH_SECONDS)
+            await asyncio.gather(*self._answering.values(), return_exceptions=True)
+        finally:
+            client.cancel()
+            server.cancel()
+        for pump in ended:
+            pump.result()
+        return server_stopped
+
+    async def _from_client(self) -> None:
+        async for message in self._client.messages():
+            match message:
+                case JSONRPCRequest(method="tools/call"):
+                    # A second request under an id in use could be neither answered nor cancelled.
+                    if message.id not in self._answering:
+                        self._answering[message.id] = task = asyncio.create_task(self._answer(message))
+                        task.add_done_callback(partial(self._answering.pop, message.id))
+                case JSONRPCNotification(method="tools/call"):
+                    log.warning("A tool call with no id was dropped.")
+                case JSONRPCNotification(
+                    method="notifications/cancelled", params={"requestId": int() | str() as cancelled}
+                ) if cancelled in self._answering:
+                    self._answering[cancelled].cancel()
+                case _:
+                    if isinstance(message, JSONRPCRequest) and message.method == "tools/list":
+                        self._listings.add(message.id)
+                    await self._server.send(message)
+
+    async def _from_server(self) -> None:
+        async for message in self._server.messages():
+            match message:
+                case JSONRPCResponse() | JSONRPCError() if message.id in self._listings:
+                    self._listings.remove(message.id)
+                    if isinstance(message, JSONRPCResponse):
+                        self._note_hints(message.result.get("tools"))
+                case JSONRPCNotification(method="notifications/tools/list_changed"):
+                    self._calls.said_to_only_read.clear()
+            await self._client.send(message)
+
+    def _note_hints(self, tools: object) -> None:
+        for tool in tools if isinstance(tools, list) else ():
+            match tool:
+                case {"name": str(name), "annotations": {"readOnlyHint": True}}:
+                    self._calls.said_to_only_read.add(name)
+                case {"name": str(name)}:
+                    self._calls.said_to_only_read.discard(name)
+
+    async def _answer(self, request: JSONRPCRequest) -> None:
+        params = request.params or {}
+        try:
+            if isinstance(params.get("name"), str) and isinstance(params.get("arguments"), dict | None):
+                reply = await self._calls.answer(Caller(self._client, params))
+            else:
+                reply = protocol_error(INVALID_PARAMS, "A tool call has a name, and an object of arguments.")
+        except RelaineError as error:
+            reply = refusal(error, params)
+        except Exception:
+            log.exception("A tool call could not be handled.")
+            reply = protocol_error(INTERNAL_ERROR, "Relaine's gateway failed. Its log says why.")
+        await self._client.send(reply.model_copy(update={"id": request.id}))

@@ -1,0 +1,56 @@
+"""What the MCP gateway and the LangGraph wrapper share: a tool's name as an action, and words for a model."""
+
+import hashlib
+import json
+import re
+
+from relaine_bot.client.errors import InDoubt, StillWaiting
+from relaine_bot.client.wire import Proposal
+from relaine_bot.custody.canonical import JsonObject, canonical
+from relaine_bot.domain.spelling import ACTION_NAME_PATTERN
+from relaine_bot.errors import RelaineError, SettingsError
+
+_PREFIX_MAX_LENGTH = 40
+_STEM_LENGTH = 100
+
+
+def checked_prefix(typed: str) -> str:
+    """With a dot after it, unless it ends in a separator of its own."""
+    prefix = typed.strip()
+    if prefix and not (re.fullmatch(ACTION_NAME_PATTERN, prefix) and len(prefix) <= _PREFIX_MAX_LENGTH):
+        raise SettingsError(
+            f"A prefix has up to {_PREFIX_MAX_LENGTH} unaccented letters, digits and _ . : / -, "
+            "and starts with a letter or a digit."
+        )
+    return f"{prefix}." if prefix[-1:].isalnum() else prefix
+
+
+def action_name(prefix: str, tool: str) -> str:
+    """A name that no action may have gets a hash too, so that two tools never share an approval."""
+    name = prefix + tool
+    if re.fullmatch(ACTION_NAME_PATTERN, name):
+        return name
+    stem = re.sub(r"[^A-Za-z0-9_.:/-]|^[.:/-]|^$", "_", name)[:_STEM_LENGTH]
+    return f"{stem}:{hashlib.sha256(name.encode()).hexdigest()[:16]}"
+
+
+def explained(error: RelaineError) -> str:
+    """Why there is no result, and what a model should do about it."""
+    if isinstance(error, StillWaiting):
+        return f"{error} Make the same call again, with the same arguments, to go on waiting."
+    if isinstance(error, InDoubt):
+        return f"{error} It may have happened, so do not try it again. A person has been asked to check."
+    return str(error)
+
+
+def edit_notice(asked: JsonObject, approved: Proposal) -> str | None:
+    """Without it, a model would believe that its own arguments had run."""
+    if not approved.supersedes:
+        return None
+    ran = approved.params or {}
+    changes = [
+        f"{name} is now {json.dumps(ran[name], ensure_ascii=False)}" if name in ran else f"{name} was removed"
+        for name in asked | ran
+        if name not in asked or name not in ran or canonical({"": asked[name]}) != canonical({"": ran[name]})
+    ]
+    return f"A person edited this call before approving it: {'; '.join(changes)}." if changes else None
