@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Annotated, Self
 
 from dotenv import dotenv_values
+from dotenv.parser import parse_stream
 from pydantic import AfterValidator, Field, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
@@ -54,9 +55,12 @@ class Settings(BaseSettings):
     @classmethod
     def load(cls, *, demo: bool = False) -> Self:
         try:
+            _check_env_file()
             return cls()._for_demo() if demo else cls()
         except UnicodeDecodeError as error:
             raise SettingsError(".env is not UTF-8 text. Save it again as UTF-8.") from error
+        except OSError as error:
+            raise SettingsError(f".env cannot be read: {error.strerror}.") from error
         except ValidationError as error:
             problems = (
                 f"RELAINE_{str(problem['loc'][0]).upper()} is not valid: "
@@ -83,6 +87,18 @@ class Settings(BaseSettings):
         folder = self.data_dir / "demo"
         own = {"data_dir": folder, "database_url": None, "config": folder / "relaine.toml"}
         return self.model_copy(update=own)
+
+
+def _check_env_file() -> None:
+    """dotenv skips a line that it cannot parse, and the default would be used in silence."""
+    if not Path(".env").is_file():
+        return
+    with Path(".env").open(encoding="utf-8-sig") as file:
+        for entry in parse_stream(file):
+            if entry.error or (entry.value or "").startswith(("“", "”", "‘", "„", "«")):
+                text = entry.original.string
+                line = entry.original.line + text[: len(text) - len(text.lstrip())].count("\n")
+                raise SettingsError(f".env, line {line}: write NAME=value, with straight quotes or none.")
 
 
 def environment() -> dict[str, str]:

@@ -27,5 +27,5 @@ class Agents:
         return await self._where("TRUE")
 
     async def _where(self, condition: str, *values: object) -> list[Agent]:
-        rows = await self._db.fetch(f"SELECT record FROM agents WHERE {condition} ORDER BY name", *values)
+        rows = await self._db.seek(f"SELECT record FROM agents WHERE {condition} ORDER BY name", *values)
         return [Agent.model_validate_json(record) for (record,) in rows]

@@ -9,7 +9,7 @@ class Chains:
         self._db = connection
 
     async def load(self, proposal_id: str) -> list[Sealed]:
-        rows = await self._db.fetch(
+        rows = await self._db.seek(
             """SELECT links.body, links.signature, payloads.body
                FROM links LEFT JOIN payloads USING (proposal_id, position)
                WHERE proposal_id = ? ORDER BY position""",
@@ -54,7 +54,7 @@ class Chains:
         )
 
     async def receipt(self, proposal_id: str) -> str | None:
-        rows = await self._db.fetch("SELECT link_hash FROM receipts WHERE proposal_id = ?", proposal_id)
+        rows = await self._db.seek("SELECT link_hash FROM receipts WHERE proposal_id = ?", proposal_id)
         return rows[0][0] if rows else None
 
     async def ids_anywhere(self, *, after: str, limit: int) -> list[str]:

@@ -1,20 +1,30 @@
 """The thin layer between plain SQL and an engine. Driver errors end here."""
 
 import sqlite3
-from collections.abc import AsyncIterator, Iterator, Sequence
-from contextlib import asynccontextmanager, contextmanager
+from collections.abc import AsyncIterator, Awaitable, Iterator, Sequence
+from contextlib import asynccontextmanager, contextmanager, suppress
 from pathlib import Path
-from typing import Any, Protocol, Self
+from typing import Any, Protocol, Self, TypeVar
 
 import aiosqlite
 
 from relaine_bot.errors import RelaineError
 
 Row = Sequence[Any]
+Result = TypeVar("Result")
 
 # Short enough that a locked database is reported inside Slack's three seconds.
 LOCK_WAIT_SECONDS = 2.0
 ROWS_PER_BATCH = 500
+
+_PRAGMAS = """
+    PRAGMA journal_mode = WAL;
+    PRAGMA synchronous = FULL;
+    -- What a savepoint may have to undo would otherwise spill into a file.
+    PRAGMA temp_store = MEMORY;
+    -- A step touches some thirty pages, so the default would checkpoint every ten approvals.
+    PRAGMA wal_autocheckpoint = 4000;
+"""
 
 
 class StoreError(RelaineError):
@@ -25,6 +35,9 @@ class Connection(Protocol):
     dialect: str
 
     async def fetch(self, sql: str, *values: object) -> list[Row]: ...
+
+    async def seek(self, sql: str, *values: object) -> list[Row]:
+        """As `fetch`, for a few rows that an index leads straight to, however long the history is."""
 
     async def execute(self, sql: str, *values: object) -> int:
         """Returns how many rows changed."""
@@ -55,21 +68,30 @@ class Connection(Protocol):
 
 
 class SqliteConnection:
+    """Whatever may wait or take long runs on the connection's thread: a held lock, a commit, a search.
+
+    A step's other statements take microseconds, far less than a trip to that thread, so they run in place.
+    """
+
     dialect = "sqlite"
 
-    def __init__(self, connection: aiosqlite.Connection) -> None:
-        self._connection = connection
+    def __init__(self, direct: sqlite3.Connection, threaded: aiosqlite.Connection) -> None:
+        self._direct = direct
+        self._threaded = threaded
+        # It stays true after a cancelled caller, whose statement may still be running.
+        self._is_thread_busy = False
 
     @classmethod
     async def open(cls, path: Path) -> Self:
         with _translated():
-            driver = await aiosqlite.connect(path, isolation_level=None, timeout=LOCK_WAIT_SECONDS)
+            direct = sqlite3.connect(
+                path, isolation_level=None, timeout=LOCK_WAIT_SECONDS, check_same_thread=False
+            )
         # Damaged text should fail verification, which names it, rather than fail to load.
-        driver.text_factory = lambda raw: raw.decode(errors="replace")
-        connection = cls(driver)
+        direct.text_factory = lambda raw: raw.decode(errors="replace")
+        connection = cls(direct, await aiosqlite.Connection(lambda: direct, ROWS_PER_BATCH))
         try:
-            await connection.fetch("PRAGMA journal_mode = WAL")
-            await connection.fetch("PRAGMA synchronous = FULL")
+            await connection.run_script(_PRAGMAS)
         except BaseException:
             # Its thread would otherwise keep the process alive.
             await connection.close()
@@ -77,12 +99,19 @@ class SqliteConnection:
         return connection
 
     async def fetch(self, sql: str, *values: object) -> list[Row]:
+        return list(await self._on_thread(self._threaded.execute_fetchall(sql, values)))
+
+    async def seek(self, sql: str, *values: object) -> list[Row]:
+        if not self._can_run_in_place:
+            return await self.fetch(sql, *values)
         with _translated():
-            return list(await self._connection.execute_fetchall(sql, values))
+            return self._direct.execute(sql, values).fetchall()
 
     async def execute(self, sql: str, *values: object) -> int:
+        if not self._can_run_in_place:
+            return (await self._on_thread(self._threaded.execute(sql, values))).rowcount
         with _translated():
-            return (await self._connection.execute(sql, values)).rowcount
+            return self._direct.execute(sql, values).rowcount
 
     async def run_script(self, sql: str) -> None:
         # The driver's executescript would commit first, and so let go of the write lock.
@@ -90,19 +119,17 @@ class SqliteConnection:
         for line in sql.splitlines(keepends=True):
             statement += line
             if sqlite3.complete_statement(statement):
-                await self.execute(statement)
+                await self.fetch(statement)
                 statement = ""
 
     async def stream(self, sql: str) -> AsyncIterator[list[Row]]:
-        with _translated():
-            cursor = await self._connection.execute(sql)
-            while rows := await cursor.fetchmany(ROWS_PER_BATCH):
-                yield list(rows)
+        cursor = await self._on_thread(self._threaded.execute(sql))
+        while rows := await self._on_thread(cursor.fetchmany(ROWS_PER_BATCH)):
+            yield list(rows)
 
     async def insert_many(self, table: str, columns: Sequence[str], rows: Sequence[Row]) -> None:
-        with _translated():
-            sql = f"INSERT INTO {table} ({', '.join(columns)}) VALUES ({marks(columns)})"
-            await self._connection.executemany(sql, rows)
+        sql = f"INSERT INTO {table} ({', '.join(columns)}) VALUES ({marks(columns)})"
+        await self._on_thread(self._threaded.executemany(sql, rows))
 
     async def tables(self) -> dict[str, list[str]]:
         sql = """SELECT t.name, group_concat(c.name) FROM sqlite_master AS t, pragma_table_info(t.name) AS c
@@ -111,20 +138,47 @@ class SqliteConnection:
 
     async def begin_write(self) -> None:
         # A deferred transaction that later needs the lock fails at once instead of waiting for it.
-        await self.execute("BEGIN IMMEDIATE")
+        if self._is_thread_busy or not self._begin_without_waiting():
+            await self.fetch("BEGIN IMMEDIATE")
 
     async def begin_read(self) -> None:
-        await self.execute("BEGIN")
+        if self._is_thread_busy:
+            await self.fetch("BEGIN")
+        else:
+            with _translated():
+                self._direct.execute("BEGIN")
 
     async def commit(self) -> None:
-        await self.execute("COMMIT")
+        await self.fetch("COMMIT")
 
     async def rollback(self) -> None:
-        with _translated():
-            await self._connection.rollback()
+        if self._is_thread_busy:
+            await self._on_thread(self._threaded.rollback())
+        else:
+            with _translated():
+                self._direct.rollback()
 
     async def close(self) -> None:
-        await self._connection.close()
+        await self._threaded.close()
+
+    @property
+    def _can_run_in_place(self) -> bool:
+        """Outside a transaction, a statement would take its own lock and make its own commit."""
+        return not self._is_thread_busy and self._direct.in_transaction
+
+    def _begin_without_waiting(self) -> bool:
+        self._direct.execute("PRAGMA busy_timeout = 0")
+        with suppress(sqlite3.Error):  # The attempt on the thread waits, and reports.
+            self._direct.execute("BEGIN IMMEDIATE")
+        self._direct.execute(f"PRAGMA busy_timeout = {LOCK_WAIT_SECONDS * 1000:.0f}")
+        return self._direct.in_transaction
+
+    async def _on_thread(self, call: Awaitable[Result]) -> Result:
+        self._is_thread_busy = True
+        with _translated():
+            result = await call
+        self._is_thread_busy = False
+        return result
 
 
 @contextmanager

@@ -50,15 +50,15 @@ class Events:
         """The proposal whose receipt holds the task as it should now be."""
         sql = """SELECT proposal_id FROM audit_events WHERE kind = 'execute' AND task_id = ?
                  ORDER BY position DESC LIMIT 1"""
-        rows = await self._db.fetch(sql, task_id)
+        rows = await self._db.seek(sql, task_id)
         return rows[0][0] if rows else None
 
     async def tip(self) -> Tip | None:
-        rows = await self._db.fetch("SELECT position, hash FROM audit_events ORDER BY position DESC LIMIT 1")
+        rows = await self._db.seek("SELECT position, hash FROM audit_events ORDER BY position DESC LIMIT 1")
         return Tip(*rows[0]) if rows else None
 
     async def head(self) -> Head | None:
-        rows = await self._db.fetch("SELECT head FROM audit_head")
+        rows = await self._db.seek("SELECT head FROM audit_head")
         try:
             return Head.model_validate_json(rows[0][0]) if rows else None
         except ValidationError:
@@ -73,7 +73,7 @@ class Events:
 
     async def link_hashes(self, proposal_id: str) -> list[str]:
         sql = "SELECT link_hash FROM audit_events WHERE proposal_id = ? AND link_hash IS NOT NULL"
-        return [row[0] for row in await self._db.fetch(f"{sql} ORDER BY position", proposal_id)]
+        return [row[0] for row in await self._db.seek(f"{sql} ORDER BY position", proposal_id)]
 
     async def newest(
         self, wanted: AuditFilter, scope: Viewer, *, before: int, limit: int

@@ -57,7 +57,7 @@ async def follow_log(
 
 async def read_kept_tip(head_file: HeadFile) -> Tip:
     try:
-        return (await asyncio.to_thread(head_file.read)).tip
+        return head_file.read().tip
     except (OSError, ValueError) as error:
         raise StoreError("The log's head, kept beside the keys, cannot be read.") from error
 

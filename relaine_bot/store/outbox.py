@@ -70,10 +70,10 @@ class Outbox:
 
     async def waiting(self, *, limit: int) -> list[Parcel]:
         sql = "SELECT about, topic, recipient FROM outbox ORDER BY queued_at LIMIT ?"
-        return [Parcel(*row) for row in await self._db.fetch(sql, limit)]
+        return [Parcel(*row) for row in await self._db.seek(sql, limit)]
 
     async def revision(self, parcel: Parcel) -> int | None:
-        rows = await self._db.fetch(f"SELECT revision FROM outbox WHERE {_PARCEL}", *parcel)
+        rows = await self._db.seek(f"SELECT revision FROM outbox WHERE {_PARCEL}", *parcel)
         return rows[0][0] if rows else None
 
     async def settle(self, parcel: Parcel, revision: int) -> bool:
@@ -97,4 +97,4 @@ class Cards:
 
     async def places(self, about: str) -> list[Place]:
         sql = "SELECT channel, ts FROM cards WHERE about = ? ORDER BY ts"
-        return [Place(*row) for row in await self._db.fetch(sql, about)]
+        return [Place(*row) for row in await self._db.seek(sql, about)]

@@ -60,6 +60,8 @@ class PostgresConnection:
         with translated():
             return [_loaded(row) for row in await self._driver.fetch(_numbered(sql), *_stored(values))]
 
+    seek = fetch
+
     async def execute(self, sql: str, *values: object) -> int:
         with translated():
             count = (await self._driver.execute(_numbered(sql), *_stored(values))).rpartition(" ")[2]

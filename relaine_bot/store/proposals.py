@@ -76,7 +76,7 @@ class Proposals:
         self._db = connection
 
     async def get(self, proposal_id: str) -> ProposalRow | None:
-        rows = await self._db.fetch(f"SELECT {_COLUMNS} FROM proposals WHERE id = ?", proposal_id)
+        rows = await self._db.seek(f"SELECT {_COLUMNS} FROM proposals WHERE id = ?", proposal_id)
         return ProposalRow(*rows[0]) if rows else None
 
     async def add(self, row: ProposalRow) -> None:
@@ -102,7 +102,7 @@ class Proposals:
 
     async def people(self, proposal_id: str) -> set[str]:
         sql = "SELECT person FROM proposal_people WHERE proposal_id = ?"
-        return {row[0] for row in await self._db.fetch(sql, proposal_id)}
+        return {row[0] for row in await self._db.seek(sql, proposal_id)}
 
     async def forget_people(self, proposal_id: str) -> None:
         await self._db.execute("DELETE FROM proposal_people WHERE proposal_id = ?", proposal_id)
@@ -110,11 +110,11 @@ class Proposals:
     async def is_visible(self, proposal_id: str, scope: Viewer) -> bool:
         visible, values = visible_proposals(scope)
         sql = f"SELECT 1 FROM proposals WHERE id = ? AND {visible}"
-        return bool(await self._db.fetch(sql, proposal_id, *values))
+        return bool(await self._db.seek(sql, proposal_id, *values))
 
     async def approvers(self, proposal_id: str) -> set[str]:
         sql = "SELECT name FROM proposal_approvers WHERE proposal_id = ?"
-        return {row[0] for row in await self._db.fetch(sql, proposal_id)}
+        return {row[0] for row in await self._db.seek(sql, proposal_id)}
 
     async def name_approvers(self, proposal_id: str, names: Iterable[str]) -> None:
         await self._db.execute("DELETE FROM proposal_approvers WHERE proposal_id = ?", proposal_id)
@@ -125,7 +125,7 @@ class Proposals:
     async def oldest(self, status: Status, *, runner: str | None = None, limit: int) -> list[str]:
         sql = """SELECT id FROM proposals WHERE status = ? AND COALESCE(runner, '') LIKE ?
                  ORDER BY position LIMIT ?"""
-        return [row[0] for row in await self._db.fetch(sql, status, runner or "%", limit)]
+        return [row[0] for row in await self._db.seek(sql, status, runner or "%", limit)]
 
     async def newest(
         self, status: Status | None, scope: Viewer, *, before: int, limit: int
@@ -165,7 +165,7 @@ class Proposals:
 
     async def count_since(self, requester: str, moment: str) -> int:
         sql = "SELECT COUNT(*) FROM proposals WHERE requester = ? AND created_at > ?"
-        [[count]] = await self._db.fetch(sql, requester, moment)
+        [[count]] = await self._db.seek(sql, requester, moment)
         return int(count)
 
     async def renewal_of(self, proposal_id: str) -> str | None:

@@ -24,7 +24,8 @@ class Purchases:
         self._db = connection
 
     async def get(self, proposal_id: str) -> Purchase | None:
-        return next(iter(await self._where("proposal_id = ?", proposal_id)), None)
+        rows = await self._db.seek(f"SELECT {_COLUMNS} FROM purchases WHERE proposal_id = ?", proposal_id)
+        return Purchase(*rows[0]) if rows else None
 
     async def put(self, proposal_id: str, purchase: Purchase | None) -> None:
         await self._db.execute("DELETE FROM purchases WHERE proposal_id = ?", proposal_id)

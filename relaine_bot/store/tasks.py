@@ -16,12 +16,12 @@ class Tasks:
         self._db = connection
 
     async def get(self, task_id: int) -> Task | None:
-        rows = await self._db.fetch(f"SELECT {_COLUMNS} FROM tasks WHERE id = ?", task_id)
+        rows = await self._db.seek(f"SELECT {_COLUMNS} FROM tasks WHERE id = ?", task_id)
         return _task(rows[0]) if rows else None
 
     async def next_id(self) -> int:
         """From the log, so that deleting a task's row never frees its number."""
-        [[last]] = await self._db.fetch(
+        [[last]] = await self._db.seek(
             "SELECT COALESCE(MAX(task_id), 0) FROM audit_events WHERE kind = 'execute'"
         )
         return int(last) + 1

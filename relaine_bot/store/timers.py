@@ -35,7 +35,7 @@ class Timers:
         )
 
     async def due_at(self, timer: Timer) -> str | None:
-        rows = await self._db.fetch("SELECT due_at FROM timers WHERE about = ? AND kind = ?", *timer)
+        rows = await self._db.seek("SELECT due_at FROM timers WHERE about = ? AND kind = ?", *timer)
         return rows[0][0] if rows else None
 
     async def take(self, timer: Timer) -> bool:
@@ -48,7 +48,7 @@ class Timers:
     async def due(self, now: str, *kinds: TimerKind, limit: int) -> list[Timer]:
         sql = f"""SELECT about, kind FROM timers WHERE due_at <= ? AND kind IN ({marks(kinds)})
                   ORDER BY due_at LIMIT ?"""
-        return [Timer(*row) for row in await self._db.fetch(sql, now, *kinds, limit)]
+        return [Timer(*row) for row in await self._db.seek(sql, now, *kinds, limit)]
 
     async def take_if_due(self, timer: Timer, now: str) -> bool:
         sql = "DELETE FROM timers WHERE about = ? AND kind = ? AND due_at <= ?"

@@ -30,6 +30,7 @@ Clock = Callable[[], datetime]
 
 _WRITES_PER_COMMIT = 64
 _INSIST_SECONDS = 1.0
+_PATIENCE_SECONDS = 0.01
 # For news that was lost, and for SQLite, which sends none.
 _FOLLOW_SECONDS = 1.0
 # However much news there is, following it leaves room for this process's own writes.
@@ -75,22 +76,30 @@ class Store:
         """The latest that the log holds, as far as this process has followed it."""
         return self._ledger.follower.settings.get(setting)
 
-    async def write(self, work: Callable[[Transaction], Awaitable[Result]]) -> Result:
+    async def write(
+        self, work: Callable[[Transaction], Awaitable[Result]], *, patient: bool = False
+    ) -> Result:
         """Run `work` atomically. If it raises, nothing that it wrote is kept.
 
         Cancelling the caller does not stop the write. After a `StoreError` it may still have committed.
+        A `patient` write is one that nobody waits for. It gives others a moment to share their commit.
         """
         reply: asyncio.Future[Result] = asyncio.get_running_loop().create_future()
         self._queue.append(_Write(work, reply))
-        if self._writer is None or self._writer.done():
-            self._writer = asyncio.create_task(self._write_all())
+        if patient:
+            patience = asyncio.get_running_loop().call_later(_PATIENCE_SECONDS, self._start_writer)
+            reply.add_done_callback(lambda _: patience.cancel())
+        else:
+            self._start_writer()
         return await reply
 
-    async def insist(self, work: Callable[[Transaction], Awaitable[Result]]) -> Result:
+    async def insist(
+        self, work: Callable[[Transaction], Awaitable[Result]], *, patient: bool = False
+    ) -> Result:
         """For recording what has already happened outside. `work` must be safe to repeat."""
         while True:
             try:
-                return await self.write(work)
+                return await self.write(work, patient=patient)
             except StoreError as error:
                 log.warning("will_retry", worker="store", cause=str(error))
                 await asyncio.sleep(_INSIST_SECONDS)
@@ -116,8 +125,13 @@ class Store:
         await self.check_log()
 
     async def drain(self) -> None:
+        self._start_writer()
         if self._writer:
             await asyncio.shield(self._writer)
+
+    def _start_writer(self) -> None:
+        if self._queue and (self._writer is None or self._writer.done()):
+            self._writer = asyncio.create_task(self._write_all())
 
     async def _write_all(self) -> None:
         while self._queue:
@@ -152,6 +166,8 @@ class Store:
                 if await self._attempt(write, transaction):
                     done.append(transaction)
                     tip = transaction.tip
+                # On SQLite a write may never pause, and a long group would hold up everything else.
+                await asyncio.sleep(0)
             head = ledger.sign(tip) if tip != start and not fault else None
             if head:
                 await events.set_head(head)
