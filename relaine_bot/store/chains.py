@@ -56,16 +56,3 @@ class Chains:
     async def receipt(self, proposal_id: str) -> str | None:
         rows = await self._db.seek("SELECT link_hash FROM receipts WHERE proposal_id = ?", proposal_id)
         return rows[0][0] if rows else None
-
-    async def ids_anywhere(self, *, after: str, limit: int) -> list[str]:
-        """Proposals that have left a trace in any table, so that deleting from one hides nothing."""
-        rows = await self._db.fetch(
-            """SELECT id FROM proposals WHERE id > ?
-               UNION SELECT proposal_id FROM links WHERE proposal_id > ?
-               UNION SELECT proposal_id FROM receipts WHERE proposal_id > ?
-               UNION SELECT proposal_id FROM audit_events WHERE proposal_id > ? AND link_hash IS NOT NULL
-               ORDER BY 1 LIMIT ?""",
-            *[after] * 4,
-            limit,
-        )
-        return [row[0] for row in rows]

@@ -16,6 +16,7 @@ Result = TypeVar("Result")
 # Short enough that a locked database is reported inside Slack's three seconds.
 LOCK_WAIT_SECONDS = 2.0
 ROWS_PER_BATCH = 500
+_FEW = 200
 
 _PRAGMAS = """
     PRAGMA journal_mode = WAL;
@@ -206,3 +207,13 @@ async def writing(connection: Connection) -> AsyncIterator[None]:
 def marks(values: Sequence[object]) -> str:
     """Placeholders for a list of values. An empty list matches nothing."""
     return ", ".join("?" * len(values)) or "NULL"
+
+
+async def few(connection: Connection, sql: str, *values: object) -> list[Any] | None:
+    """The first column of a query's rows, or None if there are more than a few.
+
+    A page is quick to fill from the newest rows for someone who may see much. For someone who may see
+    little, that would search the whole history, so their lookups start from these.
+    """
+    rows = await connection.fetch(f"{sql} LIMIT {_FEW + 1}", *values)
+    return [row[0] for row in rows] if len(rows) <= _FEW else None

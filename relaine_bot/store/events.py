@@ -7,7 +7,7 @@ from pydantic import ValidationError
 from relaine_bot.custody.log import Event, Head, Tip
 from relaine_bot.domain.people import Scope, Viewer
 from relaine_bot.store.connection import Connection, marks
-from relaine_bot.store.proposals import visible_proposals
+from relaine_bot.store.proposals import few_visible_proposals, visible_proposals
 
 _COLUMNS = ", ".join(Event._fields)
 _INSERT = f"INSERT INTO audit_events ({_COLUMNS}, hash) VALUES ({marks(Event._fields)}, ?)"
@@ -84,6 +84,11 @@ class Events:
             own = f"person:{scope.user}" if isinstance(scope, Scope) else str(scope.actor)
             seen = f"EXISTS (SELECT 1 FROM proposals WHERE id = audit_events.proposal_id AND {visible})"
             conditions.append((f"((proposal_id IS NULL AND actor = ?) OR {seen})", [own, *values]))
+            if (ids := await few_visible_proposals(self._db, scope)) is not None:
+                among = f"""SELECT position FROM audit_events WHERE proposal_id IN ({marks(ids)})
+                            UNION ALL SELECT position FROM audit_events
+                            WHERE proposal_id IS NULL AND actor = ?"""
+                conditions.append((f"position IN ({among})", [*ids, own]))
         sql = (
             f"SELECT {_COLUMNS}, hash FROM audit_events WHERE {' AND '.join(text for text, _ in conditions)}"
         )

@@ -4,11 +4,11 @@ from collections.abc import Iterable
 from typing import NamedTuple, Self
 
 from relaine_bot.domain.agents import Agent
-from relaine_bot.domain.people import Viewer
+from relaine_bot.domain.people import Scope, Viewer
 from relaine_bot.domain.proposal import Proposal
 from relaine_bot.domain.spelling import EVERYONE
 from relaine_bot.domain.states import OPEN, Status
-from relaine_bot.store.connection import Connection, StoreError, marks
+from relaine_bot.store.connection import Connection, StoreError, few, marks
 
 
 class ProposalRow(NamedTuple):
@@ -64,6 +64,17 @@ def visible_proposals(scope: Viewer) -> tuple[str, list[object]]:
     in_channel = f"(proposals.runner IS NOT NULL AND proposals.channel IN ({marks(channels)}))"
     condition = f"({in_channel} OR {named} OR {_approved_by(names)})"
     return condition, [*channels, scope.user, *names]
+
+
+async def few_visible_proposals(db: Connection, scope: Scope | Agent) -> list[str] | None:
+    """Their ids, or None if there are more than a few."""
+    if isinstance(scope, Agent):
+        return await few(db, "SELECT id FROM proposals WHERE agent = ?", scope.name)
+    channels, names = list(scope.channels), list(scope.approves_as)
+    sql = f"""SELECT id FROM proposals WHERE runner IS NOT NULL AND channel IN ({marks(channels)})
+              UNION ALL SELECT proposal_id FROM proposal_people WHERE person = ?
+              UNION ALL SELECT proposal_id FROM proposal_approvers WHERE name IN ({marks(names)})"""
+    return await few(db, sql, *channels, scope.user, *names)
 
 
 def _approved_by(names: list[str]) -> str:

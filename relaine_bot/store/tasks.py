@@ -3,7 +3,7 @@
 from relaine_bot.domain.agents import Agent
 from relaine_bot.domain.people import Viewer
 from relaine_bot.domain.tasks import Task
-from relaine_bot.store.connection import Connection, Row, marks
+from relaine_bot.store.connection import Connection, Row, few, marks
 
 _FIELDS = tuple(Task.model_fields)
 _COLUMNS = ", ".join(_FIELDS)
@@ -26,9 +26,6 @@ class Tasks:
         )
         return int(last) + 1
 
-    async def ids_outside(self, last: int) -> list[int]:
-        return [row[0] for row in await self._db.fetch("SELECT id FROM tasks WHERE id < 1 OR id > ?", last)]
-
     async def remove(self, task_id: int, *, made_by: str = "") -> None:
         await self._db.execute("DELETE FROM tasks WHERE id = ? OR proposal_id = ?", task_id, made_by)
 
@@ -36,13 +33,16 @@ class Tasks:
         await self._db.execute(_SAVE, *(getattr(task, name) for name in _FIELDS))
 
     async def newest(self, scope: Viewer, *, before: int, limit: int) -> list[Task]:
-        visible, values = "TRUE", []
+        visible = "TRUE"
+        values: list[object] = []
         if isinstance(scope, Agent):
             visible, values = "requester = ?", [scope.name]
         elif scope is not None:
             channels = list(scope.channels)
-            visible = f"(channel IN ({marks(channels)}) OR ? IN (requester, assignee))"
-            values = [*channels, scope.user]
+            visible = f"(channel IN ({marks(channels)}) OR requester = ? OR assignee = ?)"
+            values = [*channels, scope.user, scope.user]
+            if (ids := await few(self._db, f"SELECT id FROM tasks WHERE {visible}", *values)) is not None:
+                visible, values = f"id IN ({marks(ids)})", ids
         sql = f"SELECT {_COLUMNS} FROM tasks WHERE id < ? AND {visible} ORDER BY id DESC LIMIT ?"
         return [_task(row) for row in await self._db.fetch(sql, before, *values, limit)]
 

@@ -23,6 +23,7 @@ CREATE INDEX audit_events_by_actor ON audit_events (actor, position);
 CREATE INDEX audit_events_by_action ON audit_events (lower(action), position) WHERE action IS NOT NULL;
 CREATE INDEX audit_events_by_status ON audit_events (status, position);
 CREATE INDEX audit_events_by_task ON audit_events (task_id, position) WHERE kind = 'execute';
+CREATE INDEX audit_events_apart ON audit_events (actor, position) WHERE proposal_id IS NULL;
 CREATE INDEX audit_events_by_time ON audit_events (at, position);
 
 CREATE TABLE audit_head (
@@ -67,6 +68,7 @@ CREATE TABLE proposals (
 );
 CREATE INDEX proposals_by_status ON proposals (status, position);
 CREATE INDEX proposals_by_requester ON proposals (requester, created_at);
+CREATE INDEX proposals_by_channel ON proposals (channel) WHERE runner IS NOT NULL;
 CREATE INDEX proposals_by_task ON proposals (task_id) WHERE task_id IS NOT NULL;
 CREATE INDEX proposals_by_renews ON proposals (renews) WHERE renews IS NOT NULL;
 CREATE INDEX proposals_by_agent ON proposals (agent, position) WHERE agent IS NOT NULL;
@@ -79,12 +81,14 @@ CREATE TABLE proposal_people (
     person      TEXT COLLATE "C" NOT NULL,
     PRIMARY KEY (proposal_id, person)
 );
+CREATE INDEX proposal_people_by_person ON proposal_people (person);
 
 CREATE TABLE proposal_approvers (
     proposal_id TEXT COLLATE "C" NOT NULL,
     name        TEXT COLLATE "C" NOT NULL,
     PRIMARY KEY (proposal_id, name)
 );
+CREATE INDEX proposal_approvers_by_name ON proposal_approvers (name);
 
 CREATE TABLE purchases (
     proposal_id TEXT COLLATE "C" PRIMARY KEY,
@@ -122,6 +126,7 @@ CREATE TABLE tasks (
     source      TEXT COLLATE "C"
 );
 CREATE INDEX tasks_by_assignee ON tasks (assignee, id);
+CREATE INDEX tasks_by_channel ON tasks (channel, id);
 CREATE INDEX tasks_by_requester ON tasks (requester, id);
 
 CREATE TABLE timers (

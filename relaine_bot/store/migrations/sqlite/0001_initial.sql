@@ -22,6 +22,7 @@ CREATE INDEX audit_events_by_actor ON audit_events (actor, position);
 CREATE INDEX audit_events_by_action ON audit_events (lower(action), position) WHERE action IS NOT NULL;
 CREATE INDEX audit_events_by_status ON audit_events (status, position);
 CREATE INDEX audit_events_by_task ON audit_events (task_id, position) WHERE kind = 'execute';
+CREATE INDEX audit_events_apart ON audit_events (actor, position) WHERE proposal_id IS NULL;
 CREATE INDEX audit_events_by_time ON audit_events (at, position);
 
 -- One row: the last event's position and hash, signed with the audit key.
@@ -70,6 +71,7 @@ CREATE TABLE proposals (
 ) WITHOUT ROWID;
 CREATE INDEX proposals_by_status ON proposals (status, position);
 CREATE INDEX proposals_by_requester ON proposals (requester, created_at);
+CREATE INDEX proposals_by_channel ON proposals (channel) WHERE runner IS NOT NULL;
 CREATE INDEX proposals_by_task ON proposals (task_id) WHERE task_id IS NOT NULL;
 CREATE INDEX proposals_by_renews ON proposals (renews) WHERE renews IS NOT NULL;
 CREATE INDEX proposals_by_agent ON proposals (agent, position) WHERE agent IS NOT NULL;
@@ -82,6 +84,7 @@ CREATE TABLE proposal_people (
     person      TEXT NOT NULL,
     PRIMARY KEY (proposal_id, person)
 ) WITHOUT ROWID;
+CREATE INDEX proposal_people_by_person ON proposal_people (person);
 
 -- The users and groups whom the rules let decide, so that they can find a proposal. It authorises nothing.
 CREATE TABLE proposal_approvers (
@@ -89,6 +92,7 @@ CREATE TABLE proposal_approvers (
     name        TEXT NOT NULL,
     PRIMARY KEY (proposal_id, name)
 ) WITHOUT ROWID;
+CREATE INDEX proposal_approvers_by_name ON proposal_approvers (name);
 
 -- Derived from the chains of paid proposals, and checked against them.
 CREATE TABLE purchases (
@@ -128,6 +132,7 @@ CREATE TABLE tasks (
     source      TEXT
 );
 CREATE INDEX tasks_by_assignee ON tasks (assignee, id);
+CREATE INDEX tasks_by_channel ON tasks (channel, id);
 CREATE INDEX tasks_by_requester ON tasks (requester, id);
 
 -- Here and below, `about` is the id of a proposal, a batch or a task.
