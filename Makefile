@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: demo install test test-install lint
+.PHONY: demo install test test-postgres test-install lint bench
 
 demo: install
 	@$(BIN)/relaine demo $(ARGS)
@@ -12,6 +12,9 @@ install: .venv/.runtime
 test: .venv/.development
 	$(BIN)/pytest -q --numprocesses=logical --maxprocesses=4 --dist=worksteal $(ARGS)
 
+test-postgres: .venv/.development
+	$(BIN)/pytest -q --numprocesses=logical --maxprocesses=4 --dist=worksteal --postgres $(ARGS)
+
 test-install: .venv/.development
 	$(BIN)/pytest -q --numprocesses=2 -m install tests/e2e/test_install.py
 
@@ -20,6 +23,15 @@ lint: .venv/.development
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
+
+bench: benchmarks/.venv/.ready
+	benchmarks/.venv/bin/python -m benchmarks.speed $(ARGS)
+
+# The peers get an environment of their own, so that they pin nothing in Relaine's.
+benchmarks/.venv/.ready: benchmarks/requirements.txt pyproject.toml constraints.txt
+	$(PYTHON) -m venv benchmarks/.venv
+	benchmarks/$(INSTALL) --requirement benchmarks/requirements.txt --editable .
+	@touch $@
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Relaine needs Python 3.11 or later: make PYTHON=python3.12 ...")'
