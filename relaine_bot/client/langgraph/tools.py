@@ -1,0 +1,167 @@
+"""A tool that looks like the one inside it, to the model and to `ToolNode`, and runs it once."""
+
+import secrets
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
+from types import SimpleNamespace
+from typing import Annotated, Any, get_type_hints
+
+from langchain_core.tools import BaseTool
+from langchain_core.tools import tool as as_tool
+from langgraph.config import get_config
+from langgraph.errors import GraphBubbleUp
+from langgraph.prebuilt import InjectedState
+from langgraph.types import interrupt
+
+from relaine_bot.client.clients import AsyncClient, Client, Session, finish
+from relaine_bot.client.errors import NoResult, Refused, StillWaiting
+from relaine_bot.client.guarding import session_for
+from relaine_bot.client.langgraph.results import Attempt, from_receipt, refusal, with_notice
+from relaine_bot.client.running import UNSURE_ON, Errors
+from relaine_bot.client.tool_calls import action_name, checked_prefix, edit_notice
+from relaine_bot.client.wire import Proposal
+from relaine_bot.custody.canonical import JsonObject, Label
+from relaine_bot.domain.refusals import Refusal
+from relaine_bot.domain.states import Status
+from relaine_bot.errors import InvalidInput
+
+# The key of an interrupt's value under which the proposal's id stands.
+INTERRUPT_KEY = "relaine_proposal"
+
+_STATE = "relaine_state"
+# How long a node waits for the result of another resume's claim, before it interrupts again.
+_RESULT_SECONDS = 30.0
+
+
+def gated(
+    tools: Iterable[BaseTool | Callable[..., Any]],
+    *,
+    client: Client | AsyncClient | None = None,
+    prefix: str = "",
+    timeout_seconds: float | None = None,
+    unsure_on: Errors = UNSURE_ON,
+) -> list[BaseTool]:
+    """The same tools, each call of which is put to Relaine's rules. The options are those of `guard`."""
+    prefix, wrapped = checked_prefix(prefix), []
+    for given in tools:
+        tool = given if isinstance(given, BaseTool) else as_tool(given)
+        looks = {name: getattr(tool, name) for name in BaseTool.model_fields}
+        wrapped.append(
+            GatedTool(
+                **looks | {"args_schema": tool.args_schema or tool.get_input_schema()},
+                inner=tool,
+                action=action_name(prefix, tool.name),
+                client=client,
+                timeout_seconds=timeout_seconds,
+                # A tool that interrupts or leaves its graph has done some of its work.
+                unsure_on=(*unsure_on, GraphBubbleUp),
+            )
+        )
+    return list(wrapped)
+
+
+class GatedTool(BaseTool):
+    inner: BaseTool
+    action: str
+    client: Client | AsyncClient | None
+    timeout_seconds: float | None
+    unsure_on: Errors
+
+    @property
+    def func(self) -> SimpleNamespace:
+        """`ToolNode` reads here what to inject: all that the inner tool asks for, and the graph's state."""
+        inner = getattr(self.inner, "func", None) or getattr(self.inner, "coroutine", None)
+        asked = get_type_hints(inner, include_extras=True) if inner else {}
+        return SimpleNamespace(__annotations__=asked | {_STATE: Annotated[Any, InjectedState]})
+
+    def run(self, tool_input: str | dict[str, Any], *args: Any, **options: Any) -> Any:
+        return finish(self._gate(tool_input, lambda given: self.inner.run(given, *args, **options), options))
+
+    async def arun(self, tool_input: str | dict[str, Any], *args: Any, **options: Any) -> Any:
+        return await self._gate(
+            tool_input, lambda given: self.inner.arun(given, *args, **options), options, is_async=True
+        )
+
+    def _run(self, *args: Any, **kwargs: Any) -> Any:
+        raise TypeError("A gated tool is run with invoke or ainvoke.")
+
+    async def _gate(
+        self,
+        tool_input: str | dict[str, Any],
+        run: Callable[[JsonObject], Any],
+        options: JsonObject,
+        *,
+        is_async: bool = False,
+    ) -> Any:
+        call_id = options.get("tool_call_id")
+        given = {next(iter(self.args)): tool_input} if isinstance(tool_input, str) else dict(tool_input)
+        state = given.pop(_STATE, None)
+        params, injected = self._split(given, call_id)
+        key = _key(self.action, params, call_id, state)
+        attempt = Attempt(lambda stored: run(stored | injected))
+        try:
+            async with session_for(self.client, is_async=is_async) as relaine:
+                proposal = await relaine.propose(
+                    self.action, params, key=key, timeout_seconds=self.timeout_seconds, runner="agent"
+                )
+                proposal = await relaine.wait(proposal, timeout=0)
+                recorded = await self._result(relaine, proposal, attempt)
+        except (NoResult, Refused, InvalidInput) as error:
+            if isinstance(error, Refused) and error.code == Refusal.KEY_REUSED:
+                error = InvalidInput("This call was changed after it had been proposed, so it was not run.")
+            # A revoked token is for the operator to hear of, not the model.
+            if call_id is None or attempt.has_begun or (isinstance(error, Refused) and error.status == 401):
+                raise error from None
+            return refusal(error, self.name, call_id)
+        result = attempt.result if attempt.has_begun else from_receipt(recorded, self.name, call_id)
+        return with_notice(result, edit_notice(params, proposal))
+
+    async def _result(self, relaine: Session, proposal: Proposal, attempt: Attempt) -> Any:
+        if proposal.status is not Status.PENDING:
+            try:
+                with suppress(Attempt.Failed):
+                    return await relaine.run(
+                        proposal, attempt, timeout=_RESULT_SECONDS, unsure_on=self.unsure_on
+                    )
+                return None
+            except StillWaiting:
+                if attempt.has_begun:
+                    raise
+        while True:
+            # It returns once for each value that the node has been resumed with. None of them counts.
+            interrupt({INTERRUPT_KEY: proposal.id, "action": proposal.action, "params": proposal.params})
+
+    def _split(self, given: JsonObject, call_id: str | None) -> tuple[JsonObject, JsonObject]:
+        """The model's arguments, with defaults, and those that the graph injects, which are not shown."""
+        # Arguments that the tool would refuse are not worth a person's time.
+        self.inner._parse_input(dict(given), call_id)
+        shown = {*self.inner._filter_injected_args(given), *self.args}
+        defaults = {name: own["default"] for name, own in self.args.items() if own.get("default") is not None}
+        return (
+            defaults | {name: value for name, value in given.items() if name in shown},
+            {name: value for name, value in given.items() if name not in shown},
+        )
+
+
+def _key(action: str, params: JsonObject, call_id: str | None, state: object) -> str:
+    """The same in every replay of one call, and in no other call."""
+    where = get_config().get("configurable", {})
+    thread = where.get("thread_id")
+    parts: JsonObject = {"thread": str(thread), "call": call_id}
+    # Some models number their calls from the start in every message.
+    if message_id := _message_with(call_id, state):
+        parts["message"] = message_id
+    else:
+        parts["task"] = where.get("checkpoint_ns") or secrets.token_hex()
+    if call_id is None:
+        parts |= {"action": action, "params": params}
+    return f"langgraph:{Label.CALL.of(parts)}"
+
+
+def _message_with(call_id: str | None, state: object) -> str | None:
+    messages = state.get("messages") if isinstance(state, Mapping) else getattr(state, "messages", state)
+    for message in reversed(messages) if isinstance(messages, list) else ():
+        if any(call["id"] == call_id for call in getattr(message, "tool_calls", ())):
+            message_id: str | None = message.id
+            return message_id
+    return None
