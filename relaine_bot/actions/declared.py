@@ -1,10 +1,13 @@
 """An action from `relaine.toml`. As it stands here, an agent claims the approval and runs the call."""
 
 import json
+import re
 from datetime import timedelta
 
 import referencing
 from jsonschema import Draft202012Validator, FormatChecker, ValidationError
+from referencing.exceptions import Unresolvable
+from referencing.jsonschema import DRAFT202012
 
 from relaine_bot.config import ActionConfig
 from relaine_bot.custody.canonical import JsonObject, Label, canonical
@@ -13,6 +16,7 @@ from relaine_bot.domain.params import DATE_FORMAT, ActionSpec, InvalidParams
 from relaine_bot.domain.purchases import SUBJECT_MAX_LENGTH, normalised_subject
 from relaine_bot.domain.tasks import TaskBook
 from relaine_bot.domain.text import shorten
+from relaine_bot.errors import SettingsError
 
 AGENT_TIMEOUT = timedelta(minutes=15)
 
@@ -21,6 +25,7 @@ class DeclaredAction:
     def __init__(self, name: str, config: ActionConfig) -> None:
         self.spec = ActionSpec(name, config.description or name, config.params)
         self._config = config
+        _check_references(name, config.params)
         # An empty registry, so that no `$ref` is ever fetched.
         self._validator = Draft202012Validator(
             config.params, registry=referencing.Registry(), format_checker=FormatChecker([DATE_FORMAT])
@@ -61,6 +66,16 @@ class DeclaredAction:
         names = sorted(self._config.subject, key=str.casefold)
         pairs = (f"{name}={normalised_subject(params[name])}" for name in names)
         return normalised_subject(",".join(pairs)) or None
+
+
+def _check_references(name: str, schema: JsonObject) -> None:
+    """At start, rather than when a call first reaches one."""
+    resolver = referencing.Registry().resolver_with_root(DRAFT202012.create_resource(schema))
+    for target in re.findall(r'"\$ref":"([^"\\]*)"', canonical(schema).decode()):
+        try:
+            resolver.lookup(target)
+        except Unresolvable as error:
+            raise SettingsError(f'actions.{name}.params: the $ref "{target}" points at nothing.') from error
 
 
 def _complaint(error: ValidationError) -> str:

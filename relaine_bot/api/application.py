@@ -2,6 +2,7 @@
 
 from fastapi import APIRouter, Depends, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
+from fastapi.routing import APIRoute
 from starlette.exceptions import HTTPException
 
 from relaine_bot.api.admission import Admission, bearer
@@ -22,7 +23,6 @@ def application(gate: Gate, settings: Settings, *other_routes: APIRouter) -> Fas
         redoc_url=None,
         redirect_slashes=False,
         generate_unique_id_function=lambda route: route.name,
-        exception_handlers=dict.fromkeys((HTTPException, RequestValidationError, Exception), _answer),
     )
     for_agents = APIRouter(
         prefix="/v1",
@@ -33,10 +33,21 @@ def application(gate: Gate, settings: Settings, *other_routes: APIRouter) -> Fas
     )
     for add_routes in (add_asking_routes, add_running_routes, add_lookup_routes):
         add_routes(for_agents, gate)
+
+    async def answer(request: Request, error: Exception) -> Response:
+        response = problem_for(error)
+        # Starlette's own `Allow` names only the first route of a path.
+        if response.status_code == 405 and (methods := _methods(for_agents, request.url.path)):
+            response.headers["Allow"] = ", ".join(methods)
+        return response
+
+    for kind in (HTTPException, RequestValidationError, Exception):
+        http.add_exception_handler(kind, answer)
     for routes in (for_agents, *other_routes):
         http.include_router(routes)
     return http
 
 
-async def _answer(_: Request, error: Exception) -> Response:
-    return problem_for(error)
+def _methods(router: APIRouter, path: str) -> list[str]:
+    routes = (route for route in router.routes if isinstance(route, APIRoute) and route.path_regex.match(path))
+    return sorted(method for route in routes for method in route.methods or ())

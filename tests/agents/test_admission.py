@@ -93,7 +93,8 @@ async def test_a_stranger_learns_nothing_and_writes_nothing(scene, agent):
         assert "relaine agent add" in problem(refused, 401)
         assert refused.headers["WWW-Authenticate"] == "Bearer"
     problem(await agent.http.get("/v1/nothing"), 404)
-    problem(await agent.http.delete("/v1/audit"), 405)
+    wrong_method = await agent.http.delete("/v1/proposals")
+    assert problem(wrong_method, 405) and wrong_method.headers["Allow"] == "GET, POST"
     assert scene.count("audit_events") == events
 
 
