@@ -152,3 +152,13 @@ def test_dot_env_in_another_encoding_is_named_as_the_cause(encoding):
     Path(".env").write_bytes("RELAINE_MODEL=modèle\n".encode(encoding))
     with pytest.raises(SettingsError, match=r"\.env is not UTF-8"):
         Settings.load()
+
+
+@pytest.mark.parametrize(
+    "line", ["RELAINE_MODEL: hunter2", "set RELAINE_MODEL=hunter2", 'RELAINE_MODEL="hunter2', "KEY=“hunter2”"]
+)
+def test_a_line_of_dot_env_that_would_be_misread_is_named_without_its_value(line):
+    Path(".env").write_text(f"RELAINE_PORT=9000\n\n{line}\n", "utf-8")
+    with pytest.raises(SettingsError, match=r"\.env, line 3: write NAME=value") as refused:
+        Settings.load()
+    assert "hunter2" not in str(refused.value)

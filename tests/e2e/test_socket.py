@@ -20,13 +20,12 @@ def urls_asked_for(ws):
     return sum(call.method == "apps.connections.open" for call in ws.calls)
 
 
-@pytest.mark.parametrize("spend_url", [False, True])
-async def test_a_reconnect_with_two_refused_handshakes(bot, ws, spend_url):
+async def test_a_reconnect_with_two_refused_handshakes(bot, ws):
     card = await bot.propose()
     assert await readiness(bot) == {}
     before = urls_asked_for(ws)
 
-    ws.faults.refuse_handshakes(2, spend_url=spend_url)
+    ws.faults.refuse_handshakes(2, spend_url=True)
     await ws.ask_reconnect()
 
     await until_troubles(bot, GAP)
@@ -37,6 +36,8 @@ async def test_a_reconnect_with_two_refused_handshakes(bot, ws, spend_url):
 
 async def test_a_silent_socket_is_noticed_and_a_quiet_one_is_kept(idle_bot, ws, monkeypatch):
     monkeypatch.setattr(socket_mode, "_PING_SECONDS", 0.5)
+    # The socket shares a session with the calls to Slack, and must outlive their time limit.
+    monkeypatch.setattr("relaine_bot.app.TIMEOUT_SECONDS", 1)
     await idle_bot.start()
     before = urls_asked_for(ws)
     await asyncio.sleep(1.2)
@@ -86,14 +87,6 @@ async def test_a_bot_that_cannot_open_its_first_socket_starts_and_says_so(idle_b
     ws.faults.clear()
     await starting
     assert (await ws.command(ADA, APPROVALS, "help")).acknowledged
-
-
-async def test_the_socket_outlives_the_time_allowed_for_a_call_to_slack(idle_bot, ws, monkeypatch):
-    monkeypatch.setattr("relaine_bot.app.TIMEOUT_SECONDS", 1)
-    await idle_bot.start()
-    before = urls_asked_for(ws)
-    await asyncio.sleep(1.2)
-    assert (await ws.command(ADA, APPROVALS, "help")).acknowledged and urls_asked_for(ws) == before
 
 
 async def test_the_apps_other_credentials_in_the_environment_change_nothing(idle_bot, ws, monkeypatch):

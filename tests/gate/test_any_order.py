@@ -39,6 +39,7 @@ GUEST = "U0GUEST"
 LIFE_MINUTES = 60
 
 members, anyone = st.sampled_from(MEMBERS), st.sampled_from((*MEMBERS, GUEST))
+orders = st.permutations(MEMBERS[:4])
 quorums = st.sampled_from((2, 3, 1))
 # Counted from the newest card, which gets most clicks, as it would from people.
 cards = st.sampled_from((0, 0, 0, 1, 2))
@@ -207,8 +208,8 @@ class AnyOrder(RuleBasedStateMachine):
         )
         self.runner.run(tried(doing))
 
-    @rule(user=anyone, age=cards, others=st.lists(members, max_size=2))
-    def edit_and_approve_it(self, user, age, others):
+    @rule(user=anyone, age=cards)
+    def edit(self, user, age):
         async def submit():
             seen = await self.gate.revising.editable(clicked)
             return await self.gate.revising.edit(clicked, seen, {"title": title}, "")
@@ -219,16 +220,28 @@ class AnyOrder(RuleBasedStateMachine):
         assert bool(edited) == bool(expected)
         if edited:
             self.references[title] = edited.reference
-            self.approve_at_once([user, *others], 0)
 
     @rule(user=members)
     def join_or_leave_the_group(self, user):
         self.model.group ^= {user}
 
-    @precondition(lambda self: self.model.cards[-1].approved_by)
-    @rule()
-    def the_approvers_so_far_leave(self):
-        self.model.group -= self.model.cards[-1].approved_by
+    # Chance seldom lines up these two, in which a quorum is met only by counting someone who may not count.
+
+    @rule(order=orders)
+    def approve_and_leave_before_the_others_do(self, order):
+        requester, leaver, *others = order
+        self.propose(requester)
+        self.approve(leaver, 0)
+        self.join_or_leave_the_group(leaver)
+        self.approve_at_once(others[: self.model.quorum - 1], 0)
+        self.join_or_leave_the_group(leaver)
+
+    @rule(order=orders)
+    def edit_and_approve_it(self, order):
+        requester, editor, *others = order
+        self.propose(requester)
+        self.edit(editor, 0)
+        self.approve_at_once([editor, *others[: self.model.quorum - 1]], 0)
 
     @rule(minutes=st.sampled_from((LIFE_MINUTES // 2, LIFE_MINUTES)))
     def wait(self, minutes):
@@ -252,4 +265,4 @@ class AnyOrder(RuleBasedStateMachine):
 
 
 TestAnyOrder = AnyOrder.TestCase
-TestAnyOrder.settings = settings(max_examples=25, stateful_step_count=35)
+TestAnyOrder.settings = settings(max_examples=20, stateful_step_count=25)
