@@ -49,5 +49,7 @@ def application(gate: Gate, settings: Settings, *other_routes: APIRouter) -> Fas
 
 
 def _methods(router: APIRouter, path: str) -> list[str]:
-    routes = (route for route in router.routes if isinstance(route, APIRoute) and route.path_regex.match(path))
+    routes = (
+        route for route in router.routes if isinstance(route, APIRoute) and route.path_regex.match(path)
+    )
     return sorted(method for route in routes for method in route.methods or ())

@@ -4,11 +4,13 @@ import asyncio
 import pickle
 import subprocess
 import sys
+import time
 from contextlib import asynccontextmanager
 
 import pytest
 from aiohttp import web
 
+from relaine_bot.api.problems import problem
 from relaine_bot.client import (
     AsyncClient,
     Client,
@@ -19,7 +21,7 @@ from relaine_bot.client import (
     Unreachable,
 )
 from relaine_bot.custody.keyring import Keyring
-from tests.support.agents import Provider, answering, staged
+from tests.support.agents import Provider, answering
 
 
 def test_importing_the_client_loads_none_of_the_server():
@@ -76,11 +78,17 @@ async def test_a_sync_wait_outlasts_a_restart_and_errors_cross_processes(scene, 
         assert str(pickle.loads(pickle.dumps(error))) == str(error)
 
 
-async def test_the_client_waits_as_long_as_the_rate_asks(idle_bot, monkeypatch):
-    async with staged(idle_bot, monkeypatch, agent_requests_per_minute=60) as scene:
-        while (await scene.agent.http.get("/v1/tasks")).status_code == 200:
-            continue
-        assert (await scene.agent.propose("read_file")).status == "approved"
+async def test_the_client_waits_as_the_rate_asks_but_not_for_ever():
+    def slow_down(seconds):
+        body = problem(429, "too_many", "Wait.").body
+        return answering(429, body=body, headers={"Retry-After": str(seconds)})
+
+    async with Provider().listening() as busy, AsyncClient(busy.url, "rln_abc") as client:
+        busy.script = [slow_down(1), slow_down(3600)]
+        began = time.monotonic()
+        with pytest.raises(Refused, match="Wait"):
+            await client.propose("refund", key="k")
+    assert busy.keys == ["k", "k"] and time.monotonic() - began >= 1
 
 
 @asynccontextmanager

@@ -3,8 +3,10 @@
 import asyncio
 import hashlib
 import inspect
+import re
 from datetime import date
 from decimal import Decimal
+from pathlib import Path
 
 import pytest
 from pydantic import BaseModel, SecretStr
@@ -222,3 +224,12 @@ async def test_an_edit_that_the_function_cannot_take_spends_no_approval(scene):
     with pytest.raises(NoResult, match=r"is withdrawn\. The amount does not fit refund"):
         await call
     assert scene.bot.events("claim") == []
+
+
+async def test_the_manuals_examples_run_as_printed(scene, capsys):
+    manual = (Path(__file__).parents[2] / "docs" / "agents.md").read_text()
+    for code in re.findall(r"```python\n(.*?)```", manual, re.DOTALL):
+        running = asyncio.create_task(asyncio.to_thread(exec, code, {}))
+        await scene.click((await scene.waiting())[0])
+        await running
+    assert {"Refunded 25.00 on A-1042", "1"} <= set(capsys.readouterr().out.splitlines())

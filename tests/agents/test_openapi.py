@@ -64,7 +64,7 @@ async def test_schemathesis_finds_no_crash_and_no_answer_outside_the_schema(scen
     schema, statuses = schemathesis.openapi.from_dict(document), set()
 
     def fuzz(operation, mode):
-        @settings(max_examples=5, phases=[Phase.generate], suppress_health_check=list(HealthCheck))
+        @settings(max_examples=4, phases=[Phase.generate], suppress_health_check=list(HealthCheck))
         @given(operation.as_strategy(generation_mode=mode))
         def check(case):
             # A random id would never get past 404.

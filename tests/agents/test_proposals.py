@@ -7,6 +7,7 @@ import pytest
 
 from relaine_bot.client import Expired, InDoubt, NoResult, Refused, Rejected, StillWaiting
 from relaine_bot.workspace import ADA, APPROVALS, BEN, CHLOE
+from tests.support.forms import next_view, opened, submitted
 
 REFUND = {"order": "A-1", "amount": 20}
 
@@ -141,6 +142,26 @@ async def test_a_claim_never_reported_is_in_doubt_until_a_late_result(scene, age
     with pytest.raises(InDoubt, match="did not report back in time"):
         await agent.run(await agent.propose("read_mail", {}), never)
     assert (await agent.report(proposal, ok=True, output=3)).status == "succeeded"
+
+    unsure = await agent.report(await agent.claim(await agent.propose("read_mail", {})), ok=None)
+    await scene.click(unsure, "It happened")
+    with pytest.raises(NoResult, match="A person recorded that it happened"):
+        await agent.run(unsure, never)
+
+
+async def test_what_a_person_asks_for_is_run_by_the_agent_that_the_file_names(scene, agent):
+    other = await scene.add_agent("other")
+    form = await next_view(scene.bot, ADA, scene.ws.command(ADA, APPROVALS, ""))
+    await submitted(
+        scene.bot, ADA, await opened(scene.bot, ADA, form, "refund"), {"order": "A", "amount": "5"}
+    )
+
+    [proposal] = await scene.waiting()
+    assert await other.proposals() == []
+    with pytest.raises(Refused, match="only they can withdraw it"):
+        await agent.withdraw(proposal)
+    await scene.click(proposal)
+    assert await agent.run(proposal, lambda params: params) == {"order": "A", "amount": 5}
 
 
 async def test_rules_decide_without_a_card_and_an_owner_cannot_approve_their_own_agent(scene, agent):

@@ -38,6 +38,7 @@ approvers = ["@finance"]
 expires_after = "1h"
 
 [actions.refund]
+agent = "video"
 params = { type = "object", required = ["order", "amount"], properties = { \
 order = { type = "string" }, amount = { type = "number" } } }
 
