@@ -20,12 +20,17 @@ class _Server(uvicorn.Server):
 
 def listen(host: str, port: int) -> socket.socket:
     try:
-        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+        listener = socket.create_server(
+            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
+        )
     except OSError as error:
         raise SettingsError(
             f"Relaine cannot listen on {host}:{port}: {error.strerror}. Is it already running? "
             "RELAINE_HOST and RELAINE_PORT choose another address."
         ) from error
+    # asyncio sets this only on sockets that it made. Without it, each answer's body waits 40 ms for an ACK.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
 
 
 @asynccontextmanager

@@ -3,10 +3,12 @@
 import asyncio
 import json
 import signal
+import socket
 from datetime import timedelta
 
 import pytest
 
+from relaine_bot.api.server import listen
 from relaine_bot.workspace import ADA, APPROVALS, BEN, GUEST
 from tests.support.agents import hang_up, staged
 from tests.support.bot import id_of
@@ -136,3 +138,12 @@ async def test_the_log_is_json_that_follows_a_proposal_and_holds_no_words_or_cre
     assert lines[-1]["event"] == "stopped"
     for private in ("Zanzibar", "ticket", "://", ws.bot_token, ws.app_token):
         assert private not in err.decode()
+
+
+def test_an_answer_is_not_held_back_for_a_tcp_acknowledgement():
+    with (
+        listen("127.0.0.1", 0) as listener,
+        socket.create_connection(listener.getsockname()),
+        listener.accept()[0] as accepted,
+    ):
+        assert accepted.getsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY)
