@@ -44,4 +44,4 @@ class Delivery:
         except (SlackRefused, UnknownProposal, BrokenLink) as error:
             log.warning("not_delivered", proposal=parcel.about, topic=parcel.topic, cause=str(error))
         # Giving up here would send it all again.
-        await self._store.insist(lambda tx: tx.settle(parcel, revision))
+        await self._store.insist(lambda tx: tx.settle(parcel, revision), patient=True)
