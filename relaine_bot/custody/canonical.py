@@ -1,7 +1,9 @@
 """One byte form for every value that is hashed or signed: RFC 8785, under a versioned label."""
 
 import hashlib
+import json
 import math
+from contextlib import suppress
 from datetime import UTC, datetime
 from enum import StrEnum
 from typing import Any
@@ -14,6 +16,9 @@ from relaine_bot.errors import InvalidInput
 JsonObject = dict[str, Any]
 
 _FIRST_INEXACT_INTEGER = 2**53
+
+# For plain values, this gives the RFC 8785 bytes several times faster.
+_encode_plain = json.JSONEncoder(sort_keys=True, separators=(",", ":"), ensure_ascii=False).encode
 
 
 class Record(BaseModel):
@@ -60,6 +65,9 @@ class Unrepresentable(InvalidInput):
 
 
 def canonical(value: JsonObject, *, deepest: int = 64) -> bytes:
+    if _is_plain(value, deepest):
+        with suppress(UnicodeEncodeError):  # A lone surrogate, which is named below.
+            return _encode_plain(value).encode()
     _refuse_inexact(value, "", deepest)
     return rfc8785.dumps(value)
 
@@ -67,6 +75,21 @@ def canonical(value: JsonObject, *, deepest: int = 64) -> bytes:
 def timestamp(moment: datetime) -> str:
     """UTC with milliseconds, always the same width, so that text order is time order."""
     return moment.astimezone(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+def _is_plain(value: object, levels_left: int) -> bool:
+    """No floats, which RFC 8785 spells its own way, and only ASCII names, which it sorts as Python does."""
+    if isinstance(value, dict):
+        if not all(isinstance(name, str) and name.isascii() for name in value):
+            return False
+        value = list(value.values())
+    if isinstance(value, list):
+        return levels_left > 0 and all(
+            type(item) is str or _is_plain(item, levels_left - 1) for item in value
+        )
+    if isinstance(value, int):
+        return abs(value) < _FIRST_INEXACT_INTEGER
+    return value is None or isinstance(value, str)
 
 
 def _refuse_inexact(value: object, path: str, levels_left: int) -> None:

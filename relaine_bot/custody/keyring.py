@@ -86,7 +86,8 @@ class HeadFile:
             if head.position == kept.position and head.hash != kept.hash:
                 raise BrokenLog(head.position, "it is not the one named by the head kept beside the keys")
             if head.position > kept.position:
-                os.pwrite(file.fileno(), _padded(head), 0)
+                if os.pwrite(file.fileno(), _padded(head), 0) != _HEAD_FILE_SIZE:
+                    raise OSError("The head was only partly written.")
                 os.fsync(file.fileno())
 
 

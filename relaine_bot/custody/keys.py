@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterable, Mapping
 from enum import StrEnum
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Annotated, Self
 
@@ -46,12 +46,7 @@ class TrustedKey(Record):
         return log_position >= self.first_position and not retired
 
     def signed(self, label: Label, body: bytes, signature: str) -> bool:
-        try:
-            raw = bytes.fromhex(signature)
-            VerifyKey(bytes.fromhex(self.public_key)).verify(label.wrap(body), raw)
-        except (CryptoError, ValueError):
-            return False
-        return raw.hex() == signature
+        return _is_signature(self.public_key, label.wrap(body), signature)
 
 
 class Signer:
@@ -152,3 +147,14 @@ class Trust(Record):
 
 def _key_id(public_key: bytes) -> str:
     return Label.KEY.digest(public_key)[:16]
+
+
+# Each step checks the whole chain before it. The answer for the very same key and bytes cannot change.
+@lru_cache(maxsize=4096)
+def _is_signature(public_key: str, message: bytes, signature: str) -> bool:
+    try:
+        raw = bytes.fromhex(signature)
+        VerifyKey(bytes.fromhex(public_key)).verify(message, raw)
+    except (CryptoError, ValueError):
+        return False
+    return raw.hex() == signature

@@ -24,6 +24,11 @@ def test_values_come_back_from_their_bytes_whatever_the_order_of_keys(value):
     assert canonical(dict(reversed(value.items()))) == canonical(value)
 
 
+@given(st.dictionaries(st.text(st.characters(max_codepoint=127)), values, max_size=4))
+def test_the_quick_encoding_of_plain_values_is_rfc_8785(value):
+    assert canonical(value) == rfc8785.dumps(value)
+
+
 @pytest.mark.parametrize("bad", [2**53, -(2**53), 1e16, math.nan, math.inf, "\ud800"])
 def test_a_value_that_would_be_rounded_or_mangled_is_refused_by_name(bad):
     with pytest.raises(Unrepresentable, match=r"order\.lines\[1\]"):

@@ -1,0 +1,152 @@
+"""The soak's people and its agent. They keep their own notes of what they asked and were told."""
+
+import asyncio
+import random
+import re
+import time
+from collections import Counter, defaultdict
+from contextlib import suppress
+from dataclasses import dataclass, field
+from itertools import count
+
+import httpx
+
+from benchmarks.soak_faults import Saboteur
+from relaine_bot.workspace import ADA, APPROVALS, BEN, GUEST, Message
+from tests.support.bot import Bot
+
+KINDS = ("task", "paid_call", "idempotent_call", "agent_call")
+PLANS = {"approve": 10, "approve_twice": 3, "race": 2, "reject": 3, "guest": 1, "ignore": 1}
+PATIENCE_SECONDS = 90
+
+_ID = re.compile(r"P-[0-9A-Z]{8}")
+
+
+@dataclass
+class Notes:
+    # The id that each acknowledged request was given, by the name of what it asks for.
+    acknowledged: dict[str, str] = field(default_factory=dict)
+    approved: set[str] = field(default_factory=set)
+    run_by_agent: Counter[str] = field(default_factory=Counter)
+    clicks: Counter[str] = field(default_factory=Counter)
+    lost_clicks: list[str] = field(default_factory=list)
+    stuck: list[str] = field(default_factory=list)
+
+
+class Cards:
+    """An index of the channel, because searching it afresh for each card would starve the bot."""
+
+    def __init__(self, bot: Bot) -> None:
+        self._ws, self._seen = bot.ws, 0
+        self._by_id: defaultdict[str, list[Message]] = defaultdict(list)
+
+    def of(self, proposal_id: str) -> list[Message]:
+        messages = self._ws.messages(APPROVALS)
+        for message in messages[self._seen :]:
+            if message.fallback.startswith("Proposal ") and (found := _ID.search(message.fallback)):
+                self._by_id[found[0]].append(message)
+        self._seen = len(messages)
+        return self._by_id[proposal_id]
+
+
+@dataclass
+class Lane:
+    """One cycle at a time, with an approver of its own, so that each answer can be matched to its click."""
+
+    bot: Bot
+    user: str
+    http: httpx.AsyncClient
+    cards: Cards
+    saboteur: Saboteur
+    notes: Notes
+
+    async def cycle(self, number: int, chance: random.Random) -> None:
+        kind, [plan] = chance.choice(KINDS), chance.choices(list(PLANS), list(PLANS.values()))
+        try:
+            async with asyncio.timeout(PATIENCE_SECONDS):
+                name, proposal_id = await (self._type(number) if kind == "task" else self._call(kind, number))
+                self.notes.acknowledged[name] = proposal_id
+                if await self._decide(name, proposal_id, plan) and kind == "agent_call":
+                    await self._run(name, proposal_id)
+        except TimeoutError:
+            self.notes.stuck.append(f"cycle {number}: {kind}, {plan}")
+
+    async def _type(self, number: int) -> tuple[str, str]:
+        """A person who gets no answer types it again, which may make a second proposal."""
+        for attempt in count():
+            name = f"Job {number} take {attempt}"
+            if found := _ID.search((await self.bot.ws.command(ADA, APPROVALS, f'add "{name}"')).text):
+                return name, found[0]
+            await asyncio.sleep(0.5)
+        raise AssertionError
+
+    async def _call(self, kind: str, number: int) -> tuple[str, str]:
+        name = f"clip-{number}"
+        reply = await self._post(
+            "proposals", {"action": kind, "params": {"clip": name}}, {"Idempotency-Key": name}
+        )
+        return name, reply.raise_for_status().json()["id"]
+
+    async def _decide(self, name: str, proposal_id: str, plan: str) -> bool:
+        """False where it is left undecided."""
+        while not (cards := self.cards.of(proposal_id)):
+            # A request is turned away, with no card, if Slack cannot say who asked.
+            if self.bot.status(proposal_id) == "failed":
+                return False
+            await asyncio.sleep(0.1)
+        if plan == "guest":
+            await self.bot.ws.click(GUEST, cards[0], "Approve")
+        if plan in ("guest", "ignore"):
+            return False
+        if plan != "reject":
+            self.notes.approved.add(name)
+        rivals = {"approve_twice": ["Approve"], "race": ["Reject"]}.get(plan, [])
+        while self.bot.status(proposal_id) == "pending":
+            await asyncio.gather(
+                self._click(proposal_id, cards[0], "Reject" if plan == "reject" else "Approve"),
+                *(self.bot.ws.click(BEN, cards[-1], label) for label in rivals),
+            )
+        return True
+
+    async def _click(self, proposal_id: str, card: Message, label: str) -> None:
+        ws, began = self.bot.ws, time.monotonic()
+        refusals, answers = self._refusals(proposal_id), len(ws.private(self.user))
+        if not (await ws.click(self.user, card, label)).acknowledged:
+            outcome = "not_acknowledged"
+        elif self.bot.status(proposal_id) != "pending":
+            outcome = "decided"
+        elif self._refusals(proposal_id) > refusals:
+            outcome = "refused_on_record"
+        else:
+            # Only a database that cannot be written excuses this, and then the person must hear of it.
+            with suppress(TimeoutError):
+                await ws.until(lambda: len(ws.private(self.user)) > answers, timeout=5)
+            was_told = len(ws.private(self.user)) > answers or self.saboteur.struck_since(began, "kill")
+            is_excused = was_told and self.saboteur.struck_since(began, "lock", "full_disk")
+            outcome = "told_of_the_outage" if is_excused else "lost"
+            self.notes.lost_clicks += [] if is_excused else [proposal_id]
+        self.notes.clicks[outcome] += 1
+        await asyncio.sleep(0 if outcome == "decided" else 0.5)
+
+    async def _run(self, name: str, proposal_id: str) -> None:
+        """Two copies of the agent claim at once, and each does the work if it is told that it may."""
+
+        async def claim_and_run() -> None:
+            if (await self._post(f"proposals/{proposal_id}/claim", {"fingerprint": fingerprint})).is_success:
+                self.notes.run_by_agent[name] += 1
+                await self._post(f"proposals/{proposal_id}/result", {"ok": True, "output": name})
+
+        fingerprint = self.cards.of(proposal_id)[0].buttons[0].value.partition(":")[2]
+        await asyncio.gather(claim_and_run(), claim_and_run())
+
+    async def _post(self, path: str, body: object, headers: dict[str, str] | None = None) -> httpx.Response:
+        while True:
+            with suppress(httpx.TransportError):
+                reply = await self.http.post(f"/v1/{path}", json=body, headers=headers)
+                if reply.status_code < 500:
+                    return reply
+            await asyncio.sleep(0.5)
+
+    def _refusals(self, proposal_id: str) -> int:
+        sql = "SELECT 1 FROM audit_events WHERE proposal_id = ? AND kind = 'refusal' AND actor = ?"
+        return len(self.bot.rows(sql, proposal_id, f"person:{self.user}"))
