@@ -20,7 +20,7 @@ from tempfile import TemporaryDirectory
 
 import httpx
 
-from benchmarks.soak_cycles import PATIENCE_SECONDS, Cards, Lane, Notes
+from benchmarks.soak_cycles import NAMED, PATIENCE_SECONDS, Cards, Lane, Notes, is_card_of
 from benchmarks.soak_faults import FlakyProvider, Saboteur
 from relaine_bot.slack.manifest import manifest
 from relaine_bot.workspace import APPROVALS, AUDIT, BEN, User, Workspace
@@ -33,12 +33,17 @@ approvals_channel = "#approvals"
 audit_channel = "#relaine-audit"
 
 [[rules]]
-action = "*_call"
+action = "named_call"
 approvers = {approvers}
+
+[[rules]]
+action = "*_call"
+approvers = ["*"]
 
 [actions]
 paid_call = {{ url = "{url}/once", cost = "0.90 USD", subject = ["clip"], timeout = "3s" }}
 idempotent_call = {{ url = "{url}/idempotent", idempotent = true, timeout = "3s" }}
+named_call = {{ url = "{url}/once", timeout = "3s" }}
 agent_call = {{ timeout = "10s" }}
 """
 _CARD_SAYS = {"pending": "needs a decision", "succeeded": "is done", "in_doubt": "is in doubt"}
@@ -59,7 +64,7 @@ async def soak(cycles: int, seed: int, folder: Path) -> dict[str, object]:
         model = f"http://127.0.0.1:{no_model.getsockname()[1]}"
         bot = Bot(ws, folder, ollama_host=model, port=port, requests_per_minute=100_000)
         stack.push_async_callback(bot.stop)
-        bot.config.write_text(_CONFIG.format(url=provider.url, approvers=json.dumps([BEN, *_APPROVERS])))
+        bot.config.write_text(_CONFIG.format(url=provider.url, approvers=json.dumps([BEN, NAMED])))
         for user in _APPROVERS:
             ws.users[user] = User(user, user.lower(), user)
             ws.channels[APPROVALS].members.add(user)
@@ -125,12 +130,13 @@ def _about_effects(effects: Counter[str], states: dict[str, str], notes: Notes) 
 
 def _about_cards(bot: Bot, cards: Cards, states: dict[str, str]) -> dict[str, list[str]]:
     shown = {row["proposal_id"] for row in bot.events("propose")}
+    copies = [message for user in (BEN, NAMED) for message in bot.ws.messages(bot.ws.dm(user))]
     return {
         "cards_missing": [name for name in shown if not cards.of(name)],
         "cards_untrue": [
             f"{card.fallback} It is {state}."
             for name, state in states.items()
-            for card in map(bot.ws.current, cards.of(name))
+            for card in (*map(bot.ws.current, cards.of(name)), *(m for m in copies if is_card_of(m, name)))
             if _CARD_SAYS.get(state, f"is {state}") not in card.fallback
         ],
     }

@@ -18,6 +18,8 @@ from tests.support.bot import Bot
 KINDS = ("task", "paid_call", "idempotent_call", "agent_call")
 PLANS = {"approve": 10, "approve_twice": 3, "race": 2, "reject": 3, "guest": 1, "ignore": 1}
 PATIENCE_SECONDS = 90
+# The one lane whose calls have named approvers, who are each sent a copy of the card.
+NAMED = "U0SOAK000"
 
 _ID = re.compile(r"P-[0-9A-Z]{8}")
 
@@ -33,6 +35,10 @@ class Notes:
     stuck: list[str] = field(default_factory=list)
 
 
+def is_card_of(message: Message, proposal_id: str) -> bool:
+    return f"Proposal {proposal_id} " in message.fallback and "Fingerprint" in message.text.title()
+
+
 class Cards:
     """An index of the channel, because searching it afresh for each card would starve the bot."""
 
@@ -43,7 +49,7 @@ class Cards:
     def of(self, proposal_id: str) -> list[Message]:
         messages = self._ws.messages(APPROVALS)
         for message in messages[self._seen :]:
-            if message.fallback.startswith("Proposal ") and (found := _ID.search(message.fallback)):
+            if (found := _ID.search(message.fallback)) and is_card_of(message, found[0]):
                 self._by_id[found[0]].append(message)
         self._seen = len(messages)
         return self._by_id[proposal_id]
@@ -62,6 +68,7 @@ class Lane:
 
     async def cycle(self, number: int, chance: random.Random) -> None:
         kind, [plan] = chance.choice(KINDS), chance.choices(list(PLANS), list(PLANS.values()))
+        kind = "named_call" if self.user == NAMED else kind
         try:
             async with asyncio.timeout(PATIENCE_SECONDS):
                 name, proposal_id = await (self._type(number) if kind == "task" else self._call(kind, number))

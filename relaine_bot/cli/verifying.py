@@ -1,5 +1,6 @@
 """`relaine verify`, of the live store or of a file."""
 
+import gc
 import json
 from collections.abc import Sequence
 from pathlib import Path
@@ -24,6 +25,8 @@ from relaine_bot.settings import Settings
 async def print_verdict(
     file: Path | None, trust_file: Path | None, pasted: Sequence[str], *, as_json: bool, demo: bool
 ) -> bool:
+    # The check makes millions of short-lived objects and no cycles. Sweeping them takes a tenth of its time.
+    gc.set_threshold(100_000)
     trusted = Trust.read(trust_file.expanduser()) if trust_file else None
     checkpoints = [checkpoint for text in pasted for checkpoint in parse_checkpoints(text)]
     if file:

@@ -24,10 +24,7 @@ FORMAT = "relaine/evidence/v1"
 LINE_MAX_BYTES = 16 * 2**20
 
 _EVENT = TypeAdapter(Event)
-_ENTRY = re.compile(
-    rb'\{"event":(?P<event>\{.*?\}),"hash":"(?P<hash>[^"]*)"(?P<more>,"more":true)?'
-    rb'(?:,"link":(?P<link>.+?),"payload":(?P<payload>.+),"signature":"(?P<signature>[^"]*)")?\}'
-)
+_AFTER_EVENT = re.compile(rb'([^"]*)"(,"more":true)?(,"link":|\}\Z)')
 _REWRITTEN = "it is not as Relaine wrote it. A file that was reformatted no longer verifies"
 
 
@@ -113,18 +110,26 @@ def read_record(kind: type[Line], line: bytes, number: int) -> Line:
 
 
 def read_entry(line: bytes, number: int) -> Entry:
-    if not (parts := _ENTRY.fullmatch(line)):
+    """A quote inside a JSON string is escaped, so the names that it is cut at cannot be part of one."""
+    start, _, rest = line.partition(b',"hash":"')
+    body = start.removeprefix(b'{"event":')
+    if body == start or not (middle := _AFTER_EVENT.match(rest)):
         raise BrokenExport(number, _REWRITTEN)
     try:
-        event = _EVENT.validate_json(parts["event"])
+        event, digest = _EVENT.validate_json(body), middle[1].decode(errors="replace")
     except ValueError as error:
         raise BrokenExport(number, "its event cannot be read") from error
-    if event.body() != parts["event"]:
+    # Where these bytes have that hash, the check of the log will show whether they are the event's own.
+    if Label.EVENT.digest(body) != digest and body != event.body():
         raise BrokenExport(number, _REWRITTEN)
     sealed = None
-    if parts["link"]:
-        sealed = Sealed(parts["link"], parts["signature"].decode(errors="replace"), parts["payload"])
-    return Entry(event, parts["hash"].decode(errors="replace"), sealed, bool(parts["more"]))
+    if middle[3] != b"}":
+        link, _, rest = rest[middle.end() :].partition(b',"payload":')
+        payload, _, signature = rest.rpartition(b',"signature":"')
+        if not (payload and signature.endswith(b'"}')):
+            raise BrokenExport(number, _REWRITTEN)
+        sealed = Sealed(link, signature[:-2].decode(errors="replace"), payload)
+    return Entry(event, digest, sealed, bool(middle[2]))
 
 
 def _quoted(value: object) -> bytes:

@@ -4,18 +4,13 @@ The start of a valid chain is itself valid. So a reader must also know how far t
 from its own memory, or from a head kept outside the database.
 """
 
-import json
 from collections.abc import Collection, Iterable
+from json.encoder import encode_basestring
 from typing import NamedTuple, Self
 
 from relaine_bot.custody.canonical import Label, Record, canonical
 from relaine_bot.custody.faults import BrokenLog
 from relaine_bot.custody.keys import Name, Position, Role, Signer, Trust
-
-# Events are flat, with ASCII names and only strings and small integers as values. For those this
-# gives the RFC 8785 bytes several times faster, and every start hashes the whole log.
-_encode = json.JSONEncoder(sort_keys=True, separators=(",", ":"), ensure_ascii=False, default=repr).encode
-
 
 # The one event that may skip positions. It follows the backup's last event and is numbered after all that
 # the restore lost, so no position is ever used twice and the loss stays in plain sight.
@@ -40,10 +35,24 @@ class Event(NamedTuple):
     setting_hash: str | None = None
 
     def body(self) -> bytes:
-        return _encode({k: v for k, v in zip(self._fields, self, strict=True) if v is not None}).encode()
+        """Events are flat, so their RFC 8785 bytes are quick to write. Every start hashes them all."""
+        fields = [
+            name + (encode_basestring(value) if isinstance(value, str) else _not_text(value))
+            for name, index in _SORTED_FIELDS
+            if (value := self[index]) is not None
+        ]
+        return f"{{{','.join(fields)}}}".encode()
 
     def digest(self) -> str:
         return Label.EVENT.digest(self.body())
+
+
+_SORTED_FIELDS = [(f'"{name}":', Event._fields.index(name)) for name in sorted(Event._fields)]
+
+
+def _not_text(value: object) -> str:
+    """Only a damaged row holds anything but an integer here, and it must not hash like a sound one."""
+    return str(value) if isinstance(value, int) else f"[{encode_basestring(repr(value))}]"
 
 
 class Tip(NamedTuple):

@@ -1,7 +1,7 @@
 """A proposal is what its verified chain says it is. No status column is ever believed."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any, Self
 
@@ -61,7 +61,8 @@ class Proposal:
             learnt = self._learnt_from(hand_off)
         except ValidationError as error:
             raise BrokenLink(self.envelope, Defect.UNREADABLE, link.step) from error
-        moved = replace(self, envelope=self.envelope.plus(hand_off), status=Status(link.status), **learnt)
+        learnt |= {"envelope": self.envelope.plus(hand_off), "status": Status(link.status)}
+        moved = type(self)(**vars(self) | learnt)
         if not moved._is_authorised(link):
             raise BrokenLink(self.envelope, Defect.NOT_APPROVED, link.step)
         return moved
