@@ -26,7 +26,7 @@ from relaine_bot.slack.manifest import manifest
 from relaine_bot.workspace import APPROVALS, AUDIT, BEN, User, Workspace
 from tests.support.bot import Bot
 
-_APPROVERS = [f"U0SOAK{lane:03}" for lane in range(16)]
+_APPROVERS = [f"U0SOAK{lane:03}" for lane in range(24)]
 _CONFIG = """
 [workspace]
 approvals_channel = "#approvals"
@@ -83,7 +83,8 @@ async def soak(cycles: int, seed: int, folder: Path) -> dict[str, object]:
 
         async def work(lane: Lane) -> None:
             for number in numbers:
-                if number % 50 == 0:
+                saboteur.cycles_begun += 1
+                if number % 100 == 0:
                     print(f"Cycle {number:,}, after {time.monotonic() - began:.0f} s", file=sys.stderr)
                 await lane.cycle(number, random.Random(f"{seed}/{number}"))
 

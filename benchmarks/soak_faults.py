@@ -6,7 +6,7 @@ import resource
 import sqlite3
 import time
 from collections import Counter
-from contextlib import closing
+from contextlib import closing, suppress
 
 from aiohttp import web
 
@@ -45,6 +45,7 @@ class FlakyProvider(Provider):
 class Saboteur:
     def __init__(self, bot: Bot, chance: random.Random) -> None:
         self.done: Counter[str] = Counter()
+        self.cycles_begun = 0
         self.own_deaths = 0
         self.log: list[bytes] = []
         self._bot = bot
@@ -73,7 +74,11 @@ class Saboteur:
             self._ends[fault.__name__] = float("inf")
             await fault()
             self._ends[fault.__name__] = time.monotonic()
-            await asyncio.sleep(self._chance.uniform(0.3, 2))
+            # Paced by the work done, so that a slow machine meets as many faults as a fast one.
+            due = self.cycles_begun + self._chance.randint(2, 16)
+            with suppress(TimeoutError):
+                await self._bot.ws.until(lambda due=due: self.cycles_begun >= due or stop.is_set())
+            await asyncio.sleep(self._chance.uniform(0, 0.3))
         self._bot.ws.faults.clear()
 
     async def kill(self) -> None:
