@@ -53,6 +53,8 @@ NEW_TASKS = {
     "add sign with high priority": {"title": "sign", "priority": "high"},
     "ajoute appeler Sam vendredi au plus tard": {"title": "appeler Sam", "due": FRIDAY},
     "add upgrade to 3.11": {"title": "upgrade to 3.11"},
+    "ajoute passer au 3.11": {"title": "passer au 3.11"},
+    "add raise prices by 2.5": {"title": "raise prices by 2.5"},
     "add paint the 3rd floor": {"title": "paint the 3rd floor"},
     "add offer support 24/7": {"title": "offer support 24/7"},
     "add read https://a.example/?d=2026-05-01": {"title": "read https://a.example/?d=2026-05-01"},
