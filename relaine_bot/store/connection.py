@@ -1,7 +1,9 @@
 """The thin layer between plain SQL and an engine. Driver errors end here."""
 
+import asyncio
 import sqlite3
-from collections.abc import AsyncIterator, Awaitable, Iterator, Sequence
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager, suppress
 from pathlib import Path
 from typing import Any, Protocol, Self, TypeVar
@@ -15,6 +17,7 @@ Result = TypeVar("Result")
 
 # Short enough that a locked database is reported inside Slack's three seconds.
 LOCK_WAIT_SECONDS = 2.0
+_SET_UP_WAIT_SECONDS = 60
 ROWS_PER_BATCH = 500
 _FEW = 200
 
@@ -30,6 +33,13 @@ _PRAGMAS = """
 
 class StoreError(RelaineError):
     """The database could not be read or written."""
+
+
+class Locked(StoreError):
+    """Another writer held the lock for too long."""
+
+    def __init__(self) -> None:
+        super().__init__("The database failed: database is locked.")
 
 
 class Connection(Protocol):
@@ -92,7 +102,7 @@ class SqliteConnection:
         direct.text_factory = lambda raw: raw.decode(errors="replace")
         connection = cls(direct, await aiosqlite.Connection(lambda: direct, ROWS_PER_BATCH))
         try:
-            await connection.run_script(_PRAGMAS)
+            await _patiently(lambda: connection.run_script(_PRAGMAS))
         except BaseException:
             # Its thread would otherwise keep the process alive.
             await connection.close()
@@ -187,6 +197,8 @@ def _translated() -> Iterator[None]:
     try:
         yield
     except sqlite3.Error as error:
+        if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_BUSY:
+            raise Locked from error
         raise StoreError(f"The database failed: {error}.") from error
     except (UnicodeEncodeError, OverflowError):
         raise StoreError("The database failed: a value does not fit its column.") from None
@@ -194,14 +206,24 @@ def _translated() -> Iterator[None]:
 
 @asynccontextmanager
 async def writing(connection: Connection) -> AsyncIterator[None]:
-    """A transaction that commits unless its body raises."""
+    """For setting up: a transaction that commits unless its body raises."""
     try:
-        await connection.begin_write()
+        await _patiently(connection.begin_write)
         yield
         await connection.commit()
     except BaseException:
         await connection.rollback()
         raise
+
+
+async def _patiently(take_lock: Callable[[], Awaitable[None]]) -> None:
+    """No click waits on a start, so it can wait for another process that is setting up too."""
+    deadline = time.monotonic() + _SET_UP_WAIT_SECONDS
+    while time.monotonic() < deadline:
+        with suppress(Locked):
+            return await take_lock()
+        await asyncio.sleep(0.05)
+    raise Locked
 
 
 def marks(values: Sequence[object]) -> str:

@@ -10,7 +10,7 @@ from typing import Self
 import asyncpg
 
 from relaine_bot.errors import SettingsError
-from relaine_bot.store.connection import LOCK_WAIT_SECONDS, ROWS_PER_BATCH, Row, StoreError
+from relaine_bot.store.connection import LOCK_WAIT_SECONDS, ROWS_PER_BATCH, Locked, Row, StoreError
 
 # "rela" and "ine!". Leases use the form with one number, which PostgreSQL keeps apart from this one.
 _LOCK_CLASS, _LOCK_ID = 0x72656C61, 0x696E6521
@@ -39,10 +39,6 @@ _ESCAPES = str.maketrans({"\x00": "\x01\x01", "\x01": "\x01\x02"})
 _ESCAPED = re.compile("\x01([\x01\x02])")
 
 _FAILURES = (asyncpg.PostgresError, asyncpg.InterfaceError, asyncpg.InternalClientError, OSError)
-
-
-class _Locked(StoreError):
-    """Another writer held the lock for too long."""
 
 
 class PostgresConnection:
@@ -92,7 +88,7 @@ class PostgresConnection:
     async def begin_write(self) -> None:
         try:
             await self._begin(_BEGIN_WRITE)
-        except _Locked:
+        except Locked:
             await self.rollback()
             with suppress(StoreError):
                 await self.run_script(_END_SILENT_WRITER)
@@ -121,7 +117,7 @@ class PostgresConnection:
         """Between transactions nothing is at stake, so this is where a lost connection is replaced."""
         try:
             await self.run_script(sql)
-        except _Locked:
+        except Locked:
             raise
         except StoreError:
             self._driver.terminate()
@@ -161,7 +157,7 @@ def translated() -> Iterator[None]:
     try:
         yield
     except asyncpg.LockNotAvailableError:
-        raise _Locked("The database failed: database is locked.") from None
+        raise Locked from None
     except (asyncpg.DataError, TypeError, OverflowError):
         raise StoreError("The database failed: a value does not fit its column.") from None
     except asyncpg.PostgresError as error:

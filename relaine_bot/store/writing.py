@@ -16,6 +16,7 @@ import structlog
 
 from relaine_bot.custody.faults import BrokenLog
 from relaine_bot.custody.links import RELAINE
+from relaine_bot.errors import RelaineError
 from relaine_bot.store.connection import Connection, StoreError
 from relaine_bot.store.events import Events
 from relaine_bot.store.ledger import Ledger
@@ -239,7 +240,7 @@ async def _following(store: Store) -> AsyncIterator[None]:
             news.clear()
             try:
                 await store.follow()
-            except StoreError as error:
+            except RelaineError as error:
                 log.warning("will_retry", worker="follower", cause=str(error))
             await asyncio.sleep(_FOLLOW_PAUSE_SECONDS)
 

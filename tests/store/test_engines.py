@@ -9,7 +9,7 @@ from relaine_bot.app import utc_now
 from relaine_bot.errors import SettingsError
 from relaine_bot.installation import alone, connector, open_for_writing
 from relaine_bot.settings import Settings
-from relaine_bot.store.connection import SqliteConnection, StoreError
+from relaine_bot.store.connection import LOCK_WAIT_SECONDS, SqliteConnection, StoreError
 from relaine_bot.store.copy import copy_database, is_empty
 from relaine_bot.store.migrate import migrate, table_names
 from relaine_bot.store.outbox import Parcel, Place, Topic
@@ -60,6 +60,17 @@ async def test_processes_that_start_together_make_one_installation(settings, dat
 
     [(_, fault)] = set(await asyncio.gather(*(start() for _ in range(4))))
     assert fault is None and database.rows("SELECT version FROM migrations") == [{"version": 1}]
+
+
+async def test_a_start_waits_for_a_slow_migration(settings, database):
+    settings.data_dir.mkdir()
+    async with connected(connector(settings)) as slow, connected(connector(settings)) as other:
+        await slow.begin_write()
+        migrating = asyncio.create_task(migrate(other))
+        await asyncio.sleep(LOCK_WAIT_SECONDS + 0.3)
+        await slow.rollback()
+        await migrating
+    assert database.rows("SELECT version FROM migrations") == [{"version": 1}]
 
 
 async def test_maintenance_and_a_running_bot_exclude_each_other(settings):
