@@ -43,7 +43,8 @@ async def _acknowledgements(ws: Workspace, count: int) -> list[float]:
         due = began + number / _COMMANDS_A_SECOND
         await asyncio.sleep(due - time.perf_counter())
         ack = await ws.command(ADA, APPROVALS, _REQUESTS[number % 2])
-        if ack.acknowledged and "P-" not in ack.text:
+        # One that is very late comes empty, or not at all, and counts by its time.
+        if ack.text and "P-" not in ack.text:
             raise RuntimeError(f"A request was not stored: {ack.text}")
         return time.perf_counter() - due
 

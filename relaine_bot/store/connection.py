@@ -3,8 +3,9 @@
 import asyncio
 import sqlite3
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
-from contextlib import asynccontextmanager, contextmanager, suppress
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from contextlib import asynccontextmanager, suppress
+from operator import methodcaller
 from pathlib import Path
 from typing import Any, Protocol, Self, TypeVar
 
@@ -94,12 +95,12 @@ class SqliteConnection:
 
     @classmethod
     async def open(cls, path: Path) -> Self:
-        with _translated():
+        with _Translated():
             direct = sqlite3.connect(
                 path, isolation_level=None, timeout=LOCK_WAIT_SECONDS, check_same_thread=False
             )
         # Damaged text should fail verification, which names it, rather than fail to load.
-        direct.text_factory = lambda raw: raw.decode(errors="replace")
+        direct.text_factory = methodcaller("decode", "utf-8", "replace")
         connection = cls(direct, await aiosqlite.Connection(lambda: direct, ROWS_PER_BATCH))
         try:
             await _patiently(lambda: connection.run_script(_PRAGMAS))
@@ -115,13 +116,13 @@ class SqliteConnection:
     async def seek(self, sql: str, *values: object) -> list[Row]:
         if not self._can_run_in_place:
             return await self.fetch(sql, *values)
-        with _translated():
+        with _Translated():
             return self._direct.execute(sql, values).fetchall()
 
     async def execute(self, sql: str, *values: object) -> int:
         if not self._can_run_in_place:
             return (await self._on_thread(self._threaded.execute(sql, values))).rowcount
-        with _translated():
+        with _Translated():
             return self._direct.execute(sql, values).rowcount
 
     async def run_script(self, sql: str) -> None:
@@ -156,7 +157,7 @@ class SqliteConnection:
         if self._is_thread_busy:
             await self.fetch("BEGIN")
         else:
-            with _translated():
+            with _Translated():
                 self._direct.execute("BEGIN")
 
     async def commit(self) -> None:
@@ -166,7 +167,7 @@ class SqliteConnection:
         if self._is_thread_busy:
             await self._on_thread(self._threaded.rollback())
         else:
-            with _translated():
+            with _Translated():
                 self._direct.rollback()
 
     async def close(self) -> None:
@@ -186,22 +187,25 @@ class SqliteConnection:
 
     async def _on_thread(self, call: Awaitable[Result]) -> Result:
         self._is_thread_busy = True
-        with _translated():
+        with _Translated():
             result = await call
         self._is_thread_busy = False
         return result
 
 
-@contextmanager
-def _translated() -> Iterator[None]:
-    try:
-        yield
-    except sqlite3.Error as error:
-        if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_BUSY:
-            raise Locked from error
-        raise StoreError(f"The database failed: {error}.") from error
-    except (UnicodeEncodeError, OverflowError):
-        raise StoreError("The database failed: a value does not fit its column.") from None
+class _Translated:
+    """A class, since a generator would cost more than most of the statements that it wraps."""
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if isinstance(error, sqlite3.Error):
+            if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_BUSY:
+                raise Locked from error
+            raise StoreError(f"The database failed: {error}.") from error
+        if isinstance(error, UnicodeEncodeError | OverflowError):
+            raise StoreError("The database failed: a value does not fit its column.") from None
 
 
 @asynccontextmanager

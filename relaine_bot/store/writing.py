@@ -6,6 +6,7 @@ own savepoint. A caller hears back only after the commit, and after the head bes
 """
 
 import asyncio
+import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
@@ -32,6 +33,7 @@ Clock = Callable[[], datetime]
 _WRITES_PER_COMMIT = 64
 _INSIST_SECONDS = 1.0
 _PATIENCE_SECONDS = 0.01
+_TURN_SECONDS = 0.01
 # For news that was lost, and for SQLite, which sends none.
 _FOLLOW_SECONDS = 1.0
 # However much news there is, following it leaves room for this process's own writes.
@@ -162,13 +164,16 @@ class Store:
                 done.append(Transaction(db, ledger, self.clock(), tip, []))
                 await _record_fault(done[0], fault)
                 tip = done[0].tip
+            paused_at = time.monotonic()
             for write in group:
                 transaction = Transaction(db, ledger, self.clock(), tip, done)
                 if await self._attempt(write, transaction):
                     done.append(transaction)
                     tip = transaction.tip
                 # On SQLite a write may never pause, and a long group would hold up everything else.
-                await asyncio.sleep(0)
+                if time.monotonic() > paused_at + _TURN_SECONDS:
+                    await asyncio.sleep(0)
+                    paused_at = time.monotonic()
             head = ledger.sign(tip) if tip != start and not fault else None
             if head:
                 await events.set_head(head)
