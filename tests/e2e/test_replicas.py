@@ -7,8 +7,14 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
+from aiohttp import web
 
+from relaine_bot.app import running
+from relaine_bot.gate import waiting
+from relaine_bot.settings import Settings
+from relaine_bot.store import writing
 from relaine_bot.workspace import ADA, APPROVALS, BEN, CHLOE
+from tests.support.agents import staged
 from tests.support.bot import Bot, id_of
 from tests.support.model import faulty_ollama as faulty_ollama
 
@@ -54,6 +60,38 @@ async def test_two_processes_read_post_and_run_each_request_once(idle_bot, fault
     declined = [event["proposal_id"] for event in bot.events("decline")]
     assert len(declined) == 2 and not any(name in str(ws.messages(ws.dm(ADA))) for name in declined)
     assert await bot.faults() == []
+
+
+async def test_a_process_that_starts_leaves_anothers_call_alone(idle_bot, monkeypatch):
+    """Promise 3. The call is neither sent again nor put in doubt while its time lasts."""
+    may_answer = asyncio.Event()
+
+    async def slowly(request):
+        await may_answer.wait()
+        return web.json_response({})
+
+    async with staged(idle_bot, monkeypatch) as scene:
+        scene.provider.script = [slowly]
+        proposal = await scene.agent.propose("render_clip", {"clip": "intro"})
+        await scene.click(proposal)
+        await scene.ws.until(lambda: scene.provider.bills)
+        async with running(Settings(**idle_bot.settings)):
+            await asyncio.sleep(1.2)
+            may_answer.set()
+            await scene.agent.wait(proposal)
+        assert [event["status"] for event in idle_bot.events("execute")] == ["succeeded"]
+        assert len(scene.provider.bills) == 1
+
+
+async def test_a_waiter_on_one_replica_is_woken_by_a_step_on_another(postgres, idle_bot, monkeypatch):
+    monkeypatch.setattr(waiting, "_POLL_SECONDS", 3600)
+    monkeypatch.setattr(writing, "_FOLLOW_SECONDS", 3600)
+    async with staged(idle_bot, monkeypatch) as scene, running(Settings(**idle_bot.settings)) as other:
+        proposal = await scene.agent.propose("refund", {"order": "7", "amount": 5})
+        waiter = asyncio.create_task(other.gate.waiting.wait(proposal.id, 3600))
+        await asyncio.sleep(0.3)
+        await scene.agent.withdraw(proposal)
+        assert (await asyncio.wait_for(waiter, 10)).status == "withdrawn"
 
 
 @pytest.mark.parametrize("moment", ["holding the write lock", "drawing a card"])

@@ -106,7 +106,8 @@ class PostgresServer:
         self.start()
 
     def start(self):
-        options = f"-h 127.0.0.1 -p {self.port} -k ''"
+        # Tests crash the server but never the machine, so what it has written is safe without a sync.
+        options = f"-h 127.0.0.1 -p {self.port} -k '' -c fsync=off"
         self._program("pg_ctl", "start", "--wait", "--log=log", "-o", options)
 
     def stop(self, mode="fast"):
