@@ -23,7 +23,7 @@ import httpx
 from benchmarks.soak_cycles import NAMED, PATIENCE_SECONDS, Cards, Lane, Notes, is_card_of
 from benchmarks.soak_faults import FlakyProvider, Saboteur
 from relaine_bot.slack.manifest import manifest
-from relaine_bot.workspace import APPROVALS, AUDIT, BEN, User, Workspace
+from relaine_bot.workspace import APPROVALS, AUDIT, BEN, Message, User, Workspace
 from tests.support.bot import Bot
 
 _APPROVERS = [f"U0SOAK{lane:03}" for lane in range(24)]
@@ -94,11 +94,10 @@ async def soak(cycles: int, seed: int, folder: Path) -> dict[str, object]:
                 *(work(Lane(bot, user, http, cards, saboteur, notes)) for user in _APPROVERS)
             )
             calm.set()
-        with suppress(TimeoutError):
-            await ws.until(lambda: not bot.rows(_UNSETTLED), timeout=PATIENCE_SECONDS)
+        strays = await _press_strays(bot, _untrue_cards(bot, cards, await _settle(bot)))
+        states = await _settle(bot)
 
         effects = provider.effects + notes.run_by_agent + Counter(task["title"] for task in bot.tasks())
-        states = {row["id"]: row["status"] for row in bot.rows("SELECT id, status FROM proposals")}
         return {
             "cycles": cycles,
             "seed": seed,
@@ -107,6 +106,7 @@ async def soak(cycles: int, seed: int, folder: Path) -> dict[str, object]:
             "clicks": notes.clicks,
             "states": Counter(states.values()),
             "effects": effects.total(),
+            "cards_stale_until_pressed": strays,
             "broken": _about_effects(effects, states, notes)
             | _about_cards(bot, cards, states)
             | _about_the_process(bot, saboteur)
@@ -129,17 +129,38 @@ def _about_effects(effects: Counter[str], states: dict[str, str], notes: Notes) 
     }
 
 
+def _untrue_cards(bot: Bot, cards: Cards, states: dict[str, str]) -> list[Message]:
+    copies = [message for user in (BEN, NAMED) for message in bot.ws.messages(bot.ws.dm(user))]
+    return [
+        card
+        for name, state in states.items()
+        for card in (*map(bot.ws.current, cards.of(name)), *(m for m in copies if is_card_of(m, name)))
+        if _CARD_SAYS.get(state, f"is {state}") not in card.fallback
+    ]
+
+
+async def _press_strays(bot: Bot, untrue: list[Message]) -> int:
+    """Where Slack's answer to a post was lost, Relaine learns of that card only when someone presses it."""
+    known = {(row["channel"], row["ts"]) for row in bot.rows("SELECT channel, ts FROM cards")}
+    strays = [card for card in untrue if (card.channel, card.ts) not in known and card.buttons]
+    for card in strays:
+        user = NAMED if card.channel == bot.ws.dm(NAMED) else BEN
+        await bot.ws.click(user, card, card.buttons[0].label)
+    return len(strays)
+
+
+async def _settle(bot: Bot) -> dict[str, str]:
+    """Returns each proposal's state."""
+    with suppress(TimeoutError):
+        await bot.ws.until(lambda: not bot.rows(_UNSETTLED), timeout=PATIENCE_SECONDS)
+    return {row["id"]: row["status"] for row in bot.rows("SELECT id, status FROM proposals")}
+
+
 def _about_cards(bot: Bot, cards: Cards, states: dict[str, str]) -> dict[str, list[str]]:
     shown = {row["proposal_id"] for row in bot.events("propose")}
-    copies = [message for user in (BEN, NAMED) for message in bot.ws.messages(bot.ws.dm(user))]
     return {
         "cards_missing": [name for name in shown if not cards.of(name)],
-        "cards_untrue": [
-            f"{card.fallback} It is {state}."
-            for name, state in states.items()
-            for card in (*map(bot.ws.current, cards.of(name)), *(m for m in copies if is_card_of(m, name)))
-            if _CARD_SAYS.get(state, f"is {state}") not in card.fallback
-        ],
+        "cards_untrue": [card.fallback for card in _untrue_cards(bot, cards, states)],
     }
 
 
