@@ -7,6 +7,7 @@ re-encodes it, so what a person sees in the file is what the signatures cover.
 import hashlib
 import json
 import re
+from contextlib import suppress
 from typing import Literal, NamedTuple, Self, TypeVar
 
 from pydantic import TypeAdapter
@@ -17,6 +18,7 @@ from relaine_bot.custody.faults import BrokenExport
 from relaine_bot.custody.keys import Name, Position, Signer, Trust
 from relaine_bot.custody.links import Sealed
 from relaine_bot.custody.log import Event, Head
+from relaine_bot.errors import InvalidInput
 
 Line = TypeVar("Line", bound=Record)
 
@@ -130,6 +132,15 @@ def read_entry(line: bytes, number: int) -> Entry:
             raise BrokenExport(number, _REWRITTEN)
         sealed = Sealed(link, signature[:-2].decode(errors="replace"), payload)
     return Entry(event, digest, sealed, bool(middle[2]))
+
+
+def reformatting_in(entry: Entry, number: int) -> BrokenExport | None:
+    """Too slow for every line. It tells a file that some tool saved again from one that was forged."""
+    for part in (entry.sealed.body, entry.sealed.payload or b"") if entry.sealed else ():
+        with suppress(ValueError, InvalidInput):
+            if isinstance(value := from_json(part), dict) and canonical(value) != part:
+                return BrokenExport(number, _REWRITTEN)
+    return None
 
 
 def _quoted(value: object) -> bytes:

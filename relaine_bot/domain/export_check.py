@@ -22,6 +22,7 @@ from relaine_bot.custody.export_format import (
     Selection,
     read_entry,
     read_record,
+    reformatting_in,
 )
 from relaine_bot.custody.faults import BrokenExport
 from relaine_bot.custody.keys import Trust
@@ -131,7 +132,10 @@ def _check_lines(lines: _Lines, check: ExportCheck) -> None:
                 raise BrokenExport(extra[0], "it comes after the checkpoint, so nothing vouches for it")
             check.end(ending, number)
             return
-        check.take(read_entry(line, number))
+        entry = read_entry(line, number)
+        story = check.take(entry) or check.replay.story(entry.event.proposal_id)
+        if story and story.fault and (cause := reformatting_in(entry, number)):
+            check.verdict.faults.append(cause)
         if len(check.verdict.faults) >= FAULTS_MAX:
             raise BrokenExport(number + 1, f"the check stopped there, after {FAULTS_MAX:,} faults")
     raise BrokenExport(number + 1, "the file ends without its checkpoint, so it was cut short")

@@ -56,6 +56,7 @@ def test_what_is_wrong_with_a_file_is_named(settings, exports, history, relaine)
         "line 2: it is not as Relaine wrote it": b"\n".join(
             [lines[0], json.dumps(json.loads(lines[1])).encode()]
         ),
+        "reformatted no longer verifies": one.replace(b"slow", b"sl\\u006fw"),
         "comes after the checkpoint": one + lines[1],
         "Only the JSON Lines form": Path("one.html").read_bytes(),
         "not the trusted": one.replace(history.first_trust.installation.encode(), b"0" * 32),
