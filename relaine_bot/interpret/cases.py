@@ -6,11 +6,13 @@ from importlib.resources import files
 from importlib.resources.abc import Traversable
 from typing import Annotated, Literal, Self
 
+from jsonschema import Draft202012Validator
 from pydantic import BeforeValidator, Field, ValidationError, model_validator
 
 from relaine_bot.custody.canonical import JsonObject, Record
 from relaine_bot.domain.limits import REQUEST_MAX_LENGTH
 from relaine_bot.domain.reading import Context
+from relaine_bot.domain.tasks import CREATE_TASK, UPDATE_TASK
 from relaine_bot.errors import InvalidInput
 
 PACKAGED_CASES = files(__package__) / "cases.jsonl"
@@ -40,6 +42,20 @@ class Case(Record):
     def _says_which_draft(self) -> Self:
         if "draft" in self.outcome and not self.action:
             raise ValueError("give the action of the draft, or another outcome")
+        return self
+
+    @model_validator(mode="after")
+    def _could_be_met(self) -> Self:
+        """A day written 31/01/2027 would otherwise count against the model."""
+        for action in (CREATE_TASK, UPDATE_TASK):
+            for name, value in self.params.items() if self.action == action.name else ():
+                schema = action.schema["properties"].get(name, False)
+                validator = Draft202012Validator(schema, format_checker=Draft202012Validator.FORMAT_CHECKER)
+                if not isinstance(value, dict) and not validator.is_valid(value):
+                    raise ValueError(
+                        f"no draft of {action.name} has the {name} {json.dumps(value)}. "
+                        "Write params as relaine read prints them, with days as YYYY-MM-DD"
+                    )
         return self
 
     @property

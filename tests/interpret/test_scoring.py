@@ -30,11 +30,14 @@ def verdict(case, outcome="draft", action="create_task", **params):
         ({"title": "Plan"}, {"title": "Plan", "due": "2026-03-13"}, "wrong_draft"),
         ({"title": "Plan", "priority": "high"}, {"title": "Plan"}, "wrong_draft"),
         ({"title": "Plan", "description": "At 3"}, {"title": "Plan", "description": "At 4"}, "wrong_draft"),
-        ({"count": 1}, {"count": True}, "wrong_draft"),
     ],
 )
 def test_a_draft_needs_every_parameter_and_no_other(wanted, given, expected):
     assert verdict({"action": "create_task", "params": wanted}, **given) == expected
+
+
+def test_true_is_not_one():
+    assert verdict({"action": "order", "params": {"count": 1}}, action="order", count=True) == "wrong_draft"
 
 
 def test_each_kind_of_miss_is_told_apart():
@@ -58,6 +61,8 @@ def test_a_file_saved_on_windows_reads_the_same(tmp_path):
         (f"{LINE}\n{{\n".encode(), "line 2, column 2"),
         (b'{"text": "a", "outcome": "fine"}', "line 1: outcome"),
         (b'{"text": "a", "outcome": "unsupported", "acton": "b"}', "line 1: acton"),
+        (b'{"text": "a", "action": "create_task", "params": {"due": "31/01/2027"}}', "due .* YYYY-MM-DD"),
+        (b'{"text": "a", "action": "update_task", "params": {"task_id": "12"}}', 'task_id "12"'),
         (b'{"text": "a"}', "give the action"),
     ],
 )
