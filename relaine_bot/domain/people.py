@@ -63,7 +63,7 @@ class Directory(Protocol):
         """The public channels that Relaine is in."""
 
     async def channel_id(self, name: str) -> str | None:
-        """For `#name` or an id. None unless Relaine is in that channel."""
+        """For `#name` or an id. None unless Relaine is in that channel and it is not archived."""
 
     async def members_of(self, channel: str) -> frozenset[str]: ...
 

@@ -8,13 +8,12 @@ from enum import StrEnum
 from typing import Annotated, Literal, NamedTuple, Self
 
 import regex
-from pydantic import Field
 
 from relaine_bot.custody.canonical import Record
 from relaine_bot.custody.links import Step
 from relaine_bot.domain.money import Money
 from relaine_bot.domain.proposal import Proposal
-from relaine_bot.domain.spelling import Amount, AnyCase, glob_matches
+from relaine_bot.domain.spelling import Amount, AnyCase, Glob, glob_matches
 from relaine_bot.domain.states import Status
 
 SUBJECT_MAX_LENGTH = 200
@@ -90,7 +89,7 @@ def normalised_subject(value: object) -> str:
 
 
 class Budget(Record):
-    action: str = Field(min_length=1)
+    action: Glob
     limit: Amount
     per: Annotated[Literal["hour", "day", "week", "month"], AnyCase]
 

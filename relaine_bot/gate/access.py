@@ -8,6 +8,7 @@ from relaine_bot.custody.links import Actor
 from relaine_bot.domain.people import Directory, Person, Scope, Standing
 from relaine_bot.domain.refusals import Refusal, Refused
 from relaine_bot.domain.spelling import EVERYONE
+from relaine_bot.domain.tasks import Task
 
 
 class Access:
@@ -68,6 +69,13 @@ class Access:
             return True
         scope = await self.scope(user)
         return scope is None or channel in scope.channels
+
+    async def can_see_task(self, user: str, task: Task, *, acting_in: str | None = None) -> bool:
+        return await self.can_see(user, task.channel, (task.requester, task.assignee), acting_in=acting_in)
+
+    async def open_channel(self, channel: str) -> str:
+        """Empty where a card can no longer be posted there, so that it goes by direct message."""
+        return await self.directory.channel_id(channel) or ""
 
     async def shut_out(self, people: set[str], channel: str) -> set[str]:
         """Those who are not in the channel. Even where they could read it, a mention would not reach them."""

@@ -23,6 +23,7 @@ from relaine_bot.store.writing import Store
 
 # Slack wants a click acknowledged within three seconds, and it is decided or refused before that.
 ELIGIBILITY_SECONDS = 2.0
+_OF_AN_OUTDATED_CARD = (Refusal.QUARANTINED, Refusal.NOT_PENDING, Refusal.NOT_IN_DOUBT)
 
 
 @dataclass(frozen=True)
@@ -96,10 +97,8 @@ class Clicks:
     async def _admit(self, click: Click, on_the_card: list[Proposal]) -> None:
         async with click.in_time():
             await self._access.member(click.actor)
-            for proposal in on_the_card:
-                if await self._eligibility.can_see(click.actor.id, proposal, acting_in=click.channel):
-                    return
-        raise Refused(Refusal.UNKNOWN_PROPOSAL)
+            if not await self._eligibility.can_see_all(click.actor.id, on_the_card, acting_in=click.channel):
+                raise Refused(Refusal.UNKNOWN_PROPOSAL)
 
 
 def require_pending(proposal: Proposal, tx: Transaction | None = None) -> None:
@@ -123,7 +122,7 @@ async def _record_refusal(tx: Transaction, click: Click, reason: Refusal) -> Non
     name = click.reference.id if click.reference else ""
     row = await tx.proposals.get(name) or next(iter(await tx.proposals.in_batch(name)), None)
     await tx.record(EventKind.REFUSAL, click.actor, reason=reason, proposal_id=row.id if row else None)
-    if row and click.card and (click.card.channel == row.channel or reason is Refusal.QUARANTINED):
+    if row and click.card and (click.card.channel == row.channel or reason in _OF_AN_OUTDATED_CARD):
         await adopt_card(tx, click)
     if row and reason is Refusal.NOT_PENDING:
         # The click may have come from a card that Slack would not update at the time.

@@ -36,6 +36,15 @@ class Eligibility:
             return True
         return await self._access.can_see(user, proposal.channel, (), acting_in=None)
 
+    async def can_see_all(
+        self, user: str, proposals: list[Proposal], *, acting_in: str | None = None
+    ) -> bool:
+        """Being an approver of one call in a batch shows nobody the others."""
+        for proposal in proposals:
+            if not await self.can_see(user, proposal, acting_in=acting_in):
+                return False
+        return True
+
     async def require_approver(self, user: str, proposal: Proposal) -> Rule:
         """For a full member who can see the proposal."""
         rule = self.rule(proposal)

@@ -5,6 +5,8 @@ from datetime import UTC, date, datetime, time, timedelta
 from relaine_bot.custody.canonical import timestamp
 from relaine_bot.custody.links import Step
 from relaine_bot.domain.proposal import Proposal
+from relaine_bot.domain.purchases import Charge, Purchase
+from relaine_bot.domain.spelling import EVERYONE
 from relaine_bot.domain.states import OPEN, Status
 from relaine_bot.domain.tasks import Task
 from relaine_bot.store.outbox import Parcel, Topic
@@ -14,20 +16,29 @@ from relaine_bot.store.transaction import Transaction
 DUE_REMINDER_AT = time(9)
 # No time zone is further ahead. The timer looks up the person's own when it first fires.
 _EARLIEST_ZONE = timedelta(hours=14)
+_CARDS_REDRAWN = 30
 
 
 async def follow_up(tx: Transaction, before: Proposal, after: Proposal) -> None:
-    if after.has_own_card:
+    # An approver who may see only part of a batch has been sent cards for single calls.
+    if after.has_own_card or (after.batch and await tx.cards.places(after.id)):
         await tx.send(Parcel(after.id, Topic.CARD))
     if after.batch:
         await tx.send(Parcel(after.batch.id, Topic.CARD))
     if after.last.link.step is Step.EXPLAIN:
         await _tell_requesters(tx, after, Topic.OUTCOME)
+    if after.snapshot.cost and (
+        after.last.link.step is Step.INSPECT or _is_bought(after) != _is_bought(before)
+    ):
+        await _redraw_buyers_cards(tx, after.requester.id)
     if after.status is before.status:
         return
     if not after.is_open:
         await tx.timers.clear(after.id)
     if after.status is Status.IN_DOUBT:
+        if not await tx.proposals.approvers(after.id):
+            # A rule allowed it. This only lets App Home find it; who may settle it is still checked.
+            await tx.proposals.name_approvers(after.id, [EVERYONE])
         await tx.send(Parcel(after.id, Topic.APPROVERS))
     if after.batch and after.status is not Status.IN_DOUBT:
         await _tell_if_batch_has_ended(tx, after, after.batch.id)
@@ -35,6 +46,19 @@ async def follow_up(tx: Transaction, before: Proposal, after: Proposal) -> None:
         await _tell_requesters(tx, after, Topic.OUTCOME)
     if after.receipt_hash and after.result and after.snapshot.runner == "task":
         await _after_task(tx, after, Task.model_validate(after.result.output["task"]))
+
+
+def _is_bought(proposal: Proposal) -> bool:
+    purchase = Purchase.of(proposal)
+    return purchase is not None and purchase.charge != Charge.VOID
+
+
+async def _redraw_buyers_cards(tx: Transaction, buyer: str) -> None:
+    """They show what it has bought lately, and its findings."""
+    for proposal_id in await tx.proposals.asked_by(buyer, limit=_CARDS_REDRAWN):
+        row = await tx.proposals.get(proposal_id)
+        if row and row.status == Status.PENDING:
+            await tx.send(Parcel(row.batch or row.id, Topic.CARD))
 
 
 def _is_news(proposal: Proposal) -> bool:

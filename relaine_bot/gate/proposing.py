@@ -95,15 +95,19 @@ class Proposing:
         if asker.kind == "agent":
             may_see = task.requester == asker.id
         else:
-            may_see = await self._access.can_see(
-                asker.id, task.channel, (task.requester, task.assignee), acting_in=acting_in
-            )
+            may_see = await self._access.can_see_task(asker.id, task, acting_in=acting_in)
         if not may_see:
             raise UnknownTask(task.id)
         if task.channel == draft.channel or task.channel in await self._access.directory.public_channels():
             return draft
         # The card shows the task's title and values, which must not leave a private channel.
-        return replace(draft, channel=task.channel)
+        return replace(draft, channel=await self._access.open_channel(task.channel))
+
+    async def hides_task_from(self, user: str, proposal: Proposal) -> bool:
+        """One can be named by a change to a private task, or asked to approve it, and not see the task."""
+        number = proposal.snapshot.params["task_id"] if proposal.snapshot.target is not None else None
+        task = await self._records.with_tasks(lambda tasks: tasks.get(number)) if number else None
+        return task is not None and not await self._access.can_see_task(user, task)
 
     async def freeze(self, case: Case, draft: Draft) -> Proposal:
         """`draft` has been settled. It ends up pending, or approved or denied by a rule."""

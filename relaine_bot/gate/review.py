@@ -71,14 +71,16 @@ class Review:
                 except _Overtaken:
                     seen = await self._records.get(seen.id)
 
-    async def vote_on_batch(self, click: Click, choice: Choice, *, left_out: Collection[str] = ()) -> Tally:
+    async def vote_on_batch(
+        self, click: Click, choice: Choice, *, left_out: Collection[str] = (), reason: str | None = None
+    ) -> Tally:
         """A vote on each member that waits, under its own rule. Those left out are rejected."""
         async with self._clicks.admitted_to_batch(click) as bundle:
             if not bundle.pending:
                 raise Refused(Refusal.NOT_PENDING)
             while True:
                 try:
-                    return await self._vote_on_each(click, bundle.pending, choice, left_out)
+                    return await self._vote_on_each(click, bundle.pending, choice, left_out, reason)
                 except _Overtaken:
                     bundle = await self._records.batch(bundle.reference.id)
 
@@ -116,7 +118,12 @@ class Review:
         return _Ballot(seen, choice, rule, standing)
 
     async def _vote_on_each(
-        self, click: Click, members: list[Proposal], choice: Choice, left_out: Collection[str]
+        self,
+        click: Click,
+        members: list[Proposal],
+        choice: Choice,
+        left_out: Collection[str],
+        reason: str | None,
     ) -> Tally:
         async def prepare(member: Proposal) -> _Ballot | Refused:
             try:
@@ -130,9 +137,9 @@ class Review:
                 try:
                     if isinstance(ballot, Refused):
                         raise ballot
-                    tally.voted.append(
-                        await _vote(await self._custodian.open(tx, member.id), click, ballot, statement)
-                    )
+                    case = await self._custodian.open(tx, member.id)
+                    await _vote(case, click, ballot, statement)
+                    tally.voted.append(await _explain(case, click, reason) if reason else case.proposal)
                 except Refused as refused:
                     tally.refused[member.id] = refused
                     await tx.record(

@@ -7,7 +7,7 @@ from relaine_bot.actions.undeclared import Stated
 from relaine_bot.custody.canonical import JsonObject, canonical
 from relaine_bot.custody.links import RELAINE, Actor, Step
 from relaine_bot.domain.params import InvalidParams
-from relaine_bot.domain.payloads import Request
+from relaine_bot.domain.payloads import Request, Snapshot
 from relaine_bot.domain.proposal import Proposal
 from relaine_bot.domain.reading import Reader
 from relaine_bot.domain.refusals import Refusal, Refused
@@ -62,7 +62,7 @@ class Revising:
             params=params,
             rationale=rationale,
             drafted_by=Reader(kind="form"),
-            note=None,
+            note=_first_reason(seen.snapshot),
         )
         draft = self._proposing.settle(draft)
         if seen.task_id and draft.params.get("task_id") != seen.task_id:
@@ -70,6 +70,12 @@ class Revising:
         if canonical(draft.params) == canonical(seen.snapshot.params):
             raise InvalidParams({"": "Nothing was changed. Change a value, or close this form."})
         async with self._clicks.recorded(click):
+            # The new card would show the present value of whatever else it changes.
+            if added := draft.params.keys() - seen.snapshot.params.keys():
+                async with click.in_time():
+                    if await self._proposing.hides_task_from(click.actor.id, seen):
+                        problem = "You cannot see this task, so you can edit only what the proposal changes."
+                        raise InvalidParams(dict.fromkeys(added, problem))
             return await self._custodian.handle(seen.id, supersede)
 
     async def propose_again(self, click: Click) -> Proposal:
@@ -86,6 +92,9 @@ class Revising:
         async with self._clicks.admitted(click) as seen:
             if not can_be_renewed(seen):
                 raise Refused(Refusal.NOT_RENEWABLE, proposal=seen)
+            async with click.in_time():
+                if await self._proposing.hides_task_from(click.actor.id, seen):
+                    raise Refused(Refusal.NOT_RENEWABLE, "Only someone who can see the task can do that.")
             try:
                 return await self._custodian.handle(seen.id, renew)
             except InvalidInput as error:
@@ -123,6 +132,13 @@ def can_be_renewed(proposal: Proposal) -> bool:
     """An agent that was to run its own call has been told that it ended, and must ask again itself."""
     is_agents_own = proposal.requester.kind == "agent" and proposal.snapshot.runner == "agent"
     return proposal.status in RENEWABLE and not is_agents_own
+
+
+def _first_reason(was: Snapshot) -> str | None:
+    if was.supersedes:
+        return was.note
+    is_given = was.rationale and was.drafted_by.kind != "quick"
+    return f"Before the edit, the reason given was: {was.rationale}" if is_given else None
 
 
 def _again(old: Proposal, person: Actor) -> Draft:

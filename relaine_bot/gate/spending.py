@@ -68,8 +68,11 @@ class Spend:
             item for item in bought if item.at <= proposal.first.at and item.proposal_id != proposal.id
         ]
         repeated = await self._records.sound([snapshot.repeat_of] if snapshot.repeat_of else [])
-        # Findings are somebody's words, so they stay in the channel that they were written for.
+        # Findings are an agent's words, so they stay in their channel unless that agent itself asks again.
         findings = [
-            remark.text for item in repeated if item.channel == snapshot.channel for remark in item.remarks
+            remark.text
+            for item in repeated
+            if item.channel == snapshot.channel or item.agent == snapshot.requester.id
+            for remark in item.remarks
         ]
         return Background(lately, [item.cost for item in earlier if item.charge != Charge.VOID], findings)

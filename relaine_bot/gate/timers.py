@@ -75,7 +75,9 @@ class Timekeeper:
     async def _task_due(self, timer: Timer) -> None:
         async with self._store.read() as tables:
             task = await tables.tasks.get(int(timer.about))
-        person = (task.assignee or task.requester) if task else ""
+            person = (task.assignee or task.requester) if task else ""
+            if agent := None if is_person_id(person) else await tables.agents.named(person):
+                person = agent.owner or ""
         morning = None
         if task and task.due and is_person_id(person):
             zone = (await self._directory.person(person)).zone

@@ -91,10 +91,10 @@ class CardDelivery:
         await self._fan_out(parcel, Topic.ESCALATION, added & await self._approvers(card))
 
     async def send_copy(self, parcel: Parcel) -> None:
-        card = await self._cards.load(parcel.about)
         person = await self._gate.access.directory.person(parcel.recipient)
-        if waiting_on(card) and person.standing is Standing.MEMBER:
-            await self._post(parcel.about, card, person.id, _PREFACES[parcel.topic])
+        for card_id, card in (await self._cards.load_for(person.id, parcel.about)).items():
+            if waiting_on(card) and person.standing is Standing.MEMBER:
+                await self._post(card_id, card, person.id, _PREFACES[parcel.topic])
 
     async def _approvers(self, card: AnyCard) -> set[str]:
         """Those who are named, and for whom it still waits."""

@@ -36,6 +36,18 @@ class Cards:
             raise UnknownProposal(card_id)
         return await self.of(proposal)
 
+    async def load_for(self, user: str, card_id: str) -> dict[str, AnyCard]:
+        """By id. Whoever may not see all of a batch gets a card for each call in it that waits for them."""
+        card, eligibility = await self.load(card_id), self._gate.eligibility
+        if isinstance(card, Card) or await eligibility.can_see_all(user, card.members):
+            return {card_id: card}
+        return {
+            member.id: await self.of(member)
+            for member in card.bundle.pending
+            if await eligibility.can_see(user, member, acting_in=None)
+            and await eligibility.may_act(user, member)
+        }
+
     async def of(self, proposal: Proposal) -> Card:
         gate, renewal = self._gate, None
         if proposal.status in RENEWABLE:

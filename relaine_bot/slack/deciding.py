@@ -12,6 +12,7 @@ from relaine_bot.slack.cards import AnyCard, Cards
 from relaine_bot.slack.exchange import Exchange
 from relaine_bot.slack.payloads import Interaction
 from relaine_bot.slack.views import notices
+from relaine_bot.slack.views.batch import BatchCard
 from relaine_bot.slack.views.card import REASON_FIELD
 from relaine_bot.store.connection import StoreError
 
@@ -43,6 +44,10 @@ class Deciding:
 
     async def ask_for_reason(self, exchange: Exchange, act: Interaction) -> None:
         click = act.click
+        if _is_on_batch(click):
+            async with self._gate.clicks.admitted_to_batch(click) as bundle:
+                await exchange.open(BatchCard(bundle, []).reason_view())
+            return
         async with self._gate.clicks.admitted(click) as proposal:
             if proposal.status is not Status.REJECTED or proposal.latest_move.actor.id != click.actor.id:
                 require_pending(proposal)
@@ -66,14 +71,18 @@ class Deciding:
         await exchange.answer(notices.recorded(await self._review.resolve(act.click, happened=False)))
 
     async def _vote(self, exchange: Exchange, act: Interaction, choice: Choice) -> None:
-        click = act.click
+        click, reason = act.click, _reason(act) or None
         if _is_on_batch(click):
-            left_out = {member for ticked in act.entered.values() for member in ticked}
+            left_out = {
+                member for ticked in act.entered.values() if isinstance(ticked, list) for member in ticked
+            }
             await exchange.answer(
-                notices.tallied(await self._review.vote_on_batch(click, choice, left_out=left_out))
+                notices.tallied(
+                    await self._review.vote_on_batch(click, choice, left_out=left_out, reason=reason)
+                )
             )
             return
-        proposal = await self._review.vote(click, choice, reason=_reason(act) or None)
+        proposal = await self._review.vote(click, choice, reason=reason)
         if act.actions:
             await exchange.acknowledge()
         await exchange.answer(notices.voted(await once_run(self._gate, proposal)))

@@ -52,7 +52,7 @@ class SlackDirectory:
         return frozenset(await self._channels("public_channel"))
 
     async def channel_id(self, name: str) -> str | None:
-        joined = await self._channels(_EVERY_KIND)
+        joined = await self._channels(_EVERY_KIND, exclude_archived="true")
         return next((channel for channel, own_name in joined.items() if name in (channel, own_name)), None)
 
     async def members_of(self, channel: str) -> frozenset[str]:
@@ -64,6 +64,9 @@ class SlackDirectory:
                     return frozenset()
                 raise
 
+        # Listing a direct message's members would take another scope.
+        if await self.channel_id(channel) is None:
+            return frozenset()
         return await self._once(("members", channel), ask)
 
     async def groups(self) -> Mapping[str, Group]:

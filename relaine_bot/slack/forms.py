@@ -72,7 +72,9 @@ class Forms:
     async def task_done(self, exchange: Exchange, act: Interaction) -> None:
         number = _task_number(act.value)
         task = await self._gate.records.with_tasks(lambda book: book.get(number))
-        state = FormState(action=UPDATE_TASK.name, channel=task.channel if task else "")
+        async with act.click.in_time():
+            channel = await self._gate.access.open_channel(task.channel) if task else ""
+        state = FormState(action=UPDATE_TASK.name, channel=channel)
         await self._propose(exchange, act, _draft(act, state, {"task_id": number, "status": "done"}))
 
     async def edit(self, exchange: Exchange, act: Interaction) -> None:

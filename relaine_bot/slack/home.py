@@ -93,6 +93,6 @@ class Home:
                 proposal = None if proposal_id in on_a_card else await gate.records.get(proposal_id)
                 if proposal and await gate.eligibility.may_act(user, proposal):
                     card_id = proposal.id if proposal.has_own_card else proposal.card_id
-                    cards[card_id] = card = await self._cards.load(card_id)
-                    on_a_card.update(member.id for member in waiting_on(card))
+                    cards |= await self._cards.load_for(user, card_id)
+                    on_a_card = {member.id for card in cards.values() for member in waiting_on(card)}
         return list(cards.values())

@@ -93,9 +93,7 @@ class Lookups:
     async def _show_task(self, scope: Scope | None, number: int) -> Message:
         gate = self._gate
         task = await gate.records.with_tasks(lambda book: book.get(number))
-        if task is None or (
-            scope and task.channel not in scope.channels and scope.user not in (task.requester, task.assignee)
-        ):
+        if task is None or (scope and not await gate.access.can_see_task(scope.user, task)):
             raise UnknownTask(number)
         written = await gate.history.events(
             scope, AuditFilter(task_id=number, outcome=Status.SUCCEEDED), size=_PAGE_SIZE

@@ -46,7 +46,8 @@ class NoticeDelivery:
     async def _tell_auditors(self, message: Message) -> None:
         workspace = self._gate.config.workspace
         if workspace.audit_channel:
-            await self._messenger.post(workspace.audit_channel, message)
+            channel = await self._gate.access.directory.channel_id(workspace.audit_channel)
+            await self._messenger.post(channel or workspace.audit_channel, message)
             return
         for auditor in sorted(await self._gate.access.expand(workspace.auditors)):
             with suppress(SlackRefused):
@@ -86,10 +87,10 @@ class NoticeDelivery:
 
     async def _about_task(self, parcel: Parcel) -> Message | None:
         task = await self._task(int(parcel.about))
-        if task is None or parcel.recipient != (task.assignee or task.requester):
+        if task is None or task.assignee not in (parcel.recipient, None):
             return None
         if parcel.topic == Topic.ASSIGNED:
-            return tasks.assigned(task)
+            return tasks.assigned(task) if task.assignee else None
         return None if task.is_finished else tasks.due(task)
 
     async def _task(self, number: int) -> Task | None:

@@ -12,6 +12,8 @@ import pytest
 from pydantic import BaseModel, SecretStr
 
 from relaine_bot.client import InDoubt, NoResult, Refused, RelaineError, Unreachable, guard
+from relaine_bot.client.arguments import Arguments
+from relaine_bot.errors import InvalidInput
 from relaine_bot.workspace import BEN, CHLOE
 
 
@@ -233,3 +235,13 @@ async def test_the_manuals_examples_run_as_printed(scene, capsys):
         await scene.click((await scene.waiting())[0])
         await running
     assert {"Refunded 25.00 on A-1042", "1"} <= set(capsys.readouterr().out.splitlines())
+
+
+def test_an_edit_that_drops_a_parameter_brings_in_no_unseen_default():
+    def purge(table, limit=1_000_000, note=None):
+        return limit, note
+
+    arguments = Arguments(purge, ())
+    assert arguments.prepare({}, {"table": "t", "limit": 10})() == (10, None)
+    with pytest.raises(InvalidInput, match="needs a parameter named limit"):
+        arguments.prepare({}, {"table": "t"})

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from relaine_bot.client import Refused
-from relaine_bot.workspace import ADA, APPROVALS, BEN, CHLOE, DEV
+from relaine_bot.workspace import ADA, APPROVALS, BEN, CHLOE, DEV, FINANCE_PRIVATE
 from tests.support.agents import CONFIG, SECRET, hang_up, staged
 from tests.support.bot import labels
 from tests.support.forms import opened, submitted
@@ -64,6 +64,7 @@ async def test_a_batch_has_a_total_and_some_can_be_left_out(scene):
         "Approve",
         "Leave some out",
         "Reject",
+        "Reject with a reason",
     ]
     await scene.ws.open_home(BEN)
     assert labels(await scene.ws.until(lambda: scene.ws.home(BEN))) == labels(card)
@@ -153,7 +154,7 @@ async def test_the_largest_batches_fit_their_card_their_view_and_home(scene):
         ]
         card = await scene.card((await scene.agent.propose_batch("😀" * 200, calls))[0])
         if number == 0:
-            assert labels(card) == ["Review in full", "Reject"]
+            assert labels(card) == ["Review in full", "Reject", "Reject with a reason"]
             assert (await opened(scene.bot, BEN, card, "Review in full")).submit_label == "Approve"
     await scene.ws.open_home(BEN)
     assert "More appear here" in (await scene.ws.until(lambda: scene.ws.home(BEN))).text
@@ -172,3 +173,51 @@ async def test_with_no_approvals_channel_the_card_goes_to_the_approvers_or_is_wi
 
         unseen = await scene.agent.wait(await scene.agent.propose("create_task", {"title": "Whose?"}))
         assert unseen.status == "withdrawn" and "approvals_channel" in unseen.reason
+
+
+async def test_a_waiting_purchase_keeps_showing_what_has_been_bought_and_found(scene):
+    first = await scene.agent.propose("render_clip", {"clip": "intro"})
+    renamed = await scene.card(await scene.agent.propose("render_clip", {"clip": "intro-v2"}))
+    await scene.approved(first)
+    await scene.bot.shows(renamed, "has bought 1 thing")
+
+    repeat = await scene.card(await scene.agent.propose("render_clip", {"clip": "intro"}))
+    await scene.agent.report_findings(first, "Too dark")
+    await scene.bot.shows(repeat, "Too dark")
+
+
+async def test_a_whole_batch_can_be_rejected_with_a_reason(scene):
+    members = await scene.agent.propose_batch("Storyboard", clips(2))
+    card = await scene.card(members[0])
+    await scene.ws.submit(
+        BEN, await opened(scene.bot, BEN, card, "Reject with a reason"), {"reason": "Not yet"}
+    )
+    assert [(await scene.agent.wait(member)).reason for member in members] == ["Not yet"] * 2
+    await scene.bot.shows(card, "Not yet")
+
+
+async def test_an_outside_approver_of_one_call_sees_and_decides_no_other(idle_bot, monkeypatch):
+    config = f'''
+        workspace.approvals_channel = "#finance-private"
+        rules = [{{ action = "deploy", approvers = ["{ADA}"] }}]
+    '''
+    async with staged(idle_bot, monkeypatch, config) as scene:
+        calls = [{"action": "deploy", "params": {}}, {"action": "create_task", "params": {"title": "Secret"}}]
+        deploy, task = await scene.agent.propose_batch("Release", calls)
+        copy = await scene.bot.hears(ADA, deploy.id)
+        await scene.ws.open_home(ADA)
+        home = await scene.ws.until(lambda: scene.ws.home(ADA))
+        assert deploy.id in home.text and "Secret" not in copy.text + home.text
+
+        whole = scene.ws.messages(FINANCE_PRIVATE)[0].buttons[0].value
+        assert "no such proposal" in (await scene.bot.click(ADA, copy, "Approve", value=whole)).text
+        await scene.ws.click(ADA, copy, "Approve")
+        await scene.bot.shows(copy, "Waiting for the agent")
+        assert (await scene.agent.get(task)).status == "pending"
+
+
+async def test_a_doubt_about_an_allowed_call_waits_in_app_home(scene):
+    allowed = await scene.agent.claim(await scene.agent.propose("read_file", {}))
+    await scene.agent.report(allowed, ok=None)
+    await scene.ws.open_home(BEN)
+    assert labels(await scene.ws.until(lambda: scene.ws.home(BEN))) == ["It happened", "It did not happen"]

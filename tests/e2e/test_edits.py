@@ -2,7 +2,7 @@
 
 import pytest
 
-from relaine_bot.workspace import ADA, APPROVALS, BEN, CHLOE, DEV, GENERAL, GUEST
+from relaine_bot.workspace import ADA, APPROVALS, BEN, CHLOE, DEV, FINANCE_PRIVATE, GENERAL, GUEST
 from tests.support.bot import CONFIG, id_of, labels
 from tests.support.forms import opened, submitted
 
@@ -80,3 +80,20 @@ async def test_the_full_view_can_reject_and_answers_in_place(bot):
     await bot.ws.click(BEN, view, "Reject")
     await bot.ws.until(lambda: "You rejected" in bot.ws.modal(BEN).text)
     await bot.shows(card, "Rejected")
+
+
+async def test_being_named_by_a_change_opens_no_more_of_a_private_task(bot):
+    await bot.approve(await bot.propose('add "Quiet" by 2031-03-04', BEN, FINANCE_PRIVATE))
+    await bot.propose(f"assign #1 to <@{ADA}>", BEN, FINANCE_PRIVATE)
+    form = await opened(bot, ADA, await opened(bot, ADA, await bot.ask("pending"), "Review in full"), "Edit")
+
+    await bot.ws.submit(ADA, form, {"due": "2031-01-01"})
+    assert "cannot see this task" in bot.ws.modal(ADA).errors["due"] and len(bot.events("propose")) == 2
+
+
+async def test_a_task_whose_private_channel_was_archived_can_still_be_changed(bot):
+    await bot.add_task("Quiet", BEN, FINANCE_PRIVATE)
+    bot.ws.channels[FINANCE_PRIVATE].archived = True
+    card = await bot.propose("done #1", BEN)
+    assert card.channel == bot.ws.dm(BEN)
+    await bot.approve(card)

@@ -108,3 +108,9 @@ async def test_no_url_on_a_card_and_no_typed_command_decides(bot):
     assert '"url"' not in card.blocks_json
     assert labels(await bot.ask(f"approve {id_of(card)}", BEN, APPROVALS)) == ["Review in full"]
     assert bot.events("review") == []
+
+
+async def test_a_request_typed_in_relaines_own_messages_reaches_its_approvers(bot):
+    await bot.propose('add "From a direct message"', ADA, bot.ws.dm(ADA))
+    await bot.click(BEN, await bot.hears(BEN, "From a direct message"), "Approve")
+    await bot.approve(await bot.hears(CHLOE, "From a direct message"), CHLOE)

@@ -33,11 +33,13 @@ from relaine_bot.slack.views.blocks import (
     when,
     words,
 )
-from relaine_bot.slack.views.card import NOT_SHOWN, SHORTENED, Card
-from relaine_bot.slack.views.outcome import mark, vote_line, who, word
+from relaine_bot.slack.views.card import NOT_SHOWN, SHORTENED, Card, reason_view
+from relaine_bot.slack.views.outcome import mark, rejection_reason, vote_line, who, word
 from relaine_bot.slack.views.terms import STATED, lately, runner
 
-_CARD_MAX_LENGTH = 5000
+# More than one call's card may hold, or few batches could be approved in one click.
+_CARD_MAX_LENGTH = 3000
+_CARD_MAX_CALLS = 20
 # So that several fit in App Home.
 _CARD_MAX_BYTES = 30_000
 _PREVIEW_LENGTH = 40
@@ -60,7 +62,7 @@ class BatchCard:
         return bool(self.bundle.pending)
 
     def message(self) -> Message:
-        is_whole = (
+        is_whole = len(self.cards) <= _CARD_MAX_CALLS and (
             text_length(self._in_full) <= _CARD_MAX_LENGTH
             and len(json.dumps(self._in_full)) <= _CARD_MAX_BYTES
         )
@@ -92,6 +94,10 @@ class BatchCard:
             private_metadata=str(reference),
         )
 
+    def reason_view(self) -> JsonObject:
+        about = f"Rejects {counted(len(self.bundle.pending), 'call')}: {self.bundle.title}"
+        return reason_view(self.bundle.reference, about, rejects=True)
+
     def _message(self, content: list[Block], *, is_whole: bool) -> Message:
         reference = self.bundle.reference
         buttons = [] if is_whole else [button("Show in full", Button.OPEN, reference)]
@@ -103,6 +109,7 @@ class BatchCard:
                     button("Leave some out", Button.OPEN, reference),
                 ]
             buttons.append(button("Reject", Button.REJECT, reference, "danger"))
+            buttons.append(button("Reject with a reason", Button.REJECT_WITH_REASON, reference))
         blocks = [
             *self._top(),
             *content,
@@ -154,7 +161,8 @@ class BatchCard:
             f"🛑 Custody fault, so not shown and never run: {', '.join(map(code, self.bundle.quarantined))}"
         )
         lines = [*list(votes)[-_LINES_SHOWN:], *list(rules)[:3], *reasons]
-        return sections([*lines, faults] if self.bundle.quarantined else lines)
+        said = next(filter(None, map(rejection_reason, self.members)), [])
+        return sections([*lines, faults] if self.bundle.quarantined else lines) + said
 
     def _small_print(self) -> Block:
         reference, waiting = self.bundle.reference, self.bundle.pending

@@ -5,6 +5,7 @@ from functools import cached_property
 
 from relaine_bot.custody.canonical import JsonObject
 from relaine_bot.custody.faults import BrokenLink
+from relaine_bot.domain.ids import Reference
 from relaine_bot.domain.limits import REASON_MAX_LENGTH
 from relaine_bot.domain.params import ActionSpec
 from relaine_bot.domain.proposal import Proposal
@@ -97,18 +98,7 @@ class Card:
         )
 
     def reason_view(self) -> JsonObject:
-        box = {"type": "plain_text_input", "multiline": True, "max_length": REASON_MAX_LENGTH}
-        hint = "It goes to the requester, and is shown on the card."
-        return modal(
-            f"Reject {self.proposal.id}",
-            [
-                rich_text(paragraph(words(self.facts.gist, limit=300))),
-                field(REASON_FIELD, "Reason", box, optional=False, hint=hint),
-            ],
-            submit=plain("Reject" if self.is_pending else "Send"),
-            callback_id=Modal.REJECT if self.is_pending else Modal.REASON,
-            private_metadata=str(self.proposal.reference),
-        )
+        return reason_view(self.proposal.reference, self.facts.gist, rejects=self.is_pending)
 
     def open_button(self) -> JsonObject:
         if self.is_pending:
@@ -175,6 +165,21 @@ class Card:
             f"Fingerprint {code(proposal.reference.fingerprint[:12])}",
             *([f"Expires {when(snapshot.expires_at)}"] if self.is_pending else []),
         )
+
+
+def reason_view(reference: Reference, about: str, *, rejects: bool) -> JsonObject:
+    box = {"type": "plain_text_input", "multiline": True, "max_length": REASON_MAX_LENGTH}
+    hint = "It goes to the requester, and is shown on the card."
+    return modal(
+        f"Reject {reference.id}",
+        [
+            rich_text(paragraph(words(about, limit=300))),
+            field(REASON_FIELD, "Reason", box, optional=False, hint=hint),
+        ],
+        submit=plain("Reject" if rejects else "Send"),
+        callback_id=Modal.REJECT if rejects else Modal.REASON,
+        private_metadata=str(reference),
+    )
 
 
 def fault_card(fault: BrokenLink) -> Message:

@@ -162,7 +162,9 @@ class Facts:
         if schema.get("format") == DATE_FORMAT:
             return words(day(value), limit=limit)
         text = value.replace("_", " ") if self._is_task and "enum" in schema else value
-        return words(text if text.strip() else _as_json(text), keep_lines=not limit, limit=limit)
+        if not text.strip() or (not self._is_task and _NEEDS_QUOTES.search(text)):
+            text = f'"{text}"'
+        return words(text, keep_lines=not limit, limit=limit)
 
 
 def _as_json(value: object) -> str:

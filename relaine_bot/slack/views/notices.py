@@ -171,6 +171,10 @@ def request_quote(proposal: Proposal) -> list[Block]:
 
 
 def moved(proposal: Proposal) -> Message:
+    if not proposal.channel:
+        return notice(
+            f"Task #{proposal.task_id} is not public, so the card for {code(proposal.id)} is sent privately."
+        )
     return notice(
         f"Task #{proposal.task_id} is not public, so the card for {code(proposal.id)} goes to "
         f"{channel_link(proposal.channel)}, where the task was made."
