@@ -29,7 +29,7 @@ _FILLERS = ("by", "task", "par", "tâche")
 class NotAFilter(InvalidInput):
     def __init__(self, words: str) -> None:
         super().__init__(
-            f'"{words}" is not a filter. Combine any of: a proposal id, #12, a person, agent:NAME, '
+            f'"{words}" is not a filter. Combine any of: a proposal id, #12, a user id, agent:NAME, '
             "action:NAME, an outcome such as rejected, and since, until or on with a day."
         )
 
@@ -87,6 +87,15 @@ def _period(words: list[str], now: datetime) -> tuple[AuditFilter | None, int]:
     if cue in ("today", "yesterday", "hier", "aujourd'hui"):
         day = now.date() - timedelta(cue in ("yesterday", "hier"))
         return AuditFilter(since=start_of(day), until=start_of(day, 1)), 1
+    if cue in ("this", "last") and (unit := folded("".join(words[1:2]))) in ("week", "month"):
+
+        def first_of(day: date) -> date:
+            return day - timedelta(day.weekday()) if unit == "week" else day.replace(day=1)
+
+        current = first_of(now.date())
+        if cue == "this":
+            return AuditFilter(since=start_of(current)), 2
+        return AuditFilter(since=start_of(first_of(current - timedelta(1))), until=start_of(current)), 2
     if cue in (*_SINCE, *_UNTIL, *_BEFORE, *_ON):
         for used in range(min(len(words), 6), 1, -1):
             if found := resolve_past_day(" ".join(words[1:used]), now.date()):

@@ -19,7 +19,7 @@ from relaine_bot.slack.views.deciders import Deciders
 
 AnyCard = Card | BatchCard
 
-# A group's id only makes its name a mention, which is not worth holding a card for.
+# Groups only add mentions and a warning, which are not worth holding a card for.
 _GROUPS_SECONDS = 0.5
 
 
@@ -55,8 +55,16 @@ class Cards:
                 renewal = await tables.proposals.renewal_of(proposal.id)
         is_purchase = proposal.snapshot.cost and proposal.status is Status.PENDING
         background = await gate.spend.background(proposal) if is_purchase else None
+        supersedes = proposal.snapshot.supersedes
+        replaced = next(iter(await gate.records.sound([supersedes] if supersedes else [])), None)
         deciders = self._deciders(proposal, await self._groups([proposal]))
-        return replace(self.bare(proposal), deciders=deciders, background=background, renewed_as=renewal)
+        return replace(
+            self.bare(proposal),
+            deciders=deciders,
+            background=background,
+            renewed_as=renewal,
+            replaced=replaced.frozen if replaced else None,
+        )
 
     async def of_batch(self, bundle: Bundle) -> BatchCard:
         groups = await self._groups(bundle.pending)
@@ -70,7 +78,7 @@ class Cards:
         """Enough for a line in a list."""
         return Card(proposal, self._gate.specs.get(proposal.snapshot.action))
 
-    def _deciders(self, proposal: Proposal, groups: Mapping[str, Group]) -> Deciders | None:
+    def _deciders(self, proposal: Proposal, groups: Mapping[str, Group] | None) -> Deciders | None:
         eligibility = self._gate.eligibility
         return (
             Deciders(eligibility.rule(proposal), eligibility.deciders(proposal), groups)
@@ -78,11 +86,12 @@ class Cards:
             else None
         )
 
-    async def _groups(self, proposals: list[Proposal]) -> Mapping[str, Group]:
+    async def _groups(self, proposals: list[Proposal]) -> Mapping[str, Group] | None:
         deciders = self._gate.eligibility.deciders
         if any(is_group(name) for proposal in filter(waits, proposals) for name in deciders(proposal)):
             with suppress(DirectoryUnavailable, TimeoutError):
                 return await asyncio.wait_for(self._gate.access.directory.groups(), _GROUPS_SECONDS)
+            return None
         return {}
 
 

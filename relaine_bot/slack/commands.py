@@ -15,7 +15,7 @@ _LONGEST = 300
 
 @dataclass(frozen=True)
 class Lookup:
-    name: Literal["help", "tasks", "pending", "show", "audit", "verify", "spend", "export"]
+    name: Literal["help", "tasks", "pending", "show", "audit", "verify", "spend", "export", "approve"]
     # A proposal's id, `#12`, or an audit filter as typed.
     argument: str = ""
 
@@ -33,11 +33,14 @@ def parse_lookup(text: str, now: datetime, actions: Iterable[str] = ()) -> Looku
             return Lookup(name)
         case ["show" | "audit" | "verify" | "export" as name, word] if proposal_id := parse_proposal_id(word):
             return Lookup(name, proposal_id)
-        # Only a click decides, so these lead to the card.
-        case [word] | ["approve" | "reject", word] if proposal_id := parse_proposal_id(word):
+        case ["approve" | "reject", word] if proposal_id := parse_proposal_id(word):
+            return Lookup("approve", proposal_id)
+        case [word] if proposal_id := parse_proposal_id(word):
             return Lookup("show", proposal_id)
         case [word] | ["show", word] if re.fullmatch(r"#[0-9]{1,10}", word) and int(word[1:]) <= TASK_ID_MAX:
             return Lookup("show", word)
+        case ["show", word] if re.fullmatch(r"[0-9]{1,9}", word):
+            return Lookup("show", f"#{word}")
         case ["audit", *_]:
             return _audit(" ".join(text.split()[1:]), now, actions)
     return None

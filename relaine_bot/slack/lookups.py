@@ -15,7 +15,7 @@ from relaine_bot.slack.evidence import Evidence
 from relaine_bot.slack.exchange import Exchange
 from relaine_bot.slack.payloads import Interaction
 from relaine_bot.slack.views import lookups, notices, spend, tasks, trail
-from relaine_bot.slack.views.blocks import Message
+from relaine_bot.slack.views.blocks import Message, section
 from relaine_bot.store.events import AuditFilter
 
 _PAGE_SIZE = 10
@@ -79,7 +79,10 @@ class Lookups:
             )
         if lookup.argument.startswith("#"):
             return await self._show_task(scope, int(lookup.argument[1:]))
-        return await self._show(scope, lookup.argument)
+        shown = await self._show(scope, lookup.argument)
+        if lookup.name == "approve":
+            shown.blocks.insert(0, section("Nothing was decided: only a click does that."))
+        return shown
 
     async def _show(self, scope: Scope | None, proposal_id: str) -> Message:
         try:

@@ -19,6 +19,7 @@ async def test_an_edit_voids_the_votes_and_makes_the_editor_a_requester(idle_bot
     new = await submitted(bot, CHLOE, await opened(bot, CHLOE, old, "Edit"), {"title": "Pay 90"})
 
     assert labels(await bot.shows(old, f"replaced by `{id_of(new)}`")) == []
+    assert "title was Pay 100" in new.text and "⚠️" not in new.text
     assert "*0 of 2*" in new.text and "Tuesday 4 March 2031" in new.text
     assert "no longer waiting" in (await bot.click(DEV, old, "Approve")).text
     assert "someone else must decide" in (await bot.click(CHLOE, new, "Approve")).text

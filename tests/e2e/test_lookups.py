@@ -103,5 +103,5 @@ async def test_a_lookup_shows_nothing_when_slack_cannot_say_what_may_be_seen(bot
 
 
 async def test_a_sentence_that_begins_like_a_subcommand_is_a_request(bot):
-    assert "Reading your request" in (await bot.ask("audit the Q3 invoices")).text
+    assert "is stored" in (await bot.ask("audit the Q3 invoices")).text
     assert "/relaine pending" in (await bot.ask("Help")).text

@@ -114,3 +114,12 @@ async def test_a_request_typed_in_relaines_own_messages_reaches_its_approvers(bo
     await bot.propose('add "From a direct message"', ADA, bot.ws.dm(ADA))
     await bot.click(BEN, await bot.hears(BEN, "From a direct message"), "Approve")
     await bot.approve(await bot.hears(CHLOE, "From a direct message"), CHLOE)
+
+
+async def test_a_card_says_when_its_quorum_cannot_be_reached(idle_bot):
+    idle_bot.config.write_text('[[rules]]\naction = "*_task"\napprovers = ["@finance", "@ada"]\nquorum = 2')
+    await idle_bot.start()
+    card = await idle_bot.propose(user=BEN)
+    assert (
+        "`@ada` (no such user group)" in card.text and "leaves 1 who can approve, and it needs 2" in card.text
+    )

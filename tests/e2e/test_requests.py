@@ -97,7 +97,7 @@ async def test_a_request_survives_a_restart(idle_bot, faulty_ollama):
 
 
 async def test_the_length_limit_counts_what_was_typed(bot):
-    assert "Reading your request" in (await bot.ws.command(ADA, APPROVALS, "&" * 4000)).text
+    assert "is stored" in (await bot.ws.command(ADA, APPROVALS, "&" * 4000)).text
     ack = await bot.ws.command(ADA, APPROVALS, "x" * 4001)
     assert "4,001 characters; the limit is 4,000" in ack.text
     assert bot.refusals() == ["too_long"]

@@ -193,6 +193,8 @@ def mention(user_id: str) -> str:
 
 
 def channel_link(channel_id: str) -> str:
+    if channel_id.startswith("D"):
+        return "a direct message"
     return f"<#{channel_id}>" if _SLACK_ID.fullmatch(channel_id) else code(channel_id)
 
 

@@ -8,6 +8,7 @@ from relaine_bot.custody.faults import BrokenLink
 from relaine_bot.domain.ids import Reference
 from relaine_bot.domain.limits import REASON_MAX_LENGTH
 from relaine_bot.domain.params import ActionSpec
+from relaine_bot.domain.payloads import Snapshot
 from relaine_bot.domain.proposal import Proposal
 from relaine_bot.domain.states import Status
 from relaine_bot.gate.revising import can_be_renewed
@@ -50,6 +51,8 @@ class Card:
     deciders: Deciders | None = None
     background: Background | None = None
     renewed_as: str | None = None
+    # What this is an edit of.
+    replaced: Snapshot | None = None
 
     @cached_property
     def facts(self) -> Facts:
@@ -145,7 +148,8 @@ class Card:
         return reject + [button(text, action, reference) for text, action, is_offered in offers if is_offered]
 
     def _terms(self, *, in_full: bool) -> list[Block]:
-        return terms(self.proposal.snapshot, self.background, in_full=in_full)
+        edits = self.facts.changes_from(self.replaced) if self.replaced else []
+        return edits + terms(self.proposal.snapshot, self.background, in_full=in_full)
 
     def _standing(self) -> list[Block]:
         lines = [standing(self.proposal)]

@@ -19,7 +19,8 @@ class Deciders:
     # None where today's rules let nobody.
     rule: Rule | None
     names: tuple[str, ...]
-    groups: Mapping[str, Group]
+    # None where Slack did not say in time.
+    groups: Mapping[str, Group] | None
 
     def line(self, proposal: Proposal) -> str:
         if proposal.status is Status.IN_DOUBT:
@@ -30,7 +31,19 @@ class Deciders:
         counted = len(proposal.approvals[-1].statement["voters"]) if proposal.approvals else 0
         progress = f"*{counted} of {self.rule.quorum}* approvals. " if self.rule.quorum > 1 else ""
         is_barred = proposal.requesting_people and not self.rule.self_approval
-        return f"{progress}Who may decide: {self._people}{', but not a requester' if is_barred else ''}"
+        line = f"{progress}Who may decide: {self._people}{', but not a requester' if is_barred else ''}"
+        able = self._able(proposal.requesting_people if is_barred else [])
+        if able is not None and able < self.rule.quorum:
+            line += f"\n⚠️ That leaves {able or 'nobody'} who can approve, and it needs {self.rule.quorum}."
+        return line
+
+    def _able(self, barred: list[str]) -> int | None:
+        """None where they cannot be counted."""
+        if EVERYONE in self.names or self.groups is None:
+            return None
+        people = {name for name in self.names if not is_group(name)}
+        people.update(*(self.groups[name].members for name in self.names if name in self.groups))
+        return len(people.difference(barred))
 
     @property
     def _people(self) -> str:
@@ -42,4 +55,10 @@ class Deciders:
     def _mention(self, name: str) -> str:
         if not is_group(name):
             return mention(name)
-        return f"<!subteam^{self.groups[name].id}>" if name in self.groups else code(name)
+        if self.groups is None:
+            return code(name)
+        return (
+            f"<!subteam^{self.groups[name].id}>"
+            if name in self.groups
+            else f"{code(name)} (no such user group)"
+        )

@@ -66,6 +66,23 @@ class Facts:
         """In full where that fits, and otherwise the beginning of each value."""
         return self.in_full() if self.fit_on_card else [rich_text(*self._parts(limit=_PREVIEW_LENGTH))]
 
+    def changes_from(self, earlier: Snapshot) -> list[Block]:
+        old, new = earlier.params, self.snapshot.params
+        names = [
+            name
+            for name in old | new
+            if (name in old, _as_json(old.get(name))) != (name in new, _as_json(new.get(name)))
+        ]
+        elements = [words("✏️ Edited:", "bold")]
+        for name in names[:_PREVIEW_PARAMS]:
+            was = (
+                [words(" was "), self._value(old[name], self._properties.get(name, {}), 60)]
+                if name in old
+                else [words(" is new")]
+            )
+            elements += [words("  "), words(name or '""', "code", limit=40), *was]
+        return [rich_text(paragraph(*elements, words("  …" if len(names) > _PREVIEW_PARAMS else "")))]
+
     def on_one_line(self) -> list[JsonObject]:
         """Every parameter in full, for a row of a batch. Values are JSON, so that none runs into the next."""
         snapshot, elements = self.snapshot, []

@@ -70,7 +70,9 @@ class Form:
         why = {"type": "plain_text_input", "max_length": RATIONALE_MAX_LENGTH}
         blocks.append(field(WHY_FIELD, "Why", why, optional=True, hint="For whoever decides."))
         if self.state.edits:
-            blocks.append(context("This makes a new proposal with no votes, and you count as its requester."))
+            blocks.append(
+                context("This makes a new proposal with no votes. You will count as a requester of it.")
+            )
         return modal(
             "Edit the proposal" if self.state.edits else "Ask Relaine",
             blocks,

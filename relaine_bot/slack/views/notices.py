@@ -56,6 +56,7 @@ _REFUSALS = {
     Refusal.DEACTIVATED: _NOT_A_MEMBER.format("your account is deactivated"),
     Refusal.ELIGIBILITY_UNKNOWN: "Slack did not confirm in time that you may do that. Please try again.",
 }
+_LOOKUP_WORDS = ("audit", "show", "list", "tasks", "pending", "verify", "spend", "export", "help")
 _NO_PLACE = ("not_in_channel", "channel_not_found")
 
 
@@ -70,7 +71,7 @@ def problem(text: str) -> Message:
 
 
 def received(proposal: Proposal) -> Message:
-    return notice(f"Reading your request ({code(proposal.id)}). Nothing has been changed yet.")
+    return notice(f"Request {code(proposal.id)} is stored. Its card, or an answer, follows.")
 
 
 def proposed(proposal: Proposal) -> Message:
@@ -162,6 +163,8 @@ def question(proposal: Proposal, choices: Sequence[Task]) -> Message:
     if proposal.requester.kind == "person" and proposal.reason != Setback.NOT_ELIGIBLE:
         buttons.append(button("Fill in a form", Button.FILL_IN, proposal.id, None if choices else "primary"))
         message.blocks.insert(-1, actions(*buttons))
+    if (proposal.request.text or "").lower().split()[:1] in ([word] for word in _LOOKUP_WORDS):
+        message.blocks.insert(-1, section("If you meant to look something up, `/relaine help` shows how."))
     return message
 
 
