@@ -80,8 +80,10 @@ async def open_for_reading(settings: Settings) -> AsyncIterator[tuple[Database, 
         )
     connect = connector(settings)
     async with connected(connect) as connection:
+        if "migrations" not in await connection.tables():
+            raise SettingsError("Relaine has no database there yet. Start the bot once to make it.")
         if await outstanding(connection):
-            raise SettingsError("The database is new, or from an older Relaine. Start the bot once first.")
+            raise SettingsError("The database is from an older Relaine. Start the bot once to upgrade it.")
     async with open_database(connect) as database:
         yield database, Keyring(settings.keys_dir)
 
@@ -120,8 +122,7 @@ def _keys_for_file(settings: Settings) -> Keyring:
 async def _keys_for_server(settings: Settings, connection: Connection) -> Keyring:
     """The first replica to hold the write lock marks the database as its keys' own, with their head."""
     await migrate(connection)
-    # Joining an installation takes no lock, so it does not depend on how the other replicas are.
-    async with writing(connection) if await is_empty(connection) else nullcontext():
+    async with writing(connection):
         events, is_new = Events(connection), await is_empty(connection)
         if not settings.keys_dir.exists():
             if not is_new:

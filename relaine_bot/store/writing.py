@@ -18,7 +18,7 @@ import structlog
 from relaine_bot.custody.faults import BrokenLog
 from relaine_bot.custody.links import RELAINE
 from relaine_bot.errors import RelaineError
-from relaine_bot.store.connection import Connection, StoreError
+from relaine_bot.store.connection import Connection, StoreError, writing
 from relaine_bot.store.events import Events
 from relaine_bot.store.ledger import Ledger
 from relaine_bot.store.migrate import migrate
@@ -225,6 +225,9 @@ async def open_store(
             store = Store(connection, database, ledger, clock, peers or Peers())
             try:
                 await store.follow()
+                # A frozen replica may hold the lock. It is cut off in seconds, and a start can wait for that.
+                async with writing(connection):
+                    pass
                 async with _following(store):
                     yield store
             finally:

@@ -128,7 +128,7 @@ async def test_three_replicas_take_500_proposals_through_a_kill_a_freeze_and_a_r
     to_do, finished, clicks = iter(range(total)), [], Counter()
 
     def card_of(title):
-        return next((card for card in reversed(cards(ws)) if title in card.text), None)
+        return next((card for card in reversed(ws.messages(APPROVALS)) if title in card.blocks_json), None)
 
     async def person():
         for number in to_do:
@@ -141,8 +141,9 @@ async def test_three_replicas_take_500_proposals_through_a_kill_a_freeze_and_a_r
                 acks = await asyncio.gather(*(ws.click(BEN, card, "Approve") for _ in range(2)))
                 clicks[sum(ack.acknowledged for ack in acks)] += 1
                 for _ in range(40):
-                    if "Done" not in ws.current(card).text:
-                        await asyncio.sleep(0.1)
+                    if "Done" in ws.current(card).text:
+                        break
+                    await asyncio.sleep(0.1)
             finished.append(id_of(card))
 
     async def progress(count):

@@ -134,7 +134,7 @@ class Bot:
         return self.ws.current(card)
 
     async def approve(self, card, user=BEN):
-        await self.ws.click(user, card, "Approve")
+        await self.click(user, card, "Approve")
         return await self.shows(card, "Done")
 
     async def add_task(self, title="Renew the certificate", user=ADA, channel=APPROVALS):
