@@ -21,6 +21,7 @@ _PARTS = {
     "latency": (latency, {"commands": 1000, "clicks": 200}, {"commands": 200, "clicks": 20}),
     "scale": (scale, {"events": 1_000_000, "pending": 10_000}, {"events": 50_000, "pending": 500}),
 }
+_PROVISIONAL = "**Provisional: a quick run at small sizes, too noisy to quote.** "
 _DOCS = ROOT / "docs"
 _BEGIN, _END = "<!-- Written by make bench ARGS=--publish -->\n", "\n<!-- End of what it writes -->"
 
@@ -38,7 +39,7 @@ async def main() -> None:
     saved = folder / "speed.json"
 
     results = json.loads(saved.read_text()) if options.only and saved.exists() else {}
-    results["machine"] = _machine()
+    results["machine"] = _PROVISIONAL * options.quick + _machine()
     for name in options.only or _PARTS:
         part, full, quick = _PARTS[name]
         began = time.monotonic()

@@ -39,9 +39,11 @@ class Tasks:
             visible, values = "requester = ?", [scope.name]
         elif scope is not None:
             channels = list(scope.channels)
-            visible = f"(channel IN ({marks(channels)}) OR requester = ? OR assignee = ?)"
-            values = [*channels, scope.user, scope.user]
-            if (ids := await few(self._db, f"SELECT id FROM tasks WHERE {visible}", *values)) is not None:
+            there = f"channel IN ({marks(channels)})"
+            # Spelled so that no index serves it: it is checked from the newest row back, without a sort.
+            visible, values = f"({there} OR ? IN (requester, assignee))", [*channels, scope.user]
+            by_index = f"SELECT id FROM tasks WHERE {there} OR requester = ? OR assignee = ?"
+            if (ids := await few(self._db, by_index, *values, scope.user)) is not None:
                 visible, values = f"id IN ({marks(ids)})", ids
         sql = f"SELECT {_COLUMNS} FROM tasks WHERE id < ? AND {visible} ORDER BY id DESC LIMIT ?"
         return [_task(row) for row in await self._db.fetch(sql, before, *values, limit)]
