@@ -106,6 +106,7 @@ async def soak(cycles: int, seed: int, folder: Path) -> dict[str, object]:
             "clicks": notes.clicks,
             "states": Counter(states.values()),
             "effects": effects.total(),
+            "cards_posted_again": sum(len(cards.of(name)[1:]) for name in states),
             "cards_stale_until_pressed": strays,
             "broken": _about_effects(effects, states, notes)
             | _about_cards(bot, cards, states)

@@ -17,7 +17,8 @@ from tests.support.bot import Bot
 
 KINDS = ("task", "paid_call", "idempotent_call", "agent_call")
 PLANS = {"approve": 10, "approve_twice": 3, "race": 2, "reject": 3, "guest": 1, "ignore": 1}
-PATIENCE_SECONDS = 90
+# It includes the time that the bot spends dead, which on a busy machine is most of it.
+PATIENCE_SECONDS = 300
 # The one lane whose calls have named approvers, who are each sent a copy of the card.
 NAMED = "U0SOAK000"
 
@@ -69,6 +70,7 @@ class Lane:
     async def cycle(self, number: int, chance: random.Random) -> None:
         kind, [plan] = chance.choice(KINDS), chance.choices(list(PLANS), list(PLANS.values()))
         kind = "named_call" if self.user == NAMED else kind
+        proposal_id = None
         try:
             async with asyncio.timeout(PATIENCE_SECONDS):
                 name, proposal_id = await (self._type(number) if kind == "task" else self._call(kind, number))
@@ -76,7 +78,7 @@ class Lane:
                 if await self._decide(name, proposal_id, plan) and kind == "agent_call":
                     await self._run(name, proposal_id)
         except TimeoutError:
-            self.notes.stuck.append(f"cycle {number}: {kind}, {plan}")
+            self.notes.stuck.append(f"cycle {number}: {kind}, {plan}, {proposal_id and self.bot.status(proposal_id)}")
 
     async def _type(self, number: int) -> tuple[str, str]:
         """A person who gets no answer types it again, which may make a second proposal."""
