@@ -78,7 +78,9 @@ class Lane:
                 if await self._decide(name, proposal_id, plan) and kind == "agent_call":
                     await self._run(name, proposal_id)
         except TimeoutError:
-            self.notes.stuck.append(f"cycle {number}: {kind}, {plan}, {proposal_id and self.bot.status(proposal_id)}")
+            self.notes.stuck.append(
+                f"cycle {number}: {kind}, {plan}, {proposal_id and self.bot.status(proposal_id)}"
+            )
 
     async def _type(self, number: int) -> tuple[str, str]:
         """A person who gets no answer types it again, which may make a second proposal."""

@@ -28,7 +28,10 @@ class FlakyProvider(Provider):
         self._keys: set[str] = set()
 
     async def answer(self, request: web.Request) -> web.StreamResponse:
-        clip, key = (await request.json())["clip"], request.headers["Idempotency-Key"]
+        try:
+            clip, key = (await request.json())["clip"], request.headers["Idempotency-Key"]
+        except ConnectionResetError:  # Its sender was killed before the body was out.
+            return web.Response(status=400)
         [mood] = self._chance.choices(["well", "refuse", "error", "hang_up", "stall"], [16, 1, 1, 1, 1])
         self.faults += mood != "well"
         if mood == "refuse":
