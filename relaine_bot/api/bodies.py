@@ -62,6 +62,11 @@ class CallBody(Body):
         return Call(self.action, self.params, self.rationale, self.note or None, stated, self.runner)
 
 
+class ClaimedCallBody(CallBody):
+    nonce: str = Field(pattern="^[0-9a-f]{32}$")
+    """As for a claim."""
+
+
 class TextBody(Body):
     text: Words = Field(max_length=REQUEST_MAX_LENGTH)
     """Read as a person's words would be."""

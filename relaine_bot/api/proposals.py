@@ -5,11 +5,20 @@ from typing import Annotated, Literal
 from fastapi import APIRouter, Body, Header, Query
 
 from relaine_bot.api.admission import Caller, ProposalId
-from relaine_bot.api.bodies import BatchBody, ClaimBody, FindingsBody, ProposalBody, ResultBody, TextBody
+from relaine_bot.api.bodies import (
+    BatchBody,
+    ClaimBody,
+    ClaimedCallBody,
+    FindingsBody,
+    ProposalBody,
+    ResultBody,
+    TextBody,
+)
 from relaine_bot.api.problems import documented
 from relaine_bot.api.views import quarantined, view
 from relaine_bot.client import wire
 from relaine_bot.custody.faults import BrokenLink
+from relaine_bot.custody.links import Sealed
 from relaine_bot.domain.payloads import Remark
 from relaine_bot.domain.proposal import Proposal
 from relaine_bot.domain.states import Status
@@ -83,12 +92,7 @@ def add_asking_routes(router: APIRouter, gate: Gate) -> None:
 def add_running_routes(router: APIRouter, gate: Gate) -> None:
     steps, refusals = gate.agent_steps, documented(403, 404, 409)
 
-    @router.post("/proposals/{id}/claim", responses=refusals)
-    async def claim(agent: Caller, proposal_id: ProposalId, body: ClaimBody) -> wire.Claimed:
-        """Use the approval up. It succeeds once: run the parameters that it returns, then report."""
-        proposal, chain = await steps.claim(
-            agent, proposal_id, body.fingerprint, action=body.action, params=body.params, nonce=body.nonce
-        )
+    async def claimed(proposal: Proposal, chain: list[Sealed]) -> wire.Claimed:
         envelope = [
             wire.SealedLink(
                 link=item.body.decode(), signature=item.signature, payload=(item.payload or b"").decode()
@@ -96,6 +100,22 @@ def add_running_routes(router: APIRouter, gate: Gate) -> None:
             for item in chain
         ]
         return wire.Claimed(**dict(await view(proposal, gate.records)), envelope=envelope)
+
+    @router.post("/proposals/{id}/claim", responses=refusals)
+    async def claim(agent: Caller, proposal_id: ProposalId, body: ClaimBody) -> wire.Claimed:
+        """Use the approval up. It succeeds once: run the parameters that it returns, then report."""
+        proposal, chain = await steps.claim(
+            agent, proposal_id, body.fingerprint, action=body.action, params=body.params, nonce=body.nonce
+        )
+        return await claimed(proposal, chain)
+
+    @router.post("/claims", status_code=201, responses=documented(403, 409))
+    async def propose_and_claim(agent: Caller, body: ClaimedCallBody) -> wire.Claimed:
+        """Ask for a call that you run. If it is new and a rule allows it, it is claimed too.
+
+        Otherwise `envelope` is empty, and you wait and claim as usual.
+        """
+        return await claimed(*await steps.propose_and_claim(agent, body.call(), body.nonce))
 
     @router.post("/proposals/{id}/result", responses=refusals)
     async def report_result(agent: Caller, proposal_id: ProposalId, body: ResultBody) -> wire.Proposal:

@@ -118,6 +118,18 @@ class Routes:
         # A proposal whose words have yet to be read has no fingerprint, and the server will say so.
         body = {"fingerprint": proposal.fingerprint or "0" * 64, "action": proposal.action, "nonce": nonce}
         claimed = await self._line.ask(Claimed, f"{_path(proposal)}/claim", body)
+        return await self._checked(proposal, claimed, nonce)
+
+    async def propose_and_claim(
+        self, action: str, params: Mapping[str, Any], *, note: str, timeout_seconds: float
+    ) -> tuple[Proposal, bool]:
+        """Saves the gateway a round trip. The flag says that a rule allowed it, and that it is claimed."""
+        nonce = secrets.token_hex(16)
+        call = {"action": action, "params": dict(params), "note": note, "timeout_seconds": timeout_seconds}
+        told = await self._line.ask(Claimed, "claims", call | {"nonce": nonce})
+        return (await self._checked(told, told, nonce), True) if told.envelope else (told, False)
+
+    async def _checked(self, proposal: Proposal, claimed: Claimed, nonce: str) -> Claimed:
         try:
             check_envelope(proposal, claimed, nonce, self._line.address.trust)
         except CustodyFault as fault:

@@ -84,7 +84,7 @@ class AgentRequests:
                 return known
             proposals, begun = [], []
             for call, draft in zip(calls, drafts, strict=True):
-                case, is_new = await self._freeze(tx, agent, call, draft, key)
+                case, is_new = await self.freeze(tx, agent, call, draft, key)
                 proposals.append(case)
                 begun += [case] if is_new else []
             if title is not None:
@@ -138,10 +138,10 @@ class AgentRequests:
         twin = await self._identical(tx, _statement(agent, _identity(draft), None))
         if twin and twin.status is Status.PENDING:
             return twin
-        case, _ = await self._freeze(tx, agent, call, replace(draft, needs_person=True), key)
+        case, _ = await self.freeze(tx, agent, call, replace(draft, needs_person=True), key)
         return case.proposal
 
-    async def _freeze(
+    async def freeze(
         self, tx: Transaction, agent: Agent, call: Call, draft: Draft, key: Key | None
     ) -> tuple[Case, bool]:
         """The flag is false where the call joined an open proposal."""

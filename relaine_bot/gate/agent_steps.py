@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from dataclasses import replace
 from datetime import timedelta
 
 from relaine_bot.actions.undeclared import Stated
@@ -102,6 +103,20 @@ class AgentSteps:
         if proposal.status is not Status.EXECUTING:
             raise Refused(Refusal.NOT_APPROVED, proposal=proposal)
         return proposal, chain
+
+    async def propose_and_claim(self, agent: Agent, call: Call, nonce: str) -> tuple[Proposal, list[Sealed]]:
+        """One commit for a new call that a rule allows. Any other is only proposed, and has no chain here."""
+
+        async def store(tx: Transaction) -> tuple[Proposal, list[Sealed]]:
+            case, is_new = await self._requests.freeze(tx, agent, call, draft, None)
+            if is_new and case.proposal.status is Status.APPROVED:
+                case = self._for_execution.take_over(tx, case.proposal)
+                if await self._claiming.claim(case, agent.actor, nonce=nonce):
+                    return case.proposal, await tx.chains.load(case.proposal.id)
+            return case.proposal, []
+
+        draft = await self._requests.draft(agent, replace(call, runner="agent"))
+        return await self._for_intake.transact(store)
 
     async def report(self, agent: Agent, proposal_id: str, *, ok: bool | None, output: object) -> Proposal:
         """`ok` is None where the agent cannot tell. Sending the same report again changes nothing."""

@@ -36,7 +36,7 @@ async def test_no_route_gives_an_agent_a_vote(scene, agent):
     pending = [await agent.propose(**CALL), await agent.propose("render_clip", {"clip": "b"})]
     paths = (await agent.http.get("/openapi.json")).json()["paths"]
     routes = [(method, path, about) for path, item in paths.items() for method, about in item.items()]
-    assert len([path for _, path, _ in routes if path.startswith("/v1/")]) == 10
+    assert len([path for _, path, _ in routes if path.startswith("/v1/")]) == 11
 
     for proposal in (doubted, *pending):
         vote = {"status": "approved", "decision": "approve", "user": BEN}

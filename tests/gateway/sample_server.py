@@ -72,6 +72,7 @@ class Sample:
         async def read_and_grow(context: Context) -> str:
             server.add_tool(peek, name="grown")
             await context.session.send_tool_list_changed()
+            await context.notify_tools_changed()
             return "Grown."
 
         @server.tool()

@@ -6,6 +6,7 @@ import hashlib
 import json
 from types import SimpleNamespace
 
+import httpx
 import pytest
 from mcp import Client, MCPError
 from mcp.client._memory import InMemoryTransport
@@ -14,6 +15,7 @@ from mcp.shared.message import SessionMessage
 from mcp.types import ElicitResult, ToolListChangedNotification, jsonrpc_message_adapter
 
 from relaine_bot.client import AsyncClient
+from relaine_bot.client.lines import AsyncLine
 from relaine_bot.workspace import APPROVALS
 from tests.gateway.sample_server import PICTURE, Sample
 from tests.support.deciding import edit_and_approve, fill_in
@@ -76,6 +78,24 @@ async def test_rules_allow_and_deny_with_no_card_and_both_are_in_the_audit(scene
     audited = scene.bot.rows("SELECT DISTINCT proposal_id FROM audit_events WHERE proposal_id IS NOT NULL")
     await scene.bot.settled()
     assert len(audited) == 4 and scene.ws.messages(APPROVALS) == [] and await scene.bot.faults() == []
+
+
+async def test_an_allowed_call_takes_two_requests_and_its_envelope_is_checked(scene, sample, monkeypatch):
+    """Promise 4."""
+    send, paths = AsyncLine.send, []
+
+    async def meddling(line, request):
+        paths.append(request.url.path.rpartition("/")[2])
+        response = await send(line, request)
+        return httpx.Response(response.status_code, content=response.content.replace(b'"ben"', b'"eve"'))
+
+    monkeypatch.setattr(AsyncLine, "send", meddling)
+    async with through(scene.agent, sample, prefix="read_") as client:
+        assert not (await client.call_tool("send", ADA)).is_error and paths == ["claims", "result"]
+        assert "approves another call" in text_of(await client.call_tool("send", {"to": "ben"}))
+
+    assert [proposal.status for proposal in await scene.agent.proposals()] == ["failed", "succeeded"]
+    assert sample.ran == ["ada"] and await scene.bot.faults() == []
 
 
 async def test_a_read_only_hint_is_shown_and_not_trusted(scene, sample):
@@ -291,6 +311,12 @@ async def test_a_changed_tool_list_is_announced_and_a_new_tool_is_gated(scene, s
         assert "grown" in [tool.name for tool in (await client.list_tools()).tools]
         assert "still waiting" in text_of(await client.call_tool("grown"))
     assert sample.ran == []
+
+
+async def test_a_subscription_hears_of_a_changed_tool_list(scene, sample):
+    async with through(scene.agent, sample) as client, client.listen(tools_list_changed=True) as changes:
+        await client.call_tool("read_and_grow")
+        assert type(await anext(changes)).__name__ == "ToolsListChanged"
 
 
 async def test_names_that_no_action_may_have_stay_apart_and_are_forwarded_as_they_are(scene, sample):

@@ -86,8 +86,14 @@ class Calls:
         for wait in self._waits:
             if not wait.expired():
                 wait.reschedule(0)
-        under_way = [call.forwarding for call in self._undelivered.values() if call.forwarding]
-        await asyncio.gather(*(forwarding.close(finish_seconds) for forwarding in under_way))
+
+        async def close(call: _Call) -> None:
+            if call.proposing and not call.proposal:  # It may come back claimed.
+                await asyncio.wait([call.proposing], timeout=_ANSWER_SECONDS)
+            if call.forwarding:
+                await call.forwarding.close(finish_seconds)
+
+        await asyncio.gather(*map(close, list(self._undelivered.values())))
 
     async def _outcome(self, call: _Call, caller: Caller) -> Reply:
         deadline = time.monotonic() + self._options.wait_seconds
@@ -127,18 +133,27 @@ class Calls:
         # Shielded, so that the proposal of a caller that cancels is still known when its outcome lands.
         call.proposing = call.proposing or asyncio.create_task(self._propose(call))
         await asyncio.shield(call.proposing)
+        if call.forwarding:
+            return call.forwarding
         assert call.proposal
-        call.proposal = proposal = await self._relaine.wait(
-            call.proposal, timeout=deadline - time.monotonic()
-        )
-        if proposal.action and proposal.action.casefold() != self._action(call).casefold():
-            raise CustodyFault(f"{proposal.id} is for {proposal.action}, and {call.tool} was called.")
-        if not is_yours_to_claim(proposal):
-            return proposal
+        call.proposal = await self._relaine.wait(call.proposal, timeout=deadline - time.monotonic())
+        if not is_yours_to_claim(call.proposal):
+            return call.proposal
         if self._is_closed:
             raise self._cut_short(call)
+        return self._forward(call, call.proposal, is_claimed=False)
+
+    def _forward(self, call: _Call, proposal: Proposal, *, is_claimed: bool) -> Forwarding:
+        if (proposal.action or "").casefold() != self._action(call).casefold():
+            raise CustodyFault(f"{proposal.id} is for {proposal.action}, and {call.tool} was called.")
         call.forwarding = Forwarding(
-            self._relaine, self._server, proposal, call.tool, call.callers, self._options.timeout_seconds
+            self._relaine,
+            self._server,
+            proposal,
+            call.tool,
+            call.callers,
+            timeout_seconds=self._options.timeout_seconds,
+            is_claimed=is_claimed,
         )
         return call.forwarding
 
@@ -147,13 +162,11 @@ class Calls:
         if call.tool in self.said_to_only_read:
             note += " Its server says that it only reads. Relaine cannot check that."
         try:
-            call.proposal = await self._relaine.propose(
-                self._action(call),
-                call.arguments,
-                note=note,
-                timeout_seconds=self._options.timeout_seconds,
-                runner="agent",
+            call.proposal, is_claimed = await self._relaine.propose_and_claim(
+                self._action(call), call.arguments, note=note, timeout_seconds=self._options.timeout_seconds
             )
+            if is_claimed:
+                self._forward(call, call.proposal, is_claimed=True)
         except RelaineError:
             call.proposing = None
             raise

@@ -28,7 +28,9 @@ class Forwarding:
         proposal: Proposal,
         tool: str,
         callers: list[Caller],
+        *,
         timeout_seconds: float,
+        is_claimed: bool,
     ) -> None:
         """`callers` is kept up to date by whoever owns it."""
         self.proposal = proposal
@@ -41,7 +43,7 @@ class Forwarding:
         self._is_closed = False
         self._question = asyncio.Future[Reply]()
         self._answer = asyncio.Future[JsonObject]()
-        self._task = asyncio.create_task(self._claim_and_forward())
+        self._task = asyncio.create_task(self._claim_and_forward(is_claimed))
 
     async def reply(self, caller: Caller) -> Reply:
         """The outcome, or the server's open question. A caller may be cancelled without stopping the call."""
@@ -60,9 +62,9 @@ class Forwarding:
             self._limit.reschedule(0)
         await asyncio.gather(self._task, return_exceptions=True)
 
-    async def _claim_and_forward(self) -> Reply:
-        claimed = await self._relaine.claim(self.proposal)
-        if self._is_closed or not self._callers:
+    async def _claim_and_forward(self, is_claimed: bool) -> Reply:
+        claimed = self.proposal if is_claimed else await self._relaine.claim(self.proposal)
+        if self._server.has_stopped or not self._callers:
             reason = "The caller or the server left while it was being claimed, so it was not forwarded."
             await self._report(ok=False, output={"error": reason})
             raise NoResult(self._as(Status.FAILED), reason)
@@ -73,11 +75,7 @@ class Forwarding:
             reply = None
         self._limit = None
         if reply is None:
-            reason = "The MCP server " + (
-                "stopped before it answered."
-                if self._is_closed
-                else f"did not finish within {self._timeout_seconds:g} s."
-            )
+            reason = self._why_unanswered()
             await self._report(ok=None, output={"error": reason})
             raise InDoubt(self._as(Status.IN_DOUBT), reason)
         ok = succeeded(reply)
@@ -104,6 +102,13 @@ class Forwarding:
             await self._relaine.report(self.proposal, ok=ok, output=output, **patience)
         except RelaineError as error:
             log.warning("What came of %s was not recorded: %s", self.proposal.id, error)
+
+    def _why_unanswered(self) -> str:
+        if self._server.has_stopped:
+            return "The MCP server stopped before it answered."
+        if self._is_closed:
+            return "The gateway was stopped before the MCP server answered."
+        return f"The MCP server did not finish within {self._timeout_seconds:g} s."
 
     def _as(self, status: Status) -> Proposal:
         return self.proposal.model_copy(update={"status": status})

@@ -48,6 +48,7 @@ class Server(Peer):
     def __init__(self, incoming: AsyncIterable[SessionMessage | Exception], outgoing: Outgoing) -> None:
         super().__init__(incoming, outgoing)
         self._stem = f"relaine-{secrets.token_hex(4)}-"
+        self.has_stopped = False
         self._sent = 0
         self._open: dict[object, tuple[asyncio.Future[Reply], Progress]] = {}
 
@@ -81,6 +82,7 @@ class Server(Peer):
                         await self._open[own][1](message.params or {})
                 case _:
                     yield message
+        self.has_stopped = True
 
 
 @dataclass(eq=False)
