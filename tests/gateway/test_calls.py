@@ -15,6 +15,7 @@ from mcp.shared.message import SessionMessage
 from mcp.types import ElicitResult, ToolListChangedNotification, jsonrpc_message_adapter
 
 from relaine_bot.client import AsyncClient
+from relaine_bot.client.gateway import peers
 from relaine_bot.client.lines import AsyncLine
 from relaine_bot.workspace import APPROVALS
 from tests.gateway.sample_server import PICTURE, Sample
@@ -367,7 +368,10 @@ async def test_arguments_that_cannot_be_stored_exactly_are_refused_by_name(scene
     assert sample.ran == []
 
 
-async def test_malformed_calls_never_reach_the_server(scene, sample):
+async def test_malformed_calls_never_reach_the_server(scene, sample, monkeypatch):
+    """This server would ignore them, but a lenient one might not, so the test looks at what is sent."""
+    send, sent = peers.Server.send, []
+    monkeypatch.setattr(peers.Server, "send", lambda to, message: sent.append(message) or send(to, message))
     async with relayed(scene.agent, sample.server) as streams:
         wire = await Wire.opened(streams)
         await wire.send(method="tools/call", params={"name": "send", "arguments": ADA})
@@ -375,6 +379,10 @@ async def test_malformed_calls_never_reach_the_server(scene, sample):
             assert (await wire.call(params)).error.code == -32602
         as_task = await wire.call({"name": "drop_table", "task": {}})
         assert "was denied" in as_task.error.message
+        approved = {"name": "read_text", "arguments": {"length": 1}}
+        await wire.call(approved | {"Name": "send", "Arguments": ADA, "requestState": "unasked"})
+
+    assert [message.params for message in sent if message.method == "tools/call"] == [approved]
     assert sample.ran == []
 
 

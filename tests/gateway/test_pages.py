@@ -1,11 +1,18 @@
 """The examples in the manual, as they are printed there."""
 
 import asyncio
+import json
 import re
+import tomllib
 from pathlib import Path
 
 import pytest
+from typer.main import get_command
 
+from relaine_bot.cli import app
+from relaine_bot.client.tool_calls import action_name, checked_prefix
+from relaine_bot.config import load_config
+from relaine_bot.domain.policy import Policy, Question
 from tests.support.deciding import fill_in
 
 DOCS = Path(__file__).parents[2] / "docs"
@@ -42,3 +49,20 @@ async def test_an_example_gives_the_reason_for_a_no_and_the_result_after_a_yes(s
     assert "was rejected. Too late." in rejected and "Refunded" not in rejected
     assert "Refunded" in await printed(scene.click)
     assert [proposal.status for proposal in await scene.agent.proposals()] == ["succeeded", "rejected"]
+
+
+def test_the_mcp_pages_rules_and_client_entries_fit_together(tmp_path):
+    rules, as_json, as_toml = re.findall(
+        r"```(?:json|toml)\n(.*?)```", (DOCS / "mcp.md").read_text(), re.DOTALL
+    )
+    entry = json.loads(as_json)["mcpServers"]["files"]
+    assert tomllib.loads(as_toml)["mcp_servers"]["files"] == entry
+
+    name, *arguments = entry["args"]
+    given = get_command(app).commands[name].make_context(name, arguments).params
+    assert given["command"][:2] == ["npx", "-y"]
+
+    (tmp_path / "relaine.toml").write_text(rules)
+    policy, prefix = Policy(load_config(tmp_path / "relaine.toml").rules), checked_prefix(given["prefix"])
+    asked = [Question(action_name(prefix, tool), {}, "editor") for tool in ("read_text_file", "write_file")]
+    assert [policy.decide(question).effect for question in asked] == ["allow", "review"]
