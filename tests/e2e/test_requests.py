@@ -121,6 +121,7 @@ async def test_half_a_character_is_refused_by_name(bot):
     assert bot.rows("SELECT * FROM proposals") == []
 
 
+@pytest.mark.sqlite
 async def test_a_locked_database_is_told_as_such_and_the_bot_recovers(bot):
     with bot.connect() as db:
         db.execute("BEGIN IMMEDIATE")
@@ -131,6 +132,7 @@ async def test_a_locked_database_is_told_as_such_and_the_bot_recovers(bot):
     await bot.add_task()
 
 
+@pytest.mark.sqlite
 async def test_a_database_error_while_reading_is_told_and_loses_nothing(bot):
     await bot.tamper("CREATE TRIGGER broken BEFORE INSERT ON timers BEGIN SELECT RAISE(ABORT, 'disk'); END")
     proposal_id = id_of(await bot.ws.command(ADA, APPROVALS, 'add "Held up"'))
