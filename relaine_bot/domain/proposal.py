@@ -14,7 +14,7 @@ from relaine_bot.custody.links import Actor, Envelope, HandOff, Link, Sealed, St
 from relaine_bot.custody.verifier import verify_chain
 from relaine_bot.domain.ids import Reference, is_person_id
 from relaine_bot.domain.payloads import Batch, Explanation, Member, Receipt, Remark, Request, Snapshot
-from relaine_bot.domain.states import OPEN, Status, may_follow
+from relaine_bot.domain.states import OPEN, RENEWABLE, Status, may_follow
 from relaine_bot.domain.tasks import TASK_ACTION_NAMES
 
 _NAME_THE_SNAPSHOT = (Step.REVIEW, Step.RULE, Step.CLAIM, Step.EXECUTE, Step.RESOLVE)
@@ -195,6 +195,12 @@ class Proposal:
     @property
     def is_open(self) -> bool:
         return self.status in OPEN
+
+    @property
+    def can_be_renewed(self) -> bool:
+        """An agent that was to run its own call has been told that it ended, and must ask again itself."""
+        is_agents_own = self.requester.kind == "agent" and self.snapshot.runner == "agent"
+        return self.status in RENEWABLE and not is_agents_own
 
     @property
     def has_own_card(self) -> bool:

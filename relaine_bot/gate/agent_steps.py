@@ -127,6 +127,12 @@ class AgentSteps:
             if is_as_reported and proposal.result and proposal.result.output == output:
                 return proposal
             is_claimed = any(link.actor == agent.actor for link in proposal.links_of(Step.CLAIM))
+            if is_claimed and ok is not None and proposal.latest_move.step is Step.RESOLVE:
+                # A person's finding stands, but the log keeps that the agent then said otherwise or the same.
+                await case.tx.record(
+                    EventKind.LATE_RESULT, agent.actor, reason=status, proposal_id=proposal.id
+                )
+                return proposal
             is_first_doubt = ok is not None or proposal.status is Status.EXECUTING
             if not (is_claimed and is_first_doubt and may_follow(proposal.status, Step.EXECUTE, status)):
                 raise Refused(Refusal.NOT_CLAIMED, proposal=proposal)

@@ -11,7 +11,7 @@ from relaine_bot.domain.payloads import Request, Snapshot
 from relaine_bot.domain.proposal import Proposal
 from relaine_bot.domain.reading import Reader
 from relaine_bot.domain.refusals import Refusal, Refused
-from relaine_bot.domain.states import RENEWABLE, Status, may_follow
+from relaine_bot.domain.states import Status, may_follow
 from relaine_bot.errors import InvalidInput
 from relaine_bot.gate.clicks import Click, Clicks, adopt_card, require_pending
 from relaine_bot.gate.custodian import Case, Custodian
@@ -90,7 +90,7 @@ class Revising:
             return await self._proposing.freeze(new, self._proposing.settle(_again(seen, click.actor)))
 
         async with self._clicks.admitted(click) as seen:
-            if not can_be_renewed(seen):
+            if not seen.can_be_renewed:
                 raise Refused(Refusal.NOT_RENEWABLE, proposal=seen)
             async with click.in_time():
                 if await self._proposing.hides_task_from(click.actor.id, seen):
@@ -126,12 +126,6 @@ async def withdraw(case: Case, requester: Actor) -> Proposal:
     if not may_follow(case.proposal.status, Step.WITHDRAW, Status.WITHDRAWN):
         raise Refused(Refusal.NOT_PENDING, proposal=case.proposal)
     return await case.end(Step.WITHDRAW, requester, Status.WITHDRAWN, "by_requester")
-
-
-def can_be_renewed(proposal: Proposal) -> bool:
-    """An agent that was to run its own call has been told that it ended, and must ask again itself."""
-    is_agents_own = proposal.requester.kind == "agent" and proposal.snapshot.runner == "agent"
-    return proposal.status in RENEWABLE and not is_agents_own
 
 
 def _first_reason(was: Snapshot) -> str | None:

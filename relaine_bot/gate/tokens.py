@@ -65,6 +65,9 @@ class Tokens:
         if self._store.setting_hash(setting_of(agent)) != agent.hash:
             # Another process may have added it since this one last followed the log.
             await self._store.check_log()
+        if self._store.log_fault:
+            # What was followed before the fault showed may include a forged token.
+            raise self._store.log_fault
         return agent if self._store.setting_hash(setting_of(agent)) == agent.hash else None
 
 

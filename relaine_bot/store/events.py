@@ -6,7 +6,7 @@ from pydantic import ValidationError
 
 from relaine_bot.custody.log import Event, Head, Tip
 from relaine_bot.domain.people import Scope, Viewer
-from relaine_bot.store.connection import Connection, marks
+from relaine_bot.store.connection import Connection, few, marks
 from relaine_bot.store.proposals import few_visible_proposals, visible_proposals
 
 _COLUMNS = ", ".join(Event._fields)
@@ -79,6 +79,7 @@ class Events:
         self, wanted: AuditFilter, scope: Viewer, *, before: int, limit: int
     ) -> list[tuple[Event, str]]:
         conditions: list[tuple[str, list[object]]] = [("position < ?", [before]), *_conditions(wanted)]
+        conditions += await self._shortcuts(wanted)
         if scope is not None:
             visible, values = visible_proposals(scope)
             own = f"person:{scope.user}" if isinstance(scope, Scope) else str(scope.actor)
@@ -95,6 +96,19 @@ class Events:
         bound = [value for _, values in conditions for value in values]
         rows = await self._db.fetch(f"{sql} ORDER BY position DESC LIMIT ?", *bound, limit)
         return [(Event(*row[:-1]), row[-1]) for row in rows]
+
+    async def _shortcuts(self, wanted: AuditFilter) -> list[tuple[str, list[object]]]:
+        """A busy person's events are not searched for an outcome or an action that hardly anything has."""
+        rare = {
+            "status = ?": None if wanted.outcome == REFUSED else wanted.outcome,
+            "action IS NOT NULL AND lower(action) = ?": wanted.action and wanted.action.lower(),
+        }
+        for condition, value in rare.items():
+            sql = f"SELECT proposal_id FROM audit_events WHERE {condition}"
+            if wanted.actor and value and (ids := await few(self._db, sql, value)) is not None:
+                among = f"SELECT position FROM audit_events WHERE proposal_id IN ({marks(ids)})"
+                return [(f"position IN ({among})", ids)]
+        return []
 
 
 def _conditions(wanted: AuditFilter) -> list[tuple[str, list[object]]]:

@@ -221,3 +221,11 @@ async def test_a_doubt_about_an_allowed_call_waits_in_app_home(scene):
     await scene.agent.report(allowed, ok=None)
     await scene.ws.open_home(BEN)
     assert labels(await scene.ws.until(lambda: scene.ws.home(BEN))) == ["It happened", "It did not happen"]
+
+
+async def test_a_result_that_comes_after_a_persons_finding_is_logged_and_changes_nothing(scene):
+    allowed = await scene.agent.claim(await scene.agent.propose("read_file", {}))
+    await scene.agent.report(allowed, ok=None)
+    await scene.click(allowed, "It did not happen")
+    assert (await scene.agent.report(allowed, ok=True)).status == "failed"
+    assert [event["reason"] for event in scene.bot.events("late_result")] == ["succeeded"]

@@ -11,7 +11,6 @@ from relaine_bot.domain.params import ActionSpec
 from relaine_bot.domain.payloads import Snapshot
 from relaine_bot.domain.proposal import Proposal
 from relaine_bot.domain.states import Status
-from relaine_bot.gate.revising import can_be_renewed
 from relaine_bot.gate.spending import Background
 from relaine_bot.slack.views.blocks import (
     Block,
@@ -142,7 +141,7 @@ class Card:
             ("Withdraw", Button.WITHDRAW, (self.is_pending or is_unclaimed) and proposal.requesting_people),
             ("It happened", Button.HAPPENED, is_in_doubt),
             ("It did not happen", Button.DID_NOT_HAPPEN, is_in_doubt),
-            ("Propose again", Button.AGAIN, can_be_renewed(proposal) and not self.renewed_as),
+            ("Propose again", Button.AGAIN, proposal.can_be_renewed and not self.renewed_as),
         ]
         reject = [button("Reject", Button.REJECT, reference, "danger")] if self.is_pending else []
         return reject + [button(text, action, reference) for text, action, is_offered in offers if is_offered]
