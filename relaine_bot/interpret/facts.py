@@ -53,7 +53,9 @@ def find_facts(text: Text, context: Context) -> list[Fact]:
         fact.kind == DATE_FORMAT and fact.role is Role.FIRM and fact.value != today for fact in facts
     )
     if has_cue("condition", text.masked) and text.is_one_sentence:
+        # In "cancel #3 unless @ana objects", nothing is cancelled and Ana is given nothing.
         facts = [fact for fact in facts if fact.kind != "status"]
+        facts = [fact for fact in facts if fact.kind != PERSON_FORMAT or fact.role is not Role.POSSIBLE]
     elif has_deadline:
         # "Must be done by Friday" is not done.
         facts = [fact for fact in facts if fact.kind != "status" or fact.value in ("open", "cancelled")]

@@ -90,12 +90,15 @@ def _starts(masked: str, taken: set[int], preambles: Sequence[Span], beyond: int
 def _ends(masked: str, taken: set[int], details: Sequence[Fact], preambles: Sequence[Span]) -> list[int]:
     stops = {match.start() for match in _CLAUSE_END.finditer(masked)} | {start for start, _ in preambles}
     stops |= {match.start() for language in languages() for match in language.cues["reason"].finditer(masked)}
-    # "Answer Karen tomorrow about the car" does not end at "tomorrow".
-    stops |= {
-        fact.end for fact in details if fact.end + 1 not in taken and not after("continues", masked, fact.end)
-    }
+    stops |= {fact.end for fact in details if fact.end + 1 not in taken and not _goes_on(masked, fact)}
     ends = {_trimmed(masked, stop, taken) for stop in stops}
     return sorted(end for end in ends if not has_cue("dangling", masked[:end]))
+
+
+def _goes_on(masked: str, fact: Fact) -> bool:
+    """A title runs past the day in "answer Karen tomorrow about the car", but not past a deadline."""
+    is_deadline = before("deadline", masked, fact.end - len(fact.words))
+    return bool(after("continues", masked, fact.end)) and not is_deadline
 
 
 def _trimmed(masked: str, end: int, taken: set[int]) -> int:

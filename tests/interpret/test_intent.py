@@ -93,6 +93,7 @@ async def test_actions_on_offer(read, faulty_ollama, text, choices):
         ("the database needs to be upgraded by Friday", "the database needs to be upgraded"),
         ("have <@U1> write the report by Friday", "write the report"),
         ("I promised Acme a quote, don't let me forget", "I promised Acme a quote"),
+        ("il faut relancer Acme avant jeudi, ce n'est pas urgent", "relancer Acme"),
         ('add "Plan" for Bob', "Plan"),
         ("could you remind me that the audit is on 3 April?", "the audit"),
         ("I said set a reminder to pack", "pack"),

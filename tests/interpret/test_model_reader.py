@@ -82,6 +82,7 @@ async def test_what_is_left_out_is_pointed_out(read):
     ("text", "title", "words"),
     [
         ('add "Plan" for Christmas', "Plan", "“for Christmas”"),
+        ("add send the invoice by Tuesday for Ben", "send the invoice", "“for Ben”"),
         ("buy milk and remind me to call Bob", "call Bob", "“buy milk and”"),
     ],
 )
@@ -96,6 +97,12 @@ async def test_prose_that_strays_gives_way_to_the_requesters_words(read, title):
     text = "Le site est tombé cette nuit. Il faut ajouter une alerte avant vendredi."
     reading = await read(text, "create_task", title=title, description="It was stuck for ages.")
     assert reading.params == {"title": "ajouter une alerte", "description": text, "due": FRIDAY}
+
+
+@pytest.mark.parametrize("day", ["Sunday 3 weeks after May 15", "first week of May on Friday"])
+async def test_half_a_date_is_a_question(read, day):
+    reading = await read(f'add "Plan" {day}', "create_task", title="Plan")
+    assert (reading.outcome, reading.params) == ("needs_input", {"title": "Plan"})
 
 
 async def test_short_request_offers_its_own_words_as_titles(read, faulty_ollama):
@@ -160,6 +167,8 @@ async def test_update_changes_only_what_is_asked(read, text, change):
         "#3 is not done",
         "#3 n'est pas terminée",
         "close #3 if the tests pass",
+        "I wish #3 was done",
+        "close #3 unless <@U1> objects",
         "#3 was closed by mistake",
         "I won't finish #3 by Friday",
         "close #3 and #4",
@@ -167,7 +176,7 @@ async def test_update_changes_only_what_is_asked(read, text, change):
     ],
 )
 async def test_nothing_is_closed_in_doubt(read, text):
-    reading = await read(text, "update_task", task_id=3, status="done")
+    reading = await read(text, "update_task", task_id=3, status="done", assignee="<@U1>")
     assert reading.outcome in ("needs_input", "unsupported")
 
 

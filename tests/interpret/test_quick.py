@@ -55,6 +55,7 @@ NEW_TASKS = {
     "add upgrade to 3.11": {"title": "upgrade to 3.11"},
     "ajoute passer au 3.11": {"title": "passer au 3.11"},
     "add raise prices by 2.5": {"title": "raise prices by 2.5"},
+    "ajoute signer le 12 janvier, 2028": {"title": "signer", "due": "2028-01-12"},
     "add paint the 3rd floor": {"title": "paint the 3rd floor"},
     "add offer support 24/7": {"title": "offer support 24/7"},
     "add read https://a.example/?d=2026-05-01": {"title": "read https://a.example/?d=2026-05-01"},
