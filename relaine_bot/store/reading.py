@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
-from functools import cache
 
 from relaine_bot.store.agents import Agents
 from relaine_bot.store.archive import Archive
@@ -40,14 +39,16 @@ class Tables:
 class Database:
     def __init__(self, idle: asyncio.Queue[Connection]) -> None:
         self._idle = idle
-        self._tables_of = cache(Tables)
+        self._tables: dict[Connection, Tables] = {}
 
     @asynccontextmanager
     async def read(self) -> AsyncIterator[Tables]:
         connection = await self._idle.get()
         try:
             await connection.begin_read()
-            yield self._tables_of(connection)
+            if connection not in self._tables:
+                self._tables[connection] = Tables(connection)
+            yield self._tables[connection]
         finally:
             # Shielded, or a cancelled reader would hand on a connection that is stuck in the past.
             await asyncio.shield(self._release(connection))
