@@ -240,3 +240,18 @@ def test_the_manuals_commands_are_drafts(quickly):
     table = manual.partition("## Quick syntax")[2].partition("A day, a person")[0]
     outcomes = {command: quickly(command).outcome for command in table.split("`")[1::2]}
     assert set(outcomes.values()) == {"draft"}, outcomes
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "make a task for myself to water the plants",
+        "set a reminder that I have to water the plants",
+        "remind me later on to water the plants",
+        "set a reminder for 40 minutes to water the plants",
+        "remind me to water the plants after two hours",
+        "I said remind me to water the plants",
+    ],
+)
+def test_the_words_that_ask_or_say_when_stay_out_of_the_title(quickly, text):
+    assert quickly(text).params["title"] == "water the plants"
