@@ -1,6 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
+# Tests spend much of their time waiting, so three at once suit even two cores.
+PYTEST := $(BIN)/pytest -q --numprocesses=3 --dist=worksteal
 
 .PHONY: demo install test test-postgres test-install lint bench
 
@@ -10,10 +12,10 @@ demo: install
 install: .venv/.runtime
 
 test: .venv/.development
-	$(BIN)/pytest -q --numprocesses=logical --maxprocesses=4 --dist=worksteal $(ARGS)
+	$(PYTEST) $(ARGS)
 
 test-postgres: .venv/.development
-	$(BIN)/pytest -q --numprocesses=logical --maxprocesses=4 --dist=worksteal --postgres $(ARGS)
+	$(PYTEST) --postgres $(ARGS)
 
 test-install: .venv/.development
 	$(BIN)/pytest -q --numprocesses=2 -m install tests/e2e/test_install.py

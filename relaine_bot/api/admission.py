@@ -104,7 +104,10 @@ class Admission:
 
 
 def _unauthorised() -> Response:
-    detail = "Send `Authorization: Bearer TOKEN`, with a token from `relaine agent add` that is not revoked."
+    detail = (
+        "The token is missing, revoked or another installation's. Get one from `relaine agent add`, and send "
+        "it as `Authorization: Bearer TOKEN`. Relaine's own clients read it from RELAINE_TOKEN."
+    )
     return problem(401, "unauthorized", detail, headers={"WWW-Authenticate": "Bearer"})
 
 

@@ -26,10 +26,17 @@ async def add_agent(typed: str, actions: list[str], owner: str | None, *, as_jso
             f"--owner takes a Slack user id, such as U024BE7LH, and not {owner!r}. "
             "In Slack, open the person's profile and choose Copy member ID."
         )
-    async with open_for_writing(Settings.load(demo=demo), _now) as (store, _):
+    settings = Settings.load(demo=demo)
+    is_new = not settings.keys_dir.exists()
+    async with open_for_writing(settings, _now) as (store, _):
         token = await Tokens(store).add(name, globs, owner_id)
     print(json.dumps({"name": name, "token": token}) if as_json else token)
     print(f"Added {name}. Give it this token as RELAINE_TOKEN. It cannot be shown again.", file=sys.stderr)
+    if is_new and not demo:
+        print(
+            f"That began a new installation in {settings.data_dir}. For the demo, add --demo.",
+            file=sys.stderr,
+        )
 
 
 async def revoke_agent(typed: str, *, demo: bool) -> None:

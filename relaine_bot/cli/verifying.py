@@ -36,12 +36,24 @@ async def print_verdict(
     counts = {"events": verdict.events, "proposals": verdict.proposals, "links": verdict.links}
     if as_json:
         faults = list(map(_fault, verdict.faults))
-        print(json.dumps({"ok": not faults, **counts, "faults": faults, "unchecked": verdict.unchecked}))
+        print(
+            json.dumps(
+                {
+                    "ok": not faults,
+                    **counts,
+                    "lost": verdict.lost,
+                    "faults": faults,
+                    "unchecked": verdict.unchecked,
+                }
+            )
+        )
     else:
         for fault in verdict.faults:
             print(visible(str(fault)))
         checked = ", ".join(f"{name}: {count:,}" for name, count in counts.items())
         print(f"{'Verification failed' if verdict.faults else 'Everything verifies'} ({checked}).")
+        if verdict.lost:
+            print(f"But history is missing: a restore lost {verdict.lost:,} events.")
         if verdict.unchecked:
             print("Not checked:", *map(visible, verdict.unchecked), sep="\n- ")
     return not verdict.faults

@@ -18,6 +18,8 @@ class Verdict:
     events: int = 0
     proposals: int = 0
     links: int = 0
+    # Events that a restore from a backup left out.
+    lost: int = 0
     faults: list[CustodyFault] = field(default_factory=list)
     # Sentences that say what a clean result still leaves open.
     unchecked: list[str] = field(default_factory=list)
@@ -30,6 +32,7 @@ class Verdict:
 
     def close(self, walk: LogWalk) -> None:
         self.events = walk.events
+        self.lost = sum(map(len, walk.lost))
         self.faults[:0] = [walk.fault] if walk.fault else []
         self.unchecked += [
             f"Events {lost.start:,} to {lost.stop - 1:,}, which were lost when a backup was restored."

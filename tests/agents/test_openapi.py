@@ -22,6 +22,7 @@ def best_bodies(proposal):
     """For each route that takes a body, one that it accepts, so that the walk reaches the gate itself."""
     return {
         "propose": [CALL, {"text": f"approve {proposal.id}"}],
+        "propose_and_claim": [CALL | {"nonce": "0" * 32}],
         "propose_batch": [{"title": "Approved", "calls": [CALL]}],
         "claim": [{"fingerprint": proposal.fingerprint}],
         "report_result": [{"ok": True, "output": {"decision": "approve"}}],

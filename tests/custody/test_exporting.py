@@ -161,7 +161,7 @@ async def test_the_page_shows_text_as_text_and_fetches_nothing(settings, history
     await page.goto((tmp_path / "all.html").as_uri())
 
     assert len(fetched) == 1 and await page.locator("script, dd b:text('it')").count() == 0
-    assert "Every step is signed and unaltered" in await page.inner_text(".verdict")
+    assert "signed and unaltered, but a restore lost 2 events" in await page.inner_text(".verdict")
     assert "=Renew <b>it</b>" in await page.text_content(f"#{history.ids['updated']} dl")
     steps = await page.locator(f"#{history.ids['bought']} li > b").all_text_contents()
     assert steps[3:] == [

@@ -81,7 +81,7 @@ async def test_put_back_by_hand_it_runs_nothing_until_it_is_restored(idle_bot, m
 
     shutil.copy("backup.db", bot.data / "relaine.db")
     await bot.restart()
-    with pytest.raises(CustodyFault, match="audit log is broken"):
+    with pytest.raises(CustodyFault, match="Custody fault in the audit log"):
         await (await Stage.set(bot)).claim(approved)
     with pytest.raises(SettingsError, match="running"):
         await restore(Path("backup.db"), demo=False)

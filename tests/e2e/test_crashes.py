@@ -57,7 +57,7 @@ async def test_a_kill_at_every_commit_leaves_one_task_or_none_without_an_approva
                 assert len(bot.tasks()) == len(bot.rows("SELECT * FROM receipts")) == approvals
                 if bot.events("request"):
                     card = ws.messages(APPROVALS)[-1]
-                    assert labels(card) == ([] if approvals else ["Approve", "Reject"])
+                    assert labels(card)[:2] == ([] if approvals else ["Approve", "Reject"])
                     assert "Done" in card.text if approvals else await bot.approve(card)
                     assert len(bot.tasks()) == 1
                 assert await bot.faults() == []

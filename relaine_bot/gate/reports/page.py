@@ -84,11 +84,12 @@ def _title(scope: Scope) -> str:
 
 def _verdict(verdict: Verdict) -> Markup:
     counts = {"proposal": verdict.proposals, "signed step": verdict.links, "event": verdict.events}
+    heading = "This evidence does not verify" if verdict.faults else "Every step is signed and unaltered"
+    if verdict.lost and not verdict.faults:
+        heading = f"What remains is signed and unaltered, but a restore lost {verdict.lost:,} events"
     return tag(
         f"section.verdict.{'bad' if verdict.faults else 'good'}",
-        tag(
-            "h2", "This evidence does not verify" if verdict.faults else "Every step is signed and unaltered"
-        ),
+        tag("h2", heading),
         tag(
             "p", " · ".join(f"{count:,} {name}{'' if count == 1 else 's'}" for name, count in counts.items())
         ),

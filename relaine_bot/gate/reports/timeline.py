@@ -139,7 +139,9 @@ def _detail(link: Link) -> Content:
 
 
 def _title(snapshot: Snapshot | None) -> str:
-    return _spoken(snapshot.action).capitalize() if snapshot else "A request"
+    if snapshot is None:
+        return "A request"
+    return _spoken(snapshot.action).capitalize() if snapshot.runner == "task" else snapshot.action
 
 
 def _facts(snapshot: Snapshot, fingerprint: str | None, names: Names) -> Iterator[Markup]:

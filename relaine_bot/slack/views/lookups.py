@@ -86,6 +86,8 @@ def verdict(found: Verdict, head: Head | None) -> Message:
     checked = (
         f"Audit events: {found.events:,}. Proposals: {found.proposals:,}. Signed links: {found.links:,}."
     )
+    if found.lost:
+        checked += f" *Lost in a restore: {found.lost:,} events.*"
     if not found.faults:
         blocks = [section("🔒 *Everything verifies.*"), context(checked)]
         return Message("Everything verifies.", blocks + (checkpoint(head).blocks if head else []))
