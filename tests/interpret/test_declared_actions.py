@@ -170,5 +170,5 @@ async def test_ollama_accepts_what_is_sent_for_an_awkward_schema(real_model, con
     readers = Readers([CREATE_TASK, UPDATE_TASK, ActionSpec("stamp", "Stamp a code", AWKWARD)], model)
     reading = await readers.read("Stamp a code: the code is 12", context)
     await model.close()
-    # Whether so small a model fills it in well is measured elsewhere.
-    assert reading.action == "stamp" and reading.outcome != "error"
+    # A schema that Ollama cannot turn into a grammar is an error, whichever action the model would choose.
+    assert reading.read_by.digest and reading.outcome != "error"
