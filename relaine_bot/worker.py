@@ -67,6 +67,8 @@ class Worker(Generic[Job]):
         self._nudge: asyncio.TimerHandle | None = None
         self._running: dict[Job, asyncio.Task[None]] = {}
         self._resting: dict[Job, _Rest] = {}
+        # Whether the last look left something for later. If not, the end of a job is no reason to look again.
+        self._has_backlog = False
         self._woken = asyncio.Event()
         self._loop: asyncio.Task[None] | None = None
 
@@ -112,6 +114,7 @@ class Worker(Generic[Job]):
                     await self._woken.wait()
 
     async def _start_jobs(self) -> bool:
+        self._has_backlog = True
         if len(self._running) >= self._at_once:
             return False
         # Jobs that keep failing, or that are another's, must not hide the ones behind them.
@@ -136,7 +139,9 @@ class Worker(Generic[Job]):
             for job in found
             if job not in self._running and max(self._rest(job).until, self._others.get(job, 0)) <= now
         ]
-        for job in ready[: self._at_once - len(self._running)]:
+        begun = ready[: self._at_once - len(self._running)]
+        self._has_backlog = len(begun) < len(found) or len(found) == limit
+        for job in begun:
             self._running[job] = asyncio.create_task(self._attempt(job))
         return bool(ready)
 
@@ -160,7 +165,8 @@ class Worker(Generic[Job]):
             self._resting[job] = _Rest(time.monotonic() + (asked or backoff), backoff)
         finally:
             del self._running[job]
-            self.wake()
+            if self._has_backlog or job in self._resting:
+                self.wake()
 
     def _report(self, error: Exception, job: Job | None) -> None:
         if isinstance(error, RelaineError):

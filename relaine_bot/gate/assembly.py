@@ -13,6 +13,7 @@ from relaine_bot.domain.people import Directory
 from relaine_bot.domain.policy import Policy
 from relaine_bot.domain.reading import Interpreter
 from relaine_bot.domain.states import Status
+from relaine_bot.domain.tasks import TASK_ACTION_NAMES
 from relaine_bot.gate.access import Access
 from relaine_bot.gate.agent_requests import AgentRequests
 from relaine_bot.gate.agent_steps import AgentSteps
@@ -150,8 +151,12 @@ class Gate:
             if status == Status.RECEIVED:
                 self._reader.wake(proposal_id)
             elif status == Status.APPROVED:
-                self._executor.wake()
-                self._caller.wake()
+                is_task = any(
+                    event.action in TASK_ACTION_NAMES
+                    for event, _ in committed.recorded
+                    if event.proposal_id == proposal_id
+                )
+                (self._executor if is_task else self._caller).wake()
 
     def _nudge(self, written_elsewhere: list[tuple[Event, str]]) -> None:
         for proposal_id, status in _latest_statuses(written_elsewhere).items():

@@ -1,17 +1,29 @@
 """Turns stored rows into a proposal that can be believed, or raises."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
+
+from cachetools import LRUCache
 
 from relaine_bot.custody.faults import BrokenLink, Defect, Quarantined
 from relaine_bot.custody.keys import Trust
 from relaine_bot.custody.links import Envelope, Sealed, Step
-from relaine_bot.custody.verifier import verify_seal
+from relaine_bot.custody.verifier import verify_next, verify_seal
 from relaine_bot.domain.proposal import Proposal, verify_proposal
 from relaine_bot.domain.purchases import Purchase
 from relaine_bot.errors import InvalidInput
 from relaine_bot.store.proposals import ProposalRow
 from relaine_bot.store.reading import Tables
+
+
+class _Verified(NamedTuple):
+    trust: Trust
+    chain: list[Sealed]
+    proposal: Proposal
+
+
+_LATELY_VERIFIED: LRUCache[str, _Verified] = LRUCache(256)
+_REMEMBERED_BYTES = 16_000
 
 
 class UnknownProposal(InvalidInput):
@@ -48,7 +60,7 @@ class Stored:
     def replay(self, trust: Trust) -> Proposal:
         """Check the chain alone."""
         try:
-            return verify_proposal(self.proposal_id, self.chain, trust)
+            return _verified(self.proposal_id, self.chain, trust)
         except BrokenLink as fault:
             raise self._on_record(fault, trust) or fault from None
 
@@ -67,6 +79,20 @@ class Stored:
             if link.step is Step.QUARANTINE:
                 return Quarantined.told_by(link, found.verified)
         return None
+
+
+def _verified(proposal_id: str, chain: list[Sealed], trust: Trust) -> Proposal:
+    """Each step loads the whole chain afresh. Bytes that these very keys have passed need no second check."""
+    known = _LATELY_VERIFIED.get(proposal_id)
+    if known and known.trust is trust and chain[: len(known.chain)] == known.chain:
+        proposal = known.proposal
+        for sealed in chain[len(known.chain) :]:
+            proposal = proposal.after(verify_next(sealed, trust, after=proposal.envelope))
+    else:
+        proposal = verify_proposal(proposal_id, chain, trust)
+    if sum(len(sealed.payload or b"") for sealed in chain) <= _REMEMBERED_BYTES:
+        _LATELY_VERIFIED[proposal_id] = _Verified(trust, chain, proposal)
+    return proposal
 
 
 def verify_against_log(stored: Stored, logged: list[str], trust: Trust) -> Proposal:
