@@ -3,6 +3,8 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 # Tests spend much of their time waiting, so three at once suit even two cores.
 PYTEST := $(BIN)/pytest -q --numprocesses=3 --dist=worksteal
+# Without cached bytecode, each process that a test starts would compile every library again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo install test test-postgres test-install lint bench
 

@@ -10,7 +10,8 @@ from importlib.util import find_spec
 from pydantic import SecretStr
 
 from relaine_bot.custody.keyring import Keyring
-from relaine_bot.custody.keys import Role
+from relaine_bot.custody.keys import Role, Trust
+from relaine_bot.custody.log import Head
 from relaine_bot.errors import SettingsError
 from relaine_bot.settings import Settings
 from relaine_bot.store.connection import Connection, SqliteConnection, writing
@@ -51,6 +52,9 @@ async def open_for_writing(settings: Settings, clock: Clock) -> AsyncIterator[tu
                 keyring = await _keys_for_server(settings, connection)
         else:
             keyring = _keys_for_file(settings)
+            async with connected(connect) as connection:
+                await migrate(connection)
+                _require_its_keys(await Events(connection).head(), keyring.trust, settings)
             with _setting_up(settings):
                 peers = FolderPeers(settings.data_dir / "locks", stack.enter_context(ExitStack()))
         ledger = Ledger(keyring.trust, keyring.signer(Role.AUDIT), keyring.head_file)
@@ -132,12 +136,8 @@ async def _keys_for_server(settings: Settings, connection: Connection) -> Keyrin
                 )
             _make_keys(settings)
         keyring = Keyring(settings.keys_dir)
-        kept, stored = keyring.head_file.read(), await events.head()
-        if stored and stored.installation != kept.installation:
-            raise SettingsError(
-                f"The keys in {settings.keys_dir} belong to another installation than the database does. "
-                "Every replica needs a copy of the same keys folder."
-            )
+        kept = keyring.head_file.read()
+        _require_its_keys(await events.head(), keyring.trust, settings)
         if is_new and kept.position:
             raise SettingsError(
                 f"The keys in {settings.keys_dir} have a history, but the database is empty. To bring it "
@@ -146,6 +146,18 @@ async def _keys_for_server(settings: Settings, connection: Connection) -> Keyrin
         if is_new:
             await events.set_head(kept)
     return keyring
+
+
+def _require_its_keys(stored: Head | None, trust: Trust, settings: Settings) -> None:
+    """With the wrong keys a sound log looks broken, and to record that fault would really break it."""
+    if stored is None or (stored.installation == trust.installation and stored.key_id in trust.by_id):
+        return
+    is_ours = stored.installation == trust.installation
+    cause = "are from before a rotation" if is_ours else "belong to another installation"
+    raise SettingsError(
+        f"The keys in {settings.keys_dir} did not sign the database's head: they {cause}, or the head was "
+        "altered. Put this installation's current keys folder there. Nothing was written."
+    )
 
 
 def _make_keys(settings: Settings) -> None:

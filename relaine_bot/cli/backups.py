@@ -14,7 +14,7 @@ from relaine_bot.cli.keys import require_keys
 from relaine_bot.cli.progress import progress_bar
 from relaine_bot.custody.disk import put_in_place, sync
 from relaine_bot.custody.faults import CustodyFault
-from relaine_bot.custody.keyring import Keyring
+from relaine_bot.custody.keyring import HEAD_FILE, Keyring
 from relaine_bot.custody.log import Head
 from relaine_bot.domain.text import visible
 from relaine_bot.errors import InvalidInput, SettingsError
@@ -68,6 +68,11 @@ async def restore(backup: Path, *, demo: bool) -> None:
                     _replace_file(settings.database_path, copy)
             keyring.head_file.advance(restored.head)
     _tell(restored)
+    if settings.database_url:
+        print(
+            "Replicas that use the old database cannot be seen from here, and would go on acting. Stop each, "
+            f"and give it the new RELAINE_DATABASE_URL and a copy of {settings.keys_dir / HEAD_FILE}."
+        )
 
 
 async def _head_being_replaced(settings: Settings) -> Head | None:

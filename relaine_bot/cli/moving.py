@@ -10,6 +10,7 @@ from relaine_bot.installation import alone, connector
 from relaine_bot.settings import Settings
 from relaine_bot.store.connection import SqliteConnection
 from relaine_bot.store.copy import copy_database, is_empty
+from relaine_bot.store.events import Events
 from relaine_bot.store.reading import Connect, connected, open_database
 
 
@@ -25,7 +26,11 @@ async def move_to_postgres() -> None:
 
     async with alone(settings), connected(target) as server:
         if not await is_empty(server):
-            raise SettingsError("The database in RELAINE_DATABASE_URL is not empty. Nothing was moved.")
+            hint = "" if live.exists() else " If an earlier move filled it, check it with: relaine verify"
+            raise SettingsError(
+                f"The database in RELAINE_DATABASE_URL is not empty. Nothing was moved.{hint}"
+            )
+        await _require_whole(live if live.exists() else aside, keyring)
         # Otherwise this is a second try, after one that was interrupted.
         if live.exists():
             await _set_aside(live, aside)
@@ -48,6 +53,16 @@ async def move_to_postgres() -> None:
     else:
         print("Everything verifies.")
     print(f"The old file is now {aside}, which Relaine never serves. Keep RELAINE_DATABASE_URL set.")
+
+
+async def _require_whole(source: Path, keyring: Keyring) -> None:
+    async with connected(lambda: SqliteConnection.open(source)) as file:
+        tip = await Events(file).tip()
+    if (tip.position if tip else 0) < keyring.head_file.read().position:
+        raise SettingsError(
+            f"{source} is an older copy: its log falls short of the head kept beside the keys. Nothing was "
+            "moved. If there is no newer one, give this file to: relaine restore"
+        )
 
 
 async def _set_aside(live: Path, aside: Path) -> None:

@@ -12,7 +12,7 @@ from relaine_bot.custody.faults import BrokenExport, BrokenLink, BrokenLog, Brok
 from relaine_bot.custody.keyring import TRUST_FILE
 from relaine_bot.custody.keys import Trust
 from relaine_bot.custody.log import Head
-from relaine_bot.domain.export_check import check_export
+from relaine_bot.domain.export_check import NO_WITNESS, check_export
 from relaine_bot.domain.replay import Verdict
 from relaine_bot.domain.text import visible
 from relaine_bot.errors import InvalidInput
@@ -88,7 +88,10 @@ async def _of_store(settings: Settings, trusted: Trust | None, checkpoints: Sequ
             return Verdict(faults=[fault], unchecked=["The database."])
         verification = Verification(database, Records(database, trust, None), trust, keyring.head_file)
         with progress_bar("Verifying") as bar:
-            return await verification.verify(None, checkpoints=checkpoints, progress=bar)
+            verdict = await verification.verify(None, checkpoints=checkpoints, progress=bar)
+    if not checkpoints:
+        verdict.unchecked.append(NO_WITNESS)
+    return verdict
 
 
 def _fault(fault: CustodyFault) -> JsonObject:

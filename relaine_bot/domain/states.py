@@ -48,7 +48,7 @@ _TRANSITIONS: _Table = {
         Step.CLAIM: {Status.EXECUTING, Status.STALE, Status.EXPIRED, Status.FAILED},
         Step.EXPIRE: {Status.EXPIRED},
         Step.WITHDRAW: {Status.WITHDRAWN},
-        Step.RESTORE: {Status.IN_DOUBT},
+        Step.RESTORE: {Status.IN_DOUBT, Status.EXPIRED},
     },
     Status.EXECUTING: {
         Step.EXECUTE: {Status.SUCCEEDED, Status.FAILED, Status.STALE, Status.IN_DOUBT, Status.APPROVED},
@@ -81,6 +81,9 @@ def may_follow(before: Status | None, step: Step, after: str) -> bool:
     return after in _ALLOWED.get(before, {}).get(step, ())
 
 
-def after_restore(before: Status) -> Status:
+def after_restore(before: Status, *, is_task: bool) -> Status:
+    if before is Status.APPROVED:
+        # A task is written to the very database that was restored, so there is nothing to find out.
+        return Status.EXPIRED if is_task else Status.IN_DOUBT
     [after] = _TRANSITIONS[before][Step.RESTORE]
     return after

@@ -72,7 +72,8 @@ async def record_restore(
         ]
         for proposal_id in waiting:
             case = await custodian.open(tx, proposal_id)
-            status = after_restore(case.proposal.status)
+            frozen = case.proposal.frozen
+            status = after_restore(case.proposal.status, is_task=bool(frozen and frozen.runner == "task"))
             await tx.timers.clear(proposal_id)
             await case.end(Step.RESTORE, OPERATOR, status, "restored")
             stopped[status] += 1

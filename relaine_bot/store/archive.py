@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from relaine_bot.custody.export_format import Entry
 from relaine_bot.custody.links import Sealed, Step
-from relaine_bot.custody.log import Event
+from relaine_bot.custody.log import RESTORATION, Event
 from relaine_bot.domain.people import Viewer
 from relaine_bot.domain.purchases import Purchase
 from relaine_bot.domain.states import OPEN
@@ -60,14 +60,21 @@ class Archive:
         ]
 
     async def period(self, since: str | None, until: str | None) -> tuple[int, int] | None:
-        """The first and last positions of events from `since` up to, but not at, `until`."""
+        """The first and last positions of events from `since` up to, but not at, `until`.
+
+        Where a restore lost events that may have been in the period, it takes in both sides of that gap.
+        """
         bounds = {"at >= ?": since, "at < ?": until}
         where = " AND ".join(condition for condition, value in bounds.items() if value)
         [[first, last]] = await self._db.fetch(
             f"SELECT MIN(position), MAX(position) FROM audit_events WHERE {where}",
             *filter(None, bounds.values()),
         )
-        return (first, last) if first else None
+        positions = [first, last] if first else []
+        for before, before_at, after, after_at in await self._gaps():
+            if (not since or after_at >= since) and (not until or before_at < until):
+                positions += [before, after]
+        return (min(positions), max(positions)) if positions else None
 
     async def active(self, proposal_ids: Sequence[str], first: int, last: int) -> set[str]:
         """Those of these proposals that have an event between the two positions."""
@@ -138,6 +145,15 @@ class Archive:
 
     async def agents(self) -> list[Row]:
         return await self._db.fetch("SELECT name, token_hash, record FROM agents ORDER BY name")
+
+    async def _gaps(self) -> list[Row]:
+        return await self._db.fetch(
+            """SELECT prior.position, prior.at, e.position, e.at FROM audit_events AS e
+               JOIN audit_events AS prior
+                 ON prior.position = (SELECT MAX(position) FROM audit_events WHERE position < e.position)
+               WHERE e.kind = ? AND prior.position < e.position - 1""",
+            RESTORATION,
+        )
 
     async def _followed(self, positions: Sequence[int], last: int) -> set[int]:
         rows = await self._db.fetch(

@@ -3,12 +3,15 @@
 import csv
 import json
 import shutil
+from io import BytesIO
+from itertools import pairwise
 from pathlib import Path
 
 import pytest
 
 from relaine_bot.cli.exporting import scope_of
 from relaine_bot.custody.export_format import Scope
+from relaine_bot.domain.export_check import check_export
 from relaine_bot.errors import InvalidInput
 from relaine_bot.gate.reports.table import _cell
 from relaine_bot.workspace import BEN
@@ -71,6 +74,20 @@ def test_one_proposals_file_holds_nothing_of_any_other(exports, history):
     events = [json.loads(line)["event"] for line in exports["proposal"].splitlines()[1:-1]]
     assert {event["proposal_id"] for event in events} == {history.ids["bought"]}
     assert [event["kind"] for event in events].count("refusal") == 1
+
+
+async def test_a_period_that_a_restore_cut_into_says_what_was_lost(settings, exports, trust):
+    events = [json.loads(line)["event"] for line in exports["whole"].splitlines()[1:-1]]
+    [(before, restored)] = [pair for pair in pairwise(events) if pair[1]["kind"] == "restoration"]
+    at, later = restored["at"], events[-1]["at"]
+    cases = [({"until": at}, 2), ({"since": at}, 2), ({"since": at, "until": at}, 2)]
+    for bounds, lost in (*cases, ({"until": before["at"]}, 0), ({"since": later}, 0)):
+        verdict = check_export(BytesIO(await exported(settings, Scope(**bounds))), trust)
+        assert (verdict.faults, verdict.lost) == ([], lost), bounds
+
+
+def test_the_live_check_says_that_only_a_checkpoint_shows_a_rollback(settings, relaine):
+    assert "Only a checkpoint" in relaine("verify").out
 
 
 def test_a_log_that_was_cut_is_exported_whole_but_never_sealed(settings, history, relaine):
@@ -151,6 +168,7 @@ def test_the_table_names_the_demos_people_and_holds_no_formula(settings, relaine
         r"\u{0009}=1",
         r"\u{000D}=1",
     ]
+    assert _cell('a;=1+1; @b;"-1";c-d') == "a;'=1+1;' @b;'\"-1\";c-d"
 
 
 async def test_the_page_shows_text_as_text_and_fetches_nothing(settings, history, page, tmp_path):  # noqa: F811

@@ -13,7 +13,9 @@ from relaine_bot.custody.faults import CustodyFault
 from relaine_bot.custody.keyring import Keyring
 from relaine_bot.domain.refusals import Refused
 from relaine_bot.errors import SettingsError
+from relaine_bot.gate.execution import Execution
 from relaine_bot.workspace import BEN, CHLOE
+from tests.support.bot import labels
 from tests.support.databases import SqliteDatabase
 from tests.support.history import CONFIG, Stage
 
@@ -57,6 +59,7 @@ async def test_after_a_restore_nothing_that_was_open_runs_again(idle_bot, monkey
 
     told = capsys.readouterr().out
     assert "Later spend is missing" in told and "Tokens that now work: studio." in told
+    assert ("Replicas that use the old database" in told) == bool(bot.database.url)
     await bot.restart()
     stage = await Stage.set(bot)
     assert [bot.status(item.id) for item in (approved, executing, pending)] == [
@@ -90,6 +93,26 @@ async def test_put_back_by_hand_it_runs_nothing_until_it_is_restored(idle_bot, m
     await restore(Path("backup.db"), demo=False)
     await bot.restart()
     assert bot.status(approved.id) == "in_doubt" and await bot.faults() == []
+
+
+@pytest.mark.sqlite
+async def test_an_approved_task_that_the_backup_lacks_expires_and_is_never_in_doubt(idle_bot, monkeypatch):
+    bot = idle_bot
+    as_the_operator(bot, monkeypatch)
+    with monkeypatch.context() as stalled:
+        stalled.setattr(Execution, "waiting", lambda *_, **__: asyncio.sleep(0, []))
+        await bot.start()
+        card = await bot.propose()
+        await bot.ws.click(BEN, card, "Approve")
+        await bot.shows(card, "Running")
+        await back_up(Path("backup.db"), demo=False)
+        await bot.stop()
+
+    await restore(Path("backup.db"), demo=False)
+
+    await bot.restart()
+    assert labels(await bot.shows(card, "Expired")) == ["Propose again"]
+    assert bot.tasks() == [] and await bot.faults() == []
 
 
 async def test_a_backup_made_under_load_verifies(bot, monkeypatch):

@@ -1,6 +1,7 @@
 """Rotation: what the old keys can no longer do, what still verifies, and a kill at every step."""
 
 import os
+import shutil
 import subprocess
 import sys
 from io import BytesIO
@@ -97,3 +98,24 @@ async def test_killed_at_any_step_it_can_be_run_again(history, tmp_path):
         assert len(list(settings.keys_dir.iterdir())) == 7
     # Not yet begun, interrupted, and finished but for the tidying, when running again is a new rotation.
     assert outcomes == {(1, 2), (None, 2), (2, 3)}
+
+
+@pytest.mark.parametrize("cause", ["from before a rotation", "another installation"])
+async def test_a_start_with_the_wrong_keys_is_refused_and_leaves_the_log_sound(bot, tmp_path, cause):
+    await bot.add_task()
+    await bot.stop()
+    settings, wrong, right = Settings(**bot.settings), tmp_path / "wrong", tmp_path / "right"
+    if "rotation" in cause:
+        shutil.copytree(settings.keys_dir, wrong)
+        await rotate(settings)
+    else:
+        Keyring.create(wrong)
+    settings.keys_dir.rename(right)
+    wrong.rename(settings.keys_dir)
+
+    with pytest.raises(SettingsError, match=cause):
+        await bot.restart()
+
+    settings.keys_dir.rename(wrong)
+    right.rename(settings.keys_dir)
+    assert await faults_in(settings) == []

@@ -21,9 +21,10 @@ from relaine_bot.custody.keys import Role, Signer
 from relaine_bot.custody.links import Link
 from relaine_bot.gate.claiming import EXECUTOR, Claiming
 from relaine_bot.gate.custodian import Custodian
+from relaine_bot.gate.evidence import read_proposal
 from relaine_bot.gate.quarantine import Quarantine
 from relaine_bot.gate.verification import StoreCheck
-from relaine_bot.installation import open_for_writing
+from relaine_bot.installation import open_for_reading, open_for_writing
 
 AUTHORISING = ("audit_events", "audit_head", "links", "payloads", "proposals")
 DERIVED = ("receipts", "proposal_people", "purchases", "agents", "tasks")
@@ -137,3 +138,18 @@ async def test_links_swapped_or_signed_again_are_caught_and_run_nothing(db, atte
     keyring = Keyring(settings.keys_dir)
     for script in list(link_changes(db, history.ids["approved"], history.ids["updated"], keyring)):
         assert await attempt(script) == (True, False), script
+
+
+@pytest.mark.parametrize("change", ["payloads SET body = body || ' '", "links SET signature = '00'"])
+async def test_a_chain_that_has_just_verified_is_not_trusted_once_it_changes(db, settings, history, change):
+    target = history.ids["approved"]
+    async with open_for_reading(settings) as (database, keyring):
+
+        async def read():
+            async with database.read() as tables:
+                return await read_proposal(tables, target, keyring.trust)
+
+        assert (await read()).status == "approved"
+        db.execute(f"UPDATE {change} WHERE proposal_id = ? AND position = 2", [target])
+        with pytest.raises(CustodyFault, match="at link 2"):
+            await read()

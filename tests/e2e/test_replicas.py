@@ -201,10 +201,13 @@ async def test_an_installation_moves_to_postgres_and_its_old_file_is_never_serve
             assert moved.code == 0 and "Everything verifies" in moved.out
             assert target.rows("SELECT * FROM audit_events ORDER BY position") == history
             assert "set RELAINE_DATABASE_URL" in (await bot.cli("serve")).err
-            assert "not empty" in (await bot.cli("database", "move", database_url=target.url)).err
+            assert "an earlier move" in (await bot.cli("database", "move", database_url=target.url)).err
             bot.database = target
             await bot.start(database_url=target.url)
             await bot.approve(waiting)
             assert len(bot.tasks()) == 2 and await bot.faults() == []
         finally:
             await bot.stop()
+    with postgres.new_database() as another:
+        again = await bot.cli("database", "move", database_url=another.url)
+        assert again.code == 2 and "older copy" in again.err

@@ -71,5 +71,10 @@ def _cell(value: object) -> str:
     text = "" if value is None else str(value)
     if not (text.isascii() and text.isprintable()) or "\\u{" in text:
         text = visible(text)
-    is_formula = unicodedata.normalize("NFKC", text.lstrip()[:1]).startswith(_FORMULA_STARTS)
+    # Where the decimal mark is a comma, spreadsheets split a line at each semicolon instead.
+    return ";".join(map(_defused, text.split(";")))
+
+
+def _defused(text: str) -> str:
+    is_formula = unicodedata.normalize("NFKC", text.replace('"', "").lstrip()[:1]).startswith(_FORMULA_STARTS)
     return f"'{text}" if is_formula else text
