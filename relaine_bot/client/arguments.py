@@ -28,6 +28,13 @@ class Arguments:
         # What `**kwargs` collects is shown as parameters like the others.
         self._rest = next((n for n, p in self._shown.items() if p.kind is p.VAR_KEYWORD), None)
 
+    @property
+    def are_all_shown(self) -> bool:
+        """False if the function also works from an excluded argument, an object or a closure."""
+        inner = inspect.unwrap(self._function)
+        is_plain = inspect.isfunction(inner) and not inspect.ismethod(self._function)
+        return is_plain and not (self._excluded or inner.__closure__)
+
     def split(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[JsonObject, dict[str, Any]]:
         """The parameters to propose, defaults included, and the arguments that are passed on unseen."""
         bound = self._signature.bind(*args, **kwargs)

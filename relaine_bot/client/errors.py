@@ -49,7 +49,7 @@ class InDoubt(NoResult):
 
 
 class StillWaiting(NoResult):
-    """The caller's time ran out first. The proposal stays open, and the same call joins it again."""
+    """The caller's time ran out first. The proposal stays open, and a call with its key joins it again."""
 
 
 _WORDING = {

@@ -1,6 +1,7 @@
 """`guard`: a function that waits for approval, and then runs once with what was approved."""
 
 import inspect
+import secrets
 from collections.abc import AsyncIterator, Callable, Collection
 from contextlib import asynccontextmanager
 from functools import partial, wraps
@@ -56,8 +57,9 @@ def guard(
     """Gate a sync or async function, as the action named or under its own name. Its signature is kept.
 
     Calls with the same `key` are one call, and a later one returns the recorded result. The arguments in
-    `exclude`, and `self`, are passed on without being shown or stored. `timeout` bounds the wait. The other
-    options, and the errors raised, are those of `Client.propose` and `Client.run`.
+    `exclude`, and `self`, are passed on without being shown or stored; with those or a closure, and no `key`,
+    no two calls are joined. `timeout` bounds the wait. The other options, and the errors raised, are those of
+    `Client.propose` and `Client.run`.
     """
 
     def decorate(function: Function) -> Function:
@@ -73,12 +75,14 @@ def guard(
                 return None if found is None else str(found)
 
             params, unseen = arguments.split(args, kwargs)
+            # With no key Relaine joins calls that look alike, and these may be for different people.
+            own_key = text(key) or (None if arguments.are_all_shown else secrets.token_hex(16))
             async with session_for(client, is_async=is_async) as relaine:
                 proposal = await relaine.propose(
                     name,
                     params,
                     rationale=text(rationale) or "",
-                    key=f"{name}:{own_key}" if (own_key := text(key)) else None,
+                    key=f"{name}:{own_key}" if own_key else None,
                     cost=text(cost),
                     subject=text(subject),
                     timeout_seconds=timeout_seconds,

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 from pydantic import BaseModel, SecretStr
 
-from relaine_bot.client import InDoubt, NoResult, Refused, RelaineError, Unreachable, guard
+from relaine_bot.client import InDoubt, NoResult, Refused, RelaineError, StillWaiting, Unreachable, guard
 from relaine_bot.client.arguments import Arguments
 from relaine_bot.errors import InvalidInput
 from relaine_bot.workspace import BEN, CHLOE
@@ -245,3 +245,55 @@ def test_an_edit_that_drops_a_parameter_brings_in_no_unseen_default():
     assert arguments.prepare({}, {"table": "t", "limit": 10})() == (10, None)
     with pytest.raises(InvalidInput, match="needs a parameter named limit"):
         arguments.prepare({}, {"table": "t"})
+
+
+class Account:
+    def __init__(self, owner):
+        self.owner = owner
+
+    async def close(self):
+        return self.owner
+
+    guarded = guard("send_mail")(close)
+
+
+@guard("send_mail", exclude=["owner"])
+async def close_for(owner):
+    return owner
+
+
+def closing(owner):
+    async def close():
+        return owner
+
+    return close
+
+
+@pytest.mark.parametrize(
+    "close",
+    [
+        close_for,
+        lambda owner: Account(owner).guarded(),
+        lambda owner: guard("send_mail")(Account(owner).close)(),
+        lambda owner: guard("send_mail")(closing(owner))(),
+    ],
+    ids=["excluded", "method", "bound method", "closure"],
+)
+async def test_calls_that_differ_only_in_what_is_hidden_are_never_joined(scene, close):
+    """Promise 3."""
+    calls = asyncio.gather(close("ada"), close("ben"))
+    for proposal in await scene.waiting(2):
+        await scene.click(proposal)
+    assert await calls == ["ada", "ben"]
+
+
+@guard("send_mail", timeout=0)
+async def send_in_plain_view(to):
+    raise AssertionError("It ran.")
+
+
+async def test_a_call_with_nothing_hidden_joins_its_open_proposal(scene):
+    for _ in range(2):
+        with pytest.raises(StillWaiting):
+            await send_in_plain_view("A")
+    assert scene.count("proposals") == 1
