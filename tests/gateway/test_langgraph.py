@@ -16,6 +16,7 @@ from langchain_core.utils.function_calling import convert_to_openai_tool
 from langgraph.graph import START
 from langgraph.prebuilt import InjectedState, ToolRuntime
 from langgraph.types import Command, interrupt
+from pydantic import Field
 
 from relaine_bot.client import AsyncClient, Rejected, StillWaiting, Unreachable
 from relaine_bot.client.langgraph import aresume, gated
@@ -116,6 +117,29 @@ async def test_a_persons_edit_runs_and_the_model_is_told(scene):
 
     told = "Refund number 1.\n\nA person edited this call before approving it: amount is now 5."
     assert [last(state) for state in states] == [("success", told)] * 2 and effects() == ["A-1 5.0"]
+
+
+@pytest.mark.parametrize(
+    ("edit", "told"),
+    [
+        ({"limit": ""}, "is withdrawn. An edit removed limit"),
+        ({"days": ""}, "is withdrawn. An edit removed days"),
+        ({"limit": "4.5"}, "is withdrawn. An edit does not fit purge"),
+        ({"note": ""}, "Purged 3 1 None."),
+    ],
+)
+async def test_an_edit_brings_in_no_unseen_default_and_spends_no_approval_on_a_misfit(scene, edit, told):
+    """Promise 2."""
+
+    def purge(days: Annotated[int, Field(default_factory=int)], limit: int = 1000, note: str | None = None):
+        """Purge."""
+        return f"Purged {limit} {days} {note}."
+
+    async with opened(purge) as graph:
+        await graph.ainvoke(asking(("purge", {"limit": 3, "days": 1, "note": "Old"})), THREAD)
+        await edit_and_approve(scene, (await scene.waiting())[0], edit)
+        assert told in last(await aresume(graph, THREAD))[1]
+    assert len(scene.bot.events("claim")) == ("note" in edit)
 
 
 async def test_a_later_message_with_the_same_call_and_id_is_another_call(scene):

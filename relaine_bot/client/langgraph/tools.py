@@ -3,6 +3,7 @@
 import secrets
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
+from functools import partial
 from types import SimpleNamespace
 from typing import Annotated, Any, get_type_hints
 
@@ -12,12 +13,13 @@ from langgraph.config import get_config
 from langgraph.errors import GraphBubbleUp
 from langgraph.prebuilt import InjectedState
 from langgraph.types import interrupt
+from pydantic import ValidationError
 
 from relaine_bot.client.clients import AsyncClient, Client, Session, finish
 from relaine_bot.client.errors import NoResult, Refused, StillWaiting
 from relaine_bot.client.guarding import session_for
 from relaine_bot.client.langgraph.results import Attempt, from_receipt, refusal, with_notice
-from relaine_bot.client.running import UNSURE_ON, Errors
+from relaine_bot.client.running import UNSURE_ON, Errors, Prepare, carry_out
 from relaine_bot.client.tool_calls import action_name, checked_prefix, edit_notice
 from relaine_bot.client.wire import Proposal
 from relaine_bot.custody.canonical import JsonObject, Label
@@ -99,13 +101,18 @@ class GatedTool(BaseTool):
         params, injected = self._split(given, call_id)
         key = _key(self.action, params, call_id, state)
         attempt = Attempt(lambda stored: run(stored | injected))
+
+        def prepare(stored: JsonObject) -> Callable[[], Any]:
+            self._check_edit(params, stored, injected, call_id)
+            return partial(attempt, stored)
+
         try:
             async with session_for(self.client, is_async=is_async) as relaine:
                 proposal = await relaine.propose(
                     self.action, params, key=key, timeout_seconds=self.timeout_seconds, runner="agent"
                 )
                 proposal = await relaine.wait(proposal, timeout=0)
-                recorded = await self._result(relaine, proposal, attempt)
+                recorded = await self._result(relaine, proposal, prepare, attempt)
         except (NoResult, Refused, InvalidInput) as error:
             if isinstance(error, Refused) and error.code == Refusal.KEY_REUSED:
                 error = InvalidInput("This call was changed after it had been proposed, so it was not run.")
@@ -116,13 +123,13 @@ class GatedTool(BaseTool):
         result = attempt.result if attempt.has_begun else from_receipt(recorded, self.name, call_id)
         return with_notice(result, edit_notice(params, proposal))
 
-    async def _result(self, relaine: Session, proposal: Proposal, attempt: Attempt) -> Any:
+    async def _result(self, relaine: Session, proposal: Proposal, prepare: Prepare, attempt: Attempt) -> Any:
         if proposal.status is not Status.PENDING:
             try:
                 with suppress(Attempt.Failed):
-                    return await relaine.run(
-                        proposal, attempt, timeout=_RESULT_SECONDS, unsure_on=self.unsure_on
-                    )
+                    return (
+                        await carry_out(relaine, proposal, prepare, _RESULT_SECONDS, self.unsure_on)
+                    ).value
                 return None
             except StillWaiting:
                 if attempt.has_begun:
@@ -130,6 +137,18 @@ class GatedTool(BaseTool):
         while True:
             # It returns once for each value that the node has been resumed with. None of them counts.
             interrupt({INTERRUPT_KEY: proposal.id, "action": proposal.action, "params": proposal.params})
+
+    def _check_edit(
+        self, asked: JsonObject, stored: JsonObject, injected: JsonObject, call_id: str | None
+    ) -> None:
+        for name in asked:
+            # Left out, it would get a default that no card showed.
+            if name not in stored and self.args.get(name, {}).get("default", ...) is not None:
+                raise InvalidInput(f"An edit removed {name}, which {self.name} needs.")
+        try:
+            self.inner._parse_input(stored | injected, call_id)
+        except ValidationError as error:
+            raise InvalidInput(f"An edit does not fit {self.name}: {error.errors()[0]['msg']}.") from None
 
     def _split(self, given: JsonObject, call_id: str | None) -> tuple[JsonObject, JsonObject]:
         """The model's arguments, with defaults, and those that the graph injects, which are not shown."""
