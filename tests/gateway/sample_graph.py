@@ -39,10 +39,11 @@ def asking(*calls, **fields):
 
 
 @asynccontextmanager
-async def opened(*tools, node=None, **options):
+async def opened(*tools, node=None, retry=None, **options):
     node = node or ToolNode(gated(tools or [refund], **options))
     async with AsyncSqliteSaver.from_conn_string("graph.db") as checkpointer:
-        yield StateGraph(MessagesState).add_node("tools", node).add_edge(START, "tools").compile(checkpointer)
+        builder = StateGraph(MessagesState).add_node("tools", node, retry_policy=retry)
+        yield builder.add_edge(START, "tools").compile(checkpointer)
 
 
 async def main():

@@ -15,10 +15,10 @@ from langchain_core.tools import InjectedToolCallId, StructuredTool, ToolExcepti
 from langchain_core.utils.function_calling import convert_to_openai_tool
 from langgraph.graph import START
 from langgraph.prebuilt import InjectedState, ToolRuntime
-from langgraph.types import Command, interrupt
+from langgraph.types import Command, RetryPolicy, interrupt
 from pydantic import Field
 
-from relaine_bot.client import AsyncClient, Rejected, StillWaiting, Unreachable
+from relaine_bot.client import AsyncClient, InDoubt, Rejected, StillWaiting, Unreachable
 from relaine_bot.client.langgraph import aresume, gated
 from tests.gateway import sample_graph
 from tests.gateway.sample_graph import THREAD, asking, effects, opened, refund
@@ -265,6 +265,44 @@ async def test_a_node_may_invoke_a_tool_itself(scene):
         with pytest.raises(Rejected):
             await resuming
     assert effects() == ["A-1 12.0"]
+
+
+async def test_identical_calls_in_one_node_each_run_once_through_a_retry_and_a_resume(scene):
+    """Promises 3 and 7."""
+    [tool], faults = gated([refund], prefix="read_"), [KeyError()]
+
+    async def node(state):
+        first = await tool.ainvoke("A")
+        await asyncio.gather(tool.ainvoke("A"), tool.ainvoke("A"))
+        if faults:
+            raise faults.pop()
+        interrupt("Go on?")
+        return {"messages": [first, await tool.ainvoke("A")]}
+
+    async with opened(node=node, retry=RetryPolicy(0, jitter=False, retry_on=KeyError)) as graph:
+        await graph.ainvoke({"messages": []}, THREAD)
+        assert len(effects()) == 3
+        told = (await graph.ainvoke(Command(resume=True), THREAD))["messages"]
+    assert [message.content for message in told] == ["Refund number 1.", "Refund number 4."]
+
+
+async def test_a_node_that_tries_a_call_again_after_an_error_does_not_run_it_again(scene):
+    """Promise 3."""
+    ran = []
+
+    def read_it() -> str:
+        """Read."""
+        ran.append(1)
+        raise TimeoutError
+
+    async def node(state):
+        for error in (TimeoutError, InDoubt):
+            with pytest.raises(error):
+                await gated([read_it])[0].ainvoke({})
+
+    async with opened(node=node) as graph:
+        await graph.ainvoke({"messages": []}, THREAD)
+    assert ran == [1]
 
 
 async def test_nothing_runs_while_relaine_is_unreachable(dead_address):

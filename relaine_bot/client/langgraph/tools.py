@@ -1,7 +1,6 @@
 """A tool that looks like the one inside it, to the model and to `ToolNode`, and runs it once."""
 
-import secrets
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import partial
 from types import SimpleNamespace
@@ -9,7 +8,6 @@ from typing import Annotated, Any, get_type_hints
 
 from langchain_core.tools import BaseTool
 from langchain_core.tools import tool as as_tool
-from langgraph.config import get_config
 from langgraph.errors import GraphBubbleUp
 from langgraph.prebuilt import InjectedState
 from langgraph.types import interrupt
@@ -18,11 +16,12 @@ from pydantic import ValidationError
 from relaine_bot.client.clients import AsyncClient, Client, Session, finish
 from relaine_bot.client.errors import NoResult, Refused, StillWaiting
 from relaine_bot.client.guarding import session_for
+from relaine_bot.client.langgraph.keys import key_for
 from relaine_bot.client.langgraph.results import Attempt, from_receipt, refusal, with_notice
 from relaine_bot.client.running import UNSURE_ON, Errors, Prepare, carry_out
 from relaine_bot.client.tool_calls import action_name, checked_prefix, edit_notice
 from relaine_bot.client.wire import Proposal
-from relaine_bot.custody.canonical import JsonObject, Label
+from relaine_bot.custody.canonical import JsonObject
 from relaine_bot.domain.refusals import Refusal
 from relaine_bot.domain.states import Status
 from relaine_bot.errors import InvalidInput
@@ -99,7 +98,6 @@ class GatedTool(BaseTool):
         given = {next(iter(self.args)): tool_input} if isinstance(tool_input, str) else dict(tool_input)
         state = given.pop(_STATE, None)
         params, injected = self._split(given, call_id)
-        key = _key(self.action, params, call_id, state)
         attempt = Attempt(lambda stored: run(stored | injected))
 
         def prepare(stored: JsonObject) -> Callable[[], Any]:
@@ -107,12 +105,13 @@ class GatedTool(BaseTool):
             return partial(attempt, stored)
 
         try:
-            async with session_for(self.client, is_async=is_async) as relaine:
-                proposal = await relaine.propose(
-                    self.action, params, key=key, timeout_seconds=self.timeout_seconds, runner="agent"
-                )
-                proposal = await relaine.wait(proposal, timeout=0)
-                recorded = await self._result(relaine, proposal, prepare, attempt)
+            with key_for(self.name, params, call_id, state) as key:
+                async with session_for(self.client, is_async=is_async) as relaine:
+                    proposal = await relaine.propose(
+                        self.action, params, key=key, timeout_seconds=self.timeout_seconds, runner="agent"
+                    )
+                    proposal = await relaine.wait(proposal, timeout=0)
+                    recorded = await self._result(relaine, proposal, prepare, attempt)
         except (NoResult, Refused, InvalidInput) as error:
             if isinstance(error, Refused) and error.code == Refusal.KEY_REUSED:
                 error = InvalidInput("This call was changed after it had been proposed, so it was not run.")
@@ -160,27 +159,3 @@ class GatedTool(BaseTool):
             defaults | {name: value for name, value in given.items() if name in shown},
             {name: value for name, value in given.items() if name not in shown},
         )
-
-
-def _key(action: str, params: JsonObject, call_id: str | None, state: object) -> str:
-    """The same in every replay of one call, and in no other call."""
-    where = get_config().get("configurable", {})
-    thread = where.get("thread_id")
-    parts: JsonObject = {"thread": str(thread), "call": call_id}
-    # Some models number their calls from the start in every message.
-    if message_id := _message_with(call_id, state):
-        parts["message"] = message_id
-    else:
-        parts["task"] = where.get("checkpoint_ns") or secrets.token_hex()
-    if call_id is None:
-        parts |= {"action": action, "params": params}
-    return f"langgraph:{Label.CALL.of(parts)}"
-
-
-def _message_with(call_id: str | None, state: object) -> str | None:
-    messages = state.get("messages") if isinstance(state, Mapping) else getattr(state, "messages", state)
-    for message in reversed(messages) if isinstance(messages, list) else ():
-        if any(call["id"] == call_id for call in getattr(message, "tool_calls", ())):
-            message_id: str | None = message.id
-            return message_id
-    return None
