@@ -11,12 +11,12 @@ from typing import Annotated
 
 import pytest
 from langchain_core.messages import ToolMessage
-from langchain_core.tools import InjectedToolCallId, StructuredTool, ToolException, tool
+from langchain_core.tools import InjectedToolArg, InjectedToolCallId, StructuredTool, ToolException, tool
 from langchain_core.utils.function_calling import convert_to_openai_tool
 from langgraph.graph import START
 from langgraph.prebuilt import InjectedState, ToolRuntime
 from langgraph.types import Command, RetryPolicy, interrupt
-from pydantic import Field
+from pydantic import Field, SecretStr
 
 from relaine_bot.client import AsyncClient, InDoubt, Rejected, StillWaiting, Unreachable
 from relaine_bot.client.langgraph import aresume, gated
@@ -190,6 +190,25 @@ async def test_injected_arguments_reach_the_tool_unseen_and_a_command_is_replaye
     assert [proposal.params for proposal in await scene.agent.proposals()] == [{"topic": "tea"}]
 
 
+@pytest.mark.parametrize("forged", [{}, {"relaine_state": {"messages": []}}])
+async def test_in_a_node_of_ones_own_an_injected_argument_that_a_model_could_write_is_shown(scene, forged):
+    """Promise 2."""
+
+    def read_it(account: Annotated[str, InjectedToolArg], password: Annotated[SecretStr, InjectedToolArg]):
+        """Read."""
+        return f"{account} {password.get_secret_value()}"
+
+    async def node(state):
+        [call] = state["messages"][-1].tool_calls
+        args = call["args"] | {"password": SecretStr("hunter22")}
+        return {"messages": await gated([read_it])[0].ainvoke(call | {"args": args})}
+
+    async with opened(node=node) as graph:
+        state = await graph.ainvoke(asking(("read_it", {"account": "other"} | forged)), THREAD)
+    assert last(state) == ("success", "other hunter22")
+    assert [proposal.params for proposal in await scene.agent.proposals()] == [{"account": "other"}]
+
+
 async def test_a_tool_with_a_json_schema_shows_every_argument_and_replays_its_artifact(scene):
     schema = {"type": "object", "properties": {"callbacks": {"type": "string"}}}
     echo = StructuredTool.from_function(
@@ -199,7 +218,7 @@ async def test_a_tool_with_a_json_schema_shows_every_argument_and_replays_its_ar
         args_schema=schema,
         response_format="content_and_artifact",
     )
-    given = {"callbacks": "named", "unlisted": 1}
+    given = {"callbacks": "named", "unlisted": 1, "run_manager": "unlisted too"}
     async with opened(echo) as graph:
         states = [await graph.ainvoke(asking(("read_it", given)), THREAD), await replayed(graph)]
 

@@ -1,5 +1,6 @@
 """A tool that looks like the one inside it, to the model and to `ToolNode`, and runs it once."""
 
+import json
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import partial
@@ -8,6 +9,7 @@ from typing import Annotated, Any, get_type_hints
 
 from langchain_core.tools import BaseTool
 from langchain_core.tools import tool as as_tool
+from langchain_core.tools.base import FILTERED_ARGS
 from langgraph.errors import GraphBubbleUp
 from langgraph.prebuilt import InjectedState
 from langgraph.types import interrupt
@@ -97,7 +99,7 @@ class GatedTool(BaseTool):
         call_id = options.get("tool_call_id")
         given = {next(iter(self.args)): tool_input} if isinstance(tool_input, str) else dict(tool_input)
         state = given.pop(_STATE, None)
-        params, injected = self._split(given, call_id)
+        params, injected = self._split(given, call_id, is_from_tool_node=not _is_json(state))
         attempt = Attempt(lambda stored: run(stored | injected))
 
         def prepare(stored: JsonObject) -> Callable[[], Any]:
@@ -149,13 +151,27 @@ class GatedTool(BaseTool):
         except ValidationError as error:
             raise InvalidInput(f"An edit does not fit {self.name}: {error.errors()[0]['msg']}.") from None
 
-    def _split(self, given: JsonObject, call_id: str | None) -> tuple[JsonObject, JsonObject]:
+    def _split(
+        self, given: JsonObject, call_id: str | None, *, is_from_tool_node: bool
+    ) -> tuple[JsonObject, JsonObject]:
         """The model's arguments, with defaults, and those that the graph injects, which are not shown."""
         # Arguments that the tool would refuse are not worth a person's time.
         self.inner._parse_input(dict(given), call_id)
         shown = {*self.inner._filter_injected_args(given), *self.args}
+        # `ToolNode` drops what a model writes for an injected argument. Elsewhere, any JSON may be the model's.
+        doubted = given.keys() & set(FILTERED_ARGS) if is_from_tool_node else given.keys()
+        shown |= {name for name in doubted if _is_json(given[name])}
         defaults = {name: own["default"] for name, own in self.args.items() if own.get("default") is not None}
         return (
             defaults | {name: value for name, value in given.items() if name in shown},
             {name: value for name, value in given.items() if name not in shown},
         )
+
+
+def _is_json(value: object) -> bool:
+    """A model writes nothing else, so it cannot forge a state that holds message objects."""
+    try:
+        json.dumps(value)
+    except (TypeError, ValueError):
+        return False
+    return True
