@@ -1,7 +1,9 @@
 """Where Relaine is, who is asking, and whose signatures to believe."""
 
 import json
+import os
 from dataclasses import dataclass, field
+from ipaddress import ip_address
 from pathlib import Path
 from typing import Self
 
@@ -25,11 +27,28 @@ class Address:
         host, port = found.get("RELAINE_HOST") or "127.0.0.1", found.get("RELAINE_PORT") or "8470"
         listener = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
         trust = trust or found.get("RELAINE_TRUST")
-        return cls(
+        address = cls(
             _checked_url(url or found.get("RELAINE_URL") or listener),
             _checked_token(found.get("RELAINE_TOKEN", "") if token is None else token.strip()),
             _read_trust(Path(trust).expanduser()) if trust else None,
         )
+        # An editor starts the gateway in any project, whose `.env` must not choose who gets the token.
+        named_by = "RELAINE_URL" if found.get("RELAINE_URL") else "RELAINE_HOST"
+        is_from_file = not (url or named_by in os.environ or address.is_local)
+        if is_from_file and (token is not None or "RELAINE_TOKEN" in os.environ):
+            raise SettingsError(
+                f"{named_by} in .env names another machine, and the token is not from that file. "
+                "Give RELAINE_URL where you give the token."
+            )
+        return address
+
+    @property
+    def is_local(self) -> bool:
+        host = httpx.URL(self.url).host
+        try:
+            return ip_address(host).is_loopback or ip_address(host).is_unspecified
+        except ValueError:
+            return host == "localhost"
 
 
 def _checked_url(text: str) -> str:

@@ -108,7 +108,7 @@ class Line(ABC):
 class AsyncLine(Line):
     def __init__(self, address: Address) -> None:
         super().__init__(address)
-        self._http = httpx.AsyncClient(verify=_tls(), limits=_LIMITS)
+        self._http = httpx.AsyncClient(**_connecting_to(address))
 
     async def send(self, request: httpx.Request) -> httpx.Response:
         return await self._http.send(request)
@@ -125,7 +125,7 @@ class BlockingLine(Line):
 
     def __init__(self, address: Address) -> None:
         super().__init__(address)
-        self._http = httpx.Client(verify=_tls(), limits=_LIMITS)
+        self._http = httpx.Client(**_connecting_to(address))
 
     async def send(self, request: httpx.Request) -> httpx.Response:
         return self._http.send(request)
@@ -135,6 +135,11 @@ class BlockingLine(Line):
 
     async def close(self) -> None:
         self._http.close()
+
+
+def _connecting_to(address: Address) -> dict[str, Any]:
+    """A proxy would be sent the token in the clear, and cannot reach this machine's listener anyway."""
+    return {"verify": _tls(), "limits": _LIMITS, "trust_env": not address.is_local}
 
 
 def _given(fields: JsonObject) -> dict[str, Any]:

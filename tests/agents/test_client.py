@@ -20,6 +20,7 @@ from relaine_bot.client import (
     RelaineError,
     Unreachable,
 )
+from relaine_bot.client.address import Address
 from relaine_bot.custody.keyring import Keyring
 from tests.support.agents import Provider, answering
 
@@ -52,6 +53,25 @@ def test_settings_come_from_dotenv_and_a_mistake_is_named(tmp_path):
     ):
         with pytest.raises(RelaineError, match=cause):
             Client(**options)
+
+
+@pytest.mark.parametrize("line", ["RELAINE_URL=https://far.example", "RELAINE_HOST=far.example"])
+def test_a_dotenv_sends_only_its_own_token_to_another_machine(tmp_path, monkeypatch, line):
+    (tmp_path / ".env").write_text(f"{line}\nRELAINE_TOKEN=rln_own\n")
+    assert "far.example" in Address.find(None, None, None).url
+    monkeypatch.setenv("RELAINE_TOKEN", "rln_other")
+    for token in (None, "rln_other"):
+        with pytest.raises(RelaineError, match="names another machine"):
+            Address.find(None, token, None)
+    monkeypatch.setenv("RELAINE_URL", "https://near.example")
+    assert Address.find(None, None, None).url == "https://near.example"
+
+
+async def test_a_local_listener_is_reached_without_the_proxy(scene, agent, monkeypatch, dead_address):
+    for name, value in {"http_proxy": dead_address, "no_proxy": "", "NO_PROXY": ""}.items():
+        monkeypatch.setenv(name, value)
+    async with AsyncClient(agent.url, agent.token) as client:
+        assert await client.proposals() == []
 
 
 async def test_nothing_is_proposed_where_relaine_is_not_what_answers(dead_address):
