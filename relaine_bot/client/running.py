@@ -4,11 +4,13 @@ import hashlib
 import inspect
 import logging
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
+from dataclasses import fields, is_dataclass
 from typing import Any, NamedTuple
 
 import httpx
+from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
 
 from relaine_bot.client.errors import NoResult, Refused, no_result
@@ -99,7 +101,7 @@ def _as_output(value: object) -> object:
     """What a receipt cannot hold is replaced by its hash, where it has one."""
     data = value if isinstance(value, bytes) else None
     # Serialising an iterator would use it up.
-    if not isinstance(value, Iterator | bytes):
+    if data is None and not _may_hold_an_iterator(value):
         with suppress(ValueError, TypeError, Unrepresentable):
             output = to_jsonable_python(value)
             data = canonical(output, deepest=BODY_MAX_DEPTH - 1)
@@ -107,6 +109,19 @@ def _as_output(value: object) -> object:
                 return output
     digest = {} if data is None else {"bytes": len(data), "sha256": hashlib.sha256(data).hexdigest()}
     return {_OMITTED: {"type": type(value).__name__, **digest}}
+
+
+def _may_hold_an_iterator(value: object, depth: int = 0) -> bool:
+    if isinstance(value, Iterator) or depth > BODY_MAX_DEPTH:
+        return True
+    if isinstance(value, BaseModel):
+        value = dict(value)
+    elif is_dataclass(value):
+        value = [getattr(value, field.name, None) for field in fields(value)]
+    if isinstance(value, Mapping):
+        value = list(value.values())
+    items = value if isinstance(value, list | tuple | set | frozenset) else ()
+    return any(_may_hold_an_iterator(item, depth + 1) for item in items)
 
 
 def _recorded_result(proposal: Proposal) -> Any:

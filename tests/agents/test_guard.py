@@ -4,6 +4,7 @@ import asyncio
 import hashlib
 import inspect
 import re
+from dataclasses import make_dataclass
 from datetime import date
 from decimal import Decimal
 from pathlib import Path
@@ -124,6 +125,7 @@ async def test_a_result_that_no_receipt_can_hold_reaches_the_caller_whole(scene)
         "large": "x" * 300_000,
         "nan": [float("inf")],
         "lazy": iter([1]),
+        "lazy within": {"pages": [make_dataclass("Page", ["rows"])(row for row in [1])]},
         "odd": scene,
     }
 
@@ -137,7 +139,7 @@ async def test_a_result_that_no_receipt_can_hold_reaches_the_caller_whole(scene)
             await read_blob(kind)
         if kind == "bytes":
             assert replayed.value.proposal.result["$omitted"]["sha256"] == hashlib.sha256(value).hexdigest()
-    assert list(results["lazy"]) == [1]
+    assert list(results["lazy"]) == list(results["lazy within"]["pages"][0].rows) == [1]
 
 
 async def test_what_ran_is_returned_even_if_relaine_cannot_be_told(scene, caplog):
