@@ -241,7 +241,8 @@ async def test_a_call_cancelled_while_it_runs_keeps_its_result_for_the_retry(sce
         [proposal] = await scene.agent.proposals()
         await scene.ws.until(lambda: scene.bot.status(proposal.id) == "succeeded")
 
-        assert text_of(await client.call_tool("slow")) == "Finished."
+        result, notice = (await client.call_tool("slow")).content
+    assert result.text == "Finished." and f"{proposal.id}, an identical call that ran earlier" in notice.text
     assert sample.ran == ["slow"] and scene.count("proposals") == 1
 
 

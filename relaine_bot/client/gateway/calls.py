@@ -23,6 +23,11 @@ from relaine_bot.errors import RelaineError
 _PROGRESS_SECONDS = 1.0
 # What Relaine has, after the wait, to say how things stand.
 _ANSWER_SECONDS = 5.0
+# Without it, a model would take an old read for a fresh one, or an old write for the latest.
+_KEPT_NOTICE = (
+    "This is the result of {}, an identical call that ran earlier, after its caller had left. "
+    "Nothing ran now. The same call again is a new one."
+)
 
 
 @dataclass
@@ -63,11 +68,14 @@ class Calls:
         tool, arguments = caller.params["name"], caller.params.get("arguments") or {}
         key = canonical({"tool": tool, "arguments": arguments})
         call = self._undelivered.setdefault(key, _Call(tool, arguments))
+        kept = call.forwarding if call.forwarding and call.forwarding.has_run and not call.callers else None
         call.callers.append(caller)
         is_over = False
         try:
             reply = await self._outcome(call, caller)
             is_over = question_in(reply) is None
+            if kept and kept is call.forwarding:
+                reply = with_notice(reply, _KEPT_NOTICE.format(kept.proposal.id))
             return with_notice(reply, edit_notice(arguments, call.proposal) if call.proposal else None)
         except (StillWaiting, Unreachable):
             raise

@@ -34,6 +34,7 @@ class Forwarding:
     ) -> None:
         """`callers` is kept up to date by whoever owns it."""
         self.proposal = proposal
+        self.has_run = False
         self._relaine = relaine
         self._server = server
         self._tool = tool
@@ -78,6 +79,7 @@ class Forwarding:
             reason = self._why_unanswered()
             await self._report(ok=None, output={"error": reason})
             raise InDoubt(self._as(Status.IN_DOUBT), reason)
+        self.has_run = True
         ok = succeeded(reply)
         await self._report(ok=ok, output=for_receipt(reply))
         if ok is None:
