@@ -16,6 +16,8 @@ class Refused(RelaineError):
         super().__init__(problem)
         self.status = problem.status
         self.code = problem.code
+        self.proposal_id = problem.proposal_id
+        self.proposal_status = problem.proposal_status
         self._detail = problem.detail
 
     def __str__(self) -> str:
@@ -41,7 +43,7 @@ class Rejected(NoResult):
 
 
 class Expired(NoResult):
-    """Nobody decided, or it was not run, in time. That is not a no."""
+    """Nobody decided or ran it in time, which is not a no. After a restore, it may have run: see `reason`."""
 
 
 class InDoubt(NoResult):

@@ -104,7 +104,8 @@ async def test_stored_arguments_that_were_edited_have_no_effect(scene, how):
         state = await graph.ainvoke(None, THREAD)
 
     assert state["messages"][0].tool_calls[0]["args"] == {"order": "Z-9"}
-    assert last(state) == ("error", "This call was changed after it had been proposed, so it was not run.")
+    status, told = last(state)
+    assert status == "error" and "changed after it had been proposed" in told and proposal.id in told
     assert effects() == [] and scene.bot.status(proposal.id) == "approved"
     assert scene.bot.refusals() == ["key_reused"]
 
@@ -210,7 +211,7 @@ async def test_in_a_node_of_ones_own_an_injected_argument_that_a_model_could_wri
 
 
 async def test_a_tool_with_a_json_schema_shows_every_argument_and_replays_its_artifact(scene):
-    schema = {"type": "object", "properties": {"callbacks": {"type": "string"}}}
+    schema = {"type": "object", "properties": {"named": {"type": "string"}}}
     echo = StructuredTool.from_function(
         lambda **given: ("Read.", given),
         name="read_it",
@@ -218,7 +219,7 @@ async def test_a_tool_with_a_json_schema_shows_every_argument_and_replays_its_ar
         args_schema=schema,
         response_format="content_and_artifact",
     )
-    given = {"callbacks": "named", "unlisted": 1, "run_manager": "unlisted too"}
+    given = {"named": "tea", "unlisted": 1, "callbacks": "unlisted too"}
     async with opened(echo) as graph:
         states = [await graph.ainvoke(asking(("read_it", given)), THREAD), await replayed(graph)]
 
@@ -322,6 +323,25 @@ async def test_a_node_that_tries_a_call_again_after_an_error_does_not_run_it_aga
     async with opened(node=node) as graph:
         await graph.ainvoke({"messages": []}, THREAD)
     assert ran == [1]
+
+
+async def test_a_replay_with_other_options_says_that_the_call_has_run(scene):
+    async with opened(prefix="read_") as graph:
+        await graph.ainvoke(asking(REFUND), THREAD)
+    async with opened(prefix="read_", timeout_seconds=60) as graph:
+        assert last(await replayed(graph))[1].endswith("whose status is succeeded.")
+    assert len(effects()) == 1
+
+
+async def test_resume_carries_on_a_node_that_raised_and_not_one_at_a_breakpoint(scene, dead_address):
+    async with AsyncClient(dead_address, "token") as away, opened(client=away) as graph:
+        with pytest.raises(Unreachable):
+            await graph.ainvoke(asking(REFUND), THREAD)
+    async with opened(prefix="read_") as graph:
+        assert last(await aresume(graph, THREAD)) == ("success", "Refund number 1.")
+        await graph.ainvoke(asking(REFUND), THREAD, interrupt_before=["tools"])
+        await aresume(graph, THREAD)
+    assert len(effects()) == 1
 
 
 async def test_nothing_runs_while_relaine_is_unreachable(dead_address):

@@ -73,6 +73,9 @@ async def _follow(
     timeout: float | None,
 ) -> Any:
     began = time.monotonic()
+    # A node that raised before it could interrupt, as when Relaine was away, has no proposal to wait for.
+    if any(task.error and not task.interrupts for task in (await state()).tasks):
+        await carry_on()
     while True:
         now = await state()
         values = (item.value for task in now.tasks if task.result is None for item in task.interrupts)

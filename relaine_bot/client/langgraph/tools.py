@@ -116,7 +116,10 @@ class GatedTool(BaseTool):
                     recorded = await self._result(relaine, proposal, prepare, attempt)
         except (NoResult, Refused, InvalidInput) as error:
             if isinstance(error, Refused) and error.code == Refusal.KEY_REUSED:
-                error = InvalidInput("This call was changed after it had been proposed, so it was not run.")
+                error = InvalidInput(
+                    "This call was changed after it had been proposed, so nothing ran now. "
+                    f"It was proposed as {error.proposal_id}, whose status is {error.proposal_status}."
+                )
             # A revoked token is for the operator to hear of, not the model.
             if call_id is None or attempt.has_begun or (isinstance(error, Refused) and error.status == 401):
                 raise error from None
@@ -158,7 +161,7 @@ class GatedTool(BaseTool):
         # Arguments that the tool would refuse are not worth a person's time.
         self.inner._parse_input(dict(given), call_id)
         shown = {*self.inner._filter_injected_args(given), *self.args}
-        # `ToolNode` drops what a model writes for an injected argument. Elsewhere, any JSON may be the model's.
+        # `ToolNode` drops what a model writes for an injected argument. Elsewhere, any JSON may be its own.
         doubted = given.keys() & set(FILTERED_ARGS) if is_from_tool_node else given.keys()
         shown |= {name for name in doubted if _is_json(given[name])}
         defaults = {name: own["default"] for name, own in self.args.items() if own.get("default") is not None}
