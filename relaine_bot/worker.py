@@ -19,6 +19,9 @@ _NUDGE_SECONDS = 0.25
 _HEAD_START_SECONDS = 1.0
 _FIRST_RETRY_SECONDS = 1.0
 _LONGEST_RETRY_SECONDS = 60.0
+_GIVE_WAY_SECONDS = 0.1
+_IDLE_TURN_SECONDS = 0.0005
+_IDLE_TURNS = 3
 
 log = structlog.get_logger()
 
@@ -43,6 +46,8 @@ class Worker(Generic[Job]):
 
     With a `lease`, one process does a job at a time. The process that queued it gets a head start,
     because only that one may know where to send the answer.
+
+    One that `gives_way` waits for a lull before each job, so that in a burst Slack is acknowledged first.
     """
 
     def __init__(
@@ -53,12 +58,14 @@ class Worker(Generic[Job]):
         *,
         at_once: int,
         lease: Lease | None = None,
+        gives_way: bool = False,
     ) -> None:
         self._name = name
         self._find = find
         self._do = do
         self._at_once = at_once
         self._lease = lease
+        self._gives_way = gives_way
         self._own: TTLCache[Job, None] = TTLCache(10_000, 60)
         # Jobs that another process queued, with the time at which its head start ends.
         self._others: dict[Job, float] = {}
@@ -142,6 +149,8 @@ class Worker(Generic[Job]):
         begun = ready[: self._at_once - len(self._running)]
         self._has_backlog = len(begun) < len(found) or len(found) == limit
         for job in begun:
+            if self._gives_way:
+                await _lull()
             self._running[job] = asyncio.create_task(self._attempt(job))
         return bool(ready)
 
@@ -173,6 +182,15 @@ class Worker(Generic[Job]):
             log.warning("will_retry", worker=self._name, job=job, cause=str(error))
         else:
             log.error("will_retry", worker=self._name, job=job, exc_info=error)
+
+
+async def _lull() -> None:
+    """Returns once the event loop has been idle for a few turns, or busy for too long."""
+    limit, idle_turns = time.monotonic() + _GIVE_WAY_SECONDS, 0
+    while idle_turns < _IDLE_TURNS and time.monotonic() < limit:
+        began = time.thread_time()
+        await asyncio.sleep(0)
+        idle_turns = idle_turns + 1 if time.thread_time() - began < _IDLE_TURN_SECONDS else 0
 
 
 def _name_of(job: Hashable) -> str:

@@ -1,6 +1,7 @@
 """`relaine serve`, and what any long-running command needs: a log, and a clean stop."""
 
 import asyncio
+import gc
 import logging
 import signal
 from collections.abc import Callable
@@ -30,6 +31,8 @@ async def run_bot() -> None:
 
 async def _serve(settings: Settings) -> None:
     async with running(settings) as bot:
+        # What the start has loaded lives for good. Sweeping it again would stall every request.
+        gc.freeze()
         stopped = stop_signal()
         log.info("started", host=settings.host, port=bot.port)
         await stopped.wait()

@@ -102,6 +102,7 @@ class Gate:
             self.drafting.draft,
             at_once=REQUESTS_AT_ONCE,
             lease=store.peers.lease,
+            gives_way=True,
         )
         # These need no lease: each takes its job in a transaction, which only one process can win.
         self._executor = Worker("executor", tasks.waiting, tasks.run, at_once=_STEPS_AT_ONCE)
@@ -118,7 +119,9 @@ class Gate:
         at_once: int,
     ) -> Worker[Parcel]:
         """A worker for the outbox, not yet started. Each parcel is in one replica's hands at a time."""
-        courier = Worker("delivery", find, deliver, at_once=at_once, lease=self.store.peers.lease)
+        courier = Worker(
+            "delivery", find, deliver, at_once=at_once, lease=self.store.peers.lease, gives_way=True
+        )
 
         def wake(committed: Transaction) -> None:
             if committed.mail:
