@@ -26,7 +26,12 @@ async def test_tasks_audit_and_verify_read_a_running_installation(bot):
     events = json.loads((await bot.cli("audit", id_of(card).lower(), "--json")).out)
     assert [event["kind"] for event in events] == ["execute", "claim", "review", "propose", "request"]
     verified = await bot.cli("verify")
-    assert (verified.code, verified.out) == (0, "Everything verifies (events: 8, proposals: 2, links: 7).\n")
+    assert verified.code == 0
+    assert verified.out.splitlines() == [
+        "Everything verifies (events: 8, proposals: 2, links: 7).",
+        "Not checked:",
+        "- Whether the log was rolled back together with its keys. Only a checkpoint would show that.",
+    ]
 
 
 async def test_verify_names_the_broken_link_with_no_private_key(bot):
