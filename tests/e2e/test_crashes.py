@@ -4,18 +4,17 @@ import asyncio
 import itertools
 import shutil
 import signal
-from pathlib import Path
 
 import pytest
 
 from relaine_bot.slack.manifest import manifest
 from relaine_bot.workspace import ADA, APPROVALS, BEN, Workspace
 from tests.support.bot import Bot, labels
-
-DYING_BOT = str(Path(__file__).parents[1] / "support" / "dying_bot.py")
+from tests.support.dying_bot import dying_bot
 
 
 async def one_cycle(bot):
+    await bot.ws.until(lambda: bot.ws.connections, timeout=60)
     await bot.ws.command(ADA, APPROVALS, 'add "Exactly once"')
     [card] = await bot.ws.until(lambda: bot.ws.messages(APPROVALS))
     await bot.settled()
@@ -25,13 +24,14 @@ async def one_cycle(bot):
 
 async def killed_in_a_cycle(bot, side, commit):
     """False once the cycle has fewer commits than that."""
-    process = await bot.serve(side, str(commit), program=[DYING_BOT])
-    cycle, death = asyncio.create_task(one_cycle(bot)), asyncio.create_task(process.wait())
-    await asyncio.wait([cycle, death], return_when=asyncio.FIRST_COMPLETED)
-    await asyncio.wait([death], timeout=0.3)
-    cycle.cancel()
-    await asyncio.gather(cycle, return_exceptions=True)
-    return process.returncode == -signal.SIGKILL
+    with dying_bot(bot.environment(), side, commit) as process:
+        cycle = asyncio.create_task(one_cycle(bot))
+        while process.is_alive() and not cycle.done():
+            await asyncio.sleep(0.02)
+        await asyncio.to_thread(process.join, 0.3)
+        cycle.cancel()
+        await asyncio.gather(cycle, return_exceptions=True)
+        return process.exitcode == -signal.SIGKILL
 
 
 @pytest.mark.timeout(240)
