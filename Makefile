@@ -16,8 +16,9 @@ install: .venv/.runtime
 test: .venv/.development
 	$(PYTEST) $(ARGS)
 
+# The gateways see only the HTTP API, which tests/agents covers on both engines.
 test-postgres: .venv/.development
-	$(PYTEST) --postgres $(ARGS)
+	$(PYTEST) --postgres --ignore=tests/gateway $(ARGS)
 
 test-install: .venv/.development
 	$(BIN)/pytest -q --numprocesses=2 -m install tests/e2e/test_install.py
