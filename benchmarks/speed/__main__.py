@@ -5,6 +5,7 @@ import asyncio
 import json
 import os
 import platform
+import re
 import sqlite3
 import sys
 import time
@@ -57,8 +58,9 @@ async def main() -> None:
 
 
 def _machine() -> str:
+    processor = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text()) or [platform.machine()]
     return (
-        f"{os.cpu_count()} cores ({platform.machine()}, {platform.system()}), with a load of "
+        f"{os.cpu_count()} cores ({processor[0]}, {platform.system()}), with a load of "
         f"{os.getloadavg()[0]:.1f} at the start. Python {platform.python_version()}, "
         f"SQLite {sqlite3.sqlite_version}, LangGraph {version('langgraph')}, DBOS {version('dbos')}."
     )
