@@ -58,9 +58,11 @@ async def main() -> None:
 
 
 def _machine() -> str:
-    processor = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text()) or [platform.machine()]
+    cpuinfo = Path("/proc/cpuinfo")
+    names = re.findall(r"model name\s*: (.*)", cpuinfo.read_text()) if cpuinfo.exists() else []
+    processor = names[0] if names else platform.machine()
     return (
-        f"{os.cpu_count()} cores ({processor[0]}, {platform.system()}), with a load of "
+        f"{os.cpu_count()} cores ({processor}, {platform.system()}), with a load of "
         f"{os.getloadavg()[0]:.1f} at the start. Python {platform.python_version()}, "
         f"SQLite {sqlite3.sqlite_version}, LangGraph {version('langgraph')}, DBOS {version('dbos')}."
     )
