@@ -3,13 +3,13 @@
 import json
 import os
 from dataclasses import dataclass, field
-from ipaddress import ip_address
 from pathlib import Path
 from typing import Self
 
 import httpx
 
 from relaine_bot.custody.keys import Trust
+from relaine_bot.domain.hosts import is_loopback
 from relaine_bot.errors import SettingsError
 from relaine_bot.settings import environment
 
@@ -44,11 +44,7 @@ class Address:
 
     @property
     def is_local(self) -> bool:
-        host = httpx.URL(self.url).host
-        try:
-            return ip_address(host).is_loopback or ip_address(host).is_unspecified
-        except ValueError:
-            return host == "localhost"
+        return is_loopback(httpx.URL(self.url).host, or_unspecified=True)
 
 
 def _checked_url(text: str) -> str:

@@ -1,6 +1,5 @@
 """Calls to Slack. Every failure leaves as one of two errors: try again, or do not."""
 
-import ipaddress
 import time
 from typing import Any
 from urllib.parse import urlsplit
@@ -11,6 +10,7 @@ from slack_sdk.web.async_client import AsyncWebClient
 from slack_sdk.web.async_slack_response import AsyncSlackResponse
 
 from relaine_bot.custody.canonical import JsonObject
+from relaine_bot.domain.hosts import is_loopback
 from relaine_bot.errors import RelaineError
 from relaine_bot.worker import RetryLater
 
@@ -61,7 +61,7 @@ class WebApi:
     def new_client(self, token: str | None) -> AsyncWebClient:
         # The SDK's own retry would post a message twice when the line drops after Slack accepted it.
         client = AsyncWebClient(token, base_url=self._base_url, session=self._session, retry_handlers=[])
-        if _is_loopback(self._base_url):
+        if is_loopback(urlsplit(self._base_url).hostname or ""):
             client.proxy = None  # The SDK takes HTTPS_PROXY and ignores NO_PROXY.
         return client
 
@@ -115,11 +115,3 @@ class WebApi:
         if reply.status_code >= 500 or code is None or code in _PASSING:
             return SlackUnavailable(method, code or f"HTTP {reply.status_code}")
         return SlackRefused(method, code)
-
-
-def _is_loopback(url: str) -> bool:
-    host = urlsplit(url).hostname or ""
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
