@@ -28,7 +28,7 @@ class Arguments:
         # What `**kwargs` collects is shown as parameters like the others.
         self._rest = next((n for n, p in self._shown.items() if p.kind is p.VAR_KEYWORD), None)
 
-    @property
+    @cached_property
     def are_all_shown(self) -> bool:
         """False if the function also works from an excluded argument, an object or a closure."""
         inner = inspect.unwrap(self._function)

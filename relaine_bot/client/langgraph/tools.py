@@ -163,7 +163,7 @@ class GatedTool(BaseTool):
         shown = {*self.inner._filter_injected_args(given), *self.args}
         # `ToolNode` drops what a model writes for an injected argument. Elsewhere, any JSON may be its own.
         doubted = given.keys() & set(FILTERED_ARGS) if is_from_tool_node else given.keys()
-        shown |= {name for name in doubted if _is_json(given[name])}
+        shown |= {name for name in doubted - shown if _is_json(given[name])}
         defaults = {name: own["default"] for name, own in self.args.items() if own.get("default") is not None}
         return (
             defaults | {name: value for name, value in given.items() if name in shown},
