@@ -26,8 +26,7 @@ async def killed_in_a_cycle(bot, side, commit):
     """False once the cycle has fewer commits than that."""
     with dying_bot(bot.environment(), side, commit) as process:
         cycle = asyncio.create_task(one_cycle(bot))
-        while process.is_alive() and not cycle.done():
-            await asyncio.sleep(0.02)
+        await bot.ws.until(lambda: cycle.done() or not process.is_alive(), timeout=120)
         await asyncio.to_thread(process.join, 0.3)
         cycle.cancel()
         await asyncio.gather(cycle, return_exceptions=True)

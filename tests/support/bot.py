@@ -107,8 +107,8 @@ class Bot:
         self._processes.append(process)
         return process
 
-    async def serve(self, *arguments, **options):
-        process = await self.spawn(*(arguments or ["serve"]), **options)
+    async def serve(self):
+        process = await self.spawn("serve")
         await self.ws.until(lambda: self.ws.connections or process.returncode is not None, timeout=60)
         return process
 
