@@ -25,7 +25,7 @@ from benchmarks.reading_speed import print_quick_times
 from relaine_bot.domain.params import ActionSpec
 from relaine_bot.domain.reading import Reading
 from relaine_bot.domain.tasks import CREATE_TASK, UPDATE_TASK
-from relaine_bot.interpret import OllamaModel, Readers
+from relaine_bot.reading import OllamaModel, Readers
 from relaine_bot.settings import Settings
 
 SEED = 1

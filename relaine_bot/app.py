@@ -14,13 +14,15 @@ from relaine_bot.api.application import application
 from relaine_bot.api.metrics import Metrics
 from relaine_bot.api.operations import operations_routes
 from relaine_bot.api.server import listen, serving
-from relaine_bot.config import load_config
-from relaine_bot.custody.interceptor import Interceptor
-from relaine_bot.custody.keys import Role
+from relaine_bot.evidence.interceptor import Interceptor
+from relaine_bot.evidence.keys import Role
 from relaine_bot.gate.assembly import Gate
 from relaine_bot.gate.custodian import Custodian
 from relaine_bot.installation import open_for_writing
-from relaine_bot.interpret import OllamaModel, Readers
+from relaine_bot.operations.exporting import Exports
+from relaine_bot.operations.verification import Verification
+from relaine_bot.policy import load_config
+from relaine_bot.reading import OllamaModel, Readers
 from relaine_bot.settings import Settings, environment
 from relaine_bot.slack.bot import attach
 from relaine_bot.slack.connection import bolt_app, identify, require_token, signing_secret, socket_url
@@ -37,6 +39,7 @@ log = structlog.get_logger()
 @dataclass(frozen=True)
 class Running:
     gate: Gate
+    verification: Verification
     port: int
 
 
@@ -91,7 +94,11 @@ async def running(
         for_review = Custodian(
             store, keyring.trust, Interceptor(keyring.signer(Role.REVIEW)), gate.quarantine
         )
-        exchanges = await stack.enter_async_context(attach(gate, for_review, bolt, api))
+        exports = Exports(store.database, keyring)
+        verification = Verification(store.database, gate.records, keyring.trust, keyring.head_file)
+        exchanges = await stack.enter_async_context(
+            attach(gate, for_review, exports, verification, bolt, api)
+        )
         await gate.start()
         stack.push_async_callback(gate.stop)
         # A listener may work on after its acknowledgement, so this outlasts both ways in.
@@ -106,7 +113,7 @@ async def running(
         http = application(gate, settings, *routes)
         await stack.enter_async_context(serving(http, listener))
         stack.callback(gate.waiting.close)
-        yield Running(gate, listener.getsockname()[1])
+        yield Running(gate, verification, listener.getsockname()[1])
 
 
 def _log_events(committed: Transaction) -> None:

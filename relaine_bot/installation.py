@@ -9,10 +9,10 @@ from importlib.util import find_spec
 
 from pydantic import SecretStr
 
-from relaine_bot.custody.keyring import Keyring
-from relaine_bot.custody.keys import Role, Trust
-from relaine_bot.custody.log import Head
 from relaine_bot.errors import SettingsError
+from relaine_bot.evidence.keyring import Keyring
+from relaine_bot.evidence.keys import Role, Trust
+from relaine_bot.evidence.log import Head
 from relaine_bot.settings import Settings
 from relaine_bot.store.connection import Connection, SqliteConnection, writing
 from relaine_bot.store.copy import is_empty

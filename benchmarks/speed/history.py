@@ -10,12 +10,12 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.speed.contenders.relaine import REQUESTERS, TASKS, opened
-from relaine_bot.custody.canonical import Label
-from relaine_bot.custody.keyring import Keyring
-from relaine_bot.custody.keys import Role
-from relaine_bot.custody.links import Step
-from relaine_bot.custody.log import Event, Head, Tip
 from relaine_bot.domain.ids import new_proposal_id
+from relaine_bot.evidence.canonical import Label
+from relaine_bot.evidence.keyring import Keyring
+from relaine_bot.evidence.keys import Role
+from relaine_bot.evidence.links import Step
+from relaine_bot.evidence.log import Event, Head, Tip
 from relaine_bot.store.connection import marks
 
 Row = dict[str, Any]

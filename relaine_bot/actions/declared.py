@@ -9,14 +9,14 @@ from jsonschema import Draft202012Validator, FormatChecker, ValidationError
 from referencing.exceptions import Unresolvable
 from referencing.jsonschema import DRAFT202012
 
-from relaine_bot.config import ActionConfig
-from relaine_bot.custody.canonical import JsonObject, Label, canonical
 from relaine_bot.domain.actions import Observation, Terms
 from relaine_bot.domain.params import DATE_FORMAT, ActionSpec, InvalidParams
 from relaine_bot.domain.purchases import SUBJECT_MAX_LENGTH, normalised_subject
 from relaine_bot.domain.tasks import TaskBook
 from relaine_bot.domain.text import shorten
 from relaine_bot.errors import SettingsError
+from relaine_bot.evidence.canonical import JsonObject, Label, canonical
+from relaine_bot.policy import ActionConfig
 
 AGENT_TIMEOUT = timedelta(minutes=15)
 

@@ -14,12 +14,12 @@ from functools import cache, cached_property
 import httpx
 
 from relaine_bot.actions.declared import DeclaredAction
-from relaine_bot.config import ActionConfig
-from relaine_bot.config.sections import VARIABLE
-from relaine_bot.custody.canonical import JsonObject, Label, Unrepresentable, canonical
 from relaine_bot.domain.actions import Outcome, Terms
 from relaine_bot.domain.payloads import Snapshot
 from relaine_bot.errors import SettingsError
+from relaine_bot.evidence.canonical import JsonObject, Label, Unrepresentable, canonical
+from relaine_bot.policy import ActionConfig
+from relaine_bot.policy.sections import VARIABLE
 
 REPLY_MAX_BYTES = 64 * 1024
 

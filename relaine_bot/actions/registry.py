@@ -6,9 +6,9 @@ from relaine_bot.actions.declared import DeclaredAction
 from relaine_bot.actions.http import HttpAction
 from relaine_bot.actions.tasks import TASK_ACTIONS
 from relaine_bot.actions.undeclared import Stated, UndeclaredAction
-from relaine_bot.config import Config
 from relaine_bot.domain.actions import Action
 from relaine_bot.errors import InvalidInput
+from relaine_bot.policy import Config
 
 
 class Registry:

@@ -1,10 +1,10 @@
 """The two actions that write tasks. The receipt of each holds the whole task as it was left."""
 
-from relaine_bot.custody.canonical import JsonObject, Label
 from relaine_bot.domain.actions import Action, Observation, Outcome, Terms, UnknownTask
 from relaine_bot.domain.params import parse_params
 from relaine_bot.domain.payloads import Snapshot
 from relaine_bot.domain.tasks import CREATE_TASK, UPDATE_TASK, CreateTask, Task, TaskBook, UpdateTask
+from relaine_bot.evidence.canonical import JsonObject, Label
 
 
 def _definition(name: str, *, revision: int) -> str:

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from datetime import timedelta
 
 from relaine_bot.actions.declared import AGENT_TIMEOUT
-from relaine_bot.custody.canonical import JsonObject, Label, canonical
 from relaine_bot.domain.actions import Observation, Terms
 from relaine_bot.domain.money import Money
 from relaine_bot.domain.params import ActionSpec
 from relaine_bot.domain.purchases import SUBJECT_MAX_LENGTH, normalised_subject
 from relaine_bot.domain.tasks import TaskBook
 from relaine_bot.errors import InvalidInput
+from relaine_bot.evidence.canonical import JsonObject, Label, canonical
 
 
 @dataclass(frozen=True)

@@ -17,10 +17,10 @@ from starlette.types import Message
 from relaine_bot.api.problems import invalid, problem, problem_for
 from relaine_bot.api.rate import Rate
 from relaine_bot.api.strict_json import read_body
-from relaine_bot.custody.faults import BrokenLink
 from relaine_bot.domain.agents import Agent
 from relaine_bot.domain.ids import parse_proposal_id
 from relaine_bot.domain.refusals import Refusal, Refused
+from relaine_bot.evidence.faults import BrokenLink
 from relaine_bot.gate.assembly import Gate
 from relaine_bot.gate.evidence import UnknownProposal
 

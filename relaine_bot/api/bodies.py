@@ -6,7 +6,6 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, BaseModel, ConfigDict, Discriminator, Field, Tag
 
 from relaine_bot.actions.undeclared import Stated
-from relaine_bot.custody.canonical import JsonObject
 from relaine_bot.domain.limits import (
     CALLS_PER_BATCH,
     FINDINGS_MAX_LENGTH,
@@ -17,6 +16,7 @@ from relaine_bot.domain.limits import (
 from relaine_bot.domain.money import Money
 from relaine_bot.domain.purchases import SUBJECT_MAX_LENGTH
 from relaine_bot.domain.spelling import ACTION_NAME_PATTERN
+from relaine_bot.evidence.canonical import JsonObject
 from relaine_bot.gate.agent_requests import Call
 
 _NOTE_MAX_LENGTH = 500

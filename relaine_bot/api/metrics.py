@@ -12,10 +12,10 @@ from datetime import datetime
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector, generate_latest
 
-from relaine_bot.custody.links import Step
-from relaine_bot.custody.log import Event
 from relaine_bot.domain.reading import Context, Interpreter, Reading
 from relaine_bot.domain.states import Status
+from relaine_bot.evidence.links import Step
+from relaine_bot.evidence.log import Event
 from relaine_bot.gate.assembly import Gate
 from relaine_bot.gate.spending import UNBUDGETED_PERIOD, Account
 from relaine_bot.store.connection import StoreError

@@ -17,11 +17,11 @@ from relaine_bot.api.bodies import (
 from relaine_bot.api.problems import documented
 from relaine_bot.api.views import quarantined, view
 from relaine_bot.client import wire
-from relaine_bot.custody.faults import BrokenLink
-from relaine_bot.custody.links import Sealed
 from relaine_bot.domain.payloads import Remark
 from relaine_bot.domain.proposal import Proposal
 from relaine_bot.domain.states import Status
+from relaine_bot.evidence.faults import BrokenLink
+from relaine_bot.evidence.links import Sealed
 from relaine_bot.gate.agent_requests import Key
 from relaine_bot.gate.assembly import Gate
 from relaine_bot.gate.evidence import UnknownProposal

@@ -6,9 +6,9 @@ from typing import Any
 from starlette.requests import Request
 
 from relaine_bot.client.wire import BODY_MAX_BYTES, BODY_MAX_DEPTH
-from relaine_bot.custody.canonical import JsonObject, canonical
 from relaine_bot.domain.refusals import Refusal, Refused
 from relaine_bot.errors import InvalidInput
+from relaine_bot.evidence.canonical import JsonObject, canonical
 
 _LONGEST_EXACT_INTEGER = len(str(-(2**53)))
 

@@ -12,14 +12,14 @@ from tempfile import TemporaryDirectory, mkdtemp
 from relaine_bot.cli.files import disk_errors, output_file
 from relaine_bot.cli.keys import require_keys
 from relaine_bot.cli.progress import progress_bar
-from relaine_bot.custody.disk import put_in_place, sync
-from relaine_bot.custody.faults import CustodyFault
-from relaine_bot.custody.keyring import HEAD_FILE, Keyring
-from relaine_bot.custody.log import Head
 from relaine_bot.domain.text import visible
 from relaine_bot.errors import InvalidInput, SettingsError
-from relaine_bot.gate.restoration import Restored, check_backup, furthest, record_restore, unrecorded
+from relaine_bot.evidence.disk import put_in_place, sync
+from relaine_bot.evidence.faults import CustodyFault
+from relaine_bot.evidence.keyring import HEAD_FILE, Keyring
+from relaine_bot.evidence.log import Head
 from relaine_bot.installation import alone, connector, open_for_reading
+from relaine_bot.operations.restoration import Restored, check_backup, furthest, record_restore, unrecorded
 from relaine_bot.settings import Settings
 from relaine_bot.store.connection import SqliteConnection, StoreError
 from relaine_bot.store.copy import copy_database, is_empty

@@ -9,7 +9,7 @@ import typer
 from rich.progress import BarColumn, DownloadColumn, Progress, TextColumn, TimeRemainingColumn
 
 from relaine_bot.errors import RelaineError
-from relaine_bot.interpret import OllamaModel
+from relaine_bot.reading import OllamaModel
 from relaine_bot.settings import Settings
 
 Result = TypeVar("Result")

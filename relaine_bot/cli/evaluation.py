@@ -10,12 +10,12 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from relaine_bot.cli.reading import action_specs, as_row, open_readers
-from relaine_bot.custody.canonical import JsonObject
 from relaine_bot.domain.reading import Setback
 from relaine_bot.domain.text import shorten, visible
 from relaine_bot.errors import InvalidInput, SettingsError
-from relaine_bot.interpret.cases import PACKAGED_CASES, Case, load_cases
-from relaine_bot.interpret.scoring import Result, Verdict, summarise, try_case
+from relaine_bot.evidence.canonical import JsonObject
+from relaine_bot.reading.cases import PACKAGED_CASES, Case, load_cases
+from relaine_bot.reading.scoring import Result, Verdict, summarise, try_case
 from relaine_bot.settings import Settings
 
 _HEADINGS = {

@@ -8,13 +8,13 @@ from pathlib import Path
 from relaine_bot.cli.files import output_file
 from relaine_bot.cli.names import name_lookup
 from relaine_bot.cli.progress import progress_bar
-from relaine_bot.custody.canonical import timestamp
-from relaine_bot.custody.export_format import Scope
 from relaine_bot.domain.ids import parse_proposal_id
 from relaine_bot.domain.text import visible
 from relaine_bot.errors import InvalidInput
-from relaine_bot.gate.exporting import Exports, Format
+from relaine_bot.evidence.canonical import timestamp
+from relaine_bot.evidence.export_format import Scope
 from relaine_bot.installation import open_for_reading
+from relaine_bot.operations.exporting import Exports, Format
 from relaine_bot.settings import Settings
 
 _FORMATS: dict[str, Format] = {"jsonl": "jsonl", "html": "html", "htm": "html", "csv": "csv"}

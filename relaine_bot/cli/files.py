@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from relaine_bot.custody.disk import drafted
 from relaine_bot.errors import InvalidInput, RelaineError
+from relaine_bot.evidence.disk import drafted
 from relaine_bot.settings import Settings
 
 

@@ -3,10 +3,10 @@
 from datetime import UTC, datetime
 
 from relaine_bot.cli.files import disk_errors
-from relaine_bot.custody.keyring import Keyring
 from relaine_bot.errors import SettingsError
-from relaine_bot.gate.rotation import rotate_keys
+from relaine_bot.evidence.keyring import Keyring
 from relaine_bot.installation import alone, connector
+from relaine_bot.operations.rotation import rotate_keys
 from relaine_bot.settings import Settings
 from relaine_bot.store.migrate import outstanding
 from relaine_bot.store.reading import connected

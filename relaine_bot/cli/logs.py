@@ -12,7 +12,7 @@ from collections.abc import Iterator
 import structlog
 from structlog.typing import EventDict
 
-from relaine_bot.custody.canonical import JsonObject
+from relaine_bot.evidence.canonical import JsonObject
 
 
 def start_logging(level: int) -> None:

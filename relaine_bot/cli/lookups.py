@@ -5,12 +5,12 @@ from datetime import datetime
 from typing import TypeVar
 
 from relaine_bot.cli.output import print_rows
-from relaine_bot.config import load_config
 from relaine_bot.domain.tasks import TASK_ACTION_NAMES
 from relaine_bot.gate.filters import parse_filter
 from relaine_bot.gate.history import NEWEST, History, Page
 from relaine_bot.gate.records import Records
 from relaine_bot.installation import open_for_reading
+from relaine_bot.policy import load_config
 from relaine_bot.settings import Settings
 
 Item = TypeVar("Item")

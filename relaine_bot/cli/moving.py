@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
-from relaine_bot.custody.keyring import Keyring
 from relaine_bot.errors import RelaineError, SettingsError
+from relaine_bot.evidence.keyring import Keyring
 from relaine_bot.gate.records import Records
-from relaine_bot.gate.verification import Verdict, Verification
 from relaine_bot.installation import alone, connector
+from relaine_bot.operations.verification import Verdict, Verification
 from relaine_bot.settings import Settings
 from relaine_bot.store.connection import SqliteConnection
 from relaine_bot.store.copy import copy_database, is_empty

@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager
 
 import aiohttp
 
-from relaine_bot.gate.reports.names import NameLookup, nobody
+from relaine_bot.operations.reports.names import NameLookup, nobody
 from relaine_bot.settings import Settings
 from relaine_bot.slack.names import SlackNames
 from relaine_bot.slack.web_api import TIMEOUT_SECONDS, WebApi

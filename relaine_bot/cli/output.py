@@ -3,8 +3,8 @@
 import json
 from collections.abc import AsyncIterator
 
-from relaine_bot.custody.canonical import JsonObject
 from relaine_bot.domain.text import visible
+from relaine_bot.evidence.canonical import JsonObject
 
 
 async def print_rows(rows: AsyncIterator[JsonObject], line: str, if_none: str, *, as_json: bool) -> None:

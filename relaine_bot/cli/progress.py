@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from rich.console import Console
 from rich.progress import Progress as Bar
 
-from relaine_bot.gate.log_reading import Progress
+from relaine_bot.operations.log_reading import Progress
 
 
 @contextmanager

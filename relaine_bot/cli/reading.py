@@ -7,14 +7,14 @@ from contextlib import asynccontextmanager
 from datetime import datetime
 
 from relaine_bot.actions.registry import Registry
-from relaine_bot.config import load_config
-from relaine_bot.custody.canonical import JsonObject
 from relaine_bot.domain.limits import REQUEST_MAX_LENGTH
 from relaine_bot.domain.params import ActionSpec
 from relaine_bot.domain.reading import Context, Reading
 from relaine_bot.errors import InvalidInput
-from relaine_bot.interpret import OllamaModel, Readers
-from relaine_bot.interpret.cases import REQUESTER
+from relaine_bot.evidence.canonical import JsonObject
+from relaine_bot.policy import load_config
+from relaine_bot.reading import OllamaModel, Readers
+from relaine_bot.reading.cases import REQUESTER
 from relaine_bot.settings import Settings
 from relaine_bot.slack.payloads import unescape
 

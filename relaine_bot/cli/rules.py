@@ -7,13 +7,13 @@ from datetime import timedelta
 
 from relaine_bot.actions.registry import Registry
 from relaine_bot.actions.undeclared import Stated
-from relaine_bot.config import config_path, load_config
-from relaine_bot.custody.canonical import JsonObject, canonical
 from relaine_bot.domain.money import Money
-from relaine_bot.domain.policy import Policy, Question, Rule, Ruling
 from relaine_bot.domain.spelling import ACTION_NAME_PATTERN, EVERYONE, slack_id, spoken
 from relaine_bot.domain.text import visible
 from relaine_bot.errors import InvalidInput
+from relaine_bot.evidence.canonical import JsonObject, canonical
+from relaine_bot.policy import config_path, load_config
+from relaine_bot.policy.rules import Policy, Question, Rule, Ruling
 from relaine_bot.settings import Settings
 
 _STRAIGHTENED = str.maketrans({**dict.fromkeys("“”„«»", '"'), **dict.fromkeys("\u00a0\u202f", " ")})

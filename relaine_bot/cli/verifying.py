@@ -6,19 +6,19 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from relaine_bot.cli.progress import progress_bar
-from relaine_bot.custody.canonical import JsonObject
-from relaine_bot.custody.checkpoints import parse_checkpoints
-from relaine_bot.custody.faults import BrokenExport, BrokenLink, BrokenLog, BrokenTask, CustodyFault
-from relaine_bot.custody.keyring import TRUST_FILE
-from relaine_bot.custody.keys import Trust
-from relaine_bot.custody.log import Head
-from relaine_bot.domain.export_check import NO_WITNESS, check_export
-from relaine_bot.domain.replay import Verdict
 from relaine_bot.domain.text import visible
 from relaine_bot.errors import InvalidInput
+from relaine_bot.evidence.canonical import JsonObject
+from relaine_bot.evidence.checkpoints import parse_checkpoints
+from relaine_bot.evidence.faults import BrokenExport, BrokenLink, BrokenLog, BrokenTask, CustodyFault
+from relaine_bot.evidence.keyring import TRUST_FILE
+from relaine_bot.evidence.keys import Trust
+from relaine_bot.evidence.log import Head
 from relaine_bot.gate.records import Records
-from relaine_bot.gate.verification import Verification
 from relaine_bot.installation import open_for_reading
+from relaine_bot.operations.export_check import NO_WITNESS, check_export
+from relaine_bot.operations.replay import Verdict
+from relaine_bot.operations.verification import Verification
 from relaine_bot.settings import Settings
 
 

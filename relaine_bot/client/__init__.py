@@ -4,8 +4,8 @@ from relaine_bot.client.clients import AsyncClient, Client
 from relaine_bot.client.errors import Expired, InDoubt, NoResult, Refused, Rejected, StillWaiting, Unreachable
 from relaine_bot.client.guarding import guard
 from relaine_bot.client.wire import Proposal
-from relaine_bot.custody.faults import CustodyFault
 from relaine_bot.errors import RelaineError
+from relaine_bot.evidence.faults import CustodyFault
 
 __all__ = [
     "AsyncClient",

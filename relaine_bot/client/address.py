@@ -8,9 +8,9 @@ from typing import Self
 
 import httpx
 
-from relaine_bot.custody.keys import Trust
 from relaine_bot.domain.hosts import is_loopback
 from relaine_bot.errors import SettingsError
+from relaine_bot.evidence.keys import Trust
 from relaine_bot.settings import environment
 
 

@@ -12,7 +12,7 @@ from relaine_bot.client.arguments import Arguments
 from relaine_bot.client.clients import AsyncClient, Client, Session, finish
 from relaine_bot.client.lines import AsyncLine, BlockingLine
 from relaine_bot.client.running import UNSURE_ON, Errors, carry_out
-from relaine_bot.custody.faults import CustodyFault
+from relaine_bot.evidence.faults import CustodyFault
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 # Fixed, or worked out from the arguments that the function is called with.

@@ -17,10 +17,10 @@ from relaine_bot.client.wire import (
     ProposalPage,
     Proposals,
 )
-from relaine_bot.custody.faults import CustodyFault
 from relaine_bot.domain.ids import parse_proposal_id
 from relaine_bot.domain.states import Status
 from relaine_bot.errors import InvalidInput, RelaineError
+from relaine_bot.evidence.faults import CustodyFault
 
 # Shorter than the idle limit of common proxies.
 _POLL_SECONDS = 25.0

@@ -6,9 +6,9 @@ import re
 
 from relaine_bot.client.errors import InDoubt, StillWaiting
 from relaine_bot.client.wire import Proposal
-from relaine_bot.custody.canonical import JsonObject, canonical
 from relaine_bot.domain.spelling import ACTION_NAME_PATTERN
 from relaine_bot.errors import RelaineError, SettingsError
+from relaine_bot.evidence.canonical import JsonObject, canonical
 
 _PREFIX_MAX_LENGTH = 40
 _STEM_LENGTH = 100

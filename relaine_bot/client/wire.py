@@ -4,9 +4,9 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from relaine_bot.custody.canonical import JsonObject
 from relaine_bot.domain.payloads import Runner
 from relaine_bot.domain.states import Status
+from relaine_bot.evidence.canonical import JsonObject
 
 BODY_MAX_BYTES = 256 * 1024
 BODY_MAX_DEPTH = 32

@@ -4,12 +4,12 @@ from dataclasses import dataclass, field
 from datetime import timedelta
 from typing import Literal, Protocol, runtime_checkable
 
-from relaine_bot.custody.canonical import JsonObject
 from relaine_bot.domain.money import Money
 from relaine_bot.domain.params import ActionSpec
 from relaine_bot.domain.payloads import Runner, Snapshot
 from relaine_bot.domain.tasks import Task, TaskBook
 from relaine_bot.errors import InvalidInput
+from relaine_bot.evidence.canonical import JsonObject
 
 
 class UnknownTask(InvalidInput):

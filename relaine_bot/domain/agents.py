@@ -2,9 +2,9 @@
 
 import re
 
-from relaine_bot.custody.canonical import Label, Record
-from relaine_bot.custody.links import Actor
 from relaine_bot.domain.spelling import folded, glob_matches
+from relaine_bot.evidence.canonical import Label, Record
+from relaine_bot.evidence.links import Actor
 
 
 class Agent(Record):

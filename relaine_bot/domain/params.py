@@ -6,8 +6,8 @@ from typing import TypeVar
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
-from relaine_bot.custody.canonical import JsonObject
 from relaine_bot.errors import InvalidInput
+from relaine_bot.evidence.canonical import JsonObject
 
 Model = TypeVar("Model", bound=BaseModel)
 

@@ -2,10 +2,10 @@
 
 from typing import Any, Literal
 
-from relaine_bot.custody.canonical import JsonObject, Record
-from relaine_bot.custody.links import Actor
 from relaine_bot.domain.money import Money
 from relaine_bot.domain.reading import Reader, Setback
+from relaine_bot.evidence.canonical import JsonObject, Record
+from relaine_bot.evidence.links import Actor
 
 Runner = Literal["task", "http", "agent"]
 

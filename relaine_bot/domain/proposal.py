@@ -7,15 +7,15 @@ from typing import Any, Self
 
 from pydantic import ValidationError
 
-from relaine_bot.custody.canonical import JsonObject
-from relaine_bot.custody.faults import BrokenLink, Defect
-from relaine_bot.custody.keys import Trust
-from relaine_bot.custody.links import Actor, Envelope, HandOff, Link, Sealed, Step
-from relaine_bot.custody.verifier import verify_chain
 from relaine_bot.domain.ids import Reference, is_person_id
 from relaine_bot.domain.payloads import Batch, Explanation, Member, Receipt, Remark, Request, Snapshot
 from relaine_bot.domain.states import OPEN, RENEWABLE, Status, may_follow
 from relaine_bot.domain.tasks import TASK_ACTION_NAMES
+from relaine_bot.evidence.canonical import JsonObject
+from relaine_bot.evidence.faults import BrokenLink, Defect
+from relaine_bot.evidence.keys import Trust
+from relaine_bot.evidence.links import Actor, Envelope, HandOff, Link, Sealed, Step
+from relaine_bot.evidence.verifier import verify_chain
 
 _NAME_THE_SNAPSHOT = (Step.REVIEW, Step.RULE, Step.CLAIM, Step.EXECUTE, Step.RESOLVE)
 _REMARKS = (Step.EXPLAIN, Step.INSPECT)

@@ -9,12 +9,12 @@ from typing import Annotated, Literal, NamedTuple, Self
 
 import regex
 
-from relaine_bot.custody.canonical import Record
-from relaine_bot.custody.links import Step
 from relaine_bot.domain.money import Money
 from relaine_bot.domain.proposal import Proposal
 from relaine_bot.domain.spelling import Amount, AnyCase, Glob, glob_matches
 from relaine_bot.domain.states import Status
+from relaine_bot.evidence.canonical import Record
+from relaine_bot.evidence.links import Step
 
 SUBJECT_MAX_LENGTH = 200
 # The name, among a snapshot's before-values, of how often its subject had been bought.

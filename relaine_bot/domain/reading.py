@@ -6,7 +6,7 @@ from datetime import datetime
 from enum import StrEnum
 from typing import Literal, Protocol
 
-from relaine_bot.custody.canonical import JsonObject, Record
+from relaine_bot.evidence.canonical import JsonObject, Record
 
 
 class Reader(Record):

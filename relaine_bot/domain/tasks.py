@@ -5,9 +5,9 @@ from typing import Annotated, Literal, Protocol, Self
 
 from pydantic import AfterValidator, ConfigDict, Field, StringConstraints, model_validator
 
-from relaine_bot.custody.canonical import Record
 from relaine_bot.domain.limits import DESCRIPTION_MAX_LENGTH, TITLE_MAX_LENGTH
 from relaine_bot.domain.params import DATE_FORMAT, PERSON_FORMAT, TASK_FORMAT, ActionSpec
+from relaine_bot.evidence.canonical import Record
 
 TASK_ID_MAX = 2**31 - 1
 

@@ -3,12 +3,12 @@
 import asyncio
 from collections.abc import Iterable
 
-from relaine_bot.config import Config
-from relaine_bot.custody.links import Actor
 from relaine_bot.domain.people import Directory, Person, Scope, Standing
 from relaine_bot.domain.refusals import Refusal, Refused
 from relaine_bot.domain.spelling import EVERYONE
 from relaine_bot.domain.tasks import Task
+from relaine_bot.evidence.links import Actor
+from relaine_bot.policy import Config
 
 
 class Access:

@@ -5,9 +5,6 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 from relaine_bot.actions.undeclared import Stated
-from relaine_bot.custody.canonical import JsonObject, Label
-from relaine_bot.custody.interceptor import Move
-from relaine_bot.custody.links import Step
 from relaine_bot.domain.agents import Agent
 from relaine_bot.domain.ids import new_batch_id
 from relaine_bot.domain.limits import SHOWN_MAX_BYTES
@@ -19,6 +16,9 @@ from relaine_bot.domain.refusals import Refusal, Refused
 from relaine_bot.domain.states import Status
 from relaine_bot.domain.text import shown_bytes
 from relaine_bot.errors import InvalidInput
+from relaine_bot.evidence.canonical import JsonObject, Label
+from relaine_bot.evidence.interceptor import Move
+from relaine_bot.evidence.links import Step
 from relaine_bot.gate.access import Access
 from relaine_bot.gate.custodian import Case, Custodian
 from relaine_bot.gate.proposing import Draft, Proposing, TooLargeToShow

@@ -6,9 +6,6 @@ from dataclasses import replace
 from datetime import timedelta
 
 from relaine_bot.actions.undeclared import Stated
-from relaine_bot.custody.canonical import JsonObject, canonical
-from relaine_bot.custody.interceptor import Move
-from relaine_bot.custody.links import Sealed, Step
 from relaine_bot.domain.actions import Outcome
 from relaine_bot.domain.agents import Agent
 from relaine_bot.domain.limits import FINDINGS_PER_PROPOSAL
@@ -17,6 +14,9 @@ from relaine_bot.domain.proposal import Proposal
 from relaine_bot.domain.refusals import Refusal, Refused
 from relaine_bot.domain.states import Status, may_follow
 from relaine_bot.errors import InvalidInput
+from relaine_bot.evidence.canonical import JsonObject, canonical
+from relaine_bot.evidence.interceptor import Move
+from relaine_bot.evidence.links import Sealed, Step
 from relaine_bot.gate.agent_requests import AgentRequests, Call, Key
 from relaine_bot.gate.claiming import Claiming, record_result
 from relaine_bot.gate.custodian import Case, Custodian

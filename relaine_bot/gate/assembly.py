@@ -4,16 +4,14 @@ import asyncio
 from collections.abc import Awaitable, Callable
 
 from relaine_bot.actions.registry import Registry
-from relaine_bot.config import Config
-from relaine_bot.custody.interceptor import Interceptor
-from relaine_bot.custody.keyring import Keyring
-from relaine_bot.custody.keys import Role
-from relaine_bot.custody.log import Event
 from relaine_bot.domain.people import Directory
-from relaine_bot.domain.policy import Policy
 from relaine_bot.domain.reading import Interpreter
 from relaine_bot.domain.states import Status
 from relaine_bot.domain.tasks import TASK_ACTION_NAMES
+from relaine_bot.evidence.interceptor import Interceptor
+from relaine_bot.evidence.keyring import Keyring
+from relaine_bot.evidence.keys import Role
+from relaine_bot.evidence.log import Event
 from relaine_bot.gate.access import Access
 from relaine_bot.gate.agent_requests import AgentRequests
 from relaine_bot.gate.agent_steps import AgentSteps
@@ -24,7 +22,6 @@ from relaine_bot.gate.custodian import Custodian
 from relaine_bot.gate.drafting import REQUESTS_AT_ONCE, Drafting
 from relaine_bot.gate.eligibility import Eligibility
 from relaine_bot.gate.execution import Execution
-from relaine_bot.gate.exporting import Exports
 from relaine_bot.gate.history import History
 from relaine_bot.gate.intake import Intake
 from relaine_bot.gate.outside_calls import OutsideCalls
@@ -35,8 +32,9 @@ from relaine_bot.gate.revising import Revising
 from relaine_bot.gate.spending import Spend
 from relaine_bot.gate.timers import Timekeeper
 from relaine_bot.gate.tokens import Tokens
-from relaine_bot.gate.verification import Verification
 from relaine_bot.gate.waiting import Waiting
+from relaine_bot.policy import Config
+from relaine_bot.policy.rules import Policy
 from relaine_bot.store.outbox import Parcel
 from relaine_bot.store.transaction import Transaction
 from relaine_bot.store.writing import Store
@@ -89,9 +87,7 @@ class Gate:
 
         self.history = History(store.database, records)
         self.spend = Spend(store, records, config.budgets)
-        self.exports = Exports(store.database, keyring)
         self.waiting = Waiting(records)
-        self.verification = Verification(store.database, records, trust, keyring.head_file)
 
         tasks = Execution(store.database, for_execution, claiming, actions)
         self._calls = OutsideCalls(store, for_execution, claiming, actions)

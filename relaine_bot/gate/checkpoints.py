@@ -5,7 +5,7 @@ A copy outside the data folder is the only thing that reveals a rollback of the 
 
 from datetime import datetime, timedelta
 
-from relaine_bot.custody.canonical import timestamp
+from relaine_bot.evidence.canonical import timestamp
 from relaine_bot.store.outbox import AUDIT_CHANNEL, Parcel, Topic
 from relaine_bot.store.timers import Timer, TimerKind
 from relaine_bot.store.transaction import Transaction

@@ -5,9 +5,6 @@ from contextlib import suppress
 from datetime import timedelta
 
 from relaine_bot.actions.registry import Registry
-from relaine_bot.custody.canonical import JsonObject, timestamp
-from relaine_bot.custody.interceptor import Move
-from relaine_bot.custody.links import Actor, Step
 from relaine_bot.domain.actions import Outcome, UnknownTask
 from relaine_bot.domain.money import Money
 from relaine_bot.domain.payloads import Claim, Receipt
@@ -15,6 +12,9 @@ from relaine_bot.domain.proposal import Proposal
 from relaine_bot.domain.purchases import TIMES_BOUGHT, Budget
 from relaine_bot.domain.spelling import glob_matches
 from relaine_bot.domain.states import Status
+from relaine_bot.evidence.canonical import JsonObject, timestamp
+from relaine_bot.evidence.interceptor import Move
+from relaine_bot.evidence.links import Actor, Step
 from relaine_bot.gate.custodian import Case
 from relaine_bot.store.timers import Timer, TimerKind
 

@@ -6,13 +6,13 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 
-from relaine_bot.custody.faults import BrokenLink, BrokenLog
-from relaine_bot.custody.links import Actor
 from relaine_bot.domain.ids import Reference
 from relaine_bot.domain.people import DirectoryUnavailable
 from relaine_bot.domain.proposal import Proposal
 from relaine_bot.domain.refusals import Refusal, Refused
 from relaine_bot.domain.states import Status
+from relaine_bot.evidence.faults import BrokenLink, BrokenLog
+from relaine_bot.evidence.links import Actor
 from relaine_bot.gate.access import Access
 from relaine_bot.gate.eligibility import Eligibility
 from relaine_bot.gate.evidence import UnknownProposal

@@ -1,10 +1,10 @@
 """Notices, at start, that the operator's file has changed."""
 
-from relaine_bot.config import Config
-from relaine_bot.custody.links import Actor
 from relaine_bot.domain.states import Status
+from relaine_bot.evidence.links import Actor
 from relaine_bot.gate.eligibility import Eligibility
 from relaine_bot.gate.records import Records
+from relaine_bot.policy import Config
 from relaine_bot.store.outbox import Parcel, Topic
 from relaine_bot.store.transaction import EventKind, Transaction
 from relaine_bot.store.writing import Store

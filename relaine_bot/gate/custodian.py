@@ -7,15 +7,15 @@ matched with the log under the write lock, and says what happens next with a `Mo
 from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
-from relaine_bot.custody.faults import BrokenLink, BrokenTask, Defect
-from relaine_bot.custody.interceptor import Interceptor, Move
-from relaine_bot.custody.keys import Trust
-from relaine_bot.custody.links import Actor, Envelope, HandOff, Step
 from relaine_bot.domain.ids import new_proposal_id
 from relaine_bot.domain.payloads import Ending
 from relaine_bot.domain.proposal import Proposal
 from relaine_bot.domain.purchases import Purchase
 from relaine_bot.domain.states import Status
+from relaine_bot.evidence.faults import BrokenLink, BrokenTask, Defect
+from relaine_bot.evidence.interceptor import Interceptor, Move
+from relaine_bot.evidence.keys import Trust
+from relaine_bot.evidence.links import Actor, Envelope, HandOff, Step
 from relaine_bot.gate.evidence import Stored, UnknownProposal, verify_against_log
 from relaine_bot.gate.follow_up import follow_up
 from relaine_bot.gate.quarantine import Quarantine

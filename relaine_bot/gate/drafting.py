@@ -7,9 +7,6 @@ from dataclasses import replace
 
 import structlog
 
-from relaine_bot.custody.faults import BrokenLink
-from relaine_bot.custody.interceptor import Move
-from relaine_bot.custody.links import RELAINE, Step
 from relaine_bot.domain.actions import UnknownTask
 from relaine_bot.domain.agents import Agent
 from relaine_bot.domain.payloads import Explanation
@@ -20,6 +17,9 @@ from relaine_bot.domain.refusals import Refusal, Refused
 from relaine_bot.domain.states import Status
 from relaine_bot.domain.tasks import TASK_ID_MAX
 from relaine_bot.errors import InvalidInput
+from relaine_bot.evidence.faults import BrokenLink
+from relaine_bot.evidence.interceptor import Move
+from relaine_bot.evidence.links import RELAINE, Step
 from relaine_bot.gate.access import Access
 from relaine_bot.gate.custodian import Case, Custodian
 from relaine_bot.gate.proposing import Draft, NoChange, Proposing, reader_as_actor

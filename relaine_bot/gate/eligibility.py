@@ -2,13 +2,13 @@
 
 import asyncio
 
-from relaine_bot.custody.links import Actor
-from relaine_bot.domain.policy import Policy, Rule
 from relaine_bot.domain.proposal import Proposal
 from relaine_bot.domain.refusals import Refusal, Refused
 from relaine_bot.domain.spelling import EVERYONE
 from relaine_bot.domain.states import Status
+from relaine_bot.evidence.links import Actor
 from relaine_bot.gate.access import Access
+from relaine_bot.policy.rules import Policy, Rule
 from relaine_bot.store.writing import Clock
 
 

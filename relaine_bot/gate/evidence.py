@@ -5,13 +5,13 @@ from typing import NamedTuple, Self
 
 from cachetools import LRUCache
 
-from relaine_bot.custody.faults import BrokenLink, Defect, Quarantined
-from relaine_bot.custody.keys import Trust
-from relaine_bot.custody.links import Envelope, Sealed, Step
-from relaine_bot.custody.verifier import verify_next, verify_seal
 from relaine_bot.domain.proposal import Proposal, verify_proposal
 from relaine_bot.domain.purchases import Purchase
 from relaine_bot.errors import InvalidInput
+from relaine_bot.evidence.faults import BrokenLink, Defect, Quarantined
+from relaine_bot.evidence.keys import Trust
+from relaine_bot.evidence.links import Envelope, Sealed, Step
+from relaine_bot.evidence.verifier import verify_next, verify_seal
 from relaine_bot.store.proposals import ProposalRow
 from relaine_bot.store.reading import Tables
 

@@ -7,9 +7,9 @@ are one transaction, so after a crash either all three happened or none did, and
 from contextlib import suppress
 
 from relaine_bot.actions.registry import Registry
-from relaine_bot.custody.faults import BrokenLink
 from relaine_bot.domain.actions import Writes
 from relaine_bot.domain.states import Status
+from relaine_bot.evidence.faults import BrokenLink
 from relaine_bot.gate.claiming import EXECUTOR, Claiming, record_result
 from relaine_bot.gate.custodian import Case, Custodian
 from relaine_bot.store.reading import Database

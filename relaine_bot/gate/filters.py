@@ -5,13 +5,13 @@ from collections.abc import Iterable
 from dataclasses import replace
 from datetime import date, datetime, time, timedelta
 
-from relaine_bot.custody.canonical import timestamp
 from relaine_bot.domain.ids import parse_proposal_id
 from relaine_bot.domain.spelling import folded, slack_id
 from relaine_bot.domain.states import Status
 from relaine_bot.domain.tasks import TASK_ID_MAX
 from relaine_bot.errors import InvalidInput
-from relaine_bot.interpret import resolve_past_day
+from relaine_bot.evidence.canonical import timestamp
+from relaine_bot.reading import resolve_past_day
 from relaine_bot.store.events import REFUSED, AuditFilter
 
 _MOST_WORDS = 16

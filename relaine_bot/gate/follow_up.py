@@ -2,13 +2,13 @@
 
 from datetime import UTC, date, datetime, time, timedelta
 
-from relaine_bot.custody.canonical import timestamp
-from relaine_bot.custody.links import Step
 from relaine_bot.domain.proposal import Proposal
 from relaine_bot.domain.purchases import Charge, Purchase
 from relaine_bot.domain.spelling import EVERYONE
 from relaine_bot.domain.states import OPEN, Status
 from relaine_bot.domain.tasks import Task
+from relaine_bot.evidence.canonical import timestamp
+from relaine_bot.evidence.links import Step
 from relaine_bot.store.outbox import Parcel, Topic
 from relaine_bot.store.timers import Timer, TimerKind
 from relaine_bot.store.transaction import Transaction

@@ -4,12 +4,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
-from relaine_bot.custody.faults import BrokenLog
-from relaine_bot.custody.log import Event
 from relaine_bot.domain.people import Viewer
 from relaine_bot.domain.proposal import Proposal
 from relaine_bot.domain.states import Status
 from relaine_bot.domain.tasks import Task
+from relaine_bot.evidence.faults import BrokenLog
+from relaine_bot.evidence.log import Event
 from relaine_bot.gate.evidence import UnknownProposal
 from relaine_bot.gate.records import Records
 from relaine_bot.store.events import AuditFilter

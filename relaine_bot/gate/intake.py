@@ -2,15 +2,15 @@
 
 from datetime import timedelta
 
-from relaine_bot.custody.canonical import JsonObject, Unrepresentable, timestamp
-from relaine_bot.custody.faults import BrokenLog
-from relaine_bot.custody.interceptor import Move
-from relaine_bot.custody.links import Actor, Step
 from relaine_bot.domain.limits import REQUEST_MAX_LENGTH
 from relaine_bot.domain.payloads import Request
 from relaine_bot.domain.proposal import Proposal
 from relaine_bot.domain.refusals import Refusal, Refused
 from relaine_bot.domain.states import Status
+from relaine_bot.evidence.canonical import JsonObject, Unrepresentable, timestamp
+from relaine_bot.evidence.faults import BrokenLog
+from relaine_bot.evidence.interceptor import Move
+from relaine_bot.evidence.links import Actor, Step
 from relaine_bot.gate.access import Access
 from relaine_bot.gate.clicks import Click, Clicks
 from relaine_bot.gate.custodian import Case, Custodian

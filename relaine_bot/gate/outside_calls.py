@@ -9,12 +9,12 @@ Three things can go wrong, and they stay distinct:
 from datetime import datetime, timedelta
 
 from relaine_bot.actions.registry import Registry
-from relaine_bot.custody.canonical import timestamp
-from relaine_bot.custody.faults import BrokenLink
-from relaine_bot.custody.links import Step
 from relaine_bot.domain.actions import Outcome, Sends
 from relaine_bot.domain.proposal import Proposal
 from relaine_bot.domain.states import Status
+from relaine_bot.evidence.canonical import timestamp
+from relaine_bot.evidence.faults import BrokenLink
+from relaine_bot.evidence.links import Step
 from relaine_bot.gate.claiming import EXECUTOR, Claiming, record_attempt, record_result, time_allowed
 from relaine_bot.gate.custodian import Case, Custodian
 from relaine_bot.gate.evidence import UnknownProposal

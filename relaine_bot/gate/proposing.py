@@ -4,13 +4,9 @@ from dataclasses import dataclass, replace
 
 from relaine_bot.actions.registry import Registry
 from relaine_bot.actions.undeclared import Stated
-from relaine_bot.custody.canonical import JsonObject, canonical, timestamp
-from relaine_bot.custody.interceptor import Move
-from relaine_bot.custody.links import Actor, Step
 from relaine_bot.domain.actions import Action, Observation, Terms, UnknownTask
 from relaine_bot.domain.limits import RATIONALE_MAX_LENGTH, SHOWN_MAX_BYTES
 from relaine_bot.domain.payloads import Decision, Snapshot
-from relaine_bot.domain.policy import Policy, Question, Rule, Ruling
 from relaine_bot.domain.proposal import Proposal
 from relaine_bot.domain.purchases import TIMES_BOUGHT
 from relaine_bot.domain.reading import Reader
@@ -18,9 +14,13 @@ from relaine_bot.domain.spelling import EVERYONE
 from relaine_bot.domain.states import Status
 from relaine_bot.domain.text import shorten, shown_bytes
 from relaine_bot.errors import InvalidInput
+from relaine_bot.evidence.canonical import JsonObject, canonical, timestamp
+from relaine_bot.evidence.interceptor import Move
+from relaine_bot.evidence.links import Actor, Step
 from relaine_bot.gate.access import Access
 from relaine_bot.gate.custodian import Case, Custodian
 from relaine_bot.gate.records import Records
+from relaine_bot.policy.rules import Policy, Question, Rule, Ruling
 from relaine_bot.store.outbox import Parcel, Topic
 from relaine_bot.store.timers import Timer, TimerKind
 

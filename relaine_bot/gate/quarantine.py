@@ -2,15 +2,15 @@
 
 import structlog
 
-from relaine_bot.custody.faults import BrokenLink, BrokenLog, BrokenTask, CustodyFault, Defect, Quarantined
-from relaine_bot.custody.interceptor import Interceptor, Move
-from relaine_bot.custody.keys import Trust
-from relaine_bot.custody.links import RELAINE, Step
 from relaine_bot.domain.ids import is_person_id
 from relaine_bot.domain.payloads import Ending
 from relaine_bot.domain.proposal import Proposal
 from relaine_bot.domain.purchases import Charge, Purchase
 from relaine_bot.domain.states import Status
+from relaine_bot.evidence.faults import BrokenLink, BrokenLog, BrokenTask, CustodyFault, Defect, Quarantined
+from relaine_bot.evidence.interceptor import Interceptor, Move
+from relaine_bot.evidence.keys import Trust
+from relaine_bot.evidence.links import RELAINE, Step
 from relaine_bot.gate.evidence import Stored
 from relaine_bot.gate.task_book import signed_task
 from relaine_bot.store.outbox import AUDIT_CHANNEL, Parcel, Topic

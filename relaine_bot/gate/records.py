@@ -5,13 +5,13 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import TypeVar
 
-from relaine_bot.custody.faults import BrokenLink, BrokenTask, CustodyFault, Defect
-from relaine_bot.custody.keys import Trust
-from relaine_bot.custody.links import Envelope
 from relaine_bot.domain.ids import Reference
 from relaine_bot.domain.proposal import Proposal
 from relaine_bot.domain.states import Status
 from relaine_bot.domain.tasks import TaskBook
+from relaine_bot.evidence.faults import BrokenLink, BrokenTask, CustodyFault, Defect
+from relaine_bot.evidence.keys import Trust
+from relaine_bot.evidence.links import Envelope
 from relaine_bot.gate.evidence import UnknownProposal, read_proposal
 from relaine_bot.gate.quarantine import Quarantine
 from relaine_bot.gate.task_book import CheckedTasks

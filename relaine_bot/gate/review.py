@@ -5,20 +5,20 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Literal
 
-from relaine_bot.custody.canonical import JsonObject
-from relaine_bot.custody.interceptor import Move
-from relaine_bot.custody.links import Step
 from relaine_bot.domain.limits import REASON_MAX_LENGTH
 from relaine_bot.domain.payloads import Decision, Remark
-from relaine_bot.domain.policy import Rule
 from relaine_bot.domain.proposal import Proposal
 from relaine_bot.domain.refusals import Refusal, Refused
 from relaine_bot.domain.states import Status
+from relaine_bot.evidence.canonical import JsonObject
+from relaine_bot.evidence.interceptor import Move
+from relaine_bot.evidence.links import Step
 from relaine_bot.gate.clicks import Click, Clicks, adopt_card, require_pending
 from relaine_bot.gate.custodian import Case, Custodian
 from relaine_bot.gate.eligibility import Eligibility
 from relaine_bot.gate.outside_calls import is_being_resent
 from relaine_bot.gate.records import Records
+from relaine_bot.policy.rules import Rule
 from relaine_bot.store.transaction import EventKind, Transaction
 
 Choice = Literal["approve", "reject"]

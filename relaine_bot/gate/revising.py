@@ -4,8 +4,6 @@ from dataclasses import replace
 from datetime import timedelta
 
 from relaine_bot.actions.undeclared import Stated
-from relaine_bot.custody.canonical import JsonObject, canonical
-from relaine_bot.custody.links import RELAINE, Actor, Step
 from relaine_bot.domain.params import InvalidParams
 from relaine_bot.domain.payloads import Request, Snapshot
 from relaine_bot.domain.proposal import Proposal
@@ -13,6 +11,8 @@ from relaine_bot.domain.reading import Reader
 from relaine_bot.domain.refusals import Refusal, Refused
 from relaine_bot.domain.states import Status, may_follow
 from relaine_bot.errors import InvalidInput
+from relaine_bot.evidence.canonical import JsonObject, canonical
+from relaine_bot.evidence.links import RELAINE, Actor, Step
 from relaine_bot.gate.clicks import Click, Clicks, adopt_card, require_pending
 from relaine_bot.gate.custodian import Case, Custodian
 from relaine_bot.gate.eligibility import Eligibility

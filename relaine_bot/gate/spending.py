@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 
-from relaine_bot.custody.canonical import timestamp
 from relaine_bot.domain.money import Money
 from relaine_bot.domain.people import Viewer
 from relaine_bot.domain.proposal import Proposal
 from relaine_bot.domain.purchases import Budget, Charge, Purchase
 from relaine_bot.domain.spelling import glob_matches
+from relaine_bot.evidence.canonical import timestamp
 from relaine_bot.gate.records import Records
 from relaine_bot.store.purchases import Spending
 from relaine_bot.store.writing import Store

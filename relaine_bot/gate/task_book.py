@@ -1,8 +1,8 @@
 """Tasks as their receipts say. A row is only a copy, and nothing is proposed or run from one that differs."""
 
-from relaine_bot.custody.faults import BrokenLink, BrokenTask, Quarantined
-from relaine_bot.custody.keys import Trust
 from relaine_bot.domain.tasks import Task
+from relaine_bot.evidence.faults import BrokenLink, BrokenTask, Quarantined
+from relaine_bot.evidence.keys import Trust
 from relaine_bot.gate.evidence import read_proposal
 from relaine_bot.store.reading import Tables
 

@@ -2,12 +2,12 @@
 
 from datetime import date, datetime
 
-from relaine_bot.custody.canonical import timestamp
-from relaine_bot.custody.faults import BrokenLink
-from relaine_bot.custody.links import RELAINE, Step
 from relaine_bot.domain.ids import is_person_id
 from relaine_bot.domain.people import Directory
 from relaine_bot.domain.states import Status, may_follow
+from relaine_bot.evidence.canonical import timestamp
+from relaine_bot.evidence.faults import BrokenLink
+from relaine_bot.evidence.links import RELAINE, Step
 from relaine_bot.gate.checkpoints import post_checkpoint_if_due
 from relaine_bot.gate.custodian import Case, Custodian
 from relaine_bot.gate.eligibility import Eligibility

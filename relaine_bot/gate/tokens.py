@@ -3,9 +3,9 @@
 import secrets
 from collections.abc import Sequence
 
-from relaine_bot.custody.canonical import Label
 from relaine_bot.domain.agents import Agent
 from relaine_bot.errors import InvalidInput
+from relaine_bot.evidence.canonical import Label
 from relaine_bot.gate.configuration import OPERATOR
 from relaine_bot.store.transaction import EventKind, Transaction
 from relaine_bot.store.writing import Store

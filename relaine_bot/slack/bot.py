@@ -10,6 +10,8 @@ from relaine_bot.gate.assembly import Gate
 from relaine_bot.gate.checkpoints import schedule_checkpoints
 from relaine_bot.gate.custodian import Custodian
 from relaine_bot.gate.review import Review
+from relaine_bot.operations.exporting import Exports
+from relaine_bot.operations.verification import Verification
 from relaine_bot.slack.asking import Asking
 from relaine_bot.slack.card_delivery import CardDelivery
 from relaine_bot.slack.cards import Cards
@@ -30,19 +32,26 @@ _STOP_GRACE_SECONDS = 2.0
 
 
 @asynccontextmanager
-async def attach(gate: Gate, for_review: Custodian, app: AsyncApp, api: WebApi) -> AsyncIterator[Exchanges]:
+async def attach(
+    gate: Gate,
+    for_review: Custodian,
+    exports: Exports,
+    verification: Verification,
+    app: AsyncApp,
+    api: WebApi,
+) -> AsyncIterator[Exchanges]:
     """Register the listeners on `app`, and deliver the outbox until the context ends."""
     messenger, cards = Messenger(api), Cards(gate)
     home, forms, lookups = (
         Home(gate, cards, api),
         Forms(gate),
-        Lookups(gate, cards, Evidence(gate, messenger, api)),
+        Lookups(gate, cards, Evidence(gate, exports, messenger, api), verification),
     )
     exchanges = Exchanges(messenger, home)
     deciding = Deciding(gate, Review(for_review, gate.clicks, gate.records, gate.eligibility), cards)
     listen(app, exchanges, Asking(gate, lookups, forms, messenger), deciding, forms, lookups, home)
 
-    notices = NoticeDelivery(gate, cards, messenger)
+    notices = NoticeDelivery(gate, cards, exports, messenger)
     delivery = Delivery(gate.store, CardDelivery(gate, cards, messenger), notices)
     courier = gate.courier(delivery.waiting, delivery.deliver, at_once=_PARCELS_AT_ONCE)
     gate.store.watchers.append(lambda committed: home.note_change() if committed.recorded else None)

@@ -5,10 +5,10 @@ from typing import TypeVar
 
 import structlog
 
-from relaine_bot.custody.faults import BrokenLink
 from relaine_bot.domain.people import Standing
 from relaine_bot.domain.spelling import EVERYONE
 from relaine_bot.domain.states import Status
+from relaine_bot.evidence.faults import BrokenLink
 from relaine_bot.gate.assembly import Gate
 from relaine_bot.slack.cards import AnyCard, Cards, waiting_on
 from relaine_bot.slack.messenger import Messenger

@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable
 
 import structlog
 
-from relaine_bot.custody.faults import BrokenLink
+from relaine_bot.evidence.faults import BrokenLink
 from relaine_bot.gate.evidence import UnknownProposal
 from relaine_bot.slack.card_delivery import CardDelivery
 from relaine_bot.slack.notice_delivery import NoticeDelivery

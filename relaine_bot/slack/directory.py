@@ -10,9 +10,9 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 import structlog
 from cachetools import TTLCache
 
-from relaine_bot.custody.canonical import JsonObject
 from relaine_bot.domain.people import DirectoryUnavailable, Group, Person, Standing
 from relaine_bot.domain.spelling import folded
+from relaine_bot.evidence.canonical import JsonObject
 from relaine_bot.slack.web_api import SlackRefused, SlackUnavailable, WebApi
 
 Answer = TypeVar("Answer")

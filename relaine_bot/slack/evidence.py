@@ -3,11 +3,12 @@
 import aiohttp
 from slack_sdk.errors import SlackApiError, SlackClientError
 
-from relaine_bot.custody.links import Actor
 from relaine_bot.domain.refusals import Refusal, Refused
 from relaine_bot.errors import RelaineError
+from relaine_bot.evidence.links import Actor
 from relaine_bot.gate.assembly import Gate
 from relaine_bot.gate.clicks import Click
+from relaine_bot.operations.exporting import Exports
 from relaine_bot.slack.messenger import Messenger
 from relaine_bot.slack.names import SlackNames
 from relaine_bot.slack.views.blocks import Message, code
@@ -16,8 +17,9 @@ from relaine_bot.slack.web_api import WebApi
 
 
 class Evidence:
-    def __init__(self, gate: Gate, messenger: Messenger, api: WebApi) -> None:
+    def __init__(self, gate: Gate, exports: Exports, messenger: Messenger, api: WebApi) -> None:
         self._gate = gate
+        self.exports = exports
         self._messenger = messenger
         self._api = api
 
@@ -25,7 +27,7 @@ class Evidence:
         async with self._gate.clicks.recorded(Click(person)):
             if await self._gate.access.scope(person.id) is not None:
                 raise Refused(Refusal.NOT_AN_AUDITOR)
-        exports = self._gate.exports
+        exports = self.exports
         files = {
             "jsonl": await exports.of_proposal(proposal_id, "jsonl"),
             "html": await exports.of_proposal(proposal_id, "html", names=SlackNames(self._api)),

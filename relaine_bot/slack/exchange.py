@@ -9,9 +9,9 @@ from typing import Literal
 import structlog
 from slack_bolt.async_app import AsyncAck
 
-from relaine_bot.custody.canonical import JsonObject
 from relaine_bot.domain.refusals import Refused
 from relaine_bot.errors import RelaineError
+from relaine_bot.evidence.canonical import JsonObject
 from relaine_bot.slack.home import Home
 from relaine_bot.slack.messenger import Messenger
 from relaine_bot.slack.payloads import Act

@@ -4,7 +4,6 @@ import asyncio
 from contextlib import suppress
 from dataclasses import replace
 
-from relaine_bot.custody.canonical import JsonObject
 from relaine_bot.domain.ids import Reference
 from relaine_bot.domain.limits import DESCRIPTION_MAX_LENGTH, TITLE_MAX_LENGTH
 from relaine_bot.domain.params import ActionSpec, InvalidParams
@@ -14,6 +13,7 @@ from relaine_bot.domain.reading import Reader
 from relaine_bot.domain.refusals import Refusal, Refused
 from relaine_bot.domain.tasks import CREATE_TASK, TASK_ID_MAX, UPDATE_TASK, Task
 from relaine_bot.errors import InvalidInput
+from relaine_bot.evidence.canonical import JsonObject
 from relaine_bot.gate.assembly import Gate
 from relaine_bot.gate.clicks import Click
 from relaine_bot.gate.evidence import UnknownProposal

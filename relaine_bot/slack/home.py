@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 import structlog
 from cachetools import TTLCache
 
-from relaine_bot.custody.canonical import JsonObject
-from relaine_bot.custody.faults import BrokenLink
 from relaine_bot.domain.people import Standing
 from relaine_bot.errors import RelaineError
+from relaine_bot.evidence.canonical import JsonObject
+from relaine_bot.evidence.faults import BrokenLink
 from relaine_bot.gate.assembly import Gate
 from relaine_bot.slack.cards import AnyCard, Cards, waiting_on
 from relaine_bot.slack.views import home, notices

@@ -6,8 +6,8 @@ from collections.abc import Awaitable, Callable
 import structlog
 from slack_bolt.async_app import AsyncAck, AsyncApp
 
-from relaine_bot.custody.canonical import JsonObject
 from relaine_bot.errors import InvalidInput, RelaineError
+from relaine_bot.evidence.canonical import JsonObject
 from relaine_bot.slack.asking import Asking
 from relaine_bot.slack.deciding import Deciding
 from relaine_bot.slack.exchange import Exchange, Exchanges, Kind

@@ -1,14 +1,15 @@
 """Answers a lookup with what the person may see."""
 
-from relaine_bot.custody.faults import BrokenLink
-from relaine_bot.custody.links import Actor
 from relaine_bot.domain.actions import UnknownTask
 from relaine_bot.domain.people import Scope
 from relaine_bot.domain.states import Status
 from relaine_bot.errors import InvalidInput
+from relaine_bot.evidence.faults import BrokenLink
+from relaine_bot.evidence.links import Actor
 from relaine_bot.gate.assembly import Gate
 from relaine_bot.gate.filters import parse_filter
 from relaine_bot.gate.history import NEWEST, Page
+from relaine_bot.operations.verification import Verification
 from relaine_bot.slack.cards import Cards
 from relaine_bot.slack.commands import Lookup, parse_lookup
 from relaine_bot.slack.evidence import Evidence
@@ -23,8 +24,9 @@ _EVENTS_PER_PAGE = 20
 
 
 class Lookups:
-    def __init__(self, gate: Gate, cards: Cards, evidence: Evidence) -> None:
+    def __init__(self, gate: Gate, cards: Cards, evidence: Evidence, verification: Verification) -> None:
         self._gate = gate
+        self._verification = verification
         self._cards = cards
         self._evidence = evidence
 
@@ -69,8 +71,10 @@ class Lookups:
                 events = await history.events(scope, wanted, before=before, size=_EVENTS_PER_PAGE)
                 return lookups.audit(events, str(lookup))
             case "verify":
-                found = await gate.verification.verify(scope, lookup.argument or None)
-                return lookups.verdict(found, await gate.exports.checkpoint() if scope is None else None)
+                found = await self._verification.verify(scope, lookup.argument or None)
+                return lookups.verdict(
+                    found, await self._evidence.exports.checkpoint() if scope is None else None
+                )
             case "spend":
                 return spend.spend(await gate.spend.accounts(scope), is_everything=scope is None)
         if not lookup.argument:

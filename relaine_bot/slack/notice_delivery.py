@@ -2,10 +2,11 @@
 
 from contextlib import suppress
 
-from relaine_bot.custody.faults import BrokenLink
 from relaine_bot.domain.ids import is_batch_id
 from relaine_bot.domain.tasks import Task
+from relaine_bot.evidence.faults import BrokenLink
 from relaine_bot.gate.assembly import Gate
+from relaine_bot.operations.exporting import Exports
 from relaine_bot.slack.cards import Cards
 from relaine_bot.slack.messenger import Messenger
 from relaine_bot.slack.views import notices, tasks
@@ -18,8 +19,9 @@ _CHOICES_OFFERED = 10
 
 
 class NoticeDelivery:
-    def __init__(self, gate: Gate, cards: Cards, messenger: Messenger) -> None:
+    def __init__(self, gate: Gate, cards: Cards, exports: Exports, messenger: Messenger) -> None:
         self._gate = gate
+        self._exports = exports
         self._cards = cards
         self._messenger = messenger
 
@@ -74,7 +76,7 @@ class NoticeDelivery:
             case Topic.LOG_FAULT:
                 return notices.halted(self._gate.store.log_fault)
             case Topic.CHECKPOINT if self._gate.config.workspace.audit_channel:
-                return notices.checkpoint(await self._gate.exports.checkpoint())
+                return notices.checkpoint(await self._exports.checkpoint())
             case Topic.FAULT:
                 return await self._fault(about)
         return None

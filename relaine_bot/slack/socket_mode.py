@@ -13,7 +13,7 @@ import aiohttp
 import structlog
 from slack_bolt.async_app import AsyncApp, AsyncBoltRequest
 
-from relaine_bot.custody.canonical import JsonObject
+from relaine_bot.evidence.canonical import JsonObject
 from relaine_bot.slack.web_api import SlackRefused, SlackUnavailable, WebApi
 
 # A socket that is quiet for this long is pinged, and given half as long again to answer.

@@ -9,9 +9,9 @@ from slack_sdk.errors import SlackApiError
 from slack_sdk.web.async_client import AsyncWebClient
 from slack_sdk.web.async_slack_response import AsyncSlackResponse
 
-from relaine_bot.custody.canonical import JsonObject
 from relaine_bot.domain.hosts import is_loopback
 from relaine_bot.errors import RelaineError
+from relaine_bot.evidence.canonical import JsonObject
 from relaine_bot.worker import RetryLater
 
 TIMEOUT_SECONDS = 10

@@ -4,13 +4,13 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from relaine_bot.custody.export_format import Entry
-from relaine_bot.custody.links import Sealed, Step
-from relaine_bot.custody.log import RESTORATION, Event
 from relaine_bot.domain.people import Viewer
 from relaine_bot.domain.purchases import Purchase
 from relaine_bot.domain.states import OPEN
 from relaine_bot.domain.tasks import Task
+from relaine_bot.evidence.export_format import Entry
+from relaine_bot.evidence.links import Sealed, Step
+from relaine_bot.evidence.log import RESTORATION, Event
 from relaine_bot.store.chains import Chains
 from relaine_bot.store.connection import Connection, Row, marks
 from relaine_bot.store.proposals import ProposalRow, visible_proposals

@@ -1,6 +1,6 @@
 """Links, payloads and receipts, stored as they were signed. Nothing returned here has been verified."""
 
-from relaine_bot.custody.links import HandOff, Sealed
+from relaine_bot.evidence.links import HandOff, Sealed
 from relaine_bot.store.connection import Connection
 
 

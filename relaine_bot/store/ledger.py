@@ -8,11 +8,11 @@ but no head is signed, so the damage is never papered over.
 import asyncio
 from collections.abc import Callable, Sequence
 
-from relaine_bot.custody.faults import BrokenLog
-from relaine_bot.custody.keyring import HeadFile
-from relaine_bot.custody.keys import Signer, Trust
-from relaine_bot.custody.log import Event, Follower, Head, Tip
 from relaine_bot.domain.states import OPEN
+from relaine_bot.evidence.faults import BrokenLog
+from relaine_bot.evidence.keyring import HeadFile
+from relaine_bot.evidence.keys import Signer, Trust
+from relaine_bot.evidence.log import Event, Follower, Head, Tip
 from relaine_bot.store.connection import StoreError
 from relaine_bot.store.events import Events
 

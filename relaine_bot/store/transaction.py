@@ -3,9 +3,9 @@
 from datetime import datetime
 from enum import StrEnum
 
-from relaine_bot.custody.canonical import timestamp
-from relaine_bot.custody.links import Actor, HandOff
-from relaine_bot.custody.log import Event, Tip
+from relaine_bot.evidence.canonical import timestamp
+from relaine_bot.evidence.links import Actor, HandOff
+from relaine_bot.evidence.log import Event, Tip
 from relaine_bot.store.connection import Connection
 from relaine_bot.store.ledger import Ledger
 from relaine_bot.store.outbox import Parcel, Topic

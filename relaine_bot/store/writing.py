@@ -15,9 +15,9 @@ from typing import Any, TypeVar
 
 import structlog
 
-from relaine_bot.custody.faults import BrokenLog
-from relaine_bot.custody.links import RELAINE
 from relaine_bot.errors import RelaineError
+from relaine_bot.evidence.faults import BrokenLog
+from relaine_bot.evidence.links import RELAINE
 from relaine_bot.store.connection import Connection, StoreError, writing
 from relaine_bot.store.events import Events
 from relaine_bot.store.ledger import Ledger

@@ -21,7 +21,7 @@ from relaine_bot.client import (
     Unreachable,
 )
 from relaine_bot.client.address import Address
-from relaine_bot.custody.keyring import Keyring
+from relaine_bot.evidence.keyring import Keyring
 from tests.support.agents import Provider, answering
 
 

@@ -3,8 +3,8 @@
 import pytest
 
 from relaine_bot.actions.registry import Registry
-from relaine_bot.config import Config
 from relaine_bot.errors import InvalidInput, SettingsError
+from relaine_bot.policy import Config
 
 
 def declared(environment=None, **keys):

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import relaine_bot.cli
-from relaine_bot.config import load_config
+from relaine_bot.policy import load_config
 from tests.support.agents import staged
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "video"

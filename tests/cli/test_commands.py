@@ -8,8 +8,8 @@ import aiohttp
 import pytest
 
 from relaine_bot.app import running
-from relaine_bot.config import load_config
 from relaine_bot.errors import SettingsError
+from relaine_bot.policy import load_config
 from relaine_bot.settings import Settings
 from relaine_bot.slack.manifest import manifest
 from relaine_bot.workspace import Workspace

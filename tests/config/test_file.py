@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from relaine_bot.config import load_config
 from relaine_bot.errors import SettingsError
+from relaine_bot.policy import load_config
 from relaine_bot.settings import Settings, environment
 
 CLEAN = """

@@ -17,10 +17,10 @@ from tempfile import TemporaryDirectory
 
 import pytest
 
-from relaine_bot.custody.export_format import Scope
-from relaine_bot.custody.faults import BrokenLink
-from relaine_bot.custody.interceptor import Interceptor
-from relaine_bot.custody.keys import Role
+from relaine_bot.evidence.export_format import Scope
+from relaine_bot.evidence.faults import BrokenLink
+from relaine_bot.evidence.interceptor import Interceptor
+from relaine_bot.evidence.keys import Role
 from relaine_bot.gate.quarantine import Quarantine
 from relaine_bot.gate.records import Records
 from relaine_bot.installation import open_for_writing

@@ -7,10 +7,10 @@ from pathlib import Path
 
 import pytest
 
-from relaine_bot.custody.faults import Quarantined
-from relaine_bot.custody.keys import Trust
-from relaine_bot.custody.links import Step
-from relaine_bot.domain.export_check import check_export
+from relaine_bot.evidence.faults import Quarantined
+from relaine_bot.evidence.keys import Trust
+from relaine_bot.evidence.links import Step
+from relaine_bot.operations.export_check import check_export
 from relaine_bot.settings import Settings
 from relaine_bot.workspace import CHLOE
 from tests.support.history import Stage, exported, faults_in

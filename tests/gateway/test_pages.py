@@ -11,8 +11,8 @@ from typer.main import get_command
 
 from relaine_bot.cli import app
 from relaine_bot.client.tool_calls import action_name, checked_prefix
-from relaine_bot.config import load_config
-from relaine_bot.domain.policy import Policy, Question
+from relaine_bot.policy import load_config
+from relaine_bot.policy.rules import Policy, Question
 from tests.support.deciding import fill_in
 
 DOCS = Path(__file__).parents[2] / "docs"

@@ -1,6 +1,6 @@
 import asyncio
 
-from relaine_bot.custody.links import RELAINE
+from relaine_bot.evidence.links import RELAINE
 from relaine_bot.store.transaction import EventKind
 
 

@@ -5,8 +5,8 @@ import asyncio
 import pytest
 
 from relaine_bot.app import utc_now
-from relaine_bot.custody.log import Event
 from relaine_bot.errors import SettingsError
+from relaine_bot.evidence.log import Event
 from relaine_bot.installation import open_for_writing
 from relaine_bot.store.connection import StoreError
 from relaine_bot.store.events import Events

@@ -193,4 +193,4 @@ class Bot:
         await self.ws.until(lambda: not self.rows(busy), timeout=20)
 
     async def faults(self):
-        return [str(fault) for fault in (await self.running.gate.verification.verify(None)).faults]
+        return [str(fault) for fault in (await self.running.verification.verify(None)).faults]

@@ -1,12 +1,12 @@
 """Signs chains directly, as someone who holds one or more of the keys could."""
 
-from relaine_bot.custody.canonical import Label, canonical
-from relaine_bot.custody.interceptor import Interceptor, Move
-from relaine_bot.custody.keys import Role, Signer, Trust
-from relaine_bot.custody.links import Actor, Envelope, Sealed, Step
 from relaine_bot.domain.payloads import Decision, Request, Snapshot
 from relaine_bot.domain.proposal import verify_proposal
 from relaine_bot.domain.reading import Reader
+from relaine_bot.evidence.canonical import Label, canonical
+from relaine_bot.evidence.interceptor import Interceptor, Move
+from relaine_bot.evidence.keys import Role, Signer, Trust
+from relaine_bot.evidence.links import Actor, Envelope, Sealed, Step
 
 SIGNERS = {role: Signer(role, bytes([index]) * 32) for index, role in enumerate(Role)}
 TRUST = Trust(installation="test", keys=tuple(signer.public for signer in SIGNERS.values()))

@@ -9,21 +9,21 @@ from io import BytesIO
 from pathlib import Path
 
 from relaine_bot.cli.backups import back_up, restore
-from relaine_bot.custody.export_format import Scope
-from relaine_bot.custody.interceptor import Interceptor
-from relaine_bot.custody.keyring import Keyring
-from relaine_bot.custody.keys import Role
-from relaine_bot.custody.links import Actor
 from relaine_bot.domain.payloads import Remark
 from relaine_bot.domain.refusals import Refused
+from relaine_bot.evidence.export_format import Scope
+from relaine_bot.evidence.interceptor import Interceptor
+from relaine_bot.evidence.keyring import Keyring
+from relaine_bot.evidence.keys import Role
+from relaine_bot.evidence.links import Actor
 from relaine_bot.gate.agent_requests import Call
 from relaine_bot.gate.clicks import Click
 from relaine_bot.gate.custodian import Custodian
-from relaine_bot.gate.exporting import Exports
 from relaine_bot.gate.review import Review
-from relaine_bot.gate.rotation import rotate_keys
-from relaine_bot.gate.verification import StoreCheck
 from relaine_bot.installation import connector, open_for_reading
+from relaine_bot.operations.exporting import Exports
+from relaine_bot.operations.rotation import rotate_keys
+from relaine_bot.operations.verification import StoreCheck
 from relaine_bot.settings import Settings
 from relaine_bot.slack.manifest import manifest
 from relaine_bot.store.reading import connected

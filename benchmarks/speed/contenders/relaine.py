@@ -8,22 +8,22 @@ from pathlib import Path
 
 from relaine_bot.actions.registry import Registry
 from relaine_bot.app import utc_now
-from relaine_bot.config import load_config
-from relaine_bot.custody.interceptor import Interceptor
-from relaine_bot.custody.keyring import Keyring
-from relaine_bot.custody.keys import Role
-from relaine_bot.custody.links import Actor
 from relaine_bot.domain.ids import Reference
 from relaine_bot.domain.people import Group, Person, Standing
 from relaine_bot.domain.reading import Reader
 from relaine_bot.domain.refusals import Refused
+from relaine_bot.evidence.interceptor import Interceptor
+from relaine_bot.evidence.keyring import Keyring
+from relaine_bot.evidence.keys import Role
+from relaine_bot.evidence.links import Actor
 from relaine_bot.gate.assembly import Gate
 from relaine_bot.gate.clicks import Click
 from relaine_bot.gate.custodian import Custodian
 from relaine_bot.gate.proposing import Draft
 from relaine_bot.gate.review import Review
 from relaine_bot.installation import open_for_writing
-from relaine_bot.interpret import Readers
+from relaine_bot.policy import load_config
+from relaine_bot.reading import Readers
 from relaine_bot.settings import Settings
 from relaine_bot.store.outbox import Parcel
 from relaine_bot.workspace import APPROVALS, BEN

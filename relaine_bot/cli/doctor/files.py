@@ -7,15 +7,15 @@ from pathlib import Path
 
 from relaine_bot.actions.registry import Registry
 from relaine_bot.cli.doctor.findings import Findings
-from relaine_bot.config import Config, config_path, load_config
-from relaine_bot.config.sections import VARIABLE
-from relaine_bot.custody.faults import BrokenLog
-from relaine_bot.custody.keyring import Keyring
-from relaine_bot.custody.keys import Role
-from relaine_bot.domain.policy import Rule
 from relaine_bot.domain.spelling import glob_matches
 from relaine_bot.errors import SettingsError
+from relaine_bot.evidence.faults import BrokenLog
+from relaine_bot.evidence.keyring import Keyring
+from relaine_bot.evidence.keys import Role
 from relaine_bot.installation import connector, open_for_reading
+from relaine_bot.policy import Config, config_path, load_config
+from relaine_bot.policy.rules import Rule
+from relaine_bot.policy.sections import VARIABLE
 from relaine_bot.settings import Settings, environment
 from relaine_bot.store.copy import is_empty
 from relaine_bot.store.ledger import follow_log, new_follower, read_kept_tip

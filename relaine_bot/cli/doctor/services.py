@@ -5,7 +5,7 @@ import httpx
 from relaine_bot.api.server import listen
 from relaine_bot.cli.doctor.findings import Findings
 from relaine_bot.errors import SettingsError
-from relaine_bot.interpret import OllamaModel
+from relaine_bot.reading import OllamaModel
 from relaine_bot.settings import Settings
 
 _ANSWER_SECONDS = 5.0

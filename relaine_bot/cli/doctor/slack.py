@@ -7,12 +7,12 @@ import aiohttp
 from yarl import URL
 
 from relaine_bot.cli.doctor.findings import Findings
-from relaine_bot.config import Config
 from relaine_bot.domain.people import DirectoryUnavailable, Standing
-from relaine_bot.domain.policy import Rule
 from relaine_bot.domain.spelling import EVERYONE
 from relaine_bot.errors import SettingsError
 from relaine_bot.gate.access import Access, is_group
+from relaine_bot.policy import Config
+from relaine_bot.policy.rules import Rule
 from relaine_bot.settings import Settings
 from relaine_bot.slack.connection import (
     authenticate,

@@ -9,9 +9,9 @@ from langgraph.types import Command
 
 from relaine_bot.client.errors import NoResult
 from relaine_bot.client.tool_calls import explained
-from relaine_bot.custody.canonical import JsonObject
 from relaine_bot.domain.states import Status
 from relaine_bot.errors import RelaineError
+from relaine_bot.evidence.canonical import JsonObject
 
 
 class Attempt:

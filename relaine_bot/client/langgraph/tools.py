@@ -23,10 +23,10 @@ from relaine_bot.client.langgraph.results import Attempt, from_receipt, refusal,
 from relaine_bot.client.running import UNSURE_ON, Errors, Prepare, carry_out
 from relaine_bot.client.tool_calls import action_name, checked_prefix, edit_notice
 from relaine_bot.client.wire import Proposal
-from relaine_bot.custody.canonical import JsonObject
 from relaine_bot.domain.refusals import Refusal
 from relaine_bot.domain.states import Status
 from relaine_bot.errors import InvalidInput
+from relaine_bot.evidence.canonical import JsonObject
 
 # The key of an interrupt's value under which the proposal's id stands.
 INTERRUPT_KEY = "relaine_proposal"

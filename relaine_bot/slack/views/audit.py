@@ -1,6 +1,6 @@
 """Audit events, each as a short sentence."""
 
-from relaine_bot.custody.log import Event
+from relaine_bot.evidence.log import Event
 from relaine_bot.slack.views.blocks import code, mention, when
 
 # By kind, or by kind and reason.

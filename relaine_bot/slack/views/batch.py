@@ -4,11 +4,11 @@ import json
 from dataclasses import dataclass
 from functools import cached_property
 
-from relaine_bot.custody.canonical import JsonObject
 from relaine_bot.domain.money import total
 from relaine_bot.domain.proposal import Proposal
 from relaine_bot.domain.reasons import sentence
 from relaine_bot.domain.states import Status
+from relaine_bot.evidence.canonical import JsonObject
 from relaine_bot.gate.records import Bundle
 from relaine_bot.gate.spending import Background
 from relaine_bot.slack.views.blocks import (

@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from relaine_bot.domain.people import Group
-from relaine_bot.domain.policy import Rule
 from relaine_bot.domain.proposal import Proposal
 from relaine_bot.domain.spelling import EVERYONE
 from relaine_bot.domain.states import Status
 from relaine_bot.gate.access import is_group
+from relaine_bot.policy.rules import Rule
 from relaine_bot.slack.views.blocks import code, mention
 
 _NAMES_SHOWN = 20

@@ -5,10 +5,10 @@ import re
 from dataclasses import dataclass
 from functools import cached_property
 
-from relaine_bot.custody.canonical import JsonObject
 from relaine_bot.domain.params import DATE_FORMAT, PERSON_FORMAT, TASK_FORMAT, ActionSpec
 from relaine_bot.domain.payloads import Snapshot
 from relaine_bot.domain.text import shorten
+from relaine_bot.evidence.canonical import JsonObject
 from relaine_bot.slack.views.blocks import (
     Block,
     day,

@@ -5,12 +5,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from relaine_bot.custody.canonical import JsonObject, Record
 from relaine_bot.domain.limits import RATIONALE_MAX_LENGTH
 from relaine_bot.domain.params import TASK_FORMAT, ActionSpec, InvalidParams
 from relaine_bot.domain.tasks import TASK_ACTION_NAMES, Task
 from relaine_bot.domain.text import shorten, visible
 from relaine_bot.errors import RelaineError
+from relaine_bot.evidence.canonical import JsonObject, Record
 from relaine_bot.slack.views.blocks import (
     Block,
     Button,

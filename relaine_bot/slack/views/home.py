@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from relaine_bot.custody.canonical import JsonObject
 from relaine_bot.domain.tasks import Task
+from relaine_bot.evidence.canonical import JsonObject
 from relaine_bot.slack.views.batch import BatchCard
 from relaine_bot.slack.views.blocks import (
     Block,

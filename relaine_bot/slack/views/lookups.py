@@ -1,9 +1,9 @@
 """The answers to `help`, `tasks`, `pending`, `audit` and `verify`."""
 
-from relaine_bot.custody.log import Event, Head
 from relaine_bot.domain.tasks import Task
+from relaine_bot.evidence.log import Event, Head
 from relaine_bot.gate.history import Page
-from relaine_bot.gate.verification import Verdict
+from relaine_bot.operations.verification import Verdict
 from relaine_bot.slack.views.audit import event_line
 from relaine_bot.slack.views.blocks import (
     Block,

@@ -3,15 +3,15 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from relaine_bot.custody.checkpoints import checkpoint_text
-from relaine_bot.custody.faults import CustodyFault
-from relaine_bot.custody.log import Head
 from relaine_bot.domain.proposal import Proposal
 from relaine_bot.domain.reading import Setback
 from relaine_bot.domain.reasons import sentence
 from relaine_bot.domain.refusals import Refusal, Refused
 from relaine_bot.domain.states import Status
 from relaine_bot.domain.tasks import Task
+from relaine_bot.evidence.checkpoints import checkpoint_text
+from relaine_bot.evidence.faults import CustodyFault
+from relaine_bot.evidence.log import Head
 from relaine_bot.gate.records import Bundle
 from relaine_bot.gate.review import Tally
 from relaine_bot.slack.views.blocks import (

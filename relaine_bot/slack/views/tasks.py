@@ -1,7 +1,7 @@
 """Tasks: the list, one task's history, and what its assignee is told."""
 
-from relaine_bot.custody.canonical import JsonObject
 from relaine_bot.domain.tasks import Task
+from relaine_bot.evidence.canonical import JsonObject
 from relaine_bot.slack.views.blocks import (
     Block,
     Button,

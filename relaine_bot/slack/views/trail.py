@@ -1,10 +1,10 @@
 """A proposal's chain of custody, told so that anyone can follow it."""
 
-from relaine_bot.custody.faults import BrokenLink
-from relaine_bot.custody.links import Envelope, Link, Step
 from relaine_bot.domain.proposal import Proposal
 from relaine_bot.domain.reasons import sentence
 from relaine_bot.domain.states import Status
+from relaine_bot.evidence.faults import BrokenLink
+from relaine_bot.evidence.links import Envelope, Link, Step
 from relaine_bot.slack.views.blocks import (
     Block,
     Button,

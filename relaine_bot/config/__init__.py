@@ -1,6 +1,0 @@
-"""`relaine.toml`: rules, actions and budgets."""
-
-from relaine_bot.config.file import config_path, load_config
-from relaine_bot.config.sections import ActionConfig, Config
-
-__all__ = ["ActionConfig", "Config", "config_path", "load_config"]

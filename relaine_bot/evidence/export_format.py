@@ -1,0 +1,158 @@
+"""An export's lines: a header, an entry for each event, and an ending. docs/evidence.md specifies them.
+
+An entry is the signed bytes themselves, set side by side. Reading one cuts it apart again and never
+re-encodes it, so what a person sees in the file is what the signatures cover.
+"""
+
+import hashlib
+import json
+import re
+from contextlib import suppress
+from typing import Literal, NamedTuple, Self, TypeVar
+
+from pydantic import TypeAdapter
+from pydantic_core import from_json
+
+from relaine_bot.errors import InvalidInput
+from relaine_bot.evidence.canonical import Label, Record, canonical
+from relaine_bot.evidence.faults import BrokenExport
+from relaine_bot.evidence.keys import Name, Position, Signer, Trust
+from relaine_bot.evidence.links import Sealed
+from relaine_bot.evidence.log import Event, Head
+
+Line = TypeVar("Line", bound=Record)
+
+FORMAT = "relaine/evidence/v1"
+LINE_MAX_BYTES = 16 * 2**20
+
+_EVENT = TypeAdapter(Event)
+_AFTER_EVENT = re.compile(rb'([^"]*)"(,"more":true)?(,"link":|\}\Z)')
+_REWRITTEN = "it is not as Relaine wrote it. A file that was reformatted no longer verifies"
+
+
+class Scope(Record):
+    """What an export claims to hold: one proposal, a period with its positions, or else the whole log."""
+
+    proposal_id: str | None = None
+    since: str | None = None
+    until: str | None = None
+    first: Position | None = None
+    last: Position | None = None
+
+    @property
+    def is_whole(self) -> bool:
+        return not self.to_json()
+
+    def has_no_gap_before(self, position: int) -> bool:
+        return self.proposal_id is None and position > (self.first or 0)
+
+
+class Header(Record):
+    format: Literal["relaine/evidence/v1"] = "relaine/evidence/v1"
+    scope: Scope
+    trust: Trust
+
+
+class Entry(NamedTuple):
+    event: Event
+    hash: str
+    sealed: Sealed | None = None
+    # The proposal has ended, yet has later entries. It lets a reader forget all others, and proves nothing.
+    more: bool = False
+
+
+class Selection:
+    """The running hash of the events in an export, which a seal signs."""
+
+    def __init__(self) -> None:
+        self._hash = hashlib.sha256()
+
+    def add(self, entry: Entry) -> None:
+        self._hash.update(entry.hash.encode())
+
+    def statement(self, scope: Scope, checkpoint: Head) -> bytes:
+        events = self._hash.hexdigest()
+        return canonical({"checkpoint": checkpoint.to_json(), "events": events, "scope": scope.to_json()})
+
+
+class Ending(Record):
+    checkpoint: Head
+    # A part of the log cannot show that nothing was left out of it, so the audit key says so.
+    seal: Name | None = None
+
+    @classmethod
+    def sealing(cls, selection: Selection, scope: Scope, checkpoint: Head, signer: Signer) -> Self:
+        return cls(
+            checkpoint=checkpoint, seal=signer.sign(Label.SEAL, selection.statement(scope, checkpoint))
+        )
+
+
+def record_line(record: Header | Ending) -> bytes:
+    return canonical(record.to_json()) + b"\n"
+
+
+def entry_line(entry: Entry) -> bytes:
+    line = b'{"event":%b,"hash":%b' % (entry.event.body(), _quoted(entry.hash))
+    if entry.more:
+        line += b',"more":true'
+    if sealed := entry.sealed:
+        parts = (_embedded(sealed.body), _embedded(sealed.payload), _quoted(sealed.signature))
+        line += b',"link":%b,"payload":%b,"signature":%b' % parts
+    return line + b"}\n"
+
+
+def read_record(kind: type[Line], line: bytes, number: int) -> Line:
+    try:
+        record = kind.model_validate_json(line)
+    except ValueError as error:
+        raise BrokenExport(number, _REWRITTEN) from error
+    if canonical(record.to_json()) != line:
+        raise BrokenExport(number, _REWRITTEN)
+    return record
+
+
+def read_entry(line: bytes, number: int) -> Entry:
+    """A quote inside a JSON string is escaped, so the names that it is cut at cannot be part of one."""
+    start, _, rest = line.partition(b',"hash":"')
+    body = start.removeprefix(b'{"event":')
+    if body == start or not (middle := _AFTER_EVENT.match(rest)):
+        raise BrokenExport(number, _REWRITTEN)
+    try:
+        event, digest = _EVENT.validate_json(body), middle[1].decode(errors="replace")
+    except ValueError as error:
+        raise BrokenExport(number, "its event cannot be read") from error
+    # Where these bytes have that hash, the check of the log will show whether they are the event's own.
+    if Label.EVENT.digest(body) != digest and body != event.body():
+        raise BrokenExport(number, _REWRITTEN)
+    sealed = None
+    if middle[3] != b"}":
+        link, _, rest = rest[middle.end() :].partition(b',"payload":')
+        payload, _, signature = rest.rpartition(b',"signature":"')
+        if not (payload and signature.endswith(b'"}')):
+            raise BrokenExport(number, _REWRITTEN)
+        sealed = Sealed(link, signature[:-2].decode(errors="replace"), payload)
+    return Entry(event, digest, sealed, bool(middle[2]))
+
+
+def reformatting_in(entry: Entry, number: int) -> BrokenExport | None:
+    """Too slow for every line. It tells a file that some tool saved again from one that was forged."""
+    for part in (entry.sealed.body, entry.sealed.payload or b"") if entry.sealed else ():
+        with suppress(ValueError, InvalidInput):
+            if isinstance(value := from_json(part), dict) and canonical(value) != part:
+                return BrokenExport(number, _REWRITTEN)
+    return None
+
+
+def _quoted(value: object) -> bytes:
+    return json.dumps(str(value)).encode()
+
+
+def _embedded(stored: bytes | None) -> bytes:
+    """A damaged row goes in as a string, so that it spoils its own proposal and not the whole file."""
+    if stored is None:
+        return b"null"
+    try:
+        from_json(stored, allow_inf_nan=False)
+    except ValueError:
+        return _quoted(stored.decode())
+    return _quoted(stored.decode()) if b"\n" in stored or b"\r" in stored else stored

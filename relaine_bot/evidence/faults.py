@@ -1,0 +1,99 @@
+"""What is raised when evidence does not verify. The wording is fixed, so it is safe anywhere."""
+
+from enum import StrEnum
+
+from relaine_bot.errors import RelaineError
+from relaine_bot.evidence.links import Envelope, Link, Step
+
+
+class Defect(StrEnum):
+    UNREADABLE = "unreadable"
+    UNTRUSTED_KEY = "untrusted_key"
+    BAD_SIGNATURE = "bad_signature"
+    WRONG_ROLE = "wrong_role"
+    MISPLACED = "misplaced"
+    PAYLOAD_CHANGED = "payload_changed"
+    OUT_OF_ORDER = "out_of_order"
+    NOT_APPROVED = "not_approved"
+    MISSING = "missing"
+    UNLOGGED = "unlogged"
+    ROW_CHANGED = "row_changed"
+    LOG_BROKEN = "log_broken"
+
+
+_WORDING = {
+    Defect.UNREADABLE: "it cannot be read",
+    Defect.UNTRUSTED_KEY: "its key is not trusted",
+    Defect.BAD_SIGNATURE: "it was changed after it was signed",
+    Defect.WRONG_ROLE: "it was signed with another step's key",
+    Defect.MISPLACED: "it does not follow from the link before it",
+    Defect.PAYLOAD_CHANGED: "its payload is not the one that was signed",
+    Defect.OUT_OF_ORDER: "that step cannot happen at that point",
+    Defect.NOT_APPROVED: "it does not rest on enough approvals of this fingerprint",
+    Defect.MISSING: "the audit log knows of it, but it is no longer stored",
+    Defect.UNLOGGED: "the audit log does not record it",
+    Defect.ROW_CHANGED: "the database shows a state that no signed link supports",
+    Defect.LOG_BROKEN: "it may have been removed, because the audit log is broken",
+}
+
+
+class CustodyFault(RelaineError):
+    """Stored evidence does not match what was signed."""
+
+
+class BrokenLink(CustodyFault):
+    """One proposal's chain holds up to `verified` and fails at the next link."""
+
+    def __init__(self, verified: Envelope, defect: Defect, step: Step | None = None) -> None:
+        self.verified = verified
+        self.defect = defect
+        self.step = step
+        self.proposal_id = verified.proposal_id
+        self.position = len(verified.hand_offs) + 1
+        self.last_verified_status = verified.last.link.status if verified.last else None
+        link = f"link {self.position} ({step})" if step else f"link {self.position}"
+        super().__init__(
+            f"Custody fault in {self.proposal_id} at {link}: {_WORDING[defect]}. "
+            f"Last verified state: {self.last_verified_status or 'none'}."
+        )
+
+
+class Quarantined(BrokenLink):
+    """A fault that is already on record, as its signed quarantine link tells it."""
+
+    @classmethod
+    def told_by(cls, link: Link, verified: Envelope) -> "Quarantined":
+        said = link.statement
+        defect = next((defect for defect in Defect if defect == said.get("reason")), Defect.UNREADABLE)
+        step = next((step for step in Step if step == said.get("broken_step")), None)
+        return cls(verified.before(max(link.position, 1)), defect, step)
+
+
+class BrokenLog(CustodyFault):
+    """The audit log fails at an event."""
+
+    def __init__(self, position: int, cause: str) -> None:
+        self.position = position
+        super().__init__(f"Custody fault in the audit log at event {position}: {cause}.")
+
+
+class BrokenTask(CustodyFault):
+    """A task's row is not what its latest receipt says. `cause` is set where that receipt does not verify."""
+
+    def __init__(self, task_id: int, cause: BrokenLink | None = None) -> None:
+        self.task_id = task_id
+        self.cause = cause
+        super().__init__(f"Custody fault in task #{task_id}: it is not what its latest signed receipt says.")
+
+
+class BrokenAgent(CustodyFault):
+    def __init__(self, name: str) -> None:
+        super().__init__(f"Custody fault in the agent {name}: its row is not what the audit log records.")
+
+
+class BrokenExport(CustodyFault):
+    """A file is not an export as Relaine wrote it, or not one that the trusted keys vouch for."""
+
+    def __init__(self, line: int, cause: str) -> None:
+        self.line = line
+        super().__init__(f"Custody fault in the export at line {line}: {cause}.")

@@ -1,0 +1,113 @@
+"""The keys folder: private keys, trusted public keys and the latest head, all outside the database."""
+
+import fcntl
+import os
+import secrets
+import shutil
+import tempfile
+from collections.abc import Mapping
+from pathlib import Path
+
+from relaine_bot.errors import InvalidInput, SettingsError
+from relaine_bot.evidence.disk import sync, write_private
+from relaine_bot.evidence.faults import BrokenLog
+from relaine_bot.evidence.keys import Role, Signer, Trust
+from relaine_bot.evidence.log import Head, Tip
+
+TRUST_FILE = "trusted.json"
+HEAD_FILE = "head.json"
+# While a rotation is under way, this holds the whole of the folder as it will be.
+NEXT_FOLDER = "next"
+
+_RESTORE = "Put the keys folder back from a backup. Relaine never makes new keys for existing history."
+# One disk sector, rewritten in place, so that a crash leaves either the old head or the new.
+_HEAD_FILE_SIZE = 512
+
+
+class Keyring:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        if (folder / NEXT_FOLDER).exists():
+            raise SettingsError(
+                "A rotation of the keys was interrupted. To finish it, run: relaine keys rotate"
+            )
+        try:
+            self.trust = Trust.read(folder / TRUST_FILE)
+        except InvalidInput as error:
+            raise SettingsError(
+                f"The trusted keys in {folder / TRUST_FILE} cannot be read. {_RESTORE}"
+            ) from error
+        self.head_file = HeadFile(folder / HEAD_FILE)
+        try:
+            self.head_file.read().verify(self.trust)
+        except (OSError, ValueError, BrokenLog) as error:
+            raise SettingsError(f"The log's head in {folder} is missing or damaged. {_RESTORE}") from error
+
+    @staticmethod
+    def create(folder: Path) -> None:
+        """Make a new installation's keys."""
+        seeds, installation = new_seeds(), secrets.token_hex(16)
+        trust = Trust(installation=installation, keys=tuple(Signer(*pair).public for pair in seeds.items()))
+        head = Head.sign(Tip(0, installation), installation, Signer(Role.AUDIT, seeds[Role.AUDIT]))
+        write_keys_folder(folder, seeds, trust, head)
+
+    def signer(self, role: Role) -> Signer:
+        path = self._folder / f"{role}.key"
+        try:
+            signer = Signer(role, bytes.fromhex(path.read_text()))
+        except (OSError, ValueError) as error:
+            raise SettingsError(f"The {role} key in {path} cannot be read. {_RESTORE}") from error
+        trusted = self.trust.by_id.get(signer.key_id)
+        if trusted is None or trusted.role is not role:
+            raise SettingsError(f"{path} is not this installation's {role} key. {_RESTORE}")
+        return signer
+
+
+class HeadFile:
+    """The furthest that the log is known to have reached. It only moves forward."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+
+    @classmethod
+    def create(cls, path: Path, head: Head) -> "HeadFile":
+        write_private(path, _padded(head))
+        return cls(path)
+
+    def read(self) -> Head:
+        with self._path.open("rb") as file:
+            fcntl.flock(file, fcntl.LOCK_SH)
+            return Head.model_validate_json(file.read())
+
+    def advance(self, head: Head) -> None:
+        with self._path.open("r+b", buffering=0) as file:
+            fcntl.flock(file, fcntl.LOCK_EX)
+            kept = Head.model_validate_json(file.read())
+            if head.position == kept.position and head.hash != kept.hash:
+                raise BrokenLog(head.position, "it is not the one named by the head kept beside the keys")
+            if head.position > kept.position:
+                if os.pwrite(file.fileno(), _padded(head), 0) != _HEAD_FILE_SIZE:
+                    raise OSError("The head was only partly written.")
+                os.fsync(file.fileno())
+
+
+def _padded(head: Head) -> bytes:
+    return head.model_dump_json().encode().ljust(_HEAD_FILE_SIZE - 1) + b"\n"
+
+
+def new_seeds() -> dict[Role, bytes]:
+    return {role: secrets.token_bytes(32) for role in Role}
+
+
+def write_keys_folder(folder: Path, seeds: Mapping[Role, bytes], trust: Trust, head: Head) -> None:
+    """It appears whole or not at all."""
+    draft = Path(tempfile.mkdtemp(prefix=".keys-", dir=folder.parent))
+    try:
+        for role, seed in seeds.items():
+            write_private(draft / f"{role}.key", f"{seed.hex()}\n".encode())
+        write_private(draft / TRUST_FILE, f"{trust.model_dump_json(indent=2, exclude_none=True)}\n".encode())
+        HeadFile.create(draft / HEAD_FILE, head)
+        draft.rename(folder)
+        sync(folder.parent)
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)

@@ -1,0 +1,160 @@
+"""One Ed25519 key for each role, and the list of public keys that a verifier trusts."""
+
+import json
+from collections.abc import Iterable, Mapping
+from enum import StrEnum
+from functools import cached_property, lru_cache
+from pathlib import Path
+from typing import Annotated, Self
+
+from nacl.exceptions import CryptoError
+from nacl.signing import SigningKey, VerifyKey
+from pydantic import Field, model_validator
+
+from relaine_bot.errors import InvalidInput
+from relaine_bot.evidence.canonical import Label, Record, canonical
+
+Position = Annotated[int, Field(strict=True, ge=0, lt=2**53)]
+Name = Annotated[str, Field(pattern="^[0-9a-z]{1,128}$")]
+
+
+class Role(StrEnum):
+    INTAKE = "intake"
+    REVIEW = "review"
+    POLICY = "policy"
+    EXECUTION = "execution"
+    AUDIT = "audit"
+
+
+class TrustedKey(Record):
+    """Valid for a range of log positions rather than of times, which a signer could backdate."""
+
+    id: str
+    role: Role
+    public_key: str = Field(pattern="^[0-9a-f]{64}$")
+    first_position: Position = 0
+    last_position: Position | None = None
+
+    @model_validator(mode="after")
+    def _is_named_by_its_hash(self) -> Self:
+        if self.id != _key_id(bytes.fromhex(self.public_key)):
+            raise ValueError("A key's id does not match the key")
+        return self
+
+    def covers(self, log_position: int) -> bool:
+        retired = self.last_position is not None and log_position > self.last_position
+        return log_position >= self.first_position and not retired
+
+    def signed(self, label: Label, body: bytes, signature: str) -> bool:
+        return _is_signature(self.public_key, label.wrap(body), signature)
+
+
+class Signer:
+    def __init__(self, role: Role, seed: bytes) -> None:
+        self.role = role
+        self._key = SigningKey(seed)
+        public_key = bytes(self._key.verify_key)
+        self.key_id = _key_id(public_key)
+        self.public = TrustedKey(id=self.key_id, role=role, public_key=public_key.hex())
+
+    def sign(self, label: Label, body: bytes) -> str:
+        return self._key.sign(label.wrap(body)).signature.hex()
+
+
+class Succession(Record):
+    """The old keys' word that new ones take over at `position`, after the event whose hash is `previous`."""
+
+    installation: Name
+    position: Annotated[Position, Field(ge=1)]
+    previous: Name
+    keys: tuple[TrustedKey, ...]
+    signatures: dict[Role, Name] = Field(default_factory=dict)
+
+    @property
+    def body(self) -> bytes:
+        return canonical({name: value for name, value in self.to_json().items() if name != "signatures"})
+
+    def signed_by(self, signers: Iterable[Signer]) -> Self:
+        signatures = {signer.role: signer.sign(Label.SUCCESSION, self.body) for signer in signers}
+        return self.model_copy(update={"signatures": signatures})
+
+
+class Trust(Record):
+    """All that is needed to check one installation's evidence. It holds no secret."""
+
+    installation: Name
+    keys: tuple[TrustedKey, ...]
+    successions: tuple[Succession, ...] = ()
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        try:
+            return cls.model_validate(json.loads(path.read_bytes()))
+        except OSError as error:
+            raise InvalidInput(f"{path} cannot be read: {error.strerror}.") from error
+        except (ValueError, RecursionError) as error:
+            raise InvalidInput(
+                f"{path} is not a file of trusted keys, or was edited. `relaine keys show` prints one."
+            ) from error
+
+    @cached_property
+    def by_id(self) -> dict[str, TrustedKey]:
+        return {key.id: key for key in self.keys}
+
+    @property
+    def current(self) -> Mapping[Role, TrustedKey]:
+        return {key.role: key for key in self.keys if key.last_position is None}
+
+    def after(self, succession: Succession) -> "Trust | None":
+        """None unless every current key signed it, so that one stolen key cannot appoint the others."""
+        current, position = self.current, succession.position
+        is_sound = (
+            succession.installation == self.installation
+            and set(current) == set(Role)
+            and sorted(key.role for key in succession.keys) == sorted(Role)
+            and all((key.first_position, key.last_position) == (position, None) for key in succession.keys)
+            and all(
+                key.first_position < position
+                and key.signed(Label.SUCCESSION, succession.body, succession.signatures.get(role, ""))
+                for role, key in current.items()
+            )
+        )
+        if not is_sound:
+            return None
+        retired = (
+            key.model_copy(update={"last_position": position - 1}) if key.last_position is None else key
+            for key in self.keys
+        )
+        return Trust(
+            installation=self.installation,
+            keys=(*retired, *succession.keys),
+            successions=(*self.successions, succession),
+        )
+
+    def joined_with(self, other: "Trust") -> "Trust | None":
+        """The later of the two, or None unless the earlier leads to it by signed successions."""
+        earlier, later = sorted((self, other), key=lambda trust: len(trust.successions))
+        reached: Trust | None = earlier
+        for succession in later.successions[len(earlier.successions) :]:
+            reached = reached.after(succession) if reached else None
+        is_same = reached and (reached.installation, set(reached.keys), reached.successions) == (
+            later.installation,
+            set(later.keys),
+            later.successions,
+        )
+        return later if is_same else None
+
+
+def _key_id(public_key: bytes) -> str:
+    return Label.KEY.digest(public_key)[:16]
+
+
+# Each step checks the whole chain before it. The answer for the very same key and bytes cannot change.
+@lru_cache(maxsize=4096)
+def _is_signature(public_key: str, message: bytes, signature: str) -> bool:
+    try:
+        raw = bytes.fromhex(signature)
+        VerifyKey(bytes.fromhex(public_key)).verify(message, raw)
+    except (CryptoError, ValueError):
+        return False
+    return raw.hex() == signature

@@ -1,0 +1,127 @@
+"""A link is the signed record of one hand-off. An envelope is a payload with the links that led to it.
+
+Links hold ids, hashes and fixed wording. People's words live only in payloads.
+"""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Literal
+
+from relaine_bot.evidence.canonical import JsonObject, Label, Record
+from relaine_bot.evidence.keys import Role
+
+
+class Step(StrEnum):
+    REQUEST = "request"
+    PROPOSE = "propose"
+    DECLINE = "decline"
+    BATCH = "batch"
+    REVIEW = "review"
+    EXPLAIN = "explain"
+    RULE = "rule"
+    CLAIM = "claim"
+    EXECUTE = "execute"
+    INSPECT = "inspect"
+    EXPIRE = "expire"
+    WITHDRAW = "withdraw"
+    SUPERSEDE = "supersede"
+    RESOLVE = "resolve"
+    RESTORE = "restore"
+    QUARANTINE = "quarantine"
+
+    @property
+    def role(self) -> Role:
+        return _SIGNED_BY[self]
+
+    def hash_payload(self, payload: bytes) -> str:
+        """The hash of a snapshot, or of a batch, is its fingerprint."""
+        return _HASHED_AS.get(self, Label.PAYLOAD).digest(payload)
+
+
+_HASHED_AS = {Step.PROPOSE: Label.SNAPSHOT, Step.BATCH: Label.BATCH}
+_SIGNED_BY = {
+    Step.REQUEST: Role.INTAKE,
+    Step.PROPOSE: Role.INTAKE,
+    Step.DECLINE: Role.INTAKE,
+    Step.BATCH: Role.INTAKE,
+    Step.INSPECT: Role.INTAKE,
+    Step.WITHDRAW: Role.INTAKE,
+    Step.SUPERSEDE: Role.INTAKE,
+    Step.REVIEW: Role.REVIEW,
+    Step.EXPLAIN: Role.REVIEW,
+    Step.RESOLVE: Role.REVIEW,
+    Step.RULE: Role.POLICY,
+    Step.EXPIRE: Role.POLICY,
+    Step.RESTORE: Role.POLICY,
+    Step.CLAIM: Role.EXECUTION,
+    Step.EXECUTE: Role.EXECUTION,
+    Step.QUARANTINE: Role.AUDIT,
+}
+
+
+class Actor(Record):
+    kind: Literal["person", "agent", "model", "quick", "form", "rule", "system"]
+    id: str
+    team: str | None = None
+    digest: str | None = None
+
+    def __str__(self) -> str:
+        return f"{self.kind}:{self.id}"
+
+
+RELAINE = Actor(kind="system", id="relaine")
+
+
+class Link(Record):
+    """The signed part of a hand-off. Positions count from 1."""
+
+    proposal_id: str
+    position: int
+    log_position: int
+    step: Step
+    actor: Actor
+    at: str
+    input_hash: str | None = None
+    output_hash: str
+    status: str
+    statement: JsonObject
+    previous: str | None = None
+    key_id: str
+
+
+@dataclass(frozen=True)
+class Sealed:
+    """A hand-off as stored or sent: bytes that nobody has checked yet."""
+
+    body: bytes
+    signature: str
+    payload: bytes | None
+
+    @property
+    def hash(self) -> str:
+        return Label.LINK.digest(self.body)
+
+
+@dataclass(frozen=True)
+class HandOff:
+    """A link and its payload, either verified or just signed."""
+
+    link: Link
+    hash: str
+    payload: bytes
+
+
+@dataclass(frozen=True)
+class Envelope:
+    proposal_id: str
+    hand_offs: tuple[HandOff, ...] = ()
+
+    @property
+    def last(self) -> HandOff | None:
+        return self.hand_offs[-1] if self.hand_offs else None
+
+    def plus(self, hand_off: HandOff) -> "Envelope":
+        return Envelope(self.proposal_id, (*self.hand_offs, hand_off))
+
+    def before(self, position: int) -> "Envelope":
+        return Envelope(self.proposal_id, self.hand_offs[: position - 1])

@@ -1,0 +1,132 @@
+"""The audit log as a hash chain, and its signed head.
+
+The start of a valid chain is itself valid. So a reader must also know how far the log has reached:
+from its own memory, or from a head kept outside the database.
+"""
+
+from collections.abc import Collection, Iterable
+from json.encoder import encode_basestring
+from typing import NamedTuple, Self
+
+from relaine_bot.evidence.canonical import Label, Record, canonical
+from relaine_bot.evidence.faults import BrokenLog
+from relaine_bot.evidence.keys import Name, Position, Role, Signer, Trust
+
+# The one event that may skip positions. It follows the backup's last event and is numbered after all that
+# the restore lost, so no position is ever used twice and the loss stays in plain sight.
+RESTORATION = "restoration"
+
+
+class Event(NamedTuple):
+    position: int
+    previous: str
+    at: str
+    kind: str
+    actor: str
+    proposal_id: str | None = None
+    action: str | None = None
+    task_id: int | None = None
+    status: str | None = None
+    reason: str | None = None
+    link_position: int | None = None
+    link_hash: str | None = None
+    # A setting that changed, such as `config` or `agent:NAME`, and the hash of what it now is.
+    setting: str | None = None
+    setting_hash: str | None = None
+
+    def body(self) -> bytes:
+        """Events are flat, so their RFC 8785 bytes are quick to write. Every start hashes them all."""
+        fields = [
+            name + (encode_basestring(value) if isinstance(value, str) else _not_text(value))
+            for name, index in _SORTED_FIELDS
+            if (value := self[index]) is not None
+        ]
+        return f"{{{','.join(fields)}}}".encode()
+
+    def digest(self) -> str:
+        return Label.EVENT.digest(self.body())
+
+
+_SORTED_FIELDS = [(f'"{name}":', Event._fields.index(name)) for name in sorted(Event._fields)]
+
+
+def _not_text(value: object) -> str:
+    """Only a damaged row holds anything but an integer here, and it must not hash like a sound one."""
+    return str(value) if isinstance(value, int) else f"[{encode_basestring(repr(value))}]"
+
+
+class Tip(NamedTuple):
+    """How many events a log has, and the hash of the last. An empty log's hash is its installation id."""
+
+    position: int
+    hash: str
+
+
+class Head(Record):
+    """A tip, signed with the audit key."""
+
+    installation: Name
+    position: Position
+    hash: Name
+    key_id: Name
+    signature: Name | None = None
+
+    @classmethod
+    def sign(cls, tip: Tip, installation: str, signer: Signer) -> Self:
+        head = cls(installation=installation, position=tip.position, hash=tip.hash, key_id=signer.key_id)
+        return head.model_copy(update={"signature": signer.sign(Label.HEAD, canonical(head.to_json()))})
+
+    @property
+    def tip(self) -> Tip:
+        return Tip(self.position, self.hash)
+
+    def verify(self, trust: Trust) -> None:
+        key = trust.by_id.get(self.key_id)
+        body = canonical(self.model_dump(exclude={"signature"}))
+        if not (
+            key
+            and key.role is Role.AUDIT
+            and key.covers(self.position)
+            and self.installation == trust.installation
+            and key.signed(Label.HEAD, body, self.signature or "")
+        ):
+            raise BrokenLog(self.position, "its head was not signed by this installation's audit key")
+
+
+def check_next(tip: Tip, event: Event, stored_hash: str) -> None:
+    expected = tip.position + 1
+    if event.position != expected and not (event.kind == RESTORATION and event.previous == tip.hash):
+        raise BrokenLog(expected, "it is missing")
+    if event.previous != tip.hash or event.digest() != stored_hash:
+        raise BrokenLog(expected, "it was changed after it was written")
+
+
+class Follower:
+    """Follows the chain event by event, remembering each open proposal's latest link and each setting."""
+
+    def __init__(self, installation: str, open_statuses: Collection[str]) -> None:
+        self.tip = Tip(0, installation)
+        self.latest_links: dict[str, str] = {}
+        self.settings: dict[str, str | None] = {}
+        self._open_statuses = open_statuses
+
+    def follow(self, stored: Iterable[tuple[Event, str]], *, kept: Tip | None = None) -> None:
+        """Take in stored events with their stored hashes. They must pass through `kept`, if they reach it."""
+        for event, stored_hash in stored:
+            check_next(self.tip, event, stored_hash)
+            if kept and kept.position == event.position and kept.hash != stored_hash:
+                raise BrokenLog(kept.position, "it is not the one named by the head kept beside the keys")
+            self.accept(event, stored_hash)
+
+    def accept(self, event: Event, event_hash: str) -> None:
+        self.tip = Tip(event.position, event_hash)
+        if event.setting:
+            self.settings[event.setting] = event.setting_hash
+        if event.proposal_id and event.link_hash:
+            if self.link_if_open(event):
+                self.latest_links[event.proposal_id] = event.link_hash
+            else:
+                self.latest_links.pop(event.proposal_id, None)
+
+    def link_if_open(self, event: Event) -> str | None:
+        return event.link_hash if event.status in self._open_statuses else None

@@ -1,0 +1,56 @@
+"""Checks signed links with public keys alone.
+
+Whether the steps make sense in their order is checked in `domain.proposal`. Whether the chain is
+whole, and not just a valid beginning, only the audit log can tell.
+"""
+
+from collections.abc import Iterable
+
+from pydantic import ValidationError
+
+from relaine_bot.evidence.canonical import Label
+from relaine_bot.evidence.faults import BrokenLink, Defect
+from relaine_bot.evidence.keys import Trust
+from relaine_bot.evidence.links import Envelope, HandOff, Link, Sealed
+
+
+def verify_chain(proposal_id: str, chain: Iterable[Sealed], trust: Trust) -> Envelope:
+    envelope = Envelope(proposal_id)
+    for sealed in chain:
+        envelope = envelope.plus(verify_next(sealed, trust, after=envelope))
+    return envelope
+
+
+def verify_next(sealed: Sealed, trust: Trust, *, after: Envelope) -> HandOff:
+    hand_off = verify_seal(sealed, trust, after=after)
+    link, last = hand_off.link, after.last
+    # 5. It comes next, and took in what the step before it handed on.
+    expected = (last.link.position + 1, last.hash, last.link.output_hash) if last else (1, None, None)
+    if (link.position, link.previous, link.input_hash) != expected:
+        raise BrokenLink(after, Defect.MISPLACED, link.step)
+    return hand_off
+
+
+def verify_seal(sealed: Sealed, trust: Trust, *, after: Envelope) -> HandOff:
+    """Check one hand-off of the proposal that `after` belongs to, wherever in the chain it stands."""
+    try:
+        link = Link.model_validate_json(sealed.body)
+    except ValidationError as error:
+        raise BrokenLink(after, Defect.UNREADABLE) from error
+
+    # 1. A key that was trusted at that point of the log signed these very bytes.
+    key = trust.by_id.get(link.key_id)
+    if key is None or not key.covers(link.log_position):
+        raise BrokenLink(after, Defect.UNTRUSTED_KEY, link.step)
+    if not key.signed(Label.LINK, sealed.body, sealed.signature):
+        raise BrokenLink(after, Defect.BAD_SIGNATURE, link.step)
+    # 2. That key belongs to the role of this step.
+    if key.role is not link.step.role:
+        raise BrokenLink(after, Defect.WRONG_ROLE, link.step)
+    # 3. The link was made for this proposal.
+    if link.proposal_id != after.proposal_id:
+        raise BrokenLink(after, Defect.MISPLACED, link.step)
+    # 4. The payload is the one that it handed on.
+    if sealed.payload is None or link.step.hash_payload(sealed.payload) != link.output_hash:
+        raise BrokenLink(after, Defect.PAYLOAD_CHANGED, link.step)
+    return HandOff(link, sealed.hash, sealed.payload)

@@ -1,7 +1,0 @@
-"""Words in, draft out. A reader recommends; it has no store, no keys and no way to decide."""
-
-from relaine_bot.interpret.date_phrases import resolve_past_day
-from relaine_bot.interpret.ollama_model import ModelFailure, OllamaModel, Progress
-from relaine_bot.interpret.readers import Readers
-
-__all__ = ["ModelFailure", "OllamaModel", "Progress", "Readers", "resolve_past_day"]

@@ -1,0 +1,131 @@
+"""Takes evidence out: the whole log, a period or one proposal, in one pass and from one moment.
+
+The whole log proves itself, so it needs no private key and is written even when it is damaged. A part
+cannot show that nothing was left out. The audit key seals it, and only once the whole log has verified.
+"""
+
+import asyncio
+from collections.abc import AsyncIterator
+from dataclasses import dataclass
+from io import BytesIO
+from typing import IO, Literal
+
+from relaine_bot.errors import InvalidInput
+from relaine_bot.evidence.export_format import Ending, Entry, Header, Scope, Selection
+from relaine_bot.evidence.faults import BrokenLog, CustodyFault
+from relaine_bot.evidence.keyring import Keyring
+from relaine_bot.evidence.keys import Role
+from relaine_bot.evidence.log import Event, Head
+from relaine_bot.evidence.walk import LogWalk
+from relaine_bot.gate.evidence import UnknownProposal
+from relaine_bot.operations.log_reading import Progress, last_position, no_progress, walk_pages
+from relaine_bot.operations.reports.lines import JsonLines
+from relaine_bot.operations.reports.names import NameLookup, Names, nobody
+from relaine_bot.operations.reports.page import Page
+from relaine_bot.operations.reports.report import Report
+from relaine_bot.operations.reports.table import Table
+from relaine_bot.store.reading import Database, Tables
+
+Format = Literal["jsonl", "html", "csv"]
+
+_REPORTS: dict[Format, type[Report]] = {"jsonl": JsonLines, "html": Page, "csv": Table}
+
+
+@dataclass(frozen=True)
+class Exported:
+    events: int
+    checkpoint: Head
+    faults: list[CustodyFault]
+
+
+class Exports:
+    def __init__(self, database: Database, keyring: Keyring) -> None:
+        self._database = database
+        self._keyring = keyring
+        # Each run keeps a reader busy for as long as the log is, and the bot needs the others.
+        self._one_at_a_time = asyncio.Lock()
+
+    async def checkpoint(self) -> Head:
+        """The head kept beside the keys, which no one who can only reach the database has had a hand in."""
+        return await asyncio.to_thread(self._keyring.head_file.read)
+
+    async def of_proposal(self, proposal_id: str, form: Format, *, names: NameLookup = nobody) -> bytes:
+        """Whoever calls this decides who may have it. Raises `UnknownProposal` or `BrokenLog`."""
+        file = BytesIO()
+        await self.write(file, Scope(proposal_id=proposal_id), form, names=names)
+        return file.getvalue()
+
+    async def write(
+        self,
+        file: IO[bytes],
+        scope: Scope,
+        form: Format,
+        *,
+        names: NameLookup = nobody,
+        progress: Progress = no_progress,
+    ) -> Exported:
+        """After an error, what `file` holds is to be thrown away."""
+        trust = self._keyring.trust
+        signer = None if scope.is_whole else self._keyring.signer(Role.AUDIT)
+        async with self._one_at_a_time:
+            kept = await self.checkpoint()
+            async with self._database.read() as tables:
+                scope = await _with_positions(scope, tables)
+                walk, selection, count = LogWalk(trust, kept=kept.tip), Selection(), 0
+                with _REPORTS[form](file, Header(scope=scope, trust=trust), Names(names)) as report:
+                    async for entries in _entries(tables, scope, walk, progress):
+                        for entry in entries:
+                            selection.add(entry)
+                        count += len(entries)
+                        await report.add(entries)
+                    stored = await tables.events.head()
+                    walk.end(stored)
+                    # Where the log was cut short, the kept head makes the file show it.
+                    ending = Ending(checkpoint=stored if stored and stored.position > kept.position else kept)
+                    if signer:
+                        _require_sealable(walk, scope, count)
+                        ending = Ending.sealing(selection, scope, ending.checkpoint, signer)
+                    faults = await report.end(ending)
+        if walk.fault and not any(isinstance(fault, BrokenLog) for fault in faults):
+            faults.insert(0, walk.fault)
+        return Exported(count, ending.checkpoint, faults)
+
+
+async def _with_positions(scope: Scope, tables: Tables) -> Scope:
+    if not (scope.since or scope.until):
+        return scope
+    if not (bounds := await tables.archive.period(scope.since, scope.until)):
+        raise InvalidInput("The audit log has no events in that period.")
+    return scope.model_copy(update={"first": bounds[0], "last": bounds[1]})
+
+
+async def _entries(
+    tables: Tables, scope: Scope, walk: LogWalk, progress: Progress
+) -> AsyncIterator[list[Entry]]:
+    """Events are chosen from the pages that `walk` has checked, so the seal covers nothing unverified."""
+    last = scope.last or await last_position(tables)
+    async for page in walk_pages(tables, walk, progress):
+        if chosen := await _chosen(page, scope, tables):
+            yield await tables.archive.entries(chosen, last=last)
+
+
+async def _chosen(page: list[tuple[Event, str]], scope: Scope, tables: Tables) -> list[tuple[Event, str]]:
+    if scope.proposal_id:
+        return [row for row in page if row[0].proposal_id == scope.proposal_id]
+    if scope.first is None or scope.last is None:
+        return page
+    # A proposal that moved in the period can be checked only with the steps that came before.
+    earlier = {event.proposal_id for event, _ in page if event.position < scope.first and event.proposal_id}
+    wanted = await tables.archive.active(list(earlier), scope.first, scope.last) if earlier else set()
+    return [
+        (event, digest)
+        for event, digest in page
+        if event.position <= scope.last and (event.position >= scope.first or event.proposal_id in wanted)
+    ]
+
+
+def _require_sealable(walk: LogWalk, scope: Scope, events: int) -> None:
+    if walk.fault:
+        raise walk.fault
+    if scope.proposal_id and not events:
+        raise UnknownProposal(scope.proposal_id)

@@ -1,0 +1,37 @@
+"""Reads the stored log from its first event on, a page at a time, for exports and full checks."""
+
+from collections.abc import AsyncIterator, Callable
+
+from relaine_bot.evidence.faults import BrokenLog
+from relaine_bot.evidence.log import Event
+from relaine_bot.evidence.walk import LogWalk
+from relaine_bot.store.reading import Tables
+
+# Called with how much has been done, and how much there is in all.
+Progress = Callable[[int, int], None]
+
+_EVENTS_PER_PAGE = 1000
+
+
+def no_progress(done: int, total: int) -> None:
+    pass
+
+
+async def walk_pages(
+    tables: Tables, walk: LogWalk, progress: Progress
+) -> AsyncIterator[list[tuple[Event, str]]]:
+    """Each page has been through `walk`, which the caller ends."""
+    last, position = await last_position(tables), 0
+    if await tables.events.has_any_before_the_first():
+        walk.fail(BrokenLog(1, "something was put before it"))
+    while page := await tables.events.after(position, limit=_EVENTS_PER_PAGE):
+        for event, stored_hash in page:
+            walk.take(event, stored_hash)
+        yield page
+        position = page[-1][0].position
+        progress(position, last)
+
+
+async def last_position(tables: Tables) -> int:
+    tip = await tables.events.tip()
+    return tip.position if tip else 0

@@ -1,0 +1,135 @@
+"""Rebuilds every proposal in one pass over the log, remembering only those that are not yet over."""
+
+from dataclasses import dataclass, field
+
+from relaine_bot.domain.proposal import Proposal
+from relaine_bot.domain.states import OPEN
+from relaine_bot.evidence.export_format import Entry
+from relaine_bot.evidence.faults import BrokenLink, CustodyFault, Defect, Quarantined
+from relaine_bot.evidence.keys import Trust
+from relaine_bot.evidence.links import Envelope, HandOff, Step
+from relaine_bot.evidence.log import Event
+from relaine_bot.evidence.verifier import verify_next, verify_seal
+from relaine_bot.evidence.walk import LogWalk
+
+
+@dataclass
+class Verdict:
+    events: int = 0
+    proposals: int = 0
+    links: int = 0
+    # Events that a restore from a backup left out.
+    lost: int = 0
+    faults: list[CustodyFault] = field(default_factory=list)
+    # Sentences that say what a clean result still leaves open.
+    unchecked: list[str] = field(default_factory=list)
+
+    def count(self, story: "Story") -> None:
+        self.proposals += 1
+        self.links += len(story.envelope.hand_offs)
+        if story.fault:
+            self.faults.append(story.fault)
+
+    def close(self, walk: LogWalk) -> None:
+        self.events = walk.events
+        self.lost = sum(map(len, walk.lost))
+        self.faults[:0] = [walk.fault] if walk.fault else []
+        self.unchecked += [
+            f"Events {lost.start:,} to {lost.stop - 1:,}, which were lost when a backup was restored."
+            for lost in walk.lost
+        ]
+
+
+@dataclass
+class Story:
+    """One proposal as far as it verifies, with the events about it that have no link."""
+
+    id: str
+    proposal: Proposal | None = None
+    fault: BrokenLink | None = None
+    asides: list[Event] = field(default_factory=list)
+    is_open: bool = True
+
+    @property
+    def envelope(self) -> Envelope:
+        if self.fault:
+            return self.fault.verified
+        return self.proposal.envelope if self.proposal else Envelope(self.id)
+
+
+class Replay:
+    def __init__(self, trust: Trust) -> None:
+        self._trust = trust
+        self._stories: dict[str, Story] = {}
+
+    def story(self, proposal_id: str | None) -> Story | None:
+        return self._stories.get(proposal_id or "")
+
+    def concerns(self, entry: Entry) -> bool:
+        """False for an event that belongs to no proposal's story."""
+        event = entry.event
+        return bool(event.link_hash or entry.sealed or event.proposal_id in self._stories)
+
+    def take(self, entry: Entry) -> Story | None:
+        """Returns a story once nothing more of it will follow."""
+        if not self.concerns(entry):
+            return None
+        event = entry.event
+        name = str(event.proposal_id)
+        story = self._stories.get(name) or self._stories.setdefault(name, Story(name))
+        if event.link_hash or entry.sealed:
+            story.is_open = event.status in OPEN
+            try:
+                self._add_link(story, entry)
+            except BrokenLink as fault:
+                story.fault = fault if isinstance(fault, Quarantined) else story.fault or fault
+        else:
+            story.asides.append(event)
+        return None if story.is_open or entry.more else self._stories.pop(name)
+
+    def rest(self) -> list[Story]:
+        """Those that the log leaves open, and those whose promised entries never came."""
+        stories, self._stories = list(self._stories.values()), {}
+        for story in stories:
+            if not story.is_open:
+                story.fault = story.fault or BrokenLink(story.envelope, Defect.MISSING)
+        return stories
+
+    def _add_link(self, story: Story, entry: Entry) -> None:
+        verified = story.envelope
+        if entry.sealed is None:
+            raise BrokenLink(verified, Defect.MISSING)
+        if entry.event.kind == Step.QUARANTINE:
+            link = verify_seal(entry.sealed, self._trust, after=verified).link
+            if link.step is Step.QUARANTINE:
+                raise Quarantined.told_by(link, verified)
+        if story.fault:
+            return
+        hand_off = verify_next(entry.sealed, self._trust, after=verified)
+        if not _is_recorded_by(entry.event, hand_off):
+            raise BrokenLink(verified, Defect.UNLOGGED, hand_off.link.step)
+        before = story.proposal
+        story.proposal = before.after(hand_off) if before else Proposal.replay(verified.plus(hand_off))
+
+
+def _is_recorded_by(event: Event, hand_off: HandOff) -> bool:
+    link = hand_off.link
+    signed = (
+        hand_off.hash,
+        link.log_position,
+        link.position,
+        link.step,
+        str(link.actor),
+        link.at,
+        link.status,
+    )
+    logged = (
+        event.link_hash,
+        event.position,
+        event.link_position,
+        event.kind,
+        event.actor,
+        event.at,
+        event.status,
+    )
+    return signed == logged

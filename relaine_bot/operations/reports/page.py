@@ -1,0 +1,119 @@
+"""One self-contained page: no script, nothing fetched. Its verdict comes first, so the rest is spooled."""
+
+import asyncio
+import shutil
+from importlib.resources import files
+from tempfile import TemporaryFile
+from typing import Self
+
+from relaine_bot.evidence.checkpoints import checkpoint_text
+from relaine_bot.evidence.export_format import Ending, Entry, Scope
+from relaine_bot.evidence.faults import CustodyFault
+from relaine_bot.evidence.log import Event
+from relaine_bot.operations.export_check import ExportCheck
+from relaine_bot.operations.replay import Story, Verdict
+from relaine_bot.operations.reports.markup import Markup, joined, tag
+from relaine_bot.operations.reports.names import person_in
+from relaine_bot.operations.reports.report import Report
+from relaine_bot.operations.reports.timeline import aside, people_in, timeline
+
+_HEAD = """<!doctype html>
+<html lang="en"><meta charset="utf-8">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+"""
+
+
+class Page(Report):
+    def __enter__(self) -> Self:
+        self._check = ExportCheck(self._header.scope, self._header.trust)
+        self._proposals, self._others = TemporaryFile(), TemporaryFile()
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self._proposals.close()
+        self._others.close()
+
+    async def add(self, entries: list[Entry]) -> None:
+        await self._draw(*await asyncio.to_thread(self._sort, entries))
+
+    async def end(self, ending: Ending) -> list[CustodyFault]:
+        await self._draw(self._check.end(ending), [])
+        title, style = _title(self._header.scope), (files(__package__) / "page.css").read_text("utf-8")
+        self._write(Markup(_HEAD), tag("title", title), tag("style", Markup(style)), Markup("<main>"))
+        self._write(
+            tag("p.brand", "Relaine · chain of custody"), tag("h1", title), _verdict(self._check.verdict)
+        )
+        self._proposals.seek(0)
+        shutil.copyfileobj(self._proposals, self._file)
+        if self._others.tell():
+            self._write(Markup("<article>"), tag("header", tag("h2", "Other events")), Markup("<ol>"))
+            self._others.seek(0)
+            shutil.copyfileobj(self._others, self._file)
+            self._write(Markup("</ol></article>"))
+        self._write(_footer(ending), Markup("</main></html>\n"))
+        return self._check.verdict.faults
+
+    def _sort(self, entries: list[Entry]) -> tuple[list[Story], list[Event]]:
+        stories, others = [], []
+        for entry in entries:
+            if not self._check.replay.concerns(entry):
+                others.append(entry.event)
+            if story := self._check.take(entry):
+                stories.append(story)
+        return stories, others
+
+    async def _draw(self, stories: list[Story], others: list[Event]) -> None:
+        people = {person_in(event.actor) for event in others}.union(*map(people_in, stories))
+        await self._names.learn(people - {""})
+        drawn = (f"{timeline(story, self._names)}\n".encode() for story in stories)
+        await asyncio.to_thread(self._proposals.writelines, drawn)
+        self._others.writelines(f"{aside(event, self._names)}\n".encode() for event in others)
+
+    def _write(self, *parts: Markup) -> None:
+        self._file.write(joined(parts).encode())
+
+
+def _title(scope: Scope) -> str:
+    if scope.proposal_id:
+        return f"Evidence for {scope.proposal_id}"
+    bounds = {"from": scope.since, "until": scope.until}
+    period = " ".join(f"{word} {at[:16].replace('T', ' ')}" for word, at in bounds.items() if at)
+    return f"Evidence {period} UTC" if period else "Evidence for the whole audit log"
+
+
+def _verdict(verdict: Verdict) -> Markup:
+    counts = {"proposal": verdict.proposals, "signed step": verdict.links, "event": verdict.events}
+    heading = "This evidence does not verify" if verdict.faults else "Every step is signed and unaltered"
+    if verdict.lost and not verdict.faults:
+        heading = f"What remains is signed and unaltered, but a restore lost {verdict.lost:,} events"
+    return tag(
+        f"section.verdict.{'bad' if verdict.faults else 'good'}",
+        tag("h2", heading),
+        tag(
+            "p", " · ".join(f"{count:,} {name}{'' if count == 1 else 's'}" for name, count in counts.items())
+        ),
+        tag("ul", (tag("li", str(fault)) for fault in verdict.faults)) if verdict.faults else None,
+        tag(
+            "details",
+            tag("summary", "Not checked"),
+            tag("ul", (tag("li", text) for text in verdict.unchecked)),
+            open="",
+        ),
+    )
+
+
+def _footer(ending: Ending) -> Markup:
+    return tag(
+        "footer",
+        tag(
+            "p",
+            "Relaine checked these steps as it drew this page. The page itself is not signed, and the names "
+            "on it are not part of the evidence. To check for yourself, ask for the same export as JSON "
+            "Lines and run ",
+            tag("code", "relaine verify FILE --trust KEYS"),
+            ".",
+        ),
+        tag("p", f"The log had reached event {ending.checkpoint.position:,}:"),
+        tag("pre", checkpoint_text(ending.checkpoint)),
+    )

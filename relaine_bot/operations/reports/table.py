@@ -1,0 +1,80 @@
+"""One row for each event, safe to open in a spreadsheet."""
+
+import asyncio
+import csv
+import unicodedata
+from codecs import BOM_UTF8
+from collections.abc import Iterable
+from io import StringIO
+from typing import Self
+
+from relaine_bot.domain.text import visible
+from relaine_bot.evidence.export_format import Ending, Entry
+from relaine_bot.evidence.faults import CustodyFault
+from relaine_bot.operations.export_check import ExportCheck
+from relaine_bot.operations.reports.names import person_in
+from relaine_bot.operations.reports.report import Report
+
+_COLUMNS = (
+    *("position", "at", "kind", "proposal_id", "action", "status", "reason", "actor", "actor_name"),
+    *("task_id", "cost", "fingerprint", "payload", "fault", "hash"),
+)
+_FORMULA_STARTS = ("=", "+", "-", "@")
+
+_Row = dict[str, object]
+
+
+class Table(Report):
+    def __enter__(self) -> Self:
+        self._check = ExportCheck(self._header.scope, self._header.trust)
+        # Without it, Excel reads UTF-8 as a local code page.
+        self._file.write(BOM_UTF8)
+        self._write([{name: name for name in _COLUMNS}])
+        return self
+
+    async def add(self, entries: list[Entry]) -> None:
+        await self._names.learn(filter(None, (person_in(entry.event.actor) for entry in entries)))
+        await asyncio.to_thread(self._write, map(self._row, entries))
+
+    async def end(self, ending: Ending) -> list[CustodyFault]:
+        self._check.end(ending)
+        faults = self._check.verdict.faults
+        self._write({"kind": "fault", "fault": fault} for fault in faults)
+        return faults
+
+    def _row(self, entry: Entry) -> _Row:
+        event = entry.event
+        story = self._check.take(entry) or self._check.replay.story(event.proposal_id)
+        row: _Row = event._asdict() | {
+            "actor_name": self._names.of(person_in(event.actor)),
+            "hash": entry.hash,
+        }
+        if story and story.fault:
+            return row | {"fault": story.fault}
+        if story and (proposal := story.proposal) and entry.sealed:
+            cost = proposal.frozen.cost if proposal.frozen else None
+            row |= {
+                "payload": proposal.last.payload.decode(),
+                "fingerprint": proposal.fingerprint,
+                "cost": cost,
+            }
+        return row
+
+    def _write(self, rows: Iterable[_Row]) -> None:
+        text = StringIO()
+        writer = csv.writer(text, quoting=csv.QUOTE_ALL)
+        writer.writerows([_cell(row.get(name)) for name in _COLUMNS] for row in rows)
+        self._file.write(text.getvalue().encode())
+
+
+def _cell(value: object) -> str:
+    text = "" if value is None else str(value)
+    if not (text.isascii() and text.isprintable()) or "\\u{" in text:
+        text = visible(text)
+    # Where the decimal mark is a comma, spreadsheets split a line at each semicolon instead.
+    return ";".join(map(_defused, text.split(";")))
+
+
+def _defused(text: str) -> str:
+    is_formula = unicodedata.normalize("NFKC", text.replace('"', "").lstrip()[:1]).startswith(_FORMULA_STARTS)
+    return f"'{text}" if is_formula else text

@@ -1,0 +1,214 @@
+"""One proposal's chain of custody, drawn for someone who has never seen Relaine."""
+
+import json
+from collections.abc import Iterator, Mapping
+
+from relaine_bot.domain.ids import is_person_id
+from relaine_bot.domain.payloads import Snapshot
+from relaine_bot.domain.proposal import Proposal
+from relaine_bot.domain.reasons import sentence
+from relaine_bot.domain.states import OPEN, Status
+from relaine_bot.domain.tasks import TASK_ACTION_NAMES
+from relaine_bot.evidence.links import RELAINE, Actor, HandOff, Link, Step
+from relaine_bot.evidence.log import Event
+from relaine_bot.operations.replay import Story
+from relaine_bot.operations.reports.markup import Content, Markup, tag
+from relaine_bot.operations.reports.names import Names, person_in
+
+_DONE_BY = {
+    Step.REQUEST: "Asked by",
+    Step.PROPOSE: "Drafted by",
+    Step.DECLINE: "No proposal was made by",
+    Step.BATCH: "Put in a batch by",
+    Step.EXPLAIN: "Reason given by",
+    Step.INSPECT: "Inspected by",
+    Step.EXPIRE: "Expired by",
+    Step.WITHDRAW: "Withdrawn by",
+    Step.SUPERSEDE: "Edited by",
+    Step.RESTORE: "Stopped after a restore by",
+}
+_DECIDED = {
+    "approve": "Approved by",
+    "reject": "Rejected by",
+    "allow": "Allowed by",
+    "deny": "Denied by",
+    "happened": "Found to have happened by",
+    "did_not_happen": "Found not to have happened by",
+}
+_RUN: dict[tuple[Step, str], str] = {
+    (Step.CLAIM, Status.EXECUTING): "Approval used up by",
+    (Step.CLAIM, Status.IN_DOUBT): "Sent again by",
+    (Step.EXECUTE, Status.SUCCEEDED): "Done by",
+    (Step.EXECUTE, Status.APPROVED): "Approval given back by",
+}
+_DECIDE_NOTHING = (Step.REQUEST, Step.PROPOSE, Step.BATCH, Step.EXPLAIN, Step.INSPECT)
+_ASIDES = {
+    "refusal": "Turned away",
+    "reminder": "Reminder sent",
+    "escalation": "Escalated",
+    "config": "Configuration",
+}
+
+
+def people_in(story: Story) -> set[str]:
+    people = {person_in(event.actor) for event in story.asides} - {""}
+    return people | (story.proposal.people if story.proposal else set())
+
+
+def timeline(story: Story, names: Names) -> Markup:
+    proposal = Proposal.replay(story.envelope) if story.envelope.hand_offs else None
+    snapshot = proposal.frozen if proposal else None
+    status = "custody fault" if story.fault or not proposal else proposal.status
+    moments = [(item.link.log_position, _step(item, names)) for item in story.envelope.hand_offs]
+    moments += [(event.position, aside(event, names)) for event in story.asides]
+    return tag(
+        "article",
+        tag(
+            "header",
+            tag("h2", _title(snapshot), tag("a.id", story.id, href=f"#{story.id}")),
+            tag(f"span.badge.{_tone(status)}", _spoken(status)),
+        ),
+        tag("dl", _facts(snapshot, proposal.fingerprint, names)) if proposal and snapshot else None,
+        tag(
+            "ol",
+            (moment for _, moment in sorted(moments)),
+            tag("li.bad", tag("b", "The chain breaks here."), tag("p", str(story.fault)))
+            if story.fault
+            else None,
+        ),
+        id=story.id,
+    )
+
+
+def aside(event: Event, names: Names) -> Markup:
+    kind, user = str(event.kind), person_in(event.actor)
+    about = (event.setting != kind and event.setting, event.reason and _spoken(event.reason))
+    return tag(
+        "li.aside",
+        _when(event.at),
+        tag("b", _ASIDES.get(kind) or _spoken(kind).capitalize()),
+        None
+        if event.actor == str(RELAINE)
+        else (" · ", _person(user, names) if user else _plain(event.actor)),
+        (f" · {text}" for text in about if text),
+        tag("small", f"Event {event.position:,}"),
+    )
+
+
+def _step(hand_off: HandOff, names: Names) -> Markup:
+    link, payload = hand_off.link, json.loads(hand_off.payload)
+    words = payload.get("text") or payload.get("message") if isinstance(payload, dict) else None
+    signed = f"Event {link.log_position:,} · signed with the {link.step.role} key {link.key_id}"
+    return tag(
+        f"li.{'plain' if link.step in _DECIDE_NOTHING else _tone(link.status)}",
+        _when(link.at),
+        tag("b", _verb(link)),
+        " ",
+        _who(link.actor, names),
+        tag("blockquote", str(words)) if words else None,
+        tag("p", detail) if (detail := _detail(link)) else None,
+        tag(
+            "details", tag("summary", signed), tag("pre", _json({"link": link.to_json(), "payload": payload}))
+        ),
+    )
+
+
+def _verb(link: Link) -> str:
+    return (
+        _DECIDED.get(str(link.statement.get("decision")))
+        or _DONE_BY.get(link.step)
+        or _RUN.get((link.step, link.status), f"Marked {_spoken(link.status)} by")
+    )
+
+
+def _detail(link: Link) -> Content:
+    said = link.statement
+    match link.step:
+        case Step.PROPOSE:
+            return "Frozen under the fingerprint ", tag("code", link.output_hash[:12]), "."
+        case Step.REVIEW:
+            tally = (
+                f" Approvals: {len(said['voters'])} of {said['quorum']}."
+                if said["decision"] == "approve"
+                else ""
+            )
+            return "They saw the fingerprint ", tag("code", said["fingerprint"][:12]), f".{tally}"
+        case Step.SUPERSEDE:
+            return "Replaced by ", _reference(said["by"]), ", which starts with no votes."
+    return sentence(said.get("reason"))
+
+
+def _title(snapshot: Snapshot | None) -> str:
+    if snapshot is None:
+        return "A request"
+    return _spoken(snapshot.action).capitalize() if snapshot.runner == "task" else snapshot.action
+
+
+def _facts(snapshot: Snapshot, fingerprint: str | None, names: Names) -> Iterator[Markup]:
+    is_task = snapshot.action in TASK_ACTION_NAMES
+
+    def shown(name: str, value: object) -> Content:
+        if is_task and name == "assignee" and isinstance(value, str) and is_person_id(value):
+            return _person(value, names)
+        return value if isinstance(value, str) else _json(value)
+
+    for name, value in snapshot.params.items():
+        was = (
+            (tag("del", shown(name, snapshot.before[name])), " → ")
+            if is_task and name in snapshot.before
+            else None
+        )
+        yield tag("div", tag("dt.param", name), tag("dd", was, shown(name, value)))
+    facts: Mapping[str, Content] = {
+        "Task": snapshot.target,
+        "Cost": snapshot.cost and tag("b", str(snapshot.cost)),
+        "Sent to": snapshot.destination,
+        "Why": snapshot.rationale,
+        "Repeats": _reference(snapshot.repeat_of),
+        "Replaces": _reference(snapshot.supersedes or snapshot.renews),
+        "Fingerprint": tag("code", fingerprint),
+    }
+    yield from (tag("div", tag("dt", name), tag("dd", value)) for name, value in facts.items() if value)
+
+
+def _who(actor: Actor, names: Names) -> Content:
+    match actor.kind:
+        case "person":
+            return _person(actor.id, names)
+        case "agent" | "model" | "rule":
+            return f"{'' if actor.kind == 'rule' else 'the '}{actor.kind} ", tag("code", actor.id)
+        case "system":
+            return "Relaine" if actor.id == "relaine" else f"the {actor.id}"
+    return "the quick syntax" if actor.kind == "quick" else "a form"
+
+
+def _plain(actor: str) -> str:
+    return str(actor).removeprefix("system:").replace(":", " ", 1)
+
+
+def _person(user: str, names: Names) -> Content:
+    return names.of(user) and (tag("bdi", names.of(user)), " "), tag("code", user)
+
+
+def _reference(proposal_id: str | None) -> Markup | None:
+    return tag("a.id", proposal_id, href=f"#{proposal_id}") if proposal_id else None
+
+
+def _when(at: str) -> Markup:
+    return tag("time", f"{str(at)[:19].replace('T', ' ')} UTC")
+
+
+def _tone(status: str) -> str:
+    if status in (Status.APPROVED, Status.EXECUTING, Status.SUCCEEDED):
+        return "good"
+    if status in (Status.FAILED, Status.REJECTED, Status.DENIED, "custody fault"):
+        return "bad"
+    return "open" if status in OPEN else "plain"
+
+
+def _spoken(word: str) -> str:
+    return str(word).replace("_", " ")
+
+
+def _json(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False, indent=2)

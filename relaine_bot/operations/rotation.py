@@ -1,0 +1,82 @@
+"""Replaces every key. The old keys sign the new, and the log records where the new take over.
+
+The new folder is first written whole to `keys/next/`, and while that exists nothing else opens the keys. The
+commit of the event decides: run again after a crash, this installs that folder or throws it away.
+"""
+
+import shutil
+from datetime import datetime
+from pathlib import Path
+
+from relaine_bot.errors import SettingsError
+from relaine_bot.evidence.canonical import Label
+from relaine_bot.evidence.disk import sync, write_private
+from relaine_bot.evidence.keyring import NEXT_FOLDER, TRUST_FILE, Keyring, new_seeds, write_keys_folder
+from relaine_bot.evidence.keys import Role, Signer, Succession, Trust
+from relaine_bot.evidence.log import Head
+from relaine_bot.gate.configuration import OPERATOR
+from relaine_bot.store.connection import Connection, writing
+from relaine_bot.store.events import Events
+from relaine_bot.store.ledger import Ledger
+from relaine_bot.store.transaction import EventKind, Transaction
+
+
+async def rotate_keys(folder: Path, connection: Connection, now: datetime) -> Trust:
+    """No server may be running. After an interrupted rotation, this finishes it and begins no other."""
+    coming = folder / NEXT_FOLDER
+    _sweep(folder)
+    if coming.exists() and not await _was_committed(folder, Events(connection)):
+        _remove(coming)
+    if not coming.exists():
+        await _commit(folder, connection, now)
+    # The list of keys goes first, as the sign that there is no way back.
+    for path in sorted(coming.iterdir(), key=lambda path: path.name != TRUST_FILE):
+        write_private(folder / path.name, path.read_bytes())
+    _remove(coming)
+    return Keyring(folder).trust
+
+
+async def _commit(folder: Path, connection: Connection, now: datetime) -> None:
+    keyring, seeds = Keyring(folder), new_seeds()
+    old = {role: keyring.signer(role) for role in Role}
+    new = {role: Signer(role, seed) for role, seed in seeds.items()}
+    ledger, installation = (
+        Ledger(keyring.trust, old[Role.AUDIT], keyring.head_file),
+        keyring.trust.installation,
+    )
+    async with writing(connection):
+        tip = await ledger.catch_up(Events(connection))
+        if ledger.fault:
+            raise ledger.fault
+        position = tip.position + 1
+        keys = tuple(signer.public.model_copy(update={"first_position": position}) for signer in new.values())
+        succession = Succession(installation=installation, position=position, previous=tip.hash, keys=keys)
+        if not (trust := keyring.trust.after(succession.signed_by(old.values()))):
+            raise SettingsError(f"{folder / TRUST_FILE} does not list these keys as the current ones.")
+        tx = Transaction(connection, ledger, now, tip, [])
+        await tx.record_setting(
+            EventKind.ROTATION, OPERATOR, "keys", Label.SUCCESSION.digest(succession.body), reason="rotated"
+        )
+        head = Head.sign(tx.tip, installation, new[Role.AUDIT])
+        await tx.events.set_head(head)
+        write_keys_folder(folder / NEXT_FOLDER, seeds, trust, head)
+
+
+async def _was_committed(folder: Path, events: Events) -> bool:
+    coming = Keyring(folder / NEXT_FOLDER)
+    return (
+        Trust.read(folder / TRUST_FILE) == coming.trust or await events.tip() == coming.head_file.read().tip
+    )
+
+
+def _remove(coming: Path) -> None:
+    """Renamed first, so that a crash never leaves half of it."""
+    coming.rename(coming.with_name(".keys-removed"))
+    sync(coming.parent)
+    _sweep(coming.parent)
+
+
+def _sweep(folder: Path) -> None:
+    """A killed process leaves its drafts, which may hold private keys."""
+    for draft in (*folder.glob(".keys-*"), *folder.glob(".draft-*")):
+        shutil.rmtree(draft)

@@ -1,0 +1,152 @@
+"""Checks the live store from the first event on, with public keys alone.
+
+It is the pass that checks an export, and then what only the database has: the rows that are derived from
+the evidence, and rows that no event accounts for.
+"""
+
+import asyncio
+from collections.abc import Sequence
+
+from relaine_bot.domain.people import Scope
+from relaine_bot.evidence.export_format import Entry
+from relaine_bot.evidence.faults import BrokenLink, Defect, Quarantined
+from relaine_bot.evidence.keyring import HeadFile
+from relaine_bot.evidence.keys import Trust
+from relaine_bot.evidence.links import Envelope
+from relaine_bot.evidence.log import Head, Tip
+from relaine_bot.evidence.walk import LogWalk
+from relaine_bot.gate.evidence import UnknownProposal, read_proposal
+from relaine_bot.gate.records import Records
+from relaine_bot.operations.derived_rows import (
+    agent_faults,
+    changed_proposals,
+    stray_task_faults,
+    task_faults,
+)
+from relaine_bot.operations.log_reading import Progress, last_position, no_progress, walk_pages
+from relaine_bot.operations.replay import Replay, Story
+from relaine_bot.operations.replay import Verdict as Verdict
+from relaine_bot.store.ledger import read_kept_tip
+from relaine_bot.store.reading import Database, Tables
+
+_PROPOSALS_PER_READ = 500
+
+
+class Verification:
+    def __init__(self, database: Database, records: Records, trust: Trust, head_file: HeadFile) -> None:
+        self._database = database
+        self._records = records
+        self._trust = trust
+        self._head_file = head_file
+        # Each run keeps a reader busy for as long as the log is, and the bot needs the others.
+        self._one_at_a_time = asyncio.Lock()
+
+    async def verify(
+        self,
+        scope: Scope | None,
+        proposal_id: str | None = None,
+        *,
+        checkpoints: Sequence[Head] = (),
+        progress: Progress = no_progress,
+    ) -> Verdict:
+        """Check the whole log, then one proposal or every proposal in the scope."""
+        async with self._one_at_a_time:
+            kept = await read_kept_tip(self._head_file)
+            async with self._database.read() as tables:
+                check = StoreCheck(tables, self._trust, kept=kept, checkpoints=checkpoints, scope=scope)
+                verdict = await (check.one(proposal_id) if proposal_id else check.everything(progress))
+        for found in verdict.faults:
+            if not isinstance(found, Quarantined):
+                await self._records.report(found)
+        return verdict
+
+
+class StoreCheck:
+    """One run, over one moment of a database. A backup has no `kept` head that it must have reached."""
+
+    def __init__(
+        self,
+        tables: Tables,
+        trust: Trust,
+        *,
+        kept: Tip | None = None,
+        checkpoints: Sequence[Head] = (),
+        scope: Scope | None = None,
+    ) -> None:
+        self._tables = tables
+        self._trust = trust
+        self._scope = scope
+        self._walk = LogWalk(trust, checkpoints, kept)
+        self._replay = Replay(trust)
+        self._verdict = Verdict()
+        self._suspects: dict[str, BrokenLink | None] = {}
+
+    async def everything(self, progress: Progress = no_progress) -> Verdict:
+        tables, last = self._tables, await last_position(self._tables)
+        async for page in walk_pages(tables, self._walk, progress):
+            entries = await tables.archive.entries(page, last=last)
+            # In a thread, so that a running bot keeps answering.
+            await self._check_rows(await asyncio.to_thread(self._finished_by, entries))
+        rest = self._replay.rest()
+        for start in range(0, len(rest), _PROPOSALS_PER_READ):
+            await self._check_rows(rest[start : start + _PROPOSALS_PER_READ])
+        self._walk.end(await tables.events.head())
+
+        self._suspects = dict.fromkeys(await tables.archive.stray_proposals()) | self._suspects
+        faults = [await self._diagnose(name, found) for name, found in self._suspects.items()]
+        self._verdict.faults[:0] = filter(None, faults)
+        self._verdict.faults += await stray_task_faults(tables)
+        if self._scope is None:
+            self._verdict.faults += await agent_faults(tables, self._walk.settings)
+        self._verdict.close(self._walk)
+        return self._verdict
+
+    async def one(self, proposal_id: str) -> Verdict:
+        if not await self._is_visible(proposal_id):
+            raise UnknownProposal(proposal_id)
+        async for _ in walk_pages(self._tables, self._walk, no_progress):
+            pass
+        self._walk.end(await self._tables.events.head())
+        story = Story(proposal_id)
+        try:
+            story.proposal = await read_proposal(self._tables, proposal_id, self._trust)
+        except BrokenLink as fault:
+            story.fault = fault
+        except UnknownProposal:
+            # With the log cut short, the fault explains more than "no such proposal" would.
+            if not self._walk.fault:
+                raise
+        self._verdict.count(story)
+        self._verdict.close(self._walk)
+        return self._verdict
+
+    def _finished_by(self, entries: list[Entry]) -> list[Story]:
+        return [story for story in map(self._replay.take, entries) if story]
+
+    async def _check_rows(self, stories: list[Story]) -> None:
+        if self._scope:
+            visible = await self._tables.archive.visible([story.id for story in stories], self._scope)
+            stories = [story for story in stories if story.id in visible]
+        sound = [story.proposal for story in stories if story.proposal and not story.fault]
+        self._verdict.proposals += len(stories)
+        self._verdict.links += sum(len(story.envelope.hand_offs) for story in stories)
+        self._suspects |= {story.id: story.fault for story in stories if story.fault}
+        for proposal in await changed_proposals(self._tables, sound):
+            self._suspects[proposal.id] = BrokenLink(proposal.envelope, Defect.ROW_CHANGED)
+        self._verdict.faults += await task_faults(self._tables, sound)
+
+    async def _diagnose(self, proposal_id: str, found: BrokenLink | None) -> BrokenLink | None:
+        """Name the fault as the gate would on meeting it. The pass may know of one that it would miss."""
+        if not await self._is_visible(proposal_id):
+            return None
+        try:
+            envelope = (await read_proposal(self._tables, proposal_id, self._trust)).envelope
+        except BrokenLink as fault:
+            return fault
+        except UnknownProposal:
+            envelope = Envelope(proposal_id)
+        # A chain that is sound in itself is not to blame for a damaged event.
+        return None if self._walk.fault else found or BrokenLink(envelope, Defect.UNLOGGED)
+
+    async def _is_visible(self, proposal_id: str) -> bool:
+        return self._scope is None or await self._tables.proposals.is_visible(proposal_id, self._scope)

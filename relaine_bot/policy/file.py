@@ -1,0 +1,93 @@
+"""Reads the file. A mistake is named by its key, with the value found and the fix."""
+
+import json
+import re
+import tomllib
+from difflib import get_close_matches
+from pathlib import Path
+
+from pydantic import BaseModel, ValidationError
+from pydantic_core import ErrorDetails
+
+from relaine_bot.domain.purchases import Budget
+from relaine_bot.domain.text import shorten
+from relaine_bot.errors import SettingsError
+from relaine_bot.policy.rules import Rule
+from relaine_bot.policy.sections import ActionConfig, Config, WorkspaceConfig
+
+_DEFAULT_PATH = Path("relaine.toml")
+_SECTIONS: dict[object, type[BaseModel]] = {
+    "workspace": WorkspaceConfig,
+    "rules": Rule,
+    "actions": ActionConfig,
+    "budgets": Budget,
+}
+_FIXES = {
+    "missing": "Add it",
+    "tuple_type": "Write a list, in square brackets",
+    "string_type": "Put it in quotes",
+    "int_type": "Write a whole number, without quotes",
+    "bool_type": "Write true or false, without quotes",
+    "model_type": "Write a table of keys and values",
+    "dict_type": "Write a table of keys and values",
+}
+# What a word processor puts in place of the characters that TOML needs.
+_LOOK_ALIKES = {"“”„‘’«»": "curly quotes", "\u00a0\u202f": "a non-breaking space", "\0": "UTF-16 text"}
+
+
+def config_path(named: Path | None) -> Path | None:
+    """A file that was named must exist. The default one is optional."""
+    return named or (_DEFAULT_PATH if _DEFAULT_PATH.exists() else None)
+
+
+def load_config(named: Path | None) -> Config:
+    path = config_path(named)
+    if path is None:
+        return Config()
+    try:
+        text = path.read_text("utf-8-sig")
+        return Config.model_validate(tomllib.loads(text))
+    except OSError as error:
+        raise SettingsError(f"{path} cannot be read: {error.strerror}.") from error
+    except UnicodeDecodeError as error:
+        raise SettingsError(f"{path} is not UTF-8 text. Save it again as UTF-8.") from error
+    except tomllib.TOMLDecodeError as error:
+        raise SettingsError(f"{path} is not valid TOML: {error}.{_look_alike(text, str(error))}") from error
+    except ValidationError as error:
+        # Not chained: pydantic's own message quotes every value, and a header's may be a secret.
+        raise SettingsError("\n".join(f"{path}: {_mistake(item)}." for item in error.errors())) from None
+
+
+def _look_alike(text: str, complaint: str) -> str:
+    number = re.search(r"at line ([0-9]+)", complaint)
+    line = text.split("\n")[int(number[1]) - 1 if number else -1]
+    found = next((name for marks, name in _LOOK_ALIKES.items() if set(marks) & set(line)), None)
+    return (
+        f" That line has {found}. Type it again in a plain-text editor, and save as UTF-8." if found else ""
+    )
+
+
+def _mistake(error: ErrorDetails) -> str:
+    path = [part for part in error["loc"] if part != "[key]"]
+    key = "".join(f"[{part + 1}]" if isinstance(part, int) else f".{part}" for part in path).lstrip(".")
+    found = error["input"]
+    # Outside a rule, a key that does not exist may be a token in the wrong place.
+    is_stray = error["type"] == "extra_forbidden" and path[0] != "rules"
+    may_be_secret = is_stray or "headers" in path or ("url" in path and bool(set(str(found)) & set("@?")))
+    if error["type"] == "missing":
+        key += " is missing"
+    elif not (may_be_secret or isinstance(found, dict)):
+        key += f" = {shorten(json.dumps(found, ensure_ascii=False, default=str), 120)}"
+    return f"{key}: {_fix(error, path)}" if key else _fix(error, path)
+
+
+def _fix(error: ErrorDetails, path: list[int | str]) -> str:
+    if error["type"] == "extra_forbidden":
+        known = list((_SECTIONS[path[0]] if len(path) > 1 else Config).model_fields)
+        close = get_close_matches(str(path[-1]).casefold(), known, n=1)
+        return "There is no such key. " + (f"Write {close[0]}" if close else f"Use one of {', '.join(known)}")
+    if error["type"] == "tuple_type" and len(path) == 1:
+        return f"Begin each with [[{path[0]}]], in double brackets"
+    if error["type"] == "model_type" and len(path) == 1:
+        return f"Begin it with [{path[0]}], in single brackets"
+    return _FIXES.get(error["type"]) or error["msg"].removeprefix("Value error, ").replace("Input", "It")
