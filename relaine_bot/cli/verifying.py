@@ -17,9 +17,13 @@ from relaine_bot.evidence.log import Head
 from relaine_bot.gate.records import Records
 from relaine_bot.installation import open_for_reading
 from relaine_bot.operations.export_check import NO_WITNESS, check_export
+from relaine_bot.operations.log_reading import last_position
 from relaine_bot.operations.replay import Verdict
+from relaine_bot.operations.signatures import workers_for
 from relaine_bot.operations.verification import Verification
 from relaine_bot.settings import Settings
+
+_USUAL_LINE_BYTES = 1400
 
 
 async def print_verdict(
@@ -66,9 +70,13 @@ def _own_keys(demo: bool) -> Trust | None:
 
 def _of_file(path: Path, trusted: Trust | None, checkpoints: Sequence[Head]) -> Verdict:
     try:
-        with path.open("rb") as file, progress_bar("Verifying") as bar:
-            size = path.stat().st_size
-            return check_export(file, trusted, checkpoints, lambda done: bar(done, size))
+        size = path.stat().st_size
+        with (
+            path.open("rb") as file,
+            workers_for(size // _USUAL_LINE_BYTES) as workers,
+            progress_bar("Verifying") as bar,
+        ):
+            return check_export(file, trusted, checkpoints, lambda done: bar(done, size), workers)
     except OSError as error:
         hint = (
             " In Slack, `/relaine verify ID` checks one proposal."
@@ -87,8 +95,10 @@ async def _of_store(settings: Settings, trusted: Trust | None, checkpoints: Sequ
             )
             return Verdict(faults=[fault], unchecked=["The database."])
         verification = Verification(database, Records(database, trust, None), trust, keyring.head_file)
-        with progress_bar("Verifying") as bar:
-            verdict = await verification.verify(None, checkpoints=checkpoints, progress=bar)
+        async with database.read() as tables:
+            events = await last_position(tables)
+        with workers_for(events) as workers, progress_bar("Verifying") as bar:
+            verdict = await verification.verify(None, checkpoints=checkpoints, progress=bar, workers=workers)
     if not checkpoints:
         verdict.unchecked.append(NO_WITNESS)
     return verdict

@@ -21,8 +21,8 @@ def verify_chain(proposal_id: str, chain: Iterable[Sealed], trust: Trust) -> Env
     return envelope
 
 
-def verify_next(sealed: Sealed, trust: Trust, *, after: Envelope) -> HandOff:
-    hand_off = verify_seal(sealed, trust, after=after)
+def verify_next(sealed: Sealed, trust: Trust, *, after: Envelope, signed_by: str | None = None) -> HandOff:
+    hand_off = verify_seal(sealed, trust, after=after, signed_by=signed_by)
     link, last = hand_off.link, after.last
     # 5. It comes next, and took in what the step before it handed on.
     expected = (last.link.position + 1, last.hash, last.link.output_hash) if last else (1, None, None)
@@ -31,8 +31,11 @@ def verify_next(sealed: Sealed, trust: Trust, *, after: Envelope) -> HandOff:
     return hand_off
 
 
-def verify_seal(sealed: Sealed, trust: Trust, *, after: Envelope) -> HandOff:
-    """Check one hand-off of the proposal that `after` belongs to, wherever in the chain it stands."""
+def verify_seal(sealed: Sealed, trust: Trust, *, after: Envelope, signed_by: str | None = None) -> HandOff:
+    """Check one hand-off of the proposal that `after` belongs to, wherever in the chain it stands.
+
+    `signed_by` is the id of a key whose signature on these bytes the caller has already verified.
+    """
     try:
         link = Link.model_validate_json(sealed.body)
     except ValidationError as error:
@@ -42,7 +45,7 @@ def verify_seal(sealed: Sealed, trust: Trust, *, after: Envelope) -> HandOff:
     key = trust.by_id.get(link.key_id)
     if key is None or not key.covers(link.log_position):
         raise BrokenLink(after, Defect.UNTRUSTED_KEY, link.step)
-    if not key.signed(Label.LINK, sealed.body, sealed.signature):
+    if key.id != signed_by and not key.signed(Label.LINK, sealed.body, sealed.signature):
         raise BrokenLink(after, Defect.BAD_SIGNATURE, link.step)
     # 2. That key belongs to the role of this step.
     if key.role is not link.step.role:

@@ -9,6 +9,8 @@
 
 from codecs import BOM_UTF8
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Executor
+from itertools import chain, pairwise
 from typing import IO
 
 from relaine_bot.evidence.canonical import Label
@@ -29,12 +31,15 @@ from relaine_bot.evidence.keys import Trust
 from relaine_bot.evidence.log import Head
 from relaine_bot.evidence.walk import LogWalk
 from relaine_bot.operations.replay import Replay, Story, Verdict
+from relaine_bot.operations.signatures import signers
 
 FAULTS_MAX = 1000
 NO_WITNESS = "Whether the log was rolled back together with its keys. Only a checkpoint would show that."
 
 _LINES_PER_REPORT = 1000
+_BYTES_PER_PAGE = 2**20
 _Lines = Iterator[tuple[int, bytes]]
+_Page = list[tuple[int, Entry | Ending | BrokenExport]]
 
 
 class ExportCheck:
@@ -49,10 +54,10 @@ class ExportCheck:
         self._walk = LogWalk(trust, checkpoints)
         self._selection = Selection()
 
-    def take(self, entry: Entry) -> Story | None:
+    def take(self, entry: Entry, signed_by: str | None = None) -> Story | None:
         self._walk.take(entry.event, entry.hash, is_next=self._scope.has_no_gap_before(entry.event.position))
         self._selection.add(entry)
-        if story := self.replay.take(entry):
+        if story := self.replay.take(entry, signed_by):
             self.verdict.count(story)
         return story
 
@@ -101,6 +106,7 @@ def check_export(
     trusted: Trust | None,
     checkpoints: Sequence[Head] = (),
     bytes_read: Callable[[int], None] = lambda _: None,
+    workers: Executor | None = None,
 ) -> Verdict:
     """Without `trusted` it checks what it can against the file's own keys, and fails whatever it finds."""
     lines = _lines(file, bytes_read)
@@ -111,7 +117,7 @@ def check_export(
         return Verdict(faults=[fault], unchecked=["Everything else in the file."])
     check = ExportCheck(header.scope, trust, checkpoints)
     try:
-        _check_lines(lines, check)
+        _check_pages(_pages(lines), check, trust, workers)
     except BrokenExport as fault:
         check.give_up(fault)
     if trusted is None:
@@ -123,22 +129,45 @@ def check_export(
     return check.verdict
 
 
-def _check_lines(lines: _Lines, check: ExportCheck) -> None:
-    number = 1
-    for number, line in lines:
-        if line.startswith(b'{"checkpoint"'):
-            ending = read_record(Ending, line, number)
-            if extra := next(lines, None):
-                raise BrokenExport(extra[0], "it comes after the checkpoint, so nothing vouches for it")
-            check.end(ending, number)
-            return
-        entry = read_entry(line, number)
-        story = check.take(entry) or check.replay.story(entry.event.proposal_id)
-        if story and story.fault and (cause := reformatting_in(entry, number)):
-            check.verdict.faults.append(cause)
-        if len(check.verdict.faults) >= FAULTS_MAX:
-            raise BrokenExport(number + 1, f"the check stopped there, after {FAULTS_MAX:,} faults")
-    raise BrokenExport(number + 1, "the file ends without its checkpoint, so it was cut short")
+def _check_pages(pages: Iterator[_Page], check: ExportCheck, trust: Trust, workers: Executor | None) -> None:
+    asked = (
+        zip(page, signers([getattr(read, "sealed", None) for _, read in page], trust, workers), strict=False)
+        for page in chain(pages, [[]])
+    )
+    # Taken in pairs, so that the next page's signatures are under way while this one is checked.
+    for page, _ in pairwise(asked):
+        for (number, read), signed_by in page:
+            if isinstance(read, BrokenExport):
+                raise read
+            if isinstance(read, Ending):
+                check.end(read, number)
+                return
+            story = check.take(read, signed_by) or check.replay.story(read.event.proposal_id)
+            if story and story.fault and (cause := reformatting_in(read, number)):
+                check.verdict.faults.append(cause)
+            if len(check.verdict.faults) >= FAULTS_MAX:
+                raise BrokenExport(number + 1, f"the check stopped there, after {FAULTS_MAX:,} faults")
+
+
+def _pages(lines: _Lines) -> Iterator[_Page]:
+    """The last closes with the ending, or with a fault, which must wait for the lines before it."""
+    page: _Page = []
+    number, size = 1, 0
+    try:
+        for number, line in lines:
+            if line.startswith(b'{"checkpoint"'):
+                ending = read_record(Ending, line, number)
+                if extra := next(lines, None):
+                    raise BrokenExport(extra[0], "it comes after the checkpoint, so nothing vouches for it")
+                yield [*page, (number, ending)]
+                return
+            page.append((number, read_entry(line, number)))
+            if (size := size + len(line)) >= _BYTES_PER_PAGE:
+                yield page
+                page, size = [], 0
+        raise BrokenExport(number + 1, "the file ends without its checkpoint, so it was cut short")
+    except BrokenExport as fault:
+        yield [*page, (fault.line, fault)]
 
 
 def _lines(file: IO[bytes], bytes_read: Callable[[int], None]) -> _Lines:

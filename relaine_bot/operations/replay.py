@@ -70,7 +70,7 @@ class Replay:
         event = entry.event
         return bool(event.link_hash or entry.sealed or event.proposal_id in self._stories)
 
-    def take(self, entry: Entry) -> Story | None:
+    def take(self, entry: Entry, signed_by: str | None = None) -> Story | None:
         """Returns a story once nothing more of it will follow."""
         if not self.concerns(entry):
             return None
@@ -80,7 +80,7 @@ class Replay:
         if event.link_hash or entry.sealed:
             story.is_open = event.status in OPEN
             try:
-                self._add_link(story, entry)
+                self._add_link(story, entry, signed_by)
             except BrokenLink as fault:
                 story.fault = fault if isinstance(fault, Quarantined) else story.fault or fault
         else:
@@ -95,7 +95,7 @@ class Replay:
                 story.fault = story.fault or BrokenLink(story.envelope, Defect.MISSING)
         return stories
 
-    def _add_link(self, story: Story, entry: Entry) -> None:
+    def _add_link(self, story: Story, entry: Entry, signed_by: str | None) -> None:
         verified = story.envelope
         if entry.sealed is None:
             raise BrokenLink(verified, Defect.MISSING)
@@ -105,7 +105,7 @@ class Replay:
                 raise Quarantined.told_by(link, verified)
         if story.fault:
             return
-        hand_off = verify_next(entry.sealed, self._trust, after=verified)
+        hand_off = verify_next(entry.sealed, self._trust, after=verified, signed_by=signed_by)
         if not _is_recorded_by(entry.event, hand_off):
             raise BrokenLink(verified, Defect.UNLOGGED, hand_off.link.step)
         before = story.proposal

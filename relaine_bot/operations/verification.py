@@ -5,7 +5,9 @@ the evidence, and rows that no event accounts for.
 """
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from concurrent.futures import Executor
+from itertools import starmap
 
 from relaine_bot.domain.people import Scope
 from relaine_bot.evidence.export_format import Entry
@@ -26,10 +28,12 @@ from relaine_bot.operations.derived_rows import (
 from relaine_bot.operations.log_reading import Progress, last_position, no_progress, walk_pages
 from relaine_bot.operations.replay import Replay, Story
 from relaine_bot.operations.replay import Verdict as Verdict
+from relaine_bot.operations.signatures import signers
 from relaine_bot.store.ledger import read_kept_tip
 from relaine_bot.store.reading import Database, Tables
 
 _PROPOSALS_PER_READ = 500
+_Page = Iterable[tuple[Entry, str | None]]
 
 
 class Verification:
@@ -48,13 +52,16 @@ class Verification:
         *,
         checkpoints: Sequence[Head] = (),
         progress: Progress = no_progress,
+        workers: Executor | None = None,
     ) -> Verdict:
         """Check the whole log, then one proposal or every proposal in the scope."""
         async with self._one_at_a_time:
             kept = await read_kept_tip(self._head_file)
             async with self._database.read() as tables:
                 check = StoreCheck(tables, self._trust, kept=kept, checkpoints=checkpoints, scope=scope)
-                verdict = await (check.one(proposal_id) if proposal_id else check.everything(progress))
+                verdict = await (
+                    check.one(proposal_id) if proposal_id else check.everything(progress, workers)
+                )
         for found in verdict.faults:
             if not isinstance(found, Quarantined):
                 await self._records.report(found)
@@ -81,12 +88,15 @@ class StoreCheck:
         self._verdict = Verdict()
         self._suspects: dict[str, BrokenLink | None] = {}
 
-    async def everything(self, progress: Progress = no_progress) -> Verdict:
+    async def everything(self, progress: Progress = no_progress, workers: Executor | None = None) -> Verdict:
         tables, last = self._tables, await last_position(self._tables)
+        waiting: _Page = ()
         async for page in walk_pages(tables, self._walk, progress):
             entries = await tables.archive.entries(page, last=last)
-            # In a thread, so that a running bot keeps answering.
-            await self._check_rows(await asyncio.to_thread(self._finished_by, entries))
+            asked = signers([entry.sealed for entry in entries], self._trust, workers)
+            await self._check_page(waiting)
+            waiting = zip(entries, asked, strict=False)
+        await self._check_page(waiting)
         rest = self._replay.rest()
         for start in range(0, len(rest), _PROPOSALS_PER_READ):
             await self._check_rows(rest[start : start + _PROPOSALS_PER_READ])
@@ -120,8 +130,10 @@ class StoreCheck:
         self._verdict.close(self._walk)
         return self._verdict
 
-    def _finished_by(self, entries: list[Entry]) -> list[Story]:
-        return [story for story in map(self._replay.take, entries) if story]
+    async def _check_page(self, page: _Page) -> None:
+        finished = filter(None, starmap(self._replay.take, page))
+        # In a thread, so that a running bot keeps answering.
+        await self._check_rows(await asyncio.to_thread(list, finished))
 
     async def _check_rows(self, stories: list[Story]) -> None:
         if self._scope:

@@ -1,0 +1,69 @@
+"""Checks the signatures of a long log on other cores, a page ahead of the pass that needs them.
+
+A worker can only say which key signed a link. Where it names none, or not the one that the link names, the
+pass checks for itself. So every fault is found and worded in one place, with workers or without.
+"""
+
+import multiprocessing
+import os
+import signal
+import threading
+from collections.abc import Iterator, Sequence
+from concurrent.futures import BrokenExecutor, Executor, ProcessPoolExecutor
+from contextlib import AbstractContextManager, nullcontext, suppress
+from functools import partial
+from itertools import repeat
+
+from relaine_bot.evidence.canonical import Label
+from relaine_bot.evidence.keys import Trust
+from relaine_bot.evidence.links import Sealed
+
+# Starting them takes about as long as this many signatures.
+_WORTH_WORKERS_FROM = 10_000
+# The signatures are half of the work, so the one process that does the rest cannot keep more busy.
+_WORKERS = 2
+_LINKS_PER_TASK = 250
+
+
+def workers_for(events: int) -> AbstractContextManager[Executor | None]:
+    """For a command, never for the running bot. None where they would not help or cannot be had."""
+    if events >= _WORTH_WORKERS_FROM and (os.cpu_count() or 1) > 1:
+        # They would otherwise import from the current folder, which may have come with the export.
+        os.environ["PYTHONSAFEPATH"] = "1"
+        with suppress(NotImplementedError, OSError):
+            return ProcessPoolExecutor(_WORKERS, multiprocessing.get_context("spawn"), _end_with_parent)
+    return nullcontext()
+
+
+def signers(links: Sequence[Sealed | None], trust: Trust, workers: Executor | None) -> Iterator[str | None]:
+    """For each link, the id of a key that is known to have signed it. Work starts now, and reading waits."""
+    if workers:
+        signed = [(link.body, link.signature) if link else (b"", "") for link in links]
+        with suppress(BrokenExecutor, OSError):
+            return _or_none(workers.map(partial(_signer, trust), signed, chunksize=_LINKS_PER_TASK))
+    return repeat(None)
+
+
+def _or_none(answers: Iterator[str | None]) -> Iterator[str | None]:
+    with suppress(BrokenExecutor):
+        yield from answers
+    yield from repeat(None)
+
+
+def _signer(trust: Trust, signed: tuple[bytes, str]) -> str | None:
+    body, signature = signed
+    named = body.partition(b'"key_id":"')[2].partition(b'"')[0]
+    key = trust.by_id.get(named.decode(errors="replace"))
+    return key.id if key and key.signed(Label.LINK, body, signature) else None
+
+
+def _end_with_parent() -> None:
+    """Ctrl-C is the parent's to answer. A parent that is killed has no time to stop anyone."""
+
+    def watch() -> None:
+        if parent := multiprocessing.parent_process():
+            parent.join()
+            os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=watch, daemon=True).start()
