@@ -1,8 +1,10 @@
 """`relaine verify`, of the live store or of a file."""
 
+import asyncio
 import gc
 import json
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 from relaine_bot.cli.progress import progress_bar
@@ -17,7 +19,7 @@ from relaine_bot.evidence.log import Head
 from relaine_bot.gate.records import Records
 from relaine_bot.installation import open_for_reading
 from relaine_bot.operations.export_check import NO_WITNESS, check_export
-from relaine_bot.operations.log_reading import last_position
+from relaine_bot.operations.log_reading import Progress, last_position
 from relaine_bot.operations.replay import Verdict
 from relaine_bot.operations.signatures import workers_for
 from relaine_bot.operations.verification import Verification
@@ -71,12 +73,9 @@ def _own_keys(demo: bool) -> Trust | None:
 def _of_file(path: Path, trusted: Trust | None, checkpoints: Sequence[Head]) -> Verdict:
     try:
         size = path.stat().st_size
-        with (
-            path.open("rb") as file,
-            workers_for(size // _USUAL_LINE_BYTES) as workers,
-            progress_bar("Verifying") as bar,
-        ):
-            return check_export(file, trusted, checkpoints, lambda done: bar(done, size), workers)
+        events = size // _USUAL_LINE_BYTES
+        with path.open("rb") as file, workers_for(events) as workers, progress_bar("Verifying") as bar:
+            return check_export(file, trusted, checkpoints, partial(_show, bar, size), workers)
     except OSError as error:
         hint = (
             " In Slack, `/relaine verify ID` checks one proposal."
@@ -84,6 +83,13 @@ def _of_file(path: Path, trusted: Trust | None, checkpoints: Sequence[Head]) -> 
             else ""
         )
         raise InvalidInput(f"{path} cannot be read: {error.strerror}.{hint}") from error
+
+
+def _show(bar: Progress, size: int, done: int) -> None:
+    # Ctrl-C cancels the task, which a check that never awaits would not notice until its end.
+    if (task := asyncio.current_task()) and task.cancelling():
+        raise asyncio.CancelledError
+    bar(done, size)
 
 
 async def _of_store(settings: Settings, trusted: Trust | None, checkpoints: Sequence[Head]) -> Verdict:

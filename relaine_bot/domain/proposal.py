@@ -19,6 +19,8 @@ from relaine_bot.evidence.verifier import verify_chain
 
 _NAME_THE_SNAPSHOT = (Step.REVIEW, Step.RULE, Step.CLAIM, Step.EXECUTE, Step.RESOLVE)
 _REMARKS = (Step.EXPLAIN, Step.INSPECT)
+_AT_ANY_TIME = (Step.WITHDRAW, Step.RESTORE)
+_BEFORE_THE_SNAPSHOT = (Step.PROPOSE, Step.DECLINE)
 
 
 @dataclass(frozen=True)
@@ -61,8 +63,10 @@ class Proposal:
             learnt = self._learnt_from(hand_off)
         except ValidationError as error:
             raise BrokenLink(self.envelope, Defect.UNREADABLE, link.step) from error
-        learnt |= {"envelope": self.envelope.plus(hand_off), "status": Status(link.status)}
-        moved = type(self)(**vars(self) | learnt)
+        # A frozen class's own constructor is several times slower, and a full check comes here for each link.
+        moved = object.__new__(type(self))
+        vars(moved).update(vars(self), envelope=self.envelope.plus(hand_off), status=Status(link.status))
+        vars(moved).update(learnt)
         if not moved._is_authorised(link):
             raise BrokenLink(self.envelope, Defect.NOT_APPROVED, link.step)
         return moved
@@ -84,9 +88,7 @@ class Proposal:
         return {}
 
     def _is_ready_for(self, link: Link) -> bool:
-        if link.step in (Step.WITHDRAW, Step.RESTORE):
-            return True
-        return (self.frozen is None) == (link.step in (Step.PROPOSE, Step.DECLINE))
+        return link.step in _AT_ANY_TIME or (self.frozen is None) == (link.step in _BEFORE_THE_SNAPSHOT)
 
     def _is_authorised(self, link: Link) -> bool:
         said = link.statement

@@ -9,7 +9,7 @@ import os
 import signal
 import threading
 from collections.abc import Iterator, Sequence
-from concurrent.futures import BrokenExecutor, Executor, ProcessPoolExecutor
+from concurrent.futures import Executor, ProcessPoolExecutor
 from contextlib import AbstractContextManager, nullcontext, suppress
 from functools import partial
 from itertools import repeat
@@ -18,11 +18,10 @@ from relaine_bot.evidence.canonical import Label
 from relaine_bot.evidence.keys import Trust
 from relaine_bot.evidence.links import Sealed
 
-# Starting them takes about as long as this many signatures.
+# On a shorter log, starting them takes as long as they save.
 _WORTH_WORKERS_FROM = 10_000
 # The signatures are half of the work, so the one process that does the rest cannot keep more busy.
 _WORKERS = 2
-_LINKS_PER_TASK = 250
 
 
 def workers_for(events: int) -> AbstractContextManager[Executor | None]:
@@ -37,17 +36,8 @@ def workers_for(events: int) -> AbstractContextManager[Executor | None]:
 
 def signers(links: Sequence[Sealed | None], trust: Trust, workers: Executor | None) -> Iterator[str | None]:
     """For each link, the id of a key that is known to have signed it. Work starts now, and reading waits."""
-    if workers:
-        signed = [(link.body, link.signature) if link else (b"", "") for link in links]
-        with suppress(BrokenExecutor, OSError):
-            return _or_none(workers.map(partial(_signer, trust), signed, chunksize=_LINKS_PER_TASK))
-    return repeat(None)
-
-
-def _or_none(answers: Iterator[str | None]) -> Iterator[str | None]:
-    with suppress(BrokenExecutor):
-        yield from answers
-    yield from repeat(None)
+    signed = ((link.body, link.signature) if link else (b"", "") for link in links)
+    return workers.map(partial(_signer, trust), signed, chunksize=250) if workers else repeat(None)
 
 
 def _signer(trust: Trust, signed: tuple[bytes, str]) -> str | None:
@@ -58,12 +48,11 @@ def _signer(trust: Trust, signed: tuple[bytes, str]) -> str | None:
 
 
 def _end_with_parent() -> None:
-    """Ctrl-C is the parent's to answer. A parent that is killed has no time to stop anyone."""
-
     def watch() -> None:
         if parent := multiprocessing.parent_process():
             parent.join()
             os._exit(1)
 
+    # Ctrl-C is the parent's to answer. A parent that is killed has no time to stop anyone.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=watch, daemon=True).start()

@@ -102,7 +102,8 @@ class StoreCheck:
             await self._check_rows(rest[start : start + _PROPOSALS_PER_READ])
         self._walk.end(await tables.events.head())
 
-        self._suspects = dict.fromkeys(await tables.archive.stray_proposals()) | self._suspects
+        sound_links = 0 if self._suspects or self._walk.fault else self._verdict.links
+        self._suspects = dict.fromkeys(await tables.archive.stray_proposals(sound_links)) | self._suspects
         faults = [await self._diagnose(name, found) for name, found in self._suspects.items()]
         self._verdict.faults[:0] = filter(None, faults)
         self._verdict.faults += await stray_task_faults(tables)

@@ -127,13 +127,17 @@ class Archive:
         )
         return [row[0] for row in rows]
 
-    async def stray_proposals(self) -> list[str]:
-        """Those with a row, in any table, that no event accounts for."""
-        by_link = (
+    async def stray_proposals(self, sound_links: int) -> list[str]:
+        """Those with a row, in any table, that no event accounts for.
+
+        Each link that verified has its own row in two tables. One that holds no more needs no search.
+        """
+        by_link = [
             f"""SELECT proposal_id FROM {table} AS t
                 WHERE NOT EXISTS ({_LOGGED} = t.proposal_id AND e.link_position = t.position)"""
             for table in ("links", "payloads")
-        )
+            if (await self._db.fetch(f"SELECT COUNT(*) FROM {table}"))[0][0] != sound_links
+        ]
         named_in = {"proposals": "id"} | dict.fromkeys(
             ("receipts", "purchases", "proposal_people"), "proposal_id"
         )
