@@ -24,9 +24,9 @@ from mcp import Client, StdioServerParameters
 from relaine_bot.api.admission import Admission
 from relaine_bot.app import running
 from relaine_bot.cli.logs import start_logging
+from relaine_bot.ledger import Writer
 from relaine_bot.settings import Settings
 from relaine_bot.slack.manifest import manifest
-from relaine_bot.store.writing import Store
 from relaine_bot.workspace import Workspace
 
 _WARM_UP_CALLS = 30
@@ -118,7 +118,7 @@ if __name__ == "__main__":
         Path(os.devnull).open("w") as nowhere,
         TemporaryDirectory() as temporary,
         counted(Admission, "_admit", "HTTP round trips"),
-        counted(Store, "_commit", "commits"),
+        counted(Writer, "_commit", "commits"),
     ):
         with redirect_stderr(nowhere):  # The bot logs as it does when it serves.
             start_logging(logging.INFO)

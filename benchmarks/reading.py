@@ -24,9 +24,10 @@ from benchmarks.reading_sets import Marks, Trial
 from benchmarks.reading_speed import print_quick_times
 from relaine_bot.domain.params import ActionSpec
 from relaine_bot.domain.reading import Reading
-from relaine_bot.domain.tasks import CREATE_TASK, UPDATE_TASK
 from relaine_bot.reading import OllamaModel, Readers
 from relaine_bot.settings import Settings
+from relaine_bot.tasks import grammar
+from relaine_bot.tasks.types import CREATE_TASK, UPDATE_TASK
 
 SEED = 1
 TASKS = (CREATE_TASK, UPDATE_TASK)
@@ -56,7 +57,7 @@ class Attempt:
 async def main(options: argparse.Namespace) -> None:
     settings = Settings.load()
     model = OllamaModel(host=settings.ollama_host, name=settings.model, timeout_seconds=600)
-    grounded = partial(Readers, model=model)
+    grounded = partial(grammar.readers, model=model)
     naive = partial(NaiveReader, host=settings.ollama_host, name=settings.model)
     samples = {name: _sample(name, size, reported=not options.development) for name, size in options.sets}
     trials = [trial for sample in samples.values() for trial in sample]

@@ -15,8 +15,7 @@ from typing import Any
 
 from relaine_bot.domain.params import ActionSpec
 from relaine_bot.domain.reading import Context, Reading
-from relaine_bot.reading.cases import PACKAGED_CASES, REQUESTER, Case, load_cases
-from relaine_bot.reading.scoring import Result, Verdict
+from relaine_bot.tasks.grammar.cases import PACKAGED_CASES, REQUESTER, Case, Result, Verdict, load_cases
 
 Row = dict[str, Any]
 Marks = dict[str, bool]

@@ -7,7 +7,7 @@ from benchmarks.reading_sets import CONTEXT
 from relaine_bot.domain.limits import REQUEST_MAX_LENGTH
 from relaine_bot.domain.reading import Context
 from relaine_bot.reading import Readers
-from relaine_bot.reading.cases import PACKAGED_CASES, load_cases
+from relaine_bot.tasks.grammar.cases import PACKAGED_CASES, load_cases
 
 _REPEATS = 7
 # An opening, and what is repeated after it up to the limit.

@@ -1,27 +1,32 @@
 """The one place where the parts are wired together. They stop in the reverse of the order they start in."""
 
 import asyncio
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import lru_cache, partial
 
 import aiohttp
 import structlog
 
-from relaine_bot.actions.registry import Registry
 from relaine_bot.api.application import application
 from relaine_bot.api.metrics import Metrics
 from relaine_bot.api.operations import operations_routes
 from relaine_bot.api.server import listen, serving
-from relaine_bot.evidence.interceptor import Interceptor
+from relaine_bot.built_in import KEEPERS, parse_rulebook
+from relaine_bot.domain.people import Directory
+from relaine_bot.domain.reading import Interpreter
+from relaine_bot.evidence.keyring import Keyring
 from relaine_bot.evidence.keys import Role
 from relaine_bot.gate.assembly import Gate
-from relaine_bot.gate.custodian import Custodian
+from relaine_bot.gate.reloading import Reloader
 from relaine_bot.installation import open_for_writing
+from relaine_bot.ledger import Clock, Ledger, Transaction, Writer
 from relaine_bot.operations.exporting import Exports
 from relaine_bot.operations.verification import Verification
-from relaine_bot.policy import load_config
+from relaine_bot.policy.file import DEFAULT_PATH, read_config
+from relaine_bot.policy.rulebook import Rulebook
 from relaine_bot.reading import OllamaModel, Readers
 from relaine_bot.settings import Settings, environment
 from relaine_bot.slack.bot import attach
@@ -30,8 +35,10 @@ from relaine_bot.slack.directory import CACHE_SECONDS, SlackDirectory
 from relaine_bot.slack.http_mode import slack_routes
 from relaine_bot.slack.socket_mode import SocketMode
 from relaine_bot.slack.web_api import TIMEOUT_SECONDS, WebApi
-from relaine_bot.store.transaction import Transaction
-from relaine_bot.store.writing import Clock
+from relaine_bot.tasks import grammar
+from relaine_bot.tasks.in_api import add_task_routes
+from relaine_bot.tasks.in_slack import TasksInSlack
+from relaine_bot.tasks.reminders import DUE_TIMER, remind_if_due
 
 log = structlog.get_logger()
 
@@ -40,6 +47,7 @@ log = structlog.get_logger()
 class Running:
     gate: Gate
     verification: Verification
+    reloader: Reloader
     port: int
 
 
@@ -49,15 +57,22 @@ def utc_now() -> datetime:
 
 @asynccontextmanager
 async def running(
-    settings: Settings, *, clock: Clock = utc_now, cache_seconds: float = CACHE_SECONDS
+    settings: Settings,
+    *,
+    clock: Clock = utc_now,
+    cache_seconds: float = CACHE_SECONDS,
+    reload_asked: asyncio.Event | None = None,
 ) -> AsyncIterator[Running]:
     """Everything that can be wrong with the set-up is found before the data folder is touched."""
     bot_token = require_token("SLACK_BOT_TOKEN", settings.slack_bot_token)
     secret = signing_secret(settings.slack_app_token, settings.slack_signing_secret)
     app_token = None if secret else require_token("SLACK_APP_TOKEN", settings.slack_app_token)
-    config = load_config(settings.config)
-    actions = Registry(config, environment())
-    actions.check_secrets()
+    read = partial(read_config, settings.config)
+
+    def parse(text: str) -> Rulebook:
+        return parse_rulebook(text, settings.config, environment())
+
+    rulebook = parse(text := read())
     async with AsyncExitStack() as stack:
         listener = stack.enter_context(listen(settings.host, settings.port))
         timeout = aiohttp.ClientTimeout(total=TIMEOUT_SECONDS)
@@ -72,48 +87,61 @@ async def running(
             host=settings.ollama_host, name=settings.model, timeout_seconds=settings.model_timeout_seconds
         )
         stack.push_async_callback(model.close)
-        readers = Readers(list(actions.specs.values()), model)
-        stack.callback(asyncio.create_task(readers.warm()).cancel)
 
-        store, keyring = await stack.enter_async_context(open_for_writing(settings, clock))
-        directory = SlackDirectory(api, identity, cache_seconds=cache_seconds)
-        metrics = Metrics()
-        gate = Gate(
-            store,
+        @lru_cache(maxsize=1)
+        def readers_for(rulebook: Rulebook) -> Readers:
+            return grammar.readers(list(rulebook.specs.values()), model)
+
+        stack.callback(asyncio.create_task(readers_for(rulebook).warm()).cancel)
+
+        writer, keyring = await stack.enter_async_context(open_for_writing(settings, clock))
+        directory, metrics = SlackDirectory(api, identity, cache_seconds=cache_seconds), Metrics()
+        gate = make_gate(
+            writer,
             keyring,
-            config,
-            actions,
+            rulebook,
             directory,
-            metrics.timed(readers),
-            requests_per_minute=settings.requests_per_minute,
+            lambda book: metrics.timed(readers_for(book)),
+            settings.requests_per_minute,
         )
         metrics.watch(gate)
-        store.watchers.append(_log_events)
+        writer.watchers.append(_log_events)
 
-        bolt = bolt_app(api, identity)
-        for_review = Custodian(
-            store, keyring.trust, Interceptor(keyring.signer(Role.REVIEW)), gate.quarantine
-        )
-        exports = Exports(store.database, keyring)
-        verification = Verification(store.database, gate.records, keyring.trust, keyring.head_file)
+        bolt, exports = bolt_app(api, identity), Exports(writer.database, keyring)
+        verification = Verification(gate.ledger, keyring.trust, keyring.head_file, KEEPERS)
         exchanges = await stack.enter_async_context(
-            attach(gate, for_review, exports, verification, bolt, api)
+            attach(gate, exports, verification, bolt, api, TasksInSlack)
         )
-        await gate.start()
-        stack.push_async_callback(gate.stop)
+        await stack.enter_async_context(gate.working())
+        reloader = Reloader(gate.ledger, settings.config or DEFAULT_PATH, text, read, parse)
+        stack.callback(asyncio.create_task(reloader.watch(reload_asked or asyncio.Event())).cancel)
         # A listener may work on after its acknowledgement, so this outlasts both ways in.
         stack.push_async_callback(exchanges.drain)
 
         if secret:
-            routes = [slack_routes(bolt, secret), operations_routes(store, metrics, lambda: True)]
+            routes = [slack_routes(bolt, secret), operations_routes(writer, reloader, metrics, lambda: True)]
         else:
             socket = SocketMode(bolt, app_token_api, session)
             await stack.enter_async_context(socket.held_open())
-            routes = [operations_routes(store, metrics, socket.is_connected)]
-        http = application(gate, settings, *routes)
+            routes = [operations_routes(writer, reloader, metrics, socket.is_connected)]
+        http = application(gate, settings, add_task_routes, *routes)
         await stack.enter_async_context(serving(http, listener))
         stack.callback(gate.waiting.close)
-        yield Running(gate, verification, listener.getsockname()[1])
+        yield Running(gate, verification, reloader, listener.getsockname()[1])
+
+
+def make_gate(
+    writer: Writer,
+    keyring: Keyring,
+    rulebook: Rulebook,
+    directory: Directory,
+    interpreter_for: Callable[[Rulebook], Interpreter],
+    requests_per_minute: int,
+) -> Gate:
+    ledger = Ledger(writer, map(keyring.signer, Role), rulebook, KEEPERS)
+    gate = Gate(ledger, directory, interpreter_for, requests_per_minute=requests_per_minute)
+    gate.timekeeper.handlers[DUE_TIMER] = partial(remind_if_due, ledger, directory)
+    return gate
 
 
 def _log_events(committed: Transaction) -> None:

@@ -1,5 +1,6 @@
 """Opens the keys and the database, which only make sense together."""
 
+import asyncio
 import fcntl
 import os
 from collections.abc import AsyncIterator, Iterator
@@ -13,17 +14,19 @@ from relaine_bot.errors import SettingsError
 from relaine_bot.evidence.keyring import Keyring
 from relaine_bot.evidence.keys import Role, Trust
 from relaine_bot.evidence.log import Head
+from relaine_bot.ledger.following import FollowedLog
+from relaine_bot.ledger.summary import Summary
+from relaine_bot.ledger.writer import Clock, Writer, open_writer
 from relaine_bot.settings import Settings
 from relaine_bot.store.connection import Connection, SqliteConnection, writing
 from relaine_bot.store.copy import is_empty
 from relaine_bot.store.events import Events
-from relaine_bot.store.ledger import Ledger
-from relaine_bot.store.migrate import migrate, outstanding
+from relaine_bot.store.migrate import migrate, outstanding, version_of
 from relaine_bot.store.peers import FolderPeers, OthersRunning, Peers, UnderMaintenance, try_lock
 from relaine_bot.store.reading import Connect, Database, connected, open_database
-from relaine_bot.store.writing import Clock, Store, open_store
 
 _NO_NEW_KEYS = "Relaine never makes new keys for existing history."
+_UPGRADE_TRIES = 10
 
 
 def connector(settings: Settings) -> Connect:
@@ -37,17 +40,14 @@ def connector(settings: Settings) -> Connect:
 
 
 @asynccontextmanager
-async def open_for_writing(settings: Settings, clock: Clock) -> AsyncIterator[tuple[Store, Keyring]]:
+async def open_for_writing(settings: Settings, clock: Clock) -> AsyncIterator[tuple[Writer, Keyring]]:
     """The first start makes the keys and the tables."""
     connect = connector(settings)
+    await _upgrade(settings, connect)
     async with AsyncExitStack() as stack:
         stack.enter_context(_folder_locked(settings, fcntl.LOCK_SH, UnderMaintenance))
-        peers: Peers
+        peers = await stack.enter_async_context(among_peers(settings))
         if settings.database_url:
-            from relaine_bot.store.postgres_peers import PostgresPeers
-
-            peers = PostgresPeers(_server_url(settings.database_url))
-            await stack.enter_async_context(peers.present())
             async with connected(connect) as connection:
                 keyring = await _keys_for_server(settings, connection)
         else:
@@ -55,10 +55,45 @@ async def open_for_writing(settings: Settings, clock: Clock) -> AsyncIterator[tu
             async with connected(connect) as connection:
                 await migrate(connection)
                 _require_its_keys(await Events(connection).head(), keyring.trust, settings)
+        audit = keyring.signer(Role.AUDIT)
+        log, summary = (
+            FollowedLog(keyring.trust, audit, keyring.head_file),
+            Summary(keyring.summary_file, audit),
+        )
+        yield await stack.enter_async_context(open_writer(connect, log, clock, peers, summary)), keyring
+
+
+@asynccontextmanager
+async def among_peers(settings: Settings) -> AsyncIterator[Peers]:
+    if settings.database_url:
+        url = _server_url(settings.database_url)
+        from relaine_bot.store.postgres_peers import PostgresPeers
+
+        async with (replicas := PostgresPeers(url)).present():
+            yield replicas
+    else:
+        with ExitStack() as until_closed:
             with _setting_up(settings):
-                peers = FolderPeers(settings.data_dir / "locks", stack.enter_context(ExitStack()))
-        ledger = Ledger(keyring.trust, keyring.signer(Role.AUDIT), keyring.head_file)
-        yield await stack.enter_async_context(open_store(connect, ledger, clock, peers)), keyring
+                neighbours = FolderPeers(settings.data_dir / "locks", until_closed)
+            yield neighbours
+
+
+async def _upgrade(settings: Settings, connect: Connect) -> None:
+    """An older Relaine that was still running would take the upgraded rows for tampering."""
+    if not (settings.keys_dir.exists() and (settings.database_url or settings.database_path.exists())):
+        return
+    async with connected(connect) as connection:
+        for tries_left in reversed(range(_UPGRADE_TRIES)):
+            if not (await version_of(connection) and await outstanding(connection)):
+                return
+            try:
+                async with alone(settings):
+                    await migrate(connection)
+            except OthersRunning:
+                if not tries_left:
+                    raise
+                # It may be another replica that is making this very upgrade.
+                await asyncio.sleep(0.5)
 
 
 @asynccontextmanager
@@ -84,10 +119,8 @@ async def open_for_reading(settings: Settings) -> AsyncIterator[tuple[Database, 
         )
     connect = connector(settings)
     async with connected(connect) as connection:
-        if "migrations" not in await connection.tables():
+        if not await version_of(connection):
             raise SettingsError("Relaine has no database there yet. Start the bot once to make it.")
-        if await outstanding(connection):
-            raise SettingsError("The database is from an older Relaine. Start the bot once to upgrade it.")
     async with open_database(connect) as database:
         yield database, Keyring(settings.keys_dir)
 

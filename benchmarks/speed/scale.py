@@ -21,6 +21,8 @@ from benchmarks.speed.serving import relaine, served
 from relaine_bot.domain.people import Scope
 from relaine_bot.domain.states import Status
 from relaine_bot.store.events import AuditFilter
+from relaine_bot.tasks.lookups import task_page
+from relaine_bot.tasks.rows import TaskRows
 from relaine_bot.workspace import APPROVALS
 
 _PAGE = 10
@@ -94,10 +96,10 @@ async def side_by_side(short: str, long: str) -> dict[str, list[float]]:
 
 
 async def _acts(contender: Relaine) -> dict[str, Callable[[], Awaitable[object]]]:
-    history, store = contender.gate.history, contender.gate.store
+    history, store = contender.gate.history, contender.gate.ledger
     async with store.read() as tables:
-        old = await tables.tasks.get(500)
-    since = (await history.proposal(None, old.proposal_id)).first.at
+        old = await TaskRows(tables.connection).get(500)
+    since = (await store.get(old.proposal_id)).first.at
     filters = {
         "audit": AuditFilter(),
         "audit by person": AuditFilter(actor=str(APPROVER)),
@@ -116,14 +118,14 @@ async def _acts(contender: Relaine) -> dict[str, Callable[[], Awaitable[object]]
         async with store.read() as tables:
             await tables.proposals.awaiting(viewer, viewer.approves_as, limit=_PAGE)
             await tables.proposals.asked_by(viewer.user, limit=_PAGE)
-            await tables.tasks.unfinished_of(viewer.user, limit=_PAGE)
+            await TaskRows(tables.connection).unfinished_of(viewer.user, limit=_PAGE)
 
     acts = {
-        "show": lambda: history.proposal(None, old.proposal_id),
+        "show": lambda: store.get(old.proposal_id),
         "audit by id": lambda: history.events(None, AuditFilter(proposal_id=old.proposal_id), size=_PAGE),
     }
     for who, viewer in _VIEWERS.items():
-        acts[f"tasks, for {who}"] = lambda v=viewer: history.tasks(v, size=_PAGE)
+        acts[f"tasks, for {who}"] = lambda v=viewer: task_page(store, v, size=_PAGE)
         acts[f"pending, for {who}"] = lambda v=viewer: history.proposals(v, Status.PENDING, size=_PAGE)
         if viewer:
             acts[f"home, for {who}"] = lambda v=viewer: home(v)

@@ -9,19 +9,18 @@ from jsonschema import Draft202012Validator, FormatChecker, ValidationError
 from referencing.exceptions import Unresolvable
 from referencing.jsonschema import DRAFT202012
 
-from relaine_bot.domain.actions import Observation, Terms
+from relaine_bot.actions.declaration import ActionConfig
+from relaine_bot.actions.protocol import Action, Terms
 from relaine_bot.domain.params import DATE_FORMAT, ActionSpec, InvalidParams
 from relaine_bot.domain.purchases import SUBJECT_MAX_LENGTH, normalised_subject
-from relaine_bot.domain.tasks import TaskBook
 from relaine_bot.domain.text import shorten
 from relaine_bot.errors import SettingsError
 from relaine_bot.evidence.canonical import JsonObject, Label, canonical
-from relaine_bot.policy import ActionConfig
 
 AGENT_TIMEOUT = timedelta(minutes=15)
 
 
-class DeclaredAction:
+class DeclaredAction(Action):
     def __init__(self, name: str, config: ActionConfig) -> None:
         self.spec = ActionSpec(name, config.description or name, config.params)
         self._config = config
@@ -54,12 +53,7 @@ class DeclaredAction:
     def terms(self, params: JsonObject) -> Terms:
         config = self._config
         timeout = config.timeout or AGENT_TIMEOUT
-        return Terms(
-            "agent", agent=config.agent, timeout=timeout, cost=config.cost, subject=self._subject(params)
-        )
-
-    async def observe(self, params: JsonObject, tasks: TaskBook) -> Observation:
-        return Observation()
+        return Terms(agent=config.agent, timeout=timeout, cost=config.cost, subject=self._subject(params))
 
     def _subject(self, params: JsonObject) -> str | None:
         """Without the action's name, so that two ways to buy one thing are one subject."""

@@ -13,13 +13,12 @@ from functools import cache, cached_property
 
 import httpx
 
+from relaine_bot.actions.declaration import VARIABLE, ActionConfig
 from relaine_bot.actions.declared import DeclaredAction
-from relaine_bot.domain.actions import Outcome, Terms
+from relaine_bot.actions.protocol import Outcome, Terms
 from relaine_bot.domain.payloads import Snapshot
 from relaine_bot.errors import SettingsError
 from relaine_bot.evidence.canonical import JsonObject, Label, Unrepresentable, canonical
-from relaine_bot.policy import ActionConfig
-from relaine_bot.policy.sections import VARIABLE
 
 REPLY_MAX_BYTES = 64 * 1024
 
@@ -33,6 +32,8 @@ _UNDECIDED = (408, 409)
 
 
 class HttpAction(DeclaredAction):
+    runner = "http"
+
     def __init__(self, name: str, config: ActionConfig, environment: Mapping[str, str]) -> None:
         super().__init__(name, config)
         self.is_idempotent = config.idempotent
@@ -52,7 +53,7 @@ class HttpAction(DeclaredAction):
 
     def terms(self, params: JsonObject) -> Terms:
         timeout = self._config.timeout or _TIMEOUT
-        return replace(super().terms(params), runner="http", destination=self._config.url, timeout=timeout)
+        return replace(super().terms(params), destination=self._config.url, timeout=timeout)
 
     async def send(self, snapshot: Snapshot) -> Outcome:
         seconds = snapshot.timeout_seconds or _TIMEOUT.total_seconds()

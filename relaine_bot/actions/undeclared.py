@@ -3,13 +3,14 @@
 import json
 from dataclasses import dataclass
 from datetime import timedelta
+from typing import Self
 
 from relaine_bot.actions.declared import AGENT_TIMEOUT
-from relaine_bot.domain.actions import Observation, Terms
+from relaine_bot.actions.protocol import Action, Terms
 from relaine_bot.domain.money import Money
 from relaine_bot.domain.params import ActionSpec
+from relaine_bot.domain.payloads import Snapshot
 from relaine_bot.domain.purchases import SUBJECT_MAX_LENGTH, normalised_subject
-from relaine_bot.domain.tasks import TaskBook
 from relaine_bot.errors import InvalidInput
 from relaine_bot.evidence.canonical import JsonObject, Label, canonical
 
@@ -20,19 +21,27 @@ class Stated:
     subject: str | None = None
     timeout: timedelta | None = None
 
+    @classmethod
+    def kept_from(cls, earlier: Snapshot, params: JsonObject, afresh: "Stated | None" = None) -> Self:
+        """For a call made from an earlier one. A stated price holds only for its own parameters."""
+        timeout = timedelta(seconds=earlier.timeout_seconds or 0) or None
+        if afresh and (afresh.cost or afresh.subject):
+            return cls(afresh.cost, afresh.subject, timeout)
+        if not earlier.has_stated_price:
+            return cls(timeout=timeout)
+        if canonical(params) != canonical(earlier.params):
+            raise InvalidInput("Other parameters may cost another sum. State their cost and subject.")
+        return cls(earlier.cost, earlier.subject, timeout)
 
-@dataclass(frozen=True)
-class UndeclaredAction:
-    name: str
-    stated: Stated
 
-    @property
-    def spec(self) -> ActionSpec:
-        return ActionSpec(self.name, self.name, {"type": "object"})
+class UndeclaredAction(Action):
+    def __init__(self, name: str, stated: Stated) -> None:
+        self.spec = ActionSpec(name, name, {"type": "object"})
+        self.stated = stated
 
     @property
     def definition(self) -> str:
-        return Label.ACTION.of({"undeclared": self.name})
+        return Label.ACTION.of({"undeclared": self.spec.name})
 
     def normalise(self, params: JsonObject) -> JsonObject:
         subject = normalised_subject(self.stated.subject or "")
@@ -47,7 +56,4 @@ class UndeclaredAction:
         stated = self.stated
         subject = normalised_subject(stated.subject or "") or None
         timeout = stated.timeout or AGENT_TIMEOUT
-        return Terms("agent", timeout=timeout, cost=stated.cost, subject=subject, undeclared=True)
-
-    async def observe(self, params: JsonObject, tasks: TaskBook) -> Observation:
-        return Observation()
+        return Terms(timeout=timeout, cost=stated.cost, subject=subject, undeclared=True)

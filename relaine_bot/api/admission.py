@@ -3,8 +3,8 @@
 Nothing of a body is read for a stranger. Whatever turns a known agent away is an audit event.
 """
 
-from collections.abc import Callable, Coroutine
-from contextlib import suppress
+from collections.abc import AsyncIterator, Callable, Coroutine
+from contextlib import asynccontextmanager
 from typing import Annotated, Any
 
 from fastapi import Depends, Path, Request, Response
@@ -19,10 +19,11 @@ from relaine_bot.api.rate import Rate
 from relaine_bot.api.strict_json import read_body
 from relaine_bot.domain.agents import Agent
 from relaine_bot.domain.ids import parse_proposal_id
-from relaine_bot.domain.refusals import Refusal, Refused
+from relaine_bot.domain.refusals import Refusal, Refused, UnknownProposal
+from relaine_bot.errors import InvalidInput
 from relaine_bot.evidence.faults import BrokenLink
 from relaine_bot.gate.assembly import Gate
-from relaine_bot.gate.evidence import UnknownProposal
+from relaine_bot.gate.clicks import record_refusal
 
 Handler = Callable[[Request], Coroutine[Any, Any, Response]]
 
@@ -79,9 +80,7 @@ class Admission:
         if seconds := self._rate.take((agent.name, request.url.path.endswith("/result"))):
             return await self._slow_down(agent, seconds)
         request.state.agent = agent
-        async with self._gate.agent_steps.recorded(
-            agent, parse_proposal_id(request.path_params.get("id", ""))
-        ):
+        async with self._recorded(agent, parse_proposal_id(request.path_params.get("id", ""))):
             try:
                 response = await handler(_with_body(request, await read_body(request)))
             except RequestValidationError as error:
@@ -94,11 +93,20 @@ class Admission:
             return _unauthorised()
         return response
 
+    @asynccontextmanager
+    async def _recorded(self, agent: Agent, proposal_id: str | None) -> AsyncIterator[None]:
+        try:
+            yield
+        except (Refused, InvalidInput) as error:
+            reason = Refusal.UNKNOWN_PROPOSAL if isinstance(error, UnknownProposal) else Refusal.INVALID
+            if isinstance(error, Refused):
+                reason, proposal_id = error.reason, error.proposal.id if error.proposal else proposal_id
+            await record_refusal(self._gate.ledger, agent.actor, reason, proposal_id)
+            raise
+
     async def _slow_down(self, agent: Agent, seconds: int) -> Response:
         if not self._floods_recorded.take(agent.name):
-            with suppress(Refused):
-                async with self._gate.agent_steps.recorded(agent):
-                    raise Refused(Refusal.TOO_MANY)
+            await record_refusal(self._gate.ledger, agent.actor, Refusal.TOO_MANY)
         detail = f"An agent may make {self._rate.per_minute:,} requests a minute. Wait {seconds} s."
         return problem(429, Refusal.TOO_MANY, detail, headers={"Retry-After": str(seconds)})
 

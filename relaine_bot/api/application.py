@@ -1,5 +1,7 @@
 """The HTTP application: the routes for agents, and those for operations."""
 
+from collections.abc import Callable
+
 from fastapi import APIRouter, Depends, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.routing import APIRoute
@@ -13,7 +15,9 @@ from relaine_bot.gate.assembly import Gate
 from relaine_bot.settings import Settings
 
 
-def application(gate: Gate, settings: Settings, *other_routes: APIRouter) -> FastAPI:
+def application(
+    gate: Gate, settings: Settings, built_in: Callable[[APIRouter, Gate], None], *other_routes: APIRouter
+) -> FastAPI:
     http = FastAPI(
         title="Relaine",
         version="1",
@@ -31,7 +35,7 @@ def application(gate: Gate, settings: Settings, *other_routes: APIRouter) -> Fas
         dependencies=[Depends(bearer)],
         responses=documented(400, 401, 413, 422, 429, 503),
     )
-    for add_routes in (add_asking_routes, add_running_routes, add_lookup_routes):
+    for add_routes in (add_asking_routes, add_running_routes, add_lookup_routes, built_in):
         add_routes(for_agents, gate)
 
     async def answer(request: Request, error: Exception) -> Response:

@@ -17,7 +17,7 @@ from relaine_bot.domain.money import Money
 from relaine_bot.domain.purchases import SUBJECT_MAX_LENGTH
 from relaine_bot.domain.spelling import ACTION_NAME_PATTERN
 from relaine_bot.evidence.canonical import JsonObject
-from relaine_bot.gate.agent_requests import Call
+from relaine_bot.gate.asking.agents import Call
 
 _NOTE_MAX_LENGTH = 500
 _LONGEST_RUN = timedelta(days=7)
@@ -102,6 +102,13 @@ class ResultBody(Body):
 class Retry(Body):
     params: JsonObject
     """All of them, not just those that change."""
+    cost: Price | None = None
+    """For an undeclared purchase whose parameters change: what these cost."""
+    subject: str | None = Field(None, max_length=SUBJECT_MAX_LENGTH)
+    """And what they buy."""
+
+    def stated(self) -> Stated:
+        return Stated(Money.parse(self.cost) if self.cost else None, self.subject)
 
 
 class FindingsBody(Body):

@@ -9,17 +9,16 @@ from relaine_bot.api.problems import documented
 from relaine_bot.api.views import view
 from relaine_bot.client import wire
 from relaine_bot.domain.ids import parse_proposal_id
+from relaine_bot.domain.refusals import UnknownProposal
 from relaine_bot.domain.states import Status
-from relaine_bot.domain.tasks import Task
 from relaine_bot.gate.assembly import Gate
-from relaine_bot.gate.evidence import UnknownProposal
-from relaine_bot.gate.history import NEWEST
+from relaine_bot.gate.lookups.history import NEWEST
 from relaine_bot.store.events import AuditFilter
 
 Before = Annotated[int, Query(ge=1, le=NEWEST, description="The `older` of the page before.")]
 Limit = Annotated[int, Query(ge=1, le=wire.PAGE_MAX_SIZE)]
 
-_PAGE_SIZE = 50
+PAGE_SIZE = 50
 
 
 class AuditEvent(wire.Answer):
@@ -35,10 +34,6 @@ class AuditEvent(wire.Answer):
     link_hash: str | None
 
 
-class TaskPage(wire.Paged):
-    tasks: list[Task]
-
-
 class EventPage(wire.Paged):
     events: list[AuditEvent]
 
@@ -46,22 +41,16 @@ class EventPage(wire.Paged):
 def add_lookup_routes(router: APIRouter, gate: Gate) -> None:
     @router.get("/proposals")
     async def list_proposals(
-        agent: Caller, status: Status | None = None, before: Before = NEWEST, limit: Limit = _PAGE_SIZE
+        agent: Caller, status: Status | None = None, before: Before = NEWEST, limit: Limit = PAGE_SIZE
     ) -> wire.ProposalPage:
         """Your proposals, and those that people have asked you to run."""
         page = await gate.history.proposals(agent, status, before=before, size=limit)
-        proposals = [await view(proposal, gate.records) for proposal in page.items]
+        proposals = [await view(proposal, gate.ledger) for proposal in page.items]
         return wire.ProposalPage(proposals=proposals, older=page.older)
-
-    @router.get("/tasks")
-    async def list_tasks(agent: Caller, before: Before = NEWEST, limit: Limit = _PAGE_SIZE) -> TaskPage:
-        """The tasks that your proposals created."""
-        page = await gate.history.tasks(agent, before=before, size=limit)
-        return TaskPage(tasks=page.items, older=page.older)
 
     @router.get("/audit", responses=documented(404))
     async def list_audit_events(
-        agent: Caller, proposal_id: str | None = None, before: Before = NEWEST, limit: Limit = _PAGE_SIZE
+        agent: Caller, proposal_id: str | None = None, before: Before = NEWEST, limit: Limit = PAGE_SIZE
     ) -> EventPage:
         """The events of your proposals, and your refusals."""
         wanted = AuditFilter(proposal_id=parse_proposal_id(proposal_id or ""))

@@ -17,9 +17,9 @@ from relaine_bot.domain.states import Status
 from relaine_bot.evidence.links import Step
 from relaine_bot.evidence.log import Event
 from relaine_bot.gate.assembly import Gate
-from relaine_bot.gate.spending import UNBUDGETED_PERIOD, Account
+from relaine_bot.gate.lookups.spending import UNBUDGETED_PERIOD, Account
+from relaine_bot.ledger import EventKind, Transaction
 from relaine_bot.store.connection import StoreError
-from relaine_bot.store.transaction import EventKind, Transaction
 
 _DECISION_BUCKETS = (5, 15, 60, 300, 900, 3600, 4 * 3600, 24 * 3600, 7 * 24 * 3600)
 _MODEL_BUCKETS = (0.25, 0.5, 1, 2, 4, 8, 15, 30, 60, 120)
@@ -80,8 +80,8 @@ class Metrics:
 
     def watch(self, gate: Gate) -> None:
         self._gate = gate
-        gate.store.watchers.append(self._count)
-        if gate.store.log_fault:
+        gate.ledger.writer.watchers.append(self._count)
+        if gate.ledger.writer.log.fault:
             # It was found while the store opened, before anything could watch.
             self._faults.inc()
 
@@ -97,7 +97,11 @@ class Metrics:
         for name, meaning, holds in (
             ("slack_connected", "1 while Slack can reach this process.", slack_connected),
             ("database_up", "1 if the database answered this scrape.", is_up),
-            ("log_broken", "1 while a broken audit log stops everything.", self._gate.store.log_fault),
+            (
+                "log_broken",
+                "1 while a broken audit log stops everything.",
+                self._gate.ledger.writer.log.fault,
+            ),
         ):
             _gauge(now, name, meaning).set(bool(holds))
         return generate_latest(self._registry) + generate_latest(now)
@@ -115,7 +119,7 @@ class Metrics:
 
     async def _time_decisions(self) -> None:
         decided = list(self._decided)
-        async with self._gate.store.read() as tables:
+        async with self._gate.ledger.read() as tables:
             requested_at = await tables.statistics.requested_at(
                 [event.proposal_id or "" for event in decided]
             )
@@ -127,12 +131,12 @@ class Metrics:
                 self._decision_seconds.labels(event.status).observe(waited)
 
     async def _show_backlogs(self, registry: CollectorRegistry) -> None:
-        async with self._gate.store.read() as tables:
+        async with self._gate.ledger.read() as tables:
             backlogs, outbox = await tables.statistics.open_proposals(), await tables.statistics.outbox()
         sizes = _gauge(registry, "open_proposals", "Proposals that have not ended.", "status")
         for status, backlog in backlogs.items():
             sizes.labels(status).set(backlog.size)
-        now = self._gate.store.clock()
+        now = self._gate.ledger.clock()
         pending_age = _seconds(backlogs[Status.PENDING].oldest, now)
         _gauge(registry, "pending_age_seconds", "Of the oldest pending proposal.").set(pending_age)
         _gauge(registry, "outbox_depth", "Cards and notices that Slack has yet to take.").set(outbox.size)

@@ -10,8 +10,9 @@ from prometheus_client import CONTENT_TYPE_LATEST
 from pydantic import BaseModel
 
 from relaine_bot.api.metrics import Metrics
+from relaine_bot.gate.reloading import Reloader
+from relaine_bot.ledger import Writer
 from relaine_bot.store.connection import StoreError
-from relaine_bot.store.writing import Store
 
 _DATABASE_SECONDS = 3.0
 
@@ -21,9 +22,13 @@ class Readiness(BaseModel):
     slack: Literal["ok", "disconnected"]
     database: Literal["ok", "unavailable"]
     log: Literal["ok", "broken"]
+    # A click works either way, and to take every replica out of service over it would do more harm.
+    rules: Literal["ok", "refused", "differ"]
 
 
-def operations_routes(store: Store, metrics: Metrics, hears_slack: Callable[[], bool]) -> APIRouter:
+def operations_routes(
+    writer: Writer, reloader: Reloader, metrics: Metrics, hears_slack: Callable[[], bool]
+) -> APIRouter:
     router = APIRouter(tags=["operations"])
 
     @router.get("/healthz")
@@ -34,8 +39,8 @@ def operations_routes(store: Store, metrics: Metrics, hears_slack: Callable[[], 
     @router.get("/readyz", responses={503: {"model": Readiness, "description": "A click would fail now."}})
     async def readyz(response: Response) -> Readiness:
         """A click would be heard and recorded. The model is left out, since approvals work without it."""
-        can_write = await _can_write(store)
-        is_heard, is_whole = hears_slack(), store.log_fault is None
+        can_write = await _can_write(writer)
+        is_heard, is_whole = hears_slack(), writer.log.fault is None
         is_ready = can_write and is_heard and is_whole
         response.status_code = 200 if is_ready else 503
         return Readiness(
@@ -43,6 +48,7 @@ def operations_routes(store: Store, metrics: Metrics, hears_slack: Callable[[], 
             slack="ok" if is_heard else "disconnected",
             database="ok" if can_write else "unavailable",
             log="ok" if is_whole else "broken",
+            rules=await reloader.state(ask_replicas=can_write),
         )
 
     @router.get("/metrics", response_class=PlainTextResponse)
@@ -55,9 +61,9 @@ def operations_routes(store: Store, metrics: Metrics, hears_slack: Callable[[], 
     return router
 
 
-async def _can_write(store: Store) -> bool:
+async def _can_write(writer: Writer) -> bool:
     try:
-        await asyncio.wait_for(store.check_log(), _DATABASE_SECONDS)
+        await asyncio.wait_for(writer.check_log(), _DATABASE_SECONDS)
     except (StoreError, TimeoutError):
         return False
     return True

@@ -12,12 +12,11 @@ from starlette.responses import Response
 from relaine_bot.client.wire import Problem
 from relaine_bot.domain.people import DirectoryUnavailable
 from relaine_bot.domain.reasons import why
-from relaine_bot.domain.refusals import Refusal, Refused
+from relaine_bot.domain.refusals import Refusal, Refused, UnknownProposal
 from relaine_bot.domain.states import Status
 from relaine_bot.domain.text import shorten, visible
 from relaine_bot.errors import InvalidInput
 from relaine_bot.evidence.faults import BrokenLink, CustodyFault
-from relaine_bot.gate.evidence import UnknownProposal
 from relaine_bot.store.connection import StoreError
 
 MEDIA_TYPE = "application/problem+json"

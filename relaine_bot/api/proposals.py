@@ -21,11 +21,10 @@ from relaine_bot.domain.payloads import Remark
 from relaine_bot.domain.proposal import Proposal
 from relaine_bot.domain.states import Status
 from relaine_bot.evidence.faults import BrokenLink
-from relaine_bot.evidence.links import Sealed
-from relaine_bot.gate.agent_requests import Key
+from relaine_bot.gate.asking.agents import Key
 from relaine_bot.gate.assembly import Gate
-from relaine_bot.gate.evidence import UnknownProposal
-from relaine_bot.gate.waiting import is_in_others_hands
+from relaine_bot.gate.lookups.waiting import is_in_others_hands
+from relaine_bot.policy.visibility import require_own
 
 IdempotencyKey = Annotated[
     str | None,
@@ -59,14 +58,14 @@ def add_asking_routes(router: APIRouter, gate: Gate) -> None:
             proposal = await gate.agent_requests.receive(agent, body.text, under)
         else:
             [proposal] = await gate.agent_requests.propose(agent, [body.call()], under)
-        return await view(proposal, gate.records)
+        return await view(proposal, gate.ledger)
 
     @router.post("/batches", status_code=201, responses=documented(403, 409))
     async def propose_batch(agent: Caller, body: BatchBody, key: IdempotencyKey = None) -> wire.Proposals:
         """Ask for several calls on one card: all of them, or none. A repeat purchase gets its own card."""
         calls, under = [item.call() for item in body.calls], Key.of(key, body.model_dump())
         proposals = await gate.agent_requests.propose(agent, calls, under, title=body.title)
-        return wire.Proposals(proposals=[await view(proposal, gate.records) for proposal in proposals])
+        return wire.Proposals(proposals=[await view(proposal, gate.ledger) for proposal in proposals])
 
     @router.get("/proposals/{id}", responses=documented(404))
     async def get_proposal(
@@ -84,30 +83,28 @@ def add_asking_routes(router: APIRouter, gate: Gate) -> None:
         except BrokenLink as fault:
             await gate.history.require_visible(agent, proposal_id)
             return quarantined(fault)
-        if proposal.agent != agent.name:
-            raise UnknownProposal(proposal_id)
-        return await view(proposal, gate.records)
+        return await view(require_own(agent, proposal), gate.ledger)
 
 
 def add_running_routes(router: APIRouter, gate: Gate) -> None:
-    steps, refusals = gate.agent_steps, documented(403, 404, 409)
+    requests, runs, refusals = gate.agent_requests, gate.agent_runs, documented(403, 404, 409)
 
-    async def claimed(proposal: Proposal, chain: list[Sealed]) -> wire.Claimed:
+    async def claimed(proposal: Proposal, is_claimed: bool = True) -> wire.Claimed:
         envelope = [
             wire.SealedLink(
-                link=item.body.decode(), signature=item.signature, payload=(item.payload or b"").decode()
+                link=item.sealed.body.decode(), signature=item.sealed.signature, payload=item.payload.decode()
             )
-            for item in chain
+            for item in (proposal.envelope.hand_offs if is_claimed else ())
         ]
-        return wire.Claimed(**dict(await view(proposal, gate.records)), envelope=envelope)
+        return wire.Claimed(**dict(await view(proposal, gate.ledger)), envelope=envelope)
 
     @router.post("/proposals/{id}/claim", responses=refusals)
     async def claim(agent: Caller, proposal_id: ProposalId, body: ClaimBody) -> wire.Claimed:
         """Use the approval up. It succeeds once: run the parameters that it returns, then report."""
-        proposal, chain = await steps.claim(
+        proposal = await runs.claim(
             agent, proposal_id, body.fingerprint, action=body.action, params=body.params, nonce=body.nonce
         )
-        return await claimed(proposal, chain)
+        return await claimed(proposal)
 
     @router.post("/claims", status_code=201, responses=documented(403, 409))
     async def propose_and_claim(agent: Caller, body: ClaimedCallBody) -> wire.Claimed:
@@ -115,26 +112,26 @@ def add_running_routes(router: APIRouter, gate: Gate) -> None:
 
         Otherwise `envelope` is empty, and you wait and claim as usual.
         """
-        return await claimed(*await steps.propose_and_claim(agent, body.call(), body.nonce))
+        return await claimed(*await requests.propose_and_claim(agent, body.call(), body.nonce))
 
     @router.post("/proposals/{id}/result", responses=refusals)
     async def report_result(agent: Caller, proposal_id: ProposalId, body: ResultBody) -> wire.Proposal:
         """Say what came of your claim. Sending the same result again changes nothing."""
-        return await view(
-            await steps.report(agent, proposal_id, ok=body.ok, output=body.output), gate.records
-        )
+        return await view(await runs.report(agent, proposal_id, ok=body.ok, output=body.output), gate.ledger)
 
     @router.post("/proposals/{id}/findings", responses=refusals)
     async def report_findings(agent: Caller, proposal_id: ProposalId, body: FindingsBody) -> wire.Inspected:
         """Record what is wrong with a result. Findings authorise nothing: a retry waits for a person."""
         findings = Remark(text=body.summary, retry_params=body.retry.params if body.retry else None)
-        proposal, retry = await steps.inspect(agent, proposal_id, findings)
+        proposal, retry = await requests.inspect(
+            agent, proposal_id, findings, body.retry.stated() if body.retry else None
+        )
         return wire.Inspected(
-            **dict(await view(proposal, gate.records)),
-            retry=await view(retry, gate.records) if retry else None,
+            **dict(await view(proposal, gate.ledger)),
+            retry=await view(retry, gate.ledger) if retry else None,
         )
 
     @router.post("/proposals/{id}/withdraw", responses=refusals)
     async def withdraw(agent: Caller, proposal_id: ProposalId) -> wire.Proposal:
         """End a proposal of yours that has not been claimed."""
-        return await view(await steps.withdraw(agent, proposal_id), gate.records)
+        return await view(await requests.withdraw(agent, proposal_id), gate.ledger)

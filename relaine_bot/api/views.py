@@ -6,7 +6,7 @@ from relaine_bot.domain.reasons import why
 from relaine_bot.domain.states import Status
 from relaine_bot.evidence.canonical import JsonObject, canonical
 from relaine_bot.evidence.faults import BrokenLink
-from relaine_bot.gate.records import Records
+from relaine_bot.ledger import Records
 
 
 async def view(proposal: Proposal, records: Records) -> wire.Proposal:

@@ -9,6 +9,7 @@ from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory, mkdtemp
 
+from relaine_bot.built_in import KEEPERS
 from relaine_bot.cli.files import disk_errors, output_file
 from relaine_bot.cli.keys import require_keys
 from relaine_bot.cli.progress import progress_bar
@@ -40,7 +41,7 @@ async def back_up(output: Path, *, demo: bool) -> bool:
         kept = keyring.head_file.read().tip
     with output_file(output, settings) as draft, progress_bar("Backing up") as bar:
         await _copy(connector(settings), _sqlite(draft))
-        verdict = await check_backup(_sqlite(draft), keyring.trust, bar, kept)
+        verdict = await check_backup(_sqlite(draft), keyring.trust, KEEPERS, bar, kept)
     faults = unrecorded(verdict)
     for fault in faults:
         print(visible(str(fault)), file=sys.stderr)
@@ -110,7 +111,7 @@ async def _checked_copy(backup: Path, settings: Settings, keyring: Keyring) -> A
             raise InvalidInput(f"{backup} cannot be read as a backup. {error}") from error
         given.unlink()
         with progress_bar("Verifying") as bar:
-            faults = unrecorded(await check_backup(_sqlite(copy), keyring.trust, bar))
+            faults = unrecorded(await check_backup(_sqlite(copy), keyring.trust, KEEPERS, bar))
         if faults:
             raise CustodyFault(f"{faults[0]}\n{backup} does not verify with these keys. Nothing was changed.")
         yield copy

@@ -14,9 +14,8 @@ from relaine_bot.domain.reading import Setback
 from relaine_bot.domain.text import shorten, visible
 from relaine_bot.errors import InvalidInput, SettingsError
 from relaine_bot.evidence.canonical import JsonObject
-from relaine_bot.reading.cases import PACKAGED_CASES, Case, load_cases
-from relaine_bot.reading.scoring import Result, Verdict, summarise, try_case
 from relaine_bot.settings import Settings
+from relaine_bot.tasks.grammar.cases import Case, Result, Verdict, load_cases, summarise, try_case
 
 _HEADINGS = {
     Verdict.RIGHT: "Right",
@@ -30,7 +29,7 @@ _SHOWN_LENGTH = 100
 
 async def print_scores(file: Path | None, *, as_json: bool) -> None:
     settings = Settings.load()
-    cases = load_cases(file or PACKAGED_CASES)
+    cases = load_cases(file) if file else load_cases()
     known = {spec.name for spec in action_specs(settings)}
     if unknown := sorted({case.action for case in cases if case.action} - known):
         raise InvalidInput(f"The cases name actions that are not declared: {', '.join(unknown)}.")

@@ -17,7 +17,7 @@ from relaine_bot.installation import open_for_reading
 from relaine_bot.operations.exporting import Exports, Format
 from relaine_bot.settings import Settings
 
-_FORMATS: dict[str, Format] = {"jsonl": "jsonl", "html": "html", "htm": "html", "csv": "csv"}
+_FORMATS: dict[str, Format] = {"jsonl": "jsonl", "html": "html", "htm": "html", "csv": "csv", "v1": "v1"}
 
 
 async def export(output: Path, scope: Scope, typed_format: str | None, *, demo: bool) -> bool:
@@ -26,7 +26,7 @@ async def export(output: Path, scope: Scope, typed_format: str | None, *, demo: 
         (typed_format or output.suffix.lstrip(".")).lower(), None if typed_format else "jsonl"
     )
     if form is None:
-        raise InvalidInput(f"{typed_format} is not a format. Choose jsonl, html or csv.")
+        raise InvalidInput(f"{typed_format} is not a format. Choose jsonl, html, csv or v1.")
     settings = Settings.load(demo=demo)
     async with open_for_reading(settings) as (database, keyring), name_lookup(settings, demo=demo) as names:
         with (

@@ -4,14 +4,14 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from datetime import datetime
 from typing import TypeVar
 
+from relaine_bot.built_in import load_rulebook
 from relaine_bot.cli.output import print_rows
-from relaine_bot.domain.tasks import TASK_ACTION_NAMES
-from relaine_bot.gate.filters import parse_filter
-from relaine_bot.gate.history import NEWEST, History, Page
-from relaine_bot.gate.records import Records
+from relaine_bot.gate.lookups.filters import parse_filter
+from relaine_bot.gate.lookups.history import NEWEST, History, Page
 from relaine_bot.installation import open_for_reading
-from relaine_bot.policy import load_config
+from relaine_bot.ledger import Records, Verified
 from relaine_bot.settings import Settings
+from relaine_bot.tasks.lookups import task_page
 
 Item = TypeVar("Item")
 
@@ -25,8 +25,8 @@ _EVENT_LINE = (
 
 async def print_tasks(*, as_json: bool, demo: bool) -> None:
     async with open_for_reading(Settings.load(demo=demo)) as (database, keyring):
-        history = History(database, Records(database, keyring.trust, None))
-        tasks = _every(lambda before: history.tasks(None, before=before, size=_PAGE_SIZE))
+        records = Records(database, Verified(keyring.trust))
+        tasks = _every(lambda before: task_page(records, None, before=before, size=_PAGE_SIZE))
         await print_rows(
             (task.model_dump() async for task in tasks), _TASK_LINE, "No tasks.", as_json=as_json
         )
@@ -34,10 +34,10 @@ async def print_tasks(*, as_json: bool, demo: bool) -> None:
 
 async def print_audit(filters: str, *, as_json: bool, demo: bool) -> None:
     settings = Settings.load(demo=demo)
-    actions = (*TASK_ACTION_NAMES, *load_config(settings.config).actions) if filters else ()
+    actions = load_rulebook(settings.config).specs if filters else ()
     wanted = parse_filter(filters, datetime.now().astimezone(), actions)
     async with open_for_reading(settings) as (database, keyring):
-        history = History(database, Records(database, keyring.trust, None))
+        history = History(Records(database, Verified(keyring.trust)))
         events = _every(lambda before: history.events(None, wanted, before=before, size=_PAGE_SIZE))
         await print_rows(
             (event._asdict() async for event in events), _EVENT_LINE, "No events.", as_json=as_json

@@ -2,10 +2,11 @@
 
 from pathlib import Path
 
+from relaine_bot.built_in import KEEPERS
 from relaine_bot.errors import RelaineError, SettingsError
 from relaine_bot.evidence.keyring import Keyring
-from relaine_bot.gate.records import Records
 from relaine_bot.installation import alone, connector
+from relaine_bot.ledger import Records, Verified
 from relaine_bot.operations.verification import Verdict, Verification
 from relaine_bot.settings import Settings
 from relaine_bot.store.connection import SqliteConnection
@@ -78,8 +79,8 @@ async def _set_aside(live: Path, aside: Path) -> None:
 
 async def _verdict(connect: Connect, keyring: Keyring) -> Verdict:
     async with open_database(connect) as database:
-        records = Records(database, keyring.trust, None)
-        return await Verification(database, records, keyring.trust, keyring.head_file).verify(None)
+        records = Records(database, Verified(keyring.trust))
+        return await Verification(records, keyring.trust, keyring.head_file, KEEPERS).verify(None)
 
 
 def _summary(verdict: Verdict) -> tuple[int, int, list[str]]:

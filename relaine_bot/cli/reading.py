@@ -6,21 +6,21 @@ from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import asynccontextmanager
 from datetime import datetime
 
-from relaine_bot.actions.registry import Registry
+from relaine_bot.built_in import load_rulebook
 from relaine_bot.domain.limits import REQUEST_MAX_LENGTH
 from relaine_bot.domain.params import ActionSpec
 from relaine_bot.domain.reading import Context, Reading
 from relaine_bot.errors import InvalidInput
 from relaine_bot.evidence.canonical import JsonObject
-from relaine_bot.policy import load_config
 from relaine_bot.reading import OllamaModel, Readers
-from relaine_bot.reading.cases import REQUESTER
 from relaine_bot.settings import Settings
 from relaine_bot.slack.payloads import unescape
+from relaine_bot.tasks import grammar
+from relaine_bot.tasks.grammar.cases import REQUESTER
 
 
 def action_specs(settings: Settings) -> Sequence[ActionSpec]:
-    return list(Registry(load_config(settings.config)).specs.values())
+    return list(load_rulebook(settings.config).specs.values())
 
 
 @asynccontextmanager
@@ -29,7 +29,7 @@ async def open_readers(settings: Settings) -> AsyncIterator[Readers]:
         host=settings.ollama_host, name=settings.model, timeout_seconds=settings.model_timeout_seconds
     )
     try:
-        yield Readers(action_specs(settings), model)
+        yield grammar.readers(action_specs(settings), model)
     finally:
         await model.close()
 

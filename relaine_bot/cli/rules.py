@@ -5,15 +5,15 @@ import re
 import sys
 from datetime import timedelta
 
-from relaine_bot.actions.registry import Registry
 from relaine_bot.actions.undeclared import Stated
+from relaine_bot.built_in import load_rulebook
 from relaine_bot.domain.money import Money
 from relaine_bot.domain.spelling import ACTION_NAME_PATTERN, EVERYONE, slack_id, spoken
 from relaine_bot.domain.text import visible
 from relaine_bot.errors import InvalidInput
 from relaine_bot.evidence.canonical import JsonObject, canonical
-from relaine_bot.policy import config_path, load_config
-from relaine_bot.policy.rules import Policy, Question, Rule, Ruling
+from relaine_bot.policy.file import config_path
+from relaine_bot.policy.rules import Question, Rule, Ruling
 from relaine_bot.settings import Settings
 
 _STRAIGHTENED = str.maketrans({**dict.fromkeys("“”„«»", '"'), **dict.fromkeys("\u00a0\u202f", " ")})
@@ -30,12 +30,12 @@ def try_rules(
     if not re.fullmatch(ACTION_NAME_PATTERN, name.strip()):
         raise InvalidInput("Begin with the name of an action, such as create_task, and then its parameters.")
     path = config_path(Settings.load(demo=demo).config)
-    config = load_config(path)
-    action = Registry(config).get(name.strip(), _stated(cost))
+    rulebook = load_rulebook(path)
+    action = rulebook.action(name.strip(), _stated(cost))
     params = action.normalise(_params(sys.stdin.read() if typed == "-" else typed))
     who = slack_id(requester, "UW") or requester.strip().casefold()
     asked = Question(action.spec.name, params, who, action.terms(params).cost, needs_person)
-    ruling = Policy(config.rules).decide(asked)
+    ruling = rulebook.decide(asked)
     if as_json:
         print(json.dumps(_report(asked, ruling)))
         return

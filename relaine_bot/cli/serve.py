@@ -21,7 +21,9 @@ log = structlog.get_logger()
 async def run_bot() -> None:
     settings = Settings.load()
     start_logging(logging.INFO)
-    serving = asyncio.create_task(_serve(settings))
+    reload_asked = asyncio.Event()
+    asyncio.get_running_loop().add_signal_handler(signal.SIGHUP, reload_asked.set)
+    serving = asyncio.create_task(_serve(settings, reload_asked))
     # Until the start is over there is nothing to drain, and it may be waiting on the network.
     _on_signal(lambda: serving.cancelling() or serving.cancel())
     with suppress(asyncio.CancelledError):
@@ -29,8 +31,8 @@ async def run_bot() -> None:
     log.info("stopped")
 
 
-async def _serve(settings: Settings) -> None:
-    async with running(settings) as bot:
+async def _serve(settings: Settings, reload_asked: asyncio.Event) -> None:
+    async with running(settings, reload_asked=reload_asked) as bot:
         # What the start has loaded lives for good. Sweeping it again would stall every request.
         gc.freeze()
         stopped = stop_signal()

@@ -7,17 +7,18 @@ from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
+from relaine_bot.built_in import KEEPERS
 from relaine_bot.cli.progress import progress_bar
 from relaine_bot.domain.text import visible
 from relaine_bot.errors import InvalidInput
 from relaine_bot.evidence.canonical import JsonObject
 from relaine_bot.evidence.checkpoints import parse_checkpoints
-from relaine_bot.evidence.faults import BrokenExport, BrokenLink, BrokenLog, BrokenTask, CustodyFault
+from relaine_bot.evidence.faults import BrokenExport, BrokenLink, BrokenLog, BrokenRow, CustodyFault
 from relaine_bot.evidence.keyring import TRUST_FILE
 from relaine_bot.evidence.keys import Trust
 from relaine_bot.evidence.log import Head
-from relaine_bot.gate.records import Records
 from relaine_bot.installation import open_for_reading
+from relaine_bot.ledger import Records, Verified
 from relaine_bot.operations.export_check import NO_WITNESS, check_export
 from relaine_bot.operations.log_reading import Progress, last_position
 from relaine_bot.operations.replay import Verdict
@@ -100,7 +101,7 @@ async def _of_store(settings: Settings, trusted: Trust | None, checkpoints: Sequ
                 f"Custody fault in {settings.keys_dir}: its keys do not follow from the trusted ones."
             )
             return Verdict(faults=[fault], unchecked=["The database."])
-        verification = Verification(database, Records(database, trust, None), trust, keyring.head_file)
+        verification = Verification(Records(database, Verified(trust)), trust, keyring.head_file, KEEPERS)
         async with database.read() as tables:
             events = await last_position(tables)
         with workers_for(events) as workers, progress_bar("Verifying") as bar:
@@ -124,6 +125,6 @@ def _fault(fault: CustodyFault) -> JsonObject:
             place = {"event": fault.position}
         case BrokenExport():
             place = {"line": fault.line}
-        case BrokenTask():
-            place = {"task_id": fault.task_id}
+        case BrokenRow():
+            place = dict(fault.place)
     return {"message": str(fault), **place}

@@ -43,7 +43,7 @@ class Arguments:
         values = bound.arguments.pop(self._rest or "", {}) | bound.arguments
         return {name: self._to_json(name, value) for name, value in values.items()}, unseen
 
-    def prepare(self, unseen: dict[str, Any], params: JsonObject) -> Callable[[], Any]:
+    def prepare(self, unseen: dict[str, Any], params: JsonObject) -> partial[Any]:
         values = {name: self._from_json(name, value) for name, value in params.items()}
         rest = {name: values.pop(name) for name in params if name not in self._shown or name == self._rest}
         if misfits := [name for name in rest if not self._rest or name in unseen]:

@@ -5,7 +5,7 @@ from pydantic import ValidationError
 from relaine_bot.client.wire import Claimed, Proposal
 from relaine_bot.domain import proposal as domain
 from relaine_bot.domain.states import Status
-from relaine_bot.evidence.canonical import Label, canonical
+from relaine_bot.evidence.canonical import canonical
 from relaine_bot.evidence.faults import BrokenLink, CustodyFault, Defect
 from relaine_bot.evidence.keys import Trust
 from relaine_bot.evidence.links import Envelope, HandOff, Link, Sealed, Step
@@ -42,5 +42,5 @@ def _by_hashes_alone(proposal_id: str, chain: list[Sealed]) -> Envelope:
             raise BrokenLink(envelope, Defect.MISPLACED, link.step)
         if not sealed.payload or link.step.hash_payload(sealed.payload) != link.output_hash:
             raise BrokenLink(envelope, Defect.PAYLOAD_CHANGED, link.step)
-        envelope = envelope.plus(HandOff(link, Label.LINK.digest(sealed.body), sealed.payload))
+        envelope = envelope.plus(HandOff(link, sealed.hash, sealed))
     return envelope

@@ -12,6 +12,9 @@ from relaine_bot.client.arguments import Arguments
 from relaine_bot.client.clients import AsyncClient, Client, Session, finish
 from relaine_bot.client.lines import AsyncLine, BlockingLine
 from relaine_bot.client.running import UNSURE_ON, Errors, carry_out
+from relaine_bot.client.wire import Proposal
+from relaine_bot.errors import InvalidInput
+from relaine_bot.evidence.canonical import JsonObject
 from relaine_bot.evidence.faults import CustodyFault
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -69,6 +72,15 @@ def guard(
         arguments = Arguments(function, [exclude] if isinstance(exclude, str) else exclude)
         is_async = inspect.iscoroutinefunction(function)
 
+        def prepare_at_its_price(
+            asked: Proposal, unseen: dict[str, Any], params: JsonObject
+        ) -> Callable[[], Any]:
+            call = arguments.prepare(unseen, params)
+            # Relaine takes no edit of a call that has a stated cost, but cannot know when one gains a cost.
+            if callable(cost) and not asked.cost and cost(*call.args, **call.keywords) is not None:
+                raise InvalidInput(f"As edited, {name} has a cost that its approvers were not shown.")
+            return call
+
         async def guarded(*args: Any, **kwargs: Any) -> Any:
             def text(given: Text | None) -> str | None:
                 found = given(*args, **kwargs) if callable(given) else given
@@ -90,7 +102,7 @@ def guard(
                 )
                 if (proposal.action or "").casefold() != name.casefold():
                     raise CustodyFault(f"{proposal.id} is for {proposal.action}, and {name} was asked for.")
-                prepare = partial(arguments.prepare, unseen)
+                prepare = partial(prepare_at_its_price, proposal, unseen)
                 value, is_recorded = await carry_out(relaine, proposal, prepare, timeout, unsure_on)
             return arguments.result(value) if is_recorded else value
 

@@ -151,10 +151,20 @@ class Routes:
         return await self._line.ask(Proposal, f"{_path(proposal)}/result", body, patience=patience)
 
     async def report_findings(
-        self, proposal: Proposal | str, summary: str, *, retry: Mapping[str, Any] | None = None
+        self,
+        proposal: Proposal | str,
+        summary: str,
+        *,
+        retry: Mapping[str, Any] | None = None,
+        cost: str | None = None,
+        subject: str | None = None,
     ) -> Proposal | None:
-        """Record what is wrong with a result. With `retry`, its parameters, returns the new proposal."""
-        body = {"summary": summary, "retry": None if retry is None else {"params": dict(retry)}}
+        """Record what is wrong with a result. With `retry`, its parameters, returns the new proposal.
+
+        To retry an undeclared purchase with other parameters, state their `cost` and `subject`.
+        """
+        terms = {"cost": cost, "subject": subject} if cost or subject else {}
+        body = {"summary": summary, "retry": None if retry is None else {"params": dict(retry), **terms}}
         return (await self._line.ask(Inspected, f"{_path(proposal)}/findings", body)).retry
 
     async def withdraw(self, proposal: Proposal | str) -> Proposal:

@@ -9,5 +9,7 @@ REASON_MAX_LENGTH = 1000
 FINDINGS_MAX_LENGTH = 2000
 FINDINGS_PER_PROPOSAL = 20
 CALLS_PER_BATCH = 50
+# The highest number of a thing that a built-in action keeps.
+NUMBER_MAX = 2**31 - 1
 # What one Slack view can show in full, with room to spare.
 SHOWN_MAX_BYTES = 150_000

@@ -1,6 +1,7 @@
 """How an action describes its parameters, and how a mistake in them is put to a person."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TypeVar
 
 from pydantic import BaseModel, ValidationError
@@ -26,8 +27,12 @@ class ActionSpec:
     schema: JsonObject
     # Parameters for which null means "remove the present value".
     clearable: tuple[str, ...] = ()
+    # The parameter that numbers the stored thing which it changes. An edit cannot touch it.
+    target: str | None = None
+    # Its parameters' names and choices are Relaine's own words, so they can be shown as prose.
+    is_built_in: bool = False
 
-    @property
+    @cached_property
     def properties(self) -> dict[str, JsonObject]:
         """Each parameter's own schema. An optional one is written as a choice between that and null."""
         found = {}
@@ -39,12 +44,16 @@ class ActionSpec:
             )
         return found
 
+    def in_order(self, params: JsonObject) -> list[str]:
+        """Their names, as the schema lists them."""
+        return [name for name in self.properties | params if name in params]
+
 
 class InvalidParams(InvalidInput):
     """`problems` maps each parameter at fault to a sentence; the key is empty for the whole set."""
 
     def __init__(self, problems: dict[str, str]) -> None:
-        super().__init__(" ".join(problems.values()))
+        super().__init__(" ".join(dict.fromkeys(problems.values())))
         self.problems = problems
 
 

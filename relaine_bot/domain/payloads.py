@@ -1,5 +1,6 @@
 """What each step hands on. These are stored formats: a new field must be optional, with None as default."""
 
+from datetime import timedelta
 from typing import Any, Literal
 
 from relaine_bot.domain.money import Money
@@ -60,6 +61,26 @@ class Snapshot(Record):
     renews: str | None = None
     supersedes: str | None = None
     repeat_of: str | None = None
+
+    @property
+    def is_built_in(self) -> bool:
+        """Its effect is a row in Relaine's own database, which commits together with the claim."""
+        return self.runner == "task"
+
+    @property
+    def time_allowed(self) -> timedelta:
+        """From a claim until it is in doubt, with a second for a last-moment answer to be recorded."""
+        return timedelta(seconds=(self.timeout_seconds or 0) + 1)
+
+    @property
+    def own_note(self) -> str | None:
+        """The first release kept here the reason of the proposal before an edit, which not all may read."""
+        return None if (self.note or "").startswith("Before the edit, the reason given was") else self.note
+
+    @property
+    def has_stated_price(self) -> bool:
+        """Only its agent could say what other parameters would cost."""
+        return bool(self.undeclared and self.cost)
 
     @property
     def needs_person(self) -> bool:

@@ -1,12 +1,13 @@
 """What the gate needs to know about people, without knowing that Slack is who tells it."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import UTC, tzinfo
 from enum import StrEnum
 from typing import Protocol
 
 from relaine_bot.domain.agents import Agent
+from relaine_bot.domain.spelling import EVERYONE
 from relaine_bot.errors import RelaineError
 
 
@@ -40,6 +41,18 @@ Viewer = Scope | Agent | None
 
 
 @dataclass(frozen=True)
+class Audience:
+    """Whom a proposal, or a thing that one made, is for."""
+
+    # None where it was answered privately.
+    channel: str | None
+    people: frozenset[str]
+    agent: str | None = None
+    # User ids and user groups.
+    approvers: frozenset[str] = frozenset()
+
+
+@dataclass(frozen=True)
 class Group:
     id: str
     members: frozenset[str]
@@ -69,3 +82,18 @@ class Directory(Protocol):
 
     async def groups(self) -> Mapping[str, Group]:
         """By `@handle` in lower case, and by id."""
+
+
+def is_group(name: str) -> bool:
+    return name.startswith(("@", "S"))
+
+
+async def people_in(names: Iterable[str], directory: Directory) -> set[str]:
+    """The people behind these ids and groups. A group that does not exist has nobody in it."""
+    people = set()
+    for name in names:
+        if not is_group(name):
+            people.add(name)
+        elif group := (await directory.groups()).get(name):
+            people |= group.members
+    return people - {EVERYONE}

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import datetime
 from typing import Any, Self
 
 from pydantic import ValidationError
@@ -10,7 +10,6 @@ from pydantic import ValidationError
 from relaine_bot.domain.ids import Reference, is_person_id
 from relaine_bot.domain.payloads import Batch, Explanation, Member, Receipt, Remark, Request, Snapshot
 from relaine_bot.domain.states import OPEN, RENEWABLE, Status, may_follow
-from relaine_bot.domain.tasks import TASK_ACTION_NAMES
 from relaine_bot.evidence.canonical import JsonObject
 from relaine_bot.evidence.faults import BrokenLink, Defect
 from relaine_bot.evidence.keys import Trust
@@ -211,6 +210,14 @@ class Proposal:
         return Status.IN_DOUBT in statuses or (Status.PENDING in statuses and not self.batch)
 
     @property
+    def was_shown(self) -> bool:
+        return self.has_own_card or self.batch is not None
+
+    @property
+    def waits_for_a_person(self) -> bool:
+        return self.status in (Status.PENDING, Status.IN_DOUBT)
+
+    @property
     def votes(self) -> list[Link]:
         return self.links_of(Step.REVIEW)
 
@@ -224,29 +231,33 @@ class Proposal:
 
     @property
     def task_id(self) -> int | None:
-        """The task that it made or would change."""
+        """The number of what a built-in action made or would change, under its name in the format."""
         return next((link.statement["task_id"] for link in self.links if "task_id" in link.statement), None)
 
     @property
     def people(self) -> set[str]:
-        """Those it names, who may see it wherever it was posted."""
+        """Those who asked for it or acted on it."""
         named = {link.actor.id for link in self.links if link.actor.kind == "person"}
-        named.update(self.requesting_people)
-        if self.frozen and self.frozen.action in TASK_ACTION_NAMES and self.frozen.params.get("assignee"):
-            named.add(self.frozen.params["assignee"])
-        return named
+        return named.union(self.requesting_people)
 
-    def waited(self, now: datetime) -> timedelta:
-        return now - datetime.fromisoformat(self.links_of(Step.PROPOSE)[0].at)
+    @property
+    def proposed_at(self) -> datetime:
+        return datetime.fromisoformat(self.links_of(Step.PROPOSE)[0].at)
+
+    def is_being_resent(self, now: datetime) -> bool:
+        move = self.latest_move
+        return move.step is Step.CLAIM and now < datetime.fromisoformat(move.at) + self.snapshot.time_allowed
 
     def has_expired(self, now: datetime) -> bool:
         return now >= datetime.fromisoformat(self.snapshot.expires_at)
 
 
-def verify_proposal(proposal_id: str, chain: Iterable[Sealed], trust: Trust) -> Proposal:
+def verify_proposal(
+    proposal_id: str, chain: Iterable[Sealed], trust: Trust, *, after: Envelope | None = None
+) -> Proposal:
     """Check signatures and the order of steps. Raises `BrokenLink` for the first link that fails either."""
     try:
-        return Proposal.replay(verify_chain(proposal_id, chain, trust))
+        return Proposal.replay(verify_chain(chain, trust, after=after or Envelope(proposal_id)))
     except BrokenLink as fault:
         if fault.verified.hand_offs:
             Proposal.replay(fault.verified)

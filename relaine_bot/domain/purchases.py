@@ -10,6 +10,7 @@ from typing import Annotated, Literal, NamedTuple, Self
 import regex
 
 from relaine_bot.domain.money import Money
+from relaine_bot.domain.payloads import Snapshot
 from relaine_bot.domain.proposal import Proposal
 from relaine_bot.domain.spelling import Amount, AnyCase, Glob, glob_matches
 from relaine_bot.domain.states import Status
@@ -46,21 +47,20 @@ class Purchase(NamedTuple):
     @classmethod
     def of(cls, proposal: Proposal) -> Self | None:
         """None for what is free, was never claimed, or provably bought nothing."""
-        bought, charge = proposal.frozen, _charge(proposal)
-        if not (bought and bought.cost and bought.subject and charge):
+        offer = proposal.frozen and cls.offered_by(proposal.frozen)
+        if not (offer and (charge := charge_for(proposal.status, proposal.reason))):
             return None
         at = next(link.at for link in proposal.links if link.step in (Step.CLAIM, Step.RESTORE))
-        cost, buyer = bought.cost, bought.requester.id
+        return offer._replace(at=at, charge=charge)
+
+    @classmethod
+    def offered_by(cls, call: Snapshot) -> Self | None:
+        """With no time and no charge yet. None for what is free."""
+        if not (call.cost and call.subject):
+            return None
+        price = call.cost.millionths, call.cost.currency
         return cls(
-            proposal.id,
-            bought.subject,
-            bought.action,
-            buyer,
-            cost.millionths,
-            cost.currency,
-            at,
-            bought.repeat_of,
-            charge,
+            call.proposal_id, call.subject, call.action, call.requester.id, *price, "", call.repeat_of, ""
         )
 
     @property
@@ -68,8 +68,8 @@ class Purchase(NamedTuple):
         return Money.of(self.millionths, self.currency)
 
 
-def _charge(proposal: Proposal) -> Charge | None:
-    match proposal.status, proposal.reason:
+def charge_for(status: str | None, reason: str | None) -> Charge | None:
+    match status, reason:
         case (Status.EXECUTING | Status.IN_DOUBT, _):
             return Charge.RESERVED
         # An agent's word that its call failed does not show that nobody billed for it.

@@ -7,6 +7,7 @@ from enum import StrEnum
 from typing import Literal, Protocol
 
 from relaine_bot.evidence.canonical import JsonObject, Record
+from relaine_bot.evidence.links import Actor
 
 
 class Reader(Record):
@@ -15,6 +16,10 @@ class Reader(Record):
     kind: Literal["quick", "model", "form", "agent"]
     name: str | None = None
     digest: str | None = None
+
+    @property
+    def actor(self) -> Actor:
+        return Actor(kind=self.kind, id=self.name or self.kind, digest=self.digest)
 
 
 class Setback(StrEnum):

@@ -9,6 +9,8 @@ _SENTENCES = {
     "target_changed": "The task changed while this was waiting.",
     "subject_bought": "Its subject was bought while this was waiting.",
     "action_changed": "The action's definition changed while this was waiting.",
+    "rules_changed": "The rules changed while this was waiting, and no longer let it run.",
+    "price_unknown": "It was edited, and only the agent could say what it now costs.",
     "over_budget": "It would have gone over the budget.",
     "rule": "A rule forbids it.",
     "no_rule": "No rule lets anyone approve this action.",

@@ -3,7 +3,7 @@
 from enum import StrEnum
 
 from relaine_bot.domain.proposal import Proposal
-from relaine_bot.errors import RelaineError
+from relaine_bot.errors import InvalidInput, RelaineError
 
 
 class Refusal(StrEnum):
@@ -33,12 +33,20 @@ class Refusal(StrEnum):
     KEY_REUSED = "key_reused"
     ACTION_FORBIDDEN = "action_forbidden"
     INVALID = "invalid"
+    INVALID_RULES = "invalid_rules"
     QUARANTINED = "quarantined"
     GUEST = "guest"
     BOT = "bot"
     OUTSIDER = "outsider"
     DEACTIVATED = "deactivated"
     ELIGIBILITY_UNKNOWN = "eligibility_unknown"
+
+
+class UnknownProposal(InvalidInput):
+    """Worded alike for a proposal that does not exist and one that the person may not see."""
+
+    def __init__(self, proposal_id: str) -> None:
+        super().__init__(f"There is no proposal {proposal_id} that you can see.")
 
 
 class Refused(RelaineError):

@@ -81,9 +81,9 @@ def may_follow(before: Status | None, step: Step, after: str) -> bool:
     return after in _ALLOWED.get(before, {}).get(step, ())
 
 
-def after_restore(before: Status, *, is_task: bool) -> Status:
+def after_restore(before: Status, *, is_built_in: bool) -> Status:
     if before is Status.APPROVED:
-        # A task is written to the very database that was restored, so there is nothing to find out.
-        return Status.EXPIRED if is_task else Status.IN_DOUBT
+        # Its effect would be in the very database that was restored, so there is nothing to find out.
+        return Status.EXPIRED if is_built_in else Status.IN_DOUBT
     [after] = _TRANSITIONS[before][Step.RESTORE]
     return after

@@ -48,7 +48,8 @@ class Label(StrEnum):
     CALL = "relaine/call/v1"
     AGENT = "relaine/agent/v1"
     TOKEN = "relaine/token/v1"
-    CONFIG = "relaine/config/v1"
+    RULEBOOK = "relaine/rulebook/v1"
+    SUMMARY = "relaine/summary/v1"
 
     def wrap(self, data: bytes) -> bytes:
         return self.encode() + b"\n" + data

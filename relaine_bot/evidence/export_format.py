@@ -22,11 +22,17 @@ from relaine_bot.evidence.log import Event, Head
 
 Line = TypeVar("Line", bound=Record)
 
-FORMAT = "relaine/evidence/v1"
+Format = Literal["relaine/evidence/v1", "relaine/evidence/v2"]
+
+V1: Format = "relaine/evidence/v1"
+# As v1, with the rulebooks that its decisions name.
+V2: Format = "relaine/evidence/v2"
 LINE_MAX_BYTES = 16 * 2**20
 
 _EVENT = TypeAdapter(Event)
 _AFTER_EVENT = re.compile(rb'([^"]*)"(,"more":true)?(,"link":|\}\Z)')
+_NAMED_RULEBOOK = re.compile(rb'"rulebook":"([0-9a-f]{64})"')
+_WITH_RULEBOOK = b'{"rulebook":'
 _REWRITTEN = "it is not as Relaine wrote it. A file that was reformatted no longer verifies"
 
 
@@ -48,7 +54,7 @@ class Scope(Record):
 
 
 class Header(Record):
-    format: Literal["relaine/evidence/v1"] = "relaine/evidence/v1"
+    format: Format = V2
     scope: Scope
     trust: Trust
 
@@ -59,6 +65,14 @@ class Entry(NamedTuple):
     sealed: Sealed | None = None
     # The proposal has ended, yet has later entries. It lets a reader forget all others, and proves nothing.
     more: bool = False
+    # What the rulebook that it names meant, unless an earlier entry has given that.
+    rulebook: bytes | None = None
+
+    @property
+    def rulebook_hash(self) -> str | None:
+        if self.sealed and (named := _NAMED_RULEBOOK.search(self.sealed.body)):
+            return named[1].decode()
+        return self.event.setting_hash if self.event.kind == "config" else None
 
 
 class Selection:
@@ -92,7 +106,8 @@ def record_line(record: Header | Ending) -> bytes:
 
 
 def entry_line(entry: Entry) -> bytes:
-    line = b'{"event":%b,"hash":%b' % (entry.event.body(), _quoted(entry.hash))
+    line = _WITH_RULEBOOK + _embedded(entry.rulebook) + b"," if entry.rulebook else b"{"
+    line += b'"event":%b,"hash":%b' % (entry.event.body(), _quoted(entry.hash))
     if entry.more:
         line += b',"more":true'
     if sealed := entry.sealed:
@@ -113,6 +128,8 @@ def read_record(kind: type[Line], line: bytes, number: int) -> Line:
 
 def read_entry(line: bytes, number: int) -> Entry:
     """A quote inside a JSON string is escaped, so the names that it is cut at cannot be part of one."""
+    if line.startswith(_WITH_RULEBOOK):
+        return _read_with_rulebook(line.removeprefix(_WITH_RULEBOOK), number)
     start, _, rest = line.partition(b',"hash":"')
     body = start.removeprefix(b'{"event":')
     if body == start or not (middle := _AFTER_EVENT.match(rest)):
@@ -132,6 +149,17 @@ def read_entry(line: bytes, number: int) -> Entry:
             raise BrokenExport(number, _REWRITTEN)
         sealed = Sealed(link, signature[:-2].decode(errors="replace"), payload)
     return Entry(event, digest, sealed, bool(middle[2]))
+
+
+def _read_with_rulebook(line: bytes, number: int) -> Entry:
+    try:
+        text = line.decode()
+        rulebook = text[: json.JSONDecoder().raw_decode(text)[1]].encode()
+    except (ValueError, RecursionError) as error:
+        raise BrokenExport(number, _REWRITTEN) from error
+    if not line.startswith(b',"event":', len(rulebook)):
+        raise BrokenExport(number, _REWRITTEN)
+    return read_entry(b"{" + line[len(rulebook) + 1 :], number)._replace(rulebook=rulebook)
 
 
 def reformatting_in(entry: Entry, number: int) -> BrokenExport | None:

@@ -77,13 +77,19 @@ class BrokenLog(CustodyFault):
         super().__init__(f"Custody fault in the audit log at event {position}: {cause}.")
 
 
-class BrokenTask(CustodyFault):
-    """A task's row is not what its latest receipt says. `cause` is set where that receipt does not verify."""
+class BrokenRow(CustodyFault):
+    """A row that an action keeps is not what its receipt says. `place` says which, for a program."""
 
-    def __init__(self, task_id: int, cause: BrokenLink | None = None) -> None:
-        self.task_id = task_id
-        self.cause = cause
-        super().__init__(f"Custody fault in task #{task_id}: it is not what its latest signed receipt says.")
+    def __init__(self, name: str, place: dict[str, int]) -> None:
+        self.place = place
+        super().__init__(f"Custody fault in {name}: it is not what its latest signed receipt says.")
+
+
+class BrokenRulebook(CustodyFault):
+    def __init__(self, position: int) -> None:
+        super().__init__(
+            f"Custody fault at event {position}: the rulebook that it names is missing or altered."
+        )
 
 
 class BrokenAgent(CustodyFault):

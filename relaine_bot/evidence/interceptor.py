@@ -1,30 +1,15 @@
 """The one place where a link is signed. An interceptor holds one role's key and no other."""
 
-from dataclasses import dataclass, field
-
-from relaine_bot.evidence.canonical import JsonObject, Label, Record, canonical
+from relaine_bot.evidence.canonical import Label, canonical
 from relaine_bot.evidence.keys import Signer
-from relaine_bot.evidence.links import Actor, Envelope, HandOff, Link, Sealed, Step
-
-
-@dataclass(frozen=True)
-class Move:
-    """What a step's own code returns: who did what, the state that results, and the new payload."""
-
-    step: Step
-    actor: Actor
-    status: str
-    payload: Record
-    statement: JsonObject = field(default_factory=dict)
+from relaine_bot.evidence.links import Envelope, HandOff, Link, Move, Sealed
 
 
 class Interceptor:
     def __init__(self, signer: Signer) -> None:
         self._signer = signer
 
-    def hand_on(
-        self, verified: Envelope, move: Move, *, at: str, log_position: int
-    ) -> tuple[HandOff, Sealed]:
+    def hand_on(self, verified: Envelope, move: Move, *, at: str, log_position: int) -> HandOff:
         """Sign `move` as the link that follows `verified`."""
         if move.step.role is not self._signer.role:
             raise RuntimeError(f"The {self._signer.role} key may not sign a {move.step} link.")
@@ -44,7 +29,6 @@ class Interceptor:
             key_id=self._signer.key_id,
         )
         body = canonical(link.to_json())
-        return (
-            HandOff(link, Label.LINK.digest(body), payload),
-            Sealed(body, self._signer.sign(Label.LINK, body), payload),
+        return HandOff(
+            link, Label.LINK.digest(body), Sealed(body, self._signer.sign(Label.LINK, body), payload)
         )

@@ -16,6 +16,7 @@ from relaine_bot.evidence.log import Head, Tip
 
 TRUST_FILE = "trusted.json"
 HEAD_FILE = "head.json"
+SUMMARY_FILE = "summary"
 # While a rotation is under way, this holds the whole of the folder as it will be.
 NEXT_FOLDER = "next"
 
@@ -27,6 +28,7 @@ _HEAD_FILE_SIZE = 512
 class Keyring:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
+        self.summary_file = folder / SUMMARY_FILE
         if (folder / NEXT_FOLDER).exists():
             raise SettingsError(
                 "A rotation of the keys was interrupted. To finish it, run: relaine keys rotate"

@@ -3,7 +3,7 @@
 Links hold ids, hashes and fixed wording. People's words live only in payloads.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Literal
 
@@ -70,6 +70,7 @@ class Actor(Record):
 
 
 RELAINE = Actor(kind="system", id="relaine")
+OPERATOR = Actor(kind="system", id="operator")
 
 
 class Link(Record):
@@ -90,6 +91,17 @@ class Link(Record):
 
 
 @dataclass(frozen=True)
+class Move:
+    """What a step's own code returns: who did what, the state that results, and the new payload."""
+
+    step: Step
+    actor: Actor
+    status: str
+    payload: Record
+    statement: JsonObject = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
 class Sealed:
     """A hand-off as stored or sent: bytes that nobody has checked yet."""
 
@@ -104,11 +116,15 @@ class Sealed:
 
 @dataclass(frozen=True)
 class HandOff:
-    """A link and its payload, either verified or just signed."""
+    """A link, either verified or just signed, with the very bytes that it was read from."""
 
     link: Link
     hash: str
-    payload: bytes
+    sealed: Sealed
+
+    @property
+    def payload(self) -> bytes:
+        return self.sealed.payload or b""
 
 
 @dataclass(frozen=True)

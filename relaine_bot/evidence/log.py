@@ -4,7 +4,6 @@ The start of a valid chain is itself valid. So a reader must also know how far t
 from its own memory, or from a head kept outside the database.
 """
 
-from collections.abc import Collection, Iterable
 from json.encoder import encode_basestring
 from typing import NamedTuple, Self
 
@@ -35,7 +34,7 @@ class Event(NamedTuple):
     setting_hash: str | None = None
 
     def body(self) -> bytes:
-        """Events are flat, so their RFC 8785 bytes are quick to write. Every start hashes them all."""
+        """Events are flat, so their RFC 8785 bytes are quick to write. A check of the log hashes them all."""
         fields = [
             name + (encode_basestring(value) if isinstance(value, str) else _not_text(value))
             for name, index in _SORTED_FIELDS
@@ -99,34 +98,3 @@ def check_next(tip: Tip, event: Event, stored_hash: str) -> None:
         raise BrokenLog(expected, "it is missing")
     if event.previous != tip.hash or event.digest() != stored_hash:
         raise BrokenLog(expected, "it was changed after it was written")
-
-
-class Follower:
-    """Follows the chain event by event, remembering each open proposal's latest link and each setting."""
-
-    def __init__(self, installation: str, open_statuses: Collection[str]) -> None:
-        self.tip = Tip(0, installation)
-        self.latest_links: dict[str, str] = {}
-        self.settings: dict[str, str | None] = {}
-        self._open_statuses = open_statuses
-
-    def follow(self, stored: Iterable[tuple[Event, str]], *, kept: Tip | None = None) -> None:
-        """Take in stored events with their stored hashes. They must pass through `kept`, if they reach it."""
-        for event, stored_hash in stored:
-            check_next(self.tip, event, stored_hash)
-            if kept and kept.position == event.position and kept.hash != stored_hash:
-                raise BrokenLog(kept.position, "it is not the one named by the head kept beside the keys")
-            self.accept(event, stored_hash)
-
-    def accept(self, event: Event, event_hash: str) -> None:
-        self.tip = Tip(event.position, event_hash)
-        if event.setting:
-            self.settings[event.setting] = event.setting_hash
-        if event.proposal_id and event.link_hash:
-            if self.link_if_open(event):
-                self.latest_links[event.proposal_id] = event.link_hash
-            else:
-                self.latest_links.pop(event.proposal_id, None)
-
-    def link_if_open(self, event: Event) -> str | None:
-        return event.link_hash if event.status in self._open_statuses else None

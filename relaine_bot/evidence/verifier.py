@@ -14,11 +14,10 @@ from relaine_bot.evidence.keys import Trust
 from relaine_bot.evidence.links import Envelope, HandOff, Link, Sealed
 
 
-def verify_chain(proposal_id: str, chain: Iterable[Sealed], trust: Trust) -> Envelope:
-    envelope = Envelope(proposal_id)
+def verify_chain(chain: Iterable[Sealed], trust: Trust, *, after: Envelope) -> Envelope:
     for sealed in chain:
-        envelope = envelope.plus(verify_next(sealed, trust, after=envelope))
-    return envelope
+        after = after.plus(verify_next(sealed, trust, after=after))
+    return after
 
 
 def verify_next(sealed: Sealed, trust: Trust, *, after: Envelope, signed_by: str | None = None) -> HandOff:
@@ -56,4 +55,4 @@ def verify_seal(sealed: Sealed, trust: Trust, *, after: Envelope, signed_by: str
     # 4. The payload is the one that it handed on.
     if sealed.payload is None or link.step.hash_payload(sealed.payload) != link.output_hash:
         raise BrokenLink(after, Defect.PAYLOAD_CHANGED, link.step)
-    return HandOff(link, sealed.hash, sealed.payload)
+    return HandOff(link, sealed.hash, sealed)

@@ -1,1 +1,1 @@
-"""The use cases. The gate knows no Slack: it leaves a row in the outbox with each change."""
+"""The use cases. Each asks the directory what it must, and then hands the ledger a few pure steps."""

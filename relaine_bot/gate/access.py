@@ -1,22 +1,27 @@
-"""Who may act, and who may see what. All of it asks the directory, so none of it runs in a transaction."""
+"""Fetches the facts from which `policy/` says who may see and who may decide.
+
+All of it may ask the directory, so none of it runs in a transaction.
+"""
 
 import asyncio
 from collections.abc import Iterable
 
-from relaine_bot.domain.people import Directory, Person, Scope, Standing
+from relaine_bot.domain.people import Audience, Directory, Person, Scope, Standing, is_group, people_in
+from relaine_bot.domain.proposal import Proposal
 from relaine_bot.domain.refusals import Refusal, Refused
 from relaine_bot.domain.spelling import EVERYONE
-from relaine_bot.domain.tasks import Task
+from relaine_bot.domain.states import Status
 from relaine_bot.evidence.links import Actor
-from relaine_bot.policy import Config
+from relaine_bot.ledger import Ledger
+from relaine_bot.policy.deciding import Deciders
+from relaine_bot.policy.visibility import audience_of, may_see
 
 
 class Access:
-    def __init__(self, directory: Directory, config: Config) -> None:
+    def __init__(self, directory: Directory, ledger: Ledger) -> None:
         self.directory = directory
-        self._workspace = config.workspace
-        self._groups = [name for name in config.people if is_group(name)]
-        self._approvals_channel: str | None = None
+        self._ledger = ledger
+        self._channel_ids: dict[str, str] = {}
 
     async def member(self, actor: Actor) -> Person:
         """Raises `Refused` for anyone but a full member."""
@@ -25,68 +30,88 @@ class Access:
             raise Refused(Refusal(person.standing))
         return person
 
-    async def expand(self, names: Iterable[str]) -> set[str]:
-        """The people behind these ids and groups. A group that does not exist has nobody in it."""
-        people = set()
-        for name in names:
-            if not is_group(name):
-                people.add(name)
-            elif group := (await self.directory.groups()).get(name):
-                people |= group.members
-        return people - {EVERYONE}
-
-    async def is_among(self, user: str, names: Iterable[str]) -> bool:
-        names = tuple(names)
-        return user in names or EVERYONE in names or user in await self.expand(names)
-
-    async def is_auditor(self, user: str) -> bool:
-        return await self.is_among(user, self._workspace.auditors)
-
-    async def names_of(self, user: str) -> frozenset[str]:
-        """Their id, and those of their groups that the operator's file names."""
-        return frozenset([user, *[name for name in self._groups if await self.is_among(user, [name])]])
+    async def names_of(self, user: str, among: Iterable[str] | None = None) -> frozenset[str]:
+        """Their id, and those of these groups that they are in. By default, of all in the rulebook."""
+        groups = filter(is_group, self._ledger.rulebook.config.people if among is None else among)
+        return frozenset(
+            [user, *[name for name in groups if user in await people_in([name], self.directory)]]
+        )
 
     async def scope(self, user: str) -> Scope | None:
         """None for an auditor, who sees everything."""
-        person, is_auditor, names, joined, public = await asyncio.gather(
+        person, names, joined, public = await asyncio.gather(
             self.directory.person(user),
-            self.is_auditor(user),
             self.names_of(user),
             self.directory.channels_of(user),
             self.directory.public_channels(),
         )
+        is_auditor = not names.isdisjoint(self._ledger.rulebook.config.workspace.auditors)
         if is_auditor and person.standing in (Standing.MEMBER, Standing.GUEST):
             return None
         return (
             Scope(user, joined | public, names) if person.standing is Standing.MEMBER else Scope(user, joined)
         )
 
-    async def can_see(
-        self, user: str, channel: str, people: Iterable[str | None], *, acting_in: str | None
-    ) -> bool:
-        """Slack has just shown that the person can read `acting_in`, which saves asking."""
-        if channel == acting_in or user in people:
-            return True
-        scope = await self.scope(user)
-        return scope is None or channel in scope.channels
+    async def audience(self, proposal: Proposal) -> Audience:
+        """An open proposal is for today's approvers, and an ended one for those whom it had at its end."""
+        if not proposal.was_shown:
+            return audience_of(proposal)
+        if proposal.is_open:
+            return audience_of(proposal, self.deciders(proposal).names)
+        async with self._ledger.read() as tables:
+            return audience_of(proposal, await tables.proposals.approvers(proposal.id))
 
-    async def can_see_task(self, user: str, task: Task, *, acting_in: str | None = None) -> bool:
-        return await self.can_see(user, task.channel, (task.requester, task.assignee), acting_in=acting_in)
+    async def sees(
+        self, user: str, seen: Proposal | Audience, *, acting_in: str | None = None, is_member: bool = False
+    ) -> bool:
+        """Tries first what is known already, since each question to Slack uses up its rate.
+
+        `acting_in` is a channel that Slack has just shown the person to read.
+        """
+        known = Scope(user, frozenset([acting_in] if acting_in else []))
+        if may_see(known, seen if isinstance(seen, Audience) else audience_of(seen)):
+            return True
+        audience = seen if isinstance(seen, Audience) else await self.audience(seen)
+        if is_member and audience.approvers - {EVERYONE}:
+            as_approver = Scope(user, frozenset(), await self.names_of(user))
+            if may_see(as_approver, audience):
+                return True
+        return may_see(await self.scope(user), audience)
+
+    async def member_sees_all(
+        self, user: str, proposals: list[Proposal], acting_in: str | None = None
+    ) -> bool:
+        """Being an approver of one call in a batch shows nobody the others."""
+        for proposal in proposals:
+            if not await self.sees(user, proposal, acting_in=acting_in, is_member=True):
+                return False
+        return True
+
+    def deciders(self, proposal: Proposal) -> Deciders:
+        return Deciders.of(proposal, self._ledger.rulebook, self._ledger.clock())
+
+    async def groups_deciding(self, user: str, proposal: Proposal) -> frozenset[str]:
+        """Slack is not asked where the rule names this person, or everyone."""
+        names = self.deciders(proposal).names
+        return await self.names_of(user, () if user in names or EVERYONE in names else names)
+
+    async def refusal(self, user: str, proposal: Proposal) -> Refusal | None:
+        """Why this member, who can see the proposal, may not decide it."""
+        return self.deciders(proposal).refusal(user, await self.groups_deciding(user, proposal))
+
+    async def waits_for(self, user: str, proposal: Proposal) -> bool:
+        has_voted = proposal.status is Status.PENDING and any(
+            vote.actor.id == user for vote in proposal.votes
+        )
+        return proposal.waits_for_a_person and not has_voted and not await self.refusal(user, proposal)
 
     async def open_channel(self, channel: str) -> str:
         """Empty where a card can no longer be posted there, so that it goes by direct message."""
         return await self.directory.channel_id(channel) or ""
 
-    async def shut_out(self, people: set[str], channel: str) -> set[str]:
-        """Those who are not in the channel. Even where they could read it, a mention would not reach them."""
-        return people - await self.directory.members_of(channel) if people and channel else people
-
     async def approvals_channel(self) -> str:
         """Empty where none is set or Relaine is not in it. Kept once found, to spare agents a wait."""
-        if self._approvals_channel is None and (name := self._workspace.approvals_channel):
-            self._approvals_channel = await self.directory.channel_id(name)
-        return self._approvals_channel or ""
-
-
-def is_group(name: str) -> bool:
-    return name.startswith(("@", "S"))
+        name = self._ledger.rulebook.config.workspace.approvals_channel
+        if name and not self._channel_ids.get(name):
+            self._channel_ids[name] = await self.open_channel(name)
+        return self._channel_ids[name] if name else ""

@@ -5,21 +5,18 @@ import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
+from datetime import datetime
 
 from relaine_bot.domain.ids import Reference
 from relaine_bot.domain.people import DirectoryUnavailable
 from relaine_bot.domain.proposal import Proposal
-from relaine_bot.domain.refusals import Refusal, Refused
+from relaine_bot.domain.refusals import Refusal, Refused, UnknownProposal
 from relaine_bot.domain.states import Status
 from relaine_bot.evidence.faults import BrokenLink, BrokenLog
 from relaine_bot.evidence.links import Actor
 from relaine_bot.gate.access import Access
-from relaine_bot.gate.eligibility import Eligibility
-from relaine_bot.gate.evidence import UnknownProposal
-from relaine_bot.gate.records import Bundle, Records
+from relaine_bot.ledger import AnyStep, Bundle, EventKind, Ledger, Transaction
 from relaine_bot.store.outbox import Parcel, Place, Topic
-from relaine_bot.store.transaction import EventKind, Transaction
-from relaine_bot.store.writing import Store
 
 # Slack wants a click acknowledged within three seconds, and it is decided or refused before that.
 ELIGIBILITY_SECONDS = 2.0
@@ -51,11 +48,9 @@ class Click:
 
 
 class Clicks:
-    def __init__(self, store: Store, records: Records, access: Access, eligibility: Eligibility) -> None:
-        self._store = store
-        self._records = records
+    def __init__(self, ledger: Ledger, access: Access) -> None:
+        self._ledger = ledger
         self._access = access
-        self._eligibility = eligibility
 
     @asynccontextmanager
     async def recorded(self, click: Click) -> AsyncIterator[None]:
@@ -71,7 +66,7 @@ class Clicks:
                 raise Refused(Refusal.HALTED, str(fault)) from fault
         except Refused as refused:
             reason = refused.reason
-            await self._store.write(lambda tx: _record_refusal(tx, click, reason))
+            await self._ledger.write(lambda tx: _record_refusal(tx, click, reason))
             raise
 
     @asynccontextmanager
@@ -79,7 +74,7 @@ class Clicks:
         """Yields the proposal as a full member saw it."""
         async with self.recorded(click):
             reference = _named(click)
-            proposal = await self._records.get(reference.id)
+            proposal = await self._ledger.get(reference.id)
             await self._admit(click, [proposal])
             if reference.fingerprint != proposal.fingerprint:
                 raise Refused(Refusal.WRONG_FINGERPRINT)
@@ -88,22 +83,43 @@ class Clicks:
     @asynccontextmanager
     async def admitted_to_batch(self, click: Click) -> AsyncIterator[Bundle]:
         async with self.recorded(click):
-            bundle = await self._records.batch(_named(click).id)
+            bundle = await self._ledger.batch(_named(click).id)
             await self._admit(click, bundle.members)
             if click.reference != bundle.reference:
                 raise Refused(Refusal.WRONG_FINGERPRINT)
             yield bundle
 
+    async def require_decider(self, click: Click, proposal: Proposal) -> None:
+        async with click.in_time():
+            if refusal := await self._access.refusal(click.actor.id, proposal):
+                raise Refused(refusal)
+
+    async def apply(self, click: Click, *steps: AnyStep) -> Proposal:
+        """To the proposal that an admitted click names."""
+
+        async def record(tx: Transaction) -> Proposal:
+            await adopt_card(tx, click)
+            return await self._ledger.apply(_named(click).id, *steps, within=tx)
+
+        return await self._ledger.write(record)
+
     async def _admit(self, click: Click, on_the_card: list[Proposal]) -> None:
         async with click.in_time():
             await self._access.member(click.actor)
-            if not await self._eligibility.can_see_all(click.actor.id, on_the_card, acting_in=click.channel):
+            if not await self._access.member_sees_all(click.actor.id, on_the_card, click.channel):
                 raise Refused(Refusal.UNKNOWN_PROPOSAL)
 
 
-def require_pending(proposal: Proposal, tx: Transaction | None = None) -> None:
-    if proposal.status is not Status.PENDING or (tx and proposal.has_expired(tx.now)):
+def require_pending(proposal: Proposal, now: datetime | None = None) -> None:
+    if proposal.status is not Status.PENDING or (now and proposal.has_expired(now)):
         raise Refused(Refusal.NOT_PENDING, proposal=proposal)
+
+
+async def record_refusal(
+    ledger: Ledger, actor: Actor, reason: Refusal, proposal_id: str | None = None
+) -> None:
+    click = Click(actor, Reference(proposal_id, "") if proposal_id else None)
+    await ledger.write(lambda tx: _record_refusal(tx, click, reason))
 
 
 async def adopt_card(tx: Transaction, click: Click) -> None:
@@ -124,6 +140,6 @@ async def _record_refusal(tx: Transaction, click: Click, reason: Refusal) -> Non
     await tx.record(EventKind.REFUSAL, click.actor, reason=reason, proposal_id=row.id if row else None)
     if row and click.card and (click.card.channel == row.channel or reason in _OF_AN_OUTDATED_CARD):
         await adopt_card(tx, click)
-    if row and reason is Refusal.NOT_PENDING:
+    if row and reason is Refusal.NOT_PENDING and click.actor.kind == "person":
         # The click may have come from a card that Slack would not update at the time.
         await tx.send(Parcel(name, Topic.CARD))

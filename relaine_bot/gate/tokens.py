@@ -6,16 +6,15 @@ from collections.abc import Sequence
 from relaine_bot.domain.agents import Agent
 from relaine_bot.errors import InvalidInput
 from relaine_bot.evidence.canonical import Label
-from relaine_bot.gate.configuration import OPERATOR
-from relaine_bot.store.transaction import EventKind, Transaction
-from relaine_bot.store.writing import Store
+from relaine_bot.evidence.links import OPERATOR
+from relaine_bot.ledger import EventKind, Transaction, Writer
 
 _PREFIX = "rln_"
 
 
 class Tokens:
-    def __init__(self, store: Store) -> None:
-        self._store = store
+    def __init__(self, writer: Writer) -> None:
+        self._writer = writer
 
     async def add(self, name: str, actions: Sequence[str] = (), owner: str | None = None) -> str:
         """Returns the token, which cannot be shown again. A revoked name may be added anew."""
@@ -35,7 +34,7 @@ class Tokens:
             )
             await _save(tx, agent, "added")
 
-        await self._store.write(add)
+        await self._writer.write(add)
         return token
 
     async def revoke(self, name: str) -> None:
@@ -46,15 +45,15 @@ class Tokens:
             if not agent.revoked_at:
                 await _save(tx, agent.model_copy(update={"revoked_at": tx.at}), "revoked")
 
-        await self._store.write(revoke)
+        await self._writer.write(revoke)
 
     async def holder(self, token: str) -> Agent | None:
-        async with self._store.read() as tables:
+        async with self._writer.read() as tables:
             agent = await tables.agents.holding(_hashed(token))
         return await self._in_good_standing(agent)
 
     async def named(self, name: str) -> Agent | None:
-        async with self._store.read() as tables:
+        async with self._writer.read() as tables:
             agent = await tables.agents.named(name)
         return await self._in_good_standing(agent)
 
@@ -62,17 +61,12 @@ class Tokens:
         """A row that the log does not vouch for was written around Relaine."""
         if agent is None or agent.revoked_at:
             return None
-        if self._store.setting_hash(setting_of(agent)) != agent.hash:
+        if self._writer.settings.get(str(agent.actor)) != agent.hash:
             # Another process may have added it since this one last followed the log.
-            await self._store.check_log()
-        if self._store.log_fault:
-            # What was followed before the fault showed may include a forged token.
-            raise self._store.log_fault
-        return agent if self._store.setting_hash(setting_of(agent)) == agent.hash else None
-
-
-def setting_of(agent: Agent) -> str:
-    return str(agent.actor)
+            await self._writer.check_log()
+        if self._writer.log.fault:
+            raise self._writer.log.fault
+        return agent if self._writer.settings.get(str(agent.actor)) == agent.hash else None
 
 
 def _hashed(token: str) -> str:
@@ -83,4 +77,6 @@ async def _save(tx: Transaction, agent: Agent, reason: str) -> None:
     if tx.log_fault:
         raise tx.log_fault
     await tx.agents.save(agent)
-    await tx.record_setting(EventKind.TOKEN, OPERATOR, setting_of(agent), agent.hash, reason=reason)
+    await tx.record(
+        EventKind.TOKEN, OPERATOR, setting=str(agent.actor), setting_hash=agent.hash, reason=reason
+    )

@@ -6,10 +6,8 @@ from pydantic import ValidationError
 
 from relaine_bot.domain.agents import Agent
 from relaine_bot.domain.proposal import Proposal
-from relaine_bot.domain.purchases import Purchase
-from relaine_bot.domain.tasks import Task
-from relaine_bot.evidence.faults import BrokenAgent, BrokenTask
-from relaine_bot.store.proposals import ProposalRow
+from relaine_bot.evidence.faults import BrokenAgent
+from relaine_bot.ledger.verified import are_derived_from
 from relaine_bot.store.reading import Tables
 
 _AGENT = "agent:"
@@ -17,30 +15,8 @@ _AGENT = "agent:"
 
 async def changed_proposals(tables: Tables, proposals: Sequence[Proposal]) -> list[Proposal]:
     stored = await tables.archive.derived([proposal.id for proposal in proposals])
-    return [
-        proposal
-        for proposal in proposals
-        if stored.rows.get(proposal.id) != ProposalRow.of(proposal)
-        or stored.receipts.get(proposal.id) != proposal.receipt_hash
-        or stored.purchases.get(proposal.id) != Purchase.of(proposal)
-        or stored.people[proposal.id] != proposal.people
-    ]
-
-
-async def task_faults(tables: Tables, proposals: Sequence[Proposal]) -> list[BrokenTask]:
-    written = {
-        proposal.latest_move.log_position: Task.model_validate(proposal.result.output["task"])
-        for proposal in proposals
-        if proposal.result and proposal.snapshot.runner == "task"
-    }
-    rows = await tables.archive.tasks_last_written_at(list(written))
-    return [
-        BrokenTask(written[position].id) for position, row in rows.items() if row != vars(written[position])
-    ]
-
-
-async def stray_task_faults(tables: Tables) -> list[BrokenTask]:
-    return [BrokenTask(task_id) for task_id in await tables.archive.stray_tasks()]
+    pairs = zip(proposals, stored, strict=True)
+    return [item for item, rows in pairs if not are_derived_from(item, rows, is_upgraded=tables.is_upgraded)]
 
 
 async def agent_faults(tables: Tables, settings: Mapping[str, str | None]) -> list[BrokenAgent]:

@@ -15,12 +15,12 @@ from typing import IO
 
 from relaine_bot.evidence.canonical import Label
 from relaine_bot.evidence.export_format import (
-    FORMAT,
     LINE_MAX_BYTES,
+    V1,
+    V2,
     Ending,
     Entry,
     Header,
-    Scope,
     Selection,
     read_entry,
     read_record,
@@ -45,10 +45,10 @@ _Page = list[tuple[int, Entry | Ending | BrokenExport]]
 class ExportCheck:
     """Fed an export's entries and then its ending, whether they come from a file or from the database."""
 
-    def __init__(self, scope: Scope, trust: Trust, checkpoints: Sequence[Head] = ()) -> None:
+    def __init__(self, header: Header, trust: Trust, checkpoints: Sequence[Head] = ()) -> None:
         self.verdict = Verdict()
-        self.replay = Replay(trust)
-        self._scope = scope
+        self.replay = Replay(trust, has_rulebooks=header.format != V1)
+        self._scope = header.scope
         self._trust = trust
         self._has_witness = bool(checkpoints)
         self._walk = LogWalk(trust, checkpoints)
@@ -67,7 +67,7 @@ class ExportCheck:
         for story in rest:
             self.verdict.count(story)
         unmet = self._walk.end(head, is_whole=self._scope.is_whole)
-        self.verdict.close(self._walk)
+        self.verdict.close(self._walk, self.replay)
         if (ending.seal or not self._scope.is_whole) and not self._is_sealed(ending):
             cause = "its seal does not cover these events, so some were changed, added or left out"
             self.verdict.faults.append(BrokenExport(line, cause))
@@ -75,7 +75,7 @@ class ExportCheck:
         return rest
 
     def give_up(self, fault: BrokenExport) -> None:
-        self.verdict.close(self._walk)
+        self.verdict.close(self._walk, self.replay)
         self.verdict.faults.append(fault)
         self.verdict.unchecked.append(f"Line {fault.line:,} and all that follows it.")
 
@@ -115,7 +115,7 @@ def check_export(
         trust = _vouched_for(header.trust, trusted) if trusted else header.trust
     except BrokenExport as fault:
         return Verdict(faults=[fault], unchecked=["Everything else in the file."])
-    check = ExportCheck(header.scope, trust, checkpoints)
+    check = ExportCheck(header, trust, checkpoints)
     try:
         _check_pages(_pages(lines), check, trust, workers)
     except BrokenExport as fault:
@@ -184,10 +184,10 @@ def _lines(file: IO[bytes], bytes_read: Callable[[int], None]) -> _Lines:
 
 def _header(lines: _Lines) -> Header:
     number, line = next(lines, (1, b""))
-    if not line.startswith(b'{"format"') or FORMAT.encode() not in line:
+    if not line.startswith(b'{"format"') or not (V1.encode() in line or V2.encode() in line):
         raise BrokenExport(
             number,
-            f"it is not the header of a {FORMAT} export. Only the JSON Lines form can be checked, "
+            f"it is not the header of a {V2} or v1 export. Only the JSON Lines form can be checked, "
             "in UTF-8 and as Relaine wrote it",
         )
     return read_record(Header, line, number)

@@ -10,15 +10,21 @@ from dataclasses import dataclass
 from io import BytesIO
 from typing import IO, Literal
 
+from relaine_bot.domain.refusals import UnknownProposal
 from relaine_bot.errors import InvalidInput
-from relaine_bot.evidence.export_format import Ending, Entry, Header, Scope, Selection
+from relaine_bot.evidence.export_format import V1, V2, Ending, Entry, Header, Scope, Selection
 from relaine_bot.evidence.faults import BrokenLog, CustodyFault
 from relaine_bot.evidence.keyring import Keyring
 from relaine_bot.evidence.keys import Role
 from relaine_bot.evidence.log import Event, Head
 from relaine_bot.evidence.walk import LogWalk
-from relaine_bot.gate.evidence import UnknownProposal
-from relaine_bot.operations.log_reading import Progress, last_position, no_progress, walk_pages
+from relaine_bot.operations.log_reading import (
+    Progress,
+    last_position,
+    no_progress,
+    walk_pages,
+    with_rulebooks,
+)
 from relaine_bot.operations.reports.lines import JsonLines
 from relaine_bot.operations.reports.names import NameLookup, Names, nobody
 from relaine_bot.operations.reports.page import Page
@@ -26,9 +32,9 @@ from relaine_bot.operations.reports.report import Report
 from relaine_bot.operations.reports.table import Table
 from relaine_bot.store.reading import Database, Tables
 
-Format = Literal["jsonl", "html", "csv"]
+Format = Literal["jsonl", "html", "csv", "v1"]
 
-_REPORTS: dict[Format, type[Report]] = {"jsonl": JsonLines, "html": Page, "csv": Table}
+_REPORTS: dict[Format, type[Report]] = {"jsonl": JsonLines, "html": Page, "csv": Table, "v1": JsonLines}
 
 
 @dataclass(frozen=True)
@@ -72,12 +78,18 @@ class Exports:
             async with self._database.read() as tables:
                 scope = await _with_positions(scope, tables)
                 walk, selection, count = LogWalk(trust, kept=kept.tip), Selection(), 0
-                with _REPORTS[form](file, Header(scope=scope, trust=trust), Names(names)) as report:
+                header, given = (
+                    Header(format=V1 if form == "v1" else V2, scope=scope, trust=trust),
+                    set[str](),
+                )
+                with _REPORTS[form](file, header, Names(names)) as report:
                     async for entries in _entries(tables, scope, walk, progress):
                         for entry in entries:
                             selection.add(entry)
                         count += len(entries)
-                        await report.add(entries)
+                        await report.add(
+                            entries if form == "v1" else await with_rulebooks(entries, tables, given)
+                        )
                     stored = await tables.events.head()
                     walk.end(stored)
                     # Where the log was cut short, the kept head makes the file show it.

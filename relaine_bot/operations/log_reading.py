@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterator, Callable
 
+from relaine_bot.evidence.export_format import Entry
 from relaine_bot.evidence.faults import BrokenLog
 from relaine_bot.evidence.log import Event
 from relaine_bot.evidence.walk import LogWalk
@@ -35,3 +36,12 @@ async def walk_pages(
 async def last_position(tables: Tables) -> int:
     tip = await tables.events.tip()
     return tip.position if tip else 0
+
+
+async def with_rulebooks(entries: list[Entry], tables: Tables, given: set[str]) -> list[Entry]:
+    """The first entry to name each rulebook carries it. `given` are those that earlier pages have carried."""
+    for place, entry in enumerate(entries if tables.is_upgraded else ()):
+        if (named := entry.rulebook_hash) and named not in given:
+            given.add(named)
+            entries[place] = entry._replace(rulebook=await tables.rulebooks.get(named))
+    return entries

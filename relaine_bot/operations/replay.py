@@ -4,8 +4,9 @@ from dataclasses import dataclass, field
 
 from relaine_bot.domain.proposal import Proposal
 from relaine_bot.domain.states import OPEN
+from relaine_bot.evidence.canonical import Label
 from relaine_bot.evidence.export_format import Entry
-from relaine_bot.evidence.faults import BrokenLink, CustodyFault, Defect, Quarantined
+from relaine_bot.evidence.faults import BrokenLink, BrokenRulebook, CustodyFault, Defect, Quarantined
 from relaine_bot.evidence.keys import Trust
 from relaine_bot.evidence.links import Envelope, HandOff, Step
 from relaine_bot.evidence.log import Event
@@ -30,7 +31,8 @@ class Verdict:
         if story.fault:
             self.faults.append(story.fault)
 
-    def close(self, walk: LogWalk) -> None:
+    def close(self, walk: LogWalk, replay: "Replay") -> None:
+        self.faults += replay.rulebook_faults
         self.events = walk.events
         self.lost = sum(map(len, walk.lost))
         self.faults[:0] = [walk.fault] if walk.fault else []
@@ -58,7 +60,11 @@ class Story:
 
 
 class Replay:
-    def __init__(self, trust: Trust) -> None:
+    def __init__(self, trust: Trust, *, has_rulebooks: bool = True) -> None:
+        # By hash. None for one that was named and not given.
+        self.rulebooks: dict[str, bytes | None] = {}
+        self.rulebook_faults: list[BrokenRulebook] = []
+        self._has_rulebooks = has_rulebooks
         self._trust = trust
         self._stories: dict[str, Story] = {}
 
@@ -72,6 +78,7 @@ class Replay:
 
     def take(self, entry: Entry, signed_by: str | None = None) -> Story | None:
         """Returns a story once nothing more of it will follow."""
+        self._take_rulebook(entry)
         if not self.concerns(entry):
             return None
         event = entry.event
@@ -94,6 +101,17 @@ class Replay:
             if not story.is_open:
                 story.fault = story.fault or BrokenLink(story.envelope, Defect.MISSING)
         return stories
+
+    def _take_rulebook(self, entry: Entry) -> None:
+        named = entry.rulebook_hash
+        if entry.rulebook is not None:
+            is_sound = self._has_rulebooks and Label.RULEBOOK.digest(entry.rulebook) == named
+        elif self._has_rulebooks and entry.sealed and named and named not in self.rulebooks:
+            is_sound = False
+        else:
+            return
+        self.rulebooks[named or ""] = entry.rulebook if is_sound else None
+        self.rulebook_faults += [] if is_sound else [BrokenRulebook(entry.event.position)]
 
     def _add_link(self, story: Story, entry: Entry, signed_by: str | None) -> None:
         verified = story.envelope

@@ -5,28 +5,30 @@ only moves forward, and a checkpoint from the lost stretch can be told from a fo
 """
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from relaine_bot.domain.proposal import Proposal
 from relaine_bot.domain.states import OPEN, Status, after_restore
 from relaine_bot.evidence.faults import BrokenLog, CustodyFault, Quarantined
-from relaine_bot.evidence.interceptor import Interceptor
-from relaine_bot.evidence.keyring import HEAD_FILE, HeadFile, Keyring
+from relaine_bot.evidence.keyring import HEAD_FILE, SUMMARY_FILE, HeadFile, Keyring
 from relaine_bot.evidence.keys import Role, Trust
-from relaine_bot.evidence.links import Step
+from relaine_bot.evidence.links import OPERATOR, Step
 from relaine_bot.evidence.log import Head, Tip
-from relaine_bot.gate.configuration import OPERATOR
-from relaine_bot.gate.custodian import Custodian
-from relaine_bot.gate.quarantine import Quarantine
+from relaine_bot.ledger import Entries, EventKind, Ledger, Moment, Transaction, ending
+from relaine_bot.ledger.derived import Keeper
+from relaine_bot.ledger.following import FollowedLog
+from relaine_bot.ledger.summary import Summary
+from relaine_bot.ledger.writer import Clock, open_writer
 from relaine_bot.operations.log_reading import Progress
 from relaine_bot.operations.replay import Verdict
 from relaine_bot.operations.verification import StoreCheck
-from relaine_bot.store.ledger import Ledger
+from relaine_bot.policy.rulebook import Rulebook
+from relaine_bot.policy.sections import Config
+from relaine_bot.store.peers import Peers
 from relaine_bot.store.reading import Connect, open_database
-from relaine_bot.store.transaction import EventKind, Transaction
-from relaine_bot.store.writing import Clock, open_store
-
-_EVERY = 2**31 - 1
+from relaine_bot.store.timers import UNDER_OLD_RULES
 
 
 @dataclass(frozen=True)
@@ -40,10 +42,10 @@ class Restored:
 
 
 async def check_backup(
-    connect: Connect, trust: Trust, progress: Progress, kept: Tip | None = None
+    connect: Connect, trust: Trust, keepers: Sequence[Keeper], progress: Progress, kept: Tip | None = None
 ) -> Verdict:
     async with open_database(connect) as database, database.read() as tables:
-        return await StoreCheck(tables, trust, kept=kept).everything(progress)
+        return await StoreCheck(tables, trust, keepers, kept=kept).everything(progress)
 
 
 def unrecorded(verdict: Verdict) -> list[CustodyFault]:
@@ -65,25 +67,27 @@ async def record_restore(
         if tx.log_fault:
             raise tx.log_fault
         tx.tip = Tip(resumed.position, last.hash)
-        await tx.record_setting(EventKind.RESTORATION, OPERATOR, "replaced", reached.hash, reason="restored")
+        await tx.record(
+            EventKind.RESTORATION, OPERATOR, setting="replaced", setting_hash=reached.hash, reason="restored"
+        )
         stopped: Counter[Status] = Counter()
-        waiting = [
-            name for status in sorted(OPEN) for name in await tx.proposals.oldest(status, limit=_EVERY)
-        ]
-        for proposal_id in waiting:
-            case = await custodian.open(tx, proposal_id)
-            frozen = case.proposal.frozen
-            status = after_restore(case.proposal.status, is_task=bool(frozen and frozen.runner == "task"))
+        for proposal_id in [name for status in sorted(OPEN) for name in await tx.proposals.oldest(status)]:
             await tx.timers.clear(proposal_id)
-            await case.end(Step.RESTORE, OPERATOR, status, "restored")
-            stopped[status] += 1
+            stopped[(await ledger.apply(proposal_id, _stop, within=tx)).status] += 1
+        # A restore reads no rules, so the next start says who may settle these doubts.
+        await tx.timers.set(UNDER_OLD_RULES, tx.at)
         return stopped, [agent.name for agent in await tx.agents.all() if not agent.revoked_at]
 
-    async with open_store(connect, Ledger(trust, audit, head_file), clock) as store:
-        quarantine = Quarantine(store, trust, Interceptor(audit))
-        custodian = Custodian(store, trust, Interceptor(keyring.signer(Role.POLICY)), quarantine)
-        stopped, agents = await store.write(record)
+    log, summary = FollowedLog(trust, audit, head_file), Summary(scratch / SUMMARY_FILE, audit)
+    async with open_writer(connect, log, clock, Peers(), summary) as writer:
+        ledger = Ledger(writer, [keyring.signer(Role.POLICY)], Rulebook(Config(), {}, {}))
+        stopped, agents = await writer.write(record)
     return Restored(range(last.position + 1, resumed.position + 1), stopped, agents, head_file.read())
+
+
+def _stop(proposal: Proposal, at: Moment) -> Entries:
+    is_built_in = proposal.frozen is not None and proposal.frozen.is_built_in
+    yield ending(Step.RESTORE, OPERATOR, after_restore(proposal.status, is_built_in=is_built_in), "restored")
 
 
 def furthest(keyring: Keyring, stored: Head | None) -> Tip:

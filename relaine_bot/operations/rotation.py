@@ -11,14 +11,22 @@ from pathlib import Path
 from relaine_bot.errors import SettingsError
 from relaine_bot.evidence.canonical import Label
 from relaine_bot.evidence.disk import sync, write_private
-from relaine_bot.evidence.keyring import NEXT_FOLDER, TRUST_FILE, Keyring, new_seeds, write_keys_folder
+from relaine_bot.evidence.keyring import (
+    NEXT_FOLDER,
+    SUMMARY_FILE,
+    TRUST_FILE,
+    Keyring,
+    new_seeds,
+    write_keys_folder,
+)
 from relaine_bot.evidence.keys import Role, Signer, Succession, Trust
+from relaine_bot.evidence.links import OPERATOR
 from relaine_bot.evidence.log import Head
-from relaine_bot.gate.configuration import OPERATOR
+from relaine_bot.ledger import EventKind, Transaction, Verified
+from relaine_bot.ledger.following import FollowedLog
 from relaine_bot.store.connection import Connection, writing
 from relaine_bot.store.events import Events
-from relaine_bot.store.ledger import Ledger
-from relaine_bot.store.transaction import EventKind, Transaction
+from relaine_bot.store.reading import Tables
 
 
 async def rotate_keys(folder: Path, connection: Connection, now: datetime) -> Trust:
@@ -32,6 +40,8 @@ async def rotate_keys(folder: Path, connection: Connection, now: datetime) -> Tr
     # The list of keys goes first, as the sign that there is no way back.
     for path in sorted(coming.iterdir(), key=lambda path: path.name != TRUST_FILE):
         write_private(folder / path.name, path.read_bytes())
+    # The retired audit key signed it.
+    (folder / SUMMARY_FILE).unlink(missing_ok=True)
     _remove(coming)
     return Keyring(folder).trust
 
@@ -40,23 +50,20 @@ async def _commit(folder: Path, connection: Connection, now: datetime) -> None:
     keyring, seeds = Keyring(folder), new_seeds()
     old = {role: keyring.signer(role) for role in Role}
     new = {role: Signer(role, seed) for role, seed in seeds.items()}
-    ledger, installation = (
-        Ledger(keyring.trust, old[Role.AUDIT], keyring.head_file),
-        keyring.trust.installation,
-    )
+    log, tables = FollowedLog(keyring.trust, old[Role.AUDIT], keyring.head_file), Tables(connection)
+    installation = keyring.trust.installation
     async with writing(connection):
-        tip = await ledger.catch_up(Events(connection))
-        if ledger.fault:
-            raise ledger.fault
+        tip = await log.catch_up(tables)
+        if log.fault:
+            raise log.fault
         position = tip.position + 1
         keys = tuple(signer.public.model_copy(update={"first_position": position}) for signer in new.values())
         succession = Succession(installation=installation, position=position, previous=tip.hash, keys=keys)
         if not (trust := keyring.trust.after(succession.signed_by(old.values()))):
             raise SettingsError(f"{folder / TRUST_FILE} does not list these keys as the current ones.")
-        tx = Transaction(connection, ledger, now, tip, [])
-        await tx.record_setting(
-            EventKind.ROTATION, OPERATOR, "keys", Label.SUCCESSION.digest(succession.body), reason="rotated"
-        )
+        tx = Transaction(tables, Verified(keyring.trust), log, now, tip)
+        digest = Label.SUCCESSION.digest(succession.body)
+        await tx.record(EventKind.ROTATION, OPERATOR, setting="keys", setting_hash=digest, reason="rotated")
         head = Head.sign(tx.tip, installation, new[Role.AUDIT])
         await tx.events.set_head(head)
         write_keys_folder(folder / NEXT_FOLDER, seeds, trust, head)

@@ -10,6 +10,7 @@ from concurrent.futures import Executor
 from itertools import starmap
 
 from relaine_bot.domain.people import Scope
+from relaine_bot.domain.refusals import UnknownProposal
 from relaine_bot.evidence.export_format import Entry
 from relaine_bot.evidence.faults import BrokenLink, Defect, Quarantined
 from relaine_bot.evidence.keyring import HeadFile
@@ -17,28 +18,35 @@ from relaine_bot.evidence.keys import Trust
 from relaine_bot.evidence.links import Envelope
 from relaine_bot.evidence.log import Head, Tip
 from relaine_bot.evidence.walk import LogWalk
-from relaine_bot.gate.evidence import UnknownProposal, read_proposal
-from relaine_bot.gate.records import Records
+from relaine_bot.ledger import Records
+from relaine_bot.ledger.derived import Keeper
+from relaine_bot.ledger.following import read_kept_tip
+from relaine_bot.ledger.verified import Book, Verified
 from relaine_bot.operations.derived_rows import (
     agent_faults,
     changed_proposals,
-    stray_task_faults,
-    task_faults,
 )
-from relaine_bot.operations.log_reading import Progress, last_position, no_progress, walk_pages
+from relaine_bot.operations.log_reading import (
+    Progress,
+    last_position,
+    no_progress,
+    walk_pages,
+    with_rulebooks,
+)
 from relaine_bot.operations.replay import Replay, Story
 from relaine_bot.operations.replay import Verdict as Verdict
 from relaine_bot.operations.signatures import signers
-from relaine_bot.store.ledger import read_kept_tip
-from relaine_bot.store.reading import Database, Tables
+from relaine_bot.store.reading import Tables
 
 _PROPOSALS_PER_READ = 500
 _Page = Iterable[tuple[Entry, str | None]]
 
 
 class Verification:
-    def __init__(self, database: Database, records: Records, trust: Trust, head_file: HeadFile) -> None:
-        self._database = database
+    def __init__(
+        self, records: Records, trust: Trust, head_file: HeadFile, keepers: Sequence[Keeper]
+    ) -> None:
+        self._keepers = keepers
         self._records = records
         self._trust = trust
         self._head_file = head_file
@@ -56,9 +64,11 @@ class Verification:
     ) -> Verdict:
         """Check the whole log, then one proposal or every proposal in the scope."""
         async with self._one_at_a_time:
-            kept = await read_kept_tip(self._head_file)
-            async with self._database.read() as tables:
-                check = StoreCheck(tables, self._trust, kept=kept, checkpoints=checkpoints, scope=scope)
+            kept = read_kept_tip(self._head_file)
+            async with self._records.read() as tables:
+                check = StoreCheck(
+                    tables, self._trust, self._keepers, kept=kept, checkpoints=checkpoints, scope=scope
+                )
                 verdict = await (
                     check.one(proposal_id) if proposal_id else check.everything(progress, workers)
                 )
@@ -75,12 +85,14 @@ class StoreCheck:
         self,
         tables: Tables,
         trust: Trust,
+        keepers: Sequence[Keeper],
         *,
         kept: Tip | None = None,
         checkpoints: Sequence[Head] = (),
         scope: Scope | None = None,
     ) -> None:
-        self._tables = tables
+        self._tables = Book(tables, Verified(trust))
+        self._keepers = keepers
         self._trust = trust
         self._scope = scope
         self._walk = LogWalk(trust, checkpoints, kept)
@@ -91,8 +103,9 @@ class StoreCheck:
     async def everything(self, progress: Progress = no_progress, workers: Executor | None = None) -> Verdict:
         tables, last = self._tables, await last_position(self._tables)
         waiting: _Page = ()
+        given: set[str] = set()
         async for page in walk_pages(tables, self._walk, progress):
-            entries = await tables.archive.entries(page, last=last)
+            entries = await with_rulebooks(await tables.archive.entries(page, last=last), tables, given)
             asked = signers([entry.sealed for entry in entries], self._trust, workers)
             await self._check_page(waiting)
             waiting = zip(entries, asked, strict=False)
@@ -106,10 +119,11 @@ class StoreCheck:
         self._suspects = dict.fromkeys(await tables.archive.stray_proposals(sound_links)) | self._suspects
         faults = [await self._diagnose(name, found) for name, found in self._suspects.items()]
         self._verdict.faults[:0] = filter(None, faults)
-        self._verdict.faults += await stray_task_faults(tables)
+        for keeper in self._keepers:
+            self._verdict.faults += await keeper.strays(tables)
         if self._scope is None:
             self._verdict.faults += await agent_faults(tables, self._walk.settings)
-        self._verdict.close(self._walk)
+        self._verdict.close(self._walk, self._replay)
         return self._verdict
 
     async def one(self, proposal_id: str) -> Verdict:
@@ -120,7 +134,7 @@ class StoreCheck:
         self._walk.end(await self._tables.events.head())
         story = Story(proposal_id)
         try:
-            story.proposal = await read_proposal(self._tables, proposal_id, self._trust)
+            story.proposal = await self._tables.proposal(proposal_id)
         except BrokenLink as fault:
             story.fault = fault
         except UnknownProposal:
@@ -128,7 +142,7 @@ class StoreCheck:
             if not self._walk.fault:
                 raise
         self._verdict.count(story)
-        self._verdict.close(self._walk)
+        self._verdict.close(self._walk, self._replay)
         return self._verdict
 
     async def _check_page(self, page: _Page) -> None:
@@ -146,14 +160,15 @@ class StoreCheck:
         self._suspects |= {story.id: story.fault for story in stories if story.fault}
         for proposal in await changed_proposals(self._tables, sound):
             self._suspects[proposal.id] = BrokenLink(proposal.envelope, Defect.ROW_CHANGED)
-        self._verdict.faults += await task_faults(self._tables, sound)
+        for keeper in self._keepers:
+            self._verdict.faults += await keeper.faults(self._tables, sound)
 
     async def _diagnose(self, proposal_id: str, found: BrokenLink | None) -> BrokenLink | None:
         """Name the fault as the gate would on meeting it. The pass may know of one that it would miss."""
         if not await self._is_visible(proposal_id):
             return None
         try:
-            envelope = (await read_proposal(self._tables, proposal_id, self._trust)).envelope
+            envelope = (await self._tables.proposal(proposal_id)).envelope
         except BrokenLink as fault:
             return fault
         except UnknownProposal:

@@ -1,8 +1,12 @@
 """A rule's `when`, in CEL. The library takes most of a second to load, so only a rule that has one pays."""
 
+import json
 import re
 from collections.abc import Callable
 from functools import cache
+from hashlib import sha256
+
+from cachetools import LRUCache
 
 from relaine_bot.errors import RelaineError
 from relaine_bot.evidence.canonical import JsonObject
@@ -10,6 +14,7 @@ from relaine_bot.evidence.canonical import JsonObject
 _VARIABLES = ("action", "params", "requester", "cost")
 _TYPES = ("bool", "bytes", "double", "int", "list", "map", "null_type", "string", "type", "uint")
 _BOUND_BY_MACRO = re.compile(r"\.\s*(?:all|exists|exists_one|filter|map)\s*\(\s*(\w+)\s*,")
+_ANSWERS: LRUCache[bytes, bool] = LRUCache(10_000)
 
 
 class ConditionFailed(RelaineError):
@@ -22,6 +27,14 @@ def checked_condition(source: str) -> str:
 
 
 def holds(source: str, variables: JsonObject) -> bool:
+    """Answers are remembered, so that a step under the write lock finds the one worked out just before it."""
+    question = sha256(json.dumps([source, variables], sort_keys=True).encode()).digest()
+    if (answer := _ANSWERS.get(question)) is None:
+        answer = _ANSWERS[question] = _worked_out(source, variables)
+    return answer
+
+
+def _worked_out(source: str, variables: JsonObject) -> bool:
     try:
         answer = _compiled(source)(variables)
     except KeyError as error:

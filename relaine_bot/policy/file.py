@@ -3,19 +3,21 @@
 import json
 import re
 import tomllib
+from collections.abc import Collection
 from difflib import get_close_matches
 from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
+from relaine_bot.actions.declaration import ActionConfig
 from relaine_bot.domain.purchases import Budget
 from relaine_bot.domain.text import shorten
 from relaine_bot.errors import SettingsError
 from relaine_bot.policy.rules import Rule
-from relaine_bot.policy.sections import ActionConfig, Config, WorkspaceConfig
+from relaine_bot.policy.sections import Config, WorkspaceConfig
 
-_DEFAULT_PATH = Path("relaine.toml")
+DEFAULT_PATH = Path("relaine.toml")
 _SECTIONS: dict[object, type[BaseModel]] = {
     "workspace": WorkspaceConfig,
     "rules": Rule,
@@ -37,20 +39,35 @@ _LOOK_ALIKES = {"“”„‘’«»": "curly quotes", "\u00a0\u202f": "a non-br
 
 def config_path(named: Path | None) -> Path | None:
     """A file that was named must exist. The default one is optional."""
-    return named or (_DEFAULT_PATH if _DEFAULT_PATH.exists() else None)
+    return named or (DEFAULT_PATH if DEFAULT_PATH.exists() else None)
 
 
-def load_config(named: Path | None) -> Config:
+def read_config(named: Path | None) -> str:
     path = config_path(named)
-    if path is None:
-        return Config()
     try:
-        text = path.read_text("utf-8-sig")
-        return Config.model_validate(tomllib.loads(text))
+        return path.read_text("utf-8-sig") if path else ""
     except OSError as error:
         raise SettingsError(f"{path} cannot be read: {error.strerror}.") from error
     except UnicodeDecodeError as error:
         raise SettingsError(f"{path} is not UTF-8 text. Save it again as UTF-8.") from error
+
+
+def require_whole(text: str, in_force: str, path: Path) -> None:
+    """A file that is cut short can still be valid, and may allow more than the whole of it does."""
+    if in_force.strip() and not text.strip():
+        raise SettingsError(f"{path} is empty or gone. To have no rules, leave a comment in it.")
+    lost = in_force.removeprefix(text)
+    if text and lost != in_force and not text.endswith("\n") and lost.partition("\n")[0].strip():
+        raise SettingsError(
+            f"{path} stops in the middle of a line. If it is whole, end it with a line break."
+        )
+
+
+def parse_config(text: str, path: Path, built_in: Collection[str]) -> Config:
+    try:
+        return Config.model_validate(tomllib.loads(text), context=built_in)
+    except RecursionError:
+        raise SettingsError(f"{path} is nested too deeply.") from None
     except tomllib.TOMLDecodeError as error:
         raise SettingsError(f"{path} is not valid TOML: {error}.{_look_alike(text, str(error))}") from error
     except ValidationError as error:

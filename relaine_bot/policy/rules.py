@@ -1,4 +1,4 @@
-"""Who may decide a proposal. The first rule that matches decides, and whatever is unclear is denied."""
+"""Rules. The first rule that matches decides, and whatever is unclear is denied."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,9 +9,7 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, Field, StrictBool, model_validator
 
 from relaine_bot.domain.money import Money
-from relaine_bot.domain.payloads import Snapshot
-from relaine_bot.domain.spelling import EVERYONE, AnyCase, Duration, Glob, People, glob_matches, spoken
-from relaine_bot.domain.tasks import TASK_ACTION_NAMES
+from relaine_bot.domain.spelling import AnyCase, Duration, Glob, People, glob_matches, spoken
 from relaine_bot.evidence.canonical import JsonObject, Label, Record
 from relaine_bot.policy.conditions import ConditionFailed, checked_condition, holds
 
@@ -65,9 +63,7 @@ class Rule(Record):
         return tuple(dict.fromkeys(self.approvers + (self.escalate_to if is_escalated else ())))
 
 
-# The requester may decide too, since they are checking the reader.
-DEFAULT_TASK_RULE = Rule(action="*_task", approvers=(EVERYONE,), self_approval=True)
-_DENY_THE_REST = Rule(action="*", effect="deny")
+DENY_THE_REST = Rule(action="*", effect="deny")
 
 
 @dataclass(frozen=True)
@@ -92,37 +88,23 @@ class Ruling:
     passed_over: tuple[int, ...] = ()
 
 
-class Policy:
-    def __init__(self, rules: Sequence[Rule] = ()) -> None:
-        self.rules = tuple(rules)
-
-    def decide(self, asked: Question) -> Ruling:
-        variables = {
-            "action": asked.action,
-            "params": asked.params,
-            "requester": asked.requester,
-            "cost": float(asked.cost.amount) if asked.cost else 0.0,
-        }
-        passed_over: tuple[int, ...] = ()
-        for number, rule in enumerate(self.rules, 1):
-            try:
-                if not glob_matches(rule.action, asked.action) or (
-                    rule.when and not holds(rule.when, variables)
-                ):
-                    continue
-            except ConditionFailed as error:
-                return Ruling("deny", rule, "condition_failed", number, str(error), passed_over)
-            if rule.effect != "allow" or not (asked.needs_person or asked.cost):
-                return Ruling(rule.effect, rule, "rule", number, passed_over=passed_over)
-            passed_over += (number,)
-        if asked.action in TASK_ACTION_NAMES:
-            return Ruling("review", DEFAULT_TASK_RULE, "default", passed_over=passed_over)
-        return Ruling("deny", _DENY_THE_REST, "no_rule", passed_over=passed_over)
-
-    def review_rule(self, snapshot: Snapshot) -> Rule | None:
-        """The rule under which people decide this today, or None if today's rules let nobody."""
-        asked = Question(
-            snapshot.action, snapshot.params, snapshot.requester.id, snapshot.cost, needs_person=True
-        )
-        ruling = self.decide(asked)
-        return ruling.rule if ruling.effect == "review" else None
+def decide(rules: Sequence[Rule], asked: Question, default: Rule | None) -> Ruling:
+    variables = {
+        "action": asked.action,
+        "params": asked.params,
+        "requester": asked.requester,
+        "cost": float(asked.cost.amount) if asked.cost else 0.0,
+    }
+    passed_over: tuple[int, ...] = ()
+    for number, rule in enumerate(rules, 1):
+        try:
+            if not glob_matches(rule.action, asked.action) or (rule.when and not holds(rule.when, variables)):
+                continue
+        except ConditionFailed as error:
+            return Ruling("deny", rule, "condition_failed", number, str(error), passed_over)
+        if rule.effect != "allow" or not (asked.needs_person or asked.cost):
+            return Ruling(rule.effect, rule, "rule", number, passed_over=passed_over)
+        passed_over += (number,)
+    if default:
+        return Ruling(default.effect, default, "default", passed_over=passed_over)
+    return Ruling("deny", DENY_THE_REST, "no_rule", passed_over=passed_over)

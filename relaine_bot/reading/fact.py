@@ -1,4 +1,4 @@
-"""Something that a request states, found in code. Both readers build drafts from these alone."""
+"""Something that a request states, found in code. Drafts are built from these alone."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -7,13 +7,9 @@ from typing import Protocol, TypeVar
 
 Value = str | int | float | None
 
-# Kinds, besides the formats in `domain.params` and the names of a language's `[values]`.
+# Kinds, besides the formats in `domain.params` and those that a grammar adds.
 TIME = "time"
 RECURRENCE = "recurrence"
-# Someone to remind, named with no mention.
-ADDRESSEE = "addressee"
-# A task has no parameter for these.
-UNHELD = (TIME, RECURRENCE, ADDRESSEE)
 
 
 class Role(IntEnum):

@@ -5,17 +5,16 @@ the reply is held to the same offers afterwards. Patterns and most bounds are le
 crash Ollama's runner; the action's own schema checks them at the end.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 from relaine_bot.domain.params import DATE_FORMAT, PERSON_FORMAT, TASK_FORMAT, ActionSpec
-from relaine_bot.domain.tasks import CREATE_TASK, UPDATE_TASK
 from relaine_bot.evidence.canonical import JsonObject
 from relaine_bot.reading.fact import Fact, Role
+from relaine_bot.reading.language import stems, stems_of_name
 from relaine_bot.reading.request import Request
 from relaine_bot.reading.schemas import ANY, Shape, shape_of
-from relaine_bot.reading.task_names import stems, stems_of_name
-from relaine_bot.reading.titles import title_wordings
 
 # How the model empties a parameter, since null means that the request says nothing of it.
 CLEAR = "(clear)"
@@ -61,12 +60,7 @@ class Slot:
                 for name, slot in self.members.items()
                 if not slot.goes_without_saying
             }
-            return {
-                "type": "object",
-                "properties": properties,
-                "required": list(properties),
-                "additionalProperties": False,
-            }
+            return closed_object(properties)
         if self.items is not None:
             # Unbounded, a small model repeats a choice until it is cut off.
             most = {"maxItems": len(self.items.offers or ())} if self.items.shape.choices else {}
@@ -76,62 +70,17 @@ class Slot:
         return {"type": "string" if self.shape.format == TASK_FORMAT else self.shape.type}
 
 
+def closed_object(members: JsonObject) -> JsonObject:
+    return {"type": "object", "properties": members, "required": list(members), "additionalProperties": False}
+
+
 def slots_for(action: ActionSpec, request: Request) -> Slot:
     """The action's parameters, less those for which the request has nothing."""
     shape = shape_of(action.schema)
     kinds = [member.format for member in shape.members.values()]
-    members = {}
-    for name, member in shape.members.items():
-        if action.name == CREATE_TASK.name:
-            slot = _new_task_slot(name, member, request)
-        elif action.name == UPDATE_TASK.name:
-            slot = _task_change_slot(name, member, request)
-        else:
-            # With two dates to fill, one that is stated could belong to either.
-            slot = _member_slot(name, shape, request, may_insist=kinds.count(member.format) == 1)
-        if slot:
-            members[name] = slot
-    return Slot(shape, members=members)
-
-
-def _new_task_slot(name: str, shape: Shape, request: Request) -> Slot | None:
-    if shape.choices:
-        return _worded_choice(name, shape, request)
-    if shape.format:
-        least = Role.POSSIBLE if request.is_short else Role.ASIDE
-        return _slot(shape, request, may_insist=True, least=least)
-    if name == "title":
-        return Slot(shape, is_firm=True, wordings=title_wordings(request))
-    return Slot(shape) if request.says(name) or not request.is_short else None
-
-
-def _task_change_slot(name: str, shape: Shape, request: Request) -> Slot | None:
-    if clears := [fact for fact in request.stated("clear") if fact.value == name]:
-        return Slot(shape, {CLEAR: clears[0]}, is_firm=request.is_short)
-    if shape.choices:
-        return _worded_choice(name, shape, request)
-    if not shape.format:
-        if not any(fact.value == name for fact in request.stated("rewrite")):
-            return None
-        # New text comes after the task's number, and so is never the old one.
-        numbers = request.stated(TASK_FORMAT)
-        wordings = title_wordings(request, beyond=numbers[0].end) if numbers else ()
-        return Slot(shape, wordings=wordings)
-    # "@ana finished #3 today" says who and when, and changes neither.
-    is_ending = any(fact.value in ("done", "cancelled") for fact in request.stated("status"))
-    if request.is_short and shape.format == DATE_FORMAT:
-        return None if is_ending else _slot(shape, request, may_insist=True, least=Role.POSSIBLE)
-    least = Role.FIRM if request.is_short and is_ending else Role.ASIDE
-    return _slot(shape, request, may_insist=True, least=least)
-
-
-def _worded_choice(name: str, shape: Shape, request: Request) -> Slot | None:
-    """A priority or a status, which the languages' tables give words for."""
-    facts = [fact for fact in request.stated(name) if fact.role > Role.ASIDE or not request.is_short]
-    # In a long message, only its last words are beyond doubt: "… It's urgent."
-    plain = [fact for fact in facts if request.is_short or not request.text.masked[fact.end :].strip(" .!")]
-    is_firm = request.is_short if name == "status" else any(fact.role is Role.FIRM for fact in plain)
-    return _offering(shape, {fact.value: fact for fact in facts}, is_firm=is_firm)
+    # With two dates to fill, one that is stated could belong to either.
+    alone = {name for name, member in shape.members.items() if kinds.count(member.format) == 1}
+    return holding(shape, lambda name: _member_slot(name, shape, request, may_insist=name in alone))
 
 
 def _member_slot(name: str, owner: Shape, request: Request, *, may_insist: bool) -> Slot | None:
@@ -140,10 +89,10 @@ def _member_slot(name: str, owner: Shape, request: Request, *, may_insist: bool)
     # A switch that the request does not speak of keeps its default.
     if is_option and not stems_of_name(name) & stems(request.text.plain):
         return None
-    return _slot(shape, request, may_insist=may_insist)
+    return slot_for(shape, request, may_insist=may_insist)
 
 
-def _slot(shape: Shape, request: Request, *, may_insist: bool, least: Role = Role.ASIDE) -> Slot | None:
+def slot_for(shape: Shape, request: Request, *, may_insist: bool, least: Role = Role.ASIDE) -> Slot | None:
     if shape.format:
         facts = [fact for fact in request.stated(shape.format) if fact.role >= least]
         firm = [fact for fact in facts if fact.role is Role.FIRM and may_insist]
@@ -151,24 +100,27 @@ def _slot(shape: Shape, request: Request, *, may_insist: bool, least: Role = Rol
             # The model then gives the words that name the task.
             return Slot(shape, is_firm=True)
         offers = {fact.value if shape.format == TASK_FORMAT else fact.words: fact for fact in firm or facts}
-        return _offering(shape, offers, is_firm=bool(firm))
+        return offering(shape, offers, is_firm=bool(firm))
     if shape.choices:
         stated = [choice for choice in shape.choices if len(shape.choices) == 1 or request.names(choice)]
-        return _offering(shape, {choice: Fact("choice", 0, 0, str(choice), choice) for choice in stated})
+        return offering(shape, {choice: Fact("choice", 0, 0, str(choice), choice) for choice in stated})
     if shape.type in ("integer", "number"):
         numbers = [number for number in request.numbers if shape.type == "number" or isinstance(number, int)]
-        return _offering(
+        return offering(
             shape, {number: Fact("number", 0, 0, request.numbers[number], number) for number in numbers}
         )
     if shape.members:
-        members = {name: _member_slot(name, shape, request, may_insist=False) for name in shape.members}
-        return Slot(shape, members={name: slot for name, slot in members.items() if slot})
+        return holding(shape, lambda name: _member_slot(name, shape, request, may_insist=False))
     if shape.items:
-        items = _slot(shape.items, request, may_insist=False)
+        items = slot_for(shape.items, request, may_insist=False)
         return Slot(shape, items=items) if items else None
     return Slot(shape)
 
 
-def _offering(shape: Shape, offers: dict[Any, Fact], *, is_firm: bool = False) -> Slot | None:
+def holding(shape: Shape, slot_named: Callable[[str], Slot | None]) -> Slot:
+    return Slot(shape, members={name: slot for name in shape.members if (slot := slot_named(name))})
+
+
+def offering(shape: Shape, offers: dict[Any, Fact], *, is_firm: bool = False) -> Slot | None:
     # An empty enum makes Ollama write broken JSON.
     return Slot(shape, offers, is_firm) if offers else None

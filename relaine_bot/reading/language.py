@@ -5,8 +5,8 @@
 
 import threading
 import tomllib
-from collections.abc import Iterable, Mapping
-from functools import cache
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cache, lru_cache
 from importlib.resources import files
 
 import regex
@@ -20,13 +20,16 @@ Phrases = str | list[str]
 
 _PLACEHOLDER = regex.compile(r"\{([a-z_]+)\}")
 _WORD = regex.compile(r"\w+")
+_JOINT = regex.compile(r"_|(?<=\p{Ll})(?=\p{Lu})")
+# Enough to tell most words apart, and few enough that "certificates" meets "certificat".
+_STEM_LENGTH = 6
 _WEEKDAYS = "monday tuesday wednesday thursday friday saturday sunday"
 _MONTHS = "january february march april may june july august september october november december"
 _SHORTEST_NAME = 3
 # A request that arrives while a thread is loading waits for it, and does not load a second copy.
 _LOADING = threading.Lock()
 _SHARED_PIECES = {
-    "mention": MENTION,
+    "mention": MENTION.pattern,
     # As an escape, since folding a phrase would replace the character itself.
     "quoted": rf'"\u{ord(HIDDEN):04x}*+"',
     "title": r"(?P<title>\S.*?)",
@@ -154,8 +157,12 @@ def language_of(text: Text) -> Language:
     return max(languages(), key=evidence)
 
 
-def has_cue(name: str, masked: str) -> bool:
+def find_cues(name: str, masked: str) -> Iterator[Match]:
     """People mix languages, so a cue counts in any of them."""
+    return (match for language in languages() for match in language.cues[name].finditer(masked))
+
+
+def has_cue(name: str, masked: str) -> bool:
     return any(language.cues[name].search(masked) for language in languages())
 
 
@@ -170,6 +177,24 @@ def before(name: str, masked: str, position: int) -> tuple[Match, Language] | No
 def after(name: str, masked: str, position: int) -> Match | None:
     matches = (language.after[name].match(masked, position) for language in languages())
     return next(filter(None, matches), None)
+
+
+@lru_cache(maxsize=16384)
+def stems(text: str) -> frozenset[str]:
+    """The words that carry meaning, without their endings."""
+    words = set(_WORD.findall(fold(text))).difference(*(language.common_words for language in languages()))
+    return frozenset(_stem(word) for word in words)
+
+
+def stems_of_name(identifier: str) -> frozenset[str]:
+    """The same for a name in code, such as `send_invoice` or `dueDate`."""
+    return stems(_JOINT.sub(" ", identifier))
+
+
+def _stem(word: str) -> str:
+    if not word.isalpha() or len(word) <= 3:
+        return word
+    return regex.sub(r"(?<=...)(ing|ed|er|ez|es|e|s)$", "", word)[:_STEM_LENGTH]
 
 
 def _either(phrases: Phrases) -> str:

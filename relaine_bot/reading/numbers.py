@@ -8,7 +8,6 @@ import regex
 from relaine_bot.reading.language import language_of
 from relaine_bot.reading.text import MENTION, Text, fold
 
-_MENTION = regex.compile(MENTION)
 _LONGEST_NUMBER = 24
 _NUMBERS = {
     mark: regex.compile(
@@ -32,7 +31,7 @@ def find_numbers(text: Text) -> dict[int | float, str]:
 def each_number(text: Text) -> Iterator[tuple[int | float, str]]:
     """As often as it is stated. "5%" gives both 5 and 0.05; "2k" gives only 2000."""
     language = language_of(text)
-    folded = _MENTION.sub("", fold(text.plain))
+    folded = MENTION.sub("", fold(text.plain))
     for match in _NUMBERS[language.decimal_mark].finditer(folded):
         if match.start("unit") - match.start() > _LONGEST_NUMBER:
             continue

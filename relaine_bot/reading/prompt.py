@@ -66,14 +66,10 @@ def _describe(actions: Sequence[ActionSpec]) -> Iterator[str]:
         yield from _describe_members(shape_of(action.schema), depth=1)
 
 
-def _describe_members(shape: Shape, depth: int) -> list[str]:
-    lines = []
+def _describe_members(shape: Shape, depth: int) -> Iterator[str]:
     for name, member in (shape.items or shape).members.items():
-        lines.append(
-            f"{'  ' * depth}{name} ({_describe_type(member)}): {member.description}".removesuffix(": ")
-        )
-        lines.extend(_describe_members(member, depth + 1))
-    return lines
+        yield f"{'  ' * depth}{name} ({_describe_type(member)}): {member.description}".removesuffix(": ")
+        yield from _describe_members(member, depth + 1)
 
 
 def _describe_type(shape: Shape) -> str:

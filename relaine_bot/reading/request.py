@@ -4,10 +4,8 @@ import regex
 
 from relaine_bot.domain.reading import Context
 from relaine_bot.reading.fact import Fact
-from relaine_bot.reading.facts import find_facts
-from relaine_bot.reading.language import has_cue, languages
+from relaine_bot.reading.language import has_cue, stems, stems_of_name
 from relaine_bot.reading.numbers import find_numbers
-from relaine_bot.reading.task_names import stems, stems_of_name
 from relaine_bot.reading.text import Text, fold
 
 # One sentence this short fits in a title.
@@ -21,46 +19,18 @@ _CURRENCIES = {
 
 
 class Request:
-    def __init__(self, text: Text, context: Context) -> None:
+    def __init__(self, text: Text, context: Context, facts: list[Fact]) -> None:
         self.text = text
         self.context = context
         self.folded = fold(text.plain)
-        self.facts = find_facts(text, context)
+        self.facts = facts
         self.numbers = find_numbers(text)
         self.is_short = text.is_one_sentence and len(text.plain) <= _SHORT_REQUEST
-
-    @property
-    def is_question(self) -> bool:
-        """Whether it asks for an answer. "Could you close #3?" and "When you can, close #3" do not."""
-        if not self.text.is_one_sentence or self.has_cue("new_task"):
-            return False
-        if self.text.masked.endswith("?"):
-            return self.has_cue("question") or not self.has_cue("polite")
-        return self.has_cue("question") and "," not in self.text.masked
 
     @property
     def is_refusal(self) -> bool:
         """Whether it says only what not to do."""
         return self.text.is_one_sentence and self.has_cue("refusal") and "," not in self.text.masked
-
-    @property
-    def is_denial(self) -> bool:
-        """Whether it says only that something need not be done."""
-        is_one_clause = self.text.is_one_sentence and "," not in self.text.masked
-        return is_one_clause and self.has_cue("denial") and not self.has_cue("new_task")
-
-    @property
-    def task_name(self) -> str:
-        """The words of "the certificate task", or else all those that do not say what to change."""
-        for language in languages():
-            if named := language.cues["named_task"].search(self.text.masked):
-                return self.unused(named["name"])
-        return self.unused(self.text.plain)
-
-    def unused(self, words: str) -> str:
-        """Those of `words` that are in the request and in none of its facts."""
-        usable = stems(self.text.plain).difference(*(stems(fact.words) for fact in self.facts))
-        return " ".join(word for word in words.split() if stems(word) <= usable)
 
     def stated(self, kind: str) -> list[Fact]:
         return [fact for fact in self.facts if fact.kind == kind]

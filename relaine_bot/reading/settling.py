@@ -5,28 +5,20 @@ from collections import Counter
 from collections.abc import Container
 from typing import Any
 
-import regex
-
-from relaine_bot.domain.params import DATE_FORMAT, PERSON_FORMAT, TASK_FORMAT, ActionSpec
+from relaine_bot.domain.params import DATE_FORMAT, PERSON_FORMAT
 from relaine_bot.domain.reading import Setback
-from relaine_bot.domain.tasks import CREATE_TASK
 from relaine_bot.evidence.canonical import JsonObject
-from relaine_bot.reading.draft import Draft, is_task_action
-from relaine_bot.reading.fact import UNHELD, Fact
+from relaine_bot.reading.draft import Draft
+from relaine_bot.reading.fact import Fact
 from relaine_bot.reading.grounding import CLEAR, Slot
+from relaine_bot.reading.language import stems, stems_of_name
 from relaine_bot.reading.numbers import each_number, find_numbers
-from relaine_bot.reading.prose import faithful
 from relaine_bot.reading.request import Request
-from relaine_bot.reading.task_names import stems
 from relaine_bot.reading.text import MENTION, Text, fold
-from relaine_bot.reading.titles import tidy_title, words_beside
 
-_MENTION = regex.compile(MENTION)
-_MOST_POINTED_OUT = 6
-
-
-def settle(action: ActionSpec, slots: Slot, params: JsonObject, request: Request) -> Draft:
-    return _Settlement(action, request).run(slots, params)
+MOST_POINTED_OUT = 6
+# The probability above which a model is believed with no support from the words.
+_SURE = 0.9
 
 
 def _numbers_in(value: Any, grounded: Container[Any]) -> list[int | float]:
@@ -38,29 +30,42 @@ def _numbers_in(value: Any, grounded: Container[Any]) -> list[int | float]:
     return [value] if type(value) in (int, float) else []
 
 
-class _Settlement:
-    def __init__(self, action: ActionSpec, request: Request) -> None:
-        self._draft = Draft(action)
+class Settlement:
+    """One action, for one request. A grammar extends it for the actions that it knows more about."""
+
+    # The kinds of fact that are pointed out when the draft leaves them out.
+    _notable: tuple[str, ...] = (DATE_FORMAT, PERSON_FORMAT)
+    # Whether text is prose that `_check` judges, rather than a value to be found in the request.
+    _is_prose = False
+
+    def __init__(self, draft: Draft, slots: Slot, request: Request) -> None:
+        self.slots = slots
+        self._draft = draft
         self._request = request
         self._used: list[Fact] = []
         self._written: list[str] = []
 
-    def run(self, slots: Slot, params: JsonObject) -> Draft:
-        draft, request = self._draft, self._request
-        if draft.action.name == CREATE_TASK.name and not request.is_short:
-            params = faithful(params, request)
-        draft.params = self._members("", slots, params)
-        if is_task_action(draft.action):
-            unheld = [fact for fact in request.facts if fact.kind in UNHELD and fact.role]
-            self._check_title([*self._used, *unheld])
-            self._check_one_task()
-            if request.is_short or draft.action.name == CREATE_TASK.name:
-                draft.keep_unheld(unheld)
-                self._used += unheld
-        else:
-            self._check_numbers_used_once(slots)
-        self._point_out_the_rest()
-        return draft
+    def objection(self) -> str | None:
+        """Why there can be no draft, whatever the model says."""
+        return "That says what not to do, so nothing was drafted." if self._request.is_refusal else None
+
+    def settle(self, params: JsonObject, certainty: float) -> Draft:
+        self._draft.params = self._members("", self.slots, params)
+        self._check()
+        if left_out := list(dict.fromkeys(self._left_out())):
+            more = " and more" if len(left_out) > MOST_POINTED_OUT else ""
+            listed = ", ".join(f"“{words}”" for words in left_out[:MOST_POINTED_OUT])
+            self._draft.notes.append(f"In the request but not in this draft: {listed}{more}.")
+        if question := self._doubt(is_sure=certainty >= _SURE):
+            self._draft.ask("", Setback.AMBIGUOUS, question)
+        return self._draft
+
+    def _doubt(self, *, is_sure: bool) -> str | None:
+        """A draft needs a sign of its action in the words, or else a model that is sure."""
+        action, words = self._draft.action, stems(self._request.text.plain)
+        if is_sure or words & stems_of_name(action.name) or len(words & stems(action.description)) > 1:
+            return None
+        return f"Do you mean {action.name} ({action.description.rstrip('.')})? If so, name it."
 
     def _members(self, path: str, slot: Slot, given: JsonObject) -> JsonObject:
         kept: JsonObject = {}
@@ -81,8 +86,8 @@ class _Settlement:
         return kept
 
     def _is_invented(self, slot: Slot, value: Any) -> bool:
-        """Text for a declared action may be reworded, but must have something of the request."""
-        if is_task_action(self._draft.action) or slot.offers or slot.shape.format:
+        """Text may be reworded, but must have something of the request."""
+        if self._is_prose or slot.offers or slot.shape.format:
             return False
         if isinstance(value, list) and slot.items:
             return any(self._is_invented(slot.items, item) for item in value)
@@ -102,19 +107,7 @@ class _Settlement:
             items = [self._value(name, slot.items, item) for item in value]
             items = [item for item in items if item is not None]
             return (list(dict.fromkeys(items)) if slot.items.shape.choices else items) or None
-        if slot.shape.format == TASK_FORMAT:
-            return self._task_named(name, value) if isinstance(value, str) else None
         return self._free(name, value)
-
-    def _task_named(self, name: str, words: str) -> int | None:
-        """Only the requester's own words may pick a task, and not those that say what to change."""
-        request = self._request
-        own = request.task_name if request.is_short else ""
-        names = (
-            (own, request.unused(words)) if request.has_cue("named_task") else (request.unused(words), own)
-        )
-        named = next(filter(stems, names), None)
-        return self._draft.task_named(name, named, request.context.tasks) if named else None
 
     def _offered(self, name: str, slot: Slot, offers: dict[Any, Fact], value: Any) -> Any:
         # A model that ignores the schema may write the value where the words were asked for.
@@ -137,11 +130,11 @@ class _Settlement:
             return value
         if isinstance(value, str) and not (value := value.strip()):
             return None
-        if not is_task_action(self._draft.action) and self._is_stated_day(value):
+        if not self._is_prose and self._is_stated_day(value):
             self._used += [fact for fact in self._request.stated(DATE_FORMAT) if fact.value == value]
             return value
         written = Text(str(value))
-        people = set(_MENTION.findall(fold(written.plain)))
+        people = set(MENTION.findall(fold(written.plain)))
         is_stated = all(mention in self._request.folded for mention in people) and all(
             words[0].isalpha() or number in self._request.numbers or self._request.says(words)
             for number, words in find_numbers(written).items()
@@ -155,30 +148,9 @@ class _Settlement:
         self._written.append(fold(written.plain))
         return value
 
-    def _check_title(self, used: list[Fact]) -> None:
-        params = self._draft.params
-        title = params.get("title")
-        if not isinstance(title, str):
-            return
-        if self._draft.action.name == CREATE_TASK.name:
-            title = params["title"] = tidy_title(title, used, self._request)
-        # A title may be reworded, but one that shares no word with the request is about something else.
-        if not stems(title) & stems(self._request.text.plain) and not self._request.says(title):
-            del params["title"]
-            self._draft.ask_for("title")
-
-    def _check_one_task(self) -> None:
-        """Changing the first task of "close #3 and #4" would look like doing what was asked."""
-        numbers: list[Any] = [
-            fact.value for fact in self._request.stated(TASK_FORMAT) if self._is_left_out(fact)
-        ]
-        if numbers and "task_id" in self._draft.params:
-            choices = [self._draft.params.pop("task_id"), *numbers]
-            self._draft.offer("task_id", list(dict.fromkeys(choices))[:_MOST_POINTED_OUT])
-
-    def _check_numbers_used_once(self, slots: Slot) -> None:
+    def _check(self) -> None:
         """In "refund order 8841", one number cannot be both the order and the amount."""
-        params, required = self._draft.params, slots.shape.required
+        params, required = self._draft.params, self.slots.shape.required
         grounded = {fact.value for fact in self._used if fact.kind in (DATE_FORMAT, PERSON_FORMAT)}
         stated = Counter(number for number, _ in each_number(self._request.text))
         # What is optional gives way first. What is required and then missing is asked for.
@@ -194,21 +166,11 @@ class _Settlement:
         is_used = any(used.kind == fact.kind and used.value == fact.value for used in self._used)
         return not is_used and not any(fold(fact.words) in written for written in self._written)
 
-    def _point_out_the_rest(self) -> None:
+    def _left_out(self) -> list[str]:
         request = self._request
-        kinds = (DATE_FORMAT, PERSON_FORMAT, TASK_FORMAT, "priority")
-        facts = [fact for fact in request.facts if fact.kind in kinds]
+        facts = [fact for fact in request.facts if fact.kind in self._notable]
         left_out = [fact.words for fact in facts if self._is_left_out(fact)]
         accounted = " ".join([*self._written, *(fold(fact.words) for fact in (*facts, *self._used))])
         figures = set(find_numbers(Text(accounted)).values()) | {fact.words for fact in self._used}
-        left_out += [
-            words for words in request.numbers.values() if not words[0].isalpha() and words not in figures
-        ]
-        title = self._draft.params.get("title")
-        if self._draft.action.name == CREATE_TASK.name and isinstance(title, str):
-            beside = words_beside(title, self._draft.params.get("description", ""), request)
-            left_out = [*beside, *(words for words in left_out if all(words not in more for more in beside))]
-        if left_out := list(dict.fromkeys(left_out)):
-            more = " and more" if len(left_out) > _MOST_POINTED_OUT else ""
-            listed = ", ".join(f"“{words}”" for words in left_out[:_MOST_POINTED_OUT])
-            self._draft.notes.append(f"In the request but not in this draft: {listed}{more}.")
+        unused = [words for words in request.numbers.values() if words not in figures]
+        return [*left_out, *(words for words in unused if not words[0].isalpha())]

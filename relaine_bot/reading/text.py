@@ -7,7 +7,7 @@ import regex
 
 # Stands for each character between quotation marks. No pattern matches it.
 HIDDEN = "\ufffc"
-MENTION = r"<@[uw][a-z0-9]{1,30}>"
+MENTION = regex.compile(r"<@[uw][a-z0-9]{1,30}>")
 QUOTATION = regex.compile(f'"({HIDDEN}*+)"')
 
 _LOOK_ALIKES = {"‘": "'", "’": "'", "ʼ": "'", "‐": "-", "‑": "-", "–": "-", "—": "-", HIDDEN: "_"}

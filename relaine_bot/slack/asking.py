@@ -5,6 +5,7 @@ from contextlib import suppress
 from relaine_bot.domain.limits import REQUEST_MAX_LENGTH
 from relaine_bot.domain.refusals import Refusal
 from relaine_bot.gate.assembly import Gate
+from relaine_bot.gate.clicks import record_refusal
 from relaine_bot.slack.exchange import Exchange
 from relaine_bot.slack.forms import Forms
 from relaine_bot.slack.lookups import Lookups
@@ -16,7 +17,7 @@ from relaine_bot.store.connection import StoreError
 
 class Asking:
     def __init__(self, gate: Gate, lookups: Lookups, forms: Forms, messenger: Messenger) -> None:
-        self._intake = gate.intake
+        self._gate = gate
         self._lookups = lookups
         self._forms = forms
         self._messenger = messenger
@@ -42,7 +43,7 @@ class Asking:
         self, exchange: Exchange, act: Act, channel: str, text: str, *, source: str | None = None
     ) -> None:
         try:
-            proposal = await self._intake.receive(act.actor, channel, text, source=source)
+            proposal = await self._gate.intake.receive(act.actor, channel, text, source=source)
         except StoreError:
             await exchange.answer(
                 notices.database_failed(
@@ -50,7 +51,7 @@ class Asking:
                 )
             )
             with suppress(StoreError):
-                await self._intake.record_refusal(act.actor, Refusal.DATABASE_ERROR)
+                await record_refusal(self._gate.ledger, act.actor, Refusal.DATABASE_ERROR)
             return
         if act.response_url:
             self._messenger.response_urls[proposal.id] = act.response_url

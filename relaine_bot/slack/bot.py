@@ -1,15 +1,15 @@
 """Puts the gate in Slack. This is the only place that is given the means to record a vote."""
 
 import asyncio
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
+from dataclasses import dataclass
 
 from slack_bolt.async_app import AsyncApp
 
 from relaine_bot.gate.assembly import Gate
-from relaine_bot.gate.checkpoints import schedule_checkpoints
-from relaine_bot.gate.custodian import Custodian
-from relaine_bot.gate.review import Review
+from relaine_bot.gate.deciding.votes import Votes
+from relaine_bot.gate.running.checkpoints import schedule_checkpoints
 from relaine_bot.operations.exporting import Exports
 from relaine_bot.operations.verification import Verification
 from relaine_bot.slack.asking import Asking
@@ -21,7 +21,7 @@ from relaine_bot.slack.evidence import Evidence
 from relaine_bot.slack.exchange import Exchanges
 from relaine_bot.slack.forms import Forms
 from relaine_bot.slack.home import Home
-from relaine_bot.slack.listeners import listen
+from relaine_bot.slack.listeners import Handler, listen
 from relaine_bot.slack.lookups import Lookups
 from relaine_bot.slack.messenger import Messenger
 from relaine_bot.slack.notice_delivery import NoticeDelivery
@@ -31,33 +31,46 @@ _PARCELS_AT_ONCE = 8
 _STOP_GRACE_SECONDS = 2.0
 
 
+@dataclass(frozen=True)
+class Door:
+    """The parts that the built-in action adds to."""
+
+    gate: Gate
+    cards: Cards
+    forms: Forms
+    lookups: Lookups
+    home: Home
+    notices: NoticeDelivery
+    buttons: dict[str, Handler]
+
+
 @asynccontextmanager
 async def attach(
     gate: Gate,
-    for_review: Custodian,
     exports: Exports,
     verification: Verification,
     app: AsyncApp,
     api: WebApi,
+    plug_in: Callable[[Door], object],
 ) -> AsyncIterator[Exchanges]:
     """Register the listeners on `app`, and deliver the outbox until the context ends."""
-    messenger, cards = Messenger(api), Cards(gate)
-    home, forms, lookups = (
-        Home(gate, cards, api),
-        Forms(gate),
-        Lookups(gate, cards, Evidence(gate, exports, messenger, api), verification),
+    ledger, writer, messenger = gate.ledger, gate.ledger.writer, Messenger(api)
+    cards, forms = Cards(ledger, gate.access, gate.spend), Forms(gate)
+    home, notices = Home(ledger, gate.access, cards, api), NoticeDelivery(gate, cards, exports, messenger)
+    lookups = Lookups(gate, cards, Evidence(gate, exports, messenger, api), verification)
+    exchanges, deciding = (
+        Exchanges(messenger, home),
+        Deciding(gate, Votes(ledger, gate.access, gate.clicks), cards),
     )
-    exchanges = Exchanges(messenger, home)
-    deciding = Deciding(gate, Review(for_review, gate.clicks, gate.records, gate.eligibility), cards)
-    listen(app, exchanges, Asking(gate, lookups, forms, messenger), deciding, forms, lookups, home)
+    buttons = listen(app, exchanges, Asking(gate, lookups, forms, messenger), deciding, forms, lookups, home)
+    plug_in(Door(gate, cards, forms, lookups, home, notices, buttons))
 
-    notices = NoticeDelivery(gate, cards, exports, messenger)
-    delivery = Delivery(gate.store, CardDelivery(gate, cards, messenger), notices)
+    delivery = Delivery(writer, CardDelivery(gate, cards, messenger), notices)
     courier = gate.courier(delivery.waiting, delivery.deliver, at_once=_PARCELS_AT_ONCE)
-    gate.store.watchers.append(lambda committed: home.note_change() if committed.recorded else None)
-    gate.store.listeners.append(lambda _: home.note_change())
+    writer.watchers.append(lambda committed: home.note_change() if committed.recorded else None)
+    writer.log.listeners.append(lambda _: home.note_change())
     gate.drafting.on_database_error = notices.tell_of_database_error
-    await gate.store.write(schedule_checkpoints)
+    await ledger.write(schedule_checkpoints)
     courier.start()
     refreshing = asyncio.create_task(home.keep_fresh())
     try:

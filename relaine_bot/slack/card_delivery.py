@@ -1,22 +1,24 @@
 """Posts cards, keeps every copy true, and gets one to whoever must decide."""
 
 from collections.abc import Awaitable, Callable
+from dataclasses import replace
 from typing import TypeVar
 
 import structlog
 
-from relaine_bot.domain.people import Standing
+from relaine_bot.domain.people import Standing, people_in
+from relaine_bot.domain.proposal import Proposal
 from relaine_bot.domain.spelling import EVERYONE
 from relaine_bot.domain.states import Status
 from relaine_bot.evidence.faults import BrokenLink
 from relaine_bot.gate.assembly import Gate
-from relaine_bot.slack.cards import AnyCard, Cards, waiting_on
+from relaine_bot.ledger import Bundle, Transaction
+from relaine_bot.slack.cards import AnyCard, Cards, members_of, waiting_on
 from relaine_bot.slack.messenger import Messenger
 from relaine_bot.slack.views.blocks import Message, section
-from relaine_bot.slack.views.card import fault_card
+from relaine_bot.slack.views.card import Card, fault_card, withheld_card
 from relaine_bot.slack.web_api import SlackRefused
 from relaine_bot.store.outbox import Parcel, Place, Topic
-from relaine_bot.store.transaction import Transaction
 
 Sent = TypeVar("Sent")
 
@@ -38,73 +40,94 @@ log = structlog.get_logger()
 
 class CardDelivery:
     def __init__(self, gate: Gate, cards: Cards, messenger: Messenger) -> None:
-        self._gate = gate
+        self._ledger = gate.ledger
+        self._access = gate.access
+        self._revising = gate.revising
         self._cards = cards
         self._messenger = messenger
 
     async def redraw(self, parcel: Parcel) -> None:
-        async with self._gate.store.read() as tables:
+        async with self._ledger.read() as tables:
             places = await tables.cards.places(parcel.about)
             will_be_announced = await tables.outbox.revision(Parcel(parcel.about, Topic.APPROVERS))
         if will_be_announced and not places:
             return
         try:
-            card = await self._cards.load(parcel.about)
+            subject = await self._cards.subject(parcel.about)
         except BrokenLink as fault:
             for place in places:
                 await self._update(parcel.about, place, [fault_card(fault)])
             return
-        updated = [await self._update(parcel.about, place, _versions(card)) for place in places]
+        updated = [await self._redraw(parcel.about, subject, place) for place in places]
         # A card never posted still tells the outcome. A lost one is replaced only while it waits.
-        if not places or (waiting_on(card) and not any(updated)):
-            await self._post_in_channel(parcel.about, card)
+        if not places or (waiting_on(subject) and not any(updated)):
+            await self._post_in_channel(parcel.about, subject)
 
     async def announce(self, parcel: Parcel) -> None:
         """Post the card, and then send a copy to each approver who is not in its channel."""
-        async with self._gate.store.read() as tables:
+        async with self._ledger.read() as tables:
             places = await tables.cards.places(parcel.about)
-        card = await self._cards.load(parcel.about)
+        subject = await self._cards.subject(parcel.about)
         if not places:
-            await self._post_in_channel(parcel.about, card)
-        channel, waiting = card.members[0].channel, waiting_on(card)
-        people = await self._gate.access.shut_out(await self._approvers(card), channel)
+            await self._post_in_channel(parcel.about, subject)
+        people, waiting = await self._approvers(subject), waiting_on(subject)
+        if people and subject.channel:
+            # Even where the others could read the channel, a mention there would not reach them.
+            people -= await self._access.directory.members_of(subject.channel)
         # Updating a card tells nobody, so those who approved are told that it is now in doubt.
         people |= {
             vote.actor.id for item in waiting if item.status is Status.IN_DOUBT for vote in item.approvals
         }
-        if not (people or channel or places):
+        if not (people or subject.channel or places):
             for proposal in waiting:
-                await self._gate.revising.withdraw_unseen(proposal.id, "no_channel")
+                await self._revising.withdraw_unseen(proposal.id, "no_channel")
         await self._fan_out(parcel, Topic.COPY, people)
 
     async def remind(self, parcel: Parcel) -> None:
-        card = await self._cards.load(parcel.about)
-        if people := await self._approvers(card):
+        subject = await self._cards.subject(parcel.about)
+        if people := await self._approvers(subject):
             await self._fan_out(parcel, Topic.REMINDER, people)
-        elif waiting_on(card) and card.members[0].channel:
-            await self._post(parcel.about, card, card.members[0].channel, _PREFACES[Topic.REMINDER])
+        elif waiting_on(subject) and subject.channel:
+            await self._post(
+                parcel.about, await self._cards.of(subject, None), None, _PREFACES[Topic.REMINDER]
+            )
 
     async def escalate(self, parcel: Parcel) -> None:
-        card, gate = await self._cards.load(parcel.about), self._gate
-        rules = filter(None, map(gate.eligibility.rule, waiting_on(card)))
-        added = await gate.access.expand(name for rule in rules for name in rule.escalate_to)
-        await self._fan_out(parcel, Topic.ESCALATION, added & await self._approvers(card))
+        subject = await self._cards.subject(parcel.about)
+        rules = filter(None, (self._access.deciders(proposal).rule for proposal in waiting_on(subject)))
+        added = await people_in((name for rule in rules for name in rule.escalate_to), self._access.directory)
+        await self._fan_out(parcel, Topic.ESCALATION, added & await self._approvers(subject))
 
     async def send_copy(self, parcel: Parcel) -> None:
-        person = await self._gate.access.directory.person(parcel.recipient)
-        for card_id, card in (await self._cards.load_for(person.id, parcel.about)).items():
-            if waiting_on(card) and person.standing is Standing.MEMBER:
+        person = await self._access.directory.person(parcel.recipient)
+        if person.standing is Standing.MEMBER:
+            for card_id, card in (await self._cards.waiting_for(person.id, parcel.about)).items():
                 await self._post(card_id, card, person.id, _PREFACES[parcel.topic])
 
-    async def _approvers(self, card: AnyCard) -> set[str]:
+    async def _redraw(self, card_id: str, subject: Proposal | Bundle, place: Place) -> bool:
+        if place.reader and not await self._access.member_sees_all(place.reader, members_of(subject)):
+            await self._update(card_id, place, [withheld_card(card_id)])
+            await self._ledger.write(lambda tx: tx.cards.remove(card_id, place))
+            return False
+        if place.reader or place.channel == subject.channel:
+            return await self._update(
+                card_id, place, _versions(await self._cards.of(subject, place.reader or None))
+            )
+        # Nothing says who reads this copy, so it quotes no other proposal.
+        card = replace(await self._cards.of(subject, None), background=None)
+        return await self._update(
+            card_id, place, _versions(replace(card, replaced=()) if isinstance(card, Card) else card)
+        )
+
+    async def _approvers(self, subject: Proposal | Bundle) -> set[str]:
         """Those who are named, and for whom it still waits."""
-        gate, people = self._gate, set[str]()
-        for proposal in waiting_on(card):
-            names = gate.eligibility.deciders(proposal)
-            named = await gate.access.expand(names)
+        people: set[str] = set()
+        for proposal in waiting_on(subject):
+            names = self._access.deciders(proposal).names
+            named = await people_in(names, self._access.directory)
             if EVERYONE in names and not proposal.channel:
                 named.update(proposal.requesting_people)
-            people |= {user for user in named - people if await gate.eligibility.may_act(user, proposal)}
+            people |= {user for user in named - people if await self._access.waits_for(user, proposal)}
         return people
 
     async def _fan_out(self, parcel: Parcel, topic: Topic, people: set[str]) -> None:
@@ -116,32 +139,33 @@ class CardDelivery:
                     await tx.send(Parcel(parcel.about, topic, person))
 
         if people:
-            await self._gate.store.write(queue)
+            await self._ledger.write(queue)
 
-    async def _post_in_channel(self, card_id: str, card: AnyCard) -> None:
-        channel = card.members[0].channel
-        if not channel or all(member.status is Status.WITHDRAWN for member in card.members):
+    async def _post_in_channel(self, card_id: str, subject: Proposal | Bundle) -> None:
+        members = members_of(subject)
+        if not subject.channel or all(member.status is Status.WITHDRAWN for member in members):
             return
         try:
-            await self._post(card_id, card, channel)
+            await self._post(card_id, await self._cards.of(subject, None), None)
         except SlackRefused as refused:
-            for member in card.members:
-                await self._gate.revising.withdraw_unseen(member.id, refused.code)
+            for member in members:
+                await self._revising.withdraw_unseen(member.id, refused.code)
             raise
 
-    async def _post(self, card_id: str, card: AnyCard, channel: str, preface: str = "") -> None:
+    async def _post(self, card_id: str, card: AnyCard, reader: str | None, preface: str = "") -> None:
         async def keep(tx: Transaction) -> None:
-            await tx.cards.add(card_id, place)
-            for member in card.members:
+            await tx.cards.add(card_id, place._replace(reader=reader or ""))
+            for member in members:
                 # It moved while it was being posted, and that update knew nothing of this copy.
                 if len(await tx.events.link_hashes(member.id)) != len(member.links):
                     await tx.send(Parcel(card_id, Topic.CARD))
                     return
 
-        top = [section(preface)] if preface else []
+        members = [card.proposal] if isinstance(card, Card) else card.members
+        top, to = [section(preface)] if preface else [], reader or members[0].channel
         versions = [Message(f"{preface} {text}".strip(), top + blocks) for text, blocks in _versions(card)]
-        place = await _first_accepted(versions, lambda message: self._messenger.post(channel, message))
-        await self._gate.store.insist(keep)
+        place = await _first_accepted(versions, lambda message: self._messenger.post(to, message))
+        await self._ledger.writer.insist(keep)
 
     async def _update(self, card_id: str, place: Place, versions: list[Message]) -> bool:
         try:
@@ -149,14 +173,14 @@ class CardDelivery:
         except SlackRefused as refused:
             log.warning("card_not_updated", proposal=card_id, cause=refused.code)
             if refused.code in ("message_not_found", "edit_window_closed"):
-                await self._gate.store.write(lambda tx: tx.cards.remove(card_id, place))
+                await self._ledger.write(lambda tx: tx.cards.remove(card_id, place))
             if refused.code != "edit_window_closed":
                 return False
             # The workspace forbids editing old messages, so the truth goes in a new one.
             fresh = await _first_accepted(
                 versions, lambda message: self._messenger.post(place.channel, message)
             )
-            await self._gate.store.insist(lambda tx: tx.cards.add(card_id, fresh))
+            await self._ledger.writer.insist(lambda tx: tx.cards.add(card_id, place._replace(ts=fresh.ts)))
         return True
 
 

@@ -1,105 +1,141 @@
-"""Gathers from the gate all that a card shows, so that the views can stay pure."""
+"""Gathers all that a card shows to one reader, so that the views can stay pure.
+
+A `reader` is a user id, or None for everyone in the card's channel. What a card quotes from another
+proposal is there only for a reader who may see that one too.
+"""
 
 import asyncio
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 
 from relaine_bot.domain.ids import is_batch_id
-from relaine_bot.domain.people import DirectoryUnavailable, Group
+from relaine_bot.domain.payloads import Snapshot
+from relaine_bot.domain.people import DirectoryUnavailable, Group, Scope, is_group
 from relaine_bot.domain.proposal import Proposal
+from relaine_bot.domain.refusals import UnknownProposal
 from relaine_bot.domain.states import RENEWABLE, Status
-from relaine_bot.gate.access import is_group
-from relaine_bot.gate.assembly import Gate
-from relaine_bot.gate.evidence import UnknownProposal
-from relaine_bot.gate.records import Bundle
+from relaine_bot.gate.access import Access
+from relaine_bot.gate.lookups.spending import Background, Spend
+from relaine_bot.ledger import Bundle, Ledger
+from relaine_bot.policy.visibility import audience_of, may_see
 from relaine_bot.slack.views.batch import BatchCard
 from relaine_bot.slack.views.card import Card
-from relaine_bot.slack.views.deciders import Deciders
+from relaine_bot.slack.views.deciders import who_decides
 
 AnyCard = Card | BatchCard
 
 # Groups only add mentions and a warning, which are not worth holding a card for.
 _GROUPS_SECONDS = 0.5
+_EDITS_FOLLOWED = 20
 
 
 class Cards:
-    def __init__(self, gate: Gate) -> None:
-        self._gate = gate
+    def __init__(self, ledger: Ledger, access: Access, spend: Spend) -> None:
+        # Each gives lines of mrkdwn that an approver should read before deciding a proposal.
+        self.warnings: list[Callable[[Proposal], Awaitable[list[str]]]] = []
+        self._ledger = ledger
+        self._access = access
+        self._spend = spend
 
-    async def load(self, card_id: str) -> AnyCard:
+    async def subject(self, card_id: str) -> Proposal | Bundle:
         """Raises `UnknownProposal` or `BrokenLink`."""
         if is_batch_id(card_id):
-            return await self.of_batch(await self._gate.records.batch(card_id))
-        proposal = await self._gate.records.get(card_id)
+            return await self._ledger.batch(card_id)
+        proposal = await self._ledger.get(card_id)
         if proposal.frozen is None:
             raise UnknownProposal(card_id)
-        return await self.of(proposal)
+        return proposal
 
-    async def load_for(self, user: str, card_id: str) -> dict[str, AnyCard]:
-        """By id. Whoever may not see all of a batch gets a card for each call in it that waits for them."""
-        card, eligibility = await self.load(card_id), self._gate.eligibility
-        if isinstance(card, Card) or await eligibility.can_see_all(user, card.members):
-            return {card_id: card}
-        return {
-            member.id: await self.of(member)
-            for member in card.bundle.pending
-            if await eligibility.can_see(user, member, acting_in=None)
-            and await eligibility.may_act(user, member)
-        }
+    async def of(self, subject: Proposal | Bundle, reader: str | None) -> AnyCard:
+        if isinstance(subject, Proposal):
+            return await self.of_one(subject, reader)
+        groups = await self._groups(subject.pending)
+        cards = [
+            replace(self.bare(member), advice=await self._advice(member, groups))
+            for member in subject.members
+        ]
+        purchase = next((member for member in subject.pending if member.snapshot.cost), None)
+        return BatchCard(subject, cards, await self._background(purchase, reader) if purchase else None)
 
-    async def of(self, proposal: Proposal) -> Card:
-        gate, renewal = self._gate, None
+    async def of_one(self, proposal: Proposal, reader: str | None) -> Card:
+        renewal = None
         if proposal.status in RENEWABLE:
-            async with gate.store.read() as tables:
+            async with self._ledger.read() as tables:
                 renewal = await tables.proposals.renewal_of(proposal.id)
         is_purchase = proposal.snapshot.cost and proposal.status is Status.PENDING
-        background = await gate.spend.background(proposal) if is_purchase else None
-        supersedes = proposal.snapshot.supersedes
-        replaced = next(iter(await gate.records.sound([supersedes] if supersedes else [])), None)
-        deciders = self._deciders(proposal, await self._groups([proposal]))
         return replace(
             self.bare(proposal),
-            deciders=deciders,
-            background=background,
+            advice=await self._advice(proposal, await self._groups([proposal])),
+            background=await self._background(proposal, reader) if is_purchase else None,
             renewed_as=renewal,
-            replaced=replaced.frozen if replaced else None,
+            replaced=await self._replaced(proposal, reader),
         )
 
-    async def of_batch(self, bundle: Bundle) -> BatchCard:
-        groups = await self._groups(bundle.pending)
-        cards = [
-            replace(self.bare(member), deciders=self._deciders(member, groups)) for member in bundle.members
-        ]
-        purchase = next((member for member in bundle.pending if member.snapshot.cost), None)
-        return BatchCard(bundle, cards, await self._gate.spend.background(purchase) if purchase else None)
+    async def waiting_for(self, user: str, card_id: str) -> dict[str, AnyCard]:
+        """By id. A member who may see only part of a batch gets a card for each call that waits for them."""
+        subject = await self.subject(card_id)
+        if await self._access.member_sees_all(user, members_of(subject)):
+            return {card_id: await self.of(subject, user)} if waiting_on(subject) else {}
+        return {
+            member.id: await self.of(member, user)
+            for member in waiting_on(subject)
+            if await self._access.member_sees_all(user, [member])
+            and await self._access.waits_for(user, member)
+        }
 
     def bare(self, proposal: Proposal) -> Card:
         """Enough for a line in a list."""
-        return Card(proposal, self._gate.specs.get(proposal.snapshot.action))
+        return Card(proposal, self._ledger.rulebook.action(proposal.snapshot.action))
 
-    def _deciders(self, proposal: Proposal, groups: Mapping[str, Group] | None) -> Deciders | None:
-        eligibility = self._gate.eligibility
-        return (
-            Deciders(eligibility.rule(proposal), eligibility.deciders(proposal), groups)
-            if waits(proposal)
-            else None
-        )
+    async def _advice(self, proposal: Proposal, groups: Mapping[str, Group] | None) -> list[str]:
+        lines = [who_decides(self._access.deciders(proposal), groups)] if proposal.waits_for_a_person else []
+        for warnings_of in self.warnings if proposal.status is Status.PENDING else ():
+            lines += await warnings_of(proposal)
+        return lines
+
+    async def _replaced(self, edit: Proposal, reader: str | None) -> list[Snapshot]:
+        snapshots: list[Snapshot] = []
+        earlier: Proposal | None = edit
+        while earlier and len(snapshots) < _EDITS_FOLLOWED:
+            if earlier := await self._quotable(earlier.snapshot.supersedes, edit, reader):
+                snapshots.append(earlier.snapshot)
+        return snapshots
+
+    async def _background(self, purchase: Proposal, reader: str | None) -> Background:
+        viewer = await self._access.scope(reader) if reader else _everyone_in(purchase.channel)
+        repeated = await self._quotable(purchase.snapshot.repeat_of, purchase, reader)
+        return await self._spend.background(purchase, viewer, repeated)
+
+    async def _quotable(self, other_id: str | None, on: Proposal, reader: str | None) -> Proposal | None:
+        for other in await self._ledger.sound([other_id] if other_id else []):
+            if (
+                await self._access.sees(reader, other)
+                if reader
+                else may_see(_everyone_in(on.channel), audience_of(other))
+            ):
+                return other
+        return None
 
     async def _groups(self, proposals: list[Proposal]) -> Mapping[str, Group] | None:
-        deciders = self._gate.eligibility.deciders
-        if any(is_group(name) for proposal in filter(waits, proposals) for name in deciders(proposal)):
+        waiting = (proposal for proposal in proposals if proposal.waits_for_a_person)
+        if any(is_group(name) for proposal in waiting for name in self._access.deciders(proposal).names):
             with suppress(DirectoryUnavailable, TimeoutError):
-                return await asyncio.wait_for(self._gate.access.directory.groups(), _GROUPS_SECONDS)
+                return await asyncio.wait_for(self._access.directory.groups(), _GROUPS_SECONDS)
             return None
         return {}
 
 
-def waits(proposal: Proposal) -> bool:
-    """For a person."""
-    return proposal.status in (Status.PENDING, Status.IN_DOUBT)
+def members_of(subject: Proposal | Bundle) -> list[Proposal]:
+    return subject.members if isinstance(subject, Bundle) else [subject]
 
 
-def waiting_on(card: AnyCard) -> list[Proposal]:
+def waiting_on(subject: Proposal | Bundle) -> list[Proposal]:
     """A batch's member that is in doubt has a card of its own."""
-    return card.bundle.pending if isinstance(card, BatchCard) else list(filter(waits, card.members))
+    if isinstance(subject, Bundle):
+        return subject.pending
+    return [subject] if subject.waits_for_a_person else []
+
+
+def _everyone_in(channel: str) -> Scope:
+    return Scope("", frozenset(filter(None, [channel])))

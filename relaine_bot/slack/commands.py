@@ -7,8 +7,8 @@ from datetime import datetime
 from typing import Literal
 
 from relaine_bot.domain.ids import parse_proposal_id
-from relaine_bot.domain.tasks import TASK_ID_MAX
-from relaine_bot.gate.filters import NotAFilter, parse_filter
+from relaine_bot.domain.limits import NUMBER_MAX
+from relaine_bot.gate.lookups.filters import NotAFilter, parse_filter
 
 _LONGEST = 300
 
@@ -37,7 +37,7 @@ def parse_lookup(text: str, now: datetime, actions: Iterable[str] = ()) -> Looku
             return Lookup("approve", proposal_id)
         case [word] if proposal_id := parse_proposal_id(word):
             return Lookup("show", proposal_id)
-        case [word] | ["show", word] if re.fullmatch(r"#[0-9]{1,10}", word) and int(word[1:]) <= TASK_ID_MAX:
+        case [word] | ["show", word] if re.fullmatch(r"#[0-9]{1,10}", word) and int(word[1:]) <= NUMBER_MAX:
             return Lookup("show", word)
         case ["show", word] if re.fullmatch(r"[0-9]{1,9}", word):
             return Lookup("show", f"#{word}")

@@ -1,28 +1,22 @@
 """The buttons of a card. Each click is decided or refused before it is acknowledged."""
 
-from contextlib import suppress
-
 from relaine_bot.domain.ids import is_batch_id
-from relaine_bot.domain.proposal import Proposal
 from relaine_bot.domain.states import Status
 from relaine_bot.gate.assembly import Gate
 from relaine_bot.gate.clicks import Click, require_pending
-from relaine_bot.gate.review import Choice, Review
+from relaine_bot.gate.deciding.votes import Choice, Votes
 from relaine_bot.slack.cards import AnyCard, Cards
 from relaine_bot.slack.exchange import Exchange
 from relaine_bot.slack.payloads import Interaction
 from relaine_bot.slack.views import notices
 from relaine_bot.slack.views.batch import BatchCard
 from relaine_bot.slack.views.card import REASON_FIELD
-from relaine_bot.store.connection import StoreError
-
-_TASK_SECONDS = 0.4
 
 
 class Deciding:
-    def __init__(self, gate: Gate, review: Review, cards: Cards) -> None:
+    def __init__(self, gate: Gate, votes: Votes, cards: Cards) -> None:
         self._gate = gate
-        self._review = review
+        self._votes = votes
         self._cards = cards
 
     async def approve(self, exchange: Exchange, act: Interaction) -> None:
@@ -36,10 +30,10 @@ class Deciding:
         card: AnyCard
         if _is_on_batch(click):
             async with self._gate.clicks.admitted_to_batch(click) as bundle:
-                card = await self._cards.of_batch(bundle)
+                card = await self._cards.of(bundle, click.actor.id)
         else:
             async with self._gate.clicks.admitted(click) as proposal:
-                card = await self._cards.of(proposal)
+                card = await self._cards.of(proposal, click.actor.id)
         await exchange.open(card.view())
 
     async def ask_for_reason(self, exchange: Exchange, act: Interaction) -> None:
@@ -51,12 +45,11 @@ class Deciding:
         async with self._gate.clicks.admitted(click) as proposal:
             if proposal.status is not Status.REJECTED or proposal.latest_move.actor.id != click.actor.id:
                 require_pending(proposal)
-                async with click.in_time():
-                    await self._gate.eligibility.require_approver(click.actor.id, proposal)
+                await self._gate.clicks.require_decider(click, proposal)
         await exchange.open(self._cards.bare(proposal).reason_view())
 
     async def explain(self, exchange: Exchange, act: Interaction) -> None:
-        await exchange.answer(notices.recorded(await self._review.explain(act.click, _reason(act))))
+        await exchange.answer(notices.recorded(await self._votes.explain(act.click, _reason(act))))
 
     async def withdraw(self, exchange: Exchange, act: Interaction) -> None:
         await exchange.answer(notices.recorded(await self._gate.revising.withdraw(act.click)))
@@ -65,10 +58,10 @@ class Deciding:
         await exchange.answer(notices.proposed(await self._gate.revising.propose_again(act.click)))
 
     async def happened(self, exchange: Exchange, act: Interaction) -> None:
-        await exchange.answer(notices.recorded(await self._review.resolve(act.click, happened=True)))
+        await exchange.answer(notices.recorded(await self._votes.resolve(act.click, happened=True)))
 
     async def did_not_happen(self, exchange: Exchange, act: Interaction) -> None:
-        await exchange.answer(notices.recorded(await self._review.resolve(act.click, happened=False)))
+        await exchange.answer(notices.recorded(await self._votes.resolve(act.click, happened=False)))
 
     async def _vote(self, exchange: Exchange, act: Interaction, choice: Choice) -> None:
         click, reason = act.click, _reason(act) or None
@@ -78,22 +71,12 @@ class Deciding:
             }
             await exchange.answer(
                 notices.tallied(
-                    await self._review.vote_on_batch(click, choice, left_out=left_out, reason=reason)
+                    await self._votes.vote_on_batch(click, choice, left_out=left_out, reason=reason)
                 )
             )
             return
-        proposal = await self._review.vote(click, choice, reason=reason)
-        if act.actions:
-            await exchange.acknowledge()
-        await exchange.answer(notices.voted(await once_run(self._gate, proposal)))
-
-
-async def once_run(gate: Gate, proposal: Proposal) -> Proposal:
-    """A task takes a moment to write, and its outcome is a better answer than "running"."""
-    if proposal.status is Status.APPROVED and proposal.snapshot.runner == "task":
-        with suppress(StoreError):
-            return await gate.waiting.wait(proposal.id, _TASK_SECONDS)
-    return proposal
+        proposal = await self._votes.vote(click, choice, reason=reason)
+        await exchange.answer(notices.voted(proposal))
 
 
 def _is_on_batch(click: Click) -> bool:

@@ -4,20 +4,20 @@ from collections.abc import Awaitable, Callable
 
 import structlog
 
+from relaine_bot.domain.refusals import UnknownProposal
 from relaine_bot.evidence.faults import BrokenLink
-from relaine_bot.gate.evidence import UnknownProposal
+from relaine_bot.ledger import Writer
 from relaine_bot.slack.card_delivery import CardDelivery
 from relaine_bot.slack.notice_delivery import NoticeDelivery
 from relaine_bot.slack.web_api import SlackRefused
 from relaine_bot.store.outbox import Parcel, Topic
-from relaine_bot.store.writing import Store
 
 log = structlog.get_logger()
 
 
 class Delivery:
-    def __init__(self, store: Store, cards: CardDelivery, notices: NoticeDelivery) -> None:
-        self._store = store
+    def __init__(self, writer: Writer, cards: CardDelivery, notices: NoticeDelivery) -> None:
+        self._writer = writer
         self._send_notice = notices.send
         self._senders: dict[str, Callable[[Parcel], Awaitable[None]]] = {
             Topic.CARD: cards.redraw,
@@ -30,12 +30,12 @@ class Delivery:
         }
 
     async def waiting(self, limit: int) -> list[Parcel]:
-        async with self._store.read() as tables:
+        async with self._writer.read() as tables:
             return await tables.outbox.waiting(limit=limit)
 
     async def deliver(self, parcel: Parcel) -> None:
         """Raises `SlackUnavailable` to be tried again. What Slack refuses for good is logged and dropped."""
-        async with self._store.read() as tables:
+        async with self._writer.read() as tables:
             revision = await tables.outbox.revision(parcel)
         if revision is None:
             return
@@ -44,4 +44,4 @@ class Delivery:
         except (SlackRefused, UnknownProposal, BrokenLink) as error:
             log.warning("not_delivered", proposal=parcel.about, topic=parcel.topic, cause=str(error))
         # Giving up here would send it all again.
-        await self._store.insist(lambda tx: tx.settle(parcel, revision), patient=True)
+        await self._writer.insist(lambda tx: tx.settle(parcel, revision), patient=True)

@@ -1,6 +1,7 @@
 """Publishes App Home, and keeps it fresh for those who have just looked at it."""
 
 import asyncio
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 
@@ -8,11 +9,13 @@ import structlog
 from cachetools import TTLCache
 
 from relaine_bot.domain.people import Standing
+from relaine_bot.domain.states import Status
 from relaine_bot.errors import RelaineError
 from relaine_bot.evidence.canonical import JsonObject
 from relaine_bot.evidence.faults import BrokenLink
-from relaine_bot.gate.assembly import Gate
-from relaine_bot.slack.cards import AnyCard, Cards, waiting_on
+from relaine_bot.gate.access import Access
+from relaine_bot.ledger import Ledger
+from relaine_bot.slack.cards import AnyCard, Cards
 from relaine_bot.slack.views import home, notices
 from relaine_bot.slack.views.blocks import Block
 from relaine_bot.slack.web_api import WebApi
@@ -34,8 +37,11 @@ class _Tab:
 
 
 class Home:
-    def __init__(self, gate: Gate, cards: Cards, api: WebApi) -> None:
-        self._gate = gate
+    def __init__(self, ledger: Ledger, access: Access, cards: Cards, api: WebApi) -> None:
+        # Each gives more blocks for the foot of a person's tab.
+        self.parts: list[Callable[[str], Awaitable[list[Block]]]] = []
+        self._ledger = ledger
+        self._access = access
         self._cards = cards
         self._api = api
         self._tabs: TTLCache[str, _Tab] = TTLCache(_WATCHERS, _WATCHING_SECONDS)
@@ -71,28 +77,26 @@ class Home:
                 tab.published = view
 
     async def _inbox(self, user: str) -> home.Inbox:
-        gate = self._gate
-        async with gate.store.read() as tables:
+        async with self._ledger.read() as tables:
             asked = await tables.proposals.asked_by(user, limit=home.REQUESTS_SHOWN)
-            tasks = await tables.tasks.unfinished_of(user, limit=home.TASKS_SHOWN + 1)
-        requests = [self._cards.bare(proposal) for proposal in await gate.records.sound(asked)]
-        return home.Inbox(await self._waiting_for(user), requests, tasks)
+        requests = list(map(self._cards.bare, await self._ledger.sound([row.id for row in asked])))
+        more = [block for part in self.parts for block in await part(user)]
+        return home.Inbox(await self._waiting_for(user), requests, more)
 
     async def _waiting_for(self, user: str) -> list[AnyCard]:
-        gate, cards = self._gate, dict[str, AnyCard]()
-        if (await gate.access.directory.person(user)).standing is not Standing.MEMBER:
+        access, cards, drawn = self._access, dict[str, AnyCard](), set[str]()
+        if (await access.directory.person(user)).standing is not Standing.MEMBER:
             return []
-        scope, names = await gate.access.scope(user), await gate.access.names_of(user)
-        async with gate.store.read() as tables:
+        scope, names = await access.scope(user), await access.names_of(user)
+        async with self._ledger.read() as tables:
             candidates = await tables.proposals.awaiting(scope, names, limit=_PROPOSALS_SEARCHED)
-        on_a_card: set[str] = set()
-        for proposal_id in candidates:
+        for row in candidates:
+            # A batch's member that is in doubt has a card of its own.
+            card_id = row.batch if row.batch and row.status == Status.PENDING else row.id
             if len(cards) > home.WAITING_SHOWN:
                 break
             with suppress(BrokenLink):
-                proposal = None if proposal_id in on_a_card else await gate.records.get(proposal_id)
-                if proposal and await gate.eligibility.may_act(user, proposal):
-                    card_id = proposal.id if proposal.has_own_card else proposal.card_id
-                    cards |= await self._cards.load_for(user, card_id)
-                    on_a_card = {member.id for card in cards.values() for member in waiting_on(card)}
+                if card_id not in drawn and await access.waits_for(user, await self._ledger.get(row.id)):
+                    cards |= await self._cards.waiting_for(user, card_id)
+                    drawn.add(card_id)
         return list(cards.values())

@@ -31,7 +31,8 @@ def listen(
     forms: Forms,
     lookups: Lookups,
     home: Home,
-) -> None:
+) -> dict[str, Handler]:
+    """Returns the buttons' handlers, to which more may be added."""
     buttons: dict[str, Handler] = {
         Button.APPROVE: deciding.approve,
         Button.REJECT: deciding.reject,
@@ -45,8 +46,7 @@ def listen(
         Button.EDIT: forms.edit,
         Button.FILL_IN: forms.fill_in,
         Button.SWITCH_FORM: forms.switch,
-        Button.CHOOSE_TASK: forms.choose_task,
-        Button.TASK_DONE: forms.task_done,
+        Button.CHOOSE_TARGET: forms.choose_target,
         Button.EVIDENCE: lookups.evidence,
         Button.OLDER: lookups.older,
     }
@@ -89,3 +89,4 @@ def listen(
     app.block_action(re.compile(".*"))(listener("click", on_button))
     for callback_id, handler in modals.items():
         app.view_submission(str(callback_id))(listener("submission", handler))
+    return buttons

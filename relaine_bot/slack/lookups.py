@@ -1,37 +1,42 @@
 """Answers a lookup with what the person may see."""
 
-from relaine_bot.domain.actions import UnknownTask
+from collections.abc import Awaitable, Callable
+
 from relaine_bot.domain.people import Scope
+from relaine_bot.domain.refusals import UnknownProposal
 from relaine_bot.domain.states import Status
 from relaine_bot.errors import InvalidInput
 from relaine_bot.evidence.faults import BrokenLink
 from relaine_bot.evidence.links import Actor
 from relaine_bot.gate.assembly import Gate
-from relaine_bot.gate.filters import parse_filter
-from relaine_bot.gate.history import NEWEST, Page
+from relaine_bot.gate.lookups.filters import parse_filter
+from relaine_bot.gate.lookups.history import NEWEST, Page
 from relaine_bot.operations.verification import Verification
+from relaine_bot.policy.visibility import may_see
 from relaine_bot.slack.cards import Cards
 from relaine_bot.slack.commands import Lookup, parse_lookup
 from relaine_bot.slack.evidence import Evidence
 from relaine_bot.slack.exchange import Exchange
 from relaine_bot.slack.payloads import Interaction
-from relaine_bot.slack.views import lookups, notices, spend, tasks, trail
+from relaine_bot.slack.views import lookups, notices, spend, trail
 from relaine_bot.slack.views.blocks import Message, section
-from relaine_bot.store.events import AuditFilter
 
-_PAGE_SIZE = 10
+PAGE_SIZE = 10
 _EVENTS_PER_PAGE = 20
 
 
 class Lookups:
     def __init__(self, gate: Gate, cards: Cards, evidence: Evidence, verification: Verification) -> None:
+        # The built-in action's, by name or as `show #`. Each also gets the page's start.
+        self.answers: dict[str, Callable[[Scope | None, Lookup, int], Awaitable[Message]]] = {}
         self._gate = gate
-        self._verification = verification
+        self._ledger = gate.ledger
         self._cards = cards
         self._evidence = evidence
+        self._verification = verification
 
     def parse(self, text: str) -> Lookup | None:
-        return parse_lookup(text, self._gate.store.clock(), self._gate.specs)
+        return parse_lookup(text, self._ledger.clock(), self._ledger.rulebook.specs)
 
     async def answer(self, person: Actor, lookup: Lookup, *, before: int = NEWEST) -> Message:
         if lookup.name == "help":
@@ -39,7 +44,7 @@ class Lookups:
         if lookup.name == "export" and lookup.argument:
             return await self._evidence.send(person, lookup.argument)
         message = await self._answer(person.id, await self._gate.access.scope(person.id), lookup, before)
-        if (fault := self._gate.store.log_fault) and lookup.name != "verify":
+        if (fault := self._ledger.writer.log.fault) and lookup.name != "verify":
             return Message(message.text, notices.halted(fault).blocks + message.blocks)
         return message
 
@@ -59,15 +64,15 @@ class Lookups:
 
     async def _answer(self, user: str, scope: Scope | None, lookup: Lookup, before: int) -> Message:
         gate, history = self._gate, self._gate.history
-        match lookup.name:
-            case "tasks":
-                return lookups.tasks(await history.tasks(scope, before=before, size=_PAGE_SIZE), str(lookup))
+        match "show #" if str(lookup).startswith("show #") else lookup.name:
+            case name if name in self.answers:
+                return await self.answers[name](scope, lookup, before)
             case "pending":
-                page = await history.proposals(scope, Status.PENDING, before=before, size=_PAGE_SIZE)
+                page = await history.proposals(scope, Status.PENDING, before=before, size=PAGE_SIZE)
                 return lookups.pending(Page(list(map(self._cards.bare, page.items)), page.older), str(lookup))
             case "audit":
-                now = gate.store.clock().astimezone((await gate.access.directory.person(user)).zone)
-                wanted = parse_filter(lookup.argument, now, gate.specs)
+                now = gate.ledger.clock().astimezone((await gate.access.directory.person(user)).zone)
+                wanted = parse_filter(lookup.argument, now, gate.ledger.rulebook.specs)
                 events = await history.events(scope, wanted, before=before, size=_EVENTS_PER_PAGE)
                 return lookups.audit(events, str(lookup))
             case "verify":
@@ -81,31 +86,20 @@ class Lookups:
             return notices.notice(
                 f"Add the id from the foot of a card, as in `/relaine {lookup} P-7K3QX9AB`."
             )
-        if lookup.argument.startswith("#"):
-            return await self._show_task(scope, int(lookup.argument[1:]))
-        shown = await self._show(scope, lookup.argument)
+        shown = await self._show(user, scope, lookup.argument)
         if lookup.name == "approve":
             shown.blocks.insert(0, section("Nothing was decided: only a click does that."))
         return shown
 
-    async def _show(self, scope: Scope | None, proposal_id: str) -> Message:
+    async def _show(self, user: str, scope: Scope | None, proposal_id: str) -> Message:
         try:
-            proposal = await self._gate.history.proposal(scope, proposal_id)
+            proposal = await self._ledger.get(proposal_id)
         except BrokenLink as fault:
+            await self._gate.history.require_visible(scope, proposal_id)
             return trail.shown_broken(fault)
+        if not may_see(scope, await self._gate.access.audience(proposal)):
+            raise UnknownProposal(proposal_id)
+        card = await self._cards.of_one(proposal, user) if proposal.frozen else None
         return trail.shown(
-            proposal, await self._cards.of(proposal) if proposal.frozen else None, for_auditor=scope is None
+            proposal, card, await self._gate.history.rules_behind(proposal) if scope is None else None
         )
-
-    async def _show_task(self, scope: Scope | None, number: int) -> Message:
-        gate = self._gate
-        task = await gate.records.with_tasks(lambda book: book.get(number))
-        if task is None or (scope and not await gate.access.can_see_task(scope.user, task)):
-            raise UnknownTask(number)
-        written = await gate.history.events(
-            scope, AuditFilter(task_id=number, outcome=Status.SUCCEEDED), size=_PAGE_SIZE
-        )
-        changes = await gate.records.sound(
-            list(dict.fromkeys(event.proposal_id or "" for event in written.items))
-        )
-        return tasks.task_history(task, list(map(self._cards.bare, changes)))

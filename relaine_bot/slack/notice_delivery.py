@@ -1,15 +1,18 @@
 """Tells people what has happened. Each notice is drawn from the state at the moment it is sent."""
 
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
 from relaine_bot.domain.ids import is_batch_id
-from relaine_bot.domain.tasks import Task
+from relaine_bot.domain.people import people_in
+from relaine_bot.evidence.canonical import Label
 from relaine_bot.evidence.faults import BrokenLink
 from relaine_bot.gate.assembly import Gate
 from relaine_bot.operations.exporting import Exports
+from relaine_bot.policy.meaning import differences
 from relaine_bot.slack.cards import Cards
 from relaine_bot.slack.messenger import Messenger
-from relaine_bot.slack.views import notices, tasks
+from relaine_bot.slack.views import notices
 from relaine_bot.slack.views.blocks import Message
 from relaine_bot.slack.views.card import fault_card
 from relaine_bot.slack.web_api import SlackRefused
@@ -20,9 +23,12 @@ _CHOICES_OFFERED = 10
 
 class NoticeDelivery:
     def __init__(self, gate: Gate, cards: Cards, exports: Exports, messenger: Messenger) -> None:
+        # How to draw the notices of the built-in action.
+        self.topics: dict[str, Callable[[Parcel], Awaitable[Message | None]]] = {}
         self._gate = gate
-        self._exports = exports
+        self._ledger = gate.ledger
         self._cards = cards
+        self._exports = exports
         self._messenger = messenger
 
     async def send(self, parcel: Parcel) -> None:
@@ -46,20 +52,20 @@ class NoticeDelivery:
         return self._messenger.response_urls.get(parcel.about) if is_answer else None
 
     async def _tell_auditors(self, message: Message) -> None:
-        workspace = self._gate.config.workspace
+        workspace = self._ledger.rulebook.config.workspace
         if workspace.audit_channel:
             channel = await self._gate.access.directory.channel_id(workspace.audit_channel)
             await self._messenger.post(channel or workspace.audit_channel, message)
             return
-        for auditor in sorted(await self._gate.access.expand(workspace.auditors)):
+        for auditor in sorted(await people_in(workspace.auditors, self._gate.access.directory)):
             with suppress(SlackRefused):
                 await self._messenger.post(auditor, message)
 
     async def _draw(self, parcel: Parcel) -> Message | None:
-        records, about = self._gate.records, parcel.about
+        records, about = self._ledger, parcel.about
         match parcel.topic:
             case Topic.DECLINED:
-                return await self._question(about)
+                return await self._question(about, parcel.recipient)
             case Topic.MOVED:
                 return notices.moved(await records.get(about))
             case Topic.UNDELIVERABLE:
@@ -68,39 +74,42 @@ class NoticeDelivery:
                 return notices.batch_outcome(await records.batch(about))
             case Topic.OUTCOME:
                 card = self._cards.bare(await records.get(about))
-                return notices.outcome(card.facts, card.proposal)
-            case Topic.ASSIGNED | Topic.DUE:
-                return await self._about_task(parcel)
-            case Topic.TASK_FAULT:
-                return notices.task_restored(int(about))
+                return notices.outcome(card.gist, card.proposal)
+            case Topic.RULES_CHANGED:
+                return await self._rules_changed(*about.split())
+            case Topic.RULES_REFUSED:
+                return notices.rules_refused(about)
             case Topic.LOG_FAULT:
-                return notices.halted(self._gate.store.log_fault)
-            case Topic.CHECKPOINT if self._gate.config.workspace.audit_channel:
+                return notices.halted(self._ledger.writer.log.fault)
+            case Topic.CHECKPOINT if self._ledger.rulebook.config.workspace.audit_channel:
                 return notices.checkpoint(await self._exports.checkpoint())
             case Topic.FAULT:
                 return await self._fault(about)
-        return None
+        return await self.topics[parcel.topic](parcel) if parcel.topic in self.topics else None
 
-    async def _question(self, proposal_id: str) -> Message:
-        proposal = await self._gate.records.get(proposal_id)
-        numbers = (proposal.explanation and proposal.explanation.task_choices) or ()
-        choices = [await self._task(number) for number in numbers[:_CHOICES_OFFERED]]
-        return notices.question(proposal, list(filter(None, choices)))
+    async def _question(self, proposal_id: str, user: str) -> Message:
+        proposal, names = await self._ledger.get(proposal_id), {}
+        if numbers := (proposal.explanation and proposal.explanation.task_choices) or ():
+            names = await self._gate.history.targets(
+                await self._gate.access.scope(user), self._ledger.rulebook
+            )
+        return notices.question(
+            proposal, {each: names[each] for each in numbers[:_CHOICES_OFFERED] if each in names}
+        )
 
-    async def _about_task(self, parcel: Parcel) -> Message | None:
-        task = await self._task(int(parcel.about))
-        if task is None or task.assignee not in (parcel.recipient, None):
+    async def _rules_changed(self, old_hash: str, new_hash: str) -> Message | None:
+        """None after an upgrade, since the first release kept no rulebook to compare with."""
+        async with self._ledger.read() as tables:
+            old, new = await tables.rulebooks.get(old_hash), await tables.rulebooks.get(new_hash)
+        if not (
+            old and new and (Label.RULEBOOK.digest(old), Label.RULEBOOK.digest(new)) == (old_hash, new_hash)
+        ):
             return None
-        if parcel.topic == Topic.ASSIGNED:
-            return tasks.assigned(task) if task.assignee else None
-        return None if task.is_finished else tasks.due(task)
-
-    async def _task(self, number: int) -> Task | None:
-        return await self._gate.records.with_tasks(lambda book: book.get(number))
+        return notices.rules_changed(list(differences(old, new)) or ["Only what Relaine builds in"])
 
     async def _fault(self, proposal_id: str) -> Message:
         try:
-            await self._gate.records.get(proposal_id)
+            await self._ledger.get(proposal_id)
         except BrokenLink as fault:
             return fault_card(fault)
         return notices.row_restored(proposal_id)

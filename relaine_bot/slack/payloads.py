@@ -123,7 +123,10 @@ class Interaction(_Payload):
     def card(self) -> Place | None:
         where = self.container
         if where.channel_id and where.message_ts and not where.is_ephemeral:
-            return Place(where.channel_id, where.message_ts)
+            # Relaine posts only in its own direct messages, which one person reads.
+            return Place(
+                where.channel_id, where.message_ts, self.user.id if where.channel_id[0] == "D" else ""
+            )
         return None
 
     @property

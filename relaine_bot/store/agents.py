@@ -1,13 +1,10 @@
 """Agents and the hashes of their tokens."""
 
 from relaine_bot.domain.agents import Agent
-from relaine_bot.store.connection import Connection
+from relaine_bot.store.connection import Table
 
 
-class Agents:
-    def __init__(self, connection: Connection) -> None:
-        self._db = connection
-
+class Agents(Table):
     async def save(self, agent: Agent) -> None:
         await self._db.execute(
             """INSERT INTO agents (name, token_hash, record) VALUES (?, ?, ?)

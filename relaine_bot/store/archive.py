@@ -2,37 +2,31 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from relaine_bot.domain.people import Viewer
 from relaine_bot.domain.purchases import Purchase
 from relaine_bot.domain.states import OPEN
-from relaine_bot.domain.tasks import Task
 from relaine_bot.evidence.export_format import Entry
 from relaine_bot.evidence.links import Sealed, Step
 from relaine_bot.evidence.log import RESTORATION, Event
 from relaine_bot.store.chains import Chains
-from relaine_bot.store.connection import Connection, Row, marks
+from relaine_bot.store.connection import Row, Table, marks
 from relaine_bot.store.proposals import ProposalRow, visible_proposals
 
-_TASK_FIELDS = tuple(Task.model_fields)
 _LOGGED = "SELECT 1 FROM audit_events AS e WHERE e.link_hash IS NOT NULL AND e.proposal_id"
 
 
-@dataclass(frozen=True)
-class Derived:
-    """The unsigned rows of some proposals, by id."""
+class Derived(NamedTuple):
+    """The unsigned rows of one proposal."""
 
-    rows: dict[str, ProposalRow]
-    receipts: dict[str, str]
-    purchases: dict[str, Purchase]
-    people: defaultdict[str, set[str]]
+    row: ProposalRow | None
+    receipt: str | None
+    purchase: Purchase | None
+    people: set[str]
 
 
-class Archive:
-    def __init__(self, connection: Connection) -> None:
-        self._db = connection
-
+class Archive(Table):
     async def entries(self, events: Sequence[tuple[Event, str]], *, last: int) -> list[Entry]:
         """These events with their links. `last` is the last position that the reader will be given."""
         positions = [event.position for event, _ in events]
@@ -87,7 +81,7 @@ class Archive:
         )
         return {row[0] for row in rows}
 
-    async def derived(self, proposal_ids: Sequence[str]) -> Derived:
+    async def derived(self, proposal_ids: Sequence[str]) -> list[Derived]:
         async def of(table: str, columns: Sequence[str]) -> list[Row]:
             sql = f"SELECT {', '.join(columns)} FROM {table} WHERE {columns[0]} IN ({marks(proposal_ids)})"
             return await self._db.fetch(sql, *proposal_ids)
@@ -95,37 +89,18 @@ class Archive:
         people = defaultdict(set)
         for proposal_id, person in await of("proposal_people", ("proposal_id", "person")):
             people[proposal_id].add(person)
-        return Derived(
-            {row[0]: ProposalRow(*row) for row in await of("proposals", ProposalRow._fields)},
-            {row[0]: row[1] for row in await of("receipts", ("proposal_id", "link_hash"))},
-            {row[0]: Purchase(*row) for row in await of("purchases", Purchase._fields)},
-            people,
-        )
+        rows = {row[0]: ProposalRow(*row) for row in await of("proposals", ProposalRow._fields)}
+        receipts = {row[0]: row[1] for row in await of("receipts", ("proposal_id", "link_hash"))}
+        bought = {row[0]: Purchase(*row) for row in await of("purchases", Purchase._fields)}
+        return [
+            Derived(rows.get(name), receipts.get(name), bought.get(name), people[name])
+            for name in proposal_ids
+        ]
 
     async def visible(self, proposal_ids: Sequence[str], scope: Viewer) -> set[str]:
         condition, values = visible_proposals(scope)
         sql = f"SELECT id FROM proposals WHERE id IN ({marks(proposal_ids)}) AND {condition}"
         return {row[0] for row in await self._db.fetch(sql, *proposal_ids, *values)}
-
-    async def tasks_last_written_at(self, positions: Sequence[int]) -> dict[int, dict[str, object]]:
-        """For each of these receipts that is still its task's latest, the task's row. It may be all nulls."""
-        rows = await self._db.fetch(
-            f"""SELECT e.position, {", ".join(f"t.{name}" for name in _TASK_FIELDS)}
-                FROM audit_events AS e LEFT JOIN tasks AS t ON t.id = e.task_id
-                WHERE e.position IN ({marks(positions)}) AND NOT EXISTS (
-                    SELECT 1 FROM audit_events AS later
-                    WHERE later.kind = 'execute' AND later.task_id = e.task_id
-                      AND later.position > e.position)""",
-            *positions,
-        )
-        return {position: dict(zip(_TASK_FIELDS, row, strict=True)) for position, *row in rows}
-
-    async def stray_tasks(self) -> list[int]:
-        rows = await self._db.fetch(
-            """SELECT id FROM tasks WHERE NOT EXISTS (
-                   SELECT 1 FROM audit_events WHERE kind = 'execute' AND task_id = tasks.id) ORDER BY id"""
-        )
-        return [row[0] for row in rows]
 
     async def stray_proposals(self, sound_links: int) -> list[str]:
         """Those with a row, in any table, that no event accounts for.

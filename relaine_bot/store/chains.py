@@ -1,13 +1,12 @@
 """Links, payloads and receipts, stored as they were signed. Nothing returned here has been verified."""
 
-from relaine_bot.evidence.links import HandOff, Sealed
-from relaine_bot.store.connection import Connection
+from collections.abc import Sequence
+
+from relaine_bot.evidence.links import Sealed
+from relaine_bot.store.connection import Table, marks
 
 
-class Chains:
-    def __init__(self, connection: Connection) -> None:
-        self._db = connection
-
+class Chains(Table):
     async def load(self, proposal_id: str) -> list[Sealed]:
         rows = await self._db.seek(
             """SELECT links.body, links.signature, payloads.body
@@ -19,6 +18,16 @@ class Chains:
             Sealed(str(body).encode(), str(signature), None if payload is None else str(payload).encode())
             for body, signature, payload in rows
         ]
+
+    async def snapshots(self, proposal_ids: Sequence[str]) -> dict[str, tuple[str, str]]:
+        """Each one's second link and its payload, which is where a snapshot stands."""
+        rows = await self._db.fetch(
+            f"""SELECT proposal_id, links.body, payloads.body FROM links
+                JOIN payloads USING (proposal_id, position)
+                WHERE position = 2 AND proposal_id IN ({marks(proposal_ids)})""",
+            *proposal_ids,
+        )
+        return {name: (str(link), str(payload)) for name, link, payload in rows}
 
     async def append(self, proposal_id: str, position: int, sealed: Sealed) -> None:
         await self._db.execute(
@@ -46,12 +55,9 @@ class Chains:
         )
         return int(last) + 1
 
-    async def add_receipt(self, executed: HandOff) -> None:
-        await self._db.execute(
-            "INSERT INTO receipts (proposal_id, link_hash) VALUES (?, ?)",
-            executed.link.proposal_id,
-            executed.hash,
-        )
+    async def add_receipt(self, proposal_id: str, link_hash: str) -> None:
+        sql = "INSERT INTO receipts (proposal_id, link_hash) VALUES (?, ?)"
+        await self._db.execute(sql, proposal_id, link_hash)
 
     async def receipt(self, proposal_id: str) -> str | None:
         rows = await self._db.seek("SELECT link_hash FROM receipts WHERE proposal_id = ?", proposal_id)

@@ -71,12 +71,22 @@ class Connection(Protocol):
     async def begin_read(self) -> None:
         """Start a transaction that sees one moment of the database."""
 
+    def end_read_in_place(self) -> bool:
+        """False where that would have to wait, and `rollback` must do it."""
+
     async def commit(self) -> None: ...
 
     async def rollback(self) -> None:
         """Does nothing where no transaction is open."""
 
     async def close(self) -> None: ...
+
+
+class Table:
+    """Named queries on one connection."""
+
+    def __init__(self, connection: Connection) -> None:
+        self._db = connection
 
 
 class SqliteConnection:
@@ -159,6 +169,13 @@ class SqliteConnection:
         else:
             with _Translated():
                 self._direct.execute("BEGIN")
+
+    def end_read_in_place(self) -> bool:
+        if not self._is_thread_busy:
+            with suppress(sqlite3.Error):
+                self._direct.rollback()
+                return True
+        return False
 
     async def commit(self) -> None:
         await self.fetch("COMMIT")

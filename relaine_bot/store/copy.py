@@ -2,7 +2,7 @@
 
 from relaine_bot.errors import SettingsError
 from relaine_bot.store.connection import Connection, writing
-from relaine_bot.store.migrate import migrate, outstanding, table_names
+from relaine_bot.store.migrate import migrate, outstanding, table_names, version_of
 
 
 async def copy_database(source: Connection, target: Connection) -> None:
@@ -10,16 +10,15 @@ async def copy_database(source: Connection, target: Connection) -> None:
 
     Neither connection may have a transaction open. Rows are copied as they are, and not verified.
     """
-    if await outstanding(source):
-        raise SettingsError("The database is from an older Relaine. Start the bot once to upgrade it.")
-    await migrate(target)
+    await outstanding(source)  # Refuses a database from a newer Relaine.
+    await migrate(target, up_to=await version_of(source))
     async with writing(target):
-        if not await is_empty(target):
+        if not await is_empty(target) or await version_of(target) != await version_of(source):
             raise SettingsError("The database to copy into is not empty. Relaine never overwrites history.")
         columns = await target.tables()
         try:
             await source.begin_read()
-            for table in table_names():
+            for table in filter(columns.__contains__, table_names()):
                 async for rows in source.stream(f"SELECT {', '.join(columns[table])} FROM {table}"):
                     await target.insert_many(table, columns[table], rows)
         finally:

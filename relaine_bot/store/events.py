@@ -6,7 +6,7 @@ from pydantic import ValidationError
 
 from relaine_bot.domain.people import Scope, Viewer
 from relaine_bot.evidence.log import Event, Head, Tip
-from relaine_bot.store.connection import Connection, few, marks
+from relaine_bot.store.connection import Table, few, marks
 from relaine_bot.store.proposals import few_visible_proposals, visible_proposals
 
 _COLUMNS = ", ".join(Event._fields)
@@ -32,10 +32,7 @@ class AuditFilter:
     until: str | None = None
 
 
-class Events:
-    def __init__(self, connection: Connection) -> None:
-        self._db = connection
-
+class Events(Table):
     async def add(self, event: Event, event_hash: str) -> None:
         await self._db.execute(_INSERT, *event, event_hash)
 
@@ -43,15 +40,11 @@ class Events:
         sql = f"SELECT {_COLUMNS}, hash FROM audit_events WHERE position > ? ORDER BY position LIMIT ?"
         return [(Event(*row[:-1]), row[-1]) for row in await self._db.fetch(sql, position, limit)]
 
+    async def holds(self, tip: Tip) -> bool:
+        return bool(await self._db.seek("SELECT 1 FROM audit_events WHERE position = ? AND hash = ?", *tip))
+
     async def has_any_before_the_first(self) -> bool:
         return bool(await self._db.fetch("SELECT 1 FROM audit_events WHERE position < 1 LIMIT 1"))
-
-    async def last_to_write(self, task_id: int) -> str | None:
-        """The proposal whose receipt holds the task as it should now be."""
-        sql = """SELECT proposal_id FROM audit_events WHERE kind = 'execute' AND task_id = ?
-                 ORDER BY position DESC LIMIT 1"""
-        rows = await self._db.seek(sql, task_id)
-        return rows[0][0] if rows else None
 
     async def tip(self) -> Tip | None:
         rows = await self._db.seek("SELECT position, hash FROM audit_events ORDER BY position DESC LIMIT 1")

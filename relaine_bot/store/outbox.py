@@ -7,7 +7,7 @@ import secrets
 from enum import StrEnum
 from typing import NamedTuple
 
-from relaine_bot.store.connection import Connection
+from relaine_bot.store.connection import Table
 
 
 class Topic(StrEnum):
@@ -20,15 +20,14 @@ class Topic(StrEnum):
     REMINDER = "reminder"
     ESCALATION = "escalation"
     OUTCOME = "outcome"
-    ASSIGNED = "assigned"
-    DUE = "due"
     DECLINED = "declined"
     MOVED = "moved"
     UNDELIVERABLE = "undeliverable"
     FAULT = "fault"
-    TASK_FAULT = "task_fault"
     LOG_FAULT = "log_fault"
     CHECKPOINT = "checkpoint"
+    RULES_CHANGED = "rules_changed"
+    RULES_REFUSED = "rules_refused"
 
 
 AUDIT_CHANNEL = "audit_channel"
@@ -37,7 +36,7 @@ AUDIT_CHANNEL = "audit_channel"
 class Parcel(NamedTuple):
     """`recipient` is a user id or `AUDIT_CHANNEL`. It is empty for a card, which knows its own places."""
 
-    # The id of a proposal or a batch, or a task's number.
+    # The id of a proposal or a batch, or whatever else its topic is about.
     about: str
     topic: str
     recipient: str = ""
@@ -46,15 +45,14 @@ class Parcel(NamedTuple):
 class Place(NamedTuple):
     channel: str
     ts: str
+    # The one person who reads this copy, where it is a direct message.
+    reader: str = ""
 
 
 _PARCEL = "about = ? AND topic = ? AND recipient = ?"
 
 
-class Outbox:
-    def __init__(self, connection: Connection) -> None:
-        self._db = connection
-
+class Outbox(Table):
     async def add(self, parcel: Parcel, now: str) -> None:
         await self._db.execute(
             """INSERT INTO outbox (about, topic, recipient, revision, queued_at) VALUES (?, ?, ?, ?, ?)
@@ -82,19 +80,16 @@ class Outbox:
         return await self._db.execute(sql, *parcel, revision) == 1
 
 
-class Cards:
-    def __init__(self, connection: Connection) -> None:
-        self._db = connection
-
+class Cards(Table):
     async def add(self, about: str, place: Place) -> bool:
         """False if the card was already known."""
-        sql = "INSERT INTO cards (about, channel, ts) VALUES (?, ?, ?) ON CONFLICT DO NOTHING"
+        sql = "INSERT INTO cards (about, channel, ts, reader) VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING"
         return await self._db.execute(sql, about, *place) == 1
 
     async def remove(self, about: str, place: Place) -> None:
         sql = "DELETE FROM cards WHERE about = ? AND channel = ? AND ts = ?"
-        await self._db.execute(sql, about, *place)
+        await self._db.execute(sql, about, place.channel, place.ts)
 
     async def places(self, about: str) -> list[Place]:
-        sql = "SELECT channel, ts FROM cards WHERE about = ? ORDER BY ts"
+        sql = "SELECT channel, ts, reader FROM cards WHERE about = ? ORDER BY ts"
         return [Place(*row) for row in await self._db.seek(sql, about)]

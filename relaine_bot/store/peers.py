@@ -43,6 +43,12 @@ class Peers:
         """True only if it is certain that no other process is serving."""
         return True
 
+    async def hold_rules(self, digest: str) -> None:
+        """Let it be known which rulebook this process holds, until it holds another or ends."""
+
+    async def any_holds_other_rules(self, digest: str) -> bool:
+        return False
+
 
 class FolderPeers(Peers):
     """Processes on one machine, with one SQLite file. They hear of each other only by looking."""
@@ -51,6 +57,7 @@ class FolderPeers(Peers):
         super().__init__()
         self._folder = folder
         self._until_closed = until_closed
+        self._rules = until_closed.enter_context(ExitStack())
         folder.mkdir(exist_ok=True, mode=0o700)
 
     @asynccontextmanager
@@ -70,6 +77,17 @@ class FolderPeers(Peers):
         is_alone = try_lock(file.fileno(), fcntl.LOCK_EX)
         fcntl.flock(file, fcntl.LOCK_SH)
         return is_alone
+
+    async def hold_rules(self, digest: str) -> None:
+        self._rules.close()
+        fcntl.flock(self._rules.enter_context((self._folder / f"rules-{digest}").open("ab")), fcntl.LOCK_SH)
+
+    async def any_holds_other_rules(self, digest: str) -> bool:
+        for path in self._folder.glob("rules-*"):
+            with path.open("rb") as file:
+                if path.name != f"rules-{digest}" and not try_lock(file.fileno(), fcntl.LOCK_EX):
+                    return True
+        return False
 
 
 def try_lock(descriptor: int, kind: int) -> bool:

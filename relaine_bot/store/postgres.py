@@ -97,6 +97,9 @@ class PostgresConnection:
     async def begin_read(self) -> None:
         await self._begin("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
 
+    def end_read_in_place(self) -> bool:
+        return False
+
     async def commit(self) -> None:
         with translated():
             # After a failed statement, COMMIT rolls back and reports no error.

@@ -17,6 +17,8 @@ from relaine_bot.store.postgres import connect, translated
 
 _CHANNEL = "relaine"
 _PRESENCE = job_number("presence")
+# "rule". Each replica holds a lock of this class, numbered after its rulebook.
+_RULES = 0x72756C65
 _HEARTBEAT_SECONDS = 1.0
 _SILENCE_SECONDS = 10
 # The second is for a replica whose socket has filled with news that it does not read.
@@ -32,6 +34,7 @@ class PostgresPeers(Peers):
         self._name = secrets.token_hex(8)
         self._session: asyncpg.Connection | None = None
         self._one_at_a_time = asyncio.Lock()
+        self._rules: int | None = None
 
     @asynccontextmanager
     async def present(self) -> AsyncIterator[None]:
@@ -62,6 +65,20 @@ class PostgresPeers(Peers):
         # A replica that has lost its session may still be in the middle of a call.
         return False
 
+    async def hold_rules(self, digest: str) -> None:
+        lock = f"pg_try_advisory_lock_shared({_RULES}, {_rules_number(digest)})"
+        unlock = f"pg_advisory_unlock_shared({_RULES}, {self._rules or 0}) IS NOT NULL"
+        with suppress(RelaineError):  # Then the next session takes the lock as it joins.
+            await self._holds(f"{unlock} AND {lock}")
+        self._rules = _rules_number(digest)
+
+    async def any_holds_other_rules(self, digest: str) -> bool:
+        return await self._holds(
+            f"""EXISTS (SELECT FROM pg_locks JOIN pg_database ON oid = database
+                WHERE datname = current_database() AND classid = {_RULES} AND objsubid = 2
+                  AND objid <> {_rules_number(digest)})"""
+        )
+
     async def _beat(self) -> None:
         while True:
             await asyncio.sleep(_HEARTBEAT_SECONDS)
@@ -86,6 +103,8 @@ class PostgresPeers(Peers):
         if not await _is_true(session, f"pg_try_advisory_lock_shared({_PRESENCE})"):
             raise UnderMaintenance
         await session.add_listener(_CHANNEL, self._hear)
+        if self._rules is not None:
+            await session.execute(f"SELECT pg_advisory_lock_shared({_RULES}, {self._rules})")
 
     def _hear(self, session: object, pid: int, channel: str, sender: object) -> None:
         if sender != self._name:
@@ -103,6 +122,10 @@ async def only_replica(url: str) -> AsyncIterator[None]:
         yield
     finally:
         await _leave(session)
+
+
+def _rules_number(digest: str) -> int:
+    return int(digest[:7], 16)
 
 
 async def _leave(session: asyncpg.Connection) -> None:

@@ -8,7 +8,7 @@ from relaine_bot.domain.people import Scope, Viewer
 from relaine_bot.domain.proposal import Proposal
 from relaine_bot.domain.spelling import EVERYONE
 from relaine_bot.domain.states import OPEN, Status
-from relaine_bot.store.connection import Connection, StoreError, few, marks
+from relaine_bot.store.connection import Connection, StoreError, Table, few, marks
 
 
 class ProposalRow(NamedTuple):
@@ -48,12 +48,13 @@ class ProposalRow(NamedTuple):
 
 
 _COLUMNS = ", ".join(ProposalRow._fields)
+_SELECT = f"SELECT {_COLUMNS} FROM proposals WHERE"
 _INSERT = f"INSERT INTO proposals ({_COLUMNS}) VALUES ({marks(ProposalRow._fields)})"
 _ASSIGN = ", ".join(f"{column} = ?" for column in ProposalRow._fields[1:])
 
 
 def visible_proposals(scope: Viewer) -> tuple[str, list[object]]:
-    """A condition on the table `proposals`, with its values."""
+    """`policy.visibility.may_see`, as a condition on the table `proposals`, with its values."""
     if scope is None:
         return "TRUE", []
     if isinstance(scope, Agent):
@@ -82,12 +83,9 @@ def _approved_by(names: list[str]) -> str:
     return f"EXISTS (SELECT 1 FROM proposal_approvers WHERE {named})"
 
 
-class Proposals:
-    def __init__(self, connection: Connection) -> None:
-        self._db = connection
-
+class Proposals(Table):
     async def get(self, proposal_id: str) -> ProposalRow | None:
-        rows = await self._db.seek(f"SELECT {_COLUMNS} FROM proposals WHERE id = ?", proposal_id)
+        rows = await self._db.seek(f"{_SELECT} id = ?", proposal_id)
         return ProposalRow(*rows[0]) if rows else None
 
     async def add(self, row: ProposalRow) -> None:
@@ -133,10 +131,10 @@ class Proposals:
             sql = "INSERT INTO proposal_approvers (proposal_id, name) VALUES (?, ?)"
             await self._db.execute(sql, proposal_id, name)
 
-    async def oldest(self, status: Status, *, runner: str | None = None, limit: int) -> list[str]:
-        sql = """SELECT id FROM proposals WHERE status = ? AND COALESCE(runner, '') LIKE ?
-                 ORDER BY position LIMIT ?"""
-        return [row[0] for row in await self._db.seek(sql, status, runner or "%", limit)]
+    async def oldest(self, status: Status, *, but_for_agents: bool = False, limit: int = 2**31) -> list[str]:
+        ours = "AND runner <> 'agent'" if but_for_agents else ""
+        sql = f"SELECT id FROM proposals WHERE status = ? {ours} ORDER BY position LIMIT ?"
+        return [row[0] for row in await self._db.seek(sql, status, limit)]
 
     async def newest(
         self, status: Status | None, scope: Viewer, *, before: int, limit: int
@@ -148,31 +146,28 @@ class Proposals:
             f"position < ? AND {visible} ORDER BY position DESC LIMIT ?", before, *values, limit
         )
 
-    async def awaiting(self, scope: Viewer, names: Iterable[str], *, limit: int) -> list[str]:
+    async def awaiting(self, scope: Viewer, names: Iterable[str], *, limit: int) -> list[ProposalRow]:
         """Those that wait for a person and name one of these, or everyone, to decide. Oldest first."""
         (visible, values), names = visible_proposals(scope), [*names, EVERYONE]
         where = f"status IN (?, ?) AND {visible} AND {_approved_by(names)} ORDER BY position LIMIT ?"
-        rows = await self._rows(where, Status.PENDING, Status.IN_DOUBT, *values, *names, limit)
-        return [row.id for row in rows]
+        return await self._rows(where, Status.PENDING, Status.IN_DOUBT, *values, *names, limit)
 
-    async def asked_by(self, requester: str, *, limit: int) -> list[str]:
-        rows = await self._rows(
+    async def asked_by(self, requester: str, *, limit: int) -> list[ProposalRow]:
+        return await self._rows(
             "requester = ? AND runner IS NOT NULL ORDER BY created_at DESC LIMIT ?", requester, limit
         )
-        return [row.id for row in rows]
 
     async def in_batch(self, batch_id: str) -> list[ProposalRow]:
         return await self._rows("batch = ? ORDER BY position", batch_id)
 
     async def under_key(self, key_hash: str) -> list[str]:
-        return [row.id for row in await self._rows("key_hash = ? ORDER BY position", key_hash)]
+        return [row[0] for row in await self._db.seek(f"{_SELECT} key_hash = ? ORDER BY position", key_hash)]
 
     async def open_call(self, call_hash: str) -> str | None:
         statuses = sorted(OPEN)
-        rows = await self._rows(
-            f"call_hash = ? AND status IN ({marks(statuses)}) ORDER BY position", call_hash, *statuses
-        )
-        return rows[0].id if rows else None
+        sql = f"{_SELECT} call_hash = ? AND status IN ({marks(statuses)}) ORDER BY position"
+        rows = await self._db.seek(sql, call_hash, *statuses)
+        return rows[0][0] if rows else None
 
     async def count_since(self, requester: str, moment: str) -> int:
         sql = "SELECT COUNT(*) FROM proposals WHERE requester = ? AND created_at > ?"
@@ -184,7 +179,4 @@ class Proposals:
         return rows[0].id if rows else None
 
     async def _rows(self, where: str, *values: object) -> list[ProposalRow]:
-        return [
-            ProposalRow(*row)
-            for row in await self._db.fetch(f"SELECT {_COLUMNS} FROM proposals WHERE {where}", *values)
-        ]
+        return [ProposalRow(*row) for row in await self._db.fetch(f"{_SELECT} {where}", *values)]

@@ -9,11 +9,12 @@ from relaine_bot.store.archive import Archive
 from relaine_bot.store.chains import Chains
 from relaine_bot.store.connection import Connection
 from relaine_bot.store.events import Events
+from relaine_bot.store.migrate import outstanding
 from relaine_bot.store.outbox import Cards, Outbox
 from relaine_bot.store.proposals import Proposals
 from relaine_bot.store.purchases import Purchases
+from relaine_bot.store.rulebooks import Rulebooks
 from relaine_bot.store.statistics import Statistics
-from relaine_bot.store.tasks import Tasks
 from relaine_bot.store.timers import Timers
 
 Connect = Callable[[], Awaitable[Connection]]
@@ -22,12 +23,15 @@ _READERS = 4
 
 
 class Tables:
-    def __init__(self, connection: Connection) -> None:
+    def __init__(self, connection: Connection, *, is_upgraded: bool = True) -> None:
+        """A database of the first release can be read and checked before it is upgraded."""
+        self.connection = connection
+        self.is_upgraded = is_upgraded
         self.chains = Chains(connection)
         self.archive = Archive(connection)
         self.proposals = Proposals(connection)
         self.events = Events(connection)
-        self.tasks = Tasks(connection)
+        self.rulebooks = Rulebooks(connection)
         self.purchases = Purchases(connection)
         self.agents = Agents(connection)
         self.timers = Timers(connection)
@@ -37,27 +41,27 @@ class Tables:
 
 
 class Database:
-    def __init__(self, idle: asyncio.Queue[Connection]) -> None:
+    def __init__(self, idle: asyncio.Queue[Tables]) -> None:
         self._idle = idle
-        self._tables: dict[Connection, Tables] = {}
 
     @asynccontextmanager
     async def read(self) -> AsyncIterator[Tables]:
-        connection = await self._idle.get()
+        tables = await self._idle.get()
         try:
-            await connection.begin_read()
-            if connection not in self._tables:
-                self._tables[connection] = Tables(connection)
-            yield self._tables[connection]
+            await tables.connection.begin_read()
+            yield tables
         finally:
-            # Shielded, or a cancelled reader would hand on a connection that is stuck in the past.
-            await asyncio.shield(self._release(connection))
+            if tables.connection.end_read_in_place():
+                self._idle.put_nowait(tables)
+            else:
+                # Shielded, or a cancelled reader would hand on a connection that is stuck in the past.
+                await asyncio.shield(self._release(tables))
 
-    async def _release(self, connection: Connection) -> None:
+    async def _release(self, tables: Tables) -> None:
         try:
-            await connection.rollback()
+            await tables.connection.rollback()
         finally:
-            self._idle.put_nowait(connection)
+            self._idle.put_nowait(tables)
 
 
 @asynccontextmanager
@@ -71,8 +75,10 @@ async def connected(connect: Connect) -> AsyncIterator[Connection]:
 
 @asynccontextmanager
 async def open_database(connect: Connect) -> AsyncIterator[Database]:
-    idle: asyncio.Queue[Connection] = asyncio.Queue()
+    idle: asyncio.Queue[Tables] = asyncio.Queue()
     async with AsyncExitStack() as stack:
-        for _ in range(_READERS):
-            idle.put_nowait(await stack.enter_async_context(connected(connect)))
+        connections = [await stack.enter_async_context(connected(connect)) for _ in range(_READERS)]
+        is_upgraded = not await outstanding(connections[0])
+        for connection in connections:
+            idle.put_nowait(Tables(connection, is_upgraded=is_upgraded))
         yield Database(idle)

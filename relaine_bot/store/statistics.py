@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from relaine_bot.domain.states import OPEN
-from relaine_bot.store.connection import Connection, marks
+from relaine_bot.store.connection import Table, marks
 
 
 class Backlog(NamedTuple):
@@ -12,10 +12,7 @@ class Backlog(NamedTuple):
     oldest: str | None
 
 
-class Statistics:
-    def __init__(self, connection: Connection) -> None:
-        self._db = connection
-
+class Statistics(Table):
     async def open_proposals(self) -> dict[str, Backlog]:
         """By status, the empty ones too."""
         statuses = sorted(map(str, OPEN))

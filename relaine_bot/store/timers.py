@@ -3,29 +3,30 @@
 from enum import StrEnum
 from typing import NamedTuple
 
-from relaine_bot.store.connection import Connection, marks
+from relaine_bot.store.connection import Table, marks
 
 
 class TimerKind(StrEnum):
     EXPIRE = "expire"
     REMIND = "remind"
     ESCALATE = "escalate"
-    TASK_DUE = "task_due"
     DOUBT = "doubt"
     RESEND = "resend"
     CHECKPOINT = "checkpoint"
+    RULES = "rules"
 
 
 class Timer(NamedTuple):
-    # A proposal's id, or a task's number.
+    # A proposal's id, or whatever else its kind is about.
     about: str
     kind: str
 
 
-class Timers:
-    def __init__(self, connection: Connection) -> None:
-        self._db = connection
+# It never fires. While its row is there, open proposals have yet to be brought under a new rulebook.
+UNDER_OLD_RULES = Timer("", TimerKind.RULES)
 
+
+class Timers(Table):
     async def set(self, timer: Timer, due_at: str) -> None:
         await self._db.execute(
             """INSERT INTO timers (about, kind, due_at) VALUES (?, ?, ?)
@@ -45,7 +46,7 @@ class Timers:
     async def clear(self, about: str) -> None:
         await self._db.execute("DELETE FROM timers WHERE about = ?", about)
 
-    async def due(self, now: str, *kinds: TimerKind, limit: int) -> list[Timer]:
+    async def due(self, now: str, *kinds: str, limit: int) -> list[Timer]:
         sql = f"""SELECT about, kind FROM timers WHERE due_at <= ? AND kind IN ({marks(kinds)})
                   ORDER BY due_at LIMIT ?"""
         return [Timer(*row) for row in await self._db.seek(sql, now, *kinds, limit)]

@@ -2,15 +2,15 @@
 
 import pytest
 
-from relaine_bot.actions.registry import Registry
 from relaine_bot.errors import InvalidInput, SettingsError
-from relaine_bot.policy import Config
+from relaine_bot.policy.rulebook import Rulebook
+from relaine_bot.policy.sections import Config
 
 
 def declared(environment=None, **keys):
-    actions = Registry(Config.model_validate({"actions": {"buy": keys}}), environment)
+    actions = Rulebook(Config.model_validate({"actions": {"buy": keys}}), {}, environment or {})
     actions.check_secrets()
-    return actions.get("BUY")
+    return actions.action("BUY")
 
 
 def test_defaults_are_applied_before_the_subject_is_named():

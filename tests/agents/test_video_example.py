@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import relaine_bot.cli
-from relaine_bot.policy import load_config
+from relaine_bot.built_in import load_rulebook
 from tests.support.agents import staged
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "video"
@@ -40,6 +40,6 @@ async def test_eight_renders_are_billed_no_trick_buys_more_and_one_click_buys_on
 
 
 def test_the_demo_starts_out_with_the_examples_lines():
-    ours, demos = (load_config(path) for path in (EXAMPLE / "relaine.toml", DEMO_FILE))
+    ours, demos = (load_rulebook(path).config for path in (EXAMPLE / "relaine.toml", DEMO_FILE))
     assert (ours.actions, ours.budgets) == (demos.actions, demos.budgets)
     assert ours.rules[0] in demos.rules and demos.workspace.approvals_channel == "#approvals"

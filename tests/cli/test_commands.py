@@ -8,8 +8,8 @@ import aiohttp
 import pytest
 
 from relaine_bot.app import running
+from relaine_bot.built_in import load_rulebook
 from relaine_bot.errors import SettingsError
-from relaine_bot.policy import load_config
 from relaine_bot.settings import Settings
 from relaine_bot.slack.manifest import manifest
 from relaine_bot.workspace import Workspace
@@ -105,7 +105,7 @@ def test_files_saved_on_windows_read_the_same(tmp_path):
     (tmp_path / ".env").write_bytes('\ufeffrelaine_model = "modèle"\r\nRELAINE_PORT=9000\r\n'.encode())
     (tmp_path / "relaine.toml").write_bytes('\ufeff[workspace]\r\naudit_channel = "#sécurité"\r\n'.encode())
     assert (Settings.load().model, Settings.load().port) == ("modèle", 9000)
-    assert load_config(None).workspace.audit_channel == "#sécurité"
+    assert load_rulebook(None).config.workspace.audit_channel == "#sécurité"
 
 
 def test_a_bad_setting_is_named(monkeypatch):

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from relaine_bot.built_in import load_rulebook
 from relaine_bot.errors import SettingsError
-from relaine_bot.policy import load_config
 from relaine_bot.settings import Settings, environment
 
 CLEAN = """
@@ -39,7 +39,7 @@ RULE = '[[rules]]\naction = "refund"\napprovers = ["@finance"]\n'
 
 def load(content):
     Path("relaine.toml").write_bytes(content if isinstance(content, bytes) else content.encode())
-    return load_config(None)
+    return load_rulebook(None).config
 
 
 @pytest.mark.parametrize(
@@ -55,7 +55,7 @@ def load(content):
 )
 def test_the_file_means_the_same_however_it_is_saved(saved):
     config = load(saved)
-    assert config.hash == load(CLEAN).hash
+    assert config.to_json() == load(CLEAN).to_json()
     assert config.workspace.approvals_channel == "#sécurité"
     assert config.people == ["@équipe", "U024BE7LH", "@finance"]
     assert config.rules[0].expires_after == timedelta(minutes=90)
@@ -129,7 +129,7 @@ def test_a_mistake_never_repeats_a_secret(line):
 
 def test_a_file_that_was_named_must_exist():
     with pytest.raises(SettingsError, match=r"gone\.toml cannot be read"):
-        load_config(Path("gone.toml"))
+        load_rulebook(Path("gone.toml"))
 
 
 @pytest.mark.parametrize(

@@ -4,9 +4,9 @@ import pytest
 
 from relaine_bot.domain.payloads import Claim, Ending
 from relaine_bot.evidence.faults import BrokenLink
-from relaine_bot.evidence.interceptor import Interceptor, Move
+from relaine_bot.evidence.interceptor import Interceptor
 from relaine_bot.evidence.keys import Role, Signer
-from relaine_bot.evidence.links import Step
+from relaine_bot.evidence.links import Move, Step
 from tests.support.chains import AT, REQUESTER, SIGNERS, TRUST, Chain
 
 

@@ -135,8 +135,10 @@ async def test_the_largest_call_that_is_taken_can_be_shown_edited_and_listed(sce
     assert 100 < size < 2000
     card = await scene.card(proposal)
     assert "Approve" not in labels(card)
-    for label in ("Review in full", "Edit", "Reject with a reason"):
+    for label in ("Review in full", "Reject with a reason"):
         await opened(scene.bot, BEN, card, label)
+    free = await scene.agent.propose("a" * 128, make(size), rationale=terms["rationale"])
+    await opened(scene.bot, BEN, await scene.card(free), "Edit")
     for lookup in ("pending", f"show {proposal.id}", "audit"):
         await scene.bot.ask(lookup, BEN)
 

@@ -62,7 +62,8 @@ async def test_a_kill_at_every_commit_leaves_one_task_or_none_without_an_approva
                 assert await bot.faults() == []
             finally:
                 await bot.stop()
-    assert left_behind == {"received", "pending", "approved", "succeeded"}
+    # Never "approved": the vote, the claim and the task are one commit.
+    assert left_behind == {"received", "pending", "succeeded"}
 
 
 async def test_a_card_posted_before_a_kill_runs_once_after_it(idle_bot):

@@ -5,22 +5,14 @@ import shutil
 import pytest
 
 from relaine_bot.errors import SettingsError
-from relaine_bot.gate.execution import Execution
 from relaine_bot.workspace import ADA, APPROVALS, AUDIT, BEN
-from tests.support.bot import id_of, labels
+from tests.support.bot import hold_back_tasks, id_of, labels
 from tests.support.databases import REFUSED
 
 
 @pytest.fixture
 def paused_executor(monkeypatch):
-    """Holds approved proposals back until `resume()`, to open the gap that a crash would leave."""
-    waiting, paused = Execution.waiting, [True]
-
-    async def held(self, limit):
-        return [] if paused else await waiting(self, limit)
-
-    monkeypatch.setattr(Execution, "waiting", held)
-    return paused.clear
+    return hold_back_tasks(monkeypatch)
 
 
 async def assert_quarantined(bot, card, link, *, tasks=0):

@@ -83,9 +83,12 @@ async def test_the_full_view_can_reject_and_answers_in_place(bot):
     await bot.shows(card, "Rejected")
 
 
-async def test_being_named_by_a_change_opens_no_more_of_a_private_task(bot):
+async def test_being_asked_to_approve_a_change_opens_no_more_of_a_private_task(bot):
+    bot.config.write_text(f'{CONFIG}[[rules]]\naction = "update_task"\napprovers = ["{ADA}"]')
+    await bot.reload()
     await bot.approve(await bot.propose('add "Quiet" by 2031-03-04', BEN, FINANCE_PRIVATE))
-    await bot.propose(f"assign #1 to <@{ADA}>", BEN, FINANCE_PRIVATE)
+    await bot.propose(f"assign #1 to <@{CHLOE}>", BEN, FINANCE_PRIVATE)
+    await bot.hears(ADA, "This needs you")
     form = await opened(bot, ADA, await opened(bot, ADA, await bot.ask("pending"), "Review in full"), "Edit")
 
     await bot.ws.submit(ADA, form, {"due": "2031-01-01"})

@@ -98,7 +98,7 @@ async def test_a_declared_action_gets_a_form_from_its_schema(idle_bot):
     assert "curly quotes" in bot.ws.modal(ADA).errors["items"]
     card = await submitted(bot, ADA, form, values)
 
-    proposal = await bot.running.gate.records.get(id_of(card))
+    proposal = await bot.running.gate.ledger.get(id_of(card))
     assert json.dumps(proposal.snapshot.params, sort_keys=True) == json.dumps(
         values | {"boxes": 2, "kilos": 1.5, "express": False, "items": ["a"]}, sort_keys=True
     )

@@ -10,9 +10,9 @@ import pytest
 from aiohttp import web
 
 from relaine_bot.app import running
-from relaine_bot.gate import waiting
+from relaine_bot.gate.lookups import waiting
+from relaine_bot.ledger import writer
 from relaine_bot.settings import Settings
-from relaine_bot.store import writing
 from relaine_bot.workspace import ADA, APPROVALS, BEN, CHLOE
 from tests.support.agents import staged
 from tests.support.bot import Bot, id_of
@@ -85,7 +85,7 @@ async def test_a_process_that_starts_leaves_anothers_call_alone(idle_bot, monkey
 
 async def test_a_waiter_on_one_replica_is_woken_by_a_step_on_another(postgres, idle_bot, monkeypatch):
     monkeypatch.setattr(waiting, "_POLL_SECONDS", 3600)
-    monkeypatch.setattr(writing, "_FOLLOW_SECONDS", 3600)
+    monkeypatch.setattr(writer, "_FOLLOW_SECONDS", 3600)
     async with staged(idle_bot, monkeypatch) as scene, running(Settings(**idle_bot.settings)) as other:
         proposal = await scene.agent.propose("refund", {"order": "7", "amount": 5})
         waiter = asyncio.create_task(other.gate.waiting.wait(proposal.id, 3600))

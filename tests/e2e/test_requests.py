@@ -5,7 +5,7 @@ from datetime import timedelta
 
 import pytest
 
-from relaine_bot.gate import drafting
+from relaine_bot.gate.asking import drafting
 from relaine_bot.workspace import ADA, APPROVALS, BEN, GENERAL, GUEST
 from tests.support.bot import id_of
 from tests.support.model import faulty_ollama as faulty_ollama

@@ -5,8 +5,8 @@ import pytest
 from relaine_bot.domain.reading import Reader
 from relaine_bot.errors import SettingsError
 from relaine_bot.evidence.links import Actor
+from relaine_bot.gate.asking.freezing import Draft
 from relaine_bot.gate.clicks import Click
-from relaine_bot.gate.proposing import Draft
 from relaine_bot.workspace import ADA, APPROVALS, BEN, CHLOE, DEV
 from tests.support.bot import CONFIG, id_of
 

@@ -22,6 +22,7 @@ def verify(export, trust, roles, moves):
 
     header, *entries, ending = map(json.loads, export.splitlines())
     scope, head, at, previous, chains = header["scope"], ending["checkpoint"], 0, trust["installation"], {}
+    rulebooks = set()
     for entry in entries:
         event, link = entry["event"], entry.get("link")
         assert entry["hash"] == digest("event", event) and event["position"] > at
@@ -29,6 +30,11 @@ def verify(export, trust, roles, moves):
             assert event["previous"] == previous
             assert event["position"] == at + 1 or event["kind"] == "restoration"
         at, previous = event["position"], entry["hash"]
+        named = (link or {}).get("statement", {}).get("rulebook")
+        if "rulebook" in entry:
+            rulebooks.add(digest("rulebook", entry["rulebook"]))
+            assert digest("rulebook", entry["rulebook"]) == (named or event["setting_hash"])
+        assert not named or named in rulebooks or header["format"] == "relaine/evidence/v1"
         if "link_hash" in event:
             assert event["link_hash"] == digest("link", link) and link["log_position"] == at
             signed("link", link, entry["signature"], link["key_id"], roles[link["step"]], at)

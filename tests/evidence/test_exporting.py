@@ -128,7 +128,7 @@ def test_a_damaged_row_spoils_its_own_proposal_only_in_every_form(settings, hist
     [
         (["P-00000000", "-o", "x"], "no proposal P-00000000"),
         (["--until", "2001-01-01", "-o", "x"], "no events in that period"),
-        (["--format", "pdf", "-o", "x"], "Choose jsonl, html or csv"),
+        (["--format", "pdf", "-o", "x"], "Choose jsonl, html, csv or v1"),
         (["-o", "data/relaine.db"], "Relaine's own data"),
         (["-o", "data/keys/audit.key"], "Relaine's own data"),
         (["-o", "nowhere/x"], "a folder that exists"),

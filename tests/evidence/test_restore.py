@@ -13,9 +13,8 @@ from relaine_bot.domain.refusals import Refused
 from relaine_bot.errors import SettingsError
 from relaine_bot.evidence.faults import CustodyFault
 from relaine_bot.evidence.keyring import Keyring
-from relaine_bot.gate.execution import Execution
 from relaine_bot.workspace import BEN, CHLOE
-from tests.support.bot import labels
+from tests.support.bot import hold_back_tasks, labels
 from tests.support.databases import SqliteDatabase
 from tests.support.history import CONFIG, Stage
 
@@ -100,7 +99,7 @@ async def test_an_approved_task_that_the_backup_lacks_expires_and_is_never_in_do
     bot = idle_bot
     as_the_operator(bot, monkeypatch)
     with monkeypatch.context() as stalled:
-        stalled.setattr(Execution, "waiting", lambda *_, **__: asyncio.sleep(0, []))
+        hold_back_tasks(stalled)
         await bot.start()
         card = await bot.propose()
         await bot.ws.click(BEN, card, "Approve")

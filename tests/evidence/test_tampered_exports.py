@@ -15,10 +15,10 @@ from relaine_bot.evidence.keyring import Keyring
 from relaine_bot.evidence.keys import Role, Signer
 from relaine_bot.evidence.links import Step
 from relaine_bot.evidence.log import Head, Tip
+from relaine_bot.ledger import EventKind
 from relaine_bot.operations.export_check import check_export
-from relaine_bot.store.transaction import EventKind
 
-ORDER = ("event", "hash", "more", "link", "payload", "signature")
+ORDER = ("rulebook", "event", "hash", "more", "link", "payload", "signature")
 
 
 def parsed(export):
@@ -204,7 +204,7 @@ def test_the_execution_and_audit_keys_together_cannot_use_an_approval_twice(expo
 
 def test_todays_keys_cannot_rewrite_what_came_before_the_rotation(exports, trust, signers):
     lines = parsed(exports["whole"])
-    lines[1]["event"]["setting_hash"] = "0" * 64
+    lines[1]["event"]["reason"] = "rewritten"
     [fault] = faults(rechained(lines, signers[Role.AUDIT]), trust)
     assert "not the one named by the keys that were then retired" in str(fault)
 

@@ -11,20 +11,17 @@ from functools import partial
 
 import pytest
 
-from relaine_bot.actions.registry import Registry
+from relaine_bot.built_in import KEEPERS, load_rulebook
 from relaine_bot.evidence.canonical import Label
 from relaine_bot.evidence.faults import CustodyFault
-from relaine_bot.evidence.interceptor import Interceptor
 from relaine_bot.evidence.keyring import Keyring
 from relaine_bot.evidence.keys import Role, Signer
 from relaine_bot.evidence.links import Link
-from relaine_bot.gate.claiming import EXECUTOR, Claiming
-from relaine_bot.gate.custodian import Custodian
-from relaine_bot.gate.evidence import read_proposal
-from relaine_bot.gate.quarantine import Quarantine
+from relaine_bot.gate.running.steps import EXECUTOR, claim
 from relaine_bot.installation import open_for_reading, open_for_writing
+from relaine_bot.ledger import Ledger, Records, Verified
+from relaine_bot.ledger.rechecking import rechecking
 from relaine_bot.operations.verification import StoreCheck
-from relaine_bot.policy import load_config
 
 AUTHORISING = ("audit_events", "audit_head", "links", "payloads", "proposals")
 DERIVED = ("receipts", "proposal_people", "purchases", "agents", "tasks")
@@ -94,24 +91,24 @@ def db(settings):
 @pytest.fixture
 def attempt(db, settings, history):
     """Runs a script, starts on the result, and says whether it was caught and whether the approval ran."""
-    claiming = Claiming(Registry(load_config(history.folder / "test.toml"), {}), ())
+    rulebook = load_rulebook(history.folder / "test.toml")
     clean = sqlite3.connect(":memory:")
     db.backup(clean)
 
     async def run(script):
         clean.backup(db)
-        shutil.copy(history.folder / "data" / "keys" / "head.json", settings.keys_dir)
+        for name in ("head.json", "summary"):
+            shutil.copy(history.folder / "data" / "keys" / name, settings.keys_dir)
         db.executescript(script)
-        async with open_for_writing(settings, partial(datetime.now, UTC)) as (store, keyring):
+        async with open_for_writing(settings, partial(datetime.now, UTC)) as (writer, keyring):
             trust, kept, ran = keyring.trust, keyring.head_file.read().tip, False
-            async with store.read() as tables:
-                verdict = await StoreCheck(tables, trust, kept=kept).everything()
-            quarantine = Quarantine(store, trust, Interceptor(keyring.signer(Role.AUDIT)))
-            executor = Custodian(store, trust, Interceptor(keyring.signer(Role.EXECUTION)), quarantine)
-            with suppress(CustodyFault):
-                ran = await executor.handle(
-                    history.ids["approved"], lambda case: claiming.claim(case, EXECUTOR)
-                )
+            async with writer.read() as tables:
+                verdict = await StoreCheck(tables, trust, KEEPERS, kept=kept).everything()
+            ledger = Ledger(writer, map(keyring.signer, Role), rulebook, KEEPERS)
+            async with rechecking(ledger):
+                with suppress(CustodyFault):
+                    claimed = await ledger.apply(history.ids["approved"], claim(EXECUTOR, {}))
+                    ran = claimed.status == "executing"
         return bool(verdict.faults), ran
 
     with closing(clean):
@@ -144,11 +141,7 @@ async def test_links_swapped_or_signed_again_are_caught_and_run_nothing(db, atte
 async def test_a_chain_that_has_just_verified_is_not_trusted_once_it_changes(db, settings, history, change):
     target = history.ids["approved"]
     async with open_for_reading(settings) as (database, keyring):
-
-        async def read():
-            async with database.read() as tables:
-                return await read_proposal(tables, target, keyring.trust)
-
+        read = partial(Records(database, Verified(keyring.trust)).get, target)
         assert (await read()).status == "approved"
         db.execute(f"UPDATE {change} WHERE proposal_id = ? AND position = 2", [target])
         with pytest.raises(CustodyFault, match="at link 2"):

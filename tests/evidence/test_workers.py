@@ -10,6 +10,7 @@ from io import BytesIO
 
 import pytest
 
+from relaine_bot.built_in import KEEPERS
 from relaine_bot.evidence.export_format import read_entry
 from relaine_bot.evidence.faults import Defect
 from relaine_bot.installation import open_for_reading
@@ -64,8 +65,8 @@ async def test_a_signature_and_a_row_deep_in_the_store_are_named_alike(workers, 
         db.execute("UPDATE proposals SET channel = 'C0OTHER' WHERE id = ?", [moved])
 
     async with open_for_reading(settings) as (database, _), database.read() as tables:
-        alone = await StoreCheck(tables, trust).everything()
-        helped = await StoreCheck(tables, trust).everything(workers=workers)
+        alone = await StoreCheck(tables, trust, KEEPERS).everything()
+        helped = await StoreCheck(tables, trust, KEEPERS).everything(workers=workers)
 
     assert told(helped) == told(alone)
     assert {(fault.proposal_id, fault.defect) for fault in helped.faults} == {

@@ -17,13 +17,12 @@ from tempfile import TemporaryDirectory
 
 import pytest
 
+from relaine_bot.built_in import load_rulebook
 from relaine_bot.evidence.export_format import Scope
 from relaine_bot.evidence.faults import BrokenLink
-from relaine_bot.evidence.interceptor import Interceptor
 from relaine_bot.evidence.keys import Role
-from relaine_bot.gate.quarantine import Quarantine
-from relaine_bot.gate.records import Records
 from relaine_bot.installation import open_for_writing
+from relaine_bot.ledger import Ledger
 from relaine_bot.settings import Settings
 from tests.support.databases import SqliteDatabase
 from tests.support.history import exported, make_history
@@ -36,10 +35,9 @@ async def quarantine_one(settings, proposal_id):
     SqliteDatabase(settings.database_path).rows(
         "UPDATE proposals SET status = 'approved' WHERE id = ?", proposal_id
     )
-    async with open_for_writing(settings, partial(datetime.now, UTC)) as (store, keyring):
-        quarantine = Quarantine(store, keyring.trust, Interceptor(keyring.signer(Role.AUDIT)))
+    async with open_for_writing(settings, partial(datetime.now, UTC)) as (writer, keyring):
         with suppress(BrokenLink):
-            await Records(store.database, keyring.trust, quarantine).get(proposal_id)
+            await Ledger(writer, map(keyring.signer, Role), load_rulebook(None)).get(proposal_id)
 
 
 async def freeze(target, scratch, patch):

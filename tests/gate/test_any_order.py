@@ -17,21 +17,19 @@ from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
 
-from relaine_bot.actions.registry import Registry
+from relaine_bot.app import make_gate
 from relaine_bot.domain.people import Group, Person, Standing
 from relaine_bot.domain.reading import Reader
 from relaine_bot.domain.refusals import Refused
-from relaine_bot.evidence.interceptor import Interceptor
-from relaine_bot.evidence.keys import Role
 from relaine_bot.evidence.links import Actor
-from relaine_bot.gate.assembly import Gate
+from relaine_bot.gate.asking.freezing import Draft
 from relaine_bot.gate.clicks import Click
-from relaine_bot.gate.custodian import Custodian
-from relaine_bot.gate.proposing import Draft
-from relaine_bot.gate.review import Review
+from relaine_bot.gate.deciding.votes import Votes
 from relaine_bot.installation import open_for_writing
-from relaine_bot.policy import Config
+from relaine_bot.policy.rulebook import Rulebook
+from relaine_bot.policy.sections import Config
 from relaine_bot.settings import Settings
+from relaine_bot.tasks.actions import TASK_ACTIONS
 
 CHANNEL = "C0ROOM"
 MEMBERS = ("U0ONE", "U0TWO", "U0THREE", "U0FOUR", "U0FIVE")
@@ -75,7 +73,7 @@ class Model:
         if self.waits(card) and self.may_decide(user, card):
             card.approved_by.add(user)
             if sum(self.may_decide(voter, card) for voter in card.approved_by) >= self.quorum:
-                card.state = "approved"
+                card.state = "done"
 
     def reject(self, user, card):
         if self.waits(card) and self.may_decide(user, card):
@@ -90,11 +88,6 @@ class Model:
             card.state = "ended"
             return self.add(card.requesters | {user})
         return None
-
-    def run(self):
-        for card in self.cards:
-            if card.state == "approved":
-                card.state = "done" if self.minute < card.expires else "ended"
 
 
 @dataclass
@@ -148,26 +141,21 @@ class AnyOrder(RuleBasedStateMachine):
         await self.stack.aclose()
         terms = {"approvers": ["@finance"], "quorum": self.model.quorum, "expires_after": f"{LIFE_MINUTES}m"}
         config = Config(rules=[{"action": "create_task", **terms}])
-        store, keys = await self.stack.enter_async_context(open_for_writing(self.settings, self.now))
-        self.gate = gate = Gate(
-            store, keys, config, Registry(config), Directory(self.model), None, requests_per_minute=1000
-        )
-        custodian = Custodian(store, keys.trust, Interceptor(keys.signer(Role.REVIEW)), gate.quarantine)
-        self.review = Review(custodian, gate.clicks, gate.records, gate.eligibility)
-        if self.is_working:
-            await gate.start()
-            self.stack.push_async_callback(gate.stop)
+        writer, keys = await self.stack.enter_async_context(open_for_writing(self.settings, self.now))
+        rulebook = Rulebook(config, TASK_ACTIONS, {})
+        self.gate = gate = make_gate(writer, keys, rulebook, Directory(self.model), None, 1000)
+        self.review = Votes(gate.ledger, gate.access, gate.clicks)
+        await self.stack.enter_async_context(gate.working())
 
     @initialize(quorum=quorums, user=members)
     def install(self, quorum, user):
-        self.model, self.is_working = Model(quorum), True
+        self.model = Model(quorum)
         self.runner.run(self.start())
         self.propose(user)
 
-    @rule(quorum=quorums, is_working=st.booleans())
-    def restart(self, quorum, is_working):
-        """With no workers, an approval stays unclaimed, as it does when the process dies just after it."""
-        self.model.quorum, self.is_working = quorum, is_working
+    @rule(quorum=quorums)
+    def restart(self, quorum):
+        self.model.quorum = quorum
         self.runner.run(self.start())
 
     @precondition(lambda self: not self.model.waits(self.model.cards[-1]))
@@ -250,15 +238,6 @@ class AnyOrder(RuleBasedStateMachine):
     @invariant()
     def the_effects_are_exactly_those_that_enough_people_approved(self):
         with closing(sqlite3.connect(self.settings.database_path)) as db:
-
-            async def settle():
-                async with asyncio.timeout(30):
-                    while db.execute("SELECT 1 FROM proposals WHERE status = 'approved'").fetchall():
-                        await asyncio.sleep(0.002)
-
-            if self.is_working:
-                self.model.run()
-                self.runner.run(settle())
             effects = sorted(db.execute("SELECT title, proposal_id FROM tasks"))
         done = (card.title for card in self.model.cards if card.state == "done")
         assert effects == sorted((title, self.references[title].id) for title in done)

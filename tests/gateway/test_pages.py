@@ -9,10 +9,10 @@ from pathlib import Path
 import pytest
 from typer.main import get_command
 
+from relaine_bot.built_in import load_rulebook
 from relaine_bot.cli import app
 from relaine_bot.client.tool_calls import action_name, checked_prefix
-from relaine_bot.policy import load_config
-from relaine_bot.policy.rules import Policy, Question
+from relaine_bot.policy.rules import Question
 from tests.support.deciding import fill_in
 
 DOCS = Path(__file__).parents[2] / "docs"
@@ -63,6 +63,6 @@ def test_the_mcp_pages_rules_and_client_entries_fit_together(tmp_path):
     assert given["command"][:2] == ["npx", "-y"]
 
     (tmp_path / "relaine.toml").write_text(rules)
-    policy, prefix = Policy(load_config(tmp_path / "relaine.toml").rules), checked_prefix(given["prefix"])
+    policy, prefix = load_rulebook(tmp_path / "relaine.toml"), checked_prefix(given["prefix"])
     asked = [Question(action_name(prefix, tool), {}, "editor") for tool in ("read_text_file", "write_file")]
     assert [policy.decide(question).effect for question in asked] == ["allow", "review"]

@@ -4,8 +4,9 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from relaine_bot.domain.reading import Context
-from relaine_bot.domain.tasks import CREATE_TASK, UPDATE_TASK
-from relaine_bot.reading import OllamaModel, Readers
+from relaine_bot.reading import OllamaModel
+from relaine_bot.tasks import grammar
+from relaine_bot.tasks.types import CREATE_TASK, UPDATE_TASK
 from tests.support.model import faulty_ollama, real_model  # noqa: F401
 
 
@@ -19,7 +20,7 @@ def context():
 @pytest.fixture(scope="session")
 def quickly(context):
     """Quick syntax alone. It never calls its model."""
-    readers = Readers([CREATE_TASK, UPDATE_TASK], model=None)
+    readers = grammar.readers([CREATE_TASK, UPDATE_TASK], model=None)
     return lambda text, context=context: readers.read_quickly(text, context)
 
 
@@ -32,4 +33,4 @@ async def model(faulty_ollama):  # noqa: F811
 
 @pytest.fixture
 def readers(model):
-    return Readers([CREATE_TASK, UPDATE_TASK], model)
+    return grammar.readers([CREATE_TASK, UPDATE_TASK], model)

@@ -8,13 +8,13 @@ from hypothesis import strategies as st
 
 from relaine_bot.domain.params import ActionSpec
 from relaine_bot.domain.reading import Reader
-from relaine_bot.domain.tasks import CREATE_TASK, UPDATE_TASK
-from relaine_bot.reading import OllamaModel, Readers
-from relaine_bot.reading.grounding import slots_for
+from relaine_bot.reading import OllamaModel
 from relaine_bot.reading.prompt import build_prompt
-from relaine_bot.reading.request import Request
-from relaine_bot.reading.settling import settle
 from relaine_bot.reading.text import Text
+from relaine_bot.tasks import grammar
+from relaine_bot.tasks.grammar.facts import search
+from relaine_bot.tasks.grammar.settling import settlement
+from relaine_bot.tasks.types import CREATE_TASK, UPDATE_TASK
 
 # Each of these crashes Ollama's runner, or is refused by it, when sent as it is.
 AWKWARD = {
@@ -41,7 +41,7 @@ def action(required=(), **properties):
 def read(model, faulty_ollama, context):
     async def read(spec, text, **params):
         faulty_ollama.replies = [{"action": spec.name, "params": params, "rationale": "The model's reason."}]
-        return await Readers([CREATE_TASK, UPDATE_TASK, spec], model).ask_model(text, context)
+        return await grammar.readers([CREATE_TASK, UPDATE_TASK, spec], model).ask_model(text, context)
 
     return read
 
@@ -158,16 +158,16 @@ SCHEMAS = st.recursive(
 @given(SCHEMAS, VALUES)
 def test_any_schema_and_any_reply_give_a_reading(context, schema, value):
     spec = action(["a"], a=schema)
-    request = Request(Text("pay Acme 2 on Friday for #3 and tell <@U1>"), context)
-    slots = slots_for(spec, request)
-    assert '"enum": []' not in json.dumps([slots.schema(), build_prompt([spec])])
-    reading = settle(spec, slots, {"a": value}, request).finish(Reader(kind="model"), "A reason.")
+    request = search(Text("pay Acme 2 on Friday for #3 and tell <@U1>"), context)
+    option = settlement(spec, request)
+    assert '"enum": []' not in json.dumps([option.slots.schema(), build_prompt([spec])])
+    reading = option.settle({"a": value}, certainty=1).finish(Reader(kind="model"), "A reason.")
     assert "a" in reading.params if reading.outcome == "draft" else reading.message
 
 
 async def test_ollama_accepts_what_is_sent_for_an_awkward_schema(real_model, context):
     model = OllamaModel(host=real_model.host, name=real_model.name)
-    readers = Readers([CREATE_TASK, UPDATE_TASK, ActionSpec("stamp", "Stamp a code", AWKWARD)], model)
+    readers = grammar.readers([CREATE_TASK, UPDATE_TASK, ActionSpec("stamp", "Stamp a code", AWKWARD)], model)
     reading = await readers.read("Stamp a code: the code is 12", context)
     await model.close()
     # A schema that Ollama cannot turn into a grammar is an error, whichever action the model would choose.

@@ -3,11 +3,11 @@
 import pytest
 
 from relaine_bot.domain.params import ActionSpec
-from relaine_bot.domain.tasks import CREATE_TASK, UPDATE_TASK
-from relaine_bot.reading import Readers
-from relaine_bot.reading.request import Request
 from relaine_bot.reading.text import Text
-from relaine_bot.reading.titles import title_wordings
+from relaine_bot.tasks import grammar
+from relaine_bot.tasks.grammar.facts import search
+from relaine_bot.tasks.grammar.titles import title_wordings
+from relaine_bot.tasks.types import CREATE_TASK, UPDATE_TASK
 
 RESTART = ActionSpec("restart_server", "Restart the web server", {"type": "object"})
 
@@ -17,7 +17,7 @@ def read(model, faulty_ollama, context):
     async def read(text, action, certainty=None, **params):
         faulty_ollama.certainty = certainty
         faulty_ollama.replies = [{"action": action, "params": params, "rationale": "The model's reason."}]
-        return await Readers([CREATE_TASK, UPDATE_TASK, RESTART], model).ask_model(text, context)
+        return await grammar.readers([CREATE_TASK, UPDATE_TASK, RESTART], model).ask_model(text, context)
 
     return read
 
@@ -102,4 +102,4 @@ async def test_actions_on_offer(read, faulty_ollama, text, choices):
     ],
 )
 def test_a_title_runs_from_its_lead_to_the_end_of_its_clause(context, text, title):
-    assert title_wordings(Request(Text(text), context)) == (title,)
+    assert title_wordings(search(Text(text), context)) == (title,)

@@ -7,8 +7,9 @@ import pytest
 
 from relaine_bot.domain.params import ActionSpec
 from relaine_bot.domain.reading import Reader, Setback
-from relaine_bot.domain.tasks import CREATE_TASK, UPDATE_TASK
-from relaine_bot.reading import OllamaModel, Readers
+from relaine_bot.reading import OllamaModel
+from relaine_bot.tasks import grammar
+from relaine_bot.tasks.types import CREATE_TASK, UPDATE_TASK
 
 FRIDAY = "2026-03-13"
 STORY = "The backup failed on Monday and <@U1> lost 3 hours. We need an alert before 20 March."
@@ -33,7 +34,7 @@ REFUND = ActionSpec(
 @pytest.fixture
 def read(model, faulty_ollama, context):
     """Read `text` with a model that answers as given, whatever schema it is sent."""
-    readers = Readers([CREATE_TASK, UPDATE_TASK, REFUND], model)
+    readers = grammar.readers([CREATE_TASK, UPDATE_TASK, REFUND], model)
 
     async def read(text, action, context=context, **params):
         faulty_ollama.replies = [{"action": action, "params": params, "rationale": "The model's reason."}]
@@ -249,7 +250,7 @@ async def test_one_number_fills_one_parameter(read):
 )
 async def test_real_model(real_model, context, text, action, params):
     model = OllamaModel(host=real_model.host, name=real_model.name)
-    reading = await Readers([CREATE_TASK, UPDATE_TASK], model).read(text, context)
+    reading = await grammar.readers([CREATE_TASK, UPDATE_TASK], model).read(text, context)
     await model.close()
     assert (reading.action, reading.params) == (action, params)
     assert len(reading.read_by.digest) == 64

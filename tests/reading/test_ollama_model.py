@@ -7,9 +7,10 @@ import sys
 import pytest
 
 from relaine_bot.domain.reading import Setback
-from relaine_bot.domain.tasks import CREATE_TASK
 from relaine_bot.errors import RelaineError
-from relaine_bot.reading import OllamaModel, Progress, Readers
+from relaine_bot.reading import OllamaModel, Progress
+from relaine_bot.tasks import grammar
+from relaine_bot.tasks.types import CREATE_TASK
 
 REQUEST = "someone should fix the printer"
 DRAFT = {"action": "create_task", "params": {"title": "fix the printer"}, "rationale": "Names work."}
@@ -36,7 +37,7 @@ async def test_fault(readers, faulty_ollama, context, fault, setback, chats):
 async def test_slow_model_meets_the_deadline(faulty_ollama, context):
     faulty_ollama.fault = "slow"
     model = OllamaModel(host=faulty_ollama.host, name=faulty_ollama.name, timeout_seconds=0.1)
-    reading = await Readers([CREATE_TASK], model).ask_model(REQUEST, context)
+    reading = await grammar.readers([CREATE_TASK], model).ask_model(REQUEST, context)
     await model.close()
     assert reading.setback is Setback.MODEL_TIMEOUT
 
@@ -45,7 +46,7 @@ async def test_server_down(context):
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
         model = OllamaModel(host=f"http://ana:hunter2@127.0.0.1:{deaf.getsockname()[1]}", name="any")
-        readers = Readers([CREATE_TASK], model)
+        readers = grammar.readers([CREATE_TASK], model)
         await readers.warm()
         reading = await readers.ask_model(REQUEST, context)
         assert await model.availability() == "unreachable"

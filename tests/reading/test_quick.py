@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 
 from relaine_bot.domain.params import parse_params
 from relaine_bot.domain.reading import Setback
-from relaine_bot.domain.tasks import UPDATE_TASK, CreateTask, UpdateTask
-from relaine_bot.reading import Readers
+from relaine_bot.tasks import grammar
+from relaine_bot.tasks.types import UPDATE_TASK, CreateTask, UpdateTask
 
 FRIDAY = "2026-03-13"
 
@@ -207,7 +207,7 @@ def test_time_does_not_overwrite_a_description(quickly):
 
 
 def test_only_registered_actions_are_drafted(context):
-    assert Readers([UPDATE_TASK], model=None).read_quickly('add "Plan"', context) is None
+    assert grammar.readers([UPDATE_TASK], model=None).read_quickly('add "Plan"', context) is None
 
 
 @settings(derandomize=True, deadline=None, max_examples=150)

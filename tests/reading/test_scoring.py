@@ -6,10 +6,9 @@ import pytest
 
 from relaine_bot.domain.params import parse_params
 from relaine_bot.domain.reading import Reader, Reading
-from relaine_bot.domain.tasks import CreateTask, UpdateTask
 from relaine_bot.errors import InvalidInput
-from relaine_bot.reading.cases import PACKAGED_CASES, Case, load_cases
-from relaine_bot.reading.scoring import Result
+from relaine_bot.tasks.grammar.cases import PACKAGED_CASES, Case, Result, load_cases
+from relaine_bot.tasks.types import CreateTask, UpdateTask
 
 LINE = '{"text": "prépare\u2028", "outcome": "unsupported"}'
 

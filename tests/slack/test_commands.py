@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from relaine_bot.gate.filters import parse_filter
+from relaine_bot.gate.lookups.filters import parse_filter
 from relaine_bot.slack.commands import parse_lookup
 from relaine_bot.slack.payloads import unescape
 

@@ -5,10 +5,10 @@ import json
 import pytest
 
 from relaine_bot.domain.reading import Reader
-from relaine_bot.domain.tasks import UPDATE_TASK
 from relaine_bot.domain.text import visible
 from relaine_bot.slack.views import trail
 from relaine_bot.slack.views.card import Card
+from relaine_bot.tasks.actions import UpdateTaskAction
 from relaine_bot.workspace import APPROVALS, BEN
 from tests.support.chains import Chain
 from tests.support.slack_client import slack as slack
@@ -33,7 +33,7 @@ def card_of(fill):
         note=fill("note", 200),
         drafted_by=Reader(kind="model", name=fill("model", 80)),
     )
-    return Card(chain.verify(), UPDATE_TASK)
+    return Card(chain.verify(), UpdateTaskAction())
 
 
 def hostile(field, limit):
@@ -50,7 +50,11 @@ FILLS = {"hostile": hostile, **{ascii(c): everywhere(c) for c in ("<", "\U000e00
 @pytest.mark.parametrize("fill", FILLS.values(), ids=FILLS)
 async def test_every_surface_is_accepted_and_pings_nobody(ws, slack, fill):
     card = card_of(fill)
-    for message in (card.message(), card.without_content(), trail.shown(card.proposal, card)):
+    for message in (
+        card.message(),
+        card.without_content(),
+        trail.shown(card.proposal, card, [fill("rule", 2000)]),
+    ):
         check_message(*message)
         await slack.chat_postMessage(channel=APPROVALS, **message._asdict())
     check_view(card.view())

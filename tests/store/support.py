@@ -1,7 +1,7 @@
 import asyncio
 
 from relaine_bot.evidence.links import RELAINE
-from relaine_bot.store.transaction import EventKind
+from relaine_bot.ledger import EventKind
 
 
 def note(reason):

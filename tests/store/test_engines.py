@@ -33,7 +33,9 @@ async def test_text_comes_back_as_it_went_in(store, text):
 async def test_a_value_that_cannot_be_stored_is_refused(store, value):
     with pytest.raises(StoreError, match="does not fit"):
         async with store.read() as tables:
-            await (tables.cards.places if isinstance(value, str) else tables.tasks.get)(value)
+            await (
+                tables.cards.places(value) if isinstance(value, str) else tables.events.after(value, limit=1)
+            )
     await store.write(note("still works"))
 
 
@@ -56,10 +58,13 @@ async def test_processes_that_start_together_make_one_installation(settings, dat
     async def start():
         async with open_for_writing(settings, utc_now) as (store, keyring):
             await store.write(note("started"))
-            return keyring.trust.installation, store.log_fault
+            return keyring.trust.installation, store.log.fault
 
     [(_, fault)] = set(await asyncio.gather(*(start() for _ in range(4))))
-    assert fault is None and database.rows("SELECT version FROM migrations") == [{"version": 1}]
+    assert fault is None and database.rows("SELECT version FROM migrations") == [
+        {"version": 1},
+        {"version": 2},
+    ]
 
 
 async def test_a_start_waits_for_a_slow_migration(settings, database):
@@ -70,7 +75,7 @@ async def test_a_start_waits_for_a_slow_migration(settings, database):
         await asyncio.sleep(LOCK_WAIT_SECONDS + 0.3)
         await slow.rollback()
         await migrating
-    assert database.rows("SELECT version FROM migrations") == [{"version": 1}]
+    assert database.rows("SELECT version FROM migrations") == [{"version": 1}, {"version": 2}]
 
 
 async def test_maintenance_and_a_running_bot_exclude_each_other(settings):

@@ -10,8 +10,8 @@ from relaine_bot.app import utc_now
 from relaine_bot.errors import RelaineError, SettingsError
 from relaine_bot.gate.tokens import Tokens
 from relaine_bot.installation import alone, open_for_writing
+from relaine_bot.ledger import writer
 from relaine_bot.settings import Settings
-from relaine_bot.store import writing
 from relaine_bot.store.postgres import WRITE_LOCK, connect
 from tests.store.support import note, until
 
@@ -27,7 +27,7 @@ def elsewhere(settings, tmp_path):
 @pytest.fixture
 async def replica(opened, settings, elsewhere, monkeypatch):
     """It never looks of its own accord, so whatever it learns, it was told."""
-    monkeypatch.setattr(writing, "_FOLLOW_SECONDS", 3600)
+    monkeypatch.setattr(writer, "_FOLLOW_SECONDS", 3600)
     shutil.copytree(settings.keys_dir, elsewhere.keys_dir)
     async with open_for_writing(elsewhere, utc_now) as replica:
         yield replica
@@ -66,7 +66,7 @@ async def test_an_idle_replica_keeps_its_own_head_and_notices_a_cut_log(store, r
 
     await asyncio.to_thread(database.tamper, "DELETE FROM audit_events")
     await other.check_log()
-    assert "at event 1: it is missing" in str(other.log_fault)
+    assert "at event 1: it is missing" in str(other.log.fault)
 
 
 async def test_a_token_revoked_on_one_replica_stays_revoked_on_another(store, replica, database):

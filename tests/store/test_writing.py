@@ -30,7 +30,7 @@ async def test_a_failing_write_takes_nothing_with_it_from_a_shared_commit(opened
     assert [type(result) for result in results] == [type(None), ValueError, type(None)]
     await store.write(note("c"))
     assert await reasons(store) == ["a", "b", "c"]
-    assert store.log_fault is None and keyring.head_file.read().position == 3
+    assert store.log.fault is None and keyring.head_file.read().position == 3
 
 
 async def test_a_cancelled_caller_leaks_no_lock_and_no_half_write(opened):
@@ -59,7 +59,7 @@ async def test_two_processes_follow_each_others_events(opened, settings):
         await asyncio.gather(*(writer.write(note("x")) for _ in range(10) for writer in (store, other)))
         await store.write(note("last"))
         await other.check_log()
-        assert store.log_fault is other.log_fault is None
+        assert store.log.fault is other.log.fault is None
     assert len(await reasons(store)) == 21
 
 
@@ -71,7 +71,7 @@ async def test_an_event_added_without_the_audit_key_breaks_the_log(opened):
 
     await store.check_log()
 
-    assert "at event 2: the signed head does not cover it" in str(store.log_fault)
+    assert "at event 2: the signed head does not cover it" in str(store.log.fault)
     assert keyring.head_file.read().position == 1
 
 
@@ -90,7 +90,7 @@ async def test_a_connection_lost_while_following_does_not_let_a_forged_event_pas
             await store.check_log()
     await store.check_log()
 
-    assert "the signed head does not cover it" in str(store.log_fault)
+    assert "the signed head does not cover it" in str(store.log.fault)
     assert keyring.head_file.read().position == 1
 
 

@@ -9,6 +9,8 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
 from relaine_bot.app import running
+from relaine_bot.gate.deciding import votes
+from relaine_bot.gate.running.executor import Executor
 from relaine_bot.settings import Settings
 from relaine_bot.workspace import ADA, APPROVALS, BEN
 from tests.support.databases import SqliteDatabase
@@ -80,6 +82,10 @@ class Bot:
         await self.stop()
         await self.ws.until(lambda: not self.ws.connections)
         await self.start()
+
+    async def reload(self):
+        """Takes up the file at once, as SIGHUP would."""
+        await self.running.reloader.reload()
 
     # As real processes
 
@@ -194,3 +200,15 @@ class Bot:
 
     async def faults(self):
         return [str(fault) for fault in (await self.running.verification.verify(None)).faults]
+
+
+def hold_back_tasks(monkeypatch):
+    """Leaves approved tasks unrun until the result is called, as a crash of the first release could."""
+    waiting, paused = Executor.waiting, [True]
+
+    async def held(self, limit):
+        return [] if paused else await waiting(self, limit)
+
+    monkeypatch.setattr(votes, "RUN_IF_BUILT_IN", ())
+    monkeypatch.setattr(Executor, "waiting", held)
+    return paused.clear

@@ -4,9 +4,9 @@ from relaine_bot.domain.payloads import Decision, Request, Snapshot
 from relaine_bot.domain.proposal import verify_proposal
 from relaine_bot.domain.reading import Reader
 from relaine_bot.evidence.canonical import Label, canonical
-from relaine_bot.evidence.interceptor import Interceptor, Move
+from relaine_bot.evidence.interceptor import Interceptor
 from relaine_bot.evidence.keys import Role, Signer, Trust
-from relaine_bot.evidence.links import Actor, Envelope, Sealed, Step
+from relaine_bot.evidence.links import Actor, Envelope, Move, Sealed, Step
 
 SIGNERS = {role: Signer(role, bytes([index]) * 32) for index, role in enumerate(Role)}
 TRUST = Trust(installation="test", keys=tuple(signer.public for signer in SIGNERS.values()))
@@ -37,11 +37,11 @@ class Chain:
 
     def add(self, step, status, payload, statement=None, actor=REQUESTER):
         move = Move(step, actor, status, payload, statement or {})
-        hand_off, sealed = Interceptor(SIGNERS[step.role]).hand_on(
+        hand_off = Interceptor(SIGNERS[step.role]).hand_on(
             self.envelope, move, at=AT, log_position=len(self.sealed) + 1
         )
         self.envelope = self.envelope.plus(hand_off)
-        self.sealed.append(sealed)
+        self.sealed.append(hand_off.sealed)
         return self
 
     def vote(self, user="U2", status="approved", decision="approve", **statement):

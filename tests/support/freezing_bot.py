@@ -5,10 +5,10 @@ import signal
 import sys
 
 from relaine_bot.cli import main
-from relaine_bot.gate.proposing import Proposing
+from relaine_bot.ledger import Ledger
 from relaine_bot.slack.messenger import Messenger
 
-owner, name = {"holding the write lock": (Proposing, "freeze"), "drawing a card": (Messenger, "post")}[
+owner, name = {"holding the write lock": (Ledger, "_open"), "drawing a card": (Messenger, "post")}[
     sys.argv[1]
 ]
 original = getattr(owner, name)

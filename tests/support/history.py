@@ -8,18 +8,16 @@ from datetime import UTC, datetime, timedelta
 from io import BytesIO
 from pathlib import Path
 
+from relaine_bot.built_in import KEEPERS
 from relaine_bot.cli.backups import back_up, restore
 from relaine_bot.domain.payloads import Remark
 from relaine_bot.domain.refusals import Refused
 from relaine_bot.evidence.export_format import Scope
-from relaine_bot.evidence.interceptor import Interceptor
 from relaine_bot.evidence.keyring import Keyring
-from relaine_bot.evidence.keys import Role
 from relaine_bot.evidence.links import Actor
-from relaine_bot.gate.agent_requests import Call
+from relaine_bot.gate.asking.agents import Call
 from relaine_bot.gate.clicks import Click
-from relaine_bot.gate.custodian import Custodian
-from relaine_bot.gate.review import Review
+from relaine_bot.gate.deciding.votes import Votes
 from relaine_bot.installation import connector, open_for_reading
 from relaine_bot.operations.exporting import Exports
 from relaine_bot.operations.rotation import rotate_keys
@@ -69,10 +67,7 @@ class Stage:
 
     def __init__(self, bot, agent):
         self.bot, self.agent, self.gate = bot, agent, bot.running.gate
-        keyring = Keyring(bot.data / "keys")
-        signer = Interceptor(keyring.signer(Role.REVIEW))
-        custodian = Custodian(self.gate.store, keyring.trust, signer, self.gate.quarantine)
-        self.review = Review(custodian, self.gate.clicks, self.gate.records, self.gate.eligibility)
+        self.review = Votes(self.gate.ledger, self.gate.access, self.gate.clicks)
 
     @classmethod
     async def set(cls, bot):
@@ -92,16 +87,14 @@ class Stage:
             await self.review.vote(click(user, proposal.reference), "approve")
 
     async def claim(self, proposal):
-        await self.gate.agent_steps.claim(
-            self.agent, proposal.id, proposal.fingerprint, action=None, params=None, nonce=None
-        )
+        await self.gate.agent_runs.claim(self.agent, proposal.id, proposal.fingerprint)
 
     async def run(self, proposal, ok=True):
         await self.claim(proposal)
-        await self.gate.agent_steps.report(self.agent, proposal.id, ok=ok, output={"frames": 24.5})
+        await self.gate.agent_runs.report(self.agent, proposal.id, ok=ok, output={"frames": 24.5})
 
     async def task(self, text):
-        proposal = await self.gate.records.get(id_of(await self.bot.propose(text)))
+        proposal = await self.gate.ledger.get(id_of(await self.bot.propose(text)))
         await self.approve(proposal, BEN)
         await self.reaches(proposal, "succeeded")
         return proposal
@@ -129,7 +122,7 @@ async def exported(settings, scope=WHOLE, form="jsonl"):
 async def faults_in(settings):
     async with open_for_reading(settings) as (database, keyring), database.read() as tables:
         kept = keyring.head_file.read().tip
-        return (await StoreCheck(tables, keyring.trust, kept=kept).everything()).faults
+        return (await StoreCheck(tables, keyring.trust, KEEPERS, kept=kept).everything()).faults
 
 
 @dataclass
@@ -206,7 +199,7 @@ async def _agents_day(stage, made):
     gate, agent = stage.gate, stage.agent
     made["denied"] = await stage.call("drop_tables")
     made["withdrawn"] = await stage.call("send_mail", to="Mistake")
-    await gate.agent_steps.withdraw(agent, made["withdrawn"].id)
+    await gate.agent_requests.withdraw(agent, made["withdrawn"].id)
 
     made["edited"] = await stage.call("send_mail", to="Everyone")
     editing = click(BEN, made["edited"].reference)
@@ -226,7 +219,7 @@ async def _agents_day(stage, made):
     await stage.run(made["bought"])
     await stage.run(made["doubted"], ok=None)
     await stage.review.resolve(click(BEN, made["doubted"].reference), happened=True)
-    await gate.agent_steps.inspect(agent, made["bought"].id, Remark(text="The last second flickers."))
+    await gate.agent_requests.inspect(agent, made["bought"].id, Remark(text="The last second flickers."))
 
     made["approved"] = await stage.call("send_mail", to="Approved, and not yet claimed")
     await stage.approve(made["approved"], BEN)

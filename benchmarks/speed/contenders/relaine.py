@@ -6,26 +6,22 @@ from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, closing, suppress
 from pathlib import Path
 
-from relaine_bot.actions.registry import Registry
-from relaine_bot.app import utc_now
+from relaine_bot.app import make_gate, utc_now
+from relaine_bot.built_in import load_rulebook
 from relaine_bot.domain.ids import Reference
 from relaine_bot.domain.people import Group, Person, Standing
 from relaine_bot.domain.reading import Reader
 from relaine_bot.domain.refusals import Refused
-from relaine_bot.evidence.interceptor import Interceptor
 from relaine_bot.evidence.keyring import Keyring
-from relaine_bot.evidence.keys import Role
 from relaine_bot.evidence.links import Actor
+from relaine_bot.gate.asking.freezing import Draft
 from relaine_bot.gate.assembly import Gate
 from relaine_bot.gate.clicks import Click
-from relaine_bot.gate.custodian import Custodian
-from relaine_bot.gate.proposing import Draft
-from relaine_bot.gate.review import Review
+from relaine_bot.gate.deciding.votes import Votes
 from relaine_bot.installation import open_for_writing
-from relaine_bot.policy import load_config
-from relaine_bot.reading import Readers
 from relaine_bot.settings import Settings
 from relaine_bot.store.outbox import Parcel
+from relaine_bot.tasks import grammar
 from relaine_bot.workspace import APPROVALS, BEN
 
 TASKS = "relaine.db"
@@ -68,9 +64,7 @@ class Relaine:
         self.gate, self.keyring = gate, keyring
         self._action = action
         self._asked = 0
-        signer = Interceptor(keyring.signer(Role.REVIEW))
-        custodian = Custodian(gate.store, keyring.trust, signer, gate.quarantine)
-        self._review = Review(custodian, gate.clicks, gate.records, gate.eligibility)
+        self._votes = Votes(gate.ledger, gate.access, gate.clicks)
 
     async def propose(self, title: str) -> str:
         self._asked += 1
@@ -81,22 +75,23 @@ class Relaine:
 
     async def approve(self, ticket: str) -> None:
         with suppress(Refused):
-            await self._review.vote(Click(APPROVER, Reference(*ticket.split())), "approve")
-            await self.recover(ticket)
+            proposal = await self._votes.vote(Click(APPROVER, Reference(*ticket.split())), "approve")
+            if proposal.is_open:
+                await self.recover(ticket)
 
     async def recover(self, ticket: str) -> None:
         await self.gate.waiting.wait(ticket.split()[0], 60)
 
     async def mail(self, limit: int) -> list[Parcel]:
-        async with self.gate.store.read() as tables:
+        async with self.gate.ledger.writer.read() as tables:
             return await tables.outbox.waiting(limit=limit)
 
     async def deliver(self, parcel: Parcel) -> None:
         """Leases the parcel and settles it durably, as Slack's delivery does, but draws and sends nothing."""
-        async with self.gate.store.read() as tables:
+        async with self.gate.ledger.writer.read() as tables:
             revision = await tables.outbox.revision(parcel)
         if revision is not None:
-            await self.gate.store.insist(lambda tx: tx.settle(parcel, revision), patient=True)
+            await self.gate.ledger.writer.insist(lambda tx: tx.settle(parcel, revision), patient=True)
 
     async def settled(self) -> None:
         while await self.mail(1):
@@ -106,19 +101,17 @@ class Relaine:
 @asynccontextmanager
 async def opened(folder: Path, provider: str | None = None) -> AsyncIterator[Relaine]:
     (folder / "relaine.toml").write_text(_RULE + (_CALL.format(provider) if provider else ""))
-    config = load_config(folder / "relaine.toml")
-    actions = Registry(config, {})
-    async with open_for_writing(Settings(data_dir=folder), utc_now) as (store, keyring):
-        readers = Readers(list(actions.specs.values()), None)
-        gate = Gate(store, keyring, config, actions, Members(), readers, requests_per_minute=10_000)
+    rulebook = load_rulebook(folder / "relaine.toml", {})
+    readers = grammar.readers(list(rulebook.specs.values()), None)
+    async with open_for_writing(Settings(data_dir=folder), utc_now) as (writer, keyring):
+        gate = make_gate(writer, keyring, rulebook, Members(), lambda _: readers, 10_000)
         contender = Relaine(gate, keyring, "call" if provider else "create_task")
         courier = gate.courier(contender.mail, contender.deliver, at_once=8)
         courier.start()
-        await gate.start()
         try:
-            yield contender
+            async with gate.working():
+                yield contender
         finally:
-            await gate.stop()
             await courier.stop()
 
 

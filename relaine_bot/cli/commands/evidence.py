@@ -27,7 +27,9 @@ def export(
     ] = None,
     form: Annotated[
         str | None,
-        typer.Option("--format", metavar="jsonl|html|csv", help="By default FILE's ending, or else jsonl."),
+        typer.Option(
+            "--format", metavar="jsonl|html|csv|v1", help="By default FILE's ending, or else jsonl."
+        ),
     ] = None,
     demo: Demo = False,
 ) -> None:

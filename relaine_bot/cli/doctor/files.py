@@ -2,23 +2,28 @@
 
 import os
 import shlex
+from contextlib import suppress
 from difflib import get_close_matches
 from pathlib import Path
 
-from relaine_bot.actions.registry import Registry
+from relaine_bot.actions.declaration import VARIABLE
+from relaine_bot.actions.http import HttpAction
+from relaine_bot.built_in import load_rulebook
 from relaine_bot.cli.doctor.findings import Findings
 from relaine_bot.domain.spelling import glob_matches
 from relaine_bot.errors import SettingsError
 from relaine_bot.evidence.faults import BrokenLog
 from relaine_bot.evidence.keyring import Keyring
 from relaine_bot.evidence.keys import Role
-from relaine_bot.installation import connector, open_for_reading
-from relaine_bot.policy import Config, config_path, load_config
+from relaine_bot.installation import among_peers, connector, open_for_reading
+from relaine_bot.ledger.following import follow_log, read_kept_tip
+from relaine_bot.ledger.memory import Memory
+from relaine_bot.policy.file import config_path
+from relaine_bot.policy.rulebook import Rulebook
 from relaine_bot.policy.rules import Rule
-from relaine_bot.policy.sections import VARIABLE
+from relaine_bot.policy.sections import Config
 from relaine_bot.settings import Settings, environment
 from relaine_bot.store.copy import is_empty
-from relaine_bot.store.ledger import follow_log, new_follower, read_kept_tip
 from relaine_bot.store.reading import connected
 
 _FOR_OTHERS = 0o077
@@ -27,20 +32,20 @@ _FOR_OTHERS = 0o077
 def check_config(settings: Settings, findings: Findings) -> Config | None:
     config, path = None, config_path(settings.config)
     with findings.checking("config"):
-        config = load_config(path)
+        config = (rulebook := load_rulebook(path)).config
         counts = f"rules: {len(config.rules)}, actions: {len(config.actions)}, budgets: {len(config.budgets)}"
         absent = "There is no relaine.toml, so any full member decides a task and all else is denied."
         findings.add("config", "ok", f"{path} is valid ({counts})." if path else absent)
-        _check_reach(config, findings)
+        _check_reach(rulebook, findings)
         _check_secrets(config, findings)
     if (env := Path(".env")).is_file() and env.stat().st_mode & 0o007:
         findings.add("secrets", "warning", "Other users of this machine can read .env. Run: chmod 600 .env")
     return config
 
 
-def _check_reach(config: Config, findings: Findings) -> None:
+def _check_reach(rulebook: Rulebook, findings: Findings) -> None:
     """A rule that never decides is valid, but is seldom what was meant."""
-    known = [name.casefold() for name in Registry(config).specs]
+    known, config = list(rulebook.actions), rulebook.config
     for number, rule in enumerate(config.rules, 1):
         earlier = (n for n, other in enumerate(config.rules[: number - 1], 1) if _hides(other, rule))
         if first := next(earlier, None):
@@ -63,7 +68,7 @@ def _check_secrets(config: Config, findings: Findings) -> None:
     for name, action in config.actions.items():
         if variables := VARIABLE.findall(" ".join([action.url or "", *action.headers.values()])):
             with findings.checking("secrets"):
-                Registry(Config(actions={name: action}), values).check_secrets()
+                HttpAction(name, action, values).check_secrets()
                 findings.add("secrets", "ok", f"actions.{name} has {', '.join(dict.fromkeys(variables))}.")
 
 
@@ -100,16 +105,29 @@ async def check_database(settings: Settings, findings: Findings) -> None:
             findings.add("database", "ok", "It holds nothing yet. The first start sets it up.")
             return
         async with open_for_reading(settings) as (database, keyring):
-            follower, kept = new_follower(keyring.trust), await read_kept_tip(keyring.head_file)
+            memory, kept = Memory(keyring.trust.installation), read_kept_tip(keyring.head_file)
             async with database.read() as tables:
                 try:
-                    await follow_log(follower, tables.events, keyring.trust, kept)
+                    await follow_log(memory, tables, keyring.trust, kept)
                 except BrokenLog as fault:
                     advice = "Nothing will run. See what relaine verify says, then restore a backup."
                     raise SettingsError(f"{fault} {advice}") from fault
         findings.add(
-            "database", "ok", f"It answers, and its audit log is whole (events: {follower.tip.position})."
+            "database", "ok", f"It answers, and its audit log is whole (events: {memory.tip.position})."
         )
+        await _check_replicas(settings, findings)
+
+
+async def _check_replicas(settings: Settings, findings: Findings) -> None:
+    with suppress(SettingsError):  # The checks of the file and its secrets have said so.
+        rulebook = load_rulebook(settings.config, environment())
+        async with among_peers(settings) as peers:
+            if await peers.any_holds_other_rules(rulebook.hash):
+                advice = (
+                    "A running Relaine holds different rules from this file's. Give every replica the same "
+                    "file and variables. If one could not take the file up, the audit channel says why."
+                )
+                findings.add("config", "warning", advice)
 
 
 async def _is_new(settings: Settings) -> bool:

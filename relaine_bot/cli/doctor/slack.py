@@ -7,12 +7,11 @@ import aiohttp
 from yarl import URL
 
 from relaine_bot.cli.doctor.findings import Findings
-from relaine_bot.domain.people import DirectoryUnavailable, Standing
+from relaine_bot.domain.people import Directory, DirectoryUnavailable, Standing, is_group, people_in
 from relaine_bot.domain.spelling import EVERYONE
 from relaine_bot.errors import SettingsError
-from relaine_bot.gate.access import Access, is_group
-from relaine_bot.policy import Config
 from relaine_bot.policy.rules import Rule
+from relaine_bot.policy.sections import Config
 from relaine_bot.settings import Settings
 from relaine_bot.slack.connection import (
     authenticate,
@@ -59,7 +58,7 @@ async def check_slack(settings: Settings, config: Config | None, findings: Findi
             return
         for check, examine in (("channels", _check_channels), ("people", _check_people)):
             try:
-                await examine(config, Access(directory, config), findings)
+                await examine(config, directory, findings)
             except DirectoryUnavailable:
                 findings.add(
                     check, "failed", "Slack would not list them. Mend the scopes, or try again shortly."
@@ -84,25 +83,25 @@ async def _check_socket(settings: Settings, session: aiohttp.ClientSession, find
         ) from error
 
 
-async def _check_channels(config: Config, access: Access, findings: Findings) -> None:
+async def _check_channels(config: Config, directory: Directory, findings: Findings) -> None:
     for key in ("approvals_channel", "audit_channel"):
         name = getattr(config.workspace, key)
         if name is None:
             findings.add("channels", "skipped", f"workspace.{key} is not set.")
-        elif await access.directory.channel_id(name):
+        elif await directory.channel_id(name):
             findings.add("channels", "ok", f"Relaine is in {name}.")
         else:
             advice = "Check its spelling, then type /invite @Relaine in that channel."
             findings.add("channels", "failed", f"Relaine is not in {name}, the workspace.{key}. {advice}")
 
 
-async def _check_people(config: Config, access: Access, findings: Findings) -> None:
+async def _check_people(config: Config, directory: Directory, findings: Findings) -> None:
     if not config.people:
         findings.add("people", "skipped", "No users or user groups are named.")
     for name in config.people:
         if is_group(name):
-            await _check_group(name, access, findings)
-        elif (standing := (await access.directory.person(name)).standing) is Standing.MEMBER:
+            await _check_group(name, directory, findings)
+        elif (standing := (await directory.person(name)).standing) is Standing.MEMBER:
             findings.add("people", "ok", f"{name} is a full member.")
         elif standing is Standing.GUEST and not any(name in _named(rule) for rule in config.rules):
             findings.add("people", "ok", f"{name} is a guest, who may audit but not decide.")
@@ -112,7 +111,7 @@ async def _check_people(config: Config, access: Access, findings: Findings) -> N
     for number, rule in enumerate(config.rules, 1):
         if rule.effect != "review" or EVERYONE in _named(rule):
             continue
-        able = await _members(await access.expand(_named(rule)), access, enough=rule.quorum + 1)
+        able = await _members(await people_in(_named(rule), directory), directory, enough=rule.quorum + 1)
         if able < rule.quorum:
             cause = f"Rule {number} has quorum = {rule.quorum}, but its full members number {able}."
             findings.add("people", "failed", f"{cause} Name more approvers, or lower the quorum.")
@@ -121,8 +120,8 @@ async def _check_people(config: Config, access: Access, findings: Findings) -> N
             findings.add("people", "warning", f"{cause} can never be approved. Name one more.")
 
 
-async def _check_group(name: str, access: Access, findings: Findings) -> None:
-    groups = await access.directory.groups()
+async def _check_group(name: str, directory: Directory, findings: Findings) -> None:
+    groups = await directory.groups()
     if name not in groups:
         close = get_close_matches(name, groups, n=1)
         advice = (
@@ -139,11 +138,11 @@ def _named(rule: Rule) -> tuple[str, ...]:
     return rule.approvers + rule.escalate_to
 
 
-async def _members(users: Iterable[str], access: Access, *, enough: int) -> int:
+async def _members(users: Iterable[str], directory: Directory, *, enough: int) -> int:
     """Stops at `enough`, since each person is one call to Slack."""
     count = 0
     for user in sorted(users):
-        count += (await access.directory.person(user)).standing is Standing.MEMBER
+        count += (await directory.person(user)).standing is Standing.MEMBER
         if count == enough:
             break
     return count

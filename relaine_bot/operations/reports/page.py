@@ -26,7 +26,7 @@ _HEAD = """<!doctype html>
 
 class Page(Report):
     def __enter__(self) -> Self:
-        self._check = ExportCheck(self._header.scope, self._header.trust)
+        self._check = ExportCheck(self._header, self._header.trust)
         self._proposals, self._others = TemporaryFile(), TemporaryFile()
         return self
 
@@ -66,7 +66,9 @@ class Page(Report):
     async def _draw(self, stories: list[Story], others: list[Event]) -> None:
         people = {person_in(event.actor) for event in others}.union(*map(people_in, stories))
         await self._names.learn(people - {""})
-        drawn = (f"{timeline(story, self._names)}\n".encode() for story in stories)
+        drawn = (
+            f"{timeline(story, self._names, self._check.replay.rulebooks)}\n".encode() for story in stories
+        )
         await asyncio.to_thread(self._proposals.writelines, drawn)
         self._others.writelines(f"{aside(event, self._names)}\n".encode() for event in others)
 

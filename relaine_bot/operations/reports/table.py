@@ -26,7 +26,7 @@ _Row = dict[str, object]
 
 class Table(Report):
     def __enter__(self) -> Self:
-        self._check = ExportCheck(self._header.scope, self._header.trust)
+        self._check = ExportCheck(self._header, self._header.trust)
         # Without it, Excel reads UTF-8 as a local code page.
         self._file.write(BOM_UTF8)
         self._write([{name: name for name in _COLUMNS}])

@@ -3,17 +3,19 @@
 import json
 from collections.abc import Iterator, Mapping
 
-from relaine_bot.domain.ids import is_person_id
 from relaine_bot.domain.payloads import Snapshot
 from relaine_bot.domain.proposal import Proposal
 from relaine_bot.domain.reasons import sentence
+from relaine_bot.domain.spelling import slack_id
 from relaine_bot.domain.states import OPEN, Status
-from relaine_bot.domain.tasks import TASK_ACTION_NAMES
 from relaine_bot.evidence.links import RELAINE, Actor, HandOff, Link, Step
 from relaine_bot.evidence.log import Event
 from relaine_bot.operations.replay import Story
 from relaine_bot.operations.reports.markup import Content, Markup, tag
 from relaine_bot.operations.reports.names import Names, person_in
+from relaine_bot.policy.meaning import rule_behind
+
+Rulebooks = Mapping[str, bytes | None]
 
 _DONE_BY = {
     Step.REQUEST: "Asked by",
@@ -52,14 +54,22 @@ _ASIDES = {
 
 def people_in(story: Story) -> set[str]:
     people = {person_in(event.actor) for event in story.asides} - {""}
-    return people | (story.proposal.people if story.proposal else set())
+    if proposal := story.proposal:
+        people |= proposal.people | set(_people_named_by(proposal.frozen) if proposal.frozen else ())
+    return people
 
 
-def timeline(story: Story, names: Names) -> Markup:
+def _people_named_by(snapshot: Snapshot) -> list[str]:
+    """A name is only ever put beside an id, so a value that merely looks like one loses nothing."""
+    values = (*snapshot.params.values(), *snapshot.before.values()) if snapshot.is_built_in else ()
+    return [value for value in values if isinstance(value, str) and slack_id(value, "UW") == value]
+
+
+def timeline(story: Story, names: Names, rulebooks: Rulebooks) -> Markup:
     proposal = Proposal.replay(story.envelope) if story.envelope.hand_offs else None
     snapshot = proposal.frozen if proposal else None
     status = "custody fault" if story.fault or not proposal else proposal.status
-    moments = [(item.link.log_position, _step(item, names)) for item in story.envelope.hand_offs]
+    moments = [(item.link.log_position, _step(item, names, rulebooks)) for item in story.envelope.hand_offs]
     moments += [(event.position, aside(event, names)) for event in story.asides]
     return tag(
         "article",
@@ -95,9 +105,10 @@ def aside(event: Event, names: Names) -> Markup:
     )
 
 
-def _step(hand_off: HandOff, names: Names) -> Markup:
+def _step(hand_off: HandOff, names: Names, rulebooks: Rulebooks) -> Markup:
     link, payload = hand_off.link, json.loads(hand_off.payload)
     words = payload.get("text") or payload.get("message") if isinstance(payload, dict) else None
+    rule = rule_behind(link, rulebooks.get(link.statement.get("rulebook", "")))
     signed = f"Event {link.log_position:,} · signed with the {link.step.role} key {link.key_id}"
     return tag(
         f"li.{'plain' if link.step in _DECIDE_NOTHING else _tone(link.status)}",
@@ -107,6 +118,7 @@ def _step(hand_off: HandOff, names: Names) -> Markup:
         _who(link.actor, names),
         tag("blockquote", str(words)) if words else None,
         tag("p", detail) if (detail := _detail(link)) else None,
+        tag("p", "Under ", tag("code", rule)) if rule else None,
         tag(
             "details", tag("summary", signed), tag("pre", _json({"link": link.to_json(), "payload": payload}))
         ),
@@ -141,26 +153,24 @@ def _detail(link: Link) -> Content:
 def _title(snapshot: Snapshot | None) -> str:
     if snapshot is None:
         return "A request"
-    return _spoken(snapshot.action).capitalize() if snapshot.runner == "task" else snapshot.action
+    return _spoken(snapshot.action).capitalize() if snapshot.is_built_in else snapshot.action
 
 
 def _facts(snapshot: Snapshot, fingerprint: str | None, names: Names) -> Iterator[Markup]:
-    is_task = snapshot.action in TASK_ACTION_NAMES
-
     def shown(name: str, value: object) -> Content:
-        if is_task and name == "assignee" and isinstance(value, str) and is_person_id(value):
-            return _person(value, names)
+        if value in _people_named_by(snapshot):
+            return _person(str(value), names)
         return value if isinstance(value, str) else _json(value)
 
     for name, value in snapshot.params.items():
         was = (
             (tag("del", shown(name, snapshot.before[name])), " → ")
-            if is_task and name in snapshot.before
+            if snapshot.is_built_in and name in snapshot.before
             else None
         )
         yield tag("div", tag("dt.param", name), tag("dd", was, shown(name, value)))
     facts: Mapping[str, Content] = {
-        "Task": snapshot.target,
+        snapshot.runner.capitalize(): snapshot.target,
         "Cost": snapshot.cost and tag("b", str(snapshot.cost)),
         "Sent to": snapshot.destination,
         "Why": snapshot.rationale,

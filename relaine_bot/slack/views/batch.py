@@ -9,8 +9,8 @@ from relaine_bot.domain.proposal import Proposal
 from relaine_bot.domain.reasons import sentence
 from relaine_bot.domain.states import Status
 from relaine_bot.evidence.canonical import JsonObject
-from relaine_bot.gate.records import Bundle
-from relaine_bot.gate.spending import Background
+from relaine_bot.gate.lookups.spending import Background
+from relaine_bot.ledger import Bundle
 from relaine_bot.slack.views.blocks import (
     Block,
     Button,
@@ -78,7 +78,7 @@ class BatchCard:
         if not self.is_pending:
             return modal(reference.id, [*blocks, self._small_print()])
         boxes = [
-            option(f"{number}. {card.facts.gist}", card.proposal.id)
+            option(f"{number}. {card.gist}", card.proposal.id)
             for number, card in enumerate(self.cards, 1)
             if card.is_pending
         ]
@@ -137,7 +137,7 @@ class BatchCard:
     @cached_property
     def _in_full(self) -> list[JsonObject]:
         calls = {member.snapshot.action: member.snapshot for member in self.members}
-        runners = [runner(call) for call in calls.values() if call.runner != "task"]
+        runners = [runner(call) for call in calls.values() if not call.is_built_in]
         return self._rows(in_full=True) + runners + self._lately()
 
     def _rows(self, *, in_full: bool) -> list[JsonObject]:
@@ -149,9 +149,9 @@ class BatchCard:
     def _standing(self) -> list[Block]:
         # One click votes on every member, so most of these lines are the same.
         votes = dict.fromkeys(vote_line(vote) for member in self.members for vote in member.votes)
-        rules = dict.fromkeys(
-            card.deciders.line(card.proposal) for card in self.cards if card.is_pending and card.deciders
-        )
+        waiting = [card for card in self.cards if card.is_pending]
+        rules = dict.fromkeys(line for card in waiting for line in card.advice[:1])
+        warnings = dict.fromkeys(line for card in waiting for line in card.advice[1:])
         reasons = dict.fromkeys(
             f"{mark(member.status)} {sentence(member.reason)}"
             for member in self.members
@@ -160,7 +160,7 @@ class BatchCard:
         faults = (
             f"🛑 Custody fault, so not shown and never run: {', '.join(map(code, self.bundle.quarantined))}"
         )
-        lines = [*list(votes)[-_LINES_SHOWN:], *list(rules)[:3], *reasons]
+        lines = [*list(votes)[-_LINES_SHOWN:], *list(rules)[:3], *warnings, *reasons]
         said = next(filter(None, map(rejection_reason, self.members)), [])
         return sections([*lines, faults] if self.bundle.quarantined else lines) + said
 
@@ -178,7 +178,7 @@ def _row(number: int, card: Card, *, in_full: bool) -> JsonObject:
     proposal, snapshot = card.proposal, card.proposal.snapshot
     state = [] if card.is_pending else [words(f"  {mark(proposal.status)} {word(proposal.status)}", "bold")]
     if not in_full:
-        return paragraph(words(f"{number}. ", "bold"), words(card.facts.gist, limit=_PREVIEW_LENGTH), *state)
+        return paragraph(words(f"{number}. ", "bold"), words(card.gist, limit=_PREVIEW_LENGTH), *state)
     cost = [words(f"  {snapshot.cost}", "bold")] if snapshot.cost else []
     if snapshot.undeclared and snapshot.subject:
         cost.append(words(f" for {snapshot.subject}"))

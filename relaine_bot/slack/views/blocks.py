@@ -37,8 +37,7 @@ class Button(StrEnum):
     DID_NOT_HAPPEN = "did_not_happen"
     FILL_IN = "fill_in"
     SWITCH_FORM = "switch_form"
-    CHOOSE_TASK = "choose_task"
-    TASK_DONE = "task_done"
+    CHOOSE_TARGET = "choose_task"
     OLDER = "older"
     EVIDENCE = "evidence"
 
@@ -117,7 +116,7 @@ def _has_twin(item: JsonObject, buttons: Iterable[JsonObject]) -> bool:
 
 
 def button(
-    text: str, action: Button, value: object, style: Literal["primary", "danger"] | None = None
+    text: str, action: str, value: object, style: Literal["primary", "danger"] | None = None
 ) -> JsonObject:
     element = {"type": "button", "text": plain(text), "action_id": action, "value": str(value)}
     return element | ({"style": style} if style else {})

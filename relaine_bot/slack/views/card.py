@@ -1,17 +1,18 @@
 """The card, and the view behind it. Approve appears only where every parameter is shown in full."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from relaine_bot.actions.protocol import Action
 from relaine_bot.domain.ids import Reference
 from relaine_bot.domain.limits import REASON_MAX_LENGTH
-from relaine_bot.domain.params import ActionSpec
 from relaine_bot.domain.payloads import Snapshot
 from relaine_bot.domain.proposal import Proposal
 from relaine_bot.domain.states import Status
 from relaine_bot.evidence.canonical import JsonObject
 from relaine_bot.evidence.faults import BrokenLink
-from relaine_bot.gate.spending import Background
+from relaine_bot.gate.lookups.spending import Background
 from relaine_bot.slack.views.blocks import (
     Block,
     Button,
@@ -33,7 +34,6 @@ from relaine_bot.slack.views.blocks import (
     when,
     words,
 )
-from relaine_bot.slack.views.deciders import Deciders
 from relaine_bot.slack.views.facts import Facts
 from relaine_bot.slack.views.outcome import rejection_reason, standing, who, word
 from relaine_bot.slack.views.terms import terms
@@ -46,20 +46,21 @@ NOT_SHOWN = "Slack could not show this here."
 @dataclass(frozen=True)
 class Card:
     proposal: Proposal
-    spec: ActionSpec | None
-    deciders: Deciders | None = None
+    action: Action
+    # While it waits: who may decide it, and what they should know. In mrkdwn.
+    advice: Sequence[str] = ()
     background: Background | None = None
     renewed_as: str | None = None
-    # What this is an edit of.
-    replaced: Snapshot | None = None
+    # What this is an edit of, and so on back, as far as the reader may see.
+    replaced: Sequence[Snapshot] = ()
 
     @cached_property
     def facts(self) -> Facts:
-        return Facts(self.proposal.snapshot, self.spec)
+        return Facts(self.proposal.snapshot, self.action.spec)
 
     @property
-    def members(self) -> list[Proposal]:
-        return [self.proposal]
+    def gist(self) -> str:
+        return self.action.gist(self.proposal.snapshot)
 
     @property
     def is_pending(self) -> bool:
@@ -75,7 +76,7 @@ class Card:
 
     def summary(self) -> list[Block]:
         """For a private lookup, which is never updated and so offers no decision of its own."""
-        facts, is_waiting = self.facts, self.proposal.status in (Status.PENDING, Status.IN_DOUBT)
+        facts, is_waiting = self.facts, self.proposal.waits_for_a_person
         offer = [actions(self.open_button())] if is_waiting or not facts.fit_on_card else []
         content = [*facts.for_card(), *self._terms(in_full=False)]
         return [header(facts.heading), *content, *self._standing(), *offer, self._small_print()]
@@ -100,7 +101,7 @@ class Card:
         )
 
     def reason_view(self) -> JsonObject:
-        return reason_view(self.proposal.reference, self.facts.gist, rejects=self.is_pending)
+        return reason_view(self.proposal.reference, self.gist, rejects=self.is_pending)
 
     def open_button(self) -> JsonObject:
         if self.is_pending:
@@ -137,7 +138,7 @@ class Card:
                 Button.REJECT_WITH_REASON,
                 self.is_pending and proposal.requester.kind == "agent",
             ),
-            ("Edit", Button.EDIT, self.is_pending),
+            ("Edit", Button.EDIT, self.is_pending and not proposal.snapshot.has_stated_price),
             ("Withdraw", Button.WITHDRAW, (self.is_pending or is_unclaimed) and proposal.requesting_people),
             ("It happened", Button.HAPPENED, is_in_doubt),
             ("It did not happen", Button.DID_NOT_HAPPEN, is_in_doubt),
@@ -147,13 +148,11 @@ class Card:
         return reject + [button(text, action, reference) for text, action, is_offered in offers if is_offered]
 
     def _terms(self, *, in_full: bool) -> list[Block]:
-        edits = self.facts.changes_from(self.replaced) if self.replaced else []
+        edits = self.facts.changes_from(self.replaced, in_full=in_full) if self.replaced else []
         return edits + terms(self.proposal.snapshot, self.background, in_full=in_full)
 
     def _standing(self) -> list[Block]:
-        lines = [standing(self.proposal)]
-        if self.deciders:
-            lines.append(self.deciders.line(self.proposal))
+        lines = [standing(self.proposal), *self.advice]
         if self.renewed_as:
             lines.append(f"🔁 Proposed again as {code(self.renewed_as)}.")
         return [*sections(filter(None, lines)), *rejection_reason(self.proposal)]
@@ -183,6 +182,12 @@ def reason_view(reference: Reference, about: str, *, rejects: bool) -> JsonObjec
         callback_id=Modal.REJECT if rejects else Modal.REASON,
         private_metadata=str(reference),
     )
+
+
+def withheld_card(card_id: str) -> Message:
+    """Takes the place of a copy whose reader may no longer see what becomes of it."""
+    text = f"{code(card_id)} is no longer yours to decide: the rules, or your groups, have changed."
+    return Message(text, [section(text)])
 
 
 def fault_card(fault: BrokenLink) -> Message:

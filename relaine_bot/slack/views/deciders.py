@@ -1,64 +1,48 @@
 """Who may decide a waiting proposal, as a card says it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 
-from relaine_bot.domain.people import Group
-from relaine_bot.domain.proposal import Proposal
+from relaine_bot.domain.people import Group, is_group
 from relaine_bot.domain.spelling import EVERYONE
 from relaine_bot.domain.states import Status
-from relaine_bot.gate.access import is_group
-from relaine_bot.policy.rules import Rule
+from relaine_bot.policy.deciding import Deciders
 from relaine_bot.slack.views.blocks import code, mention
 
 _NAMES_SHOWN = 20
 
+# None where Slack did not say in time.
+Groups = Mapping[str, Group] | None
 
-@dataclass(frozen=True)
-class Deciders:
-    # None where today's rules let nobody.
-    rule: Rule | None
-    names: tuple[str, ...]
-    # None where Slack did not say in time.
-    groups: Mapping[str, Group] | None
 
-    def line(self, proposal: Proposal) -> str:
-        if proposal.status is Status.IN_DOUBT:
-            return f"Who may record it: {self._people or 'an auditor'}"
-        if self.rule is None:
-            return "The rules have changed, and nobody may approve this."
-        # The latest vote counted only those who were still eligible.
-        counted = len(proposal.approvals[-1].statement["voters"]) if proposal.approvals else 0
-        progress = f"*{counted} of {self.rule.quorum}* approvals. " if self.rule.quorum > 1 else ""
-        is_barred = proposal.requesting_people and not self.rule.self_approval
-        line = f"{progress}Who may decide: {self._people}{', but not a requester' if is_barred else ''}"
-        able = self._able(proposal.requesting_people if is_barred else [])
-        if able is not None and able < self.rule.quorum:
-            line += f"\n⚠️ That leaves {able or 'nobody'} who can approve, and it needs {self.rule.quorum}."
-        return line
+def who_decides(deciders: Deciders, groups: Groups) -> str:
+    proposal, rule, people = deciders.proposal, deciders.rule, _people(deciders.names, groups)
+    if proposal.status is Status.IN_DOUBT:
+        return f"Who may record it: {people or 'nobody, until relaine.toml names auditors or a rule for it'}"
+    if rule is None:
+        return "The rules have changed, and nobody may approve this."
+    # The latest vote counted only those who were still eligible.
+    counted = len(proposal.approvals[-1].statement["voters"]) if proposal.approvals else 0
+    progress = f"*{counted} of {rule.quorum}* approvals. " if rule.quorum > 1 else ""
+    barred = [] if rule.self_approval else proposal.requesting_people
+    line = f"{progress}Who may decide: {people}{', but not a requester' if barred else ''}"
+    if EVERYONE not in deciders.names and groups is not None:
+        named = {name for name in deciders.names if not is_group(name)}
+        named.update(*(groups[name].members for name in deciders.names if name in groups))
+        if (able := len(named.difference(barred))) < rule.quorum:
+            line += f"\n⚠️ That leaves {able or 'nobody'} who can approve, and it needs {rule.quorum}."
+    return line
 
-    def _able(self, barred: list[str]) -> int | None:
-        """None where they cannot be counted."""
-        if EVERYONE in self.names or self.groups is None:
-            return None
-        people = {name for name in self.names if not is_group(name)}
-        people.update(*(self.groups[name].members for name in self.names if name in self.groups))
-        return len(people.difference(barred))
 
-    @property
-    def _people(self) -> str:
-        if EVERYONE in self.names:
-            return "any full member"
-        more = f" and {len(self.names) - _NAMES_SHOWN} more" if len(self.names) > _NAMES_SHOWN else ""
-        return ", ".join(map(self._mention, self.names[:_NAMES_SHOWN])) + more
+def _people(names: tuple[str, ...], groups: Groups) -> str:
+    if EVERYONE in names:
+        return "any full member"
+    more = f" and {len(names) - _NAMES_SHOWN} more" if len(names) > _NAMES_SHOWN else ""
+    return ", ".join(_mention(name, groups) for name in names[:_NAMES_SHOWN]) + more
 
-    def _mention(self, name: str) -> str:
-        if not is_group(name):
-            return mention(name)
-        if self.groups is None:
-            return code(name)
-        return (
-            f"<!subteam^{self.groups[name].id}>"
-            if name in self.groups
-            else f"{code(name)} (no such user group)"
-        )
+
+def _mention(name: str, groups: Groups) -> str:
+    if not is_group(name):
+        return mention(name)
+    if groups is None:
+        return code(name)
+    return f"<!subteam^{groups[name].id}>" if name in groups else f"{code(name)} (no such user group)"

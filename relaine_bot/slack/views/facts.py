@@ -2,12 +2,12 @@
 
 import json
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from relaine_bot.domain.params import DATE_FORMAT, PERSON_FORMAT, TASK_FORMAT, ActionSpec
+from relaine_bot.domain.params import DATE_FORMAT, PERSON_FORMAT, ActionSpec
 from relaine_bot.domain.payloads import Snapshot
-from relaine_bot.domain.text import shorten
 from relaine_bot.evidence.canonical import JsonObject
 from relaine_bot.slack.views.blocks import (
     Block,
@@ -34,24 +34,11 @@ _NEEDS_QUOTES = re.compile(r'\A(?:[\s"\[{]|(?:-?[0-9][0-9.eE+-]*|true|false|null
 @dataclass(frozen=True)
 class Facts:
     snapshot: Snapshot
-    # None where the action is not registered.
-    spec: ActionSpec | None
+    spec: ActionSpec
 
     @property
     def heading(self) -> str:
-        return self.spec.description if self.spec else self.snapshot.action
-
-    @property
-    def gist(self) -> str:
-        """One line of plain text, for a list. Nothing can be approved from it."""
-        snapshot = self.snapshot
-        if not self._is_task:
-            values = (f"{name} {shorten(_as_json(snapshot.params[name]), 40)}" for name in self._names[:4])
-            return f"{snapshot.action} {', '.join(values)}".rstrip()
-        if snapshot.target is None:
-            return f"New task: {snapshot.params['title']}"
-        changes = (_change(name, snapshot.params[name]) for name in self._names if name in snapshot.before)
-        return f"#{snapshot.params['task_id']} {shorten(snapshot.target, 80)}: {', '.join(changes)}"
+        return self.spec.description
 
     @cached_property
     def fit_on_card(self) -> bool:
@@ -66,8 +53,9 @@ class Facts:
         """In full where that fits, and otherwise the beginning of each value."""
         return self.in_full() if self.fit_on_card else [rich_text(*self._parts(limit=_PREVIEW_LENGTH))]
 
-    def changes_from(self, earlier: Snapshot) -> list[Block]:
-        old, new = earlier.params, self.snapshot.params
+    def changes_from(self, earlier: Sequence[Snapshot], *, in_full: bool) -> list[Block]:
+        """`earlier` runs from what this replaced back to what was first asked."""
+        old, new, first = earlier[0].params, self.snapshot.params, earlier[-1]
         names = [
             name
             for name in old | new
@@ -76,25 +64,33 @@ class Facts:
         elements = [words("✏️ Edited:", "bold")]
         for name in names[:_PREVIEW_PARAMS]:
             was = (
-                [words(" was "), self._value(old[name], self._properties.get(name, {}), 60)]
+                [words(" was "), self._value(old[name], self.spec.properties.get(name, {}), 60)]
                 if name in old
                 else [words(" is new")]
             )
             elements += [words("  "), words(name or '""', "code", limit=40), *was]
-        return [rich_text(paragraph(*elements, words("  …" if len(names) > _PREVIEW_PARAMS else "")))]
+        parts = [paragraph(*elements, words("  …" if len(names) > _PREVIEW_PARAMS else ""))]
+        if first.rationale and first.drafted_by.kind != "quick":
+            reason = words(first.rationale, limit=None if in_full else 3 * _PREVIEW_LENGTH)
+            parts.append(paragraph(words("Before the edit, the reason given was: ", "italic"), reason))
+        return [rich_text(*parts)]
 
     def on_one_line(self) -> list[JsonObject]:
         """Every parameter in full, for a row of a batch. Values are JSON, so that none runs into the next."""
         snapshot, elements = self.snapshot, []
-        for name in self._names:
+        for name in self.spec.in_order(snapshot.params):
             elements += [words("  "), words(name or '""', "code"), words(" ")]
             if name in self._before:
                 elements += [words(_as_json(self._before[name]), "strike"), words(" → ", "bold")]
-            value, form = snapshot.params[name], self._properties.get(name, {}).get("format")
+            value, form = snapshot.params[name], self.spec.properties.get(name, {}).get("format")
             elements.append(
                 user(value) if form == PERSON_FORMAT and isinstance(value, str) else words(_as_json(value))
             )
-        remarks = {"Task": snapshot.target, "Note": snapshot.note, "Why": snapshot.rationale}
+        remarks = {
+            snapshot.runner.capitalize(): snapshot.target,
+            "Note": snapshot.own_note,
+            "Why": snapshot.rationale,
+        }
         return elements + [
             words(f"  {name}: {_as_json(text)}", "italic") for name, text in remarks.items() if text
         ]
@@ -102,12 +98,14 @@ class Facts:
     def _parts(self, *, limit: int | None) -> list[JsonObject]:
         snapshot = self.snapshot
         parts = [
-            part for name in self._names[: limit and _PREVIEW_PARAMS] for part in self._param(name, limit)
+            part
+            for name in self.spec.in_order(snapshot.params)[: limit and _PREVIEW_PARAMS]
+            for part in self._param(name, limit)
         ]
         parts = parts or [paragraph(words("No parameters.", "italic"))]
-        if snapshot.note:
+        if snapshot.own_note:
             whose = "The agent notes" if snapshot.drafted_by.kind == "agent" else "Note"
-            parts.append(paragraph(words(f"{whose}: ", "bold"), words(snapshot.note, limit=limit)))
+            parts.append(paragraph(words(f"{whose}: ", "bold"), words(snapshot.own_note, limit=limit)))
         if snapshot.rationale:
             caption = words(f"{self._author}: ", "italic", limit=limit and 2 * limit)
             parts.append(quote(caption, words(snapshot.rationale, keep_lines=not limit, limit=limit)))
@@ -116,22 +114,9 @@ class Facts:
         return parts
 
     @property
-    def _is_task(self) -> bool:
-        return self.snapshot.runner == "task"
-
-    @property
     def _before(self) -> JsonObject:
         """A purchase's before-value is how often its subject was bought, which is no parameter."""
-        return self.snapshot.before if self._is_task else {}
-
-    @cached_property
-    def _properties(self) -> dict[str, JsonObject]:
-        return self.spec.properties if self.spec else {}
-
-    @property
-    def _names(self) -> list[str]:
-        params = self.snapshot.params
-        return [name for name in self._properties | params if name in params]
+        return self.snapshot.before if self.spec.is_built_in else {}
 
     @property
     def _author(self) -> str:
@@ -143,14 +128,16 @@ class Facts:
         return f"Why, according to the {'editor' if self.snapshot.supersedes else 'requester'}"
 
     def _param(self, name: str, limit: int | None) -> list[JsonObject]:
-        snapshot, schema = self.snapshot, self._properties.get(name, {})
+        snapshot, schema = self.snapshot, self.spec.properties.get(name, {})
         value = snapshot.params[name]
-        if self._is_task and schema.get("format") == TASK_FORMAT:
-            task = words(f"#{value} {snapshot.target or ''}".rstrip(), limit=limit)
-            return [paragraph(words("Task: ", "bold"), task)]
+        if name == self.spec.target:
+            target = words(f"#{value} {snapshot.target or ''}".rstrip(), limit=limit)
+            return [paragraph(words(f"{snapshot.runner.capitalize()}: ", "bold"), target)]
         # An agent chooses its parameters' names, so they must not look like Relaine's own captions.
         caption = (
-            words(name.capitalize(), "bold") if self._is_task else words(name or '""', "code", limit=limit)
+            words(name.capitalize(), "bold")
+            if self.spec.is_built_in
+            else words(name or '""', "code", limit=limit)
         )
         values = [self._before[name], value] if name in self._before else [value]
         shown = [self._value(item, schema, limit) for item in values]
@@ -167,10 +154,10 @@ class Facts:
         return [paragraph(caption, words(": ", "bold"), *shown)]
 
     def _value(self, value: object, schema: JsonObject, limit: int | None) -> JsonObject:
-        if value is None and self._is_task:
+        if value is None and self.spec.is_built_in:
             return words("none", "italic")
         if not isinstance(value, str) or (
-            not self._is_task and _NEEDS_QUOTES.search(value) and "\n" not in value
+            not self.spec.is_built_in and _NEEDS_QUOTES.search(value) and "\n" not in value
         ):
             is_day = isinstance(value, str) and schema.get("format") == DATE_FORMAT
             return words(day(str(value)) if is_day else _as_json(value), limit=limit)
@@ -178,17 +165,11 @@ class Facts:
             return user(value)
         if schema.get("format") == DATE_FORMAT:
             return words(day(value), limit=limit)
-        text = value.replace("_", " ") if self._is_task and "enum" in schema else value
-        if not text.strip() or (not self._is_task and _NEEDS_QUOTES.search(text)):
+        text = value.replace("_", " ") if self.spec.is_built_in and "enum" in schema else value
+        if not text.strip() or (not self.spec.is_built_in and _NEEDS_QUOTES.search(text)):
             text = f'"{text}"'
         return words(text, keep_lines=not limit, limit=limit)
 
 
 def _as_json(value: object) -> str:
     return json.dumps(value, ensure_ascii=False)
-
-
-def _change(name: str, value: object) -> str:
-    if value is None:
-        return f"no {name}"
-    return f"new {name}" if name in ("description", "assignee") else f"{name} → {shorten(str(value), 60)}"

@@ -6,8 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from relaine_bot.domain.limits import RATIONALE_MAX_LENGTH
-from relaine_bot.domain.params import TASK_FORMAT, ActionSpec, InvalidParams
-from relaine_bot.domain.tasks import TASK_ACTION_NAMES, Task
+from relaine_bot.domain.params import ActionSpec, InvalidParams
 from relaine_bot.domain.text import shorten, visible
 from relaine_bot.errors import RelaineError
 from relaine_bot.evidence.canonical import JsonObject, Record
@@ -55,8 +54,8 @@ class Form:
     state: FormState
     spec: ActionSpec
     values: JsonObject
-    # What the task's number may be chosen from. With none, it is typed.
-    tasks: Sequence[Task] = ()
+    # What the target may be chosen from, by number. With none, it is typed.
+    targets: Mapping[int, str] | None = None
 
     def view(self, *, others: Sequence[ActionSpec] = (), about: str = "") -> JsonObject:
         blocks = [header(self.spec.description), *self._switches(others)]
@@ -116,9 +115,10 @@ class Form:
 
     @cached_property
     def _fixed(self) -> JsonObject:
-        """An edit cannot move a change to another task."""
-        is_fixed = self.state.edits and self.spec.name in TASK_ACTION_NAMES and "task_id" in self.values
-        return {"task_id": self.values["task_id"]} if is_fixed else {}
+        """An edit cannot move a change to another target."""
+        return {
+            name: self.values[name] for name in self.values if self.state.edits and name == self.spec.target
+        }
 
     @cached_property
     def _kept(self) -> JsonObject:
@@ -139,14 +139,14 @@ class Form:
     def _field(self, place: int, name: str, schema: JsonObject) -> Field:
         block_id = name if re.fullmatch(r"[A-Za-z0-9_.-]{1,100}", name) else f"form:{place}"
         caption = name if name.strip() else repr(name)
-        if self.spec.name in TASK_ACTION_NAMES:
+        if self.spec.is_built_in:
             caption = name.removesuffix("_id").capitalize()
             schema = schema | {
                 "x-labels": {value: value.replace("_", " ") for value in schema.get("enum", ())}
             }
-        if schema.get("format") == TASK_FORMAT and self.tasks:
-            labels = {str(task.id): f"#{task.id} {task.title}" for task in self.tasks}
-            schema = {"type": "integer", "enum": [task.id for task in self.tasks], "x-labels": labels}
+        if name == self.spec.target and self.targets:
+            labels = {str(number): f"#{number} {title}" for number, title in self.targets.items()}
+            schema = {"type": "integer", "enum": list(self.targets), "x-labels": labels}
         is_required = name in self.spec.schema.get("required", ()) and self.values.get(name, True) not in (
             "",
             None,

@@ -1,8 +1,7 @@
-"""App Home: what waits for me, then my requests and my tasks."""
+"""App Home: what waits for me, then my requests."""
 
 from dataclasses import dataclass
 
-from relaine_bot.domain.tasks import Task
 from relaine_bot.evidence.canonical import JsonObject
 from relaine_bot.slack.views.batch import BatchCard
 from relaine_bot.slack.views.blocks import (
@@ -19,12 +18,10 @@ from relaine_bot.slack.views.blocks import (
 )
 from relaine_bot.slack.views.card import Card
 from relaine_bot.slack.views.outcome import mark, word
-from relaine_bot.slack.views.tasks import task_details
 
-# Together these stay under a view's hundred blocks.
+# Together with the built-in action's part, these stay under a view's hundred blocks.
 WAITING_SHOWN = 6
 REQUESTS_SHOWN = 8
-TASKS_SHOWN = 15
 
 
 @dataclass(frozen=True)
@@ -33,16 +30,13 @@ class Inbox:
 
     waiting: list[Card | BatchCard]
     requests: list[Card]
-    tasks: list[Task]
+    more: list[Block]
 
 
 def home(inbox: Inbox, banner: list[Block]) -> JsonObject:
     waiting = [block for card in inbox.waiting[:WAITING_SHOWN] for block in _waiting(card)]
     if len(inbox.waiting) > WAITING_SHOWN:
         waiting.append(context("More appear here as you decide these. `/relaine pending` lists them all."))
-    tasks = [_task(task) for task in inbox.tasks[:TASKS_SHOWN]]
-    if len(inbox.tasks) > TASKS_SHOWN:
-        tasks.append(context("`/relaine tasks` lists the rest."))
     return view(
         [
             *([*banner, divider()] if banner else []),
@@ -54,9 +48,7 @@ def home(inbox: Inbox, banner: list[Block]) -> JsonObject:
                 if inbox.requests
                 else [section("Type `/relaine` in a channel to ask for something.")]
             ),
-            divider(),
-            header("Your tasks"),
-            *(tasks or [section("You have no open tasks.")]),
+            *inbox.more,
         ]
     )
 
@@ -77,10 +69,5 @@ def _waiting(card: Card | BatchCard) -> list[Block]:
 
 def _request(card: Card) -> Block:
     proposal = card.proposal
-    text = f"{mark(proposal.status)} {word(proposal.status).capitalize()}  ·  {card.facts.gist}"
+    text = f"{mark(proposal.status)} {word(proposal.status).capitalize()}  ·  {card.gist}"
     return line(text, button("Show", Button.OPEN, proposal.reference))
-
-
-def _task(task: Task) -> Block:
-    text = "  ·  ".join([f"#{task.id} {task.title}", *task_details(task)])
-    return line(text, button("Done", Button.TASK_DONE, task.id))

@@ -1,8 +1,7 @@
-"""The answers to `help`, `tasks`, `pending`, `audit` and `verify`."""
+"""The answers to `help`, `pending`, `audit` and `verify`."""
 
-from relaine_bot.domain.tasks import Task
 from relaine_bot.evidence.log import Event, Head
-from relaine_bot.gate.history import Page
+from relaine_bot.gate.lookups.history import Page
 from relaine_bot.operations.verification import Verdict
 from relaine_bot.slack.views.audit import event_line
 from relaine_bot.slack.views.blocks import (
@@ -25,7 +24,6 @@ from relaine_bot.slack.views.blocks import (
 from relaine_bot.slack.views.card import Card
 from relaine_bot.slack.views.notices import checkpoint, notice
 from relaine_bot.slack.views.outcome import who
-from relaine_bot.slack.views.tasks import task_line
 
 _FAULTS_SHOWN = 10
 _HELP = """\
@@ -49,14 +47,6 @@ def help_message() -> Message:
     return Message("How to use Relaine", [section(_HELP)])
 
 
-def tasks(page: Page[Task], lookup: str) -> Message:
-    if not page.items:
-        return notice("There are no tasks that you can see.")
-    return Message(
-        "Tasks", [header("Tasks"), rich_text(*map(task_line, page.items)), *_older(page.older, lookup)]
-    )
-
-
 def pending(page: Page[Card], lookup: str) -> Message:
     if not page.items:
         return notice("Nothing that you can see is waiting for a decision.")
@@ -65,21 +55,21 @@ def pending(page: Page[Card], lookup: str) -> Message:
         proposal, cost = card.proposal, card.proposal.snapshot.cost
         where = f" in {channel_link(proposal.channel)}" if proposal.channel else ""
         blocks += [
-            line(card.facts.gist, card.open_button()),
+            line(card.gist, card.open_button()),
             context(
                 code(proposal.id),
                 *([str(cost)] if cost else []),
                 f"asked by {who(proposal.requester)}{where}",
             ),
         ]
-    return Message("Waiting for a decision", [*blocks, *_older(page.older, lookup)])
+    return Message("Waiting for a decision", [*blocks, *older(page.older, lookup)])
 
 
 def audit(page: Page[Event], lookup: str) -> Message:
     if not page.items:
         return notice("There are no audit events that you can see.")
     blocks = [header("Audit log, newest first"), *sections(map(event_line, page.items))]
-    return Message("Audit log", [*blocks, *_older(page.older, lookup)])
+    return Message("Audit log", [*blocks, *older(page.older, lookup)])
 
 
 def verdict(found: Verdict, head: Head | None) -> Message:
@@ -96,5 +86,5 @@ def verdict(found: Verdict, head: Head | None) -> Message:
     return Message("Verification failed.", [heading, rich_text(*faults), context(checked)])
 
 
-def _older(before: int | None, lookup: str) -> list[Block]:
+def older(before: int | None, lookup: str) -> list[Block]:
     return [actions(button("Older", Button.OLDER, f"{before} {lookup}"))] if before else []

@@ -1,19 +1,18 @@
 """Short private messages: what happened, and what to do about it."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from relaine_bot.domain.proposal import Proposal
 from relaine_bot.domain.reading import Setback
 from relaine_bot.domain.reasons import sentence
 from relaine_bot.domain.refusals import Refusal, Refused
 from relaine_bot.domain.states import Status
-from relaine_bot.domain.tasks import Task
 from relaine_bot.evidence.checkpoints import checkpoint_text
 from relaine_bot.evidence.faults import CustodyFault
 from relaine_bot.evidence.log import Head
-from relaine_bot.gate.records import Bundle
-from relaine_bot.gate.review import Tally
+from relaine_bot.gate.deciding.votes import Tally
+from relaine_bot.ledger import Bundle
 from relaine_bot.slack.views.blocks import (
     Block,
     Button,
@@ -32,7 +31,6 @@ from relaine_bot.slack.views.blocks import (
     section,
     words,
 )
-from relaine_bot.slack.views.facts import Facts
 from relaine_bot.slack.views.outcome import mark, rejection_reason, result, standing, word
 
 _NOT_A_MEMBER = "Only full members of this workspace can do that, and {}."
@@ -57,6 +55,7 @@ _REFUSALS = {
     Refusal.ELIGIBILITY_UNKNOWN: "Slack did not confirm in time that you may do that. Please try again.",
 }
 _LOOKUP_WORDS = ("audit", "show", "list", "tasks", "pending", "verify", "spend", "export", "help")
+_CHANGES_SHOWN = 15
 _NO_PLACE = ("not_in_channel", "channel_not_found")
 
 
@@ -114,9 +113,9 @@ def recorded(proposal: Proposal) -> Message:
     return notice(f"{code(proposal.id)}: {told}")
 
 
-def outcome(facts: Facts, proposal: Proposal) -> Message:
+def outcome(gist: str, proposal: Proposal) -> Message:
     text = f"Your request {proposal.id} is {word(proposal.status)}."
-    blocks = [rich_text(paragraph(words(facts.gist, "bold", limit=300))), section(standing(proposal))]
+    blocks = [rich_text(paragraph(words(gist, "bold", limit=300))), section(standing(proposal))]
     where = [channel_link(proposal.channel)] if proposal.channel and proposal.has_own_card else []
     return Message(
         text, [*blocks, *rejection_reason(proposal), context("Your request", code(proposal.id), *where)]
@@ -153,12 +152,12 @@ def explanation(proposal: Proposal) -> Message:
     return message
 
 
-def question(proposal: Proposal, choices: Sequence[Task]) -> Message:
-    """An explanation with a way on: the tasks that it might mean, and a form."""
+def question(proposal: Proposal, choices: Mapping[int, str]) -> Message:
+    """An explanation with a way on: the things that it might mean, and a form."""
     message = explanation(proposal)
     buttons = [
-        button(label(f"#{task.id} {task.title}"), Button.CHOOSE_TASK, f"{proposal.id} {task.id}")
-        for task in choices
+        button(label(f"#{number} {name}"), Button.CHOOSE_TARGET, f"{proposal.id} {number}")
+        for number, name in choices.items()
     ]
     if proposal.requester.kind == "person" and proposal.reason != Setback.NOT_ELIGIBLE:
         buttons.append(button("Fill in a form", Button.FILL_IN, proposal.id, None if choices else "primary"))
@@ -174,13 +173,11 @@ def request_quote(proposal: Proposal) -> list[Block]:
 
 
 def moved(proposal: Proposal) -> Message:
-    if not proposal.channel:
-        return notice(
-            f"Task #{proposal.task_id} is not public, so the card for {code(proposal.id)} is sent privately."
-        )
+    kind = proposal.snapshot.runner
+    where = f"goes to {channel_link(proposal.channel)}, where the {kind} was made"
     return notice(
-        f"Task #{proposal.task_id} is not public, so the card for {code(proposal.id)} goes to "
-        f"{channel_link(proposal.channel)}, where the task was made."
+        f"{kind.capitalize()} #{proposal.task_id} is not public, so the card for {code(proposal.id)} "
+        f"{where if proposal.channel else 'is sent privately'}."
     )
 
 
@@ -206,18 +203,24 @@ def row_restored(proposal_id: str) -> Message:
     )
 
 
-def task_restored(task_id: int) -> Message:
-    return notice(
-        f"🛑 *Custody fault in task #{task_id}.* Its row was not what its signed receipt says, and has been "
-        "put back. Someone can write to Relaine's database."
-    )
-
-
 def halted(fault: CustodyFault | None) -> Message:
     cause = str(fault) if fault else "The audit log was found broken, and has since been put back."
     advice = "Nothing runs on a broken log. An operator should run `relaine verify` and restore the database."
     blocks = [header("🛑 Custody fault"), rich_text(paragraph(words(cause))), section(advice)]
     return Message("Relaine found its audit log broken.", blocks)
+
+
+def rules_changed(changes: Sequence[str]) -> Message:
+    text = "📖 The rules have changed, and are in force."
+    lines = [paragraph(words(f"• {change}", limit=400)) for change in changes[:_CHANGES_SHOWN]]
+    rest = len(changes) - _CHANGES_SHOWN
+    more = [context(f"And {counted(rest, 'more change')}. `relaine export` holds both rulebooks whole.")]
+    return Message(text, [section(text), rich_text(*lines), *(more if rest > 0 else [])])
+
+
+def rules_refused(cause: str) -> Message:
+    text = "⚠️ A change of the rules was not taken up. The old ones stay in force."
+    return Message(text, [section(text), rich_text(quote(words(cause, keep_lines=True)))])
 
 
 def checkpoint(head: Head) -> Message:

@@ -99,8 +99,8 @@ def _result(proposal: Proposal, move: Link, why: str) -> str | None:
 
 def _effect(proposal: Proposal) -> str:
     snapshot = proposal.snapshot
-    if snapshot.runner == "task":
-        return f"{'Created' if snapshot.action == 'create_task' else 'Updated'} task #{proposal.task_id}."
+    if snapshot.is_built_in:
+        return f"{'Updated' if snapshot.target else 'Created'} {snapshot.runner} #{proposal.task_id}."
     return _provider_status(proposal) or "The agent reported that it ran."
 
 

@@ -3,7 +3,7 @@
 from relaine_bot.domain.money import total
 from relaine_bot.domain.payloads import Snapshot
 from relaine_bot.evidence.canonical import JsonObject
-from relaine_bot.gate.spending import LATELY, Background
+from relaine_bot.gate.lookups.spending import LATELY, Background
 from relaine_bot.slack.views.blocks import Block, counted, paragraph, quote, rich_text, user, words
 
 STATED = "the agent's own statement"
@@ -14,7 +14,7 @@ _FINDINGS_ON_CARD, _FINDINGS_IN_FULL = (2, 300), (5, 2000)
 
 
 def terms(snapshot: Snapshot, background: Background | None, *, in_full: bool) -> list[Block]:
-    if snapshot.runner == "task":
+    if snapshot.is_built_in:
         return []
     parts = [runner(snapshot)]
     if snapshot.cost:

@@ -1,5 +1,7 @@
 """A proposal's chain of custody, told so that anyone can follow it."""
 
+from collections.abc import Sequence
+
 from relaine_bot.domain.proposal import Proposal
 from relaine_bot.domain.reasons import sentence
 from relaine_bot.domain.states import Status
@@ -15,9 +17,12 @@ from relaine_bot.slack.views.blocks import (
     context,
     divider,
     header,
+    paragraph,
+    rich_text,
     section,
     sections,
     when,
+    words,
 )
 from relaine_bot.slack.views.card import Card, fault_card
 from relaine_bot.slack.views.notices import explanation, request_quote
@@ -26,17 +31,28 @@ from relaine_bot.slack.views.outcome import standing, who
 _LINKS_SHOWN = 20
 
 
-def shown(proposal: Proposal, card: Card | None, *, for_auditor: bool = False) -> Message:
-    """`card` is None where the request never became a snapshot."""
+def shown(proposal: Proposal, card: Card | None, rules: Sequence[str] | None) -> Message:
+    """`card` is None where the request never became a snapshot. Only auditors get the `rules`."""
     if card:
         top = card.summary()
     elif proposal.explanation:
         top = [header("A request with no card"), *explanation(proposal).blocks]
     else:
         top = [header("A request"), *request_quote(proposal), section(standing(proposal))]
+    under = (
+        [
+            rich_text(
+                *(paragraph(words("Decided under: ", "bold"), words(rule, limit=1000)) for rule in rules[-3:])
+            )
+        ]
+        if rules
+        else []
+    )
     verified = context("🔒 Checked just now: every step is signed and unaltered.")
-    offer = [actions(button("Send me the evidence", Button.EVIDENCE, proposal.id))] if for_auditor else []
-    return Message(f"Proposal {proposal.id}", [*top, *_trail(proposal.envelope), verified, *offer])
+    offer = (
+        [actions(button("Send me the evidence", Button.EVIDENCE, proposal.id))] if rules is not None else []
+    )
+    return Message(f"Proposal {proposal.id}", [*top, *_trail(proposal.envelope), *under, verified, *offer])
 
 
 def shown_broken(fault: BrokenLink) -> Message:

@@ -1,0 +1,25 @@
+"""Joins the built-in action to the core, which does not know it."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from relaine_bot.policy.file import DEFAULT_PATH, parse_config, read_config
+from relaine_bot.policy.rulebook import Rulebook
+from relaine_bot.tasks.actions import TASK_ACTIONS
+from relaine_bot.tasks.receipts import TaskKeeper
+from relaine_bot.tasks.types import TASK_ACTION_NAMES
+
+KEEPERS = (TaskKeeper(),)
+
+
+def parse_rulebook(text: str, named: Path | None, environment: Mapping[str, str] | None = None) -> Rulebook:
+    """Only what makes calls needs the `environment`, and with one the secrets in it are checked."""
+    config = parse_config(text, named or DEFAULT_PATH, TASK_ACTION_NAMES)
+    rulebook = Rulebook(config, TASK_ACTIONS, environment or {})
+    if environment is not None:
+        rulebook.check_secrets()
+    return rulebook
+
+
+def load_rulebook(named: Path | None, environment: Mapping[str, str] | None = None) -> Rulebook:
+    return parse_rulebook(read_config(named), named, environment)

@@ -1,0 +1,1 @@
+"""The ways in: words, forms, calls, edits, renewals and retries. `freezing` freezes them all."""

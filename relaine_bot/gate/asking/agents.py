@@ -1,0 +1,261 @@
+"""Takes agents' calls in. Asking twice is safe: it leads to the same proposal, never to a second card."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Self
+
+from relaine_bot.actions.undeclared import Stated
+from relaine_bot.domain.agents import Agent
+from relaine_bot.domain.ids import new_batch_id
+from relaine_bot.domain.limits import FINDINGS_PER_PROPOSAL, SHOWN_MAX_BYTES
+from relaine_bot.domain.payloads import Batch, Member, Remark, Request, Runner
+from relaine_bot.domain.proposal import Proposal
+from relaine_bot.domain.purchases import normalised_subject
+from relaine_bot.domain.reading import Reader
+from relaine_bot.domain.refusals import Refusal, Refused
+from relaine_bot.domain.states import Status, may_follow
+from relaine_bot.domain.text import shown_bytes
+from relaine_bot.errors import InvalidInput
+from relaine_bot.evidence.canonical import JsonObject, Label
+from relaine_bot.evidence.links import Move, Step
+from relaine_bot.gate.access import Access
+from relaine_bot.gate.asking.freezing import Checked, Draft, Freezer, TooLargeToShow
+from relaine_bot.gate.asking.revising import withdraw
+from relaine_bot.gate.running.steps import claim
+from relaine_bot.ledger import AnyStep, Entries, Ledger, Moment, Transaction
+from relaine_bot.policy.visibility import require_own
+from relaine_bot.store.outbox import Parcel, Topic
+
+
+@dataclass(frozen=True)
+class Call:
+    action: str
+    params: JsonObject
+    rationale: str = ""
+    note: str | None = None
+    stated: Stated = Stated()  # noqa: RUF009 - it is frozen
+    runner: Runner | None = None
+
+
+@dataclass(frozen=True)
+class Key:
+    """An idempotency key, with all that was sent under it."""
+
+    text: str
+    content: JsonObject
+
+    @classmethod
+    def of(cls, header: str | None, content: JsonObject) -> Self | None:
+        """The header's standard form is in quotes, which most senders leave out."""
+        return cls(header.strip('"'), content) if header else None
+
+    def statement(self, agent: Agent) -> JsonObject:
+        return {
+            "key": Label.CALL.of({"agent": agent.name, "key": self.text}),
+            "content": Label.CALL.of(self.content),
+        }
+
+
+class AgentRequests:
+    def __init__(self, ledger: Ledger, access: Access, freezer: Freezer) -> None:
+        self._ledger = ledger
+        self._access = access
+        self._freezer = freezer
+
+    async def receive(self, agent: Agent, text: str, key: Key | None) -> Proposal:
+        """Words, to be read in the background like a person's."""
+
+        async def store(tx: Transaction) -> Proposal:
+            known = await self._under_key(tx, agent, key)
+            return known[0] if known else (await self._begin(tx, agent, request, {"text": text}, key))[0]
+
+        request = Request(channel=await self._access.approvals_channel(), text=text)
+        return await self._ledger.write(store)
+
+    async def propose(
+        self, agent: Agent, calls: Sequence[Call], key: Key | None, *, title: str | None = None
+    ) -> list[Proposal]:
+        """All or none. With a title, those that wait for a person share a card."""
+
+        async def store(tx: Transaction) -> list[Proposal]:
+            if known := await self._under_key(tx, agent, key):
+                return known
+            made = [await self._freeze(tx, agent, *pair, key) for pair in zip(calls, checked, strict=True)]
+            begun = [proposal for proposal, is_new in made if is_new]
+            bundled = {} if title is None else await self._bundle(tx, agent, title, begun)
+            return [bundled.get(proposal.id, proposal) for proposal, _ in made]
+
+        checked: list[Checked] = []
+        try:
+            for call in calls:
+                checked.append(await self._check(agent, call))
+        except InvalidInput as error:
+            # A replay gets its receipt even where the same call would no longer be taken.
+            if key and (known := await self._ledger.write(lambda tx: self._under_key(tx, agent, key))):
+                return known
+            if title is None:
+                raise
+            raise InvalidInput(f"calls.{len(checked)}: {error}") from error
+        if not key and len({Label.CALL.of(_identity(item.draft)) for item in checked}) < len(checked):
+            raise InvalidInput("The batch holds the same call twice.")
+        return await self._ledger.write(store)
+
+    async def propose_and_claim(self, agent: Agent, call: Call, nonce: str) -> tuple[Proposal, bool]:
+        """One commit for a new call that a rule allows. Any other is only proposed, and the flag is false."""
+        checked, claiming = (
+            await self._check(agent, replace(call, runner="agent")),
+            claim(agent.actor, {"nonce": nonce}),
+        )
+        proposal, is_new = await self._ledger.write(
+            lambda tx: self._freeze(tx, agent, call, checked, None, claiming)
+        )
+        return proposal, is_new and proposal.status is Status.EXECUTING
+
+    async def inspect(
+        self, agent: Agent, proposal_id: str, findings: Remark, stated: Stated | None = None
+    ) -> tuple[Proposal, Proposal | None]:
+        """Returns the proposal, and the retry that the findings recommend. No rule allows that."""
+
+        async def record(tx: Transaction) -> tuple[Proposal, Proposal | None]:
+            proposal = await self._ledger.apply(seen.id, partial(_inspect, agent, findings), within=tx)
+            if retry is None:
+                return proposal, None
+            # The same findings again must not put up another card for a retry already bought or refused.
+            key = Key(
+                f"{seen.id}\n{proposal.remarks.index(findings)}",
+                _terms(stated) if stated and stated.cost else {},
+            )
+            if known := await self._under_key(tx, agent, key):
+                return proposal, known[0]
+            twin = await self._identical(tx, _statement(agent, _identity(retry[1].draft), None))
+            if twin and twin.status is Status.PENDING:
+                return proposal, twin
+            return proposal, (await self._freeze(tx, agent, *retry, key))[0]
+
+        seen, retry = require_own(agent, await self._ledger.get(proposal_id)), None
+        if not (seen.frozen and may_follow(seen.status, Step.INSPECT, seen.status)):
+            raise Refused(Refusal.NOT_RUN, proposal=seen)
+        if (params := findings.retry_params) is not None:
+            terms = Stated.kept_from(seen.snapshot, params, stated)
+            call = Call(seen.snapshot.action, params, f"A retry of {seen.id}.", stated=terms)
+            retry = call, await self._check(agent, call, needs_person=True)
+        return await self._ledger.write(record)
+
+    async def withdraw(self, agent: Agent, proposal_id: str) -> Proposal:
+        return await self._ledger.apply(proposal_id, partial(_withdraw, agent))
+
+    async def _check(self, agent: Agent, call: Call, *, needs_person: bool = False) -> Checked:
+        if not agent.may_ask_for(call.action):
+            raise Refused(
+                Refusal.ACTION_FORBIDDEN, f"This token may ask only for {', '.join(agent.actions)}."
+            )
+        if call.runner and self._ledger.rulebook.action(call.action).runner != "agent":
+            raise InvalidInput(
+                f"{call.action} is an action that Relaine runs. Give yours another name or a prefix."
+            )
+        draft = Draft(
+            action=call.action,
+            params=call.params,
+            rationale=call.rationale,
+            drafted_by=Reader(kind="agent", name=agent.name),
+            requester=agent.actor,
+            channel=await self._access.approvals_channel(),
+            also_requested_by=(agent.owner,) if agent.owner else (),
+            note=call.note,
+            stated=call.stated,
+            needs_person=needs_person,
+        )
+        return await self._freezer.check(draft)
+
+    async def _freeze(
+        self, tx: Transaction, agent: Agent, call: Call, checked: Checked, key: Key | None, *then: AnyStep
+    ) -> tuple[Proposal, bool]:
+        request = Request(channel=checked.draft.channel, action=call.action, params=call.params)
+        return await self._begin(tx, agent, request, _identity(checked.draft), key, *checked.steps, *then)
+
+    async def _begin(
+        self,
+        tx: Transaction,
+        agent: Agent,
+        request: Request,
+        identity: JsonObject,
+        key: Key | None,
+        *steps: AnyStep,
+    ) -> tuple[Proposal, bool]:
+        """The flag is false where the call joined an open proposal."""
+        statement = _statement(agent, identity, key)
+        if not key and (joined := await self._identical(tx, statement)):
+            return joined, False
+        move = Move(Step.REQUEST, agent.actor, Status.RECEIVED, request, statement)
+        return await self._ledger.begin(move, *steps, within=tx), True
+
+    async def _under_key(self, tx: Transaction, agent: Agent, key: Key | None) -> list[Proposal]:
+        if key is None:
+            return []
+        statement = key.statement(agent)
+        known = [
+            await self._ledger.apply(name, within=tx)
+            for name in await tx.proposals.under_key(statement["key"])
+        ]
+        if known and known[0].first.statement["content"] != statement["content"]:
+            detail = "That Idempotency-Key was already used with other content."
+            raise Refused(Refusal.KEY_REUSED, detail, proposal=known[0])
+        return known
+
+    async def _identical(self, tx: Transaction, statement: JsonObject) -> Proposal | None:
+        name = await tx.proposals.open_call(statement["call"])
+        return await self._ledger.apply(name, within=tx) if name else None
+
+    async def _bundle(
+        self, tx: Transaction, agent: Agent, title: str, begun: list[Proposal]
+    ) -> dict[str, Proposal]:
+        batch, bundled = _batch_of(title, begun), {}
+        move = Move(Step.BATCH, agent.actor, Status.PENDING, batch, {"batch": batch.id})
+        for name in (member.proposal_id for member in batch.members):
+            bundled[name] = await self._ledger.apply(name, lambda *_: iter([move]), within=tx)
+            await tx.outbox.forget(name)
+        if bundled:
+            await tx.send(Parcel(batch.id, Topic.APPROVERS))
+        return bundled
+
+
+def _inspect(agent: Agent, findings: Remark, proposal: Proposal, at: Moment) -> Entries:
+    if findings not in proposal.remarks:
+        if len(proposal.remarks) >= FINDINGS_PER_PROPOSAL:
+            raise InvalidInput(f"A proposal holds at most {FINDINGS_PER_PROPOSAL} findings.")
+        yield Move(Step.INSPECT, agent.actor, proposal.status, findings)
+
+
+def _withdraw(agent: Agent, proposal: Proposal, at: Moment) -> Entries:
+    if require_own(agent, proposal).requester != agent.actor:
+        raise Refused(Refusal.NOT_THE_REQUESTER, proposal=proposal)
+    if proposal.status is not Status.WITHDRAWN:
+        yield from withdraw(agent.actor, proposal, at)
+
+
+def _identity(draft: Draft) -> JsonObject:
+    """What makes two calls the same. A model words its rationale differently each time."""
+    return {"action": draft.action, "params": draft.params} | _terms(draft.stated or Stated())
+
+
+def _terms(stated: Stated) -> JsonObject:
+    return {"cost": str(stated.cost or ""), "subject": normalised_subject(stated.subject or "")}
+
+
+def _statement(agent: Agent, identity: JsonObject, key: Key | None) -> JsonObject:
+    return {"call": Label.CALL.of(identity | {"agent": agent.name})} | (key.statement(agent) if key else {})
+
+
+def _batch_of(title: str, proposals: list[Proposal]) -> Batch:
+    subjects = [item.snapshot.subject for item in proposals if item.snapshot.subject]
+    if len(set(subjects)) < len(subjects):
+        raise InvalidInput("The batch buys one subject twice. A repeat needs a proposal of its own.")
+    waiting = [item for item in proposals if item.status is Status.PENDING and not item.snapshot.repeat_of]
+    # A change to a private thing is posted in that thing's channel, and so keeps its own card.
+    members = [item for item in waiting if item.channel == waiting[0].channel]
+    calls = [item.snapshot for item in members]
+    if sum(shown_bytes(call.params | {"": call.before}, call.rationale) for call in calls) > SHOWN_MAX_BYTES:
+        raise TooLargeToShow
+    listed = (Member(proposal_id=item.id, fingerprint=item.reference.fingerprint) for item in members)
+    return Batch(id=new_batch_id(), title=title, members=tuple(listed))

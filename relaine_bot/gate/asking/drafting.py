@@ -1,0 +1,178 @@
+"""Reads stored requests in the background, and ends each with a snapshot or with the reason there is none."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+
+import structlog
+
+from relaine_bot.actions.protocol import UnknownTarget
+from relaine_bot.domain.agents import Agent
+from relaine_bot.domain.payloads import Explanation
+from relaine_bot.domain.people import DirectoryUnavailable
+from relaine_bot.domain.proposal import Proposal
+from relaine_bot.domain.reading import Context, Interpreter, Reader, Reading, Setback
+from relaine_bot.domain.refusals import Refusal, Refused
+from relaine_bot.domain.states import Status
+from relaine_bot.errors import InvalidInput
+from relaine_bot.evidence.faults import BrokenLink
+from relaine_bot.evidence.links import RELAINE, Actor, Move, Step
+from relaine_bot.gate.access import Access
+from relaine_bot.gate.asking.freezing import Draft, Freezer, NoChange
+from relaine_bot.gate.lookups.history import History
+from relaine_bot.gate.tokens import Tokens
+from relaine_bot.ledger import Entries, Ledger, Moment, Transaction
+from relaine_bot.policy.rulebook import Rulebook
+from relaine_bot.store.connection import StoreError
+from relaine_bot.store.outbox import Parcel, Topic
+
+MODEL_QUEUE_LENGTH = 50
+# More than can wait for the model, so that quick syntax is never stuck behind it.
+REQUESTS_AT_ONCE = MODEL_QUEUE_LENGTH + 32
+
+_STATUS_OF = {"needs_input": Status.NEEDS_INPUT, "unsupported": Status.UNSUPPORTED, "error": Status.FAILED}
+_SETBACK_OF = {UnknownTarget: Setback.UNKNOWN_TASK, NoChange: Setback.NO_CHANGE}
+
+log = structlog.get_logger()
+
+
+class Drafting:
+    def __init__(
+        self,
+        ledger: Ledger,
+        access: Access,
+        freezer: Freezer,
+        interpreter_for: Callable[[Rulebook], Interpreter],
+    ) -> None:
+        # While the database fails there is no outbox, so this is the only way to tell the requester.
+        self.on_database_error: Callable[[str], Awaitable[None]] | None = None
+        self._ledger = ledger
+        self._access = access
+        self._freezer = freezer
+        self._interpreter_for = interpreter_for
+        # Ollama answers one request at a time by default, and a deadline should not run out in its queue.
+        self._model = asyncio.Lock()
+        self._model_queue = 0
+
+    async def waiting(self, limit: int) -> list[str]:
+        async with self._ledger.read() as tables:
+            return await tables.proposals.oldest(Status.RECEIVED, limit=limit)
+
+    async def draft(self, proposal_id: str) -> None:
+        try:
+            with suppress(BrokenLink):  # It has been quarantined, and people have been told.
+                proposal = await self._ledger.get(proposal_id)
+                if proposal.status is Status.RECEIVED:
+                    await self._conclude(proposal)
+        except StoreError:
+            if self.on_database_error:
+                await self.on_database_error(proposal_id)
+            raise
+
+    async def _conclude(self, proposal: Proposal) -> None:
+        try:
+            agent = await self._agent(proposal)
+            reading = await self._read(proposal, agent)
+            if reading.outcome == "draft":
+                reading = await self._propose(proposal, agent, reading)
+            if reading.outcome != "draft":
+                why = Explanation(
+                    setback=reading.setback or Setback.INTERNAL_ERROR,
+                    message=reading.message,
+                    action=reading.action,
+                    params=reading.params or None,
+                    task_choices=reading.task_choices or None,
+                )
+                await self._decline(proposal, why, _STATUS_OF[reading.outcome], reading.read_by.actor)
+        except Refused as refused:
+            message = refused.detail or "Only full members of this workspace can ask Relaine for things."
+            await self._decline(proposal, Explanation(setback=Setback.NOT_ELIGIBLE, message=message))
+        except DirectoryUnavailable as error:
+            why = Explanation(setback=Setback.DIRECTORY_UNAVAILABLE, message=str(error))
+            await self._decline(proposal, why)
+        except (StoreError, BrokenLink):
+            raise
+        except Exception:
+            log.exception("reading_failed", proposal=proposal.id)
+            message = "Relaine hit an error of its own while reading this. Its log has the details."
+            await self._decline(proposal, Explanation(setback=Setback.INTERNAL_ERROR, message=message))
+
+    async def _agent(self, proposal: Proposal) -> Agent | None:
+        agent = await Tokens(self._ledger.writer).named(proposal.agent) if proposal.agent else None
+        if proposal.agent and not agent:
+            raise Refused(Refusal.ACTION_FORBIDDEN, "This agent's token has been revoked.")
+        return agent
+
+    async def _read(self, proposal: Proposal, agent: Agent | None) -> Reading:
+        text, context = proposal.request.text or "", Context(self._ledger.clock())
+        if agent is None:
+            person = await self._access.member(proposal.requester)
+            context = Context(context.now.astimezone(person.zone), person.id)
+        # Most requests name no target in words, and finding what a person can see costs calls to Slack.
+        reading = self._interpreter.read_quickly(text, context)
+        if reading and reading.outcome == "draft":
+            return reading
+        viewer = agent or await self._access.scope(proposal.requester.id)
+        context = replace(context, tasks=await History(self._ledger).targets(viewer, self._ledger.rulebook))
+        return self._interpreter.read_quickly(text, context) or await self._ask_model(text, context)
+
+    @property
+    def _interpreter(self) -> Interpreter:
+        return self._interpreter_for(self._ledger.rulebook)
+
+    async def _ask_model(self, text: str, context: Context) -> Reading:
+        if self._model_queue >= MODEL_QUEUE_LENGTH:
+            message = f"{MODEL_QUEUE_LENGTH} requests are already waiting for the model. Try again later."
+            return Reading(
+                outcome="error", read_by=Reader(kind="model"), setback=Setback.MODEL_BUSY, message=message
+            )
+        self._model_queue += 1
+        try:
+            async with self._model:
+                return await self._interpreter.ask_model(text, context)
+        finally:
+            self._model_queue -= 1
+
+    async def _propose(self, proposal: Proposal, agent: Agent | None, reading: Reading) -> Reading:
+        """Returns the reading, turned into a question if its draft cannot be proposed."""
+
+        async def freeze(tx: Transaction) -> None:
+            # Its requester may have withdrawn it while the model read it.
+            if (await self._ledger.apply(proposal.id, within=tx)).status is Status.RECEIVED:
+                await self._ledger.apply(proposal.id, *checked.steps, within=tx)
+
+        if agent and not agent.may_ask_for(reading.action or ""):
+            raise Refused(Refusal.ACTION_FORBIDDEN, f"This token may not ask for {reading.action}.")
+        try:
+            draft = Draft(
+                action=reading.action or "",
+                params=reading.params,
+                rationale=reading.rationale,
+                drafted_by=reading.read_by,
+                requester=proposal.requester,
+                channel=proposal.request.channel,
+                also_requested_by=(agent.owner,) if agent and agent.owner else (),
+                source=proposal.request.source,
+                note=reading.message or None,
+            )
+            checked = await self._freezer.check(draft, acting_in=proposal.request.channel)
+            await self._ledger.write(freeze)
+        except InvalidInput as error:
+            setback = _SETBACK_OF.get(type(error), Setback.INVALID_PARAMETER)
+            return reading.model_copy(
+                update={"outcome": "needs_input", "setback": setback, "message": str(error)}
+            )
+        return reading
+
+    async def _decline(
+        self, proposal: Proposal, why: Explanation, status: Status = Status.FAILED, by: Actor = RELAINE
+    ) -> None:
+        await self._ledger.apply(proposal.id, partial(_decline, by, status, why))
+
+
+def _decline(by: Actor, status: Status, why: Explanation, proposal: Proposal, at: Moment) -> Entries:
+    if proposal.status is Status.RECEIVED:
+        yield Move(Step.DECLINE, by, status, why, {"reason": why.setback})
+        yield from (Parcel(proposal.id, Topic.DECLINED, person) for person in proposal.requesting_people)

@@ -1,0 +1,188 @@
+"""The one way in. Whatever is asked for, and however, its snapshot is worked out here from its parameters."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+from relaine_bot.actions.protocol import Action, Preview, Target, UnknownTarget
+from relaine_bot.actions.undeclared import Stated
+from relaine_bot.domain.ids import is_person_id
+from relaine_bot.domain.limits import RATIONALE_MAX_LENGTH, SHOWN_MAX_BYTES
+from relaine_bot.domain.params import InvalidParams
+from relaine_bot.domain.payloads import Decision, Snapshot
+from relaine_bot.domain.proposal import Proposal
+from relaine_bot.domain.purchases import TIMES_BOUGHT, Purchase
+from relaine_bot.domain.reading import Reader
+from relaine_bot.domain.states import Status
+from relaine_bot.domain.text import shorten, shown_bytes
+from relaine_bot.errors import InvalidInput
+from relaine_bot.evidence.canonical import JsonObject, canonical, timestamp
+from relaine_bot.evidence.links import Actor, Move, Step
+from relaine_bot.gate.access import Access
+from relaine_bot.gate.running.steps import RUN_IF_BUILT_IN
+from relaine_bot.ledger import AnyStep, Entries, Ledger, Moment, Transaction, WithFacts
+from relaine_bot.policy.rules import Question, Ruling
+
+
+class NoChange(InvalidInput):
+    def __init__(self, target: Target) -> None:
+        super().__init__(f"{target.label.capitalize()} is already that way, so there is nothing to approve.")
+
+
+class TooLargeToShow(InvalidInput):
+    def __init__(self) -> None:
+        super().__init__(
+            f"A person must approve this, and it is too large to show whole in Slack "
+            f"(about {SHOWN_MAX_BYTES:,} bytes, with escapes). Send less at a time."
+        )
+
+
+@dataclass(frozen=True)
+class Draft:
+    action: str
+    params: JsonObject
+    rationale: str
+    drafted_by: Reader
+    requester: Actor
+    # Where it was asked.
+    channel: str
+    # Those who count as requesters besides: an agent's owner, an editor.
+    also_requested_by: tuple[str, ...] = ()
+    note: str | None = None
+    source: str | None = None
+    stated: Stated | None = None
+    # Keeps `allow` rules away from what they might otherwise cover.
+    needs_person: bool = False
+    # For an edit or a renewal: what its requesters have been shown already, and which of them is acting.
+    earlier: Snapshot | None = None
+    reviser: str | None = None
+
+
+@dataclass(frozen=True)
+class Checked:
+    """A draft with its values and its channel settled, and what the action and the rules make of it."""
+
+    draft: Draft
+    action: Action
+    preview: Preview
+    ruling: Ruling
+    rulebook_hash: str
+
+    @property
+    def steps(self) -> list[AnyStep]:
+        """They take a request to `pending`, or to what a rule decides."""
+        ruled: list[AnyStep] = (
+            [] if self.ruling.effect == "review" else [partial(_rule, self), *RUN_IF_BUILT_IN]
+        )
+        return [WithFacts(self._bought, partial(_propose, self)), *ruled]
+
+    async def _bought(self, tx: Transaction, proposal: Proposal, at: Moment) -> list[Purchase]:
+        subject = self.action.terms(self.draft.params).subject
+        return await tx.bought(subject) if subject else []
+
+
+class Freezer:
+    def __init__(self, ledger: Ledger, access: Access) -> None:
+        self._ledger = ledger
+        self._access = access
+
+    async def check(self, draft: Draft, *, acting_in: str | None = None) -> Checked:
+        """All that precedes the transaction. Raises `InvalidInput`."""
+        rulebook = self._ledger.rulebook
+        action = rulebook.action(draft.action, draft.stated)
+        if draft.stated is None and action.spec.name not in rulebook.specs:
+            raise InvalidInput(f"Relaine has no action named {draft.action}.")
+        canonical(draft.params)
+        draft = replace(draft, action=action.spec.name, params=(params := action.normalise(draft.params)))
+
+        preview = await self._ledger.look(partial(action.preview, params))
+        if target := preview.target:
+            await self._require_sight(draft, preview, target, acting_in)
+            if all(params[name] == value for name, value in preview.before.items()):
+                raise NoChange(target)
+            draft = replace(draft, channel=await self._channel_for(draft, target))
+
+        needs_person = draft.needs_person or draft.drafted_by.kind == "model" or draft.earlier is not None
+        cost = action.terms(params).cost
+        ruling = rulebook.decide(Question(draft.action, params, draft.requester.id, cost, needs_person))
+        draft = replace(draft, rationale=shorten(draft.rationale, RATIONALE_MAX_LENGTH))
+        if ruling.effect == "review" and shown_bytes(params, draft.rationale) > SHOWN_MAX_BYTES:
+            raise TooLargeToShow
+        return Checked(draft, action, preview, ruling, rulebook.hash)
+
+    async def _require_sight(
+        self, draft: Draft, preview: Preview, target: Target, acting_in: str | None
+    ) -> None:
+        """The card shows its requesters the target's name and values."""
+        asker, was = draft.requester, draft.earlier
+        if asker.kind == "agent" and target.audience.agent != asker.id:
+            raise UnknownTarget(target.label)
+        if was is None:
+            if asker.kind != "agent" and not await self._access.sees(
+                asker.id, target.audience, acting_in=acting_in
+            ):
+                raise UnknownTarget(target.label)
+            return
+        # Someone can be asked to approve a change to a private thing, and not be able to see the thing.
+        news = [name for name, value in preview.before.items() if (name, value) not in was.before.items()]
+        if not news and target.name == was.target:
+            return
+        for person in filter(is_person_id, dict.fromkeys([draft.reviser or "", *was.requesters])):
+            if not await self._access.sees(person, target.audience):
+                who = "You" if person == draft.reviser else "Someone who asked for this"
+                problem = f"{who} cannot see this {target.kind}, and the new card would show more of it."
+                raise InvalidParams(dict.fromkeys(news or [""], problem))
+
+    async def _channel_for(self, draft: Draft, target: Target) -> str:
+        """The target's name and values must not leave a private channel."""
+        home = target.audience.channel or ""
+        if home == draft.channel or home in await self._access.directory.public_channels():
+            return draft.channel
+        return await self._access.open_channel(home)
+
+
+def _propose(checked: Checked, bought: list[Purchase], proposal: Proposal, at: Moment) -> Entries:
+    draft, action, target = checked.draft, checked.action, checked.preview.target
+    terms, requester = action.terms(draft.params), draft.requester
+    snapshot = Snapshot(
+        installation=at.installation,
+        proposal_id=proposal.id,
+        channel=draft.channel,
+        action=draft.action,
+        definition=action.definition,
+        params=draft.params,
+        before={TIMES_BOUGHT: len(bought)} if terms.cost else checked.preview.before,
+        target=target.name if target else None,
+        rationale=draft.rationale,
+        note=draft.note,
+        source=draft.source,
+        drafted_by=draft.drafted_by,
+        requester=requester,
+        requesters=tuple(sorted({requester.id, *draft.also_requested_by})),
+        expires_at=timestamp(at.now + checked.ruling.rule.expires_after),
+        runner=action.runner,
+        destination=terms.destination,
+        agent=requester.id if action.runner == "agent" and requester.kind == "agent" else terms.agent,
+        timeout_seconds=terms.timeout.total_seconds() if terms.timeout else None,
+        cost=terms.cost,
+        subject=terms.subject,
+        undeclared=terms.undeclared or None,
+        renews=proposal.request.renews,
+        supersedes=proposal.request.supersedes,
+        repeat_of=bought[-1].proposal_id if bought else None,
+    )
+    statement = {"action": draft.action} | ({"task_id": target.number} if target else {})
+    status = Status.PENDING if checked.ruling.effect == "review" else Status.RECEIVED
+    yield Move(Step.PROPOSE, draft.drafted_by.actor, status, snapshot, statement)
+
+
+def _rule(checked: Checked, proposal: Proposal, at: Moment) -> Entries:
+    ruling = checked.ruling
+    allows = ruling.effect == "allow"
+    decision = Decision(decision="allow" if allows else "deny", fingerprint=proposal.reference.fingerprint)
+    statement = decision.to_json() | {"rulebook": checked.rulebook_hash, "rule": ruling.rule.hash}
+    if not allows:
+        statement["reason"] = (
+            "needs_person" if ruling.reason == "no_rule" and ruling.passed_over else ruling.reason
+        )
+    actor = Actor(kind="rule", id=str(ruling.number or "default"))
+    yield Move(Step.RULE, actor, Status.APPROVED if allows else Status.DENIED, decision, statement)

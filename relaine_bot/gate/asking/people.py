@@ -1,0 +1,60 @@
+"""Takes people's requests in. A request is stored before anyone is told that it was received."""
+
+from datetime import timedelta
+
+from relaine_bot.domain.limits import REQUEST_MAX_LENGTH
+from relaine_bot.domain.payloads import Request
+from relaine_bot.domain.proposal import Proposal
+from relaine_bot.domain.refusals import Refusal, Refused
+from relaine_bot.domain.states import Status
+from relaine_bot.evidence.canonical import Unrepresentable, timestamp
+from relaine_bot.evidence.links import Actor, Move, Step
+from relaine_bot.gate.access import Access
+from relaine_bot.gate.asking.freezing import Draft, Freezer
+from relaine_bot.gate.clicks import Click, Clicks
+from relaine_bot.ledger import AnyStep, Ledger, Transaction
+
+
+class Intake:
+    def __init__(
+        self, ledger: Ledger, access: Access, clicks: Clicks, freezer: Freezer, per_minute: int
+    ) -> None:
+        self._ledger = ledger
+        self._access = access
+        self._clicks = clicks
+        self._freezer = freezer
+        self._per_minute = per_minute
+
+    async def receive(self, actor: Actor, channel: str, text: str, *, source: str | None = None) -> Proposal:
+        """Store the words, to be read in the background. Raises `Refused`, which has then been recorded."""
+        async with self._clicks.recorded(Click(actor)):
+            if len(text) > REQUEST_MAX_LENGTH:
+                detail = f"That request has {len(text):,} characters; the limit is {REQUEST_MAX_LENGTH:,}."
+                raise Refused(Refusal.TOO_LONG, detail)
+            request = Request(channel=channel, text=text, source=source)
+            return await self._ledger.write(lambda tx: self.begin(tx, actor, request))
+
+    async def submit(self, click: Click, draft: Draft) -> Proposal:
+        """A form needs no reading, so it is frozen at once. Raises `InvalidInput` for the form to show."""
+        request = Request(
+            channel=draft.channel, action=draft.action, params=draft.params, source=draft.source
+        )
+        async with self._clicks.recorded(click):
+            async with click.in_time():
+                await self._access.member(click.actor)
+                checked = await self._freezer.check(draft)
+            return await self._ledger.write(lambda tx: self.begin(tx, click.actor, request, *checked.steps))
+
+    async def begin(
+        self, tx: Transaction, actor: Actor, request: Request, *steps: AnyStep, **statement: str
+    ) -> Proposal:
+        recent = await tx.proposals.count_since(actor.id, timestamp(tx.now - timedelta(minutes=1)))
+        if recent >= self._per_minute:
+            raise Refused(
+                Refusal.TOO_MANY, f"You have reached the limit of {self._per_minute} requests a minute."
+            )
+        try:
+            move = Move(Step.REQUEST, actor, Status.RECEIVED, request, statement)
+            return await self._ledger.begin(move, *steps, within=tx)
+        except Unrepresentable as error:
+            raise Refused(Refusal.UNREADABLE, f"The request's {error}") from error

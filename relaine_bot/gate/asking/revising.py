@@ -1,0 +1,144 @@
+"""Editing, withdrawing and proposing again. A snapshot never changes, and a new one has no votes."""
+
+from dataclasses import replace
+from functools import partial
+
+from relaine_bot.actions.undeclared import Stated
+from relaine_bot.domain.params import InvalidParams
+from relaine_bot.domain.payloads import Request, Snapshot
+from relaine_bot.domain.proposal import Proposal
+from relaine_bot.domain.reading import Reader
+from relaine_bot.domain.refusals import Refusal, Refused
+from relaine_bot.domain.states import Status, may_follow
+from relaine_bot.errors import InvalidInput
+from relaine_bot.evidence.canonical import JsonObject, canonical
+from relaine_bot.evidence.links import RELAINE, Actor, Step
+from relaine_bot.gate.access import Access
+from relaine_bot.gate.asking.freezing import Draft, Freezer
+from relaine_bot.gate.asking.people import Intake
+from relaine_bot.gate.clicks import Click, Clicks, adopt_card, require_pending
+from relaine_bot.ledger import Entries, Ledger, Moment, Transaction, ending
+from relaine_bot.store.outbox import Parcel, Topic
+
+_ONLY_THE_AGENT_CAN_PRICE = (
+    "The agent stated this call's cost, and only it can say what other values cost. Reject it with a reason."
+)
+
+
+class Revising:
+    def __init__(
+        self, ledger: Ledger, access: Access, clicks: Clicks, freezer: Freezer, intake: Intake
+    ) -> None:
+        self._ledger = ledger
+        self._access = access
+        self._clicks = clicks
+        self._freezer = freezer
+        self._intake = intake
+
+    async def editable(self, click: Click) -> Proposal:
+        """The proposal, if this person may edit it now."""
+        async with self._clicks.admitted(click) as seen:
+            require_pending(seen)
+            if click.actor.id not in seen.snapshot.requesters:
+                await self._clicks.require_decider(click, seen)
+            if seen.snapshot.has_stated_price:
+                raise Refused(Refusal.INVALID, _ONLY_THE_AGENT_CAN_PRICE)
+            return seen
+
+    async def edit(self, click: Click, seen: Proposal, params: JsonObject, rationale: str) -> Proposal:
+        """`seen` comes from `editable`. Raises `InvalidInput` for the form to show."""
+
+        async def supersede(tx: Transaction) -> Proposal:
+            # An agent that asks again for the same call then joins the edit, rather than undoing it.
+            call = {name: value for name, value in seen.first.statement.items() if name == "call"}
+            new = await self._intake.begin(tx, click.actor, request, *checked.steps, **call)
+            await self._ledger.apply(seen.id, partial(_supersede, click.actor, new.id), within=tx)
+            return new
+
+        was, spec = seen.snapshot, self._ledger.rulebook.action(seen.snapshot.action).spec
+        if spec.target and params.get(spec.target) != was.params[spec.target]:
+            raise InvalidParams({"": f"An edit cannot move a change to another {was.runner}."})
+        async with self._clicks.recorded(click):
+            async with click.in_time():
+                draft = await self._again(was, click.actor, params)
+                checked = await self._freezer.check(
+                    replace(draft, rationale=rationale, drafted_by=Reader(kind="form"), note=None)
+                )
+            if canonical(checked.draft.params) == canonical(was.params):
+                raise InvalidParams({"": "Nothing was changed. Change a value, or close this form."})
+            request = Request(channel=draft.channel, action=draft.action, params=params, supersedes=seen.id)
+            return await self._ledger.write(supersede)
+
+    async def propose_again(self, click: Click) -> Proposal:
+        """The same parameters, against the values as they are now."""
+
+        async def renew(tx: Transaction) -> Proposal:
+            await self._ledger.apply(seen.id, _redraw, within=tx)
+            if renewal := await tx.proposals.renewal_of(seen.id):
+                raise Refused(Refusal.ALREADY_RENEWED, f"{seen.id} was already proposed again, as {renewal}.")
+            await adopt_card(tx, click)
+            request = Request(channel=draft.channel, renews=seen.id)
+            return await self._intake.begin(tx, click.actor, request, *checked.steps)
+
+        async with self._clicks.admitted(click) as seen:
+            if not seen.can_be_renewed:
+                raise Refused(Refusal.NOT_RENEWABLE, proposal=seen)
+            try:
+                async with click.in_time():
+                    draft = await self._again(seen.snapshot, click.actor, seen.snapshot.params)
+                    checked = await self._freezer.check(draft)
+                    target = checked.preview.target
+                    if target and not await self._access.sees(click.actor.id, target.audience):
+                        raise InvalidInput(f"Only someone who can see the {target.kind} can do that.")
+            except InvalidInput as error:
+                raise Refused(Refusal.NOT_RENEWABLE, str(error)) from error
+            return await self._ledger.write(renew)
+
+    async def withdraw(self, click: Click) -> Proposal:
+        async with self._clicks.admitted(click) as seen:
+            if click.actor.id not in seen.snapshot.requesters:
+                raise Refused(Refusal.NOT_THE_REQUESTER)
+            return await self._clicks.apply(click, partial(withdraw, click.actor))
+
+    async def withdraw_unseen(self, proposal_id: str, cause: str) -> None:
+        """End a proposal whose card cannot be posted, so that nothing waits where nobody can see it."""
+        await self._ledger.apply(proposal_id, partial(_withdraw_unseen, cause))
+
+    async def _again(self, was: Snapshot, person: Actor, params: JsonObject) -> Draft:
+        """It stays the first requester's, so the same rules apply. The person becomes a requester too."""
+        is_agents = was.requester.kind == "agent"
+        return Draft(
+            action=was.action,
+            params=params,
+            rationale=was.rationale,
+            drafted_by=was.drafted_by,
+            requester=was.requester,
+            channel=await self._access.approvals_channel() if is_agents else was.channel,
+            also_requested_by=(*was.requesters, person.id),
+            note=was.own_note,
+            source=was.source,
+            stated=Stated.kept_from(was, params) if was.undeclared else None,
+            earlier=was,
+            reviser=person.id,
+        )
+
+
+def withdraw(requester: Actor, proposal: Proposal, at: Moment) -> Entries:
+    if not may_follow(proposal.status, Step.WITHDRAW, Status.WITHDRAWN):
+        raise Refused(Refusal.NOT_PENDING, proposal=proposal)
+    yield ending(Step.WITHDRAW, requester, Status.WITHDRAWN, "by_requester")
+
+
+def _withdraw_unseen(cause: str, proposal: Proposal, at: Moment) -> Entries:
+    if proposal.status is Status.PENDING:
+        yield ending(Step.WITHDRAW, RELAINE, Status.WITHDRAWN, cause)
+        yield from (Parcel(proposal.id, Topic.UNDELIVERABLE, person) for person in proposal.requesting_people)
+
+
+def _supersede(editor: Actor, edit_id: str, proposal: Proposal, at: Moment) -> Entries:
+    require_pending(proposal, at.now)
+    yield ending(Step.SUPERSEDE, editor, Status.SUPERSEDED, "edited", by=edit_id)
+
+
+def _redraw(proposal: Proposal, at: Moment) -> Entries:
+    yield Parcel(proposal.id, Topic.CARD)

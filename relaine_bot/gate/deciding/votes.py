@@ -1,0 +1,203 @@
+"""Records what a person decided. Only the review key signs these steps."""
+
+import asyncio
+from collections.abc import Collection, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Literal
+
+from relaine_bot.domain.limits import REASON_MAX_LENGTH
+from relaine_bot.domain.payloads import Decision, Remark
+from relaine_bot.domain.proposal import Proposal
+from relaine_bot.domain.refusals import Refusal, Refused
+from relaine_bot.domain.states import Status
+from relaine_bot.evidence.links import Actor, Move, Step
+from relaine_bot.gate.access import Access
+from relaine_bot.gate.clicks import Click, Clicks, adopt_card, require_pending
+from relaine_bot.gate.running.steps import RUN_IF_BUILT_IN
+from relaine_bot.ledger import AnyStep, Entries, EventKind, Ledger, Moment, Transaction
+from relaine_bot.policy.deciding import Deciders
+
+Choice = Literal["approve", "reject"]
+
+
+@dataclass(frozen=True)
+class _Ballot:
+    """One vote, with all that had to be asked of Slack before the write lock is taken."""
+
+    voter: Actor
+    choice: Choice
+    seen: Proposal
+    # For the voter, and for each earlier approver who is still a full member.
+    groups: Mapping[str, Collection[str]]
+    reason: str | None
+    # The fingerprint of the batch on whose card it was cast.
+    batch: str | None
+
+    @property
+    def steps(self) -> list[AnyStep]:
+        reason = (
+            [partial(_explain, self.voter, self.reason)] if self.reason and self.choice == "reject" else []
+        )
+        return [partial(_vote, self), *reason, *RUN_IF_BUILT_IN]
+
+
+class _Overtaken(Exception):
+    """Someone else approved meanwhile, and has yet to be checked."""
+
+
+@dataclass
+class Tally:
+    """What one click on a batch came to."""
+
+    voted: list[Proposal] = field(default_factory=list)
+    refused: dict[str, Refused] = field(default_factory=dict)
+
+
+class Votes:
+    """Each method returns once its link is durable, or raises `Refused`, which has then been recorded."""
+
+    def __init__(self, ledger: Ledger, access: Access, clicks: Clicks) -> None:
+        self._ledger = ledger
+        self._access = access
+        self._clicks = clicks
+
+    async def vote(self, click: Click, choice: Choice, *, reason: str | None = None) -> Proposal:
+        async with self._clicks.admitted(click) as seen:
+            while True:
+                with suppress(_Overtaken):
+                    ballot = await self._ballot(click, seen, choice, reason)
+                    return await self._clicks.apply(click, *ballot.steps)
+                seen = await self._ledger.get(seen.id)
+
+    async def vote_on_batch(
+        self, click: Click, choice: Choice, *, left_out: Collection[str] = (), reason: str | None = None
+    ) -> Tally:
+        """A vote on each member that waits, under its own rule. Those left out are rejected."""
+
+        async def prepare(member: Proposal) -> _Ballot | Refused:
+            own: Choice = "reject" if member.id in left_out else choice
+            try:
+                return await self._ballot(click, member, own, reason, bundle.reference.fingerprint)
+            except Refused as refused:
+                return refused
+
+        async with self._clicks.admitted_to_batch(click) as bundle:
+            while True:
+                ballots = await asyncio.gather(*map(prepare, bundle.pending))
+                by_id = dict(zip((member.id for member in bundle.pending), ballots, strict=True))
+                with suppress(_Overtaken):
+                    return await self._ledger.write(partial(self._cast_each, click, by_id))
+                bundle = await self._ledger.batch(bundle.reference.id)
+
+    async def explain(self, click: Click, reason: str) -> Proposal:
+        async with self._clicks.admitted(click):
+            return await self._clicks.apply(click, partial(_explain, click.actor, reason))
+
+    async def resolve(self, click: Click, *, happened: bool) -> Proposal:
+        """Settle a doubt with what a person found out. It runs nothing."""
+        async with self._clicks.admitted(click) as seen:
+            _require_in_doubt(seen)
+            async with click.in_time():
+                groups = await self._access.groups_deciding(click.actor.id, seen)
+            return await self._clicks.apply(click, partial(_resolve, click.actor, groups, happened))
+
+    async def _ballot(
+        self, click: Click, seen: Proposal, choice: Choice, reason: str | None, batch: str | None = None
+    ) -> _Ballot:
+        async def look_up(earlier: Actor) -> None:
+            with suppress(Refused):
+                await self._access.member(earlier)
+                groups[earlier.id] = await self._access.groups_deciding(earlier.id, seen)
+
+        require_pending(seen)
+        if reason:
+            _require_fitting(reason)
+        async with click.in_time():
+            groups = {click.actor.id: await self._access.groups_deciding(click.actor.id, seen)}
+            if choice == "approve":
+                await asyncio.gather(*(look_up(vote.actor) for vote in seen.approvals))
+        return _Ballot(click.actor, choice, seen, groups, reason, batch)
+
+    async def _cast_each(
+        self, click: Click, ballots: Mapping[str, _Ballot | Refused], tx: Transaction
+    ) -> Tally:
+        tally = Tally()
+        for proposal_id, ballot in ballots.items():
+            try:
+                if isinstance(ballot, Refused):
+                    raise ballot
+                tally.voted.append(await self._ledger.apply(proposal_id, *ballot.steps, within=tx))
+            except Refused as refused:
+                tally.refused[proposal_id] = refused
+                await tx.record(
+                    EventKind.REFUSAL, click.actor, reason=refused.reason, proposal_id=proposal_id
+                )
+        if not tally.voted:
+            raise next(iter(tally.refused.values()), Refused(Refusal.NOT_PENDING))
+        await adopt_card(tx, click)
+        return tally
+
+
+def _vote(ballot: _Ballot, proposal: Proposal, at: Moment) -> Entries:
+    require_pending(proposal, at.now)
+    deciders, voter = Deciders.of(proposal, at.rulebook, at.now), ballot.voter.id
+    if (refusal := deciders.refusal(voter, ballot.groups[voter])) or not (rule := deciders.rule):
+        raise Refused(refusal or Refusal.NO_RULE)
+    # Someone who has approved and since left the group no longer counts.
+    voters = sorted(user for user, groups in ballot.groups.items() if not deciders.refusal(user, groups))
+    status = Status.REJECTED
+    if ballot.choice == "approve":
+        if len(proposal.approvals) != len(ballot.seen.approvals):
+            raise _Overtaken
+        status = Status.APPROVED if len(voters) >= rule.quorum else Status.PENDING
+        # A second click can still decide it, where the quorum has been lowered since the first.
+        if status is Status.PENDING and any(vote.actor.id == voter for vote in proposal.approvals):
+            raise Refused(Refusal.ALREADY_VOTED)
+    vote = Decision(decision=ballot.choice, fingerprint=ballot.seen.reference.fingerprint)
+    statement = vote.to_json() | {
+        "rulebook": at.rulebook.hash,
+        "rule": rule.hash,
+        "quorum": rule.quorum,
+        "self_approval": rule.self_approval,
+        "voters": voters,
+        "requesters": list(proposal.snapshot.requesters),
+    }
+    yield Move(
+        Step.REVIEW, ballot.voter, status, vote, statement | ({"batch": ballot.batch} if ballot.batch else {})
+    )
+
+
+def _explain(rejecter: Actor, reason: str, proposal: Proposal, at: Moment) -> Entries:
+    if proposal.status is not Status.REJECTED or proposal.latest_move.actor.id != rejecter.id:
+        raise Refused(Refusal.NOT_THE_REJECTER)
+    if proposal.remarks:
+        raise Refused(Refusal.INVALID, "A reason has already been given.")
+    _require_fitting(reason)
+    yield Move(Step.EXPLAIN, rejecter, Status.REJECTED, Remark(text=reason.strip()))
+
+
+def _resolve(
+    person: Actor, groups: Collection[str], happened: bool, proposal: Proposal, at: Moment
+) -> Entries:
+    _require_in_doubt(proposal)
+    if refusal := Deciders.of(proposal, at.rulebook, at.now).refusal(person.id, groups):
+        raise Refused(refusal)
+    if proposal.is_being_resent(at.now):
+        raise Refused(Refusal.NOT_IN_DOUBT, "The call is being sent again. Wait for its answer.")
+    found = Decision(
+        decision="happened" if happened else "did_not_happen", fingerprint=proposal.reference.fingerprint
+    )
+    statement = found.to_json() | {"reason": found.decision, "rulebook": at.rulebook.hash}
+    yield Move(Step.RESOLVE, person, Status.SUCCEEDED if happened else Status.FAILED, found, statement)
+
+
+def _require_fitting(reason: str) -> None:
+    if not 0 < len(reason.strip()) <= REASON_MAX_LENGTH:
+        raise Refused(Refusal.INVALID, f"A reason has from 1 to {REASON_MAX_LENGTH:,} characters.")
+
+
+def _require_in_doubt(proposal: Proposal) -> None:
+    if proposal.status is not Status.IN_DOUBT:
+        raise Refused(Refusal.NOT_IN_DOUBT, proposal=proposal)

@@ -1,0 +1,160 @@
+"""Puts a rulebook in force: at the start, and whenever the operator's file changes."""
+
+import asyncio
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Literal
+
+import structlog
+
+from relaine_bot.domain.proposal import Proposal
+from relaine_bot.domain.refusals import Refusal
+from relaine_bot.domain.states import OPEN, Status
+from relaine_bot.domain.text import shorten
+from relaine_bot.errors import RelaineError, SettingsError
+from relaine_bot.evidence.links import OPERATOR
+from relaine_bot.ledger import EventKind, Ledger, Transaction
+from relaine_bot.ledger.derived import name_deciders
+from relaine_bot.policy.deciding import Deciders
+from relaine_bot.policy.file import require_whole
+from relaine_bot.policy.rulebook import Rulebook
+from relaine_bot.store.outbox import AUDIT_CHANNEL, Parcel, Topic
+from relaine_bot.store.timers import UNDER_OLD_RULES
+
+_SETTING = "config"
+_POLL_SECONDS = 1.0
+_PROPOSALS_PER_WRITE = 50
+_MISTAKE_MAX_LENGTH = 600
+
+log = structlog.get_logger()
+
+
+async def put_in_force(ledger: Ledger, rulebook: Rulebook) -> None:
+    """The log keeps what it means before anything is decided under it."""
+
+    async def record(tx: Transaction) -> None:
+        await tx.rulebooks.add(rulebook.hash, rulebook.meaning)
+        known = tx.memory.settings.get(_SETTING)
+        if known != rulebook.hash:
+            reason = "changed" if known else "added"
+            await tx.record(
+                EventKind.CONFIG, OPERATOR, setting=_SETTING, setting_hash=rulebook.hash, reason=reason
+            )
+            if known:
+                await tx.send(Parcel(f"{known} {rulebook.hash}", Topic.RULES_CHANGED, AUDIT_CHANNEL))
+        if rulebook.hash != known or rulebook.hash != before.hash:
+            await tx.timers.set(UNDER_OLD_RULES, tx.at)
+
+    before = ledger.rulebook
+    if ledger.writer.log.fault:
+        return
+    await ledger.write(record)
+    ledger.rulebook = rulebook
+    # Whatever was being frozen under the old one has committed once this has.
+    await ledger.writer.check_log()
+    await ledger.writer.peers.hold_rules(rulebook.hash)
+    await _bring_open_proposals_under(ledger, None if before is rulebook else before)
+
+
+async def _bring_open_proposals_under(ledger: Ledger, before: Rulebook | None) -> None:
+    """Let whoever may now decide one find it. After a crash, the timer's row has this done again."""
+
+    async def bring(tx: Transaction) -> None:
+        for proposal in proposals:
+            deciders = Deciders.of(proposal, ledger.rulebook, tx.now)
+            are_others = set(deciders.names) != await tx.proposals.approvers(proposal.id)
+            await name_deciders(tx, deciders)
+            card_id = proposal.card_id if proposal.status is Status.PENDING else proposal.id
+            if proposal.waits_for_a_person and (are_others or _looks_different(deciders, before, ledger)):
+                await tx.send(Parcel(card_id, Topic.CARD))
+            if proposal.waits_for_a_person and are_others:
+                await tx.send(Parcel(card_id, Topic.APPROVERS))
+
+    async with ledger.read() as tables:
+        if not await tables.timers.due_at(UNDER_OLD_RULES):
+            return
+        names = [name for status in sorted(OPEN) for name in await tables.proposals.oldest(status)]
+    for start in range(0, len(names), _PROPOSALS_PER_WRITE):
+        found = await ledger.sound(names[start : start + _PROPOSALS_PER_WRITE])
+        proposals: list[Proposal] = [item for item in found if item.is_open and item.was_shown]
+        await ledger.write(bring)
+    await ledger.write(lambda tx: tx.timers.take(UNDER_OLD_RULES))
+
+
+def _looks_different(deciders: Deciders, before: Rulebook | None, ledger: Ledger) -> bool:
+    """Slack takes about fifty updates a minute, so a card that the change does not touch is left alone."""
+    action = deciders.proposal.snapshot.action
+    return (
+        before is None
+        or Deciders.of(deciders.proposal, before, ledger.clock()).rule != deciders.rule
+        or before.specs.get(action) != ledger.rulebook.specs.get(action)
+    )
+
+
+class Reloader:
+    """A file with a mistake, or half written, leaves the rulebook in force as it is."""
+
+    def __init__(
+        self, ledger: Ledger, path: Path, text: str, read: Callable[[], str], parse: Callable[[str], Rulebook]
+    ) -> None:
+        """`text` is what the rulebook in force was made from. `read` and `parse` raise `SettingsError`."""
+        self._ledger = ledger
+        self._path = path
+        self._read = read
+        self._parse = parse
+        self._in_force = text
+        self._tried: str | None = text
+        self._is_refused = False
+        self._one_at_a_time = asyncio.Lock()
+
+    async def state(self, *, ask_replicas: bool) -> Literal["ok", "refused", "differ"]:
+        with suppress(RelaineError):
+            if ask_replicas and await self._ledger.writer.peers.any_holds_other_rules(
+                self._ledger.rulebook.hash
+            ):
+                return "differ"
+        return "refused" if self._is_refused else "ok"
+
+    async def watch(self, asked: asyncio.Event) -> None:
+        """A changed file is read once it has stood still for a moment, or at once when `asked` is set."""
+        last = self._tried
+        while True:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_POLL_SECONDS):
+                    await asked.wait()
+            previous, last = last, None
+            with suppress(SettingsError):
+                last = self._read()
+            if asked.is_set() or self._tried != last == previous:
+                asked.clear()
+                try:
+                    await self.reload()
+                except RelaineError as error:
+                    log.warning("will_retry", worker="rules", cause=str(error))
+
+    async def reload(self) -> None:
+        async with self._one_at_a_time:
+            text = None
+            try:
+                text = self._read()
+                require_whole(text, self._in_force, self._path)
+                rulebook = await asyncio.to_thread(self._parse, text)
+            except Exception as error:
+                await self._refuse(error)
+            else:
+                await put_in_force(self._ledger, rulebook)
+                self._in_force, self._is_refused = text, False
+                log.info("rules_in_force", rulebook=rulebook.hash[:12])
+            self._tried = text
+
+    async def _refuse(self, error: Exception) -> None:
+        async def record(tx: Transaction) -> None:
+            await tx.record(EventKind.REFUSAL, OPERATOR, reason=Refusal.INVALID_RULES)
+            await tx.send(Parcel(shorten(cause, _MISTAKE_MAX_LENGTH), Topic.RULES_REFUSED, AUDIT_CHANNEL))
+
+        # Only Relaine's own messages are known to quote no secret.
+        cause = str(error) if isinstance(error, RelaineError) else f"{self._path}: {type(error).__name__}."
+        log.error("rules_not_taken_up", cause=cause)
+        self._is_refused = True
+        await self._ledger.write(record)

@@ -1,0 +1,1 @@
+"""From an approval to a receipt, and what happens when time runs out."""

@@ -1,0 +1,87 @@
+"""What an agent may do with an approval: claim it, and say what came of it. None of it decides."""
+
+from functools import partial
+
+from relaine_bot.actions.protocol import Outcome
+from relaine_bot.domain.agents import Agent
+from relaine_bot.domain.proposal import Proposal
+from relaine_bot.domain.refusals import Refusal, Refused
+from relaine_bot.domain.states import Status, may_follow
+from relaine_bot.evidence.canonical import JsonObject, canonical
+from relaine_bot.evidence.links import Step
+from relaine_bot.gate.running.steps import claim, result
+from relaine_bot.ledger import Entries, EventKind, Ledger, Moment, Note
+from relaine_bot.policy.visibility import require_own
+
+_REPORTED = {
+    True: (Status.SUCCEEDED, None),
+    False: (Status.FAILED, "agent_failed"),
+    None: (Status.IN_DOUBT, "agent_unsure"),
+}
+
+
+class AgentRuns:
+    def __init__(self, ledger: Ledger) -> None:
+        self._ledger = ledger
+
+    async def claim(
+        self,
+        agent: Agent,
+        proposal_id: str,
+        fingerprint: str,
+        *,
+        action: str | None = None,
+        params: JsonObject | None = None,
+        nonce: str | None = None,
+    ) -> Proposal:
+        """Succeeds once. `action` and `params` are what the agent believes that it is about to run."""
+        compare = partial(_require_same_call, agent, fingerprint, action, params)
+        statement = {"nonce": nonce} if nonce else {}
+        proposal = await self._ledger.apply(proposal_id, compare, claim(agent.actor, statement))
+        if proposal.status is not Status.EXECUTING:
+            raise Refused(Refusal.NOT_APPROVED, proposal=proposal)
+        return proposal
+
+    async def report(self, agent: Agent, proposal_id: str, *, ok: bool | None, output: object) -> Proposal:
+        """`ok` is None where the agent cannot tell. Sending the same report again changes nothing."""
+        return await self._ledger.apply(proposal_id, partial(_report, agent, ok, output))
+
+
+def _require_same_call(
+    agent: Agent,
+    fingerprint: str,
+    action: str | None,
+    params: JsonObject | None,
+    proposal: Proposal,
+    at: Moment,
+) -> Entries:
+    if require_own(agent, proposal).status is not Status.APPROVED:
+        raise Refused(Refusal.NOT_APPROVED, proposal=proposal)
+    snapshot = proposal.snapshot
+    if fingerprint != proposal.fingerprint:
+        raise Refused(Refusal.WRONG_FINGERPRINT, proposal=proposal)
+    if action not in (None, snapshot.action) or (
+        params is not None and canonical(params) != canonical(snapshot.params)
+    ):
+        raise Refused(Refusal.OTHER_CALL, proposal=proposal)
+    if snapshot.runner != "agent":
+        raise Refused(Refusal.NOT_CLAIMABLE, proposal=proposal)
+    if not agent.may_ask_for(snapshot.action):
+        raise Refused(Refusal.ACTION_FORBIDDEN, proposal=proposal)
+    yield from ()
+
+
+def _report(agent: Agent, ok: bool | None, output: object, proposal: Proposal, at: Moment) -> Entries:
+    move, (status, reason) = require_own(agent, proposal).latest_move, _REPORTED[ok]
+    is_as_reported = move.actor == agent.actor and proposal.status is status
+    if is_as_reported and proposal.result and proposal.result.output == output:
+        return
+    is_claimed = any(link.actor == agent.actor for link in proposal.links_of(Step.CLAIM))
+    is_first_doubt = ok is not None or proposal.status is Status.EXECUTING
+    if is_claimed and ok is not None and move.step is Step.RESOLVE:
+        # A person's finding stands, but the log keeps that the agent then said otherwise or the same.
+        yield Note(EventKind.LATE_RESULT, agent.actor, status)
+    elif is_claimed and is_first_doubt and may_follow(proposal.status, Step.EXECUTE, status):
+        yield result(agent.actor, status, Outcome("unknown", output, reason), proposal)
+    else:
+        raise Refused(Refusal.NOT_CLAIMED, proposal=proposal)

@@ -1,0 +1,133 @@
+"""Makes approved calls to providers. The claim commits first, so a call is never sent unrecorded.
+
+Three things can go wrong, and they stay distinct:
+- Nothing was sent. The approval is given back and tried again, a few times.
+- It was sent and the outcome is unknown. It is in doubt, and is sent again only to an idempotent provider.
+- It worked, and someone wants another. That is a new proposal, and no concern of this module.
+"""
+
+from datetime import datetime, timedelta
+from functools import partial
+
+from relaine_bot.actions.protocol import Action, Outcome
+from relaine_bot.domain.proposal import Proposal
+from relaine_bot.domain.refusals import UnknownProposal
+from relaine_bot.domain.states import Status
+from relaine_bot.evidence.canonical import timestamp
+from relaine_bot.evidence.faults import BrokenLink
+from relaine_bot.evidence.links import Step
+from relaine_bot.gate.running.steps import EXECUTOR, RUN_IF_BUILT_IN, attempt, claim, result, why_outdated
+from relaine_bot.ledger import (
+    Alarm,
+    AnyStep,
+    Entries,
+    EventKind,
+    Ledger,
+    Moment,
+    Note,
+    Transaction,
+    insisting,
+)
+from relaine_bot.store.timers import Timer, TimerKind
+from relaine_bot.worker import RetryLater
+
+ATTEMPTS = 4
+# Providers forget idempotency keys, commonly after a day.
+_RESEND_WITHIN = timedelta(hours=1)
+
+
+class Executor:
+    def __init__(self, ledger: Ledger) -> None:
+        self._ledger = ledger
+
+    async def waiting(self, limit: int) -> list[str]:
+        async with self._ledger.read() as tables:
+            approved = await tables.proposals.oldest(Status.APPROVED, but_for_agents=True, limit=limit)
+            resends = await tables.timers.due(timestamp(self._ledger.clock()), TimerKind.RESEND, limit=limit)
+        return list(dict.fromkeys([*approved, *(timer.about for timer in resends)]))
+
+    async def run(self, proposal_id: str) -> None:
+        ledger = self._ledger
+
+        async def take(tx: Transaction) -> tuple[Proposal, Action | None]:
+            before, steps = await ledger.apply(proposal_id, within=tx), list[AnyStep]()
+            if await tx.timers.take_if_due(Timer(proposal_id, TimerKind.RESEND), tx.at):
+                steps.append(_resend)
+            if before.status is Status.APPROVED and before.snapshot.runner != "agent":
+                # A built-in action is still waiting only where the first release approved it.
+                steps += [*RUN_IF_BUILT_IN, claim(EXECUTOR, {})]
+            # It is the action that the claim checks, whatever takes the rulebook's place before the call.
+            rulebook, after = ledger.rulebook, await ledger.apply(proposal_id, *steps, within=tx)
+            is_claimed = after.is_open and after.last != before.last
+            return after, rulebook.action(after.snapshot.action) if is_claimed else None
+
+        try:
+            claimed, action = await ledger.write(take)
+            if action:
+                record = partial(_record, claimed, await action.send(claimed.snapshot))
+                # Only this process knows the answer, so it keeps trying to record it.
+                if (await insisting(lambda: ledger.apply(proposal_id, record))).status is Status.APPROVED:
+                    raise RetryLater("The provider could not be reached.")
+        except (BrokenLink, UnknownProposal):
+            await ledger.write(lambda tx: tx.timers.clear(proposal_id))
+
+    async def doubt_what_was_interrupted(self) -> None:
+        """At start. Were another process still making one of these calls, its late result would settle it."""
+
+        async def hasten(tx: Transaction) -> None:
+            for proposal_id in await tx.proposals.oldest(Status.EXECUTING, but_for_agents=True):
+                await tx.timers.set(Timer(proposal_id, TimerKind.DOUBT), tx.at)
+
+        await self._ledger.write(hasten)
+
+
+def doubt(proposal: Proposal, at: Moment) -> Entries:
+    """A claim whose time has run out with no result, whoever made it."""
+    if proposal.status is Status.EXECUTING:
+        reason = "not_reported" if proposal.snapshot.runner == "agent" else "interrupted"
+        yield from _put_in_doubt(Outcome("unknown", reason=reason), proposal, at)
+
+
+def _resend(proposal: Proposal, at: Moment) -> Entries:
+    if proposal.status is Status.IN_DOUBT and _may_resend(proposal, at):
+        yield attempt(EXECUTOR, Status.IN_DOUBT, proposal, at, reason="resent")
+        yield Alarm(TimerKind.RESEND, at.now + proposal.snapshot.time_allowed)
+
+
+def _record(claimed: Proposal, outcome: Outcome, proposal: Proposal, at: Moment) -> Entries:
+    attempts = len(proposal.links_of(Step.CLAIM))
+    if not proposal.is_open:
+        if proposal.latest_move.step is Step.RESOLVE:
+            yield Note(EventKind.LATE_RESULT, EXECUTOR, outcome.kind)
+    elif proposal.status is Status.APPROVED:
+        pass  # This very result is on record already, from a write that seemed to fail.
+    elif outcome.kind == "succeeded":
+        yield result(EXECUTOR, Status.SUCCEEDED, outcome, proposal)
+    elif attempts != len(claimed.links_of(Step.CLAIM)):
+        pass  # A later attempt will tell.
+    elif outcome.kind == "unknown":
+        yield from _put_in_doubt(outcome, proposal, at)
+    elif claimed.status is Status.IN_DOUBT:
+        # That this attempt failed says nothing of the first.
+        yield from _put_in_doubt(Outcome("unknown", outcome.output, "resend_failed"), proposal, at)
+    else:
+        may_retry = outcome.kind == "not_sent" and proposal.status is Status.EXECUTING and attempts < ATTEMPTS
+        yield result(EXECUTOR, Status.APPROVED if may_retry else Status.FAILED, outcome, proposal)
+
+
+def _put_in_doubt(outcome: Outcome, proposal: Proposal, at: Moment) -> Entries:
+    yield result(EXECUTOR, Status.IN_DOUBT, outcome, proposal)
+    if _may_resend(proposal, at):
+        yield Alarm(
+            TimerKind.RESEND, at.now + timedelta(seconds=2 ** (len(proposal.links_of(Step.CLAIM)) - 1))
+        )
+
+
+def _may_resend(proposal: Proposal, at: Moment) -> bool:
+    claims = proposal.links_of(Step.CLAIM)
+    return (
+        at.rulebook.action(proposal.snapshot.action).is_idempotent
+        and not (proposal.links_of(Step.RESTORE) or why_outdated(proposal, at.rulebook))
+        and len(claims) < ATTEMPTS
+        and at.now - datetime.fromisoformat(claims[0].at) < _RESEND_WITHIN
+    )

@@ -1,0 +1,117 @@
+"""The claim uses an approval up, and the result says what came of it, whoever runs the call."""
+
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import partial
+
+from relaine_bot.actions.protocol import Outcome, UnknownTarget
+from relaine_bot.domain.money import Money
+from relaine_bot.domain.payloads import Claim, Receipt
+from relaine_bot.domain.proposal import Proposal
+from relaine_bot.domain.purchases import TIMES_BOUGHT
+from relaine_bot.domain.spelling import glob_matches
+from relaine_bot.domain.states import Status
+from relaine_bot.evidence.canonical import JsonObject, timestamp
+from relaine_bot.evidence.links import Actor, Move, Step
+from relaine_bot.ledger import Entries, Moment, Transaction, WithFacts, ending
+from relaine_bot.policy.rulebook import Rulebook
+
+EXECUTOR = Actor(kind="system", id="executor")
+
+
+@dataclass(frozen=True)
+class _Present:
+    # Today's values for the snapshot's `before`. None where its target is gone.
+    values: JsonObject | None = None
+    # For each budget that covers the call: what has been used, and the limit.
+    budgets: list[tuple[Money, Money]] = field(default_factory=list)
+
+
+def claim(claimer: Actor, statement: dict[str, str], *, only_built_in: bool = False) -> WithFacts[_Present]:
+    """Takes an approved proposal to `executing`, or ends it having done nothing. It leaves any other be."""
+
+    def is_due(proposal: Proposal) -> bool:
+        return proposal.status is Status.APPROVED and (proposal.snapshot.is_built_in or not only_built_in)
+
+    return WithFacts(_look_at_the_present, partial(_claim, claimer, statement), is_due)
+
+
+def attempt(claimer: Actor, status: Status, proposal: Proposal, at: Moment, **statement: str) -> Move:
+    made = Claim(fingerprint=proposal.reference.fingerprint, attempt=1 + len(proposal.links_of(Step.CLAIM)))
+    return Move(
+        Step.CLAIM, claimer, status, made, made.to_json() | statement | {"rulebook": at.rulebook.hash}
+    )
+
+
+def result(runner: Actor, status: Status, outcome: Outcome, proposal: Proposal) -> Move:
+    fingerprint = proposal.reference.fingerprint
+    said = {"fingerprint": fingerprint, "reason": outcome.reason, "task_id": outcome.number}
+    statement = {name: value for name, value in said.items() if value is not None}
+    return Move(
+        Step.EXECUTE, runner, status, Receipt(fingerprint=fingerprint, output=outcome.output), statement
+    )
+
+
+def why_outdated(proposal: Proposal, rulebook: Rulebook) -> str | None:
+    """What in today's rulebook keeps an approval from being used."""
+    snapshot = proposal.snapshot
+    if rulebook.action(snapshot.action).definition != snapshot.definition:
+        return "action_changed"
+    effect = rulebook.decide_again(snapshot).effect
+    if effect == "deny" or (effect == "review" and not proposal.approvals):
+        return "rules_changed"
+    # The first release let an edit keep the price that the agent had stated for other parameters.
+    return "price_unknown" if snapshot.has_stated_price and snapshot.supersedes else None
+
+
+async def _look_at_the_present(tx: Transaction, proposal: Proposal, at: Moment) -> _Present:
+    """The claim adds its own purchase under the same lock, so two cannot share what is left of a budget."""
+    call, budgets = proposal.snapshot, []
+    if call.cost and call.subject:
+        for budget in at.rulebook.config.budgets:
+            if glob_matches(budget.action, call.action):
+                spending = await tx.spending(timestamp(budget.period_start(at.now)))
+                budgets.append((budget.used((item.action, item.money) for item in spending), budget.limit))
+        return _Present({TIMES_BOUGHT: len(await tx.bought(call.subject))}, budgets)
+    with suppress(UnknownTarget):
+        return _Present((await at.rulebook.action(call.action).preview(call.params, tx)).before)
+    return _Present()
+
+
+def _claim(
+    claimer: Actor, statement: dict[str, str], present: _Present, proposal: Proposal, at: Moment
+) -> Entries:
+    if obstacle := _obstacle(present, proposal, at):
+        names = {"fingerprint": proposal.reference.fingerprint, "rulebook": at.rulebook.hash}
+        yield ending(Step.CLAIM, claimer, obstacle[0], obstacle[1], **names)
+    else:
+        yield attempt(claimer, Status.EXECUTING, proposal, at, **statement)
+
+
+def _obstacle(present: _Present, proposal: Proposal, at: Moment) -> tuple[Status, str] | None:
+    cost = proposal.snapshot.cost
+    if proposal.has_expired(at.now):
+        return Status.EXPIRED, "not_run_in_time"
+    if reason := why_outdated(proposal, at.rulebook):
+        return Status.STALE, reason
+    if present.values != proposal.snapshot.before:
+        return Status.STALE, "subject_bought" if cost else "target_changed"
+    for used, limit in present.budgets:
+        if cost and (cost.currency != limit.currency or used.millionths + cost.millionths > limit.millionths):
+            return Status.FAILED, "over_budget"
+    return None
+
+
+async def _work_out(tx: Transaction, proposal: Proposal, at: Moment) -> Outcome:
+    return await at.rulebook.action(proposal.snapshot.action).write(proposal.snapshot, tx)
+
+
+def _receipt(outcome: Outcome, proposal: Proposal, at: Moment) -> Entries:
+    yield result(EXECUTOR, Status.SUCCEEDED, outcome, proposal)
+
+
+# These follow every step that can approve. The decision, the claim and the receipt are then one commit.
+RUN_IF_BUILT_IN = (
+    claim(EXECUTOR, {}, only_built_in=True),
+    WithFacts(_work_out, _receipt, lambda it: it.status is Status.EXECUTING and it.snapshot.is_built_in),
+)

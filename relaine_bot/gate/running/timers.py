@@ -1,0 +1,75 @@
+"""Fires stored timers. Taking the row commits together with what it causes, so each fires once."""
+
+from collections.abc import Awaitable, Callable
+from datetime import datetime
+from functools import partial
+
+from relaine_bot.domain.proposal import Proposal
+from relaine_bot.domain.refusals import UnknownProposal
+from relaine_bot.domain.states import Status, may_follow
+from relaine_bot.evidence.canonical import timestamp
+from relaine_bot.evidence.faults import BrokenLink
+from relaine_bot.evidence.links import RELAINE, Step
+from relaine_bot.gate.running.checkpoints import post_checkpoint_if_due
+from relaine_bot.gate.running.executor import doubt
+from relaine_bot.ledger import Alarm, Entries, EventKind, Ledger, Moment, Note, PureStep, Transaction, ending
+from relaine_bot.ledger.derived import name_deciders
+from relaine_bot.policy.deciding import Deciders
+from relaine_bot.store.outbox import Parcel, Topic
+from relaine_bot.store.timers import Timer, TimerKind
+
+
+class Timekeeper:
+    def __init__(self, ledger: Ledger) -> None:
+        self._ledger = ledger
+        # By kind. A resend takes as long as its call, so it is left to the executor.
+        self.handlers: dict[str, Callable[[Timer], Awaitable[object]]] = {
+            TimerKind.EXPIRE: partial(self._apply, _expire),
+            TimerKind.DOUBT: partial(self._apply, doubt),
+            TimerKind.REMIND: partial(self._apply, _remind),
+            TimerKind.ESCALATE: partial(self._apply, _escalate),
+            TimerKind.CHECKPOINT: lambda _: ledger.write(post_checkpoint_if_due),
+        }
+
+    async def due(self, limit: int) -> list[Timer]:
+        async with self._ledger.read() as tables:
+            return await tables.timers.due(timestamp(self._ledger.clock()), *self.handlers, limit=limit)
+
+    async def fire(self, timer: Timer) -> None:
+        try:
+            await self.handlers[timer.kind](timer)
+        except (BrokenLink, UnknownProposal):
+            await self._ledger.write(lambda tx: tx.timers.take(timer))
+
+    async def _apply(self, step: PureStep, timer: Timer) -> None:
+        async def fire(tx: Transaction) -> None:
+            if await tx.timers.take_if_due(timer, tx.at):
+                proposal = await self._ledger.apply(timer.about, step, within=tx)
+                if timer.kind == TimerKind.ESCALATE and proposal.is_open:
+                    await name_deciders(tx, Deciders.of(proposal, self._ledger.rulebook, tx.now))
+
+        await self._ledger.write(fire)
+
+
+def _expire(proposal: Proposal, at: Moment) -> Entries:
+    """The row is only a hint: the signed snapshot says when a proposal expires."""
+    if not may_follow(proposal.status, Step.EXPIRE, Status.EXPIRED):
+        return
+    if proposal.has_expired(at.now):
+        reason = "not_decided_in_time" if proposal.status is Status.PENDING else "not_run_in_time"
+        yield ending(Step.EXPIRE, RELAINE, Status.EXPIRED, reason)
+    else:
+        yield Alarm(TimerKind.EXPIRE, datetime.fromisoformat(proposal.snapshot.expires_at))
+
+
+def _remind(proposal: Proposal, at: Moment) -> Entries:
+    if proposal.status is Status.PENDING and not proposal.has_expired(at.now):
+        yield Note(EventKind.REMINDER, RELAINE)
+        yield Parcel(proposal.card_id, Topic.REMIND)
+
+
+def _escalate(proposal: Proposal, at: Moment) -> Entries:
+    if proposal.status is Status.PENDING and not proposal.has_expired(at.now):
+        yield Note(EventKind.ESCALATION, RELAINE)
+        yield Parcel(proposal.card_id, Topic.CARD)
+        yield Parcel(proposal.card_id, Topic.ESCALATE)

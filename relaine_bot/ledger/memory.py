@@ -1,0 +1,120 @@
+"""What this process knows from the log itself, where nobody with access to the database can reach it.
+
+A chain that has lost its end still verifies, and a deleted purchase leaves no gap. So each open proposal's
+latest link and every purchase are kept here. It is a private SQLite database, which spills to an unnamed
+file when it outgrows its cache, and whose savepoints follow those of the real one.
+"""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+
+from relaine_bot.domain.purchases import Charge, Purchase, charge_for
+from relaine_bot.domain.states import OPEN
+from relaine_bot.evidence.links import Step
+from relaine_bot.evidence.log import Event, Tip
+from relaine_bot.store.connection import StoreError, marks
+from relaine_bot.store.purchases import COLUMNS, SPENDING, Spending
+
+_TABLES = f"""
+    PRAGMA journal_mode = MEMORY;
+    PRAGMA cache_size = -8000;
+    CREATE TABLE open (proposal_id PRIMARY KEY, link_hash) WITHOUT ROWID;
+    -- `unread` is the hash of the link whose snapshot should give the price, until that has been read.
+    CREATE TABLE purchases ({COLUMNS}, unread, PRIMARY KEY (proposal_id)) WITHOUT ROWID;
+    CREATE INDEX by_subject ON purchases (subject, at);
+    CREATE INDEX by_charge ON purchases (charge, at);
+    CREATE INDEX unread ON purchases (unread) WHERE unread IS NOT NULL;
+"""
+_PRICE = ("subject", "action", "buyer", "millionths", "currency", "repeat_of")
+_CHARGING = frozenset({Step.CLAIM, Step.EXECUTE, Step.RESOLVE, Step.RESTORE})
+
+
+class Memory:
+    def __init__(self, installation: str) -> None:
+        self.tip = Tip(0, installation)
+        # The latest hash of each setting, such as `config` or `agent:NAME`. It is replaced, never changed.
+        self.settings: dict[str, str | None] = {}
+        self._db = sqlite3.connect("", isolation_level=None)
+        self._db.executescript(_TABLES)
+        self.close = self._db.close
+
+    @contextmanager
+    def attempt(self) -> Iterator[None]:
+        """What is learnt inside is forgotten if the body raises."""
+        before = self.tip, self.settings
+        self._db.execute("SAVEPOINT attempt")
+        try:
+            yield
+            self._db.execute("RELEASE attempt")
+        except BaseException as error:
+            self.tip, self.settings = before
+            if self._db.in_transaction:
+                self._db.execute("ROLLBACK TO attempt")
+                self._db.execute("RELEASE attempt")
+            if isinstance(error, sqlite3.Error):
+                raise StoreError(f"Relaine's temporary file failed: {error}.") from error
+            raise
+
+    def accept(self, event: Event, event_hash: str) -> None:
+        self.tip = Tip(event.position, event_hash)
+        if event.setting:
+            self.settings = self.settings | {event.setting: event.setting_hash}
+        if not (event.proposal_id and event.link_hash):
+            return
+        run, name = self._db.execute, event.proposal_id
+        if event.kind in _CHARGING:
+            sql = "UPDATE purchases SET charge = ?, at = COALESCE(at, ?) WHERE proposal_id = ?"
+            run(sql, (charge_for(event.status, event.reason), event.at, name))
+        elif event.kind == Step.QUARANTINE:
+            # Whatever may have been bought stays bought.
+            sql = "UPDATE purchases SET charge = ? WHERE proposal_id = ? AND charge = ?"
+            run(sql, (Charge.SPENT, name, Charge.RESERVED))
+        if event.status in OPEN:
+            run("REPLACE INTO open VALUES (?, ?)", (name, event.link_hash))
+        else:
+            run("DELETE FROM open WHERE proposal_id = ?", (name,))
+            run("DELETE FROM purchases WHERE proposal_id = ? AND charge IS NULL", (name,))
+
+    def price(self, proposal_id: str, offer: Purchase | None, *, unread: str | None = None) -> None:
+        """Note what a snapshot would buy. With `unread`, that is only the stored row's word, for now."""
+        if not (offer or unread):
+            self._db.execute("DELETE FROM purchases WHERE proposal_id = ?", (proposal_id,))
+            return
+        columns = ("unread", *_PRICE)
+        self._db.execute(
+            f"""INSERT INTO purchases (proposal_id, {", ".join(columns)}) VALUES (?, {marks(columns)})
+                ON CONFLICT DO UPDATE SET {", ".join(f"{name} = excluded.{name}" for name in columns)}""",
+            (proposal_id, unread, *(offer and getattr(offer, name) for name in _PRICE)),
+        )
+
+    def unread(self) -> dict[str, str]:
+        return dict(self._db.execute("SELECT proposal_id, unread FROM purchases WHERE unread IS NOT NULL"))
+
+    def latest_link(self, proposal_id: str) -> str | None:
+        """None unless the proposal is open."""
+        row = self._db.execute("SELECT link_hash FROM open WHERE proposal_id = ?", (proposal_id,)).fetchone()
+        return row[0] if row else None
+
+    def bought(self, subject: str) -> list[Purchase]:
+        return self._purchases("subject = ? ORDER BY at, proposal_id", subject)
+
+    def purchases_after(self, proposal_id: str, *, limit: int) -> list[Purchase]:
+        return self._purchases("proposal_id > ? ORDER BY proposal_id LIMIT ?", proposal_id, limit)
+
+    def spending(self, since: str) -> list[Spending]:
+        return list(map(Spending.of, self._db.execute(SPENDING.format("subject IS NOT NULL"), (since,))))
+
+    def dump(self) -> bytes:
+        return self._db.serialize()
+
+    def load(self, dumped: bytes) -> None:
+        with closing(sqlite3.connect(":memory:")) as source:
+            source.deserialize(dumped)
+            source.backup(self._db)
+
+    def _purchases(self, condition: str, *values: object) -> list[Purchase]:
+        # The signs keep these from choosing the index.
+        is_bought = "+charge IS NOT NULL AND +subject IS NOT NULL"
+        sql = f"SELECT {COLUMNS} FROM purchases WHERE {is_bought} AND {condition}"
+        return [Purchase(*row) for row in self._db.execute(sql, values)]

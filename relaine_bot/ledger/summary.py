@@ -1,0 +1,59 @@
+"""A process's memory of the log, signed and kept beside the keys, so that the next start need not replay it.
+
+The file is a signature, a line of JSON, and the memory's tables. One that is missing, damaged, or about
+another history is passed over, which costs time and nothing else.
+"""
+
+import asyncio
+import json
+from contextlib import suppress
+from pathlib import Path
+
+import structlog
+
+from relaine_bot.evidence.canonical import Label
+from relaine_bot.evidence.disk import write_private
+from relaine_bot.evidence.keys import Signer
+from relaine_bot.evidence.log import Tip
+from relaine_bot.ledger.memory import Memory
+from relaine_bot.store.events import Events
+
+log = structlog.get_logger()
+
+
+class Summary:
+    def __init__(self, path: Path, signer: Signer) -> None:
+        # How far the log had reached when this process last read or wrote the file.
+        self.position = 0
+        self._path = path
+        self._signer = signer
+
+    async def resume(self, memory: Memory, events: Events) -> None:
+        with suppress(OSError):
+            signature, _, body = self._path.read_bytes().partition(b"\n")
+            if self._signer.public.signed(Label.SUMMARY, _digest(body), signature.decode(errors="replace")):
+                heading, _, tables = body.partition(b"\n")
+                tip, settings = json.loads(heading)
+                if await events.holds(Tip(*tip)):
+                    memory.load(tables)
+                    memory.tip, memory.settings, self.position = Tip(*tip), settings, tip[0]
+
+    async def keep(self, memory: Memory) -> None:
+        """Between transactions."""
+        self.position = memory.tip.position
+        body = b"\n".join([json.dumps([memory.tip, memory.settings]).encode(), memory.dump()])
+        try:
+            await asyncio.to_thread(self._write, body)
+        except OSError as error:
+            log.warning("summary_not_kept", cause=error.strerror)
+
+    def discard(self) -> None:
+        with suppress(OSError):
+            self._path.unlink()
+
+    def _write(self, body: bytes) -> None:
+        write_private(self._path, f"{self._signer.sign(Label.SUMMARY, _digest(body))}\n".encode() + body)
+
+
+def _digest(body: bytes) -> bytes:
+    return Label.SUMMARY.digest(body).encode()

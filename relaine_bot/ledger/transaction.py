@@ -1,0 +1,95 @@
+"""One write transaction: the tables, one reading of the clock, and the end of the audit log."""
+
+from datetime import datetime
+from enum import StrEnum
+from typing import Any
+
+from relaine_bot.domain.proposal import Proposal
+from relaine_bot.domain.purchases import Purchase
+from relaine_bot.evidence.canonical import timestamp
+from relaine_bot.evidence.links import Actor, HandOff
+from relaine_bot.evidence.log import Event, Tip
+from relaine_bot.ledger.following import FollowedLog, read_prices
+from relaine_bot.ledger.verified import Book, Verified
+from relaine_bot.store.outbox import Parcel, Topic
+from relaine_bot.store.purchases import Spending
+from relaine_bot.store.reading import Tables
+
+
+class EventKind(StrEnum):
+    """Events that have no link. The kind of any other is its link's step."""
+
+    REFUSAL = "refusal"
+    CUSTODY_FAULT = "custody_fault"
+    REMINDER = "reminder"
+    ESCALATION = "escalation"
+    LATE_RESULT = "late_result"
+    CONFIG = "config"
+    TOKEN = "token"
+    ROTATION = "rotation"
+    RESTORATION = "restoration"
+
+
+class Transaction(Book):
+    def __init__(self, tables: Tables, verified: Verified, log: FollowedLog, now: datetime, tip: Tip) -> None:
+        super().__init__(tables, verified)
+        self.now = now
+        self.at = timestamp(now)
+        self.tip = tip
+        self.log_fault = log.fault
+        self.memory = log.memory
+        self.recorded: list[tuple[Event, str]] = []
+        self.mail: list[Parcel] = []
+        # The proposals that the ledger has checked under this lock, as they now stand.
+        self.opened: dict[str, Proposal] = {}
+        # The table of purchases was seen to differ from what the log says was bought.
+        self.doubts_purchases = False
+
+    async def record(self, kind: str, actor: Actor, **about: Any) -> None:
+        """`about` are the other fields of an `Event`."""
+        event = Event(self.tip.position + 1, self.tip.hash, self.at, str(kind), str(actor), **about)
+        event_hash = event.digest()
+        await self.events.add(event, event_hash)
+        self.memory.accept(event, event_hash)
+        self.tip = Tip(event.position, event_hash)
+        self.recorded.append((event, event_hash))
+
+    async def record_link(self, hand_off: HandOff, **about: Any) -> None:
+        link = hand_off.link
+        await self.record(
+            link.step,
+            link.actor,
+            proposal_id=link.proposal_id,
+            status=link.status,
+            reason=link.statement.get("reason") or link.statement.get("decision"),
+            link_position=link.position,
+            link_hash=hand_off.hash,
+            **about,
+        )
+
+    async def bought(self, subject: str) -> list[Purchase]:
+        """As signed, oldest first."""
+        await read_prices(self.memory.unread(), self.memory, self)
+        signed = self.memory.bought(subject)
+        self.doubts_purchases |= signed != await self.purchases.of_subject(subject)
+        return signed
+
+    async def spending(self, since: str) -> list[Spending]:
+        """As signed."""
+        await read_prices(self.memory.unread(), self.memory, self)
+        signed = self.memory.spending(since)
+        self.doubts_purchases |= signed != await self.purchases.spending(since)
+        return signed
+
+    async def send(self, parcel: Parcel) -> None:
+        await self.outbox.add(parcel, self.at)
+        self.mail.append(parcel)
+
+    async def settle(self, parcel: Parcel, revision: int) -> None:
+        """That revision has been sent.
+
+        If it is no longer the queued one, another replica may have drawn the card meanwhile and this
+        older drawing landed on top. So the card is drawn once more.
+        """
+        if not await self.outbox.settle(parcel, revision) and parcel.topic == Topic.CARD:
+            await self.send(parcel)

@@ -1,0 +1,117 @@
+"""Turns stored rows into a proposal that can be believed, or raises.
+
+The rows are read afresh each time. Bytes that this process has signed or verified are then only compared.
+"""
+
+from contextlib import suppress
+from itertools import takewhile
+
+from cachetools import LRUCache
+
+from relaine_bot.domain.proposal import Proposal, verify_proposal
+from relaine_bot.domain.purchases import Purchase
+from relaine_bot.domain.refusals import UnknownProposal
+from relaine_bot.evidence.faults import BrokenLink, Defect, Quarantined
+from relaine_bot.evidence.keys import Trust
+from relaine_bot.evidence.links import Envelope, Sealed, Step
+from relaine_bot.evidence.verifier import verify_seal
+from relaine_bot.store.archive import Derived
+from relaine_bot.store.proposals import ProposalRow
+from relaine_bot.store.reading import Tables
+
+# Of signed bytes, which is some thousands of proposals. One that has dropped out is verified again.
+_REMEMBERED_BYTES = 4_000_000
+
+
+class Verified:
+    def __init__(self, trust: Trust) -> None:
+        self.trust = trust
+        self._proposals: LRUCache[str, Proposal] = LRUCache(_REMEMBERED_BYTES, _size)
+
+    def remember(self, proposal: Proposal) -> None:
+        """Safe before a commit: what is remembered counts only where the same bytes are found stored."""
+        with suppress(ValueError):  # It alone is too large.
+            self._proposals[proposal.id] = proposal
+
+    def replay(self, proposal_id: str, stored: list[Sealed]) -> Proposal:
+        """The chain alone, with no look at the log or at the rows that are derived from it."""
+        known, same = self._proposals.get(proposal_id), Envelope(proposal_id)
+        if known:
+            pairs = zip(known.envelope.hand_offs, stored, strict=False)
+            same = known.envelope.before(
+                1 + len(list(takewhile(lambda pair: pair[0].sealed == pair[1], pairs)))
+            )
+        if known and len(same.hand_offs) == len(known.envelope.hand_offs) == len(stored):
+            return known
+        try:
+            proposal = verify_proposal(proposal_id, stored[len(same.hand_offs) :], self.trust, after=same)
+        except BrokenLink as fault:
+            raise self._on_record(fault, stored) or fault from None
+        # A reader that is a moment behind must not put an older state in a newer one's place.
+        if len(stored) > len(same.hand_offs):
+            self.remember(proposal)
+        return proposal
+
+    def _on_record(self, found: BrokenLink, stored: list[Sealed]) -> Quarantined | None:
+        for sealed in reversed(stored):
+            try:
+                link = verify_seal(sealed, self.trust, after=Envelope(found.proposal_id)).link
+            except BrokenLink:
+                continue
+            if link.step is Step.QUARANTINE:
+                return Quarantined.told_by(link, found.verified)
+        return None
+
+
+def _size(proposal: Proposal) -> int:
+    return sum(len(item.sealed.body) + len(item.payload) for item in proposal.envelope.hand_offs)
+
+
+class Book(Tables):
+    """The tables at one moment, and the proposals in them."""
+
+    def __init__(self, tables: Tables, verified: Verified) -> None:
+        vars(self).update(vars(tables))
+        self.verified = verified
+
+    async def proposal(self, proposal_id: str) -> Proposal:
+        """Raises `UnknownProposal` or `BrokenLink`."""
+        proposal = await self.replay(proposal_id)
+        await self.check(proposal)
+        return proposal
+
+    async def replay(self, proposal_id: str) -> Proposal:
+        try:
+            return self.verified.replay(proposal_id, await self.chains.load(proposal_id))
+        except BrokenLink as fault:
+            is_absent = fault.defect is Defect.MISSING and not await self.events.link_hashes(proposal_id)
+            if is_absent and not any(await self.derived_rows(proposal_id)):
+                raise UnknownProposal(proposal_id) from None
+            raise
+
+    async def check(self, proposal: Proposal) -> None:
+        """Hold a verified chain against the audit table, and against the unsigned rows derived from it."""
+        logged = await self.events.link_hashes(proposal.id)
+        for index, hand_off in enumerate(proposal.envelope.hand_offs):
+            if logged[index : index + 1] != [hand_off.hash]:
+                raise BrokenLink(proposal.envelope.before(index + 1), Defect.UNLOGGED, hand_off.link.step)
+        if len(logged) > len(proposal.envelope.hand_offs):
+            raise BrokenLink(proposal.envelope, Defect.MISSING)
+        if not are_derived_from(proposal, await self.derived_rows(proposal.id), is_upgraded=self.is_upgraded):
+            raise BrokenLink(proposal.envelope, Defect.ROW_CHANGED)
+
+    async def derived_rows(self, proposal_id: str) -> Derived:
+        return Derived(
+            await self.proposals.get(proposal_id),
+            await self.chains.receipt(proposal_id),
+            await self.purchases.get(proposal_id),
+            await self.proposals.people(proposal_id),
+        )
+
+
+def are_derived_from(proposal: Proposal, rows: Derived, *, is_upgraded: bool) -> bool:
+    people = proposal.people
+    if proposal.frozen and not is_upgraded:
+        # The first release also listed a person whom a parameter named.
+        people |= {name for name in rows.people if name in proposal.frozen.params.values()}
+    return rows == (ProposalRow.of(proposal), proposal.receipt_hash, Purchase.of(proposal), people)

@@ -1,0 +1,43 @@
+"""Who may decide a proposal. It is asked at each click, of the rules and the groups as they then are."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Self
+
+from relaine_bot.domain.proposal import Proposal
+from relaine_bot.domain.refusals import Refusal
+from relaine_bot.domain.spelling import EVERYONE
+from relaine_bot.domain.states import Status
+from relaine_bot.policy.rulebook import Rulebook
+from relaine_bot.policy.rules import Rule
+
+
+@dataclass(frozen=True)
+class Deciders:
+    proposal: Proposal
+    # None where no rule has people decide it.
+    rule: Rule | None
+    # User ids and user groups.
+    names: tuple[str, ...]
+
+    @classmethod
+    def of(cls, proposal: Proposal, rulebook: Rulebook, now: datetime) -> Self:
+        ruling = rulebook.decide_again(proposal.snapshot, needs_person=True)
+        if ruling.effect == "review":
+            return cls(proposal, ruling.rule, ruling.rule.deciders(now - proposal.proposed_at))
+        if proposal.status is not Status.IN_DOUBT:
+            return cls(proposal, None, ())
+        # A doubt needs someone even so. Anyone will do for what the rules let run with nobody asked.
+        is_allowed = rulebook.decide_again(proposal.snapshot).effect == "allow"
+        return cls(proposal, None, (EVERYONE,) if is_allowed else rulebook.config.workspace.auditors)
+
+    def refusal(self, user: str, groups: Collection[str]) -> Refusal | None:
+        """Why this full member, who can see the proposal and is in these groups, may not decide it."""
+        if self.rule is None and self.proposal.status is not Status.IN_DOUBT:
+            return Refusal.NO_RULE
+        if {user, EVERYONE, *groups}.isdisjoint(self.names):
+            return Refusal.NOT_AN_APPROVER
+        if self.rule and not self.rule.self_approval and user in self.proposal.snapshot.requesters:
+            return Refusal.OWN_REQUEST
+        return None

@@ -1,0 +1,60 @@
+"""Reads what the log keeps of a rulebook. It may be an older Relaine's, so it is not validated again."""
+
+import json
+from collections.abc import Iterator
+from datetime import timedelta
+
+from pydantic import TypeAdapter
+
+from relaine_bot.domain.spelling import spoken
+from relaine_bot.evidence.canonical import JsonObject, Label
+from relaine_bot.evidence.links import Link
+
+_UNSAID = {"effect": "review", "quorum": 1, "self_approval": False, "expires_after": "P1D"}
+_ORDER = ("action", "when", "effect", "approvers")
+_SPAN = TypeAdapter(timedelta)
+
+
+def rule_behind(link: Link, meaning: bytes | None) -> str | None:
+    """The rule that a decision names, as keys and values. None unless `meaning` is its rulebook's."""
+    if meaning is None or Label.RULEBOOK.digest(meaning) != link.statement.get("rulebook"):
+        return None
+    kept = json.loads(meaning)
+    for number, rule in enumerate(kept["rules"] + kept["defaults"], 1):
+        if Label.RULE.of(rule) == link.statement.get("rule"):
+            name = f"Rule {number}" if number <= len(kept["rules"]) else "The default rule"
+            return f"{name}: {_written(rule)}"
+    return None
+
+
+def differences(old_meaning: bytes, new_meaning: bytes) -> Iterator[str]:
+    old, new = json.loads(old_meaning), json.loads(new_meaning)
+    for key in sorted(old["workspace"] | new["workspace"]):
+        if old["workspace"].get(key) != (value := new["workspace"].get(key)):
+            yield f"workspace.{key} is now {json.dumps(value, ensure_ascii=False) if value else 'unset'}"
+    for noun in ("Rule", "Budget"):
+        before, after = old[f"{noun.lower()}s"], new[f"{noun.lower()}s"]
+        yield from (f"{noun} removed: {_written(item)}" for item in before if item not in after)
+        yield from (f"{noun} added: {_written(item)}" for item in after if item not in before)
+        if [item for item in before if item in after] != [item for item in after if item in before]:
+            yield f"{noun}s were put in another order"
+    for name in sorted(old["actions"] | new["actions"]):
+        before, after = old["actions"].get(name), new["actions"].get(name)
+        if not (before and after):
+            yield f"Action {'added' if after else 'removed'}: {name}"
+        elif before != after:
+            keys = [
+                key for key in before | after if key != "definition" and before.get(key) != after.get(key)
+            ]
+            yield f"Action changed: {name} ({', '.join(keys) or 'a header, or a variable in its url'})"
+
+
+def _written(item: JsonObject) -> str:
+    def value(key: str) -> str:
+        if key == "limit":
+            return '"{amount} {currency}"'.format(**item[key])
+        shown = spoken(_SPAN.validate_python(item[key])) if key.endswith("_after") else item[key]
+        return json.dumps(shown, ensure_ascii=False)
+
+    keys = [key for key in dict.fromkeys((*_ORDER, *item)) if item.get(key) and item[key] != _UNSAID.get(key)]
+    return ", ".join(f"{key} = {value(key)}" for key in keys)

@@ -1,0 +1,61 @@
+"""Rules, actions and budgets as one value: parsed once, never changed, and swapped whole."""
+
+from collections.abc import Mapping
+from functools import cached_property
+
+from relaine_bot.actions.declared import DeclaredAction
+from relaine_bot.actions.http import HttpAction
+from relaine_bot.actions.protocol import Action
+from relaine_bot.actions.undeclared import Stated, UndeclaredAction
+from relaine_bot.domain.payloads import Snapshot
+from relaine_bot.errors import InvalidInput
+from relaine_bot.evidence.canonical import Label, canonical
+from relaine_bot.policy.rules import DENY_THE_REST, Question, Rule, Ruling, decide
+from relaine_bot.policy.sections import Config
+
+
+class Rulebook:
+    def __init__(
+        self, config: Config, built_in: Mapping[Action, Rule], environment: Mapping[str, str]
+    ) -> None:
+        """Each built-in action comes with the rule for when none matches. `environment` gives `${NAME}`."""
+        declared = (
+            HttpAction(name, action, environment) if action.url else DeclaredAction(name, action)
+            for name, action in config.actions.items()
+        )
+        self.config = config
+        self.actions = {action.spec.name.casefold(): action for action in (*built_in, *declared)}
+        self.specs = {action.spec.name: action.spec for action in self.actions.values()}
+        self._defaults = {action.spec.name: rule for action, rule in built_in.items()}
+
+    @cached_property
+    def meaning(self) -> bytes:
+        """What the log keeps of it. A header may hold a secret, so only its name and a hash are here."""
+        meaning = self.config.to_json()
+        for name, action in meaning["actions"].items():
+            action |= {"headers": sorted(action["headers"]), "definition": self.action(name).definition}
+        defaults = dict.fromkeys((*self._defaults.values(), DENY_THE_REST))
+        return canonical(meaning | {"defaults": [rule.to_json() for rule in defaults]}, deepest=128)
+
+    @cached_property
+    def hash(self) -> str:
+        return Label.RULEBOOK.digest(self.meaning)
+
+    def check_secrets(self) -> None:
+        for action in self.actions.values():
+            if isinstance(action, HttpAction):
+                action.check_secrets()
+
+    def action(self, name: str, stated: Stated | None = None) -> Action:
+        """By name in any letter case. One that is not declared is an agent's own call."""
+        action = self.actions.get(name.casefold())
+        if action and stated and (stated.cost or stated.subject):
+            raise InvalidInput(f"The operator sets the terms of {name}. Leave out cost and subject.")
+        return action or UndeclaredAction(name, stated or Stated())
+
+    def decide(self, asked: Question) -> Ruling:
+        return decide(self.config.rules, asked, self._defaults.get(asked.action))
+
+    def decide_again(self, call: Snapshot, *, needs_person: bool = False) -> Ruling:
+        needs_person = needs_person or call.needs_person
+        return self.decide(Question(call.action, call.params, call.requester.id, call.cost, needs_person))

@@ -1,0 +1,21 @@
+-- The same as ../sqlite/0002_rulebooks.sql, which says what each part is for.
+
+CREATE TABLE rulebooks (
+    hash TEXT COLLATE "C" PRIMARY KEY,
+    body TEXT COLLATE "C" NOT NULL
+);
+CREATE TRIGGER append_only BEFORE UPDATE OR DELETE OR TRUNCATE ON rulebooks
+FOR EACH STATEMENT EXECUTE FUNCTION refuse_to_rewrite();
+
+ALTER TABLE cards ADD COLUMN reader TEXT COLLATE "C" NOT NULL DEFAULT '';
+
+-- The payload is searched as text, since PostgreSQL's JSON refuses an escaped NUL.
+DELETE FROM proposal_people
+WHERE EXISTS (SELECT 1 FROM proposals WHERE id = proposal_people.proposal_id AND runner = 'task')
+  AND NOT EXISTS (
+    SELECT 1 FROM audit_events WHERE proposal_id = proposal_people.proposal_id
+      AND link_hash IS NOT NULL AND actor = 'person:' || proposal_people.person)
+  AND EXISTS (
+    SELECT 1 FROM payloads WHERE proposal_id = proposal_people.proposal_id AND position = 2
+      AND strpos(body, '"params":{"assignee":"' || proposal_people.person || '"') > 0
+      AND strpos(substring(body FROM '"requesters":\[[^]]*'), '"' || proposal_people.person || '"') = 0);

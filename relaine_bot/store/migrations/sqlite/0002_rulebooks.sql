@@ -1,0 +1,28 @@
+-- What each rulebook meant, without secrets. Events and decisions name one by the hash of its body.
+CREATE TABLE rulebooks (
+    hash TEXT PRIMARY KEY,
+    body TEXT NOT NULL
+) WITHOUT ROWID;
+
+CREATE TRIGGER rulebooks_no_update BEFORE UPDATE ON rulebooks
+BEGIN SELECT RAISE(ABORT, 'rulebooks is append-only'); END;
+CREATE TRIGGER rulebooks_no_delete BEFORE DELETE ON rulebooks
+BEGIN SELECT RAISE(ABORT, 'rulebooks is append-only'); END;
+CREATE TRIGGER rulebooks_no_replace BEFORE INSERT ON rulebooks
+WHEN EXISTS (SELECT 1 FROM rulebooks WHERE hash = NEW.hash)
+BEGIN SELECT RAISE(ABORT, 'rulebooks is append-only'); END;
+
+-- The one person who reads this copy of a card. Empty for a card in a channel.
+ALTER TABLE cards ADD COLUMN reader TEXT NOT NULL DEFAULT '';
+
+-- To be proposed as an assignee does not show anyone the proposal.
+DELETE FROM proposal_people
+WHERE EXISTS (SELECT 1 FROM proposals WHERE id = proposal_people.proposal_id AND runner = 'task')
+  AND NOT EXISTS (
+    SELECT 1 FROM audit_events WHERE proposal_id = proposal_people.proposal_id
+      AND link_hash IS NOT NULL AND +actor = 'person:' || proposal_people.person)
+  AND EXISTS (
+    SELECT 1 FROM payloads WHERE proposal_id = proposal_people.proposal_id AND position = 2
+      AND CASE WHEN json_valid(body) THEN
+        json_extract(body, '$.params.assignee') = proposal_people.person
+        AND instr(json_extract(body, '$.requesters'), '"' || proposal_people.person || '"') = 0 END);

@@ -1,0 +1,99 @@
+"""The two actions that write tasks. The receipt of each holds the whole task as it was left."""
+
+from relaine_bot.actions.protocol import Action, Book, Outcome, Preview, Target, UnknownTarget
+from relaine_bot.domain.limits import DESCRIPTION_MAX_LENGTH, NUMBER_MAX, TITLE_MAX_LENGTH
+from relaine_bot.domain.params import parse_params
+from relaine_bot.domain.payloads import Snapshot
+from relaine_bot.domain.people import Viewer
+from relaine_bot.domain.spelling import EVERYONE
+from relaine_bot.domain.text import shorten
+from relaine_bot.evidence.canonical import JsonObject, Label
+from relaine_bot.policy.rules import Rule
+from relaine_bot.tasks.receipts import checked_task
+from relaine_bot.tasks.rows import TaskRows
+from relaine_bot.tasks.types import CREATE_TASK, UPDATE_TASK, CreateTask, Task, UpdateTask
+
+
+def _definition(name: str, *, revision: int) -> str:
+    """Raise the revision when the same parameters would do something else: open proposals then go stale."""
+    return Label.ACTION.of({"name": name, "revision": revision})
+
+
+class CreateTaskAction(Action):
+    spec = CREATE_TASK
+    runner = "task"
+    definition = _definition(spec.name, revision=1)
+
+    def normalise(self, params: JsonObject) -> JsonObject:
+        return parse_params(CreateTask, params).to_json()
+
+    async def write(self, snapshot: Snapshot, book: Book) -> Outcome:
+        task = Task(
+            id=await TaskRows(book.connection).next_id(),
+            channel=snapshot.channel,
+            requester=snapshot.requester.id,
+            proposal_id=snapshot.proposal_id,
+            source=snapshot.source,
+            **snapshot.params,
+        )
+        return _written(task)
+
+    def from_words(self, text: str) -> JsonObject:
+        is_title = len(text) <= TITLE_MAX_LENGTH and "\n" not in text
+        return {"title": text} if is_title else {"description": text[:DESCRIPTION_MAX_LENGTH]}
+
+    def gist(self, snapshot: Snapshot) -> str:
+        return f"New task: {snapshot.params['title']}"
+
+
+class UpdateTaskAction(Action):
+    spec = UPDATE_TASK
+    runner = "task"
+    definition = _definition(spec.name, revision=1)
+
+    def normalise(self, params: JsonObject) -> JsonObject:
+        return parse_params(UpdateTask, params).model_dump(exclude_unset=True)
+
+    async def preview(self, params: JsonObject, book: Book) -> Preview:
+        task = await _target(params, book)
+        before = {name: getattr(task, name) for name in _changes(params)}
+        return Preview(before, Target("task", task.id, task.title, task.audience))
+
+    async def write(self, snapshot: Snapshot, book: Book) -> Outcome:
+        return _written((await _target(snapshot.params, book)).model_copy(update=_changes(snapshot.params)))
+
+    async def targets(self, viewer: Viewer, book: Book, *, limit: int) -> dict[int, str]:
+        tasks = await TaskRows(book.connection).newest(viewer, before=NUMBER_MAX, limit=limit)
+        return {task.id: task.title for task in tasks}
+
+    def gist(self, snapshot: Snapshot) -> str:
+        changes = _changes(snapshot.params)
+        told = ", ".join(_told(name, changes[name]) for name in self.spec.in_order(changes))
+        return f"#{snapshot.params['task_id']} {shorten(snapshot.target or '', 80)}: {told}"
+
+
+# With the rule for when no other matches. The requester may decide too, since they are checking the reader.
+TASK_ACTIONS: dict[Action, Rule] = dict.fromkeys(
+    (CreateTaskAction(), UpdateTaskAction()), Rule(action="*_task", approvers=(EVERYONE,), self_approval=True)
+)
+
+
+def _changes(params: JsonObject) -> JsonObject:
+    return {name: value for name, value in params.items() if name != "task_id"}
+
+
+async def _target(params: JsonObject, book: Book) -> Task:
+    task = await checked_task(params["task_id"], book)
+    if task is None:
+        raise UnknownTarget(f"task #{params['task_id']}")
+    return task
+
+
+def _written(task: Task) -> Outcome:
+    return Outcome("succeeded", {"task": task.to_json()}, number=task.id)
+
+
+def _told(name: str, value: object) -> str:
+    if value is None:
+        return f"no {name}"
+    return f"new {name}" if name in ("description", "assignee") else f"{name} → {shorten(str(value), 60)}"

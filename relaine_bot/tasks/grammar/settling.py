@@ -1,0 +1,149 @@
+"""What the model may say about a task, and what is kept of what it said."""
+
+from typing import Any
+
+from relaine_bot.domain.params import DATE_FORMAT, PERSON_FORMAT, TASK_FORMAT, ActionSpec
+from relaine_bot.evidence.canonical import JsonObject
+from relaine_bot.reading.draft import Draft
+from relaine_bot.reading.fact import Fact, Role
+from relaine_bot.reading.grounding import CLEAR, Slot, holding, offering, slot_for, slots_for
+from relaine_bot.reading.language import stems
+from relaine_bot.reading.request import Request
+from relaine_bot.reading.schemas import Shape, shape_of
+from relaine_bot.reading.settling import MOST_POINTED_OUT, Settlement
+from relaine_bot.tasks.grammar.draft import TaskDraft
+from relaine_bot.tasks.grammar.facts import UNHELD
+from relaine_bot.tasks.grammar.intent import asks_for_work, is_denial, is_question
+from relaine_bot.tasks.grammar.names import offer, task_name, task_named, unused
+from relaine_bot.tasks.grammar.titles import faithful, tidy_title, title_wordings, words_beside
+from relaine_bot.tasks.types import CREATE_TASK, TASK_ACTION_NAMES
+
+
+def settlement(action: ActionSpec, request: Request) -> Settlement:
+    if action.name in TASK_ACTION_NAMES:
+        return _TaskSettlement(action, request)
+    return _TaskAwareSettlement(Draft(action), slots_for(action, request), request)
+
+
+class _TaskAwareSettlement(Settlement):
+    """Any action may have a task for a parameter."""
+
+    _notable = (DATE_FORMAT, PERSON_FORMAT, TASK_FORMAT, "priority")
+
+    def _value(self, name: str, slot: Slot, value: Any) -> Any:
+        if slot.offers is None and slot.shape.format == TASK_FORMAT:
+            return self._task_named(name, value) if isinstance(value, str) else None
+        return super()._value(name, slot, value)
+
+    def _task_named(self, name: str, words: str) -> int | None:
+        """Only the requester's own words may pick a task, and not those that say what to change."""
+        request = self._request
+        own, given = task_name(request) if request.is_short else "", unused(words, request)
+        named = next(filter(stems, (own, given) if request.has_cue("named_task") else (given, own)), None)
+        return task_named(self._draft, name, named, request.context.tasks) if named else None
+
+
+class _TaskSettlement(_TaskAwareSettlement):
+    _draft: TaskDraft
+    _is_prose = True
+
+    def __init__(self, action: ActionSpec, request: Request) -> None:
+        super().__init__(TaskDraft(action), _task_slots(action, request), request)
+        self._is_new = action.name == CREATE_TASK.name
+
+    def objection(self) -> str | None:
+        # A question can be how another action is asked for, but it never changes a task.
+        question = "That reads as a question, so nothing was drafted."
+        return super().objection() or (question if is_question(self._request) else None)
+
+    def settle(self, params: JsonObject, certainty: float) -> Draft:
+        is_summary = self._is_new and not self._request.is_short
+        return super().settle(faithful(params, self._request) if is_summary else params, certainty)
+
+    def _doubt(self, *, is_sure: bool) -> str | None:
+        """Almost any words make a title."""
+        if self._is_new and (is_denial(self._request) or not (is_sure or asks_for_work(self._request))):
+            return 'Do you want a new task? If so, write add "Title".'
+        return None
+
+    def _check(self) -> None:
+        unheld = [fact for fact in self._request.facts if fact.kind in UNHELD and fact.role]
+        self._check_title([*self._used, *unheld])
+        self._check_one_task()
+        if self._request.is_short or self._is_new:
+            self._draft.keep_unheld(unheld)
+            self._used += unheld
+
+    def _check_title(self, used: list[Fact]) -> None:
+        params = self._draft.params
+        title = params.get("title")
+        if not isinstance(title, str):
+            return
+        if self._is_new:
+            title = params["title"] = tidy_title(title, used, self._request)
+        # A title may be reworded, but one that shares no word with the request is about something else.
+        if not stems(title) & stems(self._request.text.plain) and not self._request.says(title):
+            del params["title"]
+            self._draft.ask_for("title")
+
+    def _check_one_task(self) -> None:
+        """Changing the first task of "close #3 and #4" would look like doing what was asked."""
+        numbers: list[Any] = [
+            fact.value for fact in self._request.stated(TASK_FORMAT) if self._is_left_out(fact)
+        ]
+        if numbers and "task_id" in self._draft.params:
+            choices = [self._draft.params.pop("task_id"), *numbers]
+            offer(self._draft, "task_id", list(dict.fromkeys(choices))[:MOST_POINTED_OUT])
+
+    def _left_out(self) -> list[str]:
+        left_out, title = super()._left_out(), self._draft.params.get("title")
+        if not self._is_new or not isinstance(title, str):
+            return left_out
+        beside = words_beside(title, self._draft.params.get("description", ""), self._request)
+        return [*beside, *(words for words in left_out if all(words not in more for more in beside))]
+
+
+def _task_slots(action: ActionSpec, request: Request) -> Slot:
+    shape = shape_of(action.schema)
+    slot = _new_task_slot if action.name == CREATE_TASK.name else _task_change_slot
+    return holding(shape, lambda name: slot(name, shape.members[name], request))
+
+
+def _new_task_slot(name: str, shape: Shape, request: Request) -> Slot | None:
+    if shape.choices:
+        return _worded_choice(name, shape, request)
+    if shape.format:
+        least = Role.POSSIBLE if request.is_short else Role.ASIDE
+        return slot_for(shape, request, may_insist=True, least=least)
+    if name == "title":
+        return Slot(shape, is_firm=True, wordings=title_wordings(request))
+    return Slot(shape) if request.says(name) or not request.is_short else None
+
+
+def _task_change_slot(name: str, shape: Shape, request: Request) -> Slot | None:
+    if clears := [fact for fact in request.stated("clear") if fact.value == name]:
+        return Slot(shape, {CLEAR: clears[0]}, is_firm=request.is_short)
+    if shape.choices:
+        return _worded_choice(name, shape, request)
+    if not shape.format:
+        if not any(fact.value == name for fact in request.stated("rewrite")):
+            return None
+        # New text comes after the task's number, and so is never the old one.
+        numbers = request.stated(TASK_FORMAT)
+        wordings = title_wordings(request, beyond=numbers[0].end) if numbers else ()
+        return Slot(shape, wordings=wordings)
+    # "@ana finished #3 today" says who and when, and changes neither.
+    is_ending = any(fact.value in ("done", "cancelled") for fact in request.stated("status"))
+    if request.is_short and shape.format == DATE_FORMAT:
+        return None if is_ending else slot_for(shape, request, may_insist=True, least=Role.POSSIBLE)
+    least = Role.FIRM if request.is_short and is_ending else Role.ASIDE
+    return slot_for(shape, request, may_insist=True, least=least)
+
+
+def _worded_choice(name: str, shape: Shape, request: Request) -> Slot | None:
+    """A priority or a status, which the languages' tables give words for."""
+    facts = [fact for fact in request.stated(name) if fact.role > Role.ASIDE or not request.is_short]
+    # In a long message, only its last words are beyond doubt: "… It's urgent."
+    plain = [fact for fact in facts if request.is_short or not request.text.masked[fact.end :].strip(" .!")]
+    is_firm = request.is_short if name == "status" else any(fact.role is Role.FIRM for fact in plain)
+    return offering(shape, {fact.value: fact for fact in facts}, is_firm=is_firm)

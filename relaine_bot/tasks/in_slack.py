@@ -1,0 +1,100 @@
+"""Tasks in Slack: their lookups, their part of Home, the Done button, notices, and warnings on cards."""
+
+from contextlib import suppress
+from functools import partial
+
+from relaine_bot.actions.protocol import UnknownTarget
+from relaine_bot.domain.ids import is_person_id
+from relaine_bot.domain.people import DirectoryUnavailable, Scope
+from relaine_bot.domain.proposal import Proposal
+from relaine_bot.domain.states import Status
+from relaine_bot.policy.visibility import may_see
+from relaine_bot.slack.bot import Door
+from relaine_bot.slack.commands import Lookup
+from relaine_bot.slack.exchange import Exchange
+from relaine_bot.slack.forms import number_in
+from relaine_bot.slack.lookups import PAGE_SIZE
+from relaine_bot.slack.payloads import Interaction
+from relaine_bot.slack.views.blocks import Block, Message, channel_link, mention
+from relaine_bot.slack.views.form import FormState
+from relaine_bot.store.events import AuditFilter
+from relaine_bot.store.outbox import Parcel
+from relaine_bot.tasks import views
+from relaine_bot.tasks.lookups import task_page
+from relaine_bot.tasks.receipts import checked_task
+from relaine_bot.tasks.reminders import TaskTopic
+from relaine_bot.tasks.rows import TaskRows
+from relaine_bot.tasks.types import UPDATE_TASK, Task
+
+
+class TasksInSlack:
+    def __init__(self, door: Door) -> None:
+        self._door, self._ledger, self._access = door, door.gate.ledger, door.gate.access
+        door.lookups.answers |= {"tasks": self._list, "show #": self._show}
+        door.buttons[views.DONE_BUTTON] = self._done
+        door.home.parts.append(self._on_home)
+        door.cards.warnings.append(self._new_readers)
+        door.notices.topics |= dict.fromkeys(TaskTopic, self._notice)
+
+    async def _list(self, scope: Scope | None, lookup: Lookup, before: int) -> Message:
+        return views.listed(await task_page(self._ledger, scope, before=before, size=PAGE_SIZE))
+
+    async def _show(self, scope: Scope | None, lookup: Lookup, before: int) -> Message:
+        task = await self._task(number := int(lookup.argument[1:]))
+        if task is None or not may_see(scope, task.audience):
+            raise UnknownTarget(f"task #{number}")
+        wanted = AuditFilter(task_id=number, outcome=Status.SUCCEEDED)
+        written = await self._door.gate.history.events(scope, wanted, size=PAGE_SIZE)
+        changes = await self._ledger.sound(
+            list(dict.fromkeys(event.proposal_id or "" for event in written.items))
+        )
+        return views.task_history(task, list(map(self._door.cards.bare, changes)))
+
+    async def _done(self, exchange: Exchange, act: Interaction) -> None:
+        task = await self._task(number := number_in(act.value))
+        async with act.click.in_time():
+            channel = await self._access.open_channel(task.channel) if task else ""
+        state = FormState(action=UPDATE_TASK.name, channel=channel)
+        await self._door.forms.propose(exchange, act, state, {"task_id": number, "status": "done"})
+
+    async def _on_home(self, user: str) -> list[Block]:
+        async with self._ledger.read() as tables:
+            return views.on_home(
+                await TaskRows(tables.connection).unfinished_of(user, limit=views.SHOWN_ON_HOME + 1)
+            )
+
+    async def _new_readers(self, proposal: Proposal) -> list[str]:
+        """Who cannot read this card's channel, and would see what it says once it is approved."""
+        call, directory, warnings = proposal.snapshot, self._access.directory, []
+        task = await self._task(proposal.task_id) if call.is_built_in and proposal.task_id else None
+        home = task.channel if task else call.channel
+        assignee = call.params.get("assignee") if call.is_built_in else None
+        if home == call.channel and not assignee:
+            return []
+        # A warning too many is better than one too few.
+        public = readers = frozenset[str]()
+        with suppress(DirectoryUnavailable):
+            public = await directory.public_channels()
+            readers = await directory.members_of(home) if assignee and home not in public else readers
+        if home != call.channel and call.channel not in public and (home in public or not public):
+            warnings.append(f"👁️ Everyone who can see {channel_link(home)} will see this change.")
+        if assignee and home not in public and assignee not in (*readers, *call.requesters):
+            warnings.append(f"👁️ {mention(assignee)} will see this task once it is theirs.")
+        return warnings
+
+    async def _notice(self, parcel: Parcel) -> Message | None:
+        if parcel.topic == TaskTopic.FAULT:
+            return views.put_back(int(parcel.about))
+        task = await self._task(int(parcel.about))
+        if task is None or task.assignee not in (parcel.recipient, None):
+            return None
+        if parcel.topic == TaskTopic.ASSIGNED:
+            return views.assigned(task) if task.assignee else None
+        # Whoever it was taken from meanwhile hears nothing. An agent's owner hears of the agent's own.
+        may_hear = not is_person_id(task.requester) or await self._access.sees(
+            parcel.recipient, task.audience
+        )
+        return views.due(task) if may_hear and not task.is_finished else None
+
+    async def _task(self, number: int) -> Task | None:
+        return await self._ledger.look(partial(checked_task, number))

@@ -1,0 +1,71 @@
+"""Tasks as their receipts say. Nothing is proposed or run from a row that differs."""
+
+from collections.abc import Sequence
+
+import structlog
+
+from relaine_bot.actions.protocol import Book
+from relaine_bot.domain.proposal import Proposal
+from relaine_bot.evidence.faults import BrokenLink, BrokenRow, Defect, Quarantined
+from relaine_bot.evidence.links import RELAINE
+from relaine_bot.ledger import EventKind, Transaction
+from relaine_bot.store.outbox import AUDIT_CHANNEL, Parcel
+from relaine_bot.store.reading import Tables
+from relaine_bot.tasks.reminders import TaskTopic, follow_up
+from relaine_bot.tasks.rows import TaskRows
+from relaine_bot.tasks.types import Task
+
+log = structlog.get_logger()
+
+
+async def checked_task(number: int, book: Book) -> Task | None:
+    """Raises `BrokenRow`. A task whose last receipt is in quarantine can no longer be changed."""
+    try:
+        signed = await _signed(number, book)
+    except Quarantined:
+        return None
+    except BrokenLink as fault:
+        raise _broken(number) from fault
+    if signed != await TaskRows(book.connection).get(number):
+        raise _broken(number)
+    return signed
+
+
+class TaskKeeper:
+    """Implements `Keeper`."""
+
+    async def keep(self, tx: Transaction, proposal: Proposal) -> None:
+        if task := Task.in_receipt_of(proposal):
+            await TaskRows(tx.connection).save(task)
+            await follow_up(tx, proposal.snapshot, task)
+
+    async def mend(self, tx: Transaction, fault: BrokenRow) -> None:
+        number, rows = fault.place["task_id"], TaskRows(tx.connection)
+        signed = await _signed(number, tx)
+        if signed == await rows.get(number):
+            return
+        log.error("custody_fault", task=number)
+        await rows.remove(number, made_by=signed.proposal_id if signed else "")
+        if signed:
+            await rows.save(signed)
+        await tx.record(EventKind.CUSTODY_FAULT, RELAINE, reason=Defect.ROW_CHANGED, task_id=number)
+        await tx.send(Parcel(str(number), TaskTopic.FAULT, AUDIT_CHANNEL))
+
+    async def faults(self, tables: Tables, proposals: Sequence[Proposal]) -> list[BrokenRow]:
+        written = {
+            item.latest_move.log_position: task for item in proposals if (task := Task.in_receipt_of(item))
+        }
+        rows = await TaskRows(tables.connection).last_written_at(list(written))
+        return [_broken(written[position].id) for position, row in rows.items() if row != written[position]]
+
+    async def strays(self, tables: Tables) -> list[BrokenRow]:
+        return list(map(_broken, await TaskRows(tables.connection).strays()))
+
+
+async def _signed(number: int, book: Book) -> Task | None:
+    writer = await TaskRows(book.connection).last_to_write(number)
+    return Task.in_receipt_of(await book.proposal(writer)) if writer else None
+
+
+def _broken(number: int) -> BrokenRow:
+    return BrokenRow(f"task #{number}", {"task_id": number})
