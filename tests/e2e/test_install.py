@@ -1,15 +1,20 @@
-"""The package works from outside the checkout. These download its dependencies, so they run apart."""
+"""The package works from outside the checkout, and with its released version. These install, so run apart."""
 
+import json
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
+from tests.support.agents import staged
 from tests.support.browser import page as page
+from tests.support.deciding import edit_and_approve
 from tests.support.demo import approve_a_first_task, running_demo
 
 PROJECT = Path(__file__).parents[2]
+RELEASED = "af49b5a"
+RELEASED_AGENT = PROJECT / "tests" / "support" / "released_agent.py"
 
 pytestmark = [pytest.mark.install, pytest.mark.timeout(600)]
 
@@ -33,3 +38,54 @@ async def test_the_demo_works_from_a_fresh_install(page, tmp_path, dead_address,
     async with running_demo(dead_address, command=[programs / "relaine"]) as demo:
         await page.goto(demo.url)
         await approve_a_first_task(page)
+
+
+@pytest.fixture(scope="module")
+def released(tmp_path_factory):
+    """A folder with the released package alone. Its dependencies are this environment's."""
+    folder = tmp_path_factory.mktemp("released")
+    archive, target = folder / "source.tar.gz", folder / "installed"
+    subprocess.run(["git", "-C", PROJECT, "archive", "--prefix=source/", "-o", archive, RELEASED], check=True)
+    install = [sys.executable, "-m", "pip", "install", "-q", "--no-deps", "--target", target, archive]
+    subprocess.run(install, check=True)
+    return target
+
+
+@pytest.fixture
+async def scene(idle_bot, monkeypatch, tmp_path):
+    async with staged(idle_bot, monkeypatch) as scene:
+        (tmp_path / "trust.json").write_text((await idle_bot.cli("keys", "show")).out)
+        monkeypatch.setenv("RELAINE_TRUST", str(tmp_path / "trust.json"))
+        yield scene
+
+
+async def test_the_released_client_runs_an_approved_an_edited_and_an_allowed_call(
+    scene, released, monkeypatch
+):
+    monkeypatch.setenv("PYTHONPATH", str(released))
+    agent = await scene.bot.spawn("pay=1", "tip=2", "read_total=3", program=["-P", RELEASED_AGENT])
+
+    [approved] = await scene.waiting()
+    await scene.click(approved)
+    [to_edit] = await scene.waiting()
+    await edit_and_approve(scene, to_edit, {"amount": "20"})
+    out, err = await agent.communicate()
+
+    assert (agent.returncode, err) == (0, b"")
+    told = json.loads(out)
+    assert told["results"] == [2, 40, 6]
+    assert all(Path(file).is_relative_to(released) for file in told["files"])
+    done = await scene.agent.proposals("succeeded")
+    assert {call.action: call.result for call in done} == {"pay": 2, "tip": 40, "read_total": 6}
+
+
+async def test_the_released_verifier_accepts_an_export_in_its_format(scene, released, monkeypatch):
+    await scene.approved(await scene.agent.propose("render_clip", {"clip": "intro"}))
+    await scene.agent.run(await scene.agent.propose("read_total"), lambda params: 6)
+    exported = await scene.bot.cli("export", "--format", "v1", "--output", "old.jsonl")
+    assert exported.code == 0, exported
+
+    monkeypatch.setenv("PYTHONPATH", str(released))
+    verified = await scene.bot.cli("verify", "old.jsonl", "--json", data_dir="nowhere")
+
+    assert verified.code == 0 and json.loads(verified.out)["proposals"] == 2, verified

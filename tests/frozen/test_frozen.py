@@ -1,5 +1,6 @@
 """What earlier versions wrote still opens, verifies and runs. `freeze.py` made each folder here."""
 
+import asyncio
 import json
 import shutil
 from datetime import UTC, datetime
@@ -13,6 +14,7 @@ from relaine_bot.evidence.links import Step
 from relaine_bot.operations.export_check import check_export
 from relaine_bot.settings import Settings
 from relaine_bot.workspace import CHLOE
+from tests.support.databases import SqliteDatabase
 from tests.support.history import Stage, exported, faults_in
 
 FOLDERS = sorted(path.parent for path in Path(__file__).parent.glob("*/about.json"))
@@ -25,6 +27,12 @@ def about(frozen):
 
 def named(faults):
     return [(type(fault), fault.proposal_id) for fault in faults]
+
+
+def install(frozen, bot):
+    shutil.copytree(frozen / "test-only-keys", bot.data / "keys")
+    shutil.copy(frozen / "relaine.db", bot.data)
+    shutil.copy(frozen / "relaine.toml", bot.config)
 
 
 def test_the_newest_holds_every_kind_of_step():
@@ -46,14 +54,12 @@ def test_its_exports_verify_with_the_first_keys(frozen):
 @pytest.mark.sqlite
 async def test_its_database_opens_and_its_open_proposal_can_be_decided(frozen, idle_bot):
     bot, ids = idle_bot, about(frozen)["ids"]
-    shutil.copytree(frozen / "test-only-keys", bot.data / "keys")
-    shutil.copy(frozen / "relaine.db", bot.data)
-    shutil.copy(frozen / "relaine.toml", bot.config)
+    install(frozen, bot)
     bot.ahead = datetime.fromisoformat(about(frozen)["at"]) - datetime.now(UTC)
 
     await bot.start()
     stage = await Stage.set(bot)
-    waiting = await stage.gate.records.get(ids["open"])
+    waiting = await stage.gate.ledger.get(ids["open"])
     await stage.approve(waiting, CHLOE)
     await stage.run(waiting)
     await stage.task("done #1")
@@ -65,3 +71,35 @@ async def test_its_database_opens_and_its_open_proposal_can_be_decided(frozen, i
     assert [json.loads(line)["hash"] for line in then[1:-1]] == [
         json.loads(line)["hash"] for line in now[1 : len(then) - 1]
     ]
+
+
+@each_format
+@pytest.mark.sqlite
+async def test_its_database_is_verified_exported_and_backed_up_without_an_upgrade(frozen, idle_bot, tmp_path):
+    """What an operator does before starting a new version must leave the old one able to run."""
+    bot, quarantined = idle_bot, about(frozen)["ids"]["quarantined"]
+    install(frozen, bot)
+
+    def contents():
+        # Any reader of an SQLite file may leave its shared memory and an empty journal beside it.
+        files = (path for path in bot.data.rglob("*") if path.is_file() and not path.name.endswith("-shm"))
+        return {path.name: path.read_bytes() for path in files if path.stat().st_size}
+
+    def hashes(export):
+        return [line["hash"] for line in map(json.loads, export.read_bytes().splitlines()) if "event" in line]
+
+    before, events = contents(), hashes(frozen / "whole.jsonl")
+    verify, export, backup = await asyncio.gather(
+        bot.cli("verify", "--json"),
+        bot.cli("export", "--output", "all.jsonl"),
+        bot.cli("backup", "--output", "backup.db"),
+    )
+
+    verdict = json.loads(verify.out)
+    assert verdict["events"] == len(events) and quarantined in verify.out
+    assert all(quarantined in str(fault) for fault in verdict["faults"])
+    assert (export.code, backup.code) == (0, 0), (export, backup)
+    assert hashes(tmp_path / "all.jsonl") == events
+    backed_up = SqliteDatabase(tmp_path / "backup.db").rows("SELECT hash FROM audit_events ORDER BY position")
+    assert [row["hash"] for row in backed_up] == events
+    assert contents() == before
