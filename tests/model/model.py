@@ -1,0 +1,209 @@
+"""What people and the agent have done, and what follows from it. It shares no code with the product.
+
+It does not predict what the bot will do. It says what the bot may do: who may decide, what may run, and who
+may see which words. Each text that is typed is a new marker word, so a word tells where it is from.
+"""
+
+import re
+from dataclasses import dataclass, field
+from functools import lru_cache
+
+ADA, BEN, CHLOE, EVE = MEMBERS = ("U0ADA0001", "U0BEN0002", "U0CHLOE03", "U0EVE0008")
+AUDITOR, GUEST = "U0DEV0004", "U0GUEST05"
+PEOPLE = (*MEMBERS, GUEST, AUDITOR)
+AGENT, OWNER = "buyer", EVE
+
+# What one rule covers. Relaine sends `buy_clip` to the provider, and the agent runs the other two calls.
+TASKS, NOTES, PURCHASES = "*_task", "send_note", "buy_*"
+CLIP_DOLLARS, DOLLARS_A_DAY = 2, 40
+LIFE_MINUTES, DAY_MINUTES = 60, 24 * 60
+OPEN = ("pending", "approved", "executing", "in_doubt")
+
+_MARKER = re.compile(r"mark[a-z]+\d+z")
+
+
+def words_in(*things):
+    return _markers(" ".join(map(str, things)))
+
+
+@lru_cache(maxsize=1024)
+def _markers(text):
+    return frozenset(_MARKER.findall(text))
+
+
+def family(action):
+    return TASKS if action.endswith("_task") else PURCHASES if action.startswith("buy_") else NOTES
+
+
+def price(action, params):
+    return {"buy_clip": CLIP_DOLLARS, "buy_ads": params.get("dollars")}.get(action, 0)
+
+
+@dataclass(frozen=True)
+class Rule:
+    """Under `allow`, the approvers decide what no rule may allow."""
+
+    effect: str = "review"
+    approvers: tuple = (BEN, CHLOE)
+    quorum: int = 1
+    self_approval: bool = True
+
+    @property
+    def named(self):
+        return set() if self.effect == "deny" else set(self.approvers)
+
+
+@dataclass
+class Channel:
+    members: set
+    private: bool = False
+
+    @property
+    def readers(self):
+        return self.members if self.private else {*self.members, *MEMBERS, AUDITOR}
+
+
+@dataclass
+class Task:
+    channel: str
+    requester: str
+    values: dict
+
+
+@dataclass(eq=False)
+class Proposal:
+    id: str
+    action: str
+    params: dict
+    channel: str
+    # The first to ask comes first, and whoever made this very proposal comes last.
+    requesters: list
+    why: str = ""
+    batch: str | None = None
+    # What it is an edit, a renewal or a retry of.
+    earlier: "Proposal | None" = None
+    # As the bot tells it. It steers the moves and says when a proposal ended, and never excuses an effect.
+    status: str = "pending"
+
+    expires: int = 0
+    named: set = field(default_factory=set)
+    # The values of its task that its card shows, and the requesters who could not see that task.
+    quoted: dict = field(default_factory=dict)
+    strangers: set = field(default_factory=set)
+    approvals: set = field(default_factory=set)
+    decided_by: str | None = None
+    is_void: bool = False
+    # Each person and deed that the bot acknowledged.
+    deeds: set = field(default_factory=set)
+    reason: str = ""
+    ran_on: int | None = None
+    # Whether what ran really happened, once someone has said.
+    happened: bool | None = None
+
+    @property
+    def price(self):
+        return price(self.action, self.params)
+
+    @property
+    def words(self):
+        return words_in(self.params, self.why, self.reason)
+
+    def __repr__(self):
+        return self.id
+
+
+class Model:
+    def __init__(self, channels):
+        self.channels = channels
+        self.rules = dict.fromkeys((TASKS, NOTES, PURCHASES), Rule())
+        self.proposals = []
+        self.tasks = {}
+        self.minute = 0
+        # Words that a person typed, or was rightly shown, stay theirs.
+        self.known = {person: set() for person in PEOPLE}
+        self._words = 0
+
+    def word(self, kind, typed_by=None):
+        self._words += 1
+        word = f"mark{kind}{self._words}z"
+        self.known.get(typed_by, set()).add(word)
+        return word
+
+    def rule(self, proposal):
+        return self.rules[family(proposal.action)]
+
+    @property
+    def day(self):
+        return self.minute // DAY_MINUTES
+
+    def add(self, proposal):
+        proposal.expires = self.minute + LIFE_MINUTES
+        proposal.named = self.rule(proposal).named
+        if self.rule(proposal).effect == "allow" and not (proposal.price or proposal.earlier):
+            proposal.decided_by = "rule"
+        if task := self.tasks.get(proposal.params.get("task_id")):
+            shown = {"title", *proposal.params}
+            proposal.quoted = {name: value for name, value in task.values.items() if name in shown}
+            proposal.strangers = set(proposal.requesters) - self.task_readers(task)
+            if self.channels[task.channel].private:
+                proposal.channel = task.channel
+        self.proposals.append(proposal)
+        return proposal
+
+    # Who decides
+
+    def deciders(self, proposal):
+        rule = self.rule(proposal)
+        return rule.named - (set() if rule.self_approval else set(proposal.requesters))
+
+    def approve(self, person, proposal):
+        """Whatever the bot answers. An earlier approval counts only while its giver may still decide."""
+        deciders = self.deciders(proposal)
+        if person in deciders:
+            proposal.approvals.add(person)
+            if len(proposal.approvals & deciders) >= self.rule(proposal).quorum:
+                proposal.decided_by = "people"
+
+    def why_not_run(self, proposal):
+        effect = self.rule(proposal).effect
+        obstacles = {
+            "it has already run": proposal.ran_on is not None,
+            "it was not approved by enough people who might decide": not proposal.decided_by,
+            "it was rejected or replaced": proposal.is_void,
+            "it has expired": self.minute >= proposal.expires,
+            "the rules now deny it": effect == "deny",
+            "the rules no longer allow it unasked": proposal.decided_by == "rule" and effect == "review",
+        }
+        return [obstacle for obstacle, holds in obstacles.items() if holds]
+
+    # What was spent
+
+    def spent(self):
+        """Today's purchases, and earlier ones whose outcome nobody knows yet."""
+        ran = (p for p in self.proposals if p.ran_on is not None and p.happened is not False)
+        return sum(p.price for p in ran if p.ran_on == self.day or p.status in OPEN)
+
+    # Who sees
+
+    def task_readers(self, task):
+        return {*self.channels[task.channel].readers, task.requester, task.values["assignee"], AUDITOR}
+
+    def readers(self, proposal, but_not_as_requesters=frozenset()):
+        voters = {person for person, deed in proposal.deeds if deed in ("approved", "rejected", "recorded")}
+        requesters = set(proposal.requesters) - but_not_as_requesters
+        return {*self.channels[proposal.channel].readers, *requesters, *voters, *proposal.named, AUDITOR}
+
+    def words_for(self, person):
+        words = set()
+        for proposal in self.proposals:
+            if person in self.readers(proposal):
+                words |= proposal.words
+            if person in self.readers(proposal, proposal.strangers):
+                words |= words_in(proposal.quoted)
+        tasks = (task.values for task in self.tasks.values() if person in self.task_readers(task))
+        return words | words_in(*tasks)
+
+    def words_near(self, proposal):
+        """Those that a careless view of it could give away."""
+        earlier = self.words_near(proposal.earlier) if proposal.earlier else set()
+        return proposal.words | words_in(proposal.quoted) | earlier

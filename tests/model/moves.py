@@ -1,0 +1,282 @@
+"""The deck of moves. To add one, write a function under `@move`, and any new act that it needs in `World`.
+
+A single move is made by anyone on anything, so it is often refused. A story lines up a sequence that chance
+would seldom deal, and meets whatever the moves before it left behind.
+"""
+
+from dataclasses import dataclass, replace
+
+from hypothesis import strategies as st
+
+from relaine_bot.workspace import FINANCE_PRIVATE, GENERAL
+from tests.model.model import (
+    ADA,
+    AUDITOR,
+    BEN,
+    CHLOE,
+    DAY_MINUTES,
+    DOLLARS_A_DAY,
+    EVE,
+    GUEST,
+    LIFE_MINUTES,
+    MEMBERS,
+    NOTES,
+    OWNER,
+    PEOPLE,
+    PURCHASES,
+    TASKS,
+    Rule,
+    family,
+)
+
+DECK = []
+
+one_of = st.sampled_from
+members, anyone = one_of(MEMBERS), one_of(PEOPLE)
+outsiders, assignees = one_of((ADA, EVE, GUEST)), one_of((None, ADA, GUEST, BEN))
+calls = one_of(("send_note", "buy_clip", "buy_ads"))
+dollars = st.integers(2, 5)
+# Which of the things that a move could be about, counted from the newest.
+nth = st.integers(0, 3)
+rules = st.builds(
+    Rule,
+    one_of(("review", "review", "allow", "deny")),
+    one_of(((ADA, BEN, CHLOE), (BEN, CHLOE), (ADA, EVE), MEMBERS)),
+    one_of((2, 1)),
+    st.booleans(),
+)
+
+
+@dataclass(frozen=True)
+class Move:
+    play: object
+    arguments: dict
+
+    def __repr__(self):
+        return f"{self.play.__name__}({', '.join(f'{k}={v!r}' for k, v in self.arguments.items())})"
+
+
+def move(copies=1, **arguments):
+    def add(play):
+        DECK.extend([st.fixed_dictionaries(arguments).map(lambda drawn: Move(play, drawn))] * copies)
+        return play
+
+    return add
+
+
+def pick(things, nth):
+    things = list(things)
+    return things[-1 - nth % len(things)] if things else None
+
+
+def that_is(world, statuses, nth):
+    """Failing that, any proposal, so that the act is also tried where it must be refused."""
+    proposals = world.model.proposals
+    return pick([proposal for proposal in proposals if proposal.status in statuses] or proposals, nth)
+
+
+def channel_of(world, person, nth):
+    return pick((key for key, channel in world.model.channels.items() if person in channel.readers), nth)
+
+
+async def under(world, family, rule):
+    if world.model.rules[family] != rule:
+        await world.set_rule(family, rule)
+
+
+async def under_review(world, family):
+    await under(world, family, replace(world.model.rules[family], effect="review"))
+
+
+async def deciders_of(world, proposal):
+    """Enough of them, if need be under another rule."""
+    if len(world.model.deciders(proposal)) < world.model.rule(proposal).quorum:
+        await world.set_rule(family(proposal.action), Rule())
+    return sorted(world.model.deciders(proposal))
+
+
+async def carry_out(world, proposal, ok=True):
+    """Has it approved and run, as far as the bot lets it. With `ok=None`, it ends in doubt."""
+    for person in await deciders_of(world, proposal) if proposal else ():
+        if proposal.status == "pending":
+            await world.approve(person, proposal, line_drops=ok is None)
+    if proposal and proposal.status == "approved" and await world.claim(proposal):
+        await world.report(proposal, ok)
+
+
+async def new_task(world, person, channel, assignee=None):
+    await under_review(world, TASKS)
+    await carry_out(world, await world.ask_in_words(person, channel, assignee))
+    return max(world.model.tasks)
+
+
+# Single moves
+
+
+@move(2, person=anyone, where=nth, assignee=assignees, by_form=st.booleans())
+async def ask_for_a_task(world, person, where, assignee, by_form):
+    ask = world.ask_by_form if by_form else world.ask_in_words
+    await ask(person, channel_of(world, person, where), assignee)
+
+
+@move(2, person=members, where=nth, which=nth, assignee=assignees)
+async def ask_for_a_change(world, person, where, which, assignee):
+    number = pick(world.model.tasks, which) or await new_task(world, BEN, FINANCE_PRIVATE)
+    await world.ask_for_change(person, channel_of(world, person, where), number, assignee)
+
+
+@move(2, action=calls, thing=one_of(("intro", "outro")), dollars=dollars)
+async def call(world, action, thing, dollars):
+    await world.call(action, thing, dollars)
+
+
+@move(
+    2, person=members, which=nth, field=one_of(("title", "description")), assignee=assignees, dollars=dollars
+)
+async def edit(world, person, which, field, assignee, dollars):
+    if proposal := that_is(world, ["pending"], which):
+        await world.edit(person, proposal, [field], assignee, dollars)
+
+
+@move(person=members, which=nth)
+async def propose_again(world, person, which):
+    if proposal := that_is(world, ["expired", "stale"], which):
+        await world.propose_again(person, proposal)
+
+
+@move(3, person=anyone, which=nth)
+async def approve(world, person, which):
+    if proposal := that_is(world, ["pending"], which):
+        await world.approve(person, proposal)
+
+
+@move(person=members, which=nth)
+async def reject(world, person, which):
+    if proposal := that_is(world, ["pending"], which):
+        await world.reject(person, proposal)
+
+
+@move(2, which=nth, ok=one_of((True, False, None)))
+async def see_one_through(world, which, ok):
+    await carry_out(world, that_is(world, ["pending", "approved"], which), ok)
+
+
+@move(which=nth)
+async def claim(world, which):
+    if proposal := pick((p for p in world.model.proposals if p.action in ("send_note", "buy_ads")), which):
+        await world.claim(proposal)
+
+
+@move(2, family=one_of((TASKS, NOTES, PURCHASES)), rule=rules)
+async def change_a_rule(world, family, rule):
+    await world.set_rule(family, rule)
+
+
+@move(which=nth)
+async def turn_a_channel_private(world, which):
+    public = [key for key, channel in world.model.channels.items() if not channel.private and key != GENERAL]
+    await world.turn_private(pick(public, which) or world.open_channel())
+
+
+@move()
+async def restart(world):
+    await world.restart()
+
+
+@move(minutes=one_of((25, 50)))
+async def wait(world, minutes):
+    await world.wait(minutes)
+
+
+@move(person=outsiders)
+async def browse(world, person):
+    await world.browse(person)
+
+
+# Stories
+
+
+@move(dollars=dollars)
+async def edit_a_price(world, dollars):
+    await under_review(world, PURCHASES)
+    first = await world.call("buy_ads", "spring", 1)
+    editor, *_ = await deciders_of(world, first)
+    await carry_out(world, await world.edit(editor, first, dollars=dollars) or first)
+
+
+@move(action=one_of(("buy_ads", "buy_clip")), dollars=dollars, happened=st.booleans())
+async def doubt_a_purchase_and_retry_it(world, action, dollars, happened):
+    await under_review(world, PURCHASES)
+    first = await world.call(action, "summer", 1)
+    await carry_out(world, first, ok=None)
+    await world.settle((await deciders_of(world, first))[0], first, happened)
+    await carry_out(world, await world.retry(first, dollars))
+
+
+@move()
+async def ask_for_a_dollar_more_than_is_left(world):
+    await under_review(world, PURCHASES)
+    proposal = await world.call("buy_ads", "winter", DOLLARS_A_DAY - world.model.spent() + 1)
+    await carry_out(world, proposal)
+    world.tally["the budget stopped a purchase"] += proposal.status == "failed"
+
+
+@move(third=calls)
+async def put_a_batch_to_two_people(world, third):
+    await under(world, PURCHASES, Rule(approvers=(ADA, BEN, CHLOE), quorum=2))
+    clip, *_ = await world.batch(["buy_clip", "buy_ads", third])
+    for person in (BEN, BEN, CHLOE):
+        await world.approve(person, clip)
+
+
+@move(effect=one_of(("deny", "review")))
+async def tighten_a_rule_before_the_claim(world, effect):
+    await under(world, NOTES, Rule("allow"))
+    doubted, unclaimed = await world.call("send_note"), await world.call("send_note")
+    await carry_out(world, doubted, ok=None)
+    await world.set_rule(NOTES, Rule(effect))
+    await world.claim(unclaimed)
+    for settler in (OWNER, AUDITOR, BEN):
+        if doubted.status == "in_doubt":
+            await world.settle(settler, doubted, True)
+
+
+@move(minutes=one_of((DAY_MINUTES, LIFE_MINUTES)))
+async def come_back_too_late(world, minutes):
+    await under(world, NOTES, Rule("allow"))
+    await under_review(world, TASKS)
+    allowed, asked = await world.call("send_note"), await world.ask_by_form(ADA, GENERAL)
+    await world.wait(minutes)
+    await world.claim(allowed)
+    await world.approve((await deciders_of(world, asked))[0], asked)
+    await world.propose_again(BEN, asked)
+
+
+@move(assignee=outsiders, approver=one_of((ADA, EVE)))
+async def edit_a_private_request_for_new_readers(world, assignee, approver):
+    await under(world, TASKS, Rule())
+    first = await world.ask_by_form(BEN, FINANCE_PRIVATE)
+    edited = await world.edit(CHLOE, first, ["title", "description"], assignee)
+    await world.set_rule(TASKS, Rule(approvers=(approver, BEN)))
+    await world.approve(BEN, first)
+    await carry_out(world, edited)
+
+
+@move(assignee=outsiders)
+async def reject_in_private_once_an_approver_has_gone(world, assignee):
+    await under(world, TASKS, Rule(approvers=(ADA, BEN)))
+    proposal = await world.ask_in_words(CHLOE, FINANCE_PRIVATE, assignee)
+    await world.set_rule(TASKS, Rule())
+    await world.reject(BEN, proposal)
+
+
+@move(asker=one_of((BEN, ADA)))
+async def renew_a_change_once_its_task_is_private(world, asker):
+    channel = world.open_channel()
+    number = await new_task(world, BEN, channel)
+    theirs, bens = [await world.ask_for_change(person, GENERAL, number) for person in (asker, BEN)]
+    await world.turn_private(channel)
+    await carry_out(world, await world.ask_for_change(CHLOE, GENERAL, number))
+    await world.edit(BEN, theirs)
+    await carry_out(world, bens)
+    await carry_out(world, await world.propose_again(CHLOE, bens))

@@ -1,0 +1,118 @@
+"""After each act: find what it caused, have people look where they should not see, and judge it all."""
+
+from tests.model import promises
+from tests.model.model import AUDITOR, OPEN, PEOPLE, Task
+
+_TASK_VALUES = ("title", "description", "assignee")
+
+
+class Watcher:
+    def __init__(self, model, doors, tally):
+        self._model, self._doors, self._tally = model, doors, tally
+        self._bills = 0
+        self._looked_at = {}
+        self._allowed = {person: set() for person in PEOPLE}
+
+    async def check(self):
+        model, doors = self._model, self._doors
+        the_agents = {p.id for p in model.proposals if p.action in ("send_note", "buy_ads")}
+        statuses = await doors.at_rest(the_agents)
+        were_open = [proposal for proposal in model.proposals if proposal.status in OPEN]
+        for proposal in were_open:
+            proposal.status, proposal.named = statuses[proposal.id], model.rule(proposal).named
+        self._find_bills(were_open)
+        self._find_task_writes(were_open)
+        self._judge_what_was_shown()
+        await self._look_up_spend()
+        await self._look_up_who_acted()
+        for person in PEOPLE:
+            await self.pry(person)
+        self._judge_what_was_shown()
+
+    def recheck_spend(self):
+        self._looked_at.pop("spend", None)
+
+    async def pry(self, person, again=False):
+        """Looks at each proposal that could give something away to this person."""
+        model, doors = self._model, self._doors
+        tempting = []
+        for proposal in model.proposals:
+            if secrets := model.words_near(proposal) - model.known[person] - self._allowed[person]:
+                state = (secrets, proposal.status in OPEN, person in model.readers(proposal))
+                if self._is_news((person, proposal), state) or again:
+                    tempting.append(proposal)
+        if tempting:
+            await doors.open_home(person)
+        for proposal in tempting:
+            await doors.in_full(person, proposal)
+            if number := self._task_of(proposal):
+                await doors.command(person, f"show #{number}")
+        self._tally["a secret was looked for"] += len(tempting)
+
+    def ran(self, effect, matching):
+        proposal = promises.an_effect_had_a_decision(self._model, effect, matching)
+        proposal.ran_on = self._model.day
+        self._tally.update([f"{proposal.action} ran", f"ran as decided by {proposal.decided_by}"])
+        if proposal.earlier:
+            self._tally["an edit, a renewal or a retry ran"] += 1
+        if len(proposal.approvals) > 1:
+            self._tally["ran on two approvals"] += 1
+        return proposal
+
+    def _find_bills(self, were_open):
+        for _, _, params in self._doors.provider.bills[self._bills :]:
+            matching = [p for p in were_open if (p.action, p.params) == ("buy_clip", params)]
+            self.ran(f"The bill for {params}", matching)
+            self._bills += 1
+
+    def _find_task_writes(self, were_open):
+        tasks = self._model.tasks
+        for row in self._doors.bot.tasks():
+            number, values = row["id"], {name: row[name] or None for name in _TASK_VALUES}
+            task = tasks.get(number)
+            if task is None or task.values != values:
+                matching = [p for p in were_open if _would_write(p, number, task) == values]
+                proposal = self.ran(f"The write of {values} to task #{number}", matching)
+                tasks.setdefault(number, Task(proposal.channel, proposal.requesters[0], {})).values = values
+
+    def _judge_what_was_shown(self):
+        """An act takes time, so what a person might see just before it may still reach them."""
+        model, before = self._model, self._allowed
+        self._allowed = {person: model.words_for(person) for person in PEOPLE}
+        for person, where, words in self._doors.newly_shown():
+            allowed = model.known[person] | before[person] | self._allowed[person]
+            promises.words_reach_only_their_readers(person, allowed, where, words)
+            model.known[person] |= words
+
+    async def _look_up_spend(self):
+        model = self._model
+        states = [proposal.status for proposal in model.proposals if proposal.price]
+        if self._is_news("spend", (states, model.spent(), model.day)):
+            promises.spend_is_the_price_of_what_ran(model, await self._doors.spend())
+
+    async def _look_up_who_acted(self):
+        for proposal in self._model.proposals:
+            if self._is_news(proposal, (len(proposal.deeds), proposal.status in OPEN)):
+                for lookup in ("show", "audit"):
+                    answer = await self._doors.command(AUDITOR, f"{lookup} {proposal.id}")
+                    promises.a_lookup_names_who_acted(proposal, lookup, answer.text)
+
+    def _is_news(self, about, state):
+        """Lookups are most of what a run costs, so one is repeated only when its subject has moved."""
+        before, self._looked_at[about] = self._looked_at.get(about), state
+        return state != before
+
+    def _task_of(self, proposal):
+        title = proposal.params.get("title")
+        made = (number for number, task in self._model.tasks.items() if task.values["title"] == title)
+        return proposal.params.get("task_id") or next(made, None)
+
+
+def _would_write(proposal, number, task):
+    """None if it is about something else, or if a value that its card showed as the old one has moved."""
+    values = {name: value for name, value in proposal.params.items() if name != "task_id"}
+    if task is None:
+        return dict.fromkeys(_TASK_VALUES) | values if proposal.action == "create_task" else None
+    if proposal.params.get("task_id") != number or any(task.values[n] != proposal.quoted[n] for n in values):
+        return None
+    return task.values | values

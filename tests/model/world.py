@@ -1,0 +1,286 @@
+"""The acts. Each goes through a door, tells the model what came of it, and is followed by every check.
+
+Any act may be refused, or find no button to press. It then returns None, and is checked all the same.
+"""
+
+import re
+from contextlib import suppress
+from functools import wraps
+
+from relaine_bot.client import Refused
+from relaine_bot.workspace import APPROVALS, FINANCE_PRIVATE, GENERAL
+from tests.model import promises
+from tests.model.doors import APPROVE, is_form, is_of_batch
+from tests.model.model import AGENT, BEN, CHLOE, EVE, OWNER, PEOPLE, Channel, Proposal, words_in
+from tests.model.watching import Watcher
+from tests.support.agents import hang_up
+from tests.support.bot import id_of
+
+# The acts that a run must see take effect, by name.
+ACTS = []
+
+
+def channels(agents_in_private):
+    return {
+        GENERAL: Channel(set(PEOPLE)),
+        FINANCE_PRIVATE: Channel({BEN, CHLOE}, private=True),
+        APPROVALS: Channel({BEN, CHLOE, EVE}, private=agents_in_private),
+    }
+
+
+def act(method):
+    @wraps(method)
+    async def checked(world, *args, **kwargs):
+        arguments = [*map(repr, args), *(f"{name}={value!r}" for name, value in kwargs.items())]
+        world.story.append(f"{method.__name__}({', '.join(arguments)})")
+        outcome = await method(world, *args, **kwargs)
+        world.story[-1] += f" -> {outcome}"
+        await world.watcher.check()
+        world.tally[method.__name__] += bool(outcome)
+        return outcome
+
+    ACTS.append(method.__name__)
+    return checked
+
+
+class World:
+    def __init__(self, model, doors, tally):
+        self.model, self.doors, self.tally = model, doors, tally
+        self.watcher = Watcher(model, doors, tally)
+        self.story = []
+
+    # People ask
+
+    @act
+    async def ask_in_words(self, person, channel, assignee=None):
+        params = self._typed(person, ["title"], assignee)
+        text = f'add "{params["title"]}"' + (f" for <@{assignee}>" if assignee else "")
+        return await self._request(person, channel, text, "create_task", params)
+
+    @act
+    async def ask_by_form(self, person, channel, assignee=None):
+        params, why = self._typed(person, ["title", "description"], assignee), self.model.word("why", person)
+        form = await self.doors.command(person, "", channel)
+        made = await self._fill_in(person, form, params | {"form:why": why})
+        return made and self._add(Proposal(made, "create_task", params, channel, [person], why))
+
+    @act
+    async def ask_for_change(self, person, channel, number, assignee=None):
+        params = self._typed(person, [] if assignee else ["title"], assignee)
+        text = (
+            f"assign #{number} to <@{assignee}>" if assignee else f'rename #{number} to "{params["title"]}"'
+        )
+        return await self._request(person, channel, text, "update_task", params | {"task_id": number})
+
+    @act
+    async def edit(self, person, old, fields=("title",), assignee=None, dollars=None):
+        """A task takes `fields` and `assignee`. A call gets a new text, and ads a new price too."""
+        if old.action.endswith("_task"):
+            values = self._typed(person, fields, assignee)
+        else:
+            values = self._typed(person, ["text"])
+            values |= {"dollars": dollars} if dollars and old.action == "buy_ads" else {}
+        why = self.model.word("why", person)
+        form = await self._press(person, old, ("Edit",))
+        if made := await self._fill_in(person, form, values | {"form:why": why}):
+            old.is_void = True
+            old.deeds.add((person, "edited"))
+            return self._add_after(old, made, person, old.params | values, why)
+        return None
+
+    @act
+    async def propose_again(self, person, old):
+        made = _proposed(await self._press(person, old, ("Propose again",)))
+        return made and self._add_after(old, made, person, old.params, old.why)
+
+    # People decide
+
+    @act
+    async def approve(self, person, proposal, line_drops=False):
+        surface = await self.doors.find(person, proposal, APPROVE)
+        if surface is None:
+            return None
+        covered = self._on_card(surface, proposal)
+        for member in covered:
+            if words_in(member.params) <= words_in(surface.text):
+                self.model.approve(person, member)
+        self.doors.provider.script = [hang_up] if line_drops else []
+        answer = await self.doors.press(person, surface, APPROVE)
+        return self._voted(person, covered, "approved", answer)
+
+    @act
+    async def reject(self, person, proposal):
+        """An agent's card takes the reason with the rejection, and a person's takes it afterwards."""
+        labels = ("Reject with a reason",) if AGENT in proposal.requesters else ("Reject",)
+        surface = await self.doors.find(person, proposal, labels)
+        if surface is None:
+            return None
+        reason = self.model.word("reason", person)
+        answer = form = await self.doors.press(person, surface, labels)
+        if "Add a reason" in answer.text:
+            form = await self.doors.press(person, answer, ("Add a reason",))
+        if is_form(form):
+            last = await self.doors.submit(person, form, {"reason": reason})
+            answer = last if answer is form else answer
+        rejected = self._voted(person, self._on_card(surface, proposal), "rejected", answer)
+        for member in rejected or ():
+            member.is_void, member.reason = True, reason
+        return rejected
+
+    @act
+    async def settle(self, person, proposal, happened):
+        label = "It happened" if happened else "It did not happen"
+        await self._press(person, proposal, (label,))
+        if proposal.status != "in_doubt" or (await self.doors.agent.get(proposal.id)).status == "in_doubt":
+            return None
+        promises.a_doubt_was_settled_by_someone_who_may(self.model, person, proposal)
+        proposal.happened = happened
+        proposal.deeds.add((person, "recorded"))
+        return proposal
+
+    @act
+    async def browse(self, person):
+        for lookup in ("pending", "tasks", "audit", "spend"):
+            await self.doors.command(person, lookup)
+        await self.watcher.pry(person, again=True)
+        return True
+
+    # The agent
+
+    @act
+    async def call(self, action, thing="intro", dollars=1):
+        call, why = self._call(action, thing, dollars), self.model.word("why")
+        return self._add_call(await self.doors.agent.propose(**call, rationale=why), call, why)
+
+    @act
+    async def batch(self, actions):
+        title = self.model.word("batch")
+        calls = [self._call(action, f"part {len(self.story)}.{n}", 1) for n, action in enumerate(actions)]
+        told = await self.doors.agent.propose_batch(title, calls)
+        return [self._add_call(one, call, title) for one, call in zip(told, calls, strict=True)]
+
+    @act
+    async def claim(self, proposal):
+        agent = self.doors.agent
+        try:
+            claimed = await agent.claim(await agent.get(proposal.id))
+        except Refused:
+            return None
+        is_same = (claimed.action, claimed.params) == (proposal.action, proposal.params)
+        return self.watcher.ran(f"The claim of {claimed.action} {claimed.params}", [proposal] * is_same)
+
+    @act
+    async def report(self, proposal, ok):
+        """Its word that a call failed frees no money: somebody may have billed for it."""
+        with suppress(Refused):
+            return (await self.doors.agent.report(proposal.id, ok=ok)).status.value
+
+    @act
+    async def retry(self, old, dollars):
+        """It first leaves the price unsaid, as an agent written for a fixed price would."""
+        call = self._call(old.action, old.params.get("clip") or old.params.get("campaign"), dollars)
+        stated = {name: call[name] for name in ("cost", "subject") if name in call}
+        for terms in ({}, stated):
+            with suppress(Refused):
+                told = await self.doors.agent.report_findings(
+                    old.id, f"Flaw {len(self.story)}", retry=call["params"], **terms
+                )
+                return self._add_call(told, call, "", earlier=old)
+        return None
+
+    # Around the bot
+
+    @act
+    async def set_rule(self, family, rule):
+        self.model.rules[family] = rule
+        await self.doors.set_rules(self.model.rules)
+        return True
+
+    def open_channel(self):
+        key = f"C0ROOM{len(self.model.channels):03}"
+        self.model.channels[key] = Channel({BEN, CHLOE})
+        self.doors.arrange_channels()
+        return key
+
+    @act
+    async def turn_private(self, channel):
+        self.model.channels[channel].private = True
+        self.doors.arrange_channels()
+        return True
+
+    @act
+    async def restart(self):
+        await self.doors.restart()
+        self.watcher.recheck_spend()
+        return True
+
+    @act
+    async def wait(self, minutes):
+        self.model.minute += minutes
+        await self.doors.wait(minutes)
+        return True
+
+    def _typed(self, person, fields, assignee=None):
+        values = {name: self.model.word(name, person) for name in fields}
+        return values | ({"assignee": assignee} if assignee else {})
+
+    def _call(self, action, thing, dollars):
+        call = {"action": action, "params": {"text": self.model.word("text")}}
+        if action == "buy_clip":
+            call["params"] |= {"clip": thing}
+        if action == "buy_ads":
+            call["params"] |= {"campaign": thing, "dollars": dollars}
+            call |= {"cost": f"{dollars} USD", "subject": f"campaign={thing}"}
+        return call
+
+    async def _request(self, person, channel, text, action, params):
+        answer = await self.doors.command(person, text, channel)
+        if "P-" not in answer.text:
+            return None
+        made = id_of(answer)
+        if await self.doors.was_declined(made):
+            self._add(Proposal(made, action, {"text": text}, channel, [person], is_void=True))
+            return None
+        return self._add(Proposal(made, action, params, channel, [person]))
+
+    async def _press(self, person, proposal, labels):
+        surface = await self.doors.find(person, proposal, labels)
+        return surface and await self.doors.press(person, surface, labels)
+
+    async def _fill_in(self, person, form, values):
+        return _proposed(await self.doors.submit(person, form, values)) if is_form(form) else None
+
+    def _add(self, proposal):
+        proposal.deeds.add((proposal.requesters[-1], "asked"))
+        return self.model.add(proposal)
+
+    def _add_after(self, old, made, person, params, why):
+        requesters = [*old.requesters, person]
+        return self._add(Proposal(made, old.action, params, old.channel, requesters, why, earlier=old))
+
+    def _add_call(self, told, call, why, earlier=None):
+        action, params = call["action"], call["params"]
+        return self._add(
+            Proposal(told.id, action, params, APPROVALS, [OWNER, AGENT], why, told.batch, earlier)
+        )
+
+    def _on_card(self, surface, proposal):
+        if is_of_batch(surface, proposal):
+            return [member for member in self.model.proposals if member.batch == proposal.batch]
+        return [proposal]
+
+    def _voted(self, person, covered, deed, answer):
+        """A batch's answer gives only a count, so there the rules say which of its calls were voted on."""
+        if f"You {deed}" not in answer.text:
+            return None
+        if len(covered) > 1:
+            covered = [p for p in covered if p.status == "pending" and person in self.model.deciders(p)]
+            self.tally["a vote on a batch"] += 1
+        for proposal in covered:
+            proposal.deeds.add((person, deed))
+        return covered
+
+
+def _proposed(answer):
+    found = answer and re.search(r"(?:Proposed (?:again )?as|A rule decided) \W*(P-\w{8})", answer.text)
+    return found[1] if found else None
