@@ -16,9 +16,12 @@ from relaine_bot.errors import InvalidInput
 JsonObject = dict[str, Any]
 
 _FIRST_INEXACT_INTEGER = 2**53
+_TEXT = frozenset([str])
 
 # For plain values, this gives the RFC 8785 bytes several times faster.
-_encode_plain = json.JSONEncoder(sort_keys=True, separators=(",", ":"), ensure_ascii=False).encode
+_encode_plain = json.JSONEncoder(
+    sort_keys=True, separators=(",", ":"), ensure_ascii=False, check_circular=False
+).encode
 
 
 class Record(BaseModel):
@@ -81,13 +84,14 @@ def timestamp(moment: datetime) -> str:
 def _is_plain(value: object, levels_left: int) -> bool:
     """No floats, which RFC 8785 spells its own way, and only ASCII names, which it sorts as Python does."""
     if isinstance(value, dict):
-        if not all(isinstance(name, str) and name.isascii() for name in value):
+        if not (_TEXT.issuperset(map(type, value)) and "".join(value).isascii()):
             return False
         value = list(value.values())
     if isinstance(value, list):
-        return levels_left > 0 and all(
-            type(item) is str or _is_plain(item, levels_left - 1) for item in value
-        )
+        for item in value:
+            if type(item) is not str and not (levels_left and _is_plain(item, levels_left - 1)):
+                return False
+        return levels_left > 0
     if isinstance(value, int):
         return abs(value) < _FIRST_INEXACT_INTEGER
     return value is None or isinstance(value, str)

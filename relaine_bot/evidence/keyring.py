@@ -5,7 +5,9 @@ import os
 import secrets
 import shutil
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
 
 from relaine_bot.errors import InvalidInput, SettingsError
@@ -77,20 +79,30 @@ class HeadFile:
         return cls(path)
 
     def read(self) -> Head:
-        with self._path.open("rb") as file:
-            fcntl.flock(file, fcntl.LOCK_SH)
-            return Head.model_validate_json(file.read())
+        with self._locked(os.O_RDONLY, fcntl.LOCK_SH) as file:
+            return _parsed(os.read(file, _HEAD_FILE_SIZE))
 
     def advance(self, head: Head) -> None:
-        with self._path.open("r+b", buffering=0) as file:
-            fcntl.flock(file, fcntl.LOCK_EX)
-            kept = Head.model_validate_json(file.read())
+        # The file keeps its size, so only its bytes need to reach the disk, and not its folder's journal.
+        with self._locked(os.O_RDWR | os.O_DSYNC, fcntl.LOCK_EX) as file:
+            kept = _parsed(os.read(file, _HEAD_FILE_SIZE))
             if head.position == kept.position and head.hash != kept.hash:
                 raise BrokenLog(head.position, "it is not the one named by the head kept beside the keys")
-            if head.position > kept.position:
-                if os.pwrite(file.fileno(), _padded(head), 0) != _HEAD_FILE_SIZE:
-                    raise OSError("The head was only partly written.")
-                os.fsync(file.fileno())
+            if head.position > kept.position and os.pwrite(file, _padded(head), 0) != _HEAD_FILE_SIZE:
+                raise OSError("The head was only partly written.")
+
+    @contextmanager
+    def _locked(self, mode: int, lock: int) -> Iterator[int]:
+        file = os.open(self._path, mode)
+        try:
+            fcntl.flock(file, lock)
+            yield file
+        finally:
+            os.close(file)
+
+
+# It is read before every commit and again after it.
+_parsed = lru_cache(maxsize=1)(Head.model_validate_json)
 
 
 def _padded(head: Head) -> bytes:

@@ -37,7 +37,7 @@ async def derive(
     tx: Transaction, before: Proposal | None, after: Proposal, at: Moment, keepers: Sequence[Keeper]
 ) -> None:
     if before:
-        await tx.proposals.move(ProposalRow.of(after), expected=before.status)
+        await tx.proposals.move(ProposalRow.of(before), ProposalRow.of(after))
     else:
         await tx.proposals.add(ProposalRow.of(after))
     await tx.proposals.name_people(after.id, after.people - before.people if before else after.people)

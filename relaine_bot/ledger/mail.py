@@ -17,13 +17,18 @@ async def tell_of_move(
 ) -> None:
     """`deciders` is given where it has just come to wait for a person."""
     step, asker = after.last.link.step, after.first.actor
+    is_announced = deciders and (
+        after.status is Status.IN_DOUBT or deciders.names != (EVERYONE,) or not after.channel
+    )
+    if is_announced:
+        await tx.send(Parcel(after.id, Topic.APPROVERS))
+    # An announcement posts the first card itself.
+    is_drawn = after.has_own_card and not (is_announced and step is Step.PROPOSE)
     # An approver who may see only part of a batch has been sent cards for single calls.
-    if after.has_own_card or (after.batch and await tx.cards.places(after.id)):
+    if is_drawn or (after.batch and await tx.cards.places(after.id)):
         await tx.send(Parcel(after.id, Topic.CARD))
     if after.batch:
         await tx.send(Parcel(after.batch.id, Topic.CARD))
-    if deciders and (after.status is Status.IN_DOUBT or deciders.names != (EVERYONE,) or not after.channel):
-        await tx.send(Parcel(after.id, Topic.APPROVERS))
     if step is Step.PROPOSE and after.channel != after.request.channel and asker.kind == "person":
         await tx.send(Parcel(after.id, Topic.MOVED, asker.id))
     if after.snapshot.cost and (step is Step.INSPECT or _is_bought(after) != _is_bought(before)):

@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from functools import cached_property
 
+from cachetools import FIFOCache
+
 from relaine_bot.actions.declared import DeclaredAction
 from relaine_bot.actions.http import HttpAction
 from relaine_bot.actions.protocol import Action
@@ -27,6 +29,7 @@ class Rulebook:
         self.actions = {action.spec.name.casefold(): action for action in (*built_in, *declared)}
         self.specs = {action.spec.name: action.spec for action in self.actions.values()}
         self._defaults = {action.spec.name: rule for action, rule in built_in.items()}
+        self._rulings: FIFOCache[tuple[str, bool], tuple[Snapshot, Ruling]] = FIFOCache(128)
 
     @cached_property
     def meaning(self) -> bytes:
@@ -57,5 +60,12 @@ class Rulebook:
         return decide(self.config.rules, asked, self._defaults.get(asked.action))
 
     def decide_again(self, call: Snapshot, *, needs_person: bool = False) -> Ruling:
+        """One click asks several times. A snapshot never changes, so the same object gets the same answer."""
         needs_person = needs_person or call.needs_person
-        return self.decide(Question(call.action, call.params, call.requester.id, call.cost, needs_person))
+        known, ruling = self._rulings.get((call.proposal_id, needs_person), (None, None))
+        if ruling is None or known is not call:
+            ruling = self.decide(
+                Question(call.action, call.params, call.requester.id, call.cost, needs_person)
+            )
+            self._rulings[call.proposal_id, needs_person] = call, ruling
+        return ruling

@@ -5,7 +5,6 @@ None of it guards an effect, which only a transaction can do. It keeps them from
 
 import fcntl
 import hashlib
-import os
 from collections.abc import AsyncIterator, Callable
 from contextlib import ExitStack, asynccontextmanager
 from pathlib import Path
@@ -59,18 +58,21 @@ class FolderPeers(Peers):
         self._until_closed = until_closed
         self._rules = until_closed.enter_context(ExitStack())
         folder.mkdir(exist_ok=True, mode=0o700)
+        self._leases = until_closed.enter_context((folder / "leases").open("ab"))
 
     @asynccontextmanager
     async def lease(self, job: str) -> AsyncIterator[bool]:
-        path = self._folder / str(job_number(job))
-        with path.open("ab", buffering=0) as file:
-            # Its last holder may have removed the file after it was opened here.
-            is_held = try_lock(file.fileno(), fcntl.LOCK_EX) and os.fstat(file.fileno()).st_nlink > 0
-            try:
-                yield is_held
-            finally:
-                if is_held:
-                    path.unlink()
+        """A lock on one byte of an empty file, which costs far less than a file for each job."""
+        try:
+            fcntl.lockf(self._leases, fcntl.LOCK_EX | fcntl.LOCK_NB, 1, byte := job_number(job))
+        except (BlockingIOError, PermissionError):
+            is_held = False
+        else:
+            is_held = True
+        try:
+            yield is_held
+        finally:
+            fcntl.lockf(self._leases, fcntl.LOCK_UN, 1, byte)
 
     def start_serving(self) -> bool:
         file = self._until_closed.enter_context((self._folder / "serving").open("ab"))

@@ -50,7 +50,6 @@ class ProposalRow(NamedTuple):
 _COLUMNS = ", ".join(ProposalRow._fields)
 _SELECT = f"SELECT {_COLUMNS} FROM proposals WHERE"
 _INSERT = f"INSERT INTO proposals ({_COLUMNS}) VALUES ({marks(ProposalRow._fields)})"
-_ASSIGN = ", ".join(f"{column} = ?" for column in ProposalRow._fields[1:])
 
 
 def visible_proposals(scope: Viewer) -> tuple[str, list[object]]:
@@ -91,11 +90,15 @@ class Proposals(Table):
     async def add(self, row: ProposalRow) -> None:
         await self._db.execute(_INSERT, *row)
 
-    async def move(self, row: ProposalRow, *, expected: Status) -> None:
-        """Compare and set."""
-        sql = f"UPDATE proposals SET {_ASSIGN} WHERE id = ? AND status = ?"
-        if await self._db.execute(sql, *row[1:], row.id, expected) != 1:
-            raise StoreError(f"{row.id} is no longer {expected}.")
+    async def move(self, before: ProposalRow, after: ProposalRow) -> None:
+        """Compare and set. Only what differs is named, or SQLite would write every index again."""
+        changed = {
+            name: new for name, old, new in zip(after._fields, before, after, strict=True) if old != new
+        }
+        changed["status"] = after.status
+        sql = f"UPDATE proposals SET {' = ?, '.join(changed)} = ? WHERE id = ? AND status = ?"
+        if await self._db.execute(sql, *changed.values(), before.id, before.status) != 1:
+            raise StoreError(f"{before.id} is no longer {before.status}.")
 
     async def overwrite(self, row: ProposalRow) -> None:
         await self._db.execute("DELETE FROM proposals WHERE id = ?", row.id)

@@ -2,12 +2,15 @@
 
 import asyncio
 import sys
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from multiprocessing import get_context
 
 import pytest
 
 from relaine_bot.app import utc_now
 from relaine_bot.errors import SettingsError
-from relaine_bot.installation import alone, connector, open_for_writing
+from relaine_bot.installation import alone, among_peers, connector, open_for_writing
 from relaine_bot.settings import Settings
 from relaine_bot.store.connection import LOCK_WAIT_SECONDS, SqliteConnection, StoreError
 from relaine_bot.store.copy import copy_database, is_empty
@@ -90,15 +93,19 @@ async def test_maintenance_and_a_running_bot_exclude_each_other(settings):
 
 
 async def test_a_job_is_leased_to_one_process_at_a_time(store, settings):
-    async with open_for_writing(settings, utc_now) as (other, _):
-        async with (
-            store.peers.lease("a") as first,
-            other.peers.lease("a") as second,
-            other.peers.lease("b") as unrelated,
-        ):
-            assert (first, second, unrelated) == (True, False, True)
-        async with other.peers.lease("a") as afterwards:
-            assert afterwards
+    with ProcessPoolExecutor(1, get_context("fork")) as other_process:
+        async with store.peers.lease("a") as first:
+            second, unrelated = other_process.map(partial(can_lease, settings), "ab")
+        assert (first, second, unrelated) == (True, False, True)
+        assert other_process.submit(can_lease, settings, "a").result()
+
+
+def can_lease(settings, job):
+    async def lease():
+        async with among_peers(settings) as peers, peers.lease(job) as is_held:
+            return is_held
+
+    return asyncio.run(lease())
 
 
 async def test_a_card_is_drawn_again_after_a_late_drawing(store):
