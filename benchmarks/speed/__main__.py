@@ -12,7 +12,7 @@ import time
 from importlib.metadata import version
 from pathlib import Path
 
-from benchmarks.speed import cycles, effects, latency, report, scale
+from benchmarks.speed import cycles, effects, latency, report, scale, whole_path
 from benchmarks.speed.apart import ROOT
 
 # Each part's sizes: in full, and for a quick look.
@@ -20,6 +20,7 @@ _PARTS = {
     "cycles": (cycles, {"rounds": 5, "seconds": 2}, {"rounds": 1, "seconds": 1}),
     "effects": (effects, {}, {}),
     "latency": (latency, {"commands": 1000, "clicks": 200}, {"commands": 200, "clicks": 20}),
+    "path": (whole_path, {"calls": 200}, {"calls": 20}),
     "scale": (scale, {"events": 1_000_000, "pending": 10_000}, {"events": 50_000, "pending": 500}),
 }
 _PROVISIONAL = "**Provisional: a quick run at small sizes, too noisy to quote.** "

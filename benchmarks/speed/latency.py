@@ -20,7 +20,7 @@ async def measure(work: Path, *, commands: int, clicks: int) -> dict[str, Any]:
             await _click(bot.ws)
             to_card = [await _click(bot.ws) for _ in range(clicks)]
             to_ack = await _acknowledgements(bot.ws, commands)
-    return {"acknowledgement": _spread(to_ack), "click": _spread(to_card)}
+    return {"acknowledgement": spread(to_ack), "click": spread(to_card)}
 
 
 async def _click(ws: Workspace) -> float:
@@ -52,6 +52,6 @@ async def _acknowledgements(ws: Workspace, count: int) -> list[float]:
     return await asyncio.gather(*map(command, range(count)))
 
 
-def _spread(seconds: list[float]) -> dict[str, float]:
+def spread(seconds: list[float]) -> dict[str, float]:
     cuts = quantiles(seconds, n=100, method="inclusive")
     return {"count": len(seconds), "p50_ms": 1000 * cuts[49], "p99_ms": 1000 * cuts[98]}

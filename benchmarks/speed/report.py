@@ -31,6 +31,11 @@ def markdown(results: Results) -> str:
             for name, runs in cycles.items()
         ]
         tables.append(_table(heads, rows))
+    if path := results.get("path"):
+        legs = [f"{milliseconds:.1f}" for milliseconds in path["legs"].values()]
+        whole = "{p50_ms:.0f} (p99 {p99_ms:.0f})".format(**path)
+        heads = ["An agent's whole path", *map(str.capitalize, path["legs"]), "In all"]
+        tables.append(_table(heads, [["Median, ms", *legs, whole]]))
     if effects := results.get("effects"):
         rows = [[title, *(counts[trial] for counts in effects.values())] for trial, title in _TRIALS.items()]
         tables.append(_table(["Calls from one approval", *map(_TITLES.get, effects)], rows))
@@ -57,7 +62,7 @@ def draw(cycles: Results, path: Path) -> None:
 
 
 def _cycle_targets(cycles: Results) -> Iterator[Line]:
-    for clients, target, words in (("1", 1.5, "one client"), ("32", 3, "32 clients")):
+    for clients, target, words in (("1", 2.5, "one client"), ("32", 3.5, "32 clients")):
         ratio = cycles["relaine"][clients]["rate"] / cycles["langgraph"][clients]["rate"]
         yield f"Cycles against LangGraph, {words}", f"{ratio:.2f} times", f"{target} times", ratio >= target
 
@@ -85,8 +90,12 @@ def _scale_targets(scale: Results) -> Iterator[Line]:
         is_met = time <= 10 * _SLOWER_AT_MOST and memory <= _SLOWER_AT_MOST
         yield f"`relaine {command}`, {size}", measured, "linear time, flat memory", is_met
     ratio = long["verify"]["seconds"] / long["bare_signature_seconds"]
-    yield "Verification against its bare signatures", f"{ratio:.1f} times", "3 times", ratio <= 3
-    yield f"Start-up, {size}", f"{long['start_seconds']:.1f} s", "under 15 s", long["start_seconds"] < 15
+    yield "Verification against its bare signatures", f"{ratio:.2f} times", "1.3 times", ratio <= 1.3
+    ratio = long["start_seconds"] / short["start_seconds"]
+    measured = "{:.2f} times: {start_seconds:.1f} s, or {replay_seconds:.0f} s with no summary".format(
+        ratio, **long
+    )
+    yield f"Start-up, {against}", measured, "1.5 times as slow", ratio <= 1.5
     memory, cpu = idle["megabytes"], idle["cpu_percent"]
     yield f"Memory, {idle['pending']:,} proposals pending", f"{memory:.0f} MB", "under 200 MB", memory < 200
     yield "Idle CPU then", f"{cpu:.1f}% of a core", "near zero: under 1%", cpu < 1

@@ -29,6 +29,7 @@ _PAGE = 10
 _ROUNDS = 9
 _ROUND_SECONDS = 0.02
 _IDLE_SECONDS = 5
+_STARTS = 3
 _VIEWERS = {
     "an auditor": None,
     "a member": Scope(REQUESTERS[7].id, frozenset([APPROVALS]), frozenset([REQUESTERS[7].id])),
@@ -45,14 +46,17 @@ async def measure(work: Path, *, events: int, pending: int) -> dict[str, Any]:
         shutil.copytree(short, long)
         await apart(grow, long, events)
         sizes = {"short": await _whole_log(short), "long": await _whole_log(long)}
+        starts = [[await _start_seconds(each) for each in (short, long)] for _ in range(_STARTS)]
+        for size, seconds in zip(sizes.values(), zip(*starts, strict=True), strict=True):
+            size["start_seconds"] = median(seconds)
         milliseconds = await apart(side_by_side, short, long)
         await apart(leave_pending, short, pending)
         return {"events": events, **sizes, "milliseconds": milliseconds, "idle": await _idle(short, pending)}
 
 
 async def _whole_log(folder: Path) -> dict[str, Any]:
-    async with served(folder) as bot:
-        result: dict[str, Any] = {"start_seconds": bot.start_seconds}
+    (folder / "keys" / "summary").unlink()
+    result: dict[str, Any] = {"replay_seconds": await _start_seconds(folder)}
     result["export"] = await _command(folder, "export", "--output", "evidence.jsonl")
     (folder / "evidence.jsonl").unlink()
     bare = _bare_seconds(folder)
@@ -60,13 +64,19 @@ async def _whole_log(folder: Path) -> dict[str, Any]:
     return result | {"bare_signature_seconds": (bare + _bare_seconds(folder)) / 2}
 
 
+async def _start_seconds(folder: Path) -> float:
+    async with served(folder) as bot:
+        return bot.start_seconds
+
+
 async def _command(folder: Path, *arguments: str) -> dict[str, float]:
     began, peak = time.perf_counter(), 0
     process = await relaine(folder, *arguments)
     while process.returncode is None:
         with suppress(psutil.Error):
-            peak = max(peak, psutil.Process(process.pid).memory_info().rss)
-        await asyncio.sleep(0.05)
+            parent = psutil.Process(process.pid)
+            peak = max(peak, sum(each.memory_info().rss for each in (parent, *parent.children())))
+        await asyncio.sleep(0.2)
     if process.returncode:
         raise RuntimeError((folder / "log").read_text()[-2000:])
     return {"seconds": time.perf_counter() - began, "megabytes": peak / 1e6}

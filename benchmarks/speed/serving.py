@@ -24,6 +24,11 @@ class Served:
     process: psutil.Process
     start_seconds: float
 
+    @property
+    def url(self) -> str:
+        [port] = [link.laddr.port for link in self.process.net_connections() if link.status == "LISTEN"]
+        return f"http://127.0.0.1:{port}"
+
 
 @asynccontextmanager
 async def loopback_server(*routes: web.RouteDef) -> AsyncIterator[str]:
@@ -49,6 +54,7 @@ async def served(folder: Path) -> AsyncIterator[Served]:
             "RELAINE_MODEL": _MODEL,
             "RELAINE_PORT": "0",
             "RELAINE_REQUESTS_PER_MINUTE": "100000",
+            "RELAINE_AGENT_REQUESTS_PER_MINUTE": "100000",
         }
         began = time.perf_counter()
         process = await relaine(folder, "serve", **settings)
