@@ -13,7 +13,7 @@ RUN useradd --uid 10001 --no-create-home relaine \
     && install --directory --owner relaine --mode 700 /var/lib/relaine
 COPY --from=build /opt/relaine /opt/relaine
 ENV PATH=/opt/relaine/bin:$PATH RELAINE_DATA_DIR=/var/lib/relaine RELAINE_HOST=0.0.0.0
-# Mount relaine.toml here.
+# Mount the folder of relaine.toml here. A file mounted alone does not follow a rename.
 WORKDIR /etc/relaine
 USER 10001
 # The keys live here even when the database is PostgreSQL, so it must outlast the container.
