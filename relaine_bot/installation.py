@@ -25,7 +25,6 @@ from relaine_bot.store.migrate import migrate, outstanding, version_of
 from relaine_bot.store.peers import FolderPeers, OthersRunning, Peers, UnderMaintenance, try_lock
 from relaine_bot.store.reading import Connect, Database, connected, open_database
 
-_NO_NEW_KEYS = "Relaine never makes new keys for existing history."
 _UPGRADE_TRIES = 10
 
 
@@ -80,12 +79,15 @@ async def among_peers(settings: Settings) -> AsyncIterator[Peers]:
 
 async def _upgrade(settings: Settings, connect: Connect) -> None:
     """An older Relaine that was still running would take the upgraded rows for tampering."""
-    if not (settings.keys_dir.exists() and (settings.database_url or settings.database_path.exists())):
+    if not (settings.database_url or settings.database_path.exists()):
         return
     async with connected(connect) as connection:
         for tries_left in reversed(range(_UPGRADE_TRIES)):
             if not (await version_of(connection) and await outstanding(connection)):
                 return
+            if not settings.keys_dir.exists():
+                raise _missing_keys(settings)
+            _require_its_keys(await Events(connection).head(), Keyring(settings.keys_dir).trust, settings)
             try:
                 async with alone(settings):
                     await migrate(connection)
@@ -138,10 +140,7 @@ def _keys_for_file(settings: Settings) -> Keyring:
     has_database = settings.database_path.exists()
     if not settings.keys_dir.exists():
         if has_database:
-            raise SettingsError(
-                f"{settings.database_path} exists, but its keys in {settings.keys_dir} are missing. Put them "
-                f"back from a backup. {_NO_NEW_KEYS}"
-            )
+            raise _missing_keys(settings)
         _make_keys(settings)
     keyring = Keyring(settings.keys_dir)
     has_history = keyring.head_file.read().position > 0
@@ -163,10 +162,7 @@ async def _keys_for_server(settings: Settings, connection: Connection) -> Keyrin
         events, is_new = Events(connection), await is_empty(connection)
         if not settings.keys_dir.exists():
             if not is_new:
-                raise SettingsError(
-                    f"The database is in use, but its keys in {settings.keys_dir} are missing. Copy the keys "
-                    f"folder from another replica, or put it back from a backup. {_NO_NEW_KEYS}"
-                )
+                raise _missing_keys(settings)
             _make_keys(settings)
         keyring = Keyring(settings.keys_dir)
         kept = keyring.head_file.read()
@@ -179,6 +175,15 @@ async def _keys_for_server(settings: Settings, connection: Connection) -> Keyrin
         if is_new:
             await events.set_head(kept)
     return keyring
+
+
+def _missing_keys(settings: Settings) -> SettingsError:
+    found = "The database is in use" if settings.database_url else f"{settings.database_path} exists"
+    advice = "Copy the keys folder from another replica, or put it" if settings.database_url else "Put them"
+    return SettingsError(
+        f"{found}, but its keys in {settings.keys_dir} are missing. {advice} back from a backup. "
+        "Relaine never makes new keys for existing history."
+    )
 
 
 def _require_its_keys(stored: Head | None, trust: Trust, settings: Settings) -> None:

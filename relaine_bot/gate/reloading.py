@@ -138,6 +138,8 @@ class Reloader:
             text = None
             try:
                 text = self._read()
+                if fault := self._ledger.writer.log.fault:
+                    raise fault
                 require_whole(text, self._in_force, self._path)
                 rulebook = await asyncio.to_thread(self._parse, text)
             except Exception as error:

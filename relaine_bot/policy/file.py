@@ -56,8 +56,9 @@ def require_whole(text: str, in_force: str, path: Path) -> None:
     """A file that is cut short can still be valid, and may allow more than the whole of it does."""
     if in_force.strip() and not text.strip():
         raise SettingsError(f"{path} is empty or gone. To have no rules, leave a comment in it.")
-    lost = in_force.removeprefix(text)
-    if text and lost != in_force and not text.endswith("\n") and lost.partition("\n")[0].strip():
+    # Many editors add no last line break, so that alone shows nothing. Most other cuts are not valid TOML.
+    last, known = text.rpartition("\n")[2], in_force.splitlines()
+    if last and last not in known and any(line.startswith(last) for line in known):
         raise SettingsError(
             f"{path} stops in the middle of a line. If it is whole, end it with a line break."
         )
