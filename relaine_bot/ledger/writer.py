@@ -33,7 +33,9 @@ Clock = Callable[[], datetime]
 
 _WRITES_PER_COMMIT = 64
 _INSIST_SECONDS = 1.0
-_PATIENCE_SECONDS = 0.01
+_PATIENCE_SECONDS = 0.03
+# As many as the courier has in hand, so that a backlog of mail never waits.
+_PATIENT_WRITES = 8
 _TURN_SECONDS = 0.01
 # For news that was lost, and for SQLite, which sends none.
 _FOLLOW_SECONDS = 1.0
@@ -85,7 +87,7 @@ class Writer:
         """
         reply: asyncio.Future[Result] = asyncio.get_running_loop().create_future()
         self._queue.append(_Write(work, reply))
-        if patient:
+        if patient and len(self._queue) < _PATIENT_WRITES:
             patience = asyncio.get_running_loop().call_later(_PATIENCE_SECONDS, self._start_writer)
             reply.add_done_callback(lambda _: patience.cancel())
         else:
