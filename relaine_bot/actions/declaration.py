@@ -36,9 +36,8 @@ def _schema(schema: JsonObject) -> JsonObject:
     except SchemaError as error:
         raise ValueError(f"It is not a JSON Schema: at {error.json_path}, {error.message}") from error
     except (Unrepresentable, ValueError) as error:
-        raise ValueError(
-            "JSON cannot hold one of its values. Put dates and huge numbers in quotes"
-        ) from error
+        advice = "Put dates and huge numbers in quotes"
+        raise ValueError(f"JSON cannot hold one of its values. {advice}") from error
     if schema.get("type", "object") != "object":
         raise ValueError('Parameters have names, so write type = "object"')
     if re.search(r'"\$(?:ref|dynamicRef)":"(?!#)', text):
@@ -61,20 +60,17 @@ class ActionConfig(Record):
     @model_validator(mode="after")
     def _fits_together(self) -> Self:
         if self.cost and not self.subject:
-            raise ValueError(
-                'A cost needs a subject. List the parameters that say what is bought: subject = ["id"]'
-            )
+            advice = 'List the parameters that say what is bought: subject = ["id"]'
+            raise ValueError(f"A cost needs a subject. {advice}")
         if self.subject and not self.cost:
             raise ValueError('A subject needs a cost. Add one, as in cost = "0.90 USD"')
         known = self.params.get("properties")
         if known and (unknown := [name for name in self.subject if name not in known]):
-            raise ValueError(
-                f'subject names "{unknown[0]}", which is no parameter. Choose from {", ".join(known)}'
-            )
+            advice = f"Choose from {', '.join(known)}"
+            raise ValueError(f'subject names "{unknown[0]}", which is no parameter. {advice}')
         if not self.url and (self.headers or self.idempotent):
-            raise ValueError(
-                "headers and idempotent describe a call that Relaine makes. Add a url, or remove them"
-            )
+            advice = "Add a url, or remove them"
+            raise ValueError(f"headers and idempotent describe a call that Relaine makes. {advice}")
         if self.url and self.agent:
             raise ValueError("Relaine itself runs an action that has a url. Remove agent, or the url")
         for name in self.headers:

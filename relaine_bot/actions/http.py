@@ -47,9 +47,8 @@ class HttpAction(DeclaredAction):
     @property
     def definition(self) -> str:
         """A variable in the URL is part of the destination. One in a header can be renewed freely."""
-        return Label.ACTION.of(
-            {"declared": super().definition, "url": self._expanded(self._config.url or "")}
-        )
+        url = self._expanded(self._config.url or "")
+        return Label.ACTION.of({"declared": super().definition, "url": url})
 
     def terms(self, params: JsonObject) -> Terms:
         timeout = self._config.timeout or _TIMEOUT
@@ -98,19 +97,15 @@ class HttpAction(DeclaredAction):
         def value(variable: re.Match[str]) -> str:
             if found := self._environment.get(variable[1], "").strip():
                 return found
-            raise SettingsError(
-                f"actions.{self.spec.name} uses {variable[0]}, which is not set. "
-                "Add it to the environment or .env."
-            )
+            advice = "Add it to the environment or .env."
+            raise SettingsError(f"actions.{self.spec.name} uses {variable[0]}, which is not set. {advice}")
 
         return VARIABLE.sub(value, template)
 
     def _without_secrets(self, text: str) -> str:
         """Providers quote a request's headers in their errors, and the reply goes to the agent."""
-        templates = (self._config.url or "", *self._config.headers.values())
-        secrets = {
-            self._expanded(found[0]) for template in templates for found in VARIABLE.finditer(template)
-        }
+        templates = " ".join([self._config.url or "", *self._config.headers.values()])
+        secrets = {self._expanded(found[0]) for found in VARIABLE.finditer(templates)}
         secrets |= {
             value.split()[-1]
             for name, value in self._headers.items()

@@ -53,7 +53,6 @@ def application(
 
 
 def _methods(router: APIRouter, path: str) -> list[str]:
-    routes = (
-        route for route in router.routes if isinstance(route, APIRoute) and route.path_regex.match(path)
-    )
-    return sorted(method for route in routes for method in route.methods or ())
+    routes = (route for route in router.routes if isinstance(route, APIRoute))
+    matching = (route for route in routes if route.path_regex.match(path))
+    return sorted(method for route in matching for method in route.methods or ())

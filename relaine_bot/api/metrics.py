@@ -9,6 +9,7 @@ from collections import defaultdict, deque
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
+from functools import partial
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector, generate_latest
 
@@ -48,30 +49,18 @@ class Metrics:
     _gate: Gate
 
     def __init__(self) -> None:
-        self._registry = registry = CollectorRegistry()
-        ProcessCollector(registry=registry)
-        self._decision_seconds = Histogram(
-            "relaine_decision_seconds",
-            "From a request to the vote that decided it.",
-            ["decision"],
-            buckets=_DECISION_BUCKETS,
-            registry=registry,
+        self._registry = CollectorRegistry()
+        ProcessCollector(registry=self._registry)
+        self._decision_seconds = self._histogram(
+            "decision_seconds", "From a request to the vote that decided it.", "decision", _DECISION_BUCKETS
         )
-        self._model_seconds = Histogram(
-            "relaine_model_seconds",
-            "How long the model took to read a request.",
-            ["outcome"],
-            buckets=_MODEL_BUCKETS,
-            registry=registry,
+        self._model_seconds = self._histogram(
+            "model_seconds", "How long the model took to read a request.", "outcome", _MODEL_BUCKETS
         )
-        self._links = Counter(
-            "relaine_steps",
-            "Signed steps, by the state that each left.",
-            ["step", "status"],
-            registry=registry,
-        )
-        self._refusals = Counter("relaine_refusals", "Refused acts.", ["reason"], registry=registry)
-        self._faults = Counter("relaine_custody_faults", "Custody faults found.", registry=registry)
+        counter = partial(Counter, namespace="relaine", registry=self._registry)
+        self._links = counter("steps", "Signed steps, by the state that each left.", ["step", "status"])
+        self._refusals = counter("refusals", "Refused acts.", ["reason"])
+        self._faults = counter("custody_faults", "Custody faults found.")
         # When each was asked for is looked up at the scrape, which keeps that read away from a click.
         self._decided: deque[Event] = deque(maxlen=_DECISIONS_BETWEEN_SCRAPES)
 
@@ -94,17 +83,14 @@ class Metrics:
                 await self._show_backlogs(now)
                 _show_spend(await self._gate.spend.accounts(None), now)
             is_up = True
-        for name, meaning, holds in (
-            ("slack_connected", "1 while Slack can reach this process.", slack_connected),
-            ("database_up", "1 if the database answered this scrape.", is_up),
-            (
-                "log_broken",
-                "1 while a broken audit log stops everything.",
-                self._gate.ledger.writer.log.fault,
-            ),
-        ):
-            _gauge(now, name, meaning).set(bool(holds))
+        is_broken = self._gate.ledger.writer.log.fault is not None
+        _gauge(now, "slack_connected", "1 while Slack can reach this process.").set(slack_connected)
+        _gauge(now, "database_up", "1 if the database answered this scrape.").set(is_up)
+        _gauge(now, "log_broken", "1 while a broken audit log stops everything.").set(is_broken)
         return generate_latest(self._registry) + generate_latest(now)
+
+    def _histogram(self, name: str, meaning: str, label: str, buckets: tuple[float, ...]) -> Histogram:
+        return Histogram(f"relaine_{name}", meaning, [label], buckets=buckets, registry=self._registry)
 
     def _count(self, committed: Transaction) -> None:
         for event, _ in committed.recorded:
@@ -119,10 +105,9 @@ class Metrics:
 
     async def _time_decisions(self) -> None:
         decided = list(self._decided)
+        ids = [event.proposal_id or "" for event in decided]
         async with self._gate.ledger.read() as tables:
-            requested_at = await tables.statistics.requested_at(
-                [event.proposal_id or "" for event in decided]
-            )
+            requested_at = await tables.statistics.requested_at(ids)
         for event in decided:
             # Another scrape may have taken it meanwhile.
             if self._decided and self._decided[0] is event:
@@ -154,9 +139,8 @@ def _show_spend(accounts: list[Account], registry: CollectorRegistry) -> None:
             limits.labels(*names, budget.limit.currency).set(float(budget.limit.amount))
             millionths.update({(budget.limit.currency, state): 0 for state in ("spent", "reserved")})
         for item in account.spending:
-            millionths[item.money.currency, "reserved" if item.is_reserved else "spent"] += (
-                item.money.millionths
-            )
+            state = "reserved" if item.is_reserved else "spent"
+            millionths[item.money.currency, state] += item.money.millionths
         for (currency, state), amount in millionths.items():
             spend.labels(*names, currency, state).set(amount / 1_000_000)
 

@@ -54,9 +54,8 @@ def operations_routes(
     @router.get("/metrics", response_class=PlainTextResponse)
     async def scrape() -> Response:
         """In Prometheus's text format."""
-        return Response(
-            await metrics.exposition(slack_connected=hears_slack()), media_type=CONTENT_TYPE_LATEST
-        )
+        exposition = await metrics.exposition(slack_connected=hears_slack())
+        return Response(exposition, media_type=CONTENT_TYPE_LATEST)
 
     return router
 

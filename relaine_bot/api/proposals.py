@@ -4,16 +4,9 @@ from typing import Annotated, Literal
 
 from fastapi import APIRouter, Body, Header, Query
 
+from relaine_bot.api import bodies
 from relaine_bot.api.admission import Caller, ProposalId
-from relaine_bot.api.bodies import (
-    BatchBody,
-    ClaimBody,
-    ClaimedCallBody,
-    FindingsBody,
-    ProposalBody,
-    ResultBody,
-    TextBody,
-)
+from relaine_bot.api.bodies import BatchBody, ClaimBody, ClaimedCallBody, FindingsBody, ResultBody
 from relaine_bot.api.problems import documented
 from relaine_bot.api.views import quarantined, view
 from relaine_bot.client import wire
@@ -35,12 +28,8 @@ IdempotencyKey = Annotated[
         description="The same key always leads to the same proposal, and is refused with other content.",
     ),
 ]
-Wait = Annotated[
-    float,
-    Query(
-        ge=0, allow_inf_nan=False, description=f"Seconds. More than {wire.WAIT_MAX_SECONDS} counts as that."
-    ),
-]
+_WAIT_MEANING = f"Seconds. More than {wire.WAIT_MAX_SECONDS} counts as that."
+Wait = Annotated[float, Query(ge=0, allow_inf_nan=False, description=_WAIT_MEANING)]
 Until = Annotated[
     Literal["turn", "report"],
     Query(description="`report` also waits while a claim, made by another of your workers, has no result."),
@@ -50,11 +39,11 @@ Until = Annotated[
 def add_asking_routes(router: APIRouter, gate: Gate) -> None:
     @router.post("/proposals", status_code=201, responses=documented(403, 409))
     async def propose(
-        agent: Caller, body: Annotated[ProposalBody, Body()], key: IdempotencyKey = None
+        agent: Caller, body: Annotated[bodies.ProposalBody, Body()], key: IdempotencyKey = None
     ) -> wire.Proposal:
         """Ask for a call, or ask in words. With no key, it joins an identical proposal that is still open."""
         under = Key.of(key, body.model_dump())
-        if isinstance(body, TextBody):
+        if isinstance(body, bodies.TextBody):
             proposal = await gate.agent_requests.receive(agent, body.text, under)
         else:
             [proposal] = await gate.agent_requests.propose(agent, [body.call()], under)
@@ -123,13 +112,10 @@ def add_running_routes(router: APIRouter, gate: Gate) -> None:
     async def report_findings(agent: Caller, proposal_id: ProposalId, body: FindingsBody) -> wire.Inspected:
         """Record what is wrong with a result. Findings authorise nothing: a retry waits for a person."""
         findings = Remark(text=body.summary, retry_params=body.retry.params if body.retry else None)
-        proposal, retry = await requests.inspect(
-            agent, proposal_id, findings, body.retry.stated() if body.retry else None
-        )
-        return wire.Inspected(
-            **dict(await view(proposal, gate.ledger)),
-            retry=await view(retry, gate.ledger) if retry else None,
-        )
+        stated = body.retry.stated() if body.retry else None
+        proposal, retry = await requests.inspect(agent, proposal_id, findings, stated)
+        inspected = await view(proposal, gate.ledger)
+        return wire.Inspected(**dict(inspected), retry=await view(retry, gate.ledger) if retry else None)
 
     @router.post("/proposals/{id}/withdraw", responses=refusals)
     async def withdraw(agent: Caller, proposal_id: ProposalId) -> wire.Proposal:
