@@ -60,9 +60,8 @@ async def restore(backup: Path, *, demo: bool) -> None:
         reached = furthest(keyring, await _head_being_replaced(settings))
         with disk_errors("The restore stopped and can be run again"):
             async with _checked_copy(backup.expanduser(), settings, keyring) as copy:
-                restored = await record_restore(
-                    _sqlite(copy), keyring, reached, partial(datetime.now, UTC), copy.parent
-                )
+                clock = partial(datetime.now, UTC)
+                restored = await record_restore(_sqlite(copy), keyring, reached, clock, copy.parent)
                 if settings.database_url:
                     await _copy(_sqlite(copy), connector(settings))
                 else:
@@ -144,9 +143,8 @@ def _tell(restored: Restored) -> None:
     if restored.stopped:
         counts = ", ".join(f"{status}: {count:,}" for status, count in restored.stopped.items())
         print(f"Open proposals may since have run, so none of them will run now ({counts}).")
-    print(
-        "Later spend is missing: budgets have that much more room, and a repeat purchase looks like a first."
-    )
+    consequence = "budgets have that much more room, and a repeat purchase looks like a first"
+    print(f"Later spend is missing: {consequence}.")
     print("Later token revocations are missing. Revoke those again before you start the bot.")
     if restored.agents:
         print(f"Tokens that now work: {', '.join(restored.agents)}.")

@@ -12,7 +12,8 @@ from pydantic import SecretStr
 
 from relaine_bot.app import running
 from relaine_bot.cli.demo_model import prepare_model
-from relaine_bot.cli.serve import start_logging, stop_signal
+from relaine_bot.cli.logs import start_logging
+from relaine_bot.cli.serve import stop_signal
 from relaine_bot.errors import SettingsError
 from relaine_bot.settings import Settings
 from relaine_bot.slack.manifest import manifest
@@ -43,21 +44,16 @@ def run_demo(*, port: int, open_browser: bool) -> None:
 
 
 async def _serve(settings: Settings, no_model: str | None, *, port: int, open_browser: bool) -> None:
-    workspace = Workspace(
-        manifest(),
-        state_path=settings.data_dir / "workspace.json",
-        examples=_QUICK_EXAMPLES
-        if no_model
-        else (_QUICK_EXAMPLES[0], *_MODEL_EXAMPLES, *_QUICK_EXAMPLES[1:]),
-        notice=no_model or "",
-    )
+    first, *others = _QUICK_EXAMPLES
+    examples = _QUICK_EXAMPLES if no_model else (first, *_MODEL_EXAMPLES, *others)
+    state_path = settings.data_dir / "workspace.json"
+    workspace = Workspace(manifest(), state_path=state_path, examples=examples, notice=no_model or "")
     async with AsyncExitStack() as stack:
         try:
             await workspace.start(port=port)
         except OSError as error:
-            raise SettingsError(
-                f"Port {port} is taken. Is the demo running? --port chooses another."
-            ) from error
+            advice = "Is the demo running? --port chooses another."
+            raise SettingsError(f"Port {port} is taken. {advice}") from error
         stack.push_async_callback(workspace.stop)
         connection = {
             "slack_api_url": workspace.api_url,

@@ -9,12 +9,13 @@ from rich.progress import track
 from rich.table import Column, Table
 from rich.text import Text
 
-from relaine_bot.cli.reading import action_specs, as_row, open_readers
+from relaine_bot.cli.reading import action_specs, as_row, open_model
 from relaine_bot.domain.reading import Setback
 from relaine_bot.domain.text import shorten, visible
 from relaine_bot.errors import InvalidInput, SettingsError
 from relaine_bot.evidence.canonical import JsonObject
 from relaine_bot.settings import Settings
+from relaine_bot.tasks import grammar
 from relaine_bot.tasks.grammar.cases import Case, Result, Verdict, load_cases, summarise, try_case
 
 _HEADINGS = {
@@ -50,7 +51,8 @@ async def print_scores(file: Path | None, *, as_json: bool) -> None:
 async def _try_all(cases: Sequence[Case], settings: Settings) -> list[Result]:
     results = []
     console = Console(stderr=True)
-    async with open_readers(settings) as readers:
+    async with open_model(settings) as model:
+        readers = grammar.readers(action_specs(settings), model)
         with console.status("Loading the model"):
             await readers.warm()
         for case in track(cases, "Reading", console=console, transient=True, disable=not console.is_terminal):

@@ -2,6 +2,7 @@
 
 import re
 import sys
+from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta
 from pathlib import Path
 
@@ -22,9 +23,8 @@ _FORMATS: dict[str, Format] = {"jsonl": "jsonl", "html": "html", "htm": "html", 
 
 async def export(output: Path, scope: Scope, typed_format: str | None, *, demo: bool) -> bool:
     """False where the file was written and shows a custody fault."""
-    form = _FORMATS.get(
-        (typed_format or output.suffix.lstrip(".")).lower(), None if typed_format else "jsonl"
-    )
+    named = typed_format or output.suffix.lstrip(".")
+    form = _FORMATS.get(named.lower(), None if typed_format else "jsonl")
     if form is None:
         raise InvalidInput(f"{typed_format} is not a format. Choose jsonl, html, csv or v1.")
     settings = Settings.load(demo=demo)
@@ -59,15 +59,12 @@ def _moment(typed: str | None, option: str, *, day_ends: bool = False) -> str | 
     if typed is None:
         return None
     text = typed.strip().upper().removesuffix("UTC").strip()
-    try:
+    with suppress(ValueError, OverflowError):
         if day := re.fullmatch(r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)", text):
             start = datetime.combine(date(*map(int, day.groups())), time(), UTC)
             return timestamp(start + timedelta(days=day_ends))
         if ":" in text:
             moment = datetime.fromisoformat(text)
             return timestamp(moment if moment.tzinfo else moment.replace(tzinfo=UTC))
-    except (ValueError, OverflowError):
-        pass
-    raise InvalidInput(
-        f"{option} {typed} is not a real date written year first, as 2026-03-31 or 2026-03-31T14:00."
-    )
+    examples = "2026-03-31 or 2026-03-31T14:00"
+    raise InvalidInput(f"{option} {typed} is not a real date written year first, as {examples}.")

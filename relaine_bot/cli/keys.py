@@ -28,9 +28,8 @@ async def rotate(*, demo: bool) -> None:
             raise SettingsError("The database is new, or from an older Relaine. Start the bot once first.")
         with disk_errors(f"The rotation stopped and can be run again. {settings.keys_dir} cannot be written"):
             trust = await rotate_keys(settings.keys_dir, connection, datetime.now(UTC))
-    print(
-        f"The new keys sign from event {trust.successions[-1].position:,} on, and the old ones are deleted."
-    )
+    first = trust.successions[-1].position
+    print(f"The new keys sign from event {first:,} on, and the old ones are deleted.")
     print(f"Back up {settings.keys_dir} again, and copy it to every other replica before that one starts.")
 
 

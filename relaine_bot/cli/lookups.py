@@ -27,9 +27,8 @@ async def print_tasks(*, as_json: bool, demo: bool) -> None:
     async with open_for_reading(Settings.load(demo=demo)) as (database, keyring):
         records = Records(database, Verified(keyring.trust))
         tasks = _every(lambda before: task_page(records, None, before=before, size=_PAGE_SIZE))
-        await print_rows(
-            (task.model_dump() async for task in tasks), _TASK_LINE, "No tasks.", as_json=as_json
-        )
+        rows = (task.model_dump() async for task in tasks)
+        await print_rows(rows, _TASK_LINE, "No tasks.", as_json=as_json)
 
 
 async def print_audit(filters: str, *, as_json: bool, demo: bool) -> None:
@@ -39,9 +38,8 @@ async def print_audit(filters: str, *, as_json: bool, demo: bool) -> None:
     async with open_for_reading(settings) as (database, keyring):
         history = History(Records(database, Verified(keyring.trust)))
         events = _every(lambda before: history.events(None, wanted, before=before, size=_PAGE_SIZE))
-        await print_rows(
-            (event._asdict() async for event in events), _EVENT_LINE, "No events.", as_json=as_json
-        )
+        rows = (event._asdict() async for event in events)
+        await print_rows(rows, _EVENT_LINE, "No events.", as_json=as_json)
 
 
 async def _every(page_before: Callable[[int], Awaitable[Page[Item]]]) -> AsyncIterator[Item]:

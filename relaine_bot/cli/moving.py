@@ -27,10 +27,9 @@ async def move_to_postgres() -> None:
 
     async with alone(settings), connected(target) as server:
         if not await is_empty(server):
+            cause = "The database in RELAINE_DATABASE_URL is not empty."
             hint = "" if live.exists() else " If an earlier move filled it, check it with: relaine verify"
-            raise SettingsError(
-                f"The database in RELAINE_DATABASE_URL is not empty. Nothing was moved.{hint}"
-            )
+            raise SettingsError(f"{cause} Nothing was moved.{hint}")
         await _require_whole(live if live.exists() else aside, keyring)
         # Otherwise this is a second try, after one that was interrupted.
         if live.exists():

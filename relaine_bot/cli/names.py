@@ -19,10 +19,8 @@ async def name_lookup(settings: Settings, *, demo: bool) -> AsyncIterator[NameLo
         yield _demo_name
     elif settings.slack_bot_token:
         async with aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(total=TIMEOUT_SECONDS)) as session:
-            names = SlackNames(
-                WebApi(settings.slack_bot_token.get_secret_value(), settings.slack_api_url, session)
-            )
-            yield names
+            token = settings.slack_bot_token.get_secret_value()
+            yield (names := SlackNames(WebApi(token, settings.slack_api_url, session)))
         if names.failure:
             print(f"Some people appear by id alone. {names.failure}", file=sys.stderr)
     else:

@@ -24,19 +24,24 @@ def action_specs(settings: Settings) -> Sequence[ActionSpec]:
 
 
 @asynccontextmanager
-async def open_readers(settings: Settings) -> AsyncIterator[Readers]:
-    model = OllamaModel(
-        host=settings.ollama_host, name=settings.model, timeout_seconds=settings.model_timeout_seconds
-    )
+async def open_model(settings: Settings) -> AsyncIterator[OllamaModel]:
+    seconds = settings.model_timeout_seconds
+    model = OllamaModel(host=settings.ollama_host, name=settings.model, timeout_seconds=seconds)
     try:
-        yield grammar.readers(action_specs(settings), model)
+        yield model
     finally:
         await model.close()
 
 
+async def model_availability(settings: Settings) -> str:
+    async with open_model(settings) as model:
+        return await model.availability()
+
+
 async def print_readings(text: str, typed_now: str | None) -> None:
     context = Context(_moment(typed_now), REQUESTER)
-    async with open_readers(Settings.load()) as readers:
+    async with open_model(settings := Settings.load()) as model:
+        readers = grammar.readers(action_specs(settings), model)
         for request in _lines() if text == "-" else [text]:
             print(json.dumps(await _read(readers, request, context)), flush=True)
 

@@ -102,14 +102,10 @@ def _explanation(ruling: Ruling) -> list[str]:
     source = _SOURCES.get(ruling.reason, f"{matched} decides.")
     if ruling.failure:
         source = f"{matched} could not be worked out: {ruling.failure}. An error denies."
-    return [
-        f"{ruling.effect}: {source}",
-        *(_terms(rule) if ruling.effect == "review" else ()),
-        *(
-            f"Rule {number} was passed over: allow never covers a purchase, a model's draft or an edit."
-            for number in ruling.passed_over
-        ),
-    ]
+    terms = _terms(rule) if ruling.effect == "review" else []
+    why = "allow never covers a purchase, a model's draft or an edit"
+    passed_over = [f"Rule {number} was passed over: {why}." for number in ruling.passed_over]
+    return [f"{ruling.effect}: {source}", *terms, *passed_over]
 
 
 def _terms(rule: Rule) -> list[str]:

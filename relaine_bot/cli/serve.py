@@ -13,8 +13,6 @@ from relaine_bot.app import running
 from relaine_bot.cli.logs import start_logging
 from relaine_bot.settings import Settings
 
-__all__ = ["run_bot", "start_logging", "stop_signal"]
-
 log = structlog.get_logger()
 
 

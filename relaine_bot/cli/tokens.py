@@ -33,10 +33,8 @@ async def add_agent(typed: str, actions: list[str], owner: str | None, *, as_jso
     print(json.dumps({"name": name, "token": token}) if as_json else token)
     print(f"Added {name}. Give it this token as RELAINE_TOKEN. It cannot be shown again.", file=sys.stderr)
     if is_new and not demo:
-        print(
-            f"That began a new installation in {settings.data_dir}. For the demo, add --demo.",
-            file=sys.stderr,
-        )
+        advice = "For the demo, add --demo."
+        print(f"That began a new installation in {settings.data_dir}. {advice}", file=sys.stderr)
 
 
 async def revoke_agent(typed: str, *, demo: bool) -> None:

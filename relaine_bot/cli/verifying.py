@@ -43,17 +43,8 @@ async def print_verdict(
     counts = {"events": verdict.events, "proposals": verdict.proposals, "links": verdict.links}
     if as_json:
         faults = list(map(_fault, verdict.faults))
-        print(
-            json.dumps(
-                {
-                    "ok": not faults,
-                    **counts,
-                    "lost": verdict.lost,
-                    "faults": faults,
-                    "unchecked": verdict.unchecked,
-                }
-            )
-        )
+        found = {"lost": verdict.lost, "faults": faults, "unchecked": verdict.unchecked}
+        print(json.dumps({"ok": not faults, **counts, **found}))
     else:
         for fault in verdict.faults:
             print(visible(str(fault)))
@@ -78,11 +69,8 @@ def _of_file(path: Path, trusted: Trust | None, checkpoints: Sequence[Head]) -> 
         with path.open("rb") as file, workers_for(events) as workers, progress_bar("Verifying") as bar:
             return check_export(file, trusted, checkpoints, partial(_show, bar, size), workers)
     except OSError as error:
-        hint = (
-            " In Slack, `/relaine verify ID` checks one proposal."
-            if path.name.upper().startswith("P-")
-            else ""
-        )
+        is_id = path.name.upper().startswith("P-")
+        hint = " In Slack, `/relaine verify ID` checks one proposal." if is_id else ""
         raise InvalidInput(f"{path} cannot be read: {error.strerror}.{hint}") from error
 
 
@@ -97,9 +85,8 @@ async def _of_store(settings: Settings, trusted: Trust | None, checkpoints: Sequ
     async with open_for_reading(settings) as (database, keyring):
         trust = trusted.joined_with(keyring.trust) if trusted else keyring.trust
         if trust is None or len(trust.successions) > len(keyring.trust.successions):
-            fault = CustodyFault(
-                f"Custody fault in {settings.keys_dir}: its keys do not follow from the trusted ones."
-            )
+            cause = "its keys do not follow from the trusted ones"
+            fault = CustodyFault(f"Custody fault in {settings.keys_dir}: {cause}.")
             return Verdict(faults=[fault], unchecked=["The database."])
         verification = Verification(Records(database, Verified(trust)), trust, keyring.head_file, KEEPERS)
         async with database.read() as tables:

@@ -13,32 +13,31 @@ keys = typer.Typer(help="Show the public keys, or replace all keys.", no_args_is
 commands.add_typer(keys, name="keys")
 
 Output = Annotated[Path, typer.Option("--output", "-o", metavar="FILE", help="The file to write.")]
+Since = Annotated[str | None, typer.Option(metavar="DATE", help="The first day or moment, in UTC.")]
+Until = Annotated[
+    str | None, typer.Option(metavar="DATE", help="The last day, or the moment to stop at, in UTC.")
+]
+Format = Annotated[
+    str | None,
+    typer.Option("--format", metavar="jsonl|html|csv|v1", help="By default FILE's ending, or else jsonl."),
+]
+Backup = Annotated[Path, typer.Argument(metavar="FILE", help="A backup.")]
 
 
 @commands.command()
 def export(
     output: Output,
     proposal_id: ProposalId = None,
-    since: Annotated[
-        str | None, typer.Option(metavar="DATE", help="The first day or moment, in UTC.")
-    ] = None,
-    until: Annotated[
-        str | None, typer.Option(metavar="DATE", help="The last day, or the moment to stop at, in UTC.")
-    ] = None,
-    form: Annotated[
-        str | None,
-        typer.Option(
-            "--format", metavar="jsonl|html|csv|v1", help="By default FILE's ending, or else jsonl."
-        ),
-    ] = None,
+    since: Since = None,
+    until: Until = None,
+    form: Format = None,
     demo: Demo = False,
 ) -> None:
     """Write the evidence for the whole log, a period or one proposal."""
     from relaine_bot.cli import exporting
 
-    if not asyncio.run(
-        exporting.export(output, exporting.scope_of(proposal_id, since, until), form, demo=demo)
-    ):
+    scope = exporting.scope_of(proposal_id, since, until)
+    if not asyncio.run(exporting.export(output, scope, form, demo=demo)):
         raise typer.Exit(1)
 
 
@@ -90,9 +89,7 @@ def backup(output: Output, demo: Demo = False) -> None:
 
 
 @commands.command()
-def restore(
-    file: Annotated[Path, typer.Argument(metavar="FILE", help="A backup.")], demo: Demo = False
-) -> None:
+def restore(file: Backup, demo: Demo = False) -> None:
     """Verify a backup and put it in the database's place. Stop every server first."""
     from relaine_bot.cli import backups
 

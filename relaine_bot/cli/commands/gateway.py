@@ -1,13 +1,14 @@
 """The command that gates an MCP server."""
 
 import asyncio
+from functools import partial
 from typing import Annotated
 
 import typer
 
 commands = typer.Typer()
 
-_WEEK_SECONDS = 7 * 24 * 3600
+_seconds = partial(typer.Option, metavar="SECONDS", min=1, max=7 * 24 * 3600)
 
 
 # Whatever follows the server's program is the server's, with or without `--`.
@@ -17,18 +18,8 @@ def mcp(
     prefix: Annotated[
         str, typer.Option(metavar="NAME", help="Rules then see a tool as NAME.TOOL. The agent does not.")
     ] = "",
-    wait: Annotated[
-        int,
-        typer.Option(
-            metavar="SECONDS", min=1, max=_WEEK_SECONDS, help="When to answer that a call is still waiting."
-        ),
-    ] = 45,
-    timeout: Annotated[
-        int,
-        typer.Option(
-            metavar="SECONDS", min=1, max=_WEEK_SECONDS, help="When a tool that has not answered is in doubt."
-        ),
-    ] = 900,
+    wait: Annotated[int, _seconds(help="When to answer that a call is still waiting.")] = 45,
+    timeout: Annotated[int, _seconds(help="When a tool that has not answered is in doubt.")] = 900,
     pass_env: Annotated[
         list[str] | None,
         typer.Option(metavar="NAME", help="A variable to give the server although Relaine reads it too."),

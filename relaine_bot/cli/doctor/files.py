@@ -88,10 +88,8 @@ def check_keys(settings: Settings, findings: Findings) -> None:
             keyring.signer(role)
         findings.add("keys", "ok", f"{folder} holds a trusted key for each role.")
     if any(_is_exposed(path) for path in (folder, *folder.iterdir())):
-        fix = f"chmod -R go-rwx {shlex.quote(str(folder))}"
-        findings.add(
-            "keys", "failed", f"Other users of this machine could read or replace the keys. Run: {fix}"
-        )
+        fix = f"Run: chmod -R go-rwx {shlex.quote(str(folder))}"
+        findings.add("keys", "failed", f"Other users of this machine could read or replace the keys. {fix}")
 
 
 def _is_exposed(path: Path) -> bool:
@@ -112,9 +110,8 @@ async def check_database(settings: Settings, findings: Findings) -> None:
                 except BrokenLog as fault:
                     advice = "Nothing will run. See what relaine verify says, then restore a backup."
                     raise SettingsError(f"{fault} {advice}") from fault
-        findings.add(
-            "database", "ok", f"It answers, and its audit log is whole (events: {memory.tip.position})."
-        )
+        events = memory.tip.position
+        findings.add("database", "ok", f"It answers, and its audit log is whole (events: {events}).")
         await _check_replicas(settings, findings)
 
 

@@ -4,8 +4,8 @@ import httpx
 
 from relaine_bot.api.server import listen
 from relaine_bot.cli.doctor.findings import Findings
+from relaine_bot.cli.reading import model_availability
 from relaine_bot.errors import SettingsError
-from relaine_bot.reading import OllamaModel
 from relaine_bot.settings import Settings
 
 _ANSWER_SECONDS = 5.0
@@ -20,11 +20,7 @@ _REMEDIES = {
 async def check_model(settings: Settings, findings: Findings) -> None:
     """A missing model is only a warning, since the bot runs without one."""
     with findings.checking("model"):
-        model = OllamaModel(host=settings.ollama_host, name=settings.model)
-        try:
-            availability = await model.availability()
-        finally:
-            await model.close()
+        availability = await model_availability(settings)
         if availability == "ready":
             findings.add("model", "ok", f"Ollama has {settings.model}.")
             return

@@ -13,13 +13,7 @@ from relaine_bot.errors import SettingsError
 from relaine_bot.policy.rules import Rule
 from relaine_bot.policy.sections import Config
 from relaine_bot.settings import Settings
-from relaine_bot.slack.connection import (
-    authenticate,
-    require_scopes,
-    require_token,
-    signing_secret,
-    socket_url,
-)
+from relaine_bot.slack import connection
 from relaine_bot.slack.directory import SlackDirectory
 from relaine_bot.slack.manifest import EVENTS_PATH
 from relaine_bot.slack.web_api import TIMEOUT_SECONDS, WebApi
@@ -36,43 +30,40 @@ async def check_slack(settings: Settings, config: Config | None, findings: Findi
     async with aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(total=TIMEOUT_SECONDS)) as session:
         directory = None
         with findings.checking("token"):
-            api = WebApi(
-                require_token("SLACK_BOT_TOKEN", settings.slack_bot_token), settings.slack_api_url, session
-            )
-            identity, scopes = await authenticate(api)
+            token = connection.require_token("SLACK_BOT_TOKEN", settings.slack_bot_token)
+            api = WebApi(token, settings.slack_api_url, session)
+            identity, scopes = await connection.authenticate(api)
             findings.add("token", "ok", f"Slack takes SLACK_BOT_TOKEN, for the workspace {identity.team}.")
             directory = SlackDirectory(api, identity)
         if directory is None or scopes is None:
             findings.add("scopes", "skipped", "Slack has not said which were granted.")
         else:
             with findings.checking("scopes"):
-                require_scopes(scopes)
+                connection.require_scopes(scopes)
                 findings.add("scopes", "ok", "The app has every scope that it needs.")
         with findings.checking("socket"):
             await _check_socket(settings, session, findings)
-        if directory is None or config is None:
-            for check in ("channels", "people"):
-                findings.add(
-                    check, "skipped", "This needs a working SLACK_BOT_TOKEN and a valid relaine.toml."
-                )
-            return
         for check, examine in (("channels", _check_channels), ("people", _check_people)):
+            if directory is None or config is None:
+                needs = "a working SLACK_BOT_TOKEN and a valid relaine.toml"
+                findings.add(check, "skipped", f"This needs {needs}.")
+                continue
             try:
                 await examine(config, directory, findings)
             except DirectoryUnavailable:
-                findings.add(
-                    check, "failed", "Slack would not list them. Mend the scopes, or try again shortly."
-                )
+                advice = "Mend the scopes, or try again shortly."
+                findings.add(check, "failed", f"Slack would not list them. {advice}")
 
 
 async def _check_socket(settings: Settings, session: aiohttp.ClientSession, findings: Findings) -> None:
-    if signing_secret(settings.slack_app_token, settings.slack_signing_secret):
+    if connection.signing_secret(settings.slack_app_token, settings.slack_signing_secret):
         proof = f"Only Slack can prove SLACK_SIGNING_SECRET, by verifying the Request URL, {EVENTS_PATH}."
         findings.add("socket", "skipped", f"This is HTTP mode. {proof}")
         return
-    api = WebApi(require_token("SLACK_APP_TOKEN", settings.slack_app_token), settings.slack_api_url, session)
+    token = connection.require_token("SLACK_APP_TOKEN", settings.slack_app_token)
+    api = WebApi(token, settings.slack_api_url, session)
     # Slack would send some of a running bot's payloads down an open socket, so the ticket is never used.
-    origin = URL(await socket_url(api)).origin()
+    origin = URL(await connection.socket_url(api)).origin()
     try:
         async with session.head(origin, proxy=api.client.proxy):
             findings.add("socket", "ok", f"Slack takes SLACK_APP_TOKEN, and {origin.host} can be reached.")
