@@ -73,6 +73,5 @@ def _read_trust(path: Path) -> Trust:
     except OSError as error:
         raise SettingsError(f"The trusted keys in {path} cannot be read: {error.strerror}.") from error
     except ValueError as error:
-        raise SettingsError(
-            f"{path} is not a file of trusted keys. `relaine keys show` prints one."
-        ) from error
+        advice = "`relaine keys show` prints one."
+        raise SettingsError(f"{path} is not a file of trusted keys. {advice}") from error

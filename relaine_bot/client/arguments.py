@@ -49,12 +49,9 @@ class Arguments:
         if misfits := [name for name in rest if not self._rest or name in unseen]:
             raise InvalidInput(f"{self._function.__name__} takes no parameter named {misfits[0]}.")
         for name, own in self._shown.items():
+            collects = own.kind in (own.VAR_POSITIONAL, own.VAR_KEYWORD)
             # An edit that leaves one out must not bring in a default that no card showed.
-            if (
-                name not in values
-                and own.default is not None
-                and own.kind not in (own.VAR_POSITIONAL, own.VAR_KEYWORD)
-            ):
+            if name not in values and own.default is not None and not collects:
                 raise InvalidInput(f"{self._function.__name__} needs a parameter named {name}.")
         bound = self._signature.bind_partial()
         bound.arguments.update(values | unseen | ({self._rest: rest} if self._rest else {}))

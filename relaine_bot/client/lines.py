@@ -79,7 +79,7 @@ class Line(ABC):
         return httpx.Request(
             "GET" if body is None else "POST",
             f"{self.address.url}/v1/{path}",
-            params=_given(query),
+            params={name: value for name, value in query.items() if value is not None},
             headers=headers,
             content=None if body is None else _encoded(body),
             extensions={"timeout": httpx.Timeout(_ANSWER_SECONDS + query.get("wait", 0)).as_dict()},
@@ -89,9 +89,8 @@ class Line(ABC):
         try:
             response = await self.send(request)
         except httpx.HTTPError as error:
-            raise Unreachable(
-                f"Relaine did not answer at {self.address.url} ({type(error).__name__}). Is it running?"
-            ) from error
+            where = f"{self.address.url} ({type(error).__name__})"
+            raise Unreachable(f"Relaine did not answer at {where}. Is it running?") from error
         if response.is_server_error:
             raise Unreachable(self._read(Problem, response).detail)
         return response
@@ -100,9 +99,8 @@ class Line(ABC):
         try:
             return reply.model_validate_json(response.content)
         except ValidationError as error:
-            raise Unreachable(
-                f"{self.address.url} answered {response.status_code}, but not as Relaine does."
-            ) from error
+            url, status = self.address.url, response.status_code
+            raise Unreachable(f"{url} answered {status}, but not as Relaine does.") from error
 
 
 class AsyncLine(Line):
@@ -140,10 +138,6 @@ class BlockingLine(Line):
 def _connecting_to(address: Address) -> dict[str, Any]:
     """A proxy would be sent the token in the clear, and cannot reach this machine's listener anyway."""
     return {"verify": _tls(), "limits": _LIMITS, "trust_env": not address.is_local}
-
-
-def _given(fields: JsonObject) -> dict[str, Any]:
-    return {name: value for name, value in fields.items() if value is not None}
 
 
 def _encoded(body: JsonObject) -> bytes:

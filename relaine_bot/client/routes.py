@@ -9,14 +9,7 @@ from typing import Any, Literal
 
 from relaine_bot.client.envelope import check_envelope
 from relaine_bot.client.lines import Line
-from relaine_bot.client.wire import (
-    PAGE_MAX_SIZE,
-    Claimed,
-    Inspected,
-    Proposal,
-    ProposalPage,
-    Proposals,
-)
+from relaine_bot.client.wire import PAGE_MAX_SIZE, Claimed, Inspected, Proposal, ProposalPage, Proposals
 from relaine_bot.domain.ids import parse_proposal_id
 from relaine_bot.domain.states import Status
 from relaine_bot.errors import InvalidInput, RelaineError

@@ -79,9 +79,8 @@ async def _call_and_report(
         # Only the error's name is kept. Its message could hold a secret, and a receipt is for ever.
         output = {"error": type(error).__name__}
         if isinstance(error, Exception):
-            await _report(
-                relaine, proposal, ok=None if isinstance(error, unsure_on) else False, output=output
-            )
+            ok = None if isinstance(error, unsure_on) else False
+            await _report(relaine, proposal, ok=ok, output=output)
         else:
             await _report(relaine, proposal, ok=None, output=output, patience=0)
         raise

@@ -154,14 +154,9 @@ class Calls:
     def _forward(self, call: _Call, proposal: Proposal, *, is_claimed: bool) -> Forwarding:
         if (proposal.action or "").casefold() != self._action(call).casefold():
             raise CustodyFault(f"{proposal.id} is for {proposal.action}, and {call.tool} was called.")
+        seconds = self._options.timeout_seconds
         call.forwarding = Forwarding(
-            self._relaine,
-            self._server,
-            proposal,
-            call.tool,
-            call.callers,
-            timeout_seconds=self._options.timeout_seconds,
-            is_claimed=is_claimed,
+            self._relaine, self._server, proposal, call.tool, call.callers, seconds, is_claimed=is_claimed
         )
         return call.forwarding
 

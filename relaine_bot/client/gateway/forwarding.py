@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from dataclasses import dataclass
 
 from relaine_bot.client.errors import InDoubt, NoResult
 from relaine_bot.client.gateway.peers import Caller, Reply, Server
@@ -20,31 +21,24 @@ _PROTOCOL_FIELDS = ("_meta", "task")
 _ANSWER_FIELDS = ("inputResponses", "requestState")
 
 
+@dataclass(eq=False)
 class Forwarding:
-    def __init__(
-        self,
-        relaine: Routes,
-        server: Server,
-        proposal: Proposal,
-        tool: str,
-        callers: list[Caller],
-        *,
-        timeout_seconds: float,
-        is_claimed: bool,
-    ) -> None:
-        """`callers` is kept up to date by whoever owns it."""
-        self.proposal = proposal
+    _relaine: Routes
+    _server: Server
+    proposal: Proposal
+    _tool: str
+    # Kept up to date by whoever owns it.
+    _callers: list[Caller]
+    _timeout_seconds: float
+    is_claimed: bool
+
+    def __post_init__(self) -> None:
         self.has_run = False
-        self._relaine = relaine
-        self._server = server
-        self._tool = tool
-        self._callers = callers
-        self._timeout_seconds = timeout_seconds
         self._limit: asyncio.Timeout | None = None
         self._is_closed = False
         self._question = asyncio.Future[Reply]()
         self._answer = asyncio.Future[JsonObject]()
-        self._task = asyncio.create_task(self._claim_and_forward(is_claimed))
+        self._task = asyncio.create_task(self._claim_and_forward())
 
     async def reply(self, caller: Caller) -> Reply:
         """The outcome, or the server's open question. A caller may be cancelled without stopping the call."""
@@ -63,8 +57,8 @@ class Forwarding:
             self._limit.reschedule(0)
         await asyncio.gather(self._task, return_exceptions=True)
 
-    async def _claim_and_forward(self, is_claimed: bool) -> Reply:
-        claimed = self.proposal if is_claimed else await self._relaine.claim(self.proposal)
+    async def _claim_and_forward(self) -> Reply:
+        claimed = self.proposal if self.is_claimed else await self._relaine.claim(self.proposal)
         if self._server.has_stopped or not self._callers:
             reason = "The caller or the server left while it was being claimed, so it was not forwarded."
             await self._report(ok=False, output={"error": reason})

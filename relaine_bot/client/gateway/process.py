@@ -30,9 +30,8 @@ async def serve(command: Sequence[str], options: Options, pass_env: Collection[s
         try:
             server = Server(*await stack.enter_async_context(stdio_client(program, sys.stderr)))
         except OSError as error:
-            raise SettingsError(
-                f"The MCP server {command[0]} cannot be started: {error.strerror}."
-            ) from error
+            cause = error.strerror
+            raise SettingsError(f"The MCP server {command[0]} cannot be started: {cause}.") from error
         lines = _StandardInput()
         async with stdio_server(stdin=lines) as (incoming, outgoing), incoming, outgoing:
             server_stopped = await Relay(relaine, Peer(incoming, outgoing), server, options).run()
@@ -42,16 +41,13 @@ async def serve(command: Sequence[str], options: Options, pass_env: Collection[s
 
 
 def _environment(pass_env: Collection[str]) -> dict[str, str]:
-    def is_relaines(name: str) -> bool:
-        return name.startswith("RELAINE_") or name in _SLACK_SECRETS
-
     # Relaine reads its settings in any letter case.
     passed = {name.strip().upper() for name in pass_env}
-    return {
-        name: value
-        for name, value in os.environ.items()
-        if name.upper() in passed or not is_relaines(name.upper())
-    }
+
+    def is_withheld(name: str) -> bool:
+        return name not in passed and (name.startswith("RELAINE_") or name in _SLACK_SECRETS)
+
+    return {name: value for name, value in os.environ.items() if not is_withheld(name.upper())}
 
 
 class _StandardInput(anyio.AsyncFile[str]):

@@ -4,15 +4,8 @@ import asyncio
 import logging
 from functools import partial
 
-from mcp_types import (
-    INTERNAL_ERROR,
-    INVALID_PARAMS,
-    JSONRPCError,
-    JSONRPCNotification,
-    JSONRPCRequest,
-    JSONRPCResponse,
-    RequestId,
-)
+import mcp_types
+from mcp_types import JSONRPCError, JSONRPCNotification, JSONRPCRequest, JSONRPCResponse, RequestId
 
 from relaine_bot.client.gateway.calls import Calls, Options
 from relaine_bot.client.gateway.peers import Caller, Peer, Server
@@ -97,10 +90,11 @@ class Relay:
             if isinstance(params.get("name"), str) and isinstance(params.get("arguments"), dict | None):
                 reply = await self._calls.answer(Caller(self._client, params))
             else:
-                reply = protocol_error(INVALID_PARAMS, "A tool call has a name, and an object of arguments.")
+                cause = "A tool call has a name, and an object of arguments."
+                reply = protocol_error(mcp_types.INVALID_PARAMS, cause)
         except RelaineError as error:
             reply = refusal(error, params)
         except Exception:
             log.exception("A tool call could not be handled.")
-            reply = protocol_error(INTERNAL_ERROR, "Relaine's gateway failed. Its log says why.")
+            reply = protocol_error(mcp_types.INTERNAL_ERROR, "Relaine's gateway failed. Its log says why.")
         await self._client.send(reply.model_copy(update={"id": request.id}))

@@ -4,15 +4,8 @@ import hashlib
 import json
 from contextlib import suppress
 
-from mcp_types import (
-    CONNECTION_CLOSED,
-    INTERNAL_ERROR,
-    PARSE_ERROR,
-    REQUEST_TIMEOUT,
-    ErrorData,
-    JSONRPCError,
-    JSONRPCResponse,
-)
+import mcp_types
+from mcp_types import ErrorData, JSONRPCError, JSONRPCResponse
 
 from relaine_bot.client.errors import NoResult, no_result
 from relaine_bot.client.gateway.peers import Reply
@@ -25,7 +18,7 @@ from relaine_bot.evidence.canonical import JsonObject, Unrepresentable, canonica
 # A receipt is for ever, and an agent reads a great deal.
 _KEPT_MAX_BYTES = 16 * 1024
 # From a transport or a proxy, so they say nothing of whether the tool ran.
-_UNSURE_CODES = (PARSE_ERROR, CONNECTION_CLOSED, REQUEST_TIMEOUT)
+_UNSURE_CODES = (mcp_types.PARSE_ERROR, mcp_types.CONNECTION_CLOSED, mcp_types.REQUEST_TIMEOUT)
 
 
 def protocol_error(code: int, message: str) -> Reply:
@@ -36,7 +29,7 @@ def refusal(error: RelaineError, asked: JsonObject) -> Reply:
     """A tool error, which a model is shown and which no output schema applies to."""
     text = explained(error) if isinstance(error, NoResult) else f"The call was not forwarded. {error}"
     if asked.get("task") is not None:  # That caller can read only a task or an error.
-        return protocol_error(INTERNAL_ERROR, text)
+        return protocol_error(mcp_types.INTERNAL_ERROR, text)
     result: JsonObject = {"content": [_text(text)], "isError": True, "resultType": "complete"}
     if isinstance(error, NoResult):
         result["_meta"] = {"relaine/proposal": {"id": error.proposal.id, "status": error.proposal.status}}

@@ -46,9 +46,8 @@ def from_receipt(recorded: JsonObject, tool: str, call_id: str | None) -> Any:
 def refusal(error: RelaineError, tool: str, call_id: str) -> ToolMessage:
     # A call that ran, but whose result was not kept, must not look like one to try again.
     ran = isinstance(error, NoResult) and error.proposal.status is Status.SUCCEEDED
-    return ToolMessage(
-        explained(error), name=tool, tool_call_id=call_id, status="success" if ran else "error"
-    )
+    status = "success" if ran else "error"
+    return ToolMessage(explained(error), name=tool, tool_call_id=call_id, status=status)
 
 
 def with_notice(result: Any, notice: str | None) -> Any:

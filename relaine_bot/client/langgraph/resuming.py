@@ -79,9 +79,8 @@ async def _follow(
     while True:
         now = await state()
         values = (item.value for task in now.tasks if task.result is None for item in task.interrupts)
-        awaited = [
-            value[INTERRUPT_KEY] for value in values if isinstance(value, dict) and INTERRUPT_KEY in value
-        ]
+        ours = (value for value in values if isinstance(value, dict) and INTERRUPT_KEY in value)
+        awaited = [value[INTERRUPT_KEY] for value in ours]
         if not awaited:
             return now.values
         left = None if timeout is None else timeout - (time.monotonic() - began)

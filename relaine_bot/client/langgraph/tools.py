@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Callable, Iterable
-from contextlib import suppress
 from functools import partial
 from types import SimpleNamespace
 from typing import Annotated, Any, get_type_hints
@@ -130,10 +129,9 @@ class GatedTool(BaseTool):
     async def _result(self, relaine: Session, proposal: Proposal, prepare: Prepare, attempt: Attempt) -> Any:
         if proposal.status is not Status.PENDING:
             try:
-                with suppress(Attempt.Failed):
-                    return (
-                        await carry_out(relaine, proposal, prepare, _RESULT_SECONDS, self.unsure_on)
-                    ).value
+                ran = await carry_out(relaine, proposal, prepare, _RESULT_SECONDS, self.unsure_on)
+                return ran.value
+            except Attempt.Failed:
                 return None
             except StillWaiting:
                 if attempt.has_begun:
@@ -165,10 +163,8 @@ class GatedTool(BaseTool):
         doubted = given.keys() & set(FILTERED_ARGS) if is_from_tool_node else given.keys()
         shown |= {name for name in doubted - shown if _is_json(given[name])}
         defaults = {name: own["default"] for name, own in self.args.items() if own.get("default") is not None}
-        return (
-            defaults | {name: value for name, value in given.items() if name in shown},
-            {name: value for name, value in given.items() if name not in shown},
-        )
+        injected = {name: value for name, value in given.items() if name not in shown}
+        return defaults | {name: value for name, value in given.items() if name in shown}, injected
 
 
 def _is_json(value: object) -> bool:
