@@ -20,11 +20,8 @@ async def changed_proposals(tables: Tables, proposals: Sequence[Proposal]) -> li
 
 
 async def agent_faults(tables: Tables, settings: Mapping[str, str | None]) -> list[BrokenAgent]:
-    logged = {
-        str(name).removeprefix(_AGENT): digest
-        for name, digest in settings.items()
-        if str(name).startswith(_AGENT)
-    }
+    of_agents = (name for name in settings if str(name).startswith(_AGENT))
+    logged = {str(name).removeprefix(_AGENT): settings[name] for name in of_agents}
     stored = {str(row[0]): _hash_of(*row) for row in await tables.archive.agents()}
     return [BrokenAgent(name) for name in sorted(logged | stored) if logged.get(name) != stored.get(name)]
 

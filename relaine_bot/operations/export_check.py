@@ -93,10 +93,8 @@ class ExportCheck:
         if not self._has_witness:
             yield NO_WITNESS
         if not self.verdict.faults:
-            yield from (
-                f"The checkpoint at event {missed.position:,}, which this part leaves out."
-                for missed in unmet
-            )
+            for missed in unmet:
+                yield f"The checkpoint at event {missed.position:,}, which this part leaves out."
         if key and key.last_position is not None:
             yield "Whether it was made before its keys were retired. Whoever kept them could make it today."
 

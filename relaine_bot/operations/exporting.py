@@ -18,13 +18,8 @@ from relaine_bot.evidence.keyring import Keyring
 from relaine_bot.evidence.keys import Role
 from relaine_bot.evidence.log import Event, Head
 from relaine_bot.evidence.walk import LogWalk
-from relaine_bot.operations.log_reading import (
-    Progress,
-    last_position,
-    no_progress,
-    walk_pages,
-    with_rulebooks,
-)
+from relaine_bot.operations import log_reading
+from relaine_bot.operations.log_reading import Progress, no_progress
 from relaine_bot.operations.reports.lines import JsonLines
 from relaine_bot.operations.reports.names import NameLookup, Names, nobody
 from relaine_bot.operations.reports.page import Page
@@ -78,18 +73,16 @@ class Exports:
             async with self._database.read() as tables:
                 scope = await _with_positions(scope, tables)
                 walk, selection, count = LogWalk(trust, kept=kept.tip), Selection(), 0
-                header, given = (
-                    Header(format=V1 if form == "v1" else V2, scope=scope, trust=trust),
-                    set[str](),
-                )
+                header = Header(format=V1 if form == "v1" else V2, scope=scope, trust=trust)
+                given: set[str] = set()
                 with _REPORTS[form](file, header, Names(names)) as report:
                     async for entries in _entries(tables, scope, walk, progress):
                         for entry in entries:
                             selection.add(entry)
                         count += len(entries)
-                        await report.add(
-                            entries if form == "v1" else await with_rulebooks(entries, tables, given)
-                        )
+                        if form != "v1":
+                            entries = await log_reading.with_rulebooks(entries, tables, given)
+                        await report.add(entries)
                     stored = await tables.events.head()
                     walk.end(stored)
                     # Where the log was cut short, the kept head makes the file show it.
@@ -115,8 +108,8 @@ async def _entries(
     tables: Tables, scope: Scope, walk: LogWalk, progress: Progress
 ) -> AsyncIterator[list[Entry]]:
     """Events are chosen from the pages that `walk` has checked, so the seal covers nothing unverified."""
-    last = scope.last or await last_position(tables)
-    async for page in walk_pages(tables, walk, progress):
+    last = scope.last or await log_reading.last_position(tables)
+    async for page in log_reading.walk_pages(tables, walk, progress):
         if chosen := await _chosen(page, scope, tables):
             yield await tables.archive.entries(chosen, last=last)
 

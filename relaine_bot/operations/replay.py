@@ -132,22 +132,12 @@ class Replay:
 
 def _is_recorded_by(event: Event, hand_off: HandOff) -> bool:
     link = hand_off.link
-    signed = (
-        hand_off.hash,
-        link.log_position,
-        link.position,
-        link.step,
-        str(link.actor),
-        link.at,
-        link.status,
+    return (
+        event.link_hash == hand_off.hash
+        and event.position == link.log_position
+        and event.link_position == link.position
+        and event.kind == link.step
+        and event.actor == str(link.actor)
+        and event.at == link.at
+        and event.status == link.status
     )
-    logged = (
-        event.link_hash,
-        event.position,
-        event.link_position,
-        event.kind,
-        event.actor,
-        event.at,
-        event.status,
-    )
-    return signed == logged

@@ -71,9 +71,8 @@ async def _commit(folder: Path, connection: Connection, now: datetime) -> None:
 
 async def _was_committed(folder: Path, events: Events) -> bool:
     coming = Keyring(folder / NEXT_FOLDER)
-    return (
-        Trust.read(folder / TRUST_FILE) == coming.trust or await events.tip() == coming.head_file.read().tip
-    )
+    is_installed = Trust.read(folder / TRUST_FILE) == coming.trust
+    return is_installed or await events.tip() == coming.head_file.read().tip
 
 
 def _remove(coming: Path) -> None:

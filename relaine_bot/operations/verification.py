@@ -22,17 +22,9 @@ from relaine_bot.ledger import Records
 from relaine_bot.ledger.derived import Keeper
 from relaine_bot.ledger.following import read_kept_tip
 from relaine_bot.ledger.verified import Book, Verified
-from relaine_bot.operations.derived_rows import (
-    agent_faults,
-    changed_proposals,
-)
-from relaine_bot.operations.log_reading import (
-    Progress,
-    last_position,
-    no_progress,
-    walk_pages,
-    with_rulebooks,
-)
+from relaine_bot.operations import log_reading
+from relaine_bot.operations.derived_rows import agent_faults, changed_proposals
+from relaine_bot.operations.log_reading import Progress, no_progress, walk_pages, with_rulebooks
 from relaine_bot.operations.replay import Replay, Story
 from relaine_bot.operations.replay import Verdict as Verdict
 from relaine_bot.operations.signatures import signers
@@ -69,9 +61,8 @@ class Verification:
                 check = StoreCheck(
                     tables, self._trust, self._keepers, kept=kept, checkpoints=checkpoints, scope=scope
                 )
-                verdict = await (
-                    check.one(proposal_id) if proposal_id else check.everything(progress, workers)
-                )
+                run = check.one(proposal_id) if proposal_id else check.everything(progress, workers)
+                verdict = await run
         for found in verdict.faults:
             if not isinstance(found, Quarantined):
                 await self._records.report(found)
@@ -101,7 +92,7 @@ class StoreCheck:
         self._suspects: dict[str, BrokenLink | None] = {}
 
     async def everything(self, progress: Progress = no_progress, workers: Executor | None = None) -> Verdict:
-        tables, last = self._tables, await last_position(self._tables)
+        tables, last = self._tables, await log_reading.last_position(self._tables)
         waiting: _Page = ()
         given: set[str] = set()
         async for page in walk_pages(tables, self._walk, progress):

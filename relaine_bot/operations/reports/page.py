@@ -41,9 +41,8 @@ class Page(Report):
         await self._draw(self._check.end(ending), [])
         title, style = _title(self._header.scope), (files(__package__) / "page.css").read_text("utf-8")
         self._write(Markup(_HEAD), tag("title", title), tag("style", Markup(style)), Markup("<main>"))
-        self._write(
-            tag("p.brand", "Relaine · chain of custody"), tag("h1", title), _verdict(self._check.verdict)
-        )
+        self._write(tag("p.brand", "Relaine · chain of custody"), tag("h1", title))
+        self._write(_verdict(self._check.verdict))
         self._proposals.seek(0)
         shutil.copyfileobj(self._proposals, self._file)
         if self._others.tell():
@@ -66,9 +65,8 @@ class Page(Report):
     async def _draw(self, stories: list[Story], others: list[Event]) -> None:
         people = {person_in(event.actor) for event in others}.union(*map(people_in, stories))
         await self._names.learn(people - {""})
-        drawn = (
-            f"{timeline(story, self._names, self._check.replay.rulebooks)}\n".encode() for story in stories
-        )
+        rulebooks = self._check.replay.rulebooks
+        drawn = (f"{timeline(story, self._names, rulebooks)}\n".encode() for story in stories)
         await asyncio.to_thread(self._proposals.writelines, drawn)
         self._others.writelines(f"{aside(event, self._names)}\n".encode() for event in others)
 
@@ -89,33 +87,25 @@ def _verdict(verdict: Verdict) -> Markup:
     heading = "This evidence does not verify" if verdict.faults else "Every step is signed and unaltered"
     if verdict.lost and not verdict.faults:
         heading = f"What remains is signed and unaltered, but a restore lost {verdict.lost:,} events"
+    tallies = (f"{count:,} {name}{'' if count == 1 else 's'}" for name, count in counts.items())
+    unchecked = tag("ul", (tag("li", text) for text in verdict.unchecked))
     return tag(
         f"section.verdict.{'bad' if verdict.faults else 'good'}",
         tag("h2", heading),
-        tag(
-            "p", " · ".join(f"{count:,} {name}{'' if count == 1 else 's'}" for name, count in counts.items())
-        ),
+        tag("p", " · ".join(tallies)),
         tag("ul", (tag("li", str(fault)) for fault in verdict.faults)) if verdict.faults else None,
-        tag(
-            "details",
-            tag("summary", "Not checked"),
-            tag("ul", (tag("li", text) for text in verdict.unchecked)),
-            open="",
-        ),
+        tag("details", tag("summary", "Not checked"), unchecked, open=""),
     )
 
 
 def _footer(ending: Ending) -> Markup:
+    caveat = (
+        "Relaine checked these steps as it drew this page. The page itself is not signed, and the names on "
+        "it are not part of the evidence. To check for yourself, ask for the same export as JSON Lines"
+    )
     return tag(
         "footer",
-        tag(
-            "p",
-            "Relaine checked these steps as it drew this page. The page itself is not signed, and the names "
-            "on it are not part of the evidence. To check for yourself, ask for the same export as JSON "
-            "Lines and run ",
-            tag("code", "relaine verify FILE --trust KEYS"),
-            ".",
-        ),
+        tag("p", f"{caveat} and run ", tag("code", "relaine verify FILE --trust KEYS"), "."),
         tag("p", f"The log had reached event {ending.checkpoint.position:,}:"),
         tag("pre", checkpoint_text(ending.checkpoint)),
     )

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from contextlib import AbstractContextManager
-from typing import IO, Self
+from typing import IO
 
 from relaine_bot.evidence.export_format import Ending, Entry, Header
 from relaine_bot.evidence.faults import CustodyFault
@@ -16,9 +16,6 @@ class Report(AbstractContextManager["Report"]):
         self._file = file
         self._header = header
         self._names = names
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, *error: object) -> None:
         pass

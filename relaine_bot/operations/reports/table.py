@@ -45,19 +45,13 @@ class Table(Report):
     def _row(self, entry: Entry) -> _Row:
         event = entry.event
         story = self._check.take(entry) or self._check.replay.story(event.proposal_id)
-        row: _Row = event._asdict() | {
-            "actor_name": self._names.of(person_in(event.actor)),
-            "hash": entry.hash,
-        }
+        name = self._names.of(person_in(event.actor))
+        row: _Row = event._asdict() | {"actor_name": name, "hash": entry.hash}
         if story and story.fault:
             return row | {"fault": story.fault}
         if story and (proposal := story.proposal) and entry.sealed:
-            cost = proposal.frozen.cost if proposal.frozen else None
-            row |= {
-                "payload": proposal.last.payload.decode(),
-                "fingerprint": proposal.fingerprint,
-                "cost": cost,
-            }
+            row |= {"payload": proposal.last.payload.decode(), "fingerprint": proposal.fingerprint}
+            row["cost"] = proposal.frozen.cost if proposal.frozen else None
         return row
 
     def _write(self, rows: Iterable[_Row]) -> None:

@@ -71,21 +71,13 @@ def timeline(story: Story, names: Names, rulebooks: Rulebooks) -> Markup:
     status = "custody fault" if story.fault or not proposal else proposal.status
     moments = [(item.link.log_position, _step(item, names, rulebooks)) for item in story.envelope.hand_offs]
     moments += [(event.position, aside(event, names)) for event in story.asides]
+    title = tag("h2", _title(snapshot), tag("a.id", story.id, href=f"#{story.id}"))
+    broken = tag("li.bad", tag("b", "The chain breaks here."), tag("p", str(story.fault)))
     return tag(
         "article",
-        tag(
-            "header",
-            tag("h2", _title(snapshot), tag("a.id", story.id, href=f"#{story.id}")),
-            tag(f"span.badge.{_tone(status)}", _spoken(status)),
-        ),
+        tag("header", title, tag(f"span.badge.{_tone(status)}", _spoken(status))),
         tag("dl", _facts(snapshot, proposal.fingerprint, names)) if proposal and snapshot else None,
-        tag(
-            "ol",
-            (moment for _, moment in sorted(moments)),
-            tag("li.bad", tag("b", "The chain breaks here."), tag("p", str(story.fault)))
-            if story.fault
-            else None,
-        ),
+        tag("ol", (moment for _, moment in sorted(moments)), broken if story.fault else None),
         id=story.id,
     )
 
@@ -93,13 +85,12 @@ def timeline(story: Story, names: Names, rulebooks: Rulebooks) -> Markup:
 def aside(event: Event, names: Names) -> Markup:
     kind, user = str(event.kind), person_in(event.actor)
     about = (event.setting != kind and event.setting, event.reason and _spoken(event.reason))
+    who = _person(user, names) if user else _plain(event.actor)
     return tag(
         "li.aside",
         _when(event.at),
         tag("b", _ASIDES.get(kind) or _spoken(kind).capitalize()),
-        None
-        if event.actor == str(RELAINE)
-        else (" · ", _person(user, names) if user else _plain(event.actor)),
+        None if event.actor == str(RELAINE) else (" · ", who),
         (f" · {text}" for text in about if text),
         tag("small", f"Event {event.position:,}"),
     )
@@ -110,6 +101,7 @@ def _step(hand_off: HandOff, names: Names, rulebooks: Rulebooks) -> Markup:
     words = payload.get("text") or payload.get("message") if isinstance(payload, dict) else None
     rule = rule_behind(link, rulebooks.get(link.statement.get("rulebook", "")))
     signed = f"Event {link.log_position:,} · signed with the {link.step.role} key {link.key_id}"
+    record = _json({"link": link.to_json(), "payload": payload})
     return tag(
         f"li.{'plain' if link.step in _DECIDE_NOTHING else _tone(link.status)}",
         _when(link.at),
@@ -119,18 +111,13 @@ def _step(hand_off: HandOff, names: Names, rulebooks: Rulebooks) -> Markup:
         tag("blockquote", str(words)) if words else None,
         tag("p", detail) if (detail := _detail(link)) else None,
         tag("p", "Under ", tag("code", rule)) if rule else None,
-        tag(
-            "details", tag("summary", signed), tag("pre", _json({"link": link.to_json(), "payload": payload}))
-        ),
+        tag("details", tag("summary", signed), tag("pre", record)),
     )
 
 
 def _verb(link: Link) -> str:
-    return (
-        _DECIDED.get(str(link.statement.get("decision")))
-        or _DONE_BY.get(link.step)
-        or _RUN.get((link.step, link.status), f"Marked {_spoken(link.status)} by")
-    )
+    verb = _DECIDED.get(str(link.statement.get("decision"))) or _DONE_BY.get(link.step)
+    return verb or _RUN.get((link.step, link.status), f"Marked {_spoken(link.status)} by")
 
 
 def _detail(link: Link) -> Content:
@@ -139,11 +126,8 @@ def _detail(link: Link) -> Content:
         case Step.PROPOSE:
             return "Frozen under the fingerprint ", tag("code", link.output_hash[:12]), "."
         case Step.REVIEW:
-            tally = (
-                f" Approvals: {len(said['voters'])} of {said['quorum']}."
-                if said["decision"] == "approve"
-                else ""
-            )
+            approves = said["decision"] == "approve"
+            tally = f" Approvals: {len(said['voters'])} of {said['quorum']}." if approves else ""
             return "They saw the fingerprint ", tag("code", said["fingerprint"][:12]), f".{tally}"
         case Step.SUPERSEDE:
             return "Replaced by ", _reference(said["by"]), ", which starts with no votes."
@@ -163,11 +147,8 @@ def _facts(snapshot: Snapshot, fingerprint: str | None, names: Names) -> Iterato
         return value if isinstance(value, str) else _json(value)
 
     for name, value in snapshot.params.items():
-        was = (
-            (tag("del", shown(name, snapshot.before[name])), " → ")
-            if snapshot.is_built_in and name in snapshot.before
-            else None
-        )
+        is_change = snapshot.is_built_in and name in snapshot.before
+        was = (tag("del", shown(name, snapshot.before[name])), " → ") if is_change else None
         yield tag("div", tag("dt.param", name), tag("dd", was, shown(name, value)))
     facts: Mapping[str, Content] = {
         snapshot.runner.capitalize(): snapshot.target,
