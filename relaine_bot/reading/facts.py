@@ -49,14 +49,11 @@ def _people(text: Text, context: Context) -> list[Fact]:
         people.append(Fact(PERSON_FORMAT, start, end, text.plain[start:end], role=Role.FIRM, question=WHO))
     for match in (*MENTION.finditer(text.masked), *_TYPED_HANDLE.finditer(text.masked)):
         start, end = match.span()
-        is_object = (
-            is_personal or before("object", text.masked, start) or after("describes", text.masked, end)
-        )
-        words = text.plain[start:end]
-        fact = Fact(PERSON_FORMAT, start, end, words, role=Role.ASIDE if is_object else Role.POSSIBLE)
-        people.append(
-            replace(fact, value=words[2:-1].upper()) if words[0] == "<" else replace(fact, question=WHO)
-        )
+        words, masked = text.plain[start:end], text.masked
+        is_object = is_personal or before("object", masked, start) or after("describes", masked, end)
+        role = Role.ASIDE if is_object else Role.POSSIBLE
+        user, question = (words[2:-1].upper(), "") if words[0] == "<" else (None, WHO)
+        people.append(Fact(PERSON_FORMAT, start, end, words, user, role, question))
     return people
 
 

@@ -106,9 +106,8 @@ def slot_for(shape: Shape, request: Request, *, may_insist: bool, least: Role = 
         return offering(shape, {choice: Fact("choice", 0, 0, str(choice), choice) for choice in stated})
     if shape.type in ("integer", "number"):
         numbers = [number for number in request.numbers if shape.type == "number" or isinstance(number, int)]
-        return offering(
-            shape, {number: Fact("number", 0, 0, request.numbers[number], number) for number in numbers}
-        )
+        offers = {number: Fact("number", 0, 0, request.numbers[number], number) for number in numbers}
+        return offering(shape, offers)
     if shape.members:
         return holding(shape, lambda name: _member_slot(name, shape, request, may_insist=False))
     if shape.items:

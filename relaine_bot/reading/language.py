@@ -141,9 +141,8 @@ def _load_languages() -> tuple[Language, ...]:
         for file in folder.iterdir()
         if file.name.endswith(".toml")
     }
-    return tuple(
-        Language(code, tables[code]) for code in sorted(tables, key=lambda code: (code != "en", code))
-    )
+    english_first = sorted(tables, key=lambda code: (code != "en", code))
+    return tuple(Language(code, tables[code]) for code in english_first)
 
 
 def language_of(text: Text) -> Language:

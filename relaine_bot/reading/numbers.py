@@ -37,10 +37,8 @@ def each_number(text: Text) -> Iterator[tuple[int | float, str]]:
             continue
         whole = regex.sub(r"\D", "", match["whole"])
         value = Decimal(f"{match['sign'] or ''}{whole}.{match['part'] or 0}e{match['power'] or 0}")
-        is_share = match["unit"] == "%"
-        for reading in (
-            [value / 100, value] if is_share else [value * language.multipliers.get(match["unit"], 1)]
-        ):
+        unit = match["unit"]
+        for reading in [value / 100, value] if unit == "%" else [value * language.multipliers.get(unit, 1)]:
             number = int(reading) if reading == int(reading) else float(reading)
             yield number, folded[match.start() : match.start("unit")].strip()
     # The "two" of "two hundred" is not an amount.

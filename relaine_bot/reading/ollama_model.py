@@ -5,7 +5,7 @@ No message repeats the server's address, which may hold a password, or anything 
 
 import asyncio
 from collections.abc import AsyncIterator, Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from math import ceil, exp
 from typing import Literal, TypeVar
@@ -142,14 +142,10 @@ class OllamaModel:
                             "The model's reply was cut off before its end. Try again with a shorter request.",
                         )
                     tokens = [(token.token, token.logprob) for token in reply.logprobs or ()]
-                    try:
+                    with suppress(ValueError):
                         return parse(Answer(reply.message.content or "", tokens)), reader
-                    except ValueError:
-                        continue
-        raise ModelFailure(
-            Setback.REPLY_MALFORMED,
-            f"The model replied twice in a form that cannot be used. Try other words. {_WITHOUT_MODEL}",
-        )
+        cause = "The model replied twice in a form that cannot be used. Try other words."
+        raise _failure(Setback.REPLY_MALFORMED, cause)
 
     async def _identify(self) -> Reader:
         """Looked up for each request, since a name can be pointed at other weights at any time."""
@@ -198,44 +194,33 @@ class OllamaModel:
         )
 
     def _missing(self) -> ModelFailure:
-        return ModelFailure(
-            Setback.MODEL_MISSING,
-            f"The model {self.name} is not installed. Whoever runs Relaine can add it with: "
-            f"ollama pull {self.name}. {_WITHOUT_MODEL}",
-        )
+        advice = f"Whoever runs Relaine can add it with: ollama pull {self.name}."
+        return _failure(Setback.MODEL_MISSING, f"The model {self.name} is not installed. {advice}")
 
     @contextmanager
     def _failures_named(self) -> Iterator[None]:
         try:
             yield
         except TimeoutError as error:
-            raise ModelFailure(
-                Setback.MODEL_TIMEOUT,
-                f"The model did not answer within {self._timeout_seconds:g} seconds. Try again in a moment. "
-                f"{_WITHOUT_MODEL}",
-            ) from error
+            cause = f"The model did not answer within {self._timeout_seconds:g} seconds."
+            raise _failure(Setback.MODEL_TIMEOUT, f"{cause} Try again in a moment.") from error
         except (ConnectionError, httpx.HTTPError) as error:
-            raise ModelFailure(
-                Setback.MODEL_UNREACHABLE,
-                "Ollama, which runs the model, cannot be reached. Whoever runs Relaine can start it, or "
-                f"check OLLAMA_HOST. {_WITHOUT_MODEL}",
-            ) from error
+            cause = "Ollama, which runs the model, cannot be reached."
+            advice = "Whoever runs Relaine can start it, or check OLLAMA_HOST."
+            raise _failure(Setback.MODEL_UNREACHABLE, f"{cause} {advice}") from error
         except ollama.ResponseError as error:
             if error.status_code == httpx.codes.NOT_FOUND:
                 raise self._missing() from error
             if error.status_code in (httpx.codes.SERVICE_UNAVAILABLE, httpx.codes.TOO_MANY_REQUESTS):
-                raise ModelFailure(
-                    Setback.MODEL_BUSY, f"The model is busy. Try again in a moment. {_WITHOUT_MODEL}"
-                ) from error
-            raise ModelFailure(
-                Setback.MODEL_ERROR,
-                f"Ollama answered with an error (HTTP {error.status_code}); its log says why. "
-                f"Try again in a moment. {_WITHOUT_MODEL}",
-            ) from error
+                raise _failure(Setback.MODEL_BUSY, "The model is busy. Try again in a moment.") from error
+            cause = f"Ollama answered with an error (HTTP {error.status_code}); its log says why."
+            raise _failure(Setback.MODEL_ERROR, f"{cause} Try again in a moment.") from error
         except (ValueError, TypeError) as error:
             # The client's own parsing, when the body is not Ollama's JSON.
-            raise ModelFailure(
-                Setback.MODEL_ERROR,
-                "The server at OLLAMA_HOST does not answer as Ollama does. Whoever runs Relaine can check "
-                f"that setting. {_WITHOUT_MODEL}",
-            ) from error
+            cause = "The server at OLLAMA_HOST does not answer as Ollama does."
+            advice = "Whoever runs Relaine can check that setting."
+            raise _failure(Setback.MODEL_ERROR, f"{cause} {advice}") from error
+
+
+def _failure(setback: Setback, message: str) -> ModelFailure:
+    return ModelFailure(setback, f"{message} {_WITHOUT_MODEL}")

@@ -38,9 +38,8 @@ def build_prompt(actions: Sequence[ActionSpec]) -> list[Message]:
     # Languages take turns, since a small model leans towards the last examples that it saw.
     turns = zip_longest(*(language.examples for language in languages()))
     written = [example for examples in turns for example in examples if example]
-    shown = [
-        action for action in actions if any(example.reply["action"] == action.name for example in written)
-    ]
+    exemplified = {example.reply["action"] for example in written}
+    shown = [action for action in actions if action.name in exemplified]
     others = [action for action in actions if action not in shown]
     if not shown:
         # Refusals and nothing else would teach it to refuse.
@@ -49,10 +48,8 @@ def build_prompt(actions: Sequence[ActionSpec]) -> list[Message]:
     for example in written:
         if example.reply["action"] in (NO_ACTION, *(action.name for action in shown)):
             reply = json.dumps(example.reply, ensure_ascii=False, separators=(",", ":"))
-            messages += [
-                {"role": "user", "content": example.request},
-                {"role": "assistant", "content": reply},
-            ]
+            messages.append({"role": "user", "content": example.request})
+            messages.append({"role": "assistant", "content": reply})
     return [*messages, _system(_MORE_ACTIONS, *_describe(others))] if others else messages
 
 

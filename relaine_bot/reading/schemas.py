@@ -76,10 +76,8 @@ def _flattened(schema: JsonObject, root: JsonObject, depth: int) -> JsonObject:
         options = [{"enum": [part["const"] for part in options]}]
     merged: JsonObject = {}
     parts = [_referred(schema.get("$ref", ""), root), *options[:1], *schema.get("allOf", [])]
-    for part in [
-        *(_flattened(part, root, depth + 1) for part in parts if part and isinstance(part, dict)),
-        schema,
-    ]:
+    flat = [_flattened(part, root, depth + 1) for part in parts if part and isinstance(part, dict)]
+    for part in [*flat, schema]:
         properties = {**merged.get("properties", {}), **part.get("properties", {})}
         required = [*merged.get("required", []), *part.get("required", [])]
         merged |= part | {"required": required} | ({"properties": properties} if properties else {})

@@ -140,10 +140,8 @@ class Settlement:
             for number, words in find_numbers(written).items()
         )
         if not is_stated:
-            question = (
-                f"The model's {name} held a number or a person that you did not give. Say what it should be."
-            )
-            self._draft.ask(name, Setback.INVALID_PARAMETER, question)
+            cause = f"The model's {name} held a number or a person that you did not give."
+            self._draft.ask(name, Setback.INVALID_PARAMETER, f"{cause} Say what it should be.")
             return None
         self._written.append(fold(written.plain))
         return value
