@@ -45,11 +45,8 @@ class Asking:
         try:
             proposal = await self._gate.intake.receive(act.actor, channel, text, source=source)
         except StoreError:
-            await exchange.answer(
-                notices.database_failed(
-                    "it could not take your request. If no card appears, please try again."
-                )
-            )
+            what = "it could not take your request. If no card appears, please try again."
+            await exchange.answer(notices.database_failed(what))
             with suppress(StoreError):
                 await record_refusal(self._gate.ledger, act.actor, Refusal.DATABASE_ERROR)
             return

@@ -58,10 +58,8 @@ async def attach(
     cards, forms = Cards(ledger, gate.access, gate.spend), Forms(gate)
     home, notices = Home(ledger, gate.access, cards, api), NoticeDelivery(gate, cards, exports, messenger)
     lookups = Lookups(gate, cards, Evidence(gate, exports, messenger, api), verification)
-    exchanges, deciding = (
-        Exchanges(messenger, home),
-        Deciding(gate, Votes(ledger, gate.access, gate.clicks), cards),
-    )
+    exchanges = Exchanges(messenger, home)
+    deciding = Deciding(gate, Votes(ledger, gate.access, gate.clicks), cards)
     buttons = listen(app, exchanges, Asking(gate, lookups, forms, messenger), deciding, forms, lookups, home)
     plug_in(Door(gate, cards, forms, lookups, home, notices, buttons))
 

@@ -51,10 +51,7 @@ class Cards:
         if isinstance(subject, Proposal):
             return await self.of_one(subject, reader)
         groups = await self._groups(subject.pending)
-        cards = [
-            replace(self.bare(member), advice=await self._advice(member, groups))
-            for member in subject.members
-        ]
+        cards = [replace(self.bare(it), advice=await self._advice(it, groups)) for it in subject.members]
         purchase = next((member for member in subject.pending if member.snapshot.cost), None)
         return BatchCard(subject, cards, await self._background(purchase, reader) if purchase else None)
 
@@ -108,12 +105,9 @@ class Cards:
         return await self._spend.background(purchase, viewer, repeated)
 
     async def _quotable(self, other_id: str | None, on: Proposal, reader: str | None) -> Proposal | None:
+        everyone = _everyone_in(on.channel)
         for other in await self._ledger.sound([other_id] if other_id else []):
-            if (
-                await self._access.sees(reader, other)
-                if reader
-                else may_see(_everyone_in(on.channel), audience_of(other))
-            ):
+            if await self._access.sees(reader, other) if reader else may_see(everyone, audience_of(other)):
                 return other
         return None
 

@@ -27,25 +27,20 @@ class Evidence:
         async with self._gate.clicks.recorded(Click(person)):
             if await self._gate.access.scope(person.id) is not None:
                 raise Refused(Refusal.NOT_AN_AUDITOR)
-        exports = self.exports
-        files = {
-            "jsonl": await exports.of_proposal(proposal_id, "jsonl"),
-            "html": await exports.of_proposal(proposal_id, "html", names=SlackNames(self._api)),
-        }
+        evidence = await self.exports.of_proposal(proposal_id, "jsonl")
+        page = await self.exports.of_proposal(proposal_id, "html", names=SlackNames(self._api))
         covering = (
             f"The evidence for {code(proposal_id)}. Read the HTML page, and check the other file "
             "with `relaine verify FILE --trust KEYS`."
         )
         # An upload needs the conversation's id, which posting gives with no further scope.
         place = await self._messenger.post(person.id, notice(covering))
-        uploads = [
-            {"filename": f"{proposal_id}.{suffix}", "content": content} for suffix, content in files.items()
-        ]
+        files = {f"{proposal_id}.jsonl": evidence, f"{proposal_id}.html": page}
+        uploads = [{"filename": name, "content": content} for name, content in files.items()]
         try:
             await self._api.client.files_upload_v2(channel=place.channel, file_uploads=uploads)
         except (SlackClientError, aiohttp.ClientError, TimeoutError) as error:
             cause = error.response.get("error") if isinstance(error, SlackApiError) else type(error).__name__
-            raise RelaineError(
-                f"Slack did not take the files ({cause}). `relaine export {proposal_id}` gives the same."
-            ) from error
+            advice = f"`relaine export {proposal_id}` gives the same."
+            raise RelaineError(f"Slack did not take the files ({cause}). {advice}") from error
         return notice(f"The evidence for {code(proposal_id)} is in your messages from Relaine.")

@@ -51,9 +51,8 @@ class Exchange:
         else:
             await self.acknowledge()
             if not await self._answer_in_view(message):
-                await self._messenger.tell(
-                    self._act.actor.id, message, self._act.response_url, replace=replace
-                )
+                act = self._act
+                await self._messenger.tell(act.actor.id, message, act.response_url, replace=replace)
 
     async def correct(self, errors: dict[str, str]) -> None:
         """Keep a form open, with each problem under its input."""
@@ -122,9 +121,8 @@ def _explain(error: Exception) -> Message:
         return notices.refusal(error)
     if isinstance(error, StoreError):
         log.error("database_failed", cause=str(error))
-        return notices.database_failed(
-            "it cannot confirm that. A card always shows the true state; if none changes, try again."
-        )
+        what = "it cannot confirm that. A card always shows the true state; if none changes, try again."
+        return notices.database_failed(what)
     if isinstance(error, RelaineError):
         return notices.problem(str(error))
     log.error("listener_failed", exc_info=error)

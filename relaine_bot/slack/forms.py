@@ -49,14 +49,11 @@ class Forms:
         proposal_id, _, number = act.value.partition(" ")
         asked = await self._own_request(act, proposal_id)
         state, params = self._understood(asked)
-        params, reader = (
-            params | {self._spec(state.action).target or "": number_in(number)},
-            asked.latest_move.actor,
-        )
+        params = params | {self._spec(state.action).target or "": number_in(number)}
+        by = _BY_FORM
         # Choosing the target does not make the rest any less a model's draft.
-        by = (
-            Reader(kind="model", name=reader.id, digest=reader.digest) if reader.kind == "model" else _BY_FORM
-        )
+        if (reader := asked.latest_move.actor).kind == "model":
+            by = Reader(kind="model", name=reader.id, digest=reader.digest)
         try:
             await self.propose(exchange, act, state, params, by=by, replace=True)
         except InvalidParams as error:
@@ -85,9 +82,8 @@ class Forms:
         try:
             params = form.params(act.entered)
             if seen:
-                await exchange.answer(
-                    notices.proposed(await self._gate.revising.edit(click, seen, params, why))
-                )
+                edited = await self._gate.revising.edit(click, seen, params, why)
+                await exchange.answer(notices.proposed(edited))
             else:
                 await self.propose(exchange, act, state, params, why=why)
         except InvalidInput as error:
@@ -105,9 +101,8 @@ class Forms:
         replace: bool = False,
     ) -> None:
         draft = Draft(state.action, params, why, by, act.actor, state.channel, source=state.source)
-        await exchange.answer(
-            notices.proposed(await self._gate.intake.submit(Click(act.actor), draft)), replace=replace
-        )
+        proposal = await self._gate.intake.submit(Click(act.actor), draft)
+        await exchange.answer(notices.proposed(proposal), replace=replace)
 
     async def _open(
         self, exchange: Exchange, user: str, state: FormState, values: JsonObject, *, about: str = ""
@@ -120,23 +115,20 @@ class Forms:
     async def _menu(self, user: str) -> dict[int, str] | None:
         with suppress(DirectoryUnavailable, TimeoutError):
             scope = await asyncio.wait_for(self._gate.access.scope(user), _MENU_SECONDS)
-            names = await self._gate.history.targets(
-                scope, self._ledger.rulebook, limit=_TARGETS_IN_A_MENU + 1
-            )
+            rulebook = self._ledger.rulebook
+            names = await self._gate.history.targets(scope, rulebook, limit=_TARGETS_IN_A_MENU + 1)
             return names if len(names) <= _TARGETS_IN_A_MENU else None
         return None
 
     def _editing(self, proposal: Proposal) -> Form:
         spec = self._ledger.rulebook.action(proposal.snapshot.action).spec
-        return Form(
-            FormState(action=spec.name, edits=str(proposal.reference)), spec, proposal.snapshot.params
-        )
+        state = FormState(action=spec.name, edits=str(proposal.reference))
+        return Form(state, spec, proposal.snapshot.params)
 
     def _understood(self, asked: Proposal) -> tuple[FormState, JsonObject]:
         request, why, first = asked.request, asked.explanation, self._first_action
-        state = FormState(
-            action=(why and why.action) or first.spec.name, channel=request.channel, source=request.source
-        )
+        action = (why and why.action) or first.spec.name
+        state = FormState(action=action, channel=request.channel, source=request.source)
         return state, why.params or {} if why and why.action else first.from_words(request.text or "")
 
     @property

@@ -54,9 +54,8 @@ class Lookups:
         if lookup is None or not before.isdecimal():
             raise InvalidInput("That button does not name a page.")
         await exchange.acknowledge()
-        await exchange.answer(
-            await self.answer(act.actor, lookup, before=min(int(before), NEWEST)), replace=True
-        )
+        page = await self.answer(act.actor, lookup, before=min(int(before), NEWEST))
+        await exchange.answer(page, replace=True)
 
     async def evidence(self, exchange: Exchange, act: Interaction) -> None:
         await exchange.acknowledge()
@@ -77,15 +76,13 @@ class Lookups:
                 return lookups.audit(events, str(lookup))
             case "verify":
                 found = await self._verification.verify(scope, lookup.argument or None)
-                return lookups.verdict(
-                    found, await self._evidence.exports.checkpoint() if scope is None else None
-                )
+                head = await self._evidence.exports.checkpoint() if scope is None else None
+                return lookups.verdict(found, head)
             case "spend":
                 return spend.spend(await gate.spend.accounts(scope), is_everything=scope is None)
         if not lookup.argument:
-            return notices.notice(
-                f"Add the id from the foot of a card, as in `/relaine {lookup} P-7K3QX9AB`."
-            )
+            example = f"`/relaine {lookup} P-7K3QX9AB`"
+            return notices.notice(f"Add the id from the foot of a card, as in {example}.")
         shown = await self._show(user, scope, lookup.argument)
         if lookup.name == "approve":
             shown.blocks.insert(0, section("Nothing was decided: only a click does that."))
@@ -100,6 +97,5 @@ class Lookups:
         if not may_see(scope, await self._gate.access.audience(proposal)):
             raise UnknownProposal(proposal_id)
         card = await self._cards.of_one(proposal, user) if proposal.frozen else None
-        return trail.shown(
-            proposal, card, await self._gate.history.rules_behind(proposal) if scope is None else None
-        )
+        rules = await self._gate.history.rules_behind(proposal) if scope is None else None
+        return trail.shown(proposal, card, rules)

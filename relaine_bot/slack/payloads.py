@@ -124,9 +124,8 @@ class Interaction(_Payload):
         where = self.container
         if where.channel_id and where.message_ts and not where.is_ephemeral:
             # Relaine posts only in its own direct messages, which one person reads.
-            return Place(
-                where.channel_id, where.message_ts, self.user.id if where.channel_id[0] == "D" else ""
-            )
+            reader = self.user.id if where.channel_id[0] == "D" else ""
+            return Place(where.channel_id, where.message_ts, reader)
         return None
 
     @property

@@ -16,24 +16,11 @@ from relaine_bot.worker import RetryLater
 
 TIMEOUT_SECONDS = 10
 
-BAD_TOKEN = frozenset(
-    {
-        "invalid_auth",
-        "not_authed",
-        "token_revoked",
-        "token_expired",
-        "account_inactive",
-        "not_allowed_token_type",
-    }
-)
+_ENDED_TOKEN = ("token_revoked", "token_expired", "account_inactive")
+BAD_TOKEN = frozenset({"invalid_auth", "not_authed", "not_allowed_token_type", *_ENDED_TOKEN})
+_OUTAGES = ("internal_error", "fatal_error", "service_unavailable", "request_timeout")
 # A token or a scope can be put right, and what was waiting should go out then.
-_PASSING = BAD_TOKEN | {
-    "missing_scope",
-    "internal_error",
-    "fatal_error",
-    "service_unavailable",
-    "request_timeout",
-}
+_PASSING = BAD_TOKEN | {"missing_scope", *_OUTAGES}
 _RATE_LIMITED = ("ratelimited", "rate_limited")
 
 

@@ -45,9 +45,8 @@ class TasksInSlack:
             raise UnknownTarget(f"task #{number}")
         wanted = AuditFilter(task_id=number, outcome=Status.SUCCEEDED)
         written = await self._door.gate.history.events(scope, wanted, size=PAGE_SIZE)
-        changes = await self._ledger.sound(
-            list(dict.fromkeys(event.proposal_id or "" for event in written.items))
-        )
+        ids = dict.fromkeys(event.proposal_id or "" for event in written.items)
+        changes = await self._ledger.sound(list(ids))
         return views.task_history(task, list(map(self._door.cards.bare, changes)))
 
     async def _done(self, exchange: Exchange, act: Interaction) -> None:
@@ -59,9 +58,8 @@ class TasksInSlack:
 
     async def _on_home(self, user: str) -> list[Block]:
         async with self._ledger.read() as tables:
-            return views.on_home(
-                await TaskRows(tables.connection).unfinished_of(user, limit=views.SHOWN_ON_HOME + 1)
-            )
+            tasks = await TaskRows(tables.connection).unfinished_of(user, limit=views.SHOWN_ON_HOME + 1)
+        return views.on_home(tasks)
 
     async def _new_readers(self, proposal: Proposal) -> list[str]:
         """Who cannot read this card's channel, and would see what it says once it is approved."""
@@ -91,9 +89,8 @@ class TasksInSlack:
         if parcel.topic == TaskTopic.ASSIGNED:
             return views.assigned(task) if task.assignee else None
         # Whoever it was taken from meanwhile hears nothing. An agent's owner hears of the agent's own.
-        may_hear = not is_person_id(task.requester) or await self._access.sees(
-            parcel.recipient, task.audience
-        )
+        is_agents = not is_person_id(task.requester)
+        may_hear = is_agents or await self._access.sees(parcel.recipient, task.audience)
         return views.due(task) if may_hear and not task.is_finished else None
 
     async def _task(self, number: int) -> Task | None:

@@ -47,9 +47,8 @@ async def remind_if_due(ledger: Ledger, directory: Directory, timer: Timer) -> N
             person = agent.owner or ""
     morning = None
     if task and task.due and is_person_id(person):
-        morning = datetime.combine(
-            date.fromisoformat(task.due), _MORNING, (await directory.person(person)).zone
-        )
+        zone = (await directory.person(person)).zone
+        morning = datetime.combine(date.fromisoformat(task.due), _MORNING, zone)
 
     async def remind(tx: Transaction) -> None:
         # If the task has just changed, its timer is looked at afresh.

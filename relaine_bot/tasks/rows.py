@@ -20,9 +20,8 @@ class TaskRows(Table):
 
     async def next_id(self) -> int:
         """From the log, so that deleting a task's row never frees its number."""
-        [[last]] = await self._db.seek(
-            "SELECT COALESCE(MAX(task_id), 0) FROM audit_events WHERE kind = 'execute'"
-        )
+        sql = "SELECT COALESCE(MAX(task_id), 0) FROM audit_events WHERE kind = 'execute'"
+        [[last]] = await self._db.seek(sql)
         return int(last) + 1
 
     async def last_to_write(self, task_id: int) -> str | None:
@@ -46,11 +45,9 @@ class TaskRows(Table):
         return {position: _task(row) for position, *row in rows}
 
     async def strays(self) -> list[int]:
-        rows = await self._db.fetch(
-            """SELECT id FROM tasks WHERE NOT EXISTS (
-                   SELECT 1 FROM audit_events WHERE kind = 'execute' AND task_id = tasks.id) ORDER BY id"""
-        )
-        return [row[0] for row in rows]
+        sql = """SELECT id FROM tasks WHERE NOT EXISTS (
+                     SELECT 1 FROM audit_events WHERE kind = 'execute' AND task_id = tasks.id) ORDER BY id"""
+        return [row[0] for row in await self._db.fetch(sql)]
 
     async def remove(self, task_id: int, *, made_by: str = "") -> None:
         await self._db.execute("DELETE FROM tasks WHERE id = ? OR proposal_id = ?", task_id, made_by)
@@ -77,16 +74,11 @@ class TaskRows(Table):
 
     async def unfinished_of(self, user: str, *, limit: int) -> list[Task]:
         """Theirs to do: assigned to them, or asked for by them and assigned to nobody. Soonest due first."""
-        rows = await self._db.fetch(
-            f"""SELECT {_COLUMNS} FROM tasks
-                WHERE (assignee = ? OR (requester = ? AND assignee IS NULL))
-                  AND status IN ('open', 'in_progress')
-                ORDER BY due IS NULL, due, id DESC LIMIT ?""",
-            user,
-            user,
-            limit,
-        )
-        return [_task(row) for row in rows]
+        sql = f"""SELECT {_COLUMNS} FROM tasks
+                  WHERE (assignee = ? OR (requester = ? AND assignee IS NULL))
+                    AND status IN ('open', 'in_progress')
+                  ORDER BY due IS NULL, due, id DESC LIMIT ?"""
+        return [_task(row) for row in await self._db.fetch(sql, user, user, limit)]
 
 
 def _task(row: Row) -> Task:

@@ -64,13 +64,9 @@ class UpdateTask(Record):
 
 
 CREATE_TASK = ActionSpec("create_task", "Create a task", CreateTask.model_json_schema(), is_built_in=True)
+_CLEARABLE = ("description", "due", "assignee")
 UPDATE_TASK = ActionSpec(
-    "update_task",
-    "Update a task",
-    UpdateTask.model_json_schema(),
-    ("description", "due", "assignee"),
-    "task_id",
-    is_built_in=True,
+    "update_task", "Update a task", UpdateTask.model_json_schema(), _CLEARABLE, "task_id", is_built_in=True
 )
 TASK_ACTION_NAMES = (CREATE_TASK.name, UPDATE_TASK.name)
 

@@ -2,27 +2,8 @@
 
 from relaine_bot.evidence.canonical import JsonObject
 from relaine_bot.gate.lookups.history import Page
-from relaine_bot.slack.views.blocks import (
-    Block,
-    Message,
-    actions,
-    button,
-    code,
-    context,
-    day,
-    divider,
-    header,
-    line,
-    link,
-    mention,
-    paragraph,
-    quote,
-    rich_text,
-    section,
-    user,
-    when,
-    words,
-)
+from relaine_bot.slack.views import blocks as ui
+from relaine_bot.slack.views.blocks import Block, Message, code, words
 from relaine_bot.slack.views.card import Card
 from relaine_bot.slack.views.lookups import older
 from relaine_bot.slack.views.notices import notice
@@ -40,55 +21,47 @@ def _details(task: Task) -> list[str]:
     return [
         *([task.status.replace("_", " ")] if task.status != "open" else []),
         *([f"{task.priority} priority"] if task.priority != "normal" else []),
-        *([f"due {day(task.due)}"] if task.due else []),
+        *([f"due {ui.day(task.due)}"] if task.due else []),
     ]
 
 
 def _line(task: Task) -> JsonObject:
-    return paragraph(
+    return ui.paragraph(
         words(f"{_MARKS.get(task.status, '⬜')} #{task.id} ", "bold"),
         words(task.title, limit=_TITLE_LENGTH),
         *(words(f"  ·  {detail}", "italic") for detail in _details(task)),
-        *([words("  ·  "), user(task.assignee)] if task.assignee else []),
+        *([words("  ·  "), ui.user(task.assignee)] if task.assignee else []),
     )
 
 
 def listed(page: Page[Task]) -> Message:
     if not page.items:
         return notice("There are no tasks that you can see.")
-    return Message(
-        "Tasks", [header("Tasks"), rich_text(*map(_line, page.items)), *older(page.older, "tasks")]
-    )
+    blocks = [ui.header("Tasks"), ui.rich_text(*map(_line, page.items))]
+    return Message("Tasks", [*blocks, *older(page.older, "tasks")])
 
 
 def on_home(tasks: list[Task]) -> list[Block]:
     """One more than is shown says that there are others."""
-    lines = [
-        line(
-            "  ·  ".join([f"#{task.id} {task.title}", *_details(task)]), button("Done", DONE_BUTTON, task.id)
-        )
-        for task in tasks[:SHOWN_ON_HOME]
-    ]
-    more = [context("`/relaine tasks` lists the rest.")] if len(tasks) > SHOWN_ON_HOME else []
-    return [divider(), header("Your tasks"), *(lines or [section("You have no open tasks.")]), *more]
+    lines = []
+    for task in tasks[:SHOWN_ON_HOME]:
+        text = "  ·  ".join([f"#{task.id} {task.title}", *_details(task)])
+        lines.append(ui.line(text, ui.button("Done", DONE_BUTTON, task.id)))
+    more = [ui.context("`/relaine tasks` lists the rest.")] if len(tasks) > SHOWN_ON_HOME else []
+    return [ui.divider(), ui.header("Your tasks"), *(lines or [ui.section("You have no open tasks.")]), *more]
 
 
 def task_history(task: Task, changes: list[Card]) -> Message:
-    blocks = [_in_full(task), section("*Changes, newest first*")]
+    blocks = [_in_full(task), ui.section("*Changes, newest first*")]
     for card in changes:
         proposal = card.proposal
-        approvers = ", ".join(mention(vote.actor.id) for vote in proposal.approvals[-5:])
+        approvers = ", ".join(ui.mention(vote.actor.id) for vote in proposal.approvals[-5:])
         decided = f"approved by {approvers}" if approvers else "allowed by a rule"
-        blocks += [
-            rich_text(paragraph(words(card.gist, limit=_TITLE_LENGTH))),
-            context(
-                when(proposal.latest_move.at),
-                f"asked by {who(proposal.requester)}",
-                decided,
-                code(proposal.id),
-            ),
-        ]
-    return Message(f"Task #{task.id}", [*blocks, context(f"`/relaine audit #{task.id}` lists every step.")])
+        asked = f"asked by {who(proposal.requester)}"
+        blocks.append(ui.prose(card.gist, limit=_TITLE_LENGTH))
+        blocks.append(ui.context(ui.when(proposal.latest_move.at), asked, decided, code(proposal.id)))
+    blocks.append(ui.context(f"`/relaine audit #{task.id}` lists every step."))
+    return Message(f"Task #{task.id}", blocks)
 
 
 def assigned(task: Task) -> Message:
@@ -107,13 +80,14 @@ def put_back(task_id: int) -> Message:
 
 
 def _with_done(text: str, task: Task) -> Message:
-    offer = [] if task.is_finished else [actions(button("Done", DONE_BUTTON, task.id))]
-    return Message(text, [section(text), _in_full(task), *offer])
+    offer = [] if task.is_finished else [ui.actions(ui.button("Done", DONE_BUTTON, task.id))]
+    return Message(text, [ui.section(text), _in_full(task), *offer])
 
 
 def _in_full(task: Task) -> Block:
-    return rich_text(
-        _line(task),
-        *([quote(words(task.description, keep_lines=True, limit=1500))] if task.description else []),
-        *([paragraph(words("Made from "), link(task.source, "this message"))] if task.source else []),
-    )
+    parts = [_line(task)]
+    if task.description:
+        parts.append(ui.quote(words(task.description, keep_lines=True, limit=1500)))
+    if task.source:
+        parts.append(ui.paragraph(words("Made from "), ui.link(task.source, "this message")))
+    return ui.rich_text(*parts)

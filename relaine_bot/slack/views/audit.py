@@ -55,14 +55,13 @@ def event_line(event: Event) -> str:
         None if deed else event.reason,
     ]
     sentence = f"{_actor(event.actor)} {deed or _DEEDS.get(event.kind) or code(event.kind)}"
-    return "  ".join(
-        [
-            when(event.at),
-            *([code(event.proposal_id)] if event.proposal_id else []),
-            ": ".join([sentence, *map(code, filter(None, details))]),
-            *([f"task #{int(event.task_id)}"] if event.task_id else []),
-        ]
-    )
+    parts = [
+        when(event.at),
+        event.proposal_id and code(event.proposal_id),
+        ": ".join([sentence, *map(code, filter(None, details))]),
+        f"task #{int(event.task_id)}" if event.task_id else None,
+    ]
+    return "  ".join(filter(None, parts))
 
 
 def _actor(actor: str) -> str:

@@ -11,28 +11,8 @@ from relaine_bot.domain.states import Status
 from relaine_bot.evidence.canonical import JsonObject
 from relaine_bot.gate.lookups.spending import Background
 from relaine_bot.ledger import Bundle
-from relaine_bot.slack.views.blocks import (
-    Block,
-    Button,
-    Message,
-    Modal,
-    actions,
-    button,
-    code,
-    context,
-    counted,
-    field,
-    header,
-    modal,
-    option,
-    paragraph,
-    plain,
-    rich_text,
-    sections,
-    text_length,
-    when,
-    words,
-)
+from relaine_bot.slack.views import blocks as ui
+from relaine_bot.slack.views.blocks import Block, Button, Message, Modal, code, words
 from relaine_bot.slack.views.card import NOT_SHOWN, SHORTENED, Card, reason_view
 from relaine_bot.slack.views.outcome import mark, rejection_reason, vote_line, who, word
 from relaine_bot.slack.views.terms import STATED, lately, runner
@@ -63,76 +43,68 @@ class BatchCard:
 
     def message(self) -> Message:
         is_whole = len(self.cards) <= _CARD_MAX_CALLS and (
-            text_length(self._in_full) <= _CARD_MAX_LENGTH
+            ui.text_length(self._in_full) <= _CARD_MAX_LENGTH
             and len(json.dumps(self._in_full)) <= _CARD_MAX_BYTES
         )
         rows = self._in_full if is_whole else self._rows(in_full=False) + self._lately()
-        return self._message([rich_text(*rows)], is_whole=is_whole)
+        return self._message([ui.rich_text(*rows)], is_whole=is_whole)
 
     def without_content(self) -> Message:
-        return self._message([rich_text(paragraph(words(NOT_SHOWN)))], is_whole=False)
+        return self._message([ui.prose(NOT_SHOWN)], is_whole=False)
 
     def view(self) -> JsonObject:
         reference = self.bundle.reference
-        blocks = [*self._top(), rich_text(*self._in_full), *self._standing()]
+        blocks = [*self._top(), ui.rich_text(*self._in_full), *self._standing()]
         if not self.is_pending:
-            return modal(reference.id, [*blocks, self._small_print()])
+            return ui.modal(reference.id, [*blocks, self._small_print()])
         boxes = [
-            option(f"{number}. {card.gist}", card.proposal.id)
+            ui.option(f"{number}. {card.gist}", card.proposal.id)
             for number, card in enumerate(self.cards, 1)
             if card.is_pending
         ]
         for start in range(0, len(boxes), _BOXES_PER_FIELD):
             element = {"type": "checkboxes", "options": boxes[start : start + _BOXES_PER_FIELD]}
             hint = "What you tick is rejected, and the rest is approved."
-            blocks.append(field(f"leave_out:{start}", "Leave out", element, optional=True, hint=hint))
-        return modal(
-            f"Review {reference.id}",
-            [*blocks, self._small_print()],
-            submit=plain("Approve"),
-            callback_id=Modal.APPROVE,
-            private_metadata=str(reference),
-        )
+            blocks.append(ui.field(f"leave_out:{start}", "Leave out", element, optional=True, hint=hint))
+        blocks.append(self._small_print())
+        return ui.dialog(f"Review {reference.id}", blocks, "Approve", Modal.APPROVE, reference)
 
     def reason_view(self) -> JsonObject:
-        about = f"Rejects {counted(len(self.bundle.pending), 'call')}: {self.bundle.title}"
+        about = f"Rejects {ui.counted(len(self.bundle.pending), 'call')}: {self.bundle.title}"
         return reason_view(self.bundle.reference, about, rejects=True)
 
     def _message(self, content: list[Block], *, is_whole: bool) -> Message:
         reference = self.bundle.reference
-        buttons = [] if is_whole else [button("Show in full", Button.OPEN, reference)]
+        buttons = [] if is_whole else [ui.button("Show in full", Button.OPEN, reference)]
         if self.is_pending:
-            buttons = [button("Review in full", Button.OPEN, reference, "primary")]
+            buttons = [ui.button("Review in full", Button.OPEN, reference, "primary")]
             if is_whole:
                 buttons = [
-                    button("Approve", Button.APPROVE, reference, "primary"),
-                    button("Leave some out", Button.OPEN, reference),
+                    ui.button("Approve", Button.APPROVE, reference, "primary"),
+                    ui.button("Leave some out", Button.OPEN, reference),
                 ]
-            buttons.append(button("Reject", Button.REJECT, reference, "danger"))
-            buttons.append(button("Reject with a reason", Button.REJECT_WITH_REASON, reference))
+            buttons.append(ui.button("Reject", Button.REJECT, reference, "danger"))
+            buttons.append(ui.button("Reject with a reason", Button.REJECT_WITH_REASON, reference))
         blocks = [
             *self._top(),
             *content,
-            *([] if is_whole else [context(SHORTENED)]),
+            *([] if is_whole else [ui.context(SHORTENED)]),
             *self._standing(),
-            *([actions(*buttons)] if buttons else []),
+            *([ui.actions(*buttons)] if buttons else []),
             self._small_print(),
         ]
-        return Message(
-            f"Batch {reference.id} {'needs a decision' if self.is_pending else 'is decided'}.", blocks
-        )
+        state = "needs a decision" if self.is_pending else "is decided"
+        return Message(f"Batch {reference.id} {state}.", blocks)
 
     def _top(self) -> list[Block]:
-        summary = f"*{counted(len(self.members), 'call')}*"
+        summary = f"*{ui.counted(len(self.members), 'call')}*"
         if cost := _cost(self.members):
             summary += f", *{cost}* in total"
             summary += f" ({STATED})" if any(member.snapshot.undeclared for member in self.members) else ""
-        if 0 < len(self.bundle.pending) < len(self.members):
-            waiting = self.bundle.pending
-            summary += f". Still waiting: {len(waiting)}" + (
-                f", for {_cost(waiting)}" if _cost(waiting) else ""
-            )
-        return [header(self.bundle.title.strip() or "A batch"), *sections([summary])]
+        if 0 < len(waiting := self.bundle.pending) < len(self.members):
+            summary += f". Still waiting: {len(waiting)}"
+            summary += f", for {_cost(waiting)}" if _cost(waiting) else ""
+        return [ui.header(self.bundle.title.strip() or "A batch"), *ui.sections([summary])]
 
     @cached_property
     def _in_full(self) -> list[JsonObject]:
@@ -157,20 +129,19 @@ class BatchCard:
             for member in self.members
             if sentence(member.reason) and member.status is not Status.SUCCEEDED
         )
-        faults = (
-            f"🛑 Custody fault, so not shown and never run: {', '.join(map(code, self.bundle.quarantined))}"
-        )
         lines = [*list(votes)[-_LINES_SHOWN:], *list(rules)[:3], *warnings, *reasons]
-        said = next(filter(None, map(rejection_reason, self.members)), [])
-        return sections([*lines, faults] if self.bundle.quarantined else lines) + said
+        if broken := ", ".join(map(code, self.bundle.quarantined)):
+            lines.append(f"🛑 Custody fault, so not shown and never run: {broken}")
+        return ui.sections(lines) + next(filter(None, map(rejection_reason, self.members)), [])
 
     def _small_print(self) -> Block:
         reference, waiting = self.bundle.reference, self.bundle.pending
-        return context(
+        expiry = min((member.snapshot.expires_at for member in waiting), default=None)
+        return ui.context(
             f"Asked by {who(self.members[0].requester)}",
             code(reference.id),
             f"Fingerprint {code(reference.fingerprint[:12])}",
-            *([f"Expires {when(min(member.snapshot.expires_at for member in waiting))}"] if waiting else []),
+            *([f"Expires {ui.when(expiry)}"] if expiry else []),
         )
 
 
@@ -178,19 +149,13 @@ def _row(number: int, card: Card, *, in_full: bool) -> JsonObject:
     proposal, snapshot = card.proposal, card.proposal.snapshot
     state = [] if card.is_pending else [words(f"  {mark(proposal.status)} {word(proposal.status)}", "bold")]
     if not in_full:
-        return paragraph(words(f"{number}. ", "bold"), words(card.gist, limit=_PREVIEW_LENGTH), *state)
+        return ui.paragraph(words(f"{number}. ", "bold"), words(card.gist, limit=_PREVIEW_LENGTH), *state)
     cost = [words(f"  {snapshot.cost}", "bold")] if snapshot.cost else []
     if snapshot.undeclared and snapshot.subject:
         cost.append(words(f" for {snapshot.subject}"))
-    name = words(f"{number}. {snapshot.action}", "bold")
-    return paragraph(
-        name,
-        *cost,
-        words(f"  {proposal.id}", "italic"),
-        *state,
-        words("\n  ", keep_lines=True),
-        *card.facts.on_one_line(),
-    )
+    name, own_id = words(f"{number}. {snapshot.action}", "bold"), words(f"  {proposal.id}", "italic")
+    new_line = words("\n  ", keep_lines=True)
+    return ui.paragraph(name, *cost, own_id, *state, new_line, *card.facts.on_one_line())
 
 
 def _cost(members: list[Proposal]) -> str:

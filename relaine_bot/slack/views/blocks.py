@@ -14,6 +14,7 @@ from relaine_bot.domain.text import shorten, visible
 from relaine_bot.evidence.canonical import JsonObject
 
 Block = JsonObject
+Style = Literal["bold", "italic", "strike", "code"]
 
 _SECTION_MAX_LENGTH = 2900
 _RUN_MAX_LENGTH = 3000
@@ -126,6 +127,11 @@ def rich_text(*parts: JsonObject) -> Block:
     return {"type": "rich_text", "elements": list(parts)}
 
 
+def prose(text: str, *styles: Style, limit: int | None = None) -> Block:
+    """Somebody's words, as a block of their own."""
+    return rich_text(paragraph(words(text, *styles, limit=limit)))
+
+
 def paragraph(*elements: JsonObject) -> JsonObject:
     return {"type": "rich_text_section", "elements": _in_pieces(elements)}
 
@@ -138,22 +144,15 @@ def _in_pieces(elements: Iterable[JsonObject]) -> list[JsonObject]:
     """Slack documents no limit for one run of rich text, so none is longer than a section may be."""
     pieces = []
     for element in elements:
-        text = element["text"] if element["type"] == "text" else None
-        starts = range(0, len(text or ""), _RUN_MAX_LENGTH)
-        pieces += (
-            [element]
-            if text is None
-            else [element | {"text": text[at : at + _RUN_MAX_LENGTH]} for at in starts]
-        )
+        if element["type"] == "text":
+            starts = range(0, len(text := element["text"]), _RUN_MAX_LENGTH)
+            pieces += [element | {"text": text[at : at + _RUN_MAX_LENGTH]} for at in starts]
+        else:
+            pieces.append(element)
     return pieces
 
 
-def words(
-    text: str,
-    *styles: Literal["bold", "italic", "strike", "code"],
-    keep_lines: bool = False,
-    limit: int | None = None,
-) -> JsonObject:
+def words(text: str, *styles: Style, keep_lines: bool = False, limit: int | None = None) -> JsonObject:
     shown = visible(text, keep_lines=keep_lines)
     element: JsonObject = {"type": "text", "text": shorten(shown, limit) if limit else shown}
     return element | ({"style": dict.fromkeys(styles, True)} if styles else {})
@@ -179,6 +178,11 @@ def option(text: str, value: object) -> JsonObject:
 
 def modal(title: str, blocks: list[Block], **fields: object) -> JsonObject:
     return {"type": "modal", "title": plain(title), "close": plain("Close"), "blocks": blocks, **fields}
+
+
+def dialog(title: str, blocks: list[Block], submit: str, callback: Modal, state: object) -> JsonObject:
+    """A modal that can be submitted. `state` comes back with the submission."""
+    return modal(title, blocks, submit=plain(submit), callback_id=callback, private_metadata=str(state))
 
 
 def code(text: str) -> str:

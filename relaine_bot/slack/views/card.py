@@ -13,27 +13,8 @@ from relaine_bot.domain.states import Status
 from relaine_bot.evidence.canonical import JsonObject
 from relaine_bot.evidence.faults import BrokenLink
 from relaine_bot.gate.lookups.spending import Background
-from relaine_bot.slack.views.blocks import (
-    Block,
-    Button,
-    Message,
-    Modal,
-    actions,
-    button,
-    code,
-    context,
-    field,
-    header,
-    mention,
-    modal,
-    paragraph,
-    plain,
-    rich_text,
-    section,
-    sections,
-    when,
-    words,
-)
+from relaine_bot.slack.views import blocks as ui
+from relaine_bot.slack.views.blocks import Block, Button, Message, Modal, code
 from relaine_bot.slack.views.facts import Facts
 from relaine_bot.slack.views.outcome import rejection_reason, standing, who, word
 from relaine_bot.slack.views.terms import terms
@@ -72,55 +53,46 @@ class Card:
 
     def without_content(self) -> Message:
         """For when Slack refuses the card itself. It still leads to the full text."""
-        return self._message([rich_text(paragraph(words(NOT_SHOWN)))], is_whole=False)
+        return self._message([ui.prose(NOT_SHOWN)], is_whole=False)
 
     def summary(self) -> list[Block]:
         """For a private lookup, which is never updated and so offers no decision of its own."""
         facts, is_waiting = self.facts, self.proposal.waits_for_a_person
-        offer = [actions(self.open_button())] if is_waiting or not facts.fit_on_card else []
+        offer = [ui.actions(self.open_button())] if is_waiting or not facts.fit_on_card else []
         content = [*facts.for_card(), *self._terms(in_full=False)]
-        return [header(facts.heading), *content, *self._standing(), *offer, self._small_print()]
+        return [ui.header(facts.heading), *content, *self._standing(), *offer, self._small_print()]
 
     def view(self) -> JsonObject:
         proposal, buttons = self.proposal, self._other_buttons()
-        blocks = [
-            header(self.facts.heading),
-            *self.facts.in_full(),
-            *self._terms(in_full=True),
-            *self._standing(),
-        ]
-        blocks += [*([actions(*buttons)] if buttons else []), self._small_print()]
+        content = [*self.facts.in_full(), *self._terms(in_full=True)]
+        offer = [ui.actions(*buttons)] if buttons else []
+        blocks = [ui.header(self.facts.heading), *content, *self._standing(), *offer, self._small_print()]
         if not self.is_pending:
-            return modal(proposal.id, blocks)
-        return modal(
-            f"Review {proposal.id}",
-            blocks,
-            submit=plain("Buy one retry" if proposal.snapshot.repeat_of else "Approve"),
-            callback_id=Modal.APPROVE,
-            private_metadata=str(proposal.reference),
-        )
+            return ui.modal(proposal.id, blocks)
+        submit = "Buy one retry" if proposal.snapshot.repeat_of else "Approve"
+        return ui.dialog(f"Review {proposal.id}", blocks, submit, Modal.APPROVE, proposal.reference)
 
     def reason_view(self) -> JsonObject:
         return reason_view(self.proposal.reference, self.gist, rejects=self.is_pending)
 
     def open_button(self) -> JsonObject:
         if self.is_pending:
-            return button("Review in full", Button.OPEN, self.proposal.reference, "primary")
-        return button("Show in full", Button.OPEN, self.proposal.reference)
+            return ui.button("Review in full", Button.OPEN, self.proposal.reference, "primary")
+        return ui.button("Show in full", Button.OPEN, self.proposal.reference)
 
     def _message(self, content: list[Block], *, is_whole: bool) -> Message:
         proposal, snapshot = self.proposal, self.proposal.snapshot
         buttons = [] if is_whole else [self.open_button()]
         if is_whole and self.is_pending:
             text = f"Buy one retry ({snapshot.cost})" if snapshot.repeat_of else "Approve"
-            buttons.append(button(text, Button.APPROVE, proposal.reference, "primary"))
+            buttons.append(ui.button(text, Button.APPROVE, proposal.reference, "primary"))
         buttons += self._other_buttons()
         blocks = [
-            header(self.facts.heading),
+            ui.header(self.facts.heading),
             *content,
-            *([] if is_whole else [context(SHORTENED)]),
+            *([] if is_whole else [ui.context(SHORTENED)]),
             *self._standing(),
-            *([actions(*buttons)] if buttons else []),
+            *([ui.actions(*buttons)] if buttons else []),
             self._small_print(),
         ]
         state = "needs a decision" if self.is_pending else f"is {word(proposal.status)}"
@@ -131,21 +103,19 @@ class Card:
         proposal, reference = self.proposal, self.proposal.reference
         is_unclaimed = proposal.status is Status.APPROVED and proposal.snapshot.runner == "agent"
         is_in_doubt = proposal.status is Status.IN_DOUBT
+        is_agents = proposal.requester.kind == "agent"
         offers = [
             # An agent acts on a rejection at once, so a reason added later would come too late for it.
-            (
-                "Reject with a reason",
-                Button.REJECT_WITH_REASON,
-                self.is_pending and proposal.requester.kind == "agent",
-            ),
+            ("Reject with a reason", Button.REJECT_WITH_REASON, self.is_pending and is_agents),
             ("Edit", Button.EDIT, self.is_pending and not proposal.snapshot.has_stated_price),
             ("Withdraw", Button.WITHDRAW, (self.is_pending or is_unclaimed) and proposal.requesting_people),
             ("It happened", Button.HAPPENED, is_in_doubt),
             ("It did not happen", Button.DID_NOT_HAPPEN, is_in_doubt),
             ("Propose again", Button.AGAIN, proposal.can_be_renewed and not self.renewed_as),
         ]
-        reject = [button("Reject", Button.REJECT, reference, "danger")] if self.is_pending else []
-        return reject + [button(text, action, reference) for text, action, is_offered in offers if is_offered]
+        reject = [ui.button("Reject", Button.REJECT, reference, "danger")] if self.is_pending else []
+        others = [ui.button(text, action, reference) for text, action, is_offered in offers if is_offered]
+        return reject + others
 
     def _terms(self, *, in_full: bool) -> list[Block]:
         edits = self.facts.changes_from(self.replaced, in_full=in_full) if self.replaced else []
@@ -155,47 +125,40 @@ class Card:
         lines = [standing(self.proposal), *self.advice]
         if self.renewed_as:
             lines.append(f"🔁 Proposed again as {code(self.renewed_as)}.")
-        return [*sections(filter(None, lines)), *rejection_reason(self.proposal)]
+        return [*ui.sections(filter(None, lines)), *rejection_reason(self.proposal)]
 
     def _small_print(self) -> Block:
         proposal, snapshot = self.proposal, self.proposal.snapshot
-        owners = [mention(name) for name in proposal.requesting_people if name != proposal.requester.id]
-        return context(
+        owners = [ui.mention(name) for name in proposal.requesting_people if name != proposal.requester.id]
+        return ui.context(
             f"Asked by {who(proposal.requester)}" + (f" with {', '.join(owners[:10])}" if owners else ""),
             code(proposal.id),
             *([f"Replaces {code(snapshot.supersedes)}"] if snapshot.supersedes else []),
             f"Fingerprint {code(proposal.reference.fingerprint[:12])}",
-            *([f"Expires {when(snapshot.expires_at)}"] if self.is_pending else []),
+            *([f"Expires {ui.when(snapshot.expires_at)}"] if self.is_pending else []),
         )
 
 
 def reason_view(reference: Reference, about: str, *, rejects: bool) -> JsonObject:
     box = {"type": "plain_text_input", "multiline": True, "max_length": REASON_MAX_LENGTH}
     hint = "It goes to the requester, and is shown on the card."
-    return modal(
-        f"Reject {reference.id}",
-        [
-            rich_text(paragraph(words(about, limit=300))),
-            field(REASON_FIELD, "Reason", box, optional=False, hint=hint),
-        ],
-        submit=plain("Reject" if rejects else "Send"),
-        callback_id=Modal.REJECT if rejects else Modal.REASON,
-        private_metadata=str(reference),
-    )
+    blocks = [ui.prose(about, limit=300), ui.field(REASON_FIELD, "Reason", box, optional=False, hint=hint)]
+    submit, callback = ("Reject", Modal.REJECT) if rejects else ("Send", Modal.REASON)
+    return ui.dialog(f"Reject {reference.id}", blocks, submit, callback, reference)
 
 
 def withheld_card(card_id: str) -> Message:
     """Takes the place of a copy whose reader may no longer see what becomes of it."""
     text = f"{code(card_id)} is no longer yours to decide: the rules, or your groups, have changed."
-    return Message(text, [section(text)])
+    return Message(text, [ui.section(text)])
 
 
 def fault_card(fault: BrokenLink) -> Message:
     """Shows nothing of the proposal, since what is stored can no longer be believed."""
     blocks = [
-        header("🛑 Custody fault"),
-        rich_text(paragraph(words(str(fault)))),
-        section("Relaine's record of this proposal was altered, so it will run nothing from it."),
-        context(code(fault.proposal_id), f"`/relaine show {fault.proposal_id}` shows what still verifies"),
+        ui.header("🛑 Custody fault"),
+        ui.prose(str(fault)),
+        ui.section("Relaine's record of this proposal was altered, so it will run nothing from it."),
+        ui.context(code(fault.proposal_id), f"`/relaine show {fault.proposal_id}` shows what still verifies"),
     ]
     return Message(f"Proposal {fault.proposal_id} has a custody fault.", blocks)

@@ -9,17 +9,8 @@ from functools import cached_property
 from relaine_bot.domain.params import DATE_FORMAT, PERSON_FORMAT, ActionSpec
 from relaine_bot.domain.payloads import Snapshot
 from relaine_bot.evidence.canonical import JsonObject
-from relaine_bot.slack.views.blocks import (
-    Block,
-    day,
-    link,
-    paragraph,
-    quote,
-    rich_text,
-    text_length,
-    user,
-    words,
-)
+from relaine_bot.slack.views import blocks as ui
+from relaine_bot.slack.views.blocks import Block, words
 
 # Past these, Slack may fold a message behind "see more", and an approver would not have seen it all.
 _CARD_MAX_LENGTH = 1200
@@ -44,14 +35,14 @@ class Facts:
     def fit_on_card(self) -> bool:
         parts = self._parts(limit=None)
         breaks = sum(element.get("text", "").count("\n") for part in parts for element in part["elements"])
-        return text_length(parts) <= _CARD_MAX_LENGTH and len(parts) + breaks <= _CARD_MAX_LINES
+        return ui.text_length(parts) <= _CARD_MAX_LENGTH and len(parts) + breaks <= _CARD_MAX_LINES
 
     def in_full(self) -> list[Block]:
-        return [rich_text(*self._parts(limit=None))]
+        return [ui.rich_text(*self._parts(limit=None))]
 
     def for_card(self) -> list[Block]:
         """In full where that fits, and otherwise the beginning of each value."""
-        return self.in_full() if self.fit_on_card else [rich_text(*self._parts(limit=_PREVIEW_LENGTH))]
+        return self.in_full() if self.fit_on_card else [ui.rich_text(*self._parts(limit=_PREVIEW_LENGTH))]
 
     def changes_from(self, earlier: Sequence[Snapshot], *, in_full: bool) -> list[Block]:
         """`earlier` runs from what this replaced back to what was first asked."""
@@ -63,17 +54,15 @@ class Facts:
         ]
         elements = [words("✏️ Edited:", "bold")]
         for name in names[:_PREVIEW_PARAMS]:
-            was = (
-                [words(" was "), self._value(old[name], self.spec.properties.get(name, {}), 60)]
-                if name in old
-                else [words(" is new")]
-            )
+            was = [words(" is new")]
+            if name in old:
+                was = [words(" was "), self._value(old[name], self.spec.properties.get(name, {}), 60)]
             elements += [words("  "), words(name or '""', "code", limit=40), *was]
-        parts = [paragraph(*elements, words("  …" if len(names) > _PREVIEW_PARAMS else ""))]
+        parts = [ui.paragraph(*elements, words("  …" if len(names) > _PREVIEW_PARAMS else ""))]
         if first.rationale and first.drafted_by.kind != "quick":
             reason = words(first.rationale, limit=None if in_full else 3 * _PREVIEW_LENGTH)
-            parts.append(paragraph(words("Before the edit, the reason given was: ", "italic"), reason))
-        return [rich_text(*parts)]
+            parts.append(ui.paragraph(words("Before the edit, the reason given was: ", "italic"), reason))
+        return [ui.rich_text(*parts)]
 
     def on_one_line(self) -> list[JsonObject]:
         """Every parameter in full, for a row of a batch. Values are JSON, so that none runs into the next."""
@@ -83,34 +72,26 @@ class Facts:
             if name in self._before:
                 elements += [words(_as_json(self._before[name]), "strike"), words(" → ", "bold")]
             value, form = snapshot.params[name], self.spec.properties.get(name, {}).get("format")
-            elements.append(
-                user(value) if form == PERSON_FORMAT and isinstance(value, str) else words(_as_json(value))
-            )
-        remarks = {
-            snapshot.runner.capitalize(): snapshot.target,
-            "Note": snapshot.own_note,
-            "Why": snapshot.rationale,
-        }
-        return elements + [
-            words(f"  {name}: {_as_json(text)}", "italic") for name, text in remarks.items() if text
-        ]
+            is_person = form == PERSON_FORMAT and isinstance(value, str)
+            elements.append(ui.user(value) if is_person else words(_as_json(value)))
+        kind = snapshot.runner.capitalize()
+        remarks = {kind: snapshot.target, "Note": snapshot.own_note, "Why": snapshot.rationale}
+        said = [words(f"  {name}: {_as_json(text)}", "italic") for name, text in remarks.items() if text]
+        return elements + said
 
     def _parts(self, *, limit: int | None) -> list[JsonObject]:
         snapshot = self.snapshot
-        parts = [
-            part
-            for name in self.spec.in_order(snapshot.params)[: limit and _PREVIEW_PARAMS]
-            for part in self._param(name, limit)
-        ]
-        parts = parts or [paragraph(words("No parameters.", "italic"))]
+        names = self.spec.in_order(snapshot.params)[: limit and _PREVIEW_PARAMS]
+        parts = [part for name in names for part in self._param(name, limit)]
+        parts = parts or [ui.paragraph(words("No parameters.", "italic"))]
         if snapshot.own_note:
             whose = "The agent notes" if snapshot.drafted_by.kind == "agent" else "Note"
-            parts.append(paragraph(words(f"{whose}: ", "bold"), words(snapshot.own_note, limit=limit)))
+            parts.append(ui.paragraph(words(f"{whose}: ", "bold"), words(snapshot.own_note, limit=limit)))
         if snapshot.rationale:
             caption = words(f"{self._author}: ", "italic", limit=limit and 2 * limit)
-            parts.append(quote(caption, words(snapshot.rationale, keep_lines=not limit, limit=limit)))
+            parts.append(ui.quote(caption, words(snapshot.rationale, keep_lines=not limit, limit=limit)))
         if snapshot.source:
-            parts.append(paragraph(words("Made from "), link(snapshot.source, "this message")))
+            parts.append(ui.paragraph(words("Made from "), ui.link(snapshot.source, "this message")))
         return parts
 
     @property
@@ -132,13 +113,11 @@ class Facts:
         value = snapshot.params[name]
         if name == self.spec.target:
             target = words(f"#{value} {snapshot.target or ''}".rstrip(), limit=limit)
-            return [paragraph(words(f"{snapshot.runner.capitalize()}: ", "bold"), target)]
+            return [ui.paragraph(words(f"{snapshot.runner.capitalize()}: ", "bold"), target)]
         # An agent chooses its parameters' names, so they must not look like Relaine's own captions.
-        caption = (
-            words(name.capitalize(), "bold")
-            if self.spec.is_built_in
-            else words(name or '""', "code", limit=limit)
-        )
+        caption = words(name or '""', "code", limit=limit)
+        if self.spec.is_built_in:
+            caption = words(name.capitalize(), "bold")
         values = [self._before[name], value] if name in self._before else [value]
         shown = [self._value(item, schema, limit) for item in values]
         if any(len(text := item.get("text", "")) > _INLINE_MAX_LENGTH or "\n" in text for item in shown):
@@ -147,11 +126,11 @@ class Facts:
             return [
                 part
                 for text, item in pairs
-                for part in (paragraph(caption, words(text, "bold")), quote(item))
+                for part in (ui.paragraph(caption, words(text, "bold")), ui.quote(item))
             ]
         if len(shown) == 2:
             shown = [shown[0] | {"style": {"strike": True}}, words("  →  ", "bold"), shown[1]]
-        return [paragraph(caption, words(": ", "bold"), *shown)]
+        return [ui.paragraph(caption, words(": ", "bold"), *shown)]
 
     def _value(self, value: object, schema: JsonObject, limit: int | None) -> JsonObject:
         if value is None and self.spec.is_built_in:
@@ -160,11 +139,11 @@ class Facts:
             not self.spec.is_built_in and _NEEDS_QUOTES.search(value) and "\n" not in value
         ):
             is_day = isinstance(value, str) and schema.get("format") == DATE_FORMAT
-            return words(day(str(value)) if is_day else _as_json(value), limit=limit)
+            return words(ui.day(str(value)) if is_day else _as_json(value), limit=limit)
         if schema.get("format") == PERSON_FORMAT and len(value) < _PREVIEW_LENGTH:
-            return user(value)
+            return ui.user(value)
         if schema.get("format") == DATE_FORMAT:
-            return words(day(value), limit=limit)
+            return words(ui.day(value), limit=limit)
         text = value.replace("_", " ") if self.spec.is_built_in and "enum" in schema else value
         if not text.strip() or (not self.spec.is_built_in and _NEEDS_QUOTES.search(text)):
             text = f'"{text}"'

@@ -106,18 +106,14 @@ class Field:
                 element, key = {"type": "static_select", "options": list(options.values())}, "initial_option"
                 initial = options.get(self.shown)
             case "integer" | "number":
-                element, key = (
-                    {"type": "number_input", "is_decimal_allowed": self._kind == "number"},
-                    "initial_value",
-                )
+                element = {"type": "number_input", "is_decimal_allowed": self._kind == "number"}
+                key = "initial_value"
             case "day":
                 element, key = {"type": "datepicker"}, "initial_date"
             case "person":
                 element, key = {"type": "users_select"}, "initial_user"
             case _:
                 is_long = self.schema.get("maxLength", 0) > 500 or len(self.shown) > 200 or "\n" in self.shown
-                element, key = (
-                    {"type": "plain_text_input", "multiline": is_long or self._kind == "json"},
-                    "initial_value",
-                )
+                element = {"type": "plain_text_input", "multiline": is_long or self._kind == "json"}
+                key = "initial_value"
         return element | ({key: initial} if initial else {})

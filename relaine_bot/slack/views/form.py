@@ -10,24 +10,8 @@ from relaine_bot.domain.params import ActionSpec, InvalidParams
 from relaine_bot.domain.text import shorten, visible
 from relaine_bot.errors import RelaineError
 from relaine_bot.evidence.canonical import JsonObject, Record
-from relaine_bot.slack.views.blocks import (
-    Block,
-    Button,
-    Modal,
-    actions,
-    button,
-    context,
-    counted,
-    field,
-    header,
-    label,
-    modal,
-    option,
-    paragraph,
-    plain,
-    rich_text,
-    words,
-)
+from relaine_bot.slack.views import blocks as ui
+from relaine_bot.slack.views.blocks import Block, Button, Modal
 from relaine_bot.slack.views.fields import Field
 
 Entered = Mapping[str, str | list[str]]
@@ -58,27 +42,20 @@ class Form:
     targets: Mapping[int, str] | None = None
 
     def view(self, *, others: Sequence[ActionSpec] = (), about: str = "") -> JsonObject:
-        blocks = [header(self.spec.description), *self._switches(others)]
-        blocks += [rich_text(paragraph(words(about, limit=500)))] if about else []
+        blocks = [ui.header(self.spec.description), *self._switches(others)]
+        blocks += [ui.prose(about, limit=500)] if about else []
         blocks += [item.block() for item in self._fields]
         blocks += self._clear_boxes()
-        if kept := len(self._kept):
-            blocks.append(
-                context(f"Kept as they are, since no form can hold them: {counted(kept, 'parameter')}.")
-            )
+        if self._kept:
+            kept = ui.counted(len(self._kept), "parameter")
+            blocks.append(ui.context(f"Kept as they are, since no form can hold them: {kept}."))
         why = {"type": "plain_text_input", "max_length": RATIONALE_MAX_LENGTH}
-        blocks.append(field(WHY_FIELD, "Why", why, optional=True, hint="For whoever decides."))
+        blocks.append(ui.field(WHY_FIELD, "Why", why, optional=True, hint="For whoever decides."))
         if self.state.edits:
-            blocks.append(
-                context("This makes a new proposal with no votes. You will count as a requester of it.")
-            )
-        return modal(
-            "Edit the proposal" if self.state.edits else "Ask Relaine",
-            blocks,
-            submit=plain("Propose"),
-            callback_id=Modal.FORM,
-            private_metadata=self.state.model_dump_json(exclude_none=True),
-        )
+            warning = "This makes a new proposal with no votes. You will count as a requester of it."
+            blocks.append(ui.context(warning))
+        title = "Edit the proposal" if self.state.edits else "Ask Relaine"
+        return ui.dialog(title, blocks, "Propose", Modal.FORM, self.state.model_dump_json(exclude_none=True))
 
     def params(self, entered: Entered) -> JsonObject:
         """Raises `InvalidParams`."""
@@ -116,16 +93,14 @@ class Form:
     @cached_property
     def _fixed(self) -> JsonObject:
         """An edit cannot move a change to another target."""
-        return {
-            name: self.values[name] for name in self.values if self.state.edits and name == self.spec.target
-        }
+        target = self.spec.target
+        return {name: value for name, value in self.values.items() if self.state.edits and name == target}
 
     @cached_property
     def _kept(self) -> JsonObject:
         offered = {item.name for item in self._fields} | self._fixed.keys()
-        return {
-            name: value for name, value in self.values.items() if self.state.edits and name not in offered
-        }
+        edited = self.values if self.state.edits else {}
+        return {name: value for name, value in edited.items() if name not in offered}
 
     @cached_property
     def _fields(self) -> list[Field]:
@@ -141,16 +116,13 @@ class Form:
         caption = name if name.strip() else repr(name)
         if self.spec.is_built_in:
             caption = name.removesuffix("_id").capitalize()
-            schema = schema | {
-                "x-labels": {value: value.replace("_", " ") for value in schema.get("enum", ())}
-            }
+            labels = {value: value.replace("_", " ") for value in schema.get("enum", ())}
+            schema = schema | {"x-labels": labels}
         if name == self.spec.target and self.targets:
             labels = {str(number): f"#{number} {title}" for number, title in self.targets.items()}
             schema = {"type": "integer", "enum": list(self.targets), "x-labels": labels}
-        is_required = name in self.spec.schema.get("required", ()) and self.values.get(name, True) not in (
-            "",
-            None,
-        )
+        is_blank = self.values.get(name, True) in ("", None)
+        is_required = name in self.spec.schema.get("required", ()) and not is_blank
         if self.state.edits:
             return Field(name, block_id, caption, schema, is_required, self.values.get(name))
         # A new request's submission is read by the schema alone, with no value to take a type from.
@@ -159,19 +131,15 @@ class Form:
         return filled if filled.is_editable else replace(filled, initial=None)
 
     def _clear_boxes(self) -> list[Block]:
-        boxes = {name: option(name.capitalize(), name) for name in self.spec.clearable}
+        boxes = {name: ui.option(name.capitalize(), name) for name in self.spec.clearable}
         ticked = [box for name, box in boxes.items() if self.values.get(name, "") is None]
         element = {"type": "checkboxes", "options": list(boxes.values())}
         element |= {"initial_options": ticked} if ticked else {}
-        return (
-            [field(CLEAR_FIELD, "Remove", element, optional=True, hint="What is left empty is kept.")]
-            if boxes
-            else []
-        )
+        hint = "What is left empty is kept."
+        return [ui.field(CLEAR_FIELD, "Remove", element, optional=True, hint=hint)] if boxes else []
 
     def _switches(self, specs: Sequence[ActionSpec]) -> list[Block]:
         others = [spec for spec in specs if spec.name != self.spec.name][:_ACTIONS_OFFERED]
-        buttons = [button(label(spec.description), Button.SWITCH_FORM, spec.name) for spec in others]
-        return [context("Or choose another action:")] * bool(buttons) + [
-            actions(*buttons[at : at + _BUTTONS_PER_ROW]) for at in range(0, len(buttons), _BUTTONS_PER_ROW)
-        ]
+        buttons = [ui.button(ui.label(spec.description), Button.SWITCH_FORM, spec.name) for spec in others]
+        rows = (buttons[at : at + _BUTTONS_PER_ROW] for at in range(0, len(buttons), _BUTTONS_PER_ROW))
+        return [ui.context("Or choose another action:")] * bool(buttons) + [ui.actions(*row) for row in rows]

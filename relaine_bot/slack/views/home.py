@@ -3,19 +3,9 @@
 from dataclasses import dataclass
 
 from relaine_bot.evidence.canonical import JsonObject
+from relaine_bot.slack.views import blocks as ui
 from relaine_bot.slack.views.batch import BatchCard
-from relaine_bot.slack.views.blocks import (
-    Block,
-    Button,
-    button,
-    context,
-    divider,
-    header,
-    line,
-    paragraph,
-    rich_text,
-    section,
-)
+from relaine_bot.slack.views.blocks import Block, Button
 from relaine_bot.slack.views.card import Card
 from relaine_bot.slack.views.outcome import mark, word
 
@@ -36,21 +26,16 @@ class Inbox:
 def home(inbox: Inbox, banner: list[Block]) -> JsonObject:
     waiting = [block for card in inbox.waiting[:WAITING_SHOWN] for block in _waiting(card)]
     if len(inbox.waiting) > WAITING_SHOWN:
-        waiting.append(context("More appear here as you decide these. `/relaine pending` lists them all."))
-    return view(
-        [
-            *([*banner, divider()] if banner else []),
-            header("Waiting for you"),
-            *(waiting or [section("Nothing is waiting for you."), divider()]),
-            header("Your requests"),
-            *(
-                map(_request, inbox.requests[:REQUESTS_SHOWN])
-                if inbox.requests
-                else [section("Type `/relaine` in a channel to ask for something.")]
-            ),
-            *inbox.more,
-        ]
-    )
+        waiting.append(ui.context("More appear here as you decide these. `/relaine pending` lists them all."))
+    requests = list(map(_request, inbox.requests[:REQUESTS_SHOWN]))
+    blocks = [
+        *([*banner, ui.divider()] if banner else []),
+        ui.header("Waiting for you"),
+        *(waiting or [ui.section("Nothing is waiting for you."), ui.divider()]),
+        ui.header("Your requests"),
+        *(requests or [ui.section("Type `/relaine` in a channel to ask for something.")]),
+    ]
+    return view([*blocks, *inbox.more])
 
 
 def view(blocks: list[Block]) -> JsonObject:
@@ -60,14 +45,11 @@ def view(blocks: list[Block]) -> JsonObject:
 def _waiting(card: Card | BatchCard) -> list[Block]:
     heading, *rest = card.message().blocks
     # A header would compete with the page's own.
-    return [
-        rich_text(paragraph({"type": "text", "text": heading["text"]["text"], "style": {"bold": True}})),
-        *rest,
-        divider(),
-    ]
+    title = {"type": "text", "text": heading["text"]["text"], "style": {"bold": True}}
+    return [ui.rich_text(ui.paragraph(title)), *rest, ui.divider()]
 
 
 def _request(card: Card) -> Block:
     proposal = card.proposal
     text = f"{mark(proposal.status)} {word(proposal.status).capitalize()}  ·  {card.gist}"
-    return line(text, button("Show", Button.OPEN, proposal.reference))
+    return ui.line(text, ui.button("Show", Button.OPEN, proposal.reference))

@@ -3,24 +3,9 @@
 from relaine_bot.evidence.log import Event, Head
 from relaine_bot.gate.lookups.history import Page
 from relaine_bot.operations.verification import Verdict
+from relaine_bot.slack.views import blocks as ui
 from relaine_bot.slack.views.audit import event_line
-from relaine_bot.slack.views.blocks import (
-    Block,
-    Button,
-    Message,
-    actions,
-    button,
-    channel_link,
-    code,
-    context,
-    header,
-    line,
-    paragraph,
-    rich_text,
-    section,
-    sections,
-    words,
-)
+from relaine_bot.slack.views.blocks import Block, Button, Message, code, words
 from relaine_bot.slack.views.card import Card
 from relaine_bot.slack.views.notices import checkpoint, notice
 from relaine_bot.slack.views.outcome import who
@@ -44,47 +29,41 @@ has *Make a proposal*.
 
 
 def help_message() -> Message:
-    return Message("How to use Relaine", [section(_HELP)])
+    return Message("How to use Relaine", [ui.section(_HELP)])
 
 
 def pending(page: Page[Card], lookup: str) -> Message:
     if not page.items:
         return notice("Nothing that you can see is waiting for a decision.")
-    blocks = [header("Waiting for a decision")]
+    blocks = [ui.header("Waiting for a decision")]
     for card in page.items:
         proposal, cost = card.proposal, card.proposal.snapshot.cost
-        where = f" in {channel_link(proposal.channel)}" if proposal.channel else ""
-        blocks += [
-            line(card.gist, card.open_button()),
-            context(
-                code(proposal.id),
-                *([str(cost)] if cost else []),
-                f"asked by {who(proposal.requester)}{where}",
-            ),
-        ]
+        where = f" in {ui.channel_link(proposal.channel)}" if proposal.channel else ""
+        asked = f"asked by {who(proposal.requester)}{where}"
+        blocks.append(ui.line(card.gist, card.open_button()))
+        blocks.append(ui.context(code(proposal.id), *([str(cost)] if cost else []), asked))
     return Message("Waiting for a decision", [*blocks, *older(page.older, lookup)])
 
 
 def audit(page: Page[Event], lookup: str) -> Message:
     if not page.items:
         return notice("There are no audit events that you can see.")
-    blocks = [header("Audit log, newest first"), *sections(map(event_line, page.items))]
+    blocks = [ui.header("Audit log, newest first"), *ui.sections(map(event_line, page.items))]
     return Message("Audit log", [*blocks, *older(page.older, lookup)])
 
 
 def verdict(found: Verdict, head: Head | None) -> Message:
-    checked = (
-        f"Audit events: {found.events:,}. Proposals: {found.proposals:,}. Signed links: {found.links:,}."
-    )
+    checked = f"Audit events: {found.events:,}. Proposals: {found.proposals:,}."
+    checked += f" Signed links: {found.links:,}."
     if found.lost:
         checked += f" *Lost in a restore: {found.lost:,} events.*"
     if not found.faults:
-        blocks = [section("🔒 *Everything verifies.*"), context(checked)]
+        blocks = [ui.section("🔒 *Everything verifies.*"), ui.context(checked)]
         return Message("Everything verifies.", blocks + (checkpoint(head).blocks if head else []))
-    faults = [paragraph(words(str(fault), limit=400)) for fault in found.faults[:_FAULTS_SHOWN]]
-    heading = section(f"🛑 *Verification failed.* Faults found: {len(found.faults):,}.")
-    return Message("Verification failed.", [heading, rich_text(*faults), context(checked)])
+    faults = [ui.paragraph(words(str(fault), limit=400)) for fault in found.faults[:_FAULTS_SHOWN]]
+    heading = ui.section(f"🛑 *Verification failed.* Faults found: {len(found.faults):,}.")
+    return Message("Verification failed.", [heading, ui.rich_text(*faults), ui.context(checked)])
 
 
 def older(before: int | None, lookup: str) -> list[Block]:
-    return [actions(button("Older", Button.OLDER, f"{before} {lookup}"))] if before else []
+    return [ui.actions(ui.button("Older", Button.OLDER, f"{before} {lookup}"))] if before else []

@@ -13,24 +13,8 @@ from relaine_bot.evidence.faults import CustodyFault
 from relaine_bot.evidence.log import Head
 from relaine_bot.gate.deciding.votes import Tally
 from relaine_bot.ledger import Bundle
-from relaine_bot.slack.views.blocks import (
-    Block,
-    Button,
-    Message,
-    actions,
-    button,
-    channel_link,
-    code,
-    context,
-    counted,
-    header,
-    label,
-    paragraph,
-    quote,
-    rich_text,
-    section,
-    words,
-)
+from relaine_bot.slack.views import blocks as ui
+from relaine_bot.slack.views.blocks import Block, Button, Message, code, words
 from relaine_bot.slack.views.outcome import mark, rejection_reason, result, standing, word
 
 _NOT_A_MEMBER = "Only full members of this workspace can do that, and {}."
@@ -61,12 +45,12 @@ _NO_PLACE = ("not_in_channel", "channel_not_found")
 
 def notice(text: str) -> Message:
     """`text` is Relaine's own mrkdwn."""
-    return Message(text, [section(text)])
+    return Message(text, [ui.section(text)])
 
 
 def problem(text: str) -> Message:
     """`text` may quote a person."""
-    return Message("Relaine could not do that.", [rich_text(paragraph(words(text, limit=2000)))])
+    return Message("Relaine could not do that.", [ui.prose(text, limit=2000)])
 
 
 def received(proposal: Proposal) -> Message:
@@ -77,19 +61,17 @@ def proposed(proposal: Proposal) -> Message:
     if proposal.status is not Status.PENDING:
         return notice(f"A rule decided {code(proposal.id)}.\n{result(proposal)}")
     again = " again" if proposal.snapshot.renews else ""
-    where = f", in {channel_link(proposal.channel)}" if proposal.channel else ""
+    where = f", in {ui.channel_link(proposal.channel)}" if proposal.channel else ""
     return notice(f"Proposed{again} as {code(proposal.id)}{where}. Nothing happens until it is approved.")
 
 
 def voted(proposal: Proposal) -> Message:
     if proposal.status is Status.REJECTED:
         message = notice(f"You rejected {code(proposal.id)}.")
-        offer = (
-            []
-            if proposal.remarks
-            else [actions(button("Add a reason", Button.ADD_REASON, proposal.reference))]
-        )
-        return Message(message.text, [*message.blocks, *offer])
+        if not proposal.remarks:
+            offer = ui.button("Add a reason", Button.ADD_REASON, proposal.reference)
+            message.blocks.append(ui.actions(offer))
+        return message
     vote = proposal.votes[-1].statement
     next_step = result(proposal) or f"That makes {len(vote['voters'])} of {vote['quorum']}."
     return notice(f"You approved {code(proposal.id)}. {next_step}")
@@ -98,13 +80,10 @@ def voted(proposal: Proposal) -> Message:
 def tallied(tally: Tally) -> Message:
     rejected = sum(member.status is Status.REJECTED for member in tally.voted)
     done = {"approved": len(tally.voted) - rejected, "rejected": rejected}
-    said = " and ".join(f"{verb} {counted(count, 'call')}" for verb, count in done.items() if count)
+    said = " and ".join(f"{verb} {ui.counted(count, 'call')}" for verb, count in done.items() if count)
     refusals = Counter(map(why_refused, tally.refused.values()))
-    return notice(
-        "\n".join(
-            [f"You {said}.", *(f"Not counted for {counted(n, 'call')}: {why}" for why, n in refusals.items())]
-        )
-    )
+    uncounted = (f"Not counted for {ui.counted(n, 'call')}: {why}" for why, n in refusals.items())
+    return notice("\n".join([f"You {said}.", *uncounted]))
 
 
 def recorded(proposal: Proposal) -> Message:
@@ -115,18 +94,18 @@ def recorded(proposal: Proposal) -> Message:
 
 def outcome(gist: str, proposal: Proposal) -> Message:
     text = f"Your request {proposal.id} is {word(proposal.status)}."
-    blocks = [rich_text(paragraph(words(gist, "bold", limit=300))), section(standing(proposal))]
-    where = [channel_link(proposal.channel)] if proposal.channel and proposal.has_own_card else []
-    return Message(
-        text, [*blocks, *rejection_reason(proposal), context("Your request", code(proposal.id), *where)]
-    )
+    blocks = [ui.prose(gist, "bold", limit=300), ui.section(standing(proposal)), *rejection_reason(proposal)]
+    where = [ui.channel_link(proposal.channel)] if proposal.channel and proposal.has_own_card else []
+    return Message(text, [*blocks, ui.context("Your request", code(proposal.id), *where)])
 
 
 def batch_outcome(bundle: Bundle) -> Message:
     counts = Counter(member.status for member in bundle.members)
     summary = "   ".join(f"{mark(status)} {count} {word(status)}" for status, count in counts.items())
-    blocks = [rich_text(paragraph(words(bundle.title or "A batch", "bold", limit=300))), section(summary)]
-    return Message(f"Batch {bundle.reference.id} has ended.", [*blocks, context(code(bundle.reference.id))])
+    blocks = [ui.prose(bundle.title or "A batch", "bold", limit=300), ui.section(summary)]
+    return Message(
+        f"Batch {bundle.reference.id} has ended.", [*blocks, ui.context(code(bundle.reference.id))]
+    )
 
 
 def refusal(refused: Refused) -> Message:
@@ -134,7 +113,7 @@ def refusal(refused: Refused) -> Message:
     if refused.proposal and refused.proposal.frozen:
         # Still pending means that its time ran out a moment ago, ahead of the timer.
         late = refused.proposal.status is Status.PENDING
-        message.blocks.append(section("⌛ *Expired.*" if late else standing(refused.proposal)))
+        message.blocks.append(ui.section("⌛ *Expired.*" if late else standing(refused.proposal)))
     return message
 
 
@@ -148,7 +127,7 @@ def database_failed(what: str) -> Message:
 
 def explanation(proposal: Proposal) -> Message:
     message = problem(proposal.explanation.message if proposal.explanation else "There is no proposal.")
-    message.blocks.extend([*request_quote(proposal), context(code(proposal.id), "Nothing was proposed")])
+    message.blocks.extend([*request_quote(proposal), ui.context(code(proposal.id), "Nothing was proposed")])
     return message
 
 
@@ -156,25 +135,25 @@ def question(proposal: Proposal, choices: Mapping[int, str]) -> Message:
     """An explanation with a way on: the things that it might mean, and a form."""
     message = explanation(proposal)
     buttons = [
-        button(label(f"#{number} {name}"), Button.CHOOSE_TARGET, f"{proposal.id} {number}")
+        ui.button(ui.label(f"#{number} {name}"), Button.CHOOSE_TARGET, f"{proposal.id} {number}")
         for number, name in choices.items()
     ]
     if proposal.requester.kind == "person" and proposal.reason != Setback.NOT_ELIGIBLE:
-        buttons.append(button("Fill in a form", Button.FILL_IN, proposal.id, None if choices else "primary"))
-        message.blocks.insert(-1, actions(*buttons))
+        fill_in = ui.button("Fill in a form", Button.FILL_IN, proposal.id, None if choices else "primary")
+        message.blocks.insert(-1, ui.actions(*buttons, fill_in))
     if (proposal.request.text or "").lower().split()[:1] in ([word] for word in _LOOKUP_WORDS):
-        message.blocks.insert(-1, section("If you meant to look something up, `/relaine help` shows how."))
+        message.blocks.insert(-1, ui.section("If you meant to look something up, `/relaine help` shows how."))
     return message
 
 
 def request_quote(proposal: Proposal) -> list[Block]:
     text = proposal.request.text
-    return [rich_text(quote(words(text, limit=300)))] if text else []
+    return [ui.rich_text(ui.quote(words(text, limit=300)))] if text else []
 
 
 def moved(proposal: Proposal) -> Message:
     kind = proposal.snapshot.runner
-    where = f"goes to {channel_link(proposal.channel)}, where the {kind} was made"
+    where = f"goes to {ui.channel_link(proposal.channel)}, where the {kind} was made"
     return notice(
         f"{kind.capitalize()} #{proposal.task_id} is not public, so the card for {code(proposal.id)} "
         f"{where if proposal.channel else 'is sent privately'}."
@@ -206,24 +185,24 @@ def row_restored(proposal_id: str) -> Message:
 def halted(fault: CustodyFault | None) -> Message:
     cause = str(fault) if fault else "The audit log was found broken, and has since been put back."
     advice = "Nothing runs on a broken log. An operator should run `relaine verify` and restore the database."
-    blocks = [header("🛑 Custody fault"), rich_text(paragraph(words(cause))), section(advice)]
+    blocks = [ui.header("🛑 Custody fault"), ui.prose(cause), ui.section(advice)]
     return Message("Relaine found its audit log broken.", blocks)
 
 
 def rules_changed(changes: Sequence[str]) -> Message:
     text = "📖 The rules have changed, and are in force."
-    lines = [paragraph(words(f"• {change}", limit=400)) for change in changes[:_CHANGES_SHOWN]]
+    lines = [ui.paragraph(words(f"• {change}", limit=400)) for change in changes[:_CHANGES_SHOWN]]
     rest = len(changes) - _CHANGES_SHOWN
-    more = [context(f"And {counted(rest, 'more change')}. `relaine export` holds both rulebooks whole.")]
-    return Message(text, [section(text), rich_text(*lines), *(more if rest > 0 else [])])
+    more = f"And {ui.counted(rest, 'more change')}. `relaine export` holds both rulebooks whole."
+    return Message(text, [ui.section(text), ui.rich_text(*lines), *([ui.context(more)] if rest > 0 else [])])
 
 
 def rules_refused(cause: str) -> Message:
     text = "⚠️ A change of the rules was not taken up. The old ones stay in force."
-    return Message(text, [section(text), rich_text(quote(words(cause, keep_lines=True)))])
+    return Message(text, [ui.section(text), ui.rich_text(ui.quote(words(cause, keep_lines=True)))])
 
 
 def checkpoint(head: Head) -> Message:
     text = f"🔏 Checkpoint: the audit log has reached event {head.position:,}."
     advice = "`relaine verify --checkpoint`, with this line, proves that the log still holds all of that."
-    return Message(text, [section(f"{text}\n```{checkpoint_text(head)}```"), context(advice)])
+    return Message(text, [ui.section(f"{text}\n```{checkpoint_text(head)}```"), ui.context(advice)])

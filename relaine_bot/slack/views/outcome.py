@@ -51,11 +51,8 @@ def standing(proposal: Proposal) -> str:
 def rejection_reason(proposal: Proposal) -> list[Block]:
     if proposal.status is not Status.REJECTED or not proposal.remarks:
         return []
-    return [
-        rich_text(
-            quote(words("Reason: ", "italic"), words(proposal.remarks[-1].text, limit=2000, keep_lines=True))
-        )
-    ]
+    reason = words(proposal.remarks[-1].text, limit=2000, keep_lines=True)
+    return [rich_text(quote(words("Reason: ", "italic"), reason))]
 
 
 def result(proposal: Proposal) -> str | None:

@@ -14,9 +14,8 @@ def spend(accounts: list[Account], *, is_everything: bool) -> Message:
         return Message("Spend", [section("There are no budgets, and no purchases that you can see.")])
     notes = ["Periods follow the calendar in UTC"]
     notes += [] if is_everything else ["Only purchases that you can see are counted here"]
-    return Message(
-        "Spend", [header("Spend"), *sections(map(_account, accounts[:_ACCOUNTS_SHOWN])), context(*notes)]
-    )
+    lines = map(_account, accounts[:_ACCOUNTS_SHOWN])
+    return Message("Spend", [header("Spend"), *sections(lines), context(*notes)])
 
 
 def _account(account: Account) -> str:

@@ -92,9 +92,8 @@ def _case(line: str, place: str) -> Case:
     try:
         return Case.model_validate(json.loads(line))
     except json.JSONDecodeError as error:
-        raise InvalidInput(
-            f"{place}, column {error.colno}: {error.msg}. Write each case as one JSON object on one line."
-        ) from error
+        advice = "Write each case as one JSON object on one line."
+        raise InvalidInput(f"{place}, column {error.colno}: {error.msg}. {advice}") from error
     except ValidationError as error:
         problem = error.errors()[0]
         field = "".join(f"{step}: " for step in problem["loc"][:1])

@@ -34,9 +34,8 @@ def search(text: Text, context: Context) -> Request:
             masked = masked[: fact.start] + " " * (fact.end - fact.start) + masked[fact.end :]
     facts = [kept for fact in facts if (kept := heed_negation(masked, fact, is_change=bool(numbers)))]
     today = context.now.date().isoformat()
-    has_deadline = any(
-        fact.kind == DATE_FORMAT and fact.role is Role.FIRM and fact.value != today for fact in facts
-    )
+    firm_days = (fact.value for fact in facts if fact.kind == DATE_FORMAT and fact.role is Role.FIRM)
+    has_deadline = any(day != today for day in firm_days)
     if has_cue("condition", text.masked) and text.is_one_sentence:
         # In "cancel #3 unless @ana objects", nothing is cancelled and Ana is given nothing.
         facts = [fact for fact in facts if fact.kind != "status"]

@@ -55,13 +55,12 @@ def is_denial(request: Request) -> bool:
 def asks_for_work(request: Request) -> bool:
     masked = request.text.masked
     days = [day for day in request.stated(DATE_FORMAT) if day.role > Role.ASIDE]
+    details = [*request.stated(PERSON_FORMAT), *request.stated("priority")]
     return (
         request.has_cue("new_task")
         or request.has_cue("work")
         or (request.has_cue("errand") and any(day.role is Role.FIRM for day in days))
-        or any(
-            fact.role is Role.FIRM for fact in (*request.stated(PERSON_FORMAT), *request.stated("priority"))
-        )
+        or any(fact.role is Role.FIRM for fact in details)
         or any(before("deadline", masked, day.end - len(day.words)) for day in days)
     )
 

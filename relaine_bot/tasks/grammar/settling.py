@@ -88,9 +88,8 @@ class _TaskSettlement(_TaskAwareSettlement):
 
     def _check_one_task(self) -> None:
         """Changing the first task of "close #3 and #4" would look like doing what was asked."""
-        numbers: list[Any] = [
-            fact.value for fact in self._request.stated(TASK_FORMAT) if self._is_left_out(fact)
-        ]
+        tasks = self._request.stated(TASK_FORMAT)
+        numbers: list[Any] = [fact.value for fact in tasks if self._is_left_out(fact)]
         if numbers and "task_id" in self._draft.params:
             choices = [self._draft.params.pop("task_id"), *numbers]
             offer(self._draft, "task_id", list(dict.fromkeys(choices))[:MOST_POINTED_OUT])

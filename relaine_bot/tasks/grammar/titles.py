@@ -155,9 +155,8 @@ def _strays(prose: str, request: Request) -> bool:
     is_plainly_in_it = not language.common_words.isdisjoint(fold(prose).split())
     if is_plainly_in_it and language is not language_of(request.text):
         return True
-    if any(
-        said[0].isdigit() and number not in request.numbers for number, said in find_numbers(text).items()
-    ):
+    figures = (number for number, said in find_numbers(text).items() if said[0].isdigit())
+    if any(number not in request.numbers for number in figures):
         return True
     return len(stems(prose) & stems(request.text.plain)) < _LEAST_SHARED * len(stems(prose))
 
