@@ -138,13 +138,9 @@ class Delivery:
             raise ConnectionError("no open socket")
         self._sent += 1
         envelope_id = str(uuid.uuid4())
-        envelope = {
-            "envelope_id": envelope_id,
-            "type": envelope_type,
-            "payload": payload,
-            "accepts_response_payload": envelope_type == "slash_commands"
-            or payload.get("type") == "view_submission",
-        }
+        takes_answer = envelope_type == "slash_commands" or payload.get("type") == "view_submission"
+        envelope: Json = {"envelope_id": envelope_id, "type": envelope_type, "payload": payload}
+        envelope["accepts_response_payload"] = takes_answer
         if envelope_type == "events_api":
             envelope |= {"retry_attempt": 0, "retry_reason": ""}
         answer = self._awaiting[envelope_id] = asyncio.get_running_loop().create_future()
@@ -167,9 +163,8 @@ class Delivery:
             "X-Slack-Request-Timestamp": timestamp,
             "X-Slack-Signature": f"v0={digest.hexdigest()}",
         }
-        async with aiohttp.request(
-            "POST", url, data=body, headers=headers, allow_redirects=False
-        ) as response:
+        posting = aiohttp.request("POST", url, data=body, headers=headers, allow_redirects=False)
+        async with posting as response:
             if response.status != 200:
                 raise ConnectionError(f"HTTP {response.status}")
             if response.content_type == "application/json":

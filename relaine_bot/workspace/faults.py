@@ -1,39 +1,23 @@
 """Trouble that a test orders in advance. `method` is a Web API method or "response_url"."""
 
-import math
-from collections import defaultdict
-from dataclasses import dataclass
-from typing import Generic, TypeVar
+from collections.abc import Iterator
+from itertools import chain, repeat
+from typing import TypeVar
 
 from .wire import Refusal
 
 T = TypeVar("T")
 
 
-@dataclass
-class _Order(Generic[T]):
-    effect: T
-    remaining: float
-
-
-class _Orders(Generic[T]):
+class _Orders(dict[str, Iterator[T]]):
     """A queue of effects for each method."""
 
-    def __init__(self) -> None:
-        self._queues: defaultdict[str, list[_Order[T]]] = defaultdict(list)
-
     def add(self, method: str, effect: T, times: int | None) -> None:
-        self._queues[method].append(_Order(effect, math.inf if times is None else times))
+        effects = repeat(effect) if times is None else repeat(effect, times)
+        self[method] = chain(self.get(method, ()), effects)
 
     def take(self, method: str) -> T | None:
-        order = next((order for order in self._queues.get(method, []) if order.remaining > 0), None)
-        if order is None:
-            return None
-        order.remaining -= 1
-        return order.effect
-
-    def clear(self) -> None:
-        self._queues.clear()
+        return next(self[method], None) if method in self else None
 
 
 class Faults:

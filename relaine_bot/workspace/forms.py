@@ -46,9 +46,8 @@ def _chosen(element: Json, entry: object) -> Any:
     if entry is None or entry == "":
         return None
     if element["type"] == "checkboxes":
-        return [
-            _option(element, one) for one in (entry if isinstance(entry, list | tuple | set) else [entry])
-        ]
+        ticked = entry if isinstance(entry, list | tuple | set) else [entry]
+        return [_option(element, one) for one in ticked]
     return _option(element, entry) if "options" in element else str(entry)
 
 

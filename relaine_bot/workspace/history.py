@@ -74,9 +74,8 @@ class History:
         # Like Slack, put a reply to an unknown parent in the channel itself.
         parent = self.find(channel, thread_ts)
         root = (parent.thread_ts or parent.ts) if parent and not parent.only_for else None
-        return self._store(
-            Message(self.next_ts(), channel, user, "", thread_ts=root, only_for=only_for), content
-        )
+        blank = Message(self.next_ts(), channel, user, "", thread_ts=root, only_for=only_for)
+        return self._store(blank, content)
 
     def rewrite(self, message: Message, content: Content) -> Message:
         return self._store(replace(message, edits=message.edits + 1), content)
@@ -90,12 +89,8 @@ class History:
         if content.metadata is not None:
             message = replace(message, metadata_json=json.dumps(content.metadata))
         if message.user == BOT_USER and not message.only_for:
-            self.pings += pings(
-                content.text,
-                content.blocks,
-                link_names=content.link_names,
-                group_handles=self._directory.groups,
-            )
+            text, groups = content.text, self._directory.groups
+            self.pings += pings(text, content.blocks, link_names=content.link_names, group_handles=groups)
         self._messages[message.ts] = message
         self._on_change()
         return message

@@ -31,6 +31,7 @@ def _text(limit: int) -> Rule:
 
 _ID = string(255)
 _USER_ID = string(pattern=r"[UW][A-Z0-9]{2,}")
+_EPOCH = integer(0, 2**40)
 _NUMBER = string(pattern=r"-?\d+(\.\d+)?")
 _BUTTON_STYLE = one_of("primary", "danger")
 _CONFIRM = record(
@@ -81,12 +82,7 @@ _INLINE = array(
         channel=record({"channel_id": string()}, style=_STYLE),
         broadcast=record({"range": one_of("here", "channel", "everyone")}),
         emoji=record({"name": string()}, unicode=string(pattern=r"[0-9a-f]{2,5}(-[0-9a-f]{2,5})*")),
-        date=record(
-            {"timestamp": integer(0, 2**40), "format": string()},
-            fallback=string(),
-            url=string(),
-            style=_STYLE,
-        ),
+        date=record({"timestamp": _EPOCH, "format": string()}, fallback=string(), url=string(), style=_STYLE),
     )
 )
 _RICH_SECTION = record({"elements": _INLINE})

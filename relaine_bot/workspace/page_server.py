@@ -135,9 +135,8 @@ class PageServer:
             case "click":
                 surface = self._view(user, action) if "view" in action else self._message(user, action)
                 # The value comes from the page, so that a click means the button that was on screen.
-                return await people.click(
-                    user, surface, action["label"], value=action.get("value"), nth=action["nth"]
-                )
+                label, value = action["label"], action.get("value")
+                return await people.click(user, surface, label, value=value, nth=action["nth"])
             case "submit":
                 return await people.submit(user, self._view(user, action), action["values"])
             case "close":

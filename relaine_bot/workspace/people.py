@@ -46,11 +46,8 @@ class People:
         if state.directory.is_outsider(user):
             return _NOT_FOR_OUTSIDERS
         text = text.strip()
-        sent = (
-            escape_typed(text, state.directory, name_users=True)
-            if state.app.should_escape
-            else entities(text)
-        )
+        escaped = escape_typed(text, state.directory, name_users=True)
+        sent = escaped if state.app.should_escape else entities(text)
         ack = await state.delivery.send("slash_commands", payloads.command(state, user, channel, sent))
 
         def show(reply: Json) -> None:

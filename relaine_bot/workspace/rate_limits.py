@@ -4,13 +4,9 @@ import math
 
 from .wire import Clock, Refusal
 
-_CALLS_PER_MINUTE = {
-    **dict.fromkeys(("users.list", "usergroups.list", "usergroups.users.list", "conversations.list"), 20),
-    **dict.fromkeys(
-        ("chat.update", "conversations.info", "users.conversations", "apps.connections.open"), 50
-    ),
-    "chat.postMessage": 60,
-}
+_TIER_2 = ("users.list", "usergroups.list", "usergroups.users.list", "conversations.list")
+_TIER_3 = ("chat.update", "conversations.info", "users.conversations", "apps.connections.open")
+_CALLS_PER_MINUTE = {**dict.fromkeys(_TIER_2, 20), **dict.fromkeys(_TIER_3, 50), "chat.postMessage": 60}
 _TIER_4 = 100
 _POST_BURST = 10
 
@@ -23,9 +19,8 @@ class RateLimits:
     def spend(self, method: str, channel: str) -> None:
         per_minute = _CALLS_PER_MINUTE.get(method, _TIER_4)
         # Posting is limited for each channel; every other method for the whole workspace.
-        key, burst = (
-            ((method, channel), _POST_BURST) if method == "chat.postMessage" else ((method, ""), per_minute)
-        )
+        is_post = method == "chat.postMessage"
+        key, burst = ((method, channel), _POST_BURST) if is_post else ((method, ""), per_minute)
         now = self._clock.now()
         tokens, counted_at = self._buckets.get(key, (burst, now))
         tokens = min(burst, tokens + (now - counted_at) * per_minute / 60)

@@ -63,13 +63,12 @@ def conversation_members(state: State, args: Json) -> Json:
 
 
 def list_groups(state: State, args: Json) -> Json:
-    return {
-        "usergroups": [
-            {"id": group.id, "team_id": TEAM, "name": group.name, "handle": group.handle, "date_delete": 0}
-            | ({"users": sorted(group.members)} if is_true(args.get("include_users")) else {})
-            for group in state.directory.groups.values()
-        ]
-    }
+    groups = [
+        {"id": group.id, "team_id": TEAM, "name": group.name, "handle": group.handle, "date_delete": 0}
+        | ({"users": sorted(group.members)} if is_true(args.get("include_users")) else {})
+        for group in state.directory.groups.values()
+    ]
+    return {"usergroups": groups}
 
 
 def group_members(state: State, args: Json) -> Json:

@@ -71,9 +71,8 @@ class Views:
             raise Refusal("not_found")
         if len(stack) >= MAX_STACK:
             raise Refusal("push_limit_reached")
-        stack.append(
-            replace(_new_view(user, content, "modal"), root_id=stack[0].id, previous_id=stack[-1].id)
-        )
+        view = _new_view(user, content, "modal")
+        stack.append(replace(view, root_id=stack[0].id, previous_id=stack[-1].id))
         self._on_change()
         return stack[-1]
 

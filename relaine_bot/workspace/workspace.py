@@ -155,9 +155,8 @@ class Workspace(People):
             if time.monotonic() > deadline:
                 latest = [message.text[:200] for message in list(self._state.history)[-3:]]
                 refused = [f"{call.method}: {call.error}" for call in self.calls if call.error][-3:]
-                raise TimeoutError(
-                    f"Not true after {timeout} s. Last messages: {latest}. Refused: {refused}."
-                )
+                clues = f"Last messages: {latest}. Refused: {refused}."
+                raise TimeoutError(f"Not true after {timeout} s. {clues}")
             await asyncio.sleep(_POLL_SECONDS)
         return value
 
