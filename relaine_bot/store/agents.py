@@ -6,13 +6,9 @@ from relaine_bot.store.connection import Table
 
 class Agents(Table):
     async def save(self, agent: Agent) -> None:
-        await self._db.execute(
-            """INSERT INTO agents (name, token_hash, record) VALUES (?, ?, ?)
-               ON CONFLICT (name) DO UPDATE SET token_hash = excluded.token_hash, record = excluded.record""",
-            agent.name,
-            agent.token_hash,
-            agent.model_dump_json(),
-        )
+        sql = """INSERT INTO agents (name, token_hash, record) VALUES (?, ?, ?) ON CONFLICT (name)
+                 DO UPDATE SET token_hash = excluded.token_hash, record = excluded.record"""
+        await self._db.execute(sql, agent.name, agent.token_hash, agent.model_dump_json())
 
     async def named(self, name: str) -> Agent | None:
         return next(iter(await self._where("name = ?", name)), None)

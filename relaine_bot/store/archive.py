@@ -10,7 +10,7 @@ from relaine_bot.domain.states import OPEN
 from relaine_bot.evidence.export_format import Entry
 from relaine_bot.evidence.links import Sealed, Step
 from relaine_bot.evidence.log import RESTORATION, Event
-from relaine_bot.store.chains import Chains
+from relaine_bot.store.chains import Chains, as_sealed
 from relaine_bot.store.connection import Row, Table, marks
 from relaine_bot.store.proposals import ProposalRow, visible_proposals
 
@@ -30,19 +30,11 @@ class Archive(Table):
     async def entries(self, events: Sequence[tuple[Event, str]], *, last: int) -> list[Entry]:
         """These events with their links. `last` is the last position that the reader will be given."""
         positions = [event.position for event, _ in events]
-        rows = await self._db.fetch(
-            f"""SELECT e.position, l.body, l.signature, p.body FROM audit_events AS e
-                JOIN links AS l ON l.proposal_id = e.proposal_id AND l.position = e.link_position
-                LEFT JOIN payloads AS p ON p.proposal_id = l.proposal_id AND p.position = l.position
-                WHERE e.position IN ({marks(positions)}) AND e.link_hash IS NOT NULL""",
-            *positions,
-        )
-        links = {
-            position: Sealed(
-                str(body).encode(), str(signature), None if payload is None else str(payload).encode()
-            )
-            for position, body, signature, payload in rows
-        }
+        sql = f"""SELECT e.position, l.body, l.signature, p.body FROM audit_events AS e
+                  JOIN links AS l ON l.proposal_id = e.proposal_id AND l.position = e.link_position
+                  LEFT JOIN payloads AS p ON p.proposal_id = l.proposal_id AND p.position = l.position
+                  WHERE e.position IN ({marks(positions)}) AND e.link_hash IS NOT NULL"""
+        links = {position: as_sealed(*stored) for position, *stored in await self._db.fetch(sql, *positions)}
         for event, _ in events:
             if event.kind == Step.QUARANTINE and (found := await self._quarantine_link(event)):
                 links[event.position] = found
@@ -60,10 +52,8 @@ class Archive(Table):
         """
         bounds = {"at >= ?": since, "at < ?": until}
         where = " AND ".join(condition for condition, value in bounds.items() if value)
-        [[first, last]] = await self._db.fetch(
-            f"SELECT MIN(position), MAX(position) FROM audit_events WHERE {where}",
-            *filter(None, bounds.values()),
-        )
+        sql = f"SELECT MIN(position), MAX(position) FROM audit_events WHERE {where}"
+        [[first, last]] = await self._db.fetch(sql, *filter(None, bounds.values()))
         positions = [first, last] if first else []
         for before, before_at, after, after_at in await self._gaps():
             if (not since or after_at >= since) and (not until or before_at < until):
@@ -72,14 +62,9 @@ class Archive(Table):
 
     async def active(self, proposal_ids: Sequence[str], first: int, last: int) -> set[str]:
         """Those of these proposals that have an event between the two positions."""
-        rows = await self._db.fetch(
-            f"""SELECT DISTINCT proposal_id FROM audit_events
-                WHERE proposal_id IN ({marks(proposal_ids)}) AND position BETWEEN ? AND ?""",
-            *proposal_ids,
-            first,
-            last,
-        )
-        return {row[0] for row in rows}
+        sql = f"""SELECT DISTINCT proposal_id FROM audit_events
+                  WHERE proposal_id IN ({marks(proposal_ids)}) AND position BETWEEN ? AND ?"""
+        return {row[0] for row in await self._db.fetch(sql, *proposal_ids, first, last)}
 
     async def derived(self, proposal_ids: Sequence[str]) -> list[Derived]:
         async def of(table: str, columns: Sequence[str]) -> list[Row]:
@@ -113,9 +98,8 @@ class Archive(Table):
             for table in ("links", "payloads")
             if (await self._db.fetch(f"SELECT COUNT(*) FROM {table}"))[0][0] != sound_links
         ]
-        named_in = {"proposals": "id"} | dict.fromkeys(
-            ("receipts", "purchases", "proposal_people"), "proposal_id"
-        )
+        by_proposal = ("receipts", "purchases", "proposal_people")
+        named_in = {"proposals": "id"} | dict.fromkeys(by_proposal, "proposal_id")
         by_id = (
             f"SELECT {column} FROM {table} AS t WHERE NOT EXISTS ({_LOGGED} = t.{column})"
             for table, column in named_in.items()
@@ -126,23 +110,17 @@ class Archive(Table):
         return await self._db.fetch("SELECT name, token_hash, record FROM agents ORDER BY name")
 
     async def _gaps(self) -> list[Row]:
-        return await self._db.fetch(
-            """SELECT prior.position, prior.at, e.position, e.at FROM audit_events AS e
-               JOIN audit_events AS prior
-                 ON prior.position = (SELECT MAX(position) FROM audit_events WHERE position < e.position)
-               WHERE e.kind = ? AND prior.position < e.position - 1""",
-            RESTORATION,
-        )
+        sql = """SELECT prior.position, prior.at, e.position, e.at FROM audit_events AS e
+                 JOIN audit_events AS prior
+                   ON prior.position = (SELECT MAX(position) FROM audit_events WHERE position < e.position)
+                 WHERE e.kind = ? AND prior.position < e.position - 1"""
+        return await self._db.fetch(sql, RESTORATION)
 
     async def _followed(self, positions: Sequence[int], last: int) -> set[int]:
-        rows = await self._db.fetch(
-            f"""SELECT position FROM audit_events AS e WHERE position IN ({marks(positions)}) AND EXISTS (
-                    SELECT 1 FROM audit_events AS later WHERE later.proposal_id = e.proposal_id
-                    AND later.position > e.position AND later.position <= ?)""",
-            *positions,
-            last,
-        )
-        return {row[0] for row in rows}
+        sql = f"""SELECT position FROM audit_events AS e WHERE position IN ({marks(positions)}) AND EXISTS (
+                      SELECT 1 FROM audit_events AS later WHERE later.proposal_id = e.proposal_id
+                      AND later.position > e.position AND later.position <= ?)"""
+        return {row[0] for row in await self._db.fetch(sql, *positions, last)}
 
     async def _quarantine_link(self, event: Event) -> Sealed | None:
         """It is stored after the damaged rows, and so not under the position that it names."""

@@ -6,53 +6,37 @@ from relaine_bot.evidence.links import Sealed
 from relaine_bot.store.connection import Table, marks
 
 
+def as_sealed(body: object, signature: object, payload: object) -> Sealed:
+    return Sealed(str(body).encode(), str(signature), None if payload is None else str(payload).encode())
+
+
 class Chains(Table):
     async def load(self, proposal_id: str) -> list[Sealed]:
-        rows = await self._db.seek(
-            """SELECT links.body, links.signature, payloads.body
-               FROM links LEFT JOIN payloads USING (proposal_id, position)
-               WHERE proposal_id = ? ORDER BY position""",
-            proposal_id,
-        )
-        return [
-            Sealed(str(body).encode(), str(signature), None if payload is None else str(payload).encode())
-            for body, signature, payload in rows
-        ]
+        sql = """SELECT links.body, links.signature, payloads.body
+                 FROM links LEFT JOIN payloads USING (proposal_id, position)
+                 WHERE proposal_id = ? ORDER BY position"""
+        return [as_sealed(*row) for row in await self._db.seek(sql, proposal_id)]
 
     async def snapshots(self, proposal_ids: Sequence[str]) -> dict[str, tuple[str, str]]:
         """Each one's second link and its payload, which is where a snapshot stands."""
-        rows = await self._db.fetch(
-            f"""SELECT proposal_id, links.body, payloads.body FROM links
-                JOIN payloads USING (proposal_id, position)
-                WHERE position = 2 AND proposal_id IN ({marks(proposal_ids)})""",
-            *proposal_ids,
-        )
+        sql = f"""SELECT proposal_id, links.body, payloads.body FROM links
+                  JOIN payloads USING (proposal_id, position)
+                  WHERE position = 2 AND proposal_id IN ({marks(proposal_ids)})"""
+        rows = await self._db.fetch(sql, *proposal_ids)
         return {name: (str(link), str(payload)) for name, link, payload in rows}
 
     async def append(self, proposal_id: str, position: int, sealed: Sealed) -> None:
-        await self._db.execute(
-            "INSERT INTO links (proposal_id, position, body, signature) VALUES (?, ?, ?, ?)",
-            proposal_id,
-            position,
-            sealed.body.decode(),
-            sealed.signature,
-        )
-        await self._db.execute(
-            "INSERT INTO payloads (proposal_id, position, body) VALUES (?, ?, ?)",
-            proposal_id,
-            position,
-            (sealed.payload or b"").decode(),
-        )
+        sql = "INSERT INTO links (proposal_id, position, body, signature) VALUES (?, ?, ?, ?)"
+        await self._db.execute(sql, proposal_id, position, sealed.body.decode(), sealed.signature)
+        sql = "INSERT INTO payloads (proposal_id, position, body) VALUES (?, ?, ?)"
+        await self._db.execute(sql, proposal_id, position, (sealed.payload or b"").decode())
 
     async def free_position(self, proposal_id: str) -> int:
         """A position after everything stored, however the chain was damaged."""
-        [[last]] = await self._db.fetch(
-            """SELECT COALESCE(MAX(CAST(position AS INTEGER)), 0) FROM (
-                   SELECT position FROM links WHERE proposal_id = ?
-                   UNION ALL SELECT position FROM payloads WHERE proposal_id = ?) AS stored""",
-            proposal_id,
-            proposal_id,
-        )
+        sql = """SELECT COALESCE(MAX(CAST(position AS INTEGER)), 0) FROM (
+                     SELECT position FROM links WHERE proposal_id = ?
+                     UNION ALL SELECT position FROM payloads WHERE proposal_id = ?) AS stored"""
+        [[last]] = await self._db.fetch(sql, proposal_id, proposal_id)
         return int(last) + 1
 
     async def add_receipt(self, proposal_id: str, link_hash: str) -> None:

@@ -58,11 +58,9 @@ class Events(Table):
             return None
 
     async def set_head(self, head: Head) -> None:
-        await self._db.execute(
-            """INSERT INTO audit_head (only_row, head) VALUES (1, ?)
-               ON CONFLICT (only_row) DO UPDATE SET head = excluded.head""",
-            head.model_dump_json(),
-        )
+        sql = """INSERT INTO audit_head (only_row, head) VALUES (1, ?)
+                 ON CONFLICT (only_row) DO UPDATE SET head = excluded.head"""
+        await self._db.execute(sql, head.model_dump_json())
 
     async def link_hashes(self, proposal_id: str) -> list[str]:
         sql = "SELECT link_hash FROM audit_events WHERE proposal_id = ? AND link_hash IS NOT NULL"
@@ -83,12 +81,10 @@ class Events(Table):
                             UNION ALL SELECT position FROM audit_events
                             WHERE proposal_id IS NULL AND actor = ?"""
                 conditions.append((f"position IN ({among})", [*ids, own]))
-        sql = (
-            f"SELECT {_COLUMNS}, hash FROM audit_events WHERE {' AND '.join(text for text, _ in conditions)}"
-        )
+        where = " AND ".join(text for text, _ in conditions)
+        sql = f"SELECT {_COLUMNS}, hash FROM audit_events WHERE {where} ORDER BY position DESC LIMIT ?"
         bound = [value for _, values in conditions for value in values]
-        rows = await self._db.fetch(f"{sql} ORDER BY position DESC LIMIT ?", *bound, limit)
-        return [(Event(*row[:-1]), row[-1]) for row in rows]
+        return [(Event(*row[:-1]), row[-1]) for row in await self._db.fetch(sql, *bound, limit)]
 
     async def _shortcuts(self, wanted: AuditFilter) -> list[tuple[str, list[object]]]:
         """A busy person's events are not searched for an outcome or an action that hardly anything has."""

@@ -54,14 +54,10 @@ _PARCEL = "about = ? AND topic = ? AND recipient = ?"
 
 class Outbox(Table):
     async def add(self, parcel: Parcel, now: str) -> None:
-        await self._db.execute(
-            """INSERT INTO outbox (about, topic, recipient, revision, queued_at) VALUES (?, ?, ?, ?, ?)
-               ON CONFLICT (about, topic, recipient) DO UPDATE SET revision = excluded.revision""",
-            *parcel,
-            # Random, so that a row queued after the last was settled is never taken for it.
-            secrets.randbits(62),
-            now,
-        )
+        sql = """INSERT INTO outbox (about, topic, recipient, revision, queued_at) VALUES (?, ?, ?, ?, ?)
+                 ON CONFLICT (about, topic, recipient) DO UPDATE SET revision = excluded.revision"""
+        # The revision is random, so that a row queued after the last was settled is never taken for it.
+        await self._db.execute(sql, *parcel, secrets.randbits(62), now)
 
     async def forget(self, about: str) -> None:
         await self._db.execute("DELETE FROM outbox WHERE about = ?", about)

@@ -6,7 +6,7 @@ None of it guards an effect, which only a transaction can do. It keeps them from
 import fcntl
 import hashlib
 from collections.abc import AsyncIterator, Callable
-from contextlib import ExitStack, asynccontextmanager
+from contextlib import ExitStack, asynccontextmanager, suppress
 from pathlib import Path
 
 from relaine_bot.errors import SettingsError
@@ -63,11 +63,9 @@ class FolderPeers(Peers):
     @asynccontextmanager
     async def lease(self, job: str) -> AsyncIterator[bool]:
         """A lock on one byte of an empty file, which costs far less than a file for each job."""
-        try:
-            fcntl.lockf(self._leases, fcntl.LOCK_EX | fcntl.LOCK_NB, 1, byte := job_number(job))
-        except (BlockingIOError, PermissionError):
-            is_held = False
-        else:
+        is_held, byte = False, job_number(job)
+        with suppress(BlockingIOError, PermissionError):
+            fcntl.lockf(self._leases, fcntl.LOCK_EX | fcntl.LOCK_NB, 1, byte)
             is_held = True
         try:
             yield is_held

@@ -22,9 +22,8 @@ _RULES = 0x72756C65
 _HEARTBEAT_SECONDS = 1.0
 _SILENCE_SECONDS = 10
 # The second is for a replica whose socket has filled with news that it does not read.
-_END_WHEN_SILENT = (
-    f"SET idle_session_timeout = '{_SILENCE_SECONDS}s'; SET tcp_user_timeout = '{_SILENCE_SECONDS}s'"
-)
+_END_WHEN_SILENT = f"""SET idle_session_timeout = '{_SILENCE_SECONDS}s';
+    SET tcp_user_timeout = '{_SILENCE_SECONDS}s'"""
 
 
 class PostgresPeers(Peers):
@@ -73,11 +72,9 @@ class PostgresPeers(Peers):
         self._rules = _rules_number(digest)
 
     async def any_holds_other_rules(self, digest: str) -> bool:
-        return await self._holds(
-            f"""EXISTS (SELECT FROM pg_locks JOIN pg_database ON oid = database
-                WHERE datname = current_database() AND classid = {_RULES} AND objsubid = 2
-                  AND objid <> {_rules_number(digest)})"""
-        )
+        held = f"""SELECT FROM pg_locks JOIN pg_database ON oid = database
+                   WHERE datname = current_database() AND classid = {_RULES} AND objsubid = 2"""
+        return await self._holds(f"EXISTS ({held} AND objid <> {_rules_number(digest)})")
 
     async def _beat(self) -> None:
         while True:

@@ -92,10 +92,8 @@ class Proposals(Table):
 
     async def move(self, before: ProposalRow, after: ProposalRow) -> None:
         """Compare and set. Only what differs is named, or SQLite would write every index again."""
-        changed = {
-            name: new for name, old, new in zip(after._fields, before, after, strict=True) if old != new
-        }
-        changed["status"] = after.status
+        fields = zip(after._fields, before, after, strict=True)
+        changed = {name: new for name, old, new in fields if old != new} | {"status": after.status}
         sql = f"UPDATE proposals SET {' = ?, '.join(changed)} = ? WHERE id = ? AND status = ?"
         if await self._db.execute(sql, *changed.values(), before.id, before.status) != 1:
             raise StoreError(f"{before.id} is no longer {before.status}.")
@@ -105,12 +103,9 @@ class Proposals(Table):
         await self.add(row)
 
     async def name_people(self, proposal_id: str, people: Iterable[str]) -> None:
+        sql = "INSERT INTO proposal_people (person, proposal_id) VALUES (?, ?) ON CONFLICT DO NOTHING"
         for person in people:
-            await self._db.execute(
-                "INSERT INTO proposal_people (person, proposal_id) VALUES (?, ?) ON CONFLICT DO NOTHING",
-                person,
-                proposal_id,
-            )
+            await self._db.execute(sql, person, proposal_id)
 
     async def people(self, proposal_id: str) -> set[str]:
         sql = "SELECT person FROM proposal_people WHERE proposal_id = ?"
@@ -145,9 +140,8 @@ class Proposals(Table):
         visible, values = visible_proposals(scope)
         if status:
             visible, values = f"status = ? AND {visible}", [status, *values]
-        return await self._rows(
-            f"position < ? AND {visible} ORDER BY position DESC LIMIT ?", before, *values, limit
-        )
+        where = f"position < ? AND {visible} ORDER BY position DESC LIMIT ?"
+        return await self._rows(where, before, *values, limit)
 
     async def awaiting(self, scope: Viewer, names: Iterable[str], *, limit: int) -> list[ProposalRow]:
         """Those that wait for a person and name one of these, or everyone, to decide. Oldest first."""
@@ -156,9 +150,8 @@ class Proposals(Table):
         return await self._rows(where, Status.PENDING, Status.IN_DOUBT, *values, *names, limit)
 
     async def asked_by(self, requester: str, *, limit: int) -> list[ProposalRow]:
-        return await self._rows(
-            "requester = ? AND runner IS NOT NULL ORDER BY created_at DESC LIMIT ?", requester, limit
-        )
+        where = "requester = ? AND runner IS NOT NULL ORDER BY created_at DESC LIMIT ?"
+        return await self._rows(where, requester, limit)
 
     async def in_batch(self, batch_id: str) -> list[ProposalRow]:
         return await self._rows("batch = ? ORDER BY position", batch_id)

@@ -44,10 +44,8 @@ class Purchases(Table):
     async def of_buyer(self, buyer: str, channel: str, viewer: Viewer, *, since: str) -> list[Purchase]:
         """Those proposed in `channel`, newest first."""
         visible, values = visible_proposals(viewer)
-        there = (
-            f"EXISTS (SELECT 1 FROM proposals WHERE id = purchases.proposal_id AND channel = ? AND {visible})"
-        )
-        condition = f"buyer = ? AND at >= ? AND charge <> ? AND {there} ORDER BY at DESC"
+        there = f"SELECT 1 FROM proposals WHERE id = purchases.proposal_id AND channel = ? AND {visible}"
+        condition = f"buyer = ? AND at >= ? AND charge <> ? AND EXISTS ({there}) ORDER BY at DESC"
         return await self._where(condition, buyer, since, Charge.VOID, channel, *values)
 
     async def after(self, proposal_id: str, *, limit: int) -> list[Purchase]:

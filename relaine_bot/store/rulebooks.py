@@ -6,9 +6,8 @@ from relaine_bot.store.connection import Table
 class Rulebooks(Table):
     async def add(self, digest: str, meaning: bytes) -> None:
         if await self.get(digest) is None:
-            await self._db.execute(
-                "INSERT INTO rulebooks (hash, body) VALUES (?, ?)", digest, meaning.decode()
-            )
+            sql = "INSERT INTO rulebooks (hash, body) VALUES (?, ?)"
+            await self._db.execute(sql, digest, meaning.decode())
 
     async def get(self, digest: str) -> bytes | None:
         """As stored, and not verified."""

@@ -16,11 +16,9 @@ class Statistics(Table):
     async def open_proposals(self) -> dict[str, Backlog]:
         """By status, the empty ones too."""
         statuses = sorted(map(str, OPEN))
-        rows = await self._db.fetch(
-            f"""SELECT status, COUNT(*), MIN(created_at) FROM proposals
-                WHERE status IN ({marks(statuses)}) GROUP BY status""",
-            *statuses,
-        )
+        sql = f"""SELECT status, COUNT(*), MIN(created_at) FROM proposals
+                  WHERE status IN ({marks(statuses)}) GROUP BY status"""
+        rows = await self._db.fetch(sql, *statuses)
         return dict.fromkeys(statuses, Backlog(0, None)) | {row[0]: Backlog(*row[1:]) for row in rows}
 
     async def outbox(self) -> Backlog:

@@ -28,12 +28,9 @@ UNDER_OLD_RULES = Timer("", TimerKind.RULES)
 
 class Timers(Table):
     async def set(self, timer: Timer, due_at: str) -> None:
-        await self._db.execute(
-            """INSERT INTO timers (about, kind, due_at) VALUES (?, ?, ?)
-               ON CONFLICT (about, kind) DO UPDATE SET due_at = excluded.due_at""",
-            *timer,
-            due_at,
-        )
+        sql = """INSERT INTO timers (about, kind, due_at) VALUES (?, ?, ?)
+                 ON CONFLICT (about, kind) DO UPDATE SET due_at = excluded.due_at"""
+        await self._db.execute(sql, *timer, due_at)
 
     async def due_at(self, timer: Timer) -> str | None:
         rows = await self._db.seek("SELECT due_at FROM timers WHERE about = ? AND kind = ?", *timer)
