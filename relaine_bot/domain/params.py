@@ -39,9 +39,8 @@ class ActionSpec:
         for name, schema in self.schema.get("properties", {}).items():
             schema = schema if isinstance(schema, dict) else {}
             choices = [choice for choice in schema.get("anyOf", ()) if choice != {"type": "null"}]
-            found[name] = (
-                schema | choices[0] if len(choices) == 1 and isinstance(choices[0], dict) else schema
-            )
+            is_optional = len(choices) == 1 and isinstance(choices[0], dict)
+            found[name] = schema | choices[0] if is_optional else schema
         return found
 
     def in_order(self, params: JsonObject) -> list[str]:

@@ -148,10 +148,8 @@ class Proposal:
     def receipt_hash(self) -> str | None:
         """Of the link whose payload is the receipt."""
         done = (Step.EXECUTE, Status.SUCCEEDED)
-        return next(
-            (item.hash for item in self.envelope.hand_offs if (item.link.step, item.link.status) == done),
-            None,
-        )
+        chain = self.envelope.hand_offs
+        return next((item.hash for item in chain if (item.link.step, item.link.status) == done), None)
 
     @property
     def requester(self) -> Actor:

@@ -33,9 +33,8 @@ def glob_matches(glob: str, name: str) -> bool:
 def slack_id(text: str, initials: str) -> str | None:
     """Ids always hold a digit or are written in capitals, which tells one from a word such as `sales`."""
     text = text.strip().removeprefix("<@").removesuffix(">")
-    is_id = re.fullmatch(rf"[{initials}][A-Z0-9]{{2,30}}", text.upper()) and not (
-        text.isalpha() and not text.isupper()
-    )
+    is_word = text.isalpha() and not text.isupper()
+    is_id = re.fullmatch(rf"[{initials}][A-Z0-9]{{2,30}}", text.upper()) and not is_word
     return text.upper() if is_id else None
 
 

@@ -96,9 +96,8 @@ class Ending(Record):
 
     @classmethod
     def sealing(cls, selection: Selection, scope: Scope, checkpoint: Head, signer: Signer) -> Self:
-        return cls(
-            checkpoint=checkpoint, seal=signer.sign(Label.SEAL, selection.statement(scope, checkpoint))
-        )
+        seal = signer.sign(Label.SEAL, selection.statement(scope, checkpoint))
+        return cls(checkpoint=checkpoint, seal=seal)
 
 
 def record_line(record: Header | Ending) -> bytes:

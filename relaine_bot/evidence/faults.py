@@ -87,9 +87,8 @@ class BrokenRow(CustodyFault):
 
 class BrokenRulebook(CustodyFault):
     def __init__(self, position: int) -> None:
-        super().__init__(
-            f"Custody fault at event {position}: the rulebook that it names is missing or altered."
-        )
+        cause = "the rulebook that it names is missing or altered"
+        super().__init__(f"Custody fault at event {position}: {cause}.")
 
 
 class BrokenAgent(CustodyFault):

@@ -29,6 +29,5 @@ class Interceptor:
             key_id=self._signer.key_id,
         )
         body = canonical(link.to_json())
-        return HandOff(
-            link, Label.LINK.digest(body), Sealed(body, self._signer.sign(Label.LINK, body), payload)
-        )
+        sealed = Sealed(body, self._signer.sign(Label.LINK, body), payload)
+        return HandOff(link, sealed.hash, sealed)

@@ -125,11 +125,8 @@ class Trust(Record):
             key.model_copy(update={"last_position": position - 1}) if key.last_position is None else key
             for key in self.keys
         )
-        return Trust(
-            installation=self.installation,
-            keys=(*retired, *succession.keys),
-            successions=(*self.successions, succession),
-        )
+        keys, successions = (*retired, *succession.keys), (*self.successions, succession)
+        return Trust(installation=self.installation, keys=keys, successions=successions)
 
     def joined_with(self, other: "Trust") -> "Trust | None":
         """The later of the two, or None unless the earlier leads to it by signed successions."""
@@ -137,11 +134,8 @@ class Trust(Record):
         reached: Trust | None = earlier
         for succession in later.successions[len(earlier.successions) :]:
             reached = reached.after(succession) if reached else None
-        is_same = reached and (reached.installation, set(reached.keys), reached.successions) == (
-            later.installation,
-            set(later.keys),
-            later.successions,
-        )
+        expected = (later.installation, set(later.keys), later.successions)
+        is_same = reached and (reached.installation, set(reached.keys), reached.successions) == expected
         return later if is_same else None
 
 

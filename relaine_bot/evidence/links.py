@@ -39,24 +39,15 @@ class Step(StrEnum):
 
 
 _HASHED_AS = {Step.PROPOSE: Label.SNAPSHOT, Step.BATCH: Label.BATCH}
-_SIGNED_BY = {
-    Step.REQUEST: Role.INTAKE,
-    Step.PROPOSE: Role.INTAKE,
-    Step.DECLINE: Role.INTAKE,
-    Step.BATCH: Role.INTAKE,
-    Step.INSPECT: Role.INTAKE,
-    Step.WITHDRAW: Role.INTAKE,
-    Step.SUPERSEDE: Role.INTAKE,
-    Step.REVIEW: Role.REVIEW,
-    Step.EXPLAIN: Role.REVIEW,
-    Step.RESOLVE: Role.REVIEW,
-    Step.RULE: Role.POLICY,
-    Step.EXPIRE: Role.POLICY,
-    Step.RESTORE: Role.POLICY,
-    Step.CLAIM: Role.EXECUTION,
-    Step.EXECUTE: Role.EXECUTION,
-    Step.QUARANTINE: Role.AUDIT,
+_ASKING = (Step.REQUEST, Step.PROPOSE, Step.DECLINE, Step.BATCH)
+_MAY_SIGN = {
+    Role.INTAKE: (*_ASKING, Step.INSPECT, Step.WITHDRAW, Step.SUPERSEDE),
+    Role.REVIEW: (Step.REVIEW, Step.EXPLAIN, Step.RESOLVE),
+    Role.POLICY: (Step.RULE, Step.EXPIRE, Step.RESTORE),
+    Role.EXECUTION: (Step.CLAIM, Step.EXECUTE),
+    Role.AUDIT: (Step.QUARANTINE,),
 }
+_SIGNED_BY = {step: role for role, steps in _MAY_SIGN.items() for step in steps}
 
 
 class Actor(Record):
