@@ -40,7 +40,8 @@ def _worked_out(source: str, variables: JsonObject) -> bool:
     except KeyError as error:
         raise ConditionFailed(f"there is no {error}") from error
     except Exception as error:
-        raise ConditionFailed(_first_sentence(error)) from error
+        first_sentence = re.split(r"\. |:?\n", str(error))[0].rstrip(".")
+        raise ConditionFailed(first_sentence) from error
     if not isinstance(answer, bool):
         raise ConditionFailed("it gave neither true nor false")
     return answer
@@ -64,7 +65,3 @@ def _compiled(source: str) -> Callable[[JsonObject], object]:
     if unknown := sorted(name for name in program.variables() if name not in known):
         raise ValueError(f"It uses {unknown[0]}; a condition knows only {', '.join(_VARIABLES)}")
     return program.execute
-
-
-def _first_sentence(error: BaseException) -> str:
-    return re.split(r"\. |:?\n", str(error))[0].rstrip(".")

@@ -80,9 +80,8 @@ def _look_alike(text: str, complaint: str) -> str:
     number = re.search(r"at line ([0-9]+)", complaint)
     line = text.split("\n")[int(number[1]) - 1 if number else -1]
     found = next((name for marks, name in _LOOK_ALIKES.items() if set(marks) & set(line)), None)
-    return (
-        f" That line has {found}. Type it again in a plain-text editor, and save as UTF-8." if found else ""
-    )
+    advice = "Type it again in a plain-text editor, and save as UTF-8."
+    return f" That line has {found}. {advice}" if found else ""
 
 
 def _mistake(error: ErrorDetails) -> str:

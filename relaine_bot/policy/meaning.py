@@ -43,9 +43,8 @@ def differences(old_meaning: bytes, new_meaning: bytes) -> Iterator[str]:
         if not (before and after):
             yield f"Action {'added' if after else 'removed'}: {name}"
         elif before != after:
-            keys = [
-                key for key in before | after if key != "definition" and before.get(key) != after.get(key)
-            ]
+            changed = (key for key in before | after if before.get(key) != after.get(key))
+            keys = [key for key in changed if key != "definition"]
             yield f"Action changed: {name} ({', '.join(keys) or 'a header, or a variable in its url'})"
 
 

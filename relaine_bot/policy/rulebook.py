@@ -64,8 +64,7 @@ class Rulebook:
         needs_person = needs_person or call.needs_person
         known, ruling = self._rulings.get((call.proposal_id, needs_person), (None, None))
         if ruling is None or known is not call:
-            ruling = self.decide(
-                Question(call.action, call.params, call.requester.id, call.cost, needs_person)
-            )
+            asked = Question(call.action, call.params, call.requester.id, call.cost, needs_person)
+            ruling = self.decide(asked)
             self._rulings[call.proposal_id, needs_person] = call, ruling
         return ruling

@@ -7,13 +7,7 @@ from pydantic import AfterValidator, Field, ValidationInfo, model_validator
 
 from relaine_bot.actions.declaration import ActionConfig
 from relaine_bot.domain.purchases import Budget
-from relaine_bot.domain.spelling import (
-    ACTION_NAME_PATTERN,
-    EVERYONE,
-    Channel,
-    People,
-    glob_matches,
-)
+from relaine_bot.domain.spelling import ACTION_NAME_PATTERN, EVERYONE, Channel, People, glob_matches
 from relaine_bot.evidence.canonical import Record
 from relaine_bot.policy.rules import Rule
 
@@ -50,11 +44,8 @@ class Config(Record):
             raise ValueError("Two actions differ only in letter case. Rename one")
         for budget in self.budgets:
             for name, action in self.actions.items():
-                if (
-                    action.cost
-                    and glob_matches(budget.action, name)
-                    and action.cost.currency != budget.limit.currency
-                ):
+                is_covered = glob_matches(budget.action, name)
+                if is_covered and action.cost and action.cost.currency != budget.limit.currency:
                     raise ValueError(
                         f'actions.{name} has cost = "{action.cost}", but its budget has '
                         f'limit = "{budget.limit}". Use one currency for both'
