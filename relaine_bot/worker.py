@@ -12,6 +12,8 @@ from cachetools import TTLCache
 from relaine_bot.errors import RelaineError
 
 Job = TypeVar("Job", bound=Hashable)
+Find = Callable[[int], Awaitable[list[Job]]]
+Do = Callable[[Job], Awaitable[object]]
 Lease = Callable[[str], AbstractAsyncContextManager[bool]]
 
 _POLL_SECONDS = 1.0
@@ -53,8 +55,8 @@ class Worker(Generic[Job]):
     def __init__(
         self,
         name: str,
-        find: Callable[[int], Awaitable[list[Job]]],
-        do: Callable[[Job], Awaitable[object]],
+        find: Find[Job],
+        do: Do[Job],
         *,
         at_once: int,
         lease: Lease | None = None,
@@ -116,9 +118,7 @@ class Worker(Generic[Job]):
             now = time.monotonic()
             times = [*self._others.values(), *(rest.until for rest in self._resting.values())]
             waits = [moment - now for moment in times if moment > now]
-            with suppress(TimeoutError):
-                async with asyncio.timeout(min([_POLL_SECONDS, *waits])):
-                    await self._woken.wait()
+            await wait_at_most(min([_POLL_SECONDS, *waits]), self._woken)
 
     async def _start_jobs(self) -> bool:
         self._has_backlog = True
@@ -159,9 +159,8 @@ class Worker(Generic[Job]):
 
     async def _attempt(self, job: Job) -> None:
         try:
-            async with (
-                self._lease(f"{self._name} {_name_of(job)}") if self._lease else nullcontext(True) as is_held
-            ):
+            lease = self._lease(f"{self._name} {_name_of(job)}") if self._lease else nullcontext(True)
+            async with lease as is_held:
                 if is_held:
                     await self._do(job)
                     self._resting.pop(job, None)
@@ -182,6 +181,12 @@ class Worker(Generic[Job]):
             log.warning("will_retry", worker=self._name, job=job, cause=str(error))
         else:
             log.error("will_retry", worker=self._name, job=job, exc_info=error)
+
+
+async def wait_at_most(seconds: float, event: asyncio.Event) -> None:
+    with suppress(TimeoutError):
+        async with asyncio.timeout(seconds):
+            await event.wait()
 
 
 async def _lull() -> None:

@@ -97,10 +97,8 @@ async def follow_log(
 
 
 async def _take_in(page: list[tuple[Event, str]], memory: Memory, tables: Tables, kept: Tip) -> None:
-    proposed = {
-        str(event.proposal_id): str(event.link_hash) for event, _ in page if event.kind == Step.PROPOSE
-    }
-    await read_prices(proposed, memory, tables)
+    proposed = [event for event, _ in page if event.kind == Step.PROPOSE]
+    await read_prices({str(event.proposal_id): str(event.link_hash) for event in proposed}, memory, tables)
     for event, stored_hash in page:
         check_next(memory.tip, event, stored_hash)
         if kept.position == event.position and kept.hash != stored_hash:

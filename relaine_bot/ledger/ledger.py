@@ -5,7 +5,7 @@ with the key of its role, and appends it to the chain and the log. The derived r
 outbox are then written once, and all of it commits together or not at all.
 """
 
-from collections.abc import Awaitable, Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, TypeVar
 
 from relaine_bot.domain.ids import new_proposal_id
@@ -22,7 +22,7 @@ from relaine_bot.ledger.quarantine import isolate
 from relaine_bot.ledger.records import Records
 from relaine_bot.ledger.steps import Alarm, Moment, Note, PureStep, WithFacts
 from relaine_bot.ledger.transaction import Transaction
-from relaine_bot.ledger.writer import Writer
+from relaine_bot.ledger.writer import Work, Writer
 from relaine_bot.policy.rulebook import Rulebook
 from relaine_bot.store.timers import Timer
 
@@ -55,11 +55,10 @@ class Ledger(Records):
         """As `apply`, for a new proposal."""
         while await within.proposals.get(proposal_id := new_proposal_id()):
             continue
-        return await self._advance(
-            within, None, await self._append(within, proposal_id, None, request), steps
-        )
+        requested = await self._append(within, proposal_id, None, request)
+        return await self._advance(within, None, requested, steps)
 
-    async def write(self, work: Callable[[Transaction], Awaitable[Result]]) -> Result:
+    async def write(self, work: Work[Result]) -> Result:
         """One transaction, for a use case that applies steps to several proposals or reads first."""
         return await self._minding_faults(lambda: self.writer.write(work))
 
@@ -140,9 +139,8 @@ class Ledger(Records):
         if tx.log_fault:
             raise tx.log_fault
         envelope = before.envelope if before else Envelope(proposal_id)
-        hand_off = self._interceptors[move.step.role].hand_on(
-            envelope, move, at=tx.at, log_position=tx.tip.position + 1
-        )
+        interceptor = self._interceptors[move.step.role]
+        hand_off = interceptor.hand_on(envelope, move, at=tx.at, log_position=tx.tip.position + 1)
         try:
             after = before.after(hand_off) if before else Proposal.replay(envelope.plus(hand_off))
         except BrokenLink as fault:

@@ -17,9 +17,8 @@ async def tell_of_move(
 ) -> None:
     """`deciders` is given where it has just come to wait for a person."""
     step, asker = after.last.link.step, after.first.actor
-    is_announced = deciders and (
-        after.status is Status.IN_DOUBT or deciders.names != (EVERYONE,) or not after.channel
-    )
+    is_in_doubt = after.status is Status.IN_DOUBT
+    is_announced = deciders and (is_in_doubt or deciders.names != (EVERYONE,) or not after.channel)
     if is_announced:
         await tx.send(Parcel(after.id, Topic.APPROVERS))
     # An announcement posts the first card itself.
@@ -37,7 +36,7 @@ async def tell_of_move(
     has_moved = not before or after.status is not before.status
     if has_moved and after.batch and not after.is_open:
         await _tell_if_batch_has_ended(tx, after, after.batch.id)
-    is_outcome = after.status is Status.IN_DOUBT or not (after.is_open or after.batch)
+    is_outcome = is_in_doubt or not (after.is_open or after.batch)
     if step is Step.EXPLAIN or (has_moved and is_outcome and _is_news(after)):
         await _tell_requesters(tx, after)
 

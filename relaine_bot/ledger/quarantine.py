@@ -68,20 +68,14 @@ async def _append_link(tx: Transaction, fault: BrokenLink, for_audit: Intercepto
     broken = {"broken_step": fault.step} if fault.step else {}
     move = ending(Step.QUARANTINE, RELAINE, Status.QUARANTINED, fault.defect, **broken)
     hand_off = for_audit.hand_on(fault.verified, move, at=tx.at, log_position=tx.tip.position + 1)
-    await tx.chains.append(
-        fault.proposal_id, await tx.chains.free_position(fault.proposal_id), hand_off.sealed
-    )
+    position = await tx.chains.free_position(fault.proposal_id)
+    await tx.chains.append(fault.proposal_id, position, hand_off.sealed)
     await tx.record_link(hand_off)
 
 
 async def _record(tx: Transaction, fault: BrokenLink, defect: Defect) -> None:
-    await tx.record(
-        EventKind.CUSTODY_FAULT,
-        RELAINE,
-        reason=defect,
-        proposal_id=fault.proposal_id,
-        link_position=fault.position,
-    )
+    place = {"proposal_id": fault.proposal_id, "link_position": fault.position}
+    await tx.record(EventKind.CUSTODY_FAULT, RELAINE, reason=defect, **place)
 
 
 def _trusted_row(fault: BrokenLink, stored: ProposalRow | None, tx: Transaction) -> ProposalRow:

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 from relaine_bot.evidence.faults import BrokenLog
@@ -31,9 +31,9 @@ async def rechecking(ledger: Ledger) -> AsyncIterator[None]:
     ledger.writer.watchers.append(lambda committed: doubted.set() if committed.doubts_purchases else None)
     if is_short:
         await _check_history(ledger, pause=0)
-    checks: list[Callable[[], Awaitable[None]]] = [watch_purchases]
-    checks += [] if is_short else [lambda: _check_history(ledger, pause=_PAUSE)]
-    tasks = [asyncio.ensure_future(insisting(check)) for check in checks]
+    tasks = [asyncio.create_task(insisting(watch_purchases))]
+    if not is_short:
+        tasks.append(asyncio.create_task(insisting(lambda: _check_history(ledger, pause=_PAUSE))))
     try:
         yield
     finally:

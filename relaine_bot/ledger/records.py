@@ -82,13 +82,8 @@ class Records:
         if not (witness.batch and witness.batch_reference):
             raise UnknownProposal(batch_id)
         listed = [member.proposal_id for member in witness.batch.members]
-        found |= {
-            member.id: member for member in await self.sound([name for name in listed if name not in indexed])
-        }
+        unindexed = [name for name in listed if name not in indexed]
+        found |= {member.id: member for member in await self.sound(unindexed)}
         members = [found[name] for name in listed if name in found]
-        return Bundle(
-            witness.batch_reference,
-            witness.batch.title,
-            members,
-            [name for name in listed if name not in found],
-        )
+        quarantined = [name for name in listed if name not in found]
+        return Bundle(witness.batch_reference, witness.batch.title, members, quarantined)

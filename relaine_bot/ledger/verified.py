@@ -38,9 +38,8 @@ class Verified:
         known, same = self._proposals.get(proposal_id), Envelope(proposal_id)
         if known:
             pairs = zip(known.envelope.hand_offs, stored, strict=False)
-            same = known.envelope.before(
-                1 + len(list(takewhile(lambda pair: pair[0].sealed == pair[1], pairs)))
-            )
+            unchanged = list(takewhile(lambda pair: pair[0].sealed == pair[1], pairs))
+            same = known.envelope.before(1 + len(unchanged))
         if known and len(same.hand_offs) == len(known.envelope.hand_offs) == len(stored):
             return known
         try:
@@ -54,12 +53,10 @@ class Verified:
 
     def _on_record(self, found: BrokenLink, stored: list[Sealed]) -> Quarantined | None:
         for sealed in reversed(stored):
-            try:
+            with suppress(BrokenLink):
                 link = verify_seal(sealed, self.trust, after=Envelope(found.proposal_id)).link
-            except BrokenLink:
-                continue
-            if link.step is Step.QUARANTINE:
-                return Quarantined.told_by(link, found.verified)
+                if link.step is Step.QUARANTINE:
+                    return Quarantined.told_by(link, found.verified)
         return None
 
 

@@ -8,7 +8,7 @@ own savepoint. A caller hears back only after the commit, and after the head bes
 import asyncio
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager, closing, suppress
+from contextlib import asynccontextmanager, closing
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, TypeVar
@@ -27,8 +27,10 @@ from relaine_bot.store.connection import Connection, StoreError, writing
 from relaine_bot.store.outbox import AUDIT_CHANNEL, Parcel, Topic
 from relaine_bot.store.peers import Peers
 from relaine_bot.store.reading import Connect, Database, Tables, connected, open_database
+from relaine_bot.worker import wait_at_most
 
 Result = TypeVar("Result")
+Work = Callable[[Transaction], Awaitable[Result]]
 Clock = Callable[[], datetime]
 
 _WRITES_PER_COMMIT = 64
@@ -49,7 +51,7 @@ log = structlog.get_logger()
 
 @dataclass
 class _Write:
-    work: Callable[[Transaction], Awaitable[Any]]
+    work: Work[Any]
     reply: asyncio.Future[Any]
     result: Any = None
     error: Exception | None = None
@@ -77,9 +79,7 @@ class Writer:
         self._writer: asyncio.Task[None] | None = None
         self._fault_recorded = False
 
-    async def write(
-        self, work: Callable[[Transaction], Awaitable[Result]], *, patient: bool = False
-    ) -> Result:
+    async def write(self, work: Work[Result], *, patient: bool = False) -> Result:
         """Run `work` atomically. If it raises, nothing that it wrote is kept.
 
         Cancelling the caller does not stop the write. After a `StoreError` it may still have committed.
@@ -94,9 +94,7 @@ class Writer:
             self._start_writer()
         return await reply
 
-    async def insist(
-        self, work: Callable[[Transaction], Awaitable[Result]], *, patient: bool = False
-    ) -> Result:
+    async def insist(self, work: Work[Result], *, patient: bool = False) -> Result:
         return await insisting(lambda: self.write(work, patient=patient))
 
     async def check_log(self) -> None:
@@ -254,9 +252,7 @@ async def _following(writer: Writer, summary: Summary) -> AsyncIterator[None]:
 
     async def keep_up() -> None:
         while True:
-            with suppress(TimeoutError):
-                async with asyncio.timeout(_FOLLOW_SECONDS):
-                    await news.wait()
+            await wait_at_most(_FOLLOW_SECONDS, news)
             if is_over:
                 return
             news.clear()
