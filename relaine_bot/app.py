@@ -1,7 +1,7 @@
 """The one place where the parts are wired together. They stop in the reverse of the order they start in."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -19,6 +19,7 @@ from relaine_bot.domain.people import Directory
 from relaine_bot.domain.reading import Interpreter
 from relaine_bot.evidence.keyring import Keyring
 from relaine_bot.evidence.keys import Role
+from relaine_bot.gate.asking.drafting import ReadersFor
 from relaine_bot.gate.assembly import Gate
 from relaine_bot.gate.reloading import Reloader
 from relaine_bot.installation import open_for_writing
@@ -96,22 +97,18 @@ async def running(
 
         writer, keyring = await stack.enter_async_context(open_for_writing(settings, clock))
         directory, metrics = SlackDirectory(api, identity, cache_seconds=cache_seconds), Metrics()
-        gate = make_gate(
-            writer,
-            keyring,
-            rulebook,
-            directory,
-            lambda book: metrics.timed(readers_for(book)),
-            settings.requests_per_minute,
-        )
+
+        def interpreter_for(book: Rulebook) -> Interpreter:
+            return metrics.timed(readers_for(book))
+
+        gate = make_gate(writer, keyring, rulebook, directory, interpreter_for, settings.requests_per_minute)
         metrics.watch(gate)
         writer.watchers.append(_log_events)
 
         bolt, exports = bolt_app(api, identity), Exports(writer.database, keyring)
         verification = Verification(gate.ledger, keyring.trust, keyring.head_file, KEEPERS)
-        exchanges = await stack.enter_async_context(
-            attach(gate, exports, verification, bolt, api, TasksInSlack)
-        )
+        attached = attach(gate, exports, verification, bolt, api, TasksInSlack)
+        exchanges = await stack.enter_async_context(attached)
         await stack.enter_async_context(gate.working())
         reloader = Reloader(gate.ledger, settings.config or DEFAULT_PATH, text, read, parse)
         stack.callback(asyncio.create_task(reloader.watch(reload_asked or asyncio.Event())).cancel)
@@ -135,7 +132,7 @@ def make_gate(
     keyring: Keyring,
     rulebook: Rulebook,
     directory: Directory,
-    interpreter_for: Callable[[Rulebook], Interpreter],
+    interpreter_for: ReadersFor,
     requests_per_minute: int,
 ) -> Gate:
     ledger = Ledger(writer, map(keyring.signer, Role), rulebook, KEEPERS)

@@ -55,10 +55,8 @@ async def open_for_writing(settings: Settings, clock: Clock) -> AsyncIterator[tu
                 await migrate(connection)
                 _require_its_keys(await Events(connection).head(), keyring.trust, settings)
         audit = keyring.signer(Role.AUDIT)
-        log, summary = (
-            FollowedLog(keyring.trust, audit, keyring.head_file),
-            Summary(keyring.summary_file, audit),
-        )
+        log = FollowedLog(keyring.trust, audit, keyring.head_file)
+        summary = Summary(keyring.summary_file, audit)
         yield await stack.enter_async_context(open_writer(connect, log, clock, peers, summary)), keyring
 
 

@@ -33,9 +33,8 @@ class Access:
     async def names_of(self, user: str, among: Iterable[str] | None = None) -> frozenset[str]:
         """Their id, and those of these groups that they are in. By default, of all in the rulebook."""
         groups = filter(is_group, self._ledger.rulebook.config.people if among is None else among)
-        return frozenset(
-            [user, *[name for name in groups if user in await people_in([name], self.directory)]]
-        )
+        joined = [name for name in groups if user in await people_in([name], self.directory)]
+        return frozenset([user, *joined])
 
     async def scope(self, user: str) -> Scope | None:
         """None for an auditor, who sees everything."""
@@ -48,9 +47,8 @@ class Access:
         is_auditor = not names.isdisjoint(self._ledger.rulebook.config.workspace.auditors)
         if is_auditor and person.standing in (Standing.MEMBER, Standing.GUEST):
             return None
-        return (
-            Scope(user, joined | public, names) if person.standing is Standing.MEMBER else Scope(user, joined)
-        )
+        is_member = person.standing is Standing.MEMBER
+        return Scope(user, joined | public, names) if is_member else Scope(user, joined)
 
     async def audience(self, proposal: Proposal) -> Audience:
         """An open proposal is for today's approvers, and an ended one for those whom it had at its end."""
@@ -100,10 +98,8 @@ class Access:
         return self.deciders(proposal).refusal(user, await self.groups_deciding(user, proposal))
 
     async def waits_for(self, user: str, proposal: Proposal) -> bool:
-        has_voted = proposal.status is Status.PENDING and any(
-            vote.actor.id == user for vote in proposal.votes
-        )
-        return proposal.waits_for_a_person and not has_voted and not await self.refusal(user, proposal)
+        voters = [vote.actor.id for vote in proposal.votes] if proposal.status is Status.PENDING else []
+        return proposal.waits_for_a_person and user not in voters and not await self.refusal(user, proposal)
 
     async def open_channel(self, channel: str) -> str:
         """Empty where a card can no longer be posted there, so that it goes by direct message."""

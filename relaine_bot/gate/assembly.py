@@ -1,16 +1,15 @@
 """Makes the use cases and their workers for a door to use. No use case knows this module."""
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 from relaine_bot.domain.people import Directory
-from relaine_bot.domain.reading import Interpreter
 from relaine_bot.domain.states import Status
 from relaine_bot.evidence.log import Event
 from relaine_bot.gate.access import Access
 from relaine_bot.gate.asking.agents import AgentRequests
-from relaine_bot.gate.asking.drafting import REQUESTS_AT_ONCE, Drafting
+from relaine_bot.gate.asking.drafting import REQUESTS_AT_ONCE, Drafting, ReadersFor
 from relaine_bot.gate.asking.freezing import Freezer
 from relaine_bot.gate.asking.people import Intake
 from relaine_bot.gate.asking.revising import Revising
@@ -25,9 +24,8 @@ from relaine_bot.gate.running.timers import Timekeeper
 from relaine_bot.gate.tokens import Tokens
 from relaine_bot.ledger import Ledger, Transaction
 from relaine_bot.ledger.rechecking import rechecking
-from relaine_bot.policy.rulebook import Rulebook
 from relaine_bot.store.outbox import Parcel
-from relaine_bot.worker import Worker
+from relaine_bot.worker import Do, Find, Worker
 
 _STEPS_AT_ONCE = 32
 # A call that is cut off ends in doubt, so a stop gives it time.
@@ -38,12 +36,7 @@ class Gate:
     """Everything but deciding, which only `slack/` may import."""
 
     def __init__(
-        self,
-        ledger: Ledger,
-        directory: Directory,
-        interpreter_for: Callable[[Rulebook], Interpreter],
-        *,
-        requests_per_minute: int,
+        self, ledger: Ledger, directory: Directory, interpreter_for: ReadersFor, *, requests_per_minute: int
     ) -> None:
         self.ledger, writer = ledger, ledger.writer
         self.access = access = Access(directory, ledger)
@@ -56,13 +49,9 @@ class Gate:
         self.tokens, self.timekeeper, self._executor = Tokens(writer), Timekeeper(ledger), Executor(ledger)
         self.history, self.spend, self.waiting = History(ledger), Spend(ledger), Waiting(ledger)
 
+        lease = writer.peers.lease
         self._reader = Worker(
-            "reader",
-            drafting.waiting,
-            drafting.draft,
-            at_once=REQUESTS_AT_ONCE,
-            lease=writer.peers.lease,
-            gives_way=True,
+            "reader", drafting.waiting, drafting.draft, at_once=REQUESTS_AT_ONCE, lease=lease, gives_way=True
         )
         # These need no lease: each takes its job in a transaction, which only one process can win.
         self._caller = Worker("caller", self._executor.waiting, self._executor.run, at_once=_STEPS_AT_ONCE)
@@ -70,13 +59,7 @@ class Gate:
         writer.watchers.append(self._wake)
         writer.log.listeners.append(self._nudge)
 
-    def courier(
-        self,
-        find: Callable[[int], Awaitable[list[Parcel]]],
-        deliver: Callable[[Parcel], Awaitable[object]],
-        *,
-        at_once: int,
-    ) -> Worker[Parcel]:
+    def courier(self, find: Find[Parcel], deliver: Do[Parcel], *, at_once: int) -> Worker[Parcel]:
         """A worker for the outbox, not yet started. Each parcel is in one replica's hands at a time."""
         writer = self.ledger.writer
         courier = Worker("delivery", find, deliver, at_once=at_once, lease=writer.peers.lease, gives_way=True)

@@ -21,6 +21,7 @@ from relaine_bot.policy.file import require_whole
 from relaine_bot.policy.rulebook import Rulebook
 from relaine_bot.store.outbox import AUDIT_CHANNEL, Parcel, Topic
 from relaine_bot.store.timers import UNDER_OLD_RULES
+from relaine_bot.worker import wait_at_most
 
 _SETTING = "config"
 _POLL_SECONDS = 1.0
@@ -37,10 +38,8 @@ async def put_in_force(ledger: Ledger, rulebook: Rulebook) -> None:
         await tx.rulebooks.add(rulebook.hash, rulebook.meaning)
         known = tx.memory.settings.get(_SETTING)
         if known != rulebook.hash:
-            reason = "changed" if known else "added"
-            await tx.record(
-                EventKind.CONFIG, OPERATOR, setting=_SETTING, setting_hash=rulebook.hash, reason=reason
-            )
+            change = {"setting_hash": rulebook.hash, "reason": "changed" if known else "added"}
+            await tx.record(EventKind.CONFIG, OPERATOR, setting=_SETTING, **change)
             if known:
                 await tx.send(Parcel(f"{known} {rulebook.hash}", Topic.RULES_CHANGED, AUDIT_CHANNEL))
         if rulebook.hash != known or rulebook.hash != before.hash:
@@ -110,9 +109,8 @@ class Reloader:
 
     async def state(self, *, ask_replicas: bool) -> Literal["ok", "refused", "differ"]:
         with suppress(RelaineError):
-            if ask_replicas and await self._ledger.writer.peers.any_holds_other_rules(
-                self._ledger.rulebook.hash
-            ):
+            ledger = self._ledger
+            if ask_replicas and await ledger.writer.peers.any_holds_other_rules(ledger.rulebook.hash):
                 return "differ"
         return "refused" if self._is_refused else "ok"
 
@@ -120,9 +118,7 @@ class Reloader:
         """A changed file is read once it has stood still for a moment, or at once when `asked` is set."""
         last = self._tried
         while True:
-            with suppress(TimeoutError):
-                async with asyncio.timeout(_POLL_SECONDS):
-                    await asked.wait()
+            await wait_at_most(_POLL_SECONDS, asked)
             previous, last = last, None
             with suppress(SettingsError):
                 last = self._read()

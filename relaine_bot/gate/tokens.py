@@ -25,13 +25,8 @@ class Tokens:
                 raise InvalidInput(
                     f"There is already an agent named {name}. To replace its token, revoke it first."
                 )
-            agent = Agent(
-                name=name,
-                token_hash=_hashed(token),
-                actions=tuple(actions) or ("*",),
-                owner=owner,
-                added_at=tx.at,
-            )
+            globs = tuple(actions) or ("*",)
+            agent = Agent(name=name, token_hash=_hashed(token), actions=globs, owner=owner, added_at=tx.at)
             await _save(tx, agent, "added")
 
         await self._writer.write(add)
@@ -77,6 +72,5 @@ async def _save(tx: Transaction, agent: Agent, reason: str) -> None:
     if tx.log_fault:
         raise tx.log_fault
     await tx.agents.save(agent)
-    await tx.record(
-        EventKind.TOKEN, OPERATOR, setting=str(agent.actor), setting_hash=agent.hash, reason=reason
-    )
+    setting = str(agent.actor)
+    await tx.record(EventKind.TOKEN, OPERATOR, setting=setting, setting_hash=agent.hash, reason=reason)

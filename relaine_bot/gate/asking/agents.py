@@ -67,8 +67,9 @@ class AgentRequests:
         """Words, to be read in the background like a person's."""
 
         async def store(tx: Transaction) -> Proposal:
-            known = await self._under_key(tx, agent, key)
-            return known[0] if known else (await self._begin(tx, agent, request, {"text": text}, key))[0]
+            if known := await self._under_key(tx, agent, key):
+                return known[0]
+            return (await self._begin(tx, agent, request, _statement(agent, {"text": text}, key)))[0]
 
         request = Request(channel=await self._access.approvals_channel(), text=text)
         return await self._ledger.write(store)
@@ -103,10 +104,8 @@ class AgentRequests:
 
     async def propose_and_claim(self, agent: Agent, call: Call, nonce: str) -> tuple[Proposal, bool]:
         """One commit for a new call that a rule allows. Any other is only proposed, and the flag is false."""
-        checked, claiming = (
-            await self._check(agent, replace(call, runner="agent")),
-            claim(agent.actor, {"nonce": nonce}),
-        )
+        checked = await self._check(agent, replace(call, runner="agent"))
+        claiming = claim(agent.actor, {"nonce": nonce})
         proposal, is_new = await self._ledger.write(
             lambda tx: self._freeze(tx, agent, call, checked, None, claiming)
         )
@@ -122,10 +121,8 @@ class AgentRequests:
             if retry is None:
                 return proposal, None
             # The same findings again must not put up another card for a retry already bought or refused.
-            key = Key(
-                f"{seen.id}\n{proposal.remarks.index(findings)}",
-                _terms(stated) if stated and stated.cost else {},
-            )
+            priced = _terms(stated) if stated and stated.cost else {}
+            key = Key(f"{seen.id}\n{proposal.remarks.index(findings)}", priced)
             if known := await self._under_key(tx, agent, key):
                 return proposal, known[0]
             twin = await self._identical(tx, _statement(agent, _identity(retry[1].draft), None))
@@ -147,9 +144,8 @@ class AgentRequests:
 
     async def _check(self, agent: Agent, call: Call, *, needs_person: bool = False) -> Checked:
         if not agent.may_ask_for(call.action):
-            raise Refused(
-                Refusal.ACTION_FORBIDDEN, f"This token may ask only for {', '.join(agent.actions)}."
-            )
+            detail = f"This token may ask only for {', '.join(agent.actions)}."
+            raise Refused(Refusal.ACTION_FORBIDDEN, detail)
         if call.runner and self._ledger.rulebook.action(call.action).runner != "agent":
             raise InvalidInput(
                 f"{call.action} is an action that Relaine runs. Give yours another name or a prefix."
@@ -172,20 +168,14 @@ class AgentRequests:
         self, tx: Transaction, agent: Agent, call: Call, checked: Checked, key: Key | None, *then: AnyStep
     ) -> tuple[Proposal, bool]:
         request = Request(channel=checked.draft.channel, action=call.action, params=call.params)
-        return await self._begin(tx, agent, request, _identity(checked.draft), key, *checked.steps, *then)
+        statement = _statement(agent, _identity(checked.draft), key)
+        return await self._begin(tx, agent, request, statement, *checked.steps, *then)
 
     async def _begin(
-        self,
-        tx: Transaction,
-        agent: Agent,
-        request: Request,
-        identity: JsonObject,
-        key: Key | None,
-        *steps: AnyStep,
+        self, tx: Transaction, agent: Agent, request: Request, statement: JsonObject, *steps: AnyStep
     ) -> tuple[Proposal, bool]:
         """The flag is false where the call joined an open proposal."""
-        statement = _statement(agent, identity, key)
-        if not key and (joined := await self._identical(tx, statement)):
+        if "key" not in statement and (joined := await self._identical(tx, statement)):
             return joined, False
         move = Move(Step.REQUEST, agent.actor, Status.RECEIVED, request, statement)
         return await self._ledger.begin(move, *steps, within=tx), True
@@ -194,10 +184,8 @@ class AgentRequests:
         if key is None:
             return []
         statement = key.statement(agent)
-        known = [
-            await self._ledger.apply(name, within=tx)
-            for name in await tx.proposals.under_key(statement["key"])
-        ]
+        names = await tx.proposals.under_key(statement["key"])
+        known = [await self._ledger.apply(name, within=tx) for name in names]
         if known and known[0].first.statement["content"] != statement["content"]:
             detail = "That Idempotency-Key was already used with other content."
             raise Refused(Refusal.KEY_REUSED, detail, proposal=known[0])

@@ -28,6 +28,8 @@ from relaine_bot.policy.rulebook import Rulebook
 from relaine_bot.store.connection import StoreError
 from relaine_bot.store.outbox import Parcel, Topic
 
+ReadersFor = Callable[[Rulebook], Interpreter]
+
 MODEL_QUEUE_LENGTH = 50
 # More than can wait for the model, so that quick syntax is never stuck behind it.
 REQUESTS_AT_ONCE = MODEL_QUEUE_LENGTH + 32
@@ -39,13 +41,7 @@ log = structlog.get_logger()
 
 
 class Drafting:
-    def __init__(
-        self,
-        ledger: Ledger,
-        access: Access,
-        freezer: Freezer,
-        interpreter_for: Callable[[Rulebook], Interpreter],
-    ) -> None:
+    def __init__(self, ledger: Ledger, access: Access, freezer: Freezer, interpreter_for: ReadersFor) -> None:
         # While the database fails there is no outbox, so this is the only way to tell the requester.
         self.on_database_error: Callable[[str], Awaitable[None]] | None = None
         self._ledger = ledger
@@ -125,9 +121,8 @@ class Drafting:
     async def _ask_model(self, text: str, context: Context) -> Reading:
         if self._model_queue >= MODEL_QUEUE_LENGTH:
             message = f"{MODEL_QUEUE_LENGTH} requests are already waiting for the model. Try again later."
-            return Reading(
-                outcome="error", read_by=Reader(kind="model"), setback=Setback.MODEL_BUSY, message=message
-            )
+            model = Reader(kind="model")
+            return Reading(outcome="error", read_by=model, setback=Setback.MODEL_BUSY, message=message)
         self._model_queue += 1
         try:
             async with self._model:
@@ -161,9 +156,8 @@ class Drafting:
             await self._ledger.write(freeze)
         except InvalidInput as error:
             setback = _SETBACK_OF.get(type(error), Setback.INVALID_PARAMETER)
-            return reading.model_copy(
-                update={"outcome": "needs_input", "setback": setback, "message": str(error)}
-            )
+            question = {"outcome": "needs_input", "setback": setback, "message": str(error)}
+            return reading.model_copy(update=question)
         return reading
 
     async def _decline(

@@ -117,9 +117,8 @@ class Freezer:
         if asker.kind == "agent" and target.audience.agent != asker.id:
             raise UnknownTarget(target.label)
         if was is None:
-            if asker.kind != "agent" and not await self._access.sees(
-                asker.id, target.audience, acting_in=acting_in
-            ):
+            is_agent = asker.kind == "agent"
+            if not (is_agent or await self._access.sees(asker.id, target.audience, acting_in=acting_in)):
                 raise UnknownTarget(target.label)
             return
         # Someone can be asked to approve a change to a private thing, and not be able to see the thing.
@@ -181,8 +180,7 @@ def _rule(checked: Checked, proposal: Proposal, at: Moment) -> Entries:
     decision = Decision(decision="allow" if allows else "deny", fingerprint=proposal.reference.fingerprint)
     statement = decision.to_json() | {"rulebook": checked.rulebook_hash, "rule": ruling.rule.hash}
     if not allows:
-        statement["reason"] = (
-            "needs_person" if ruling.reason == "no_rule" and ruling.passed_over else ruling.reason
-        )
+        lacks_person = ruling.reason == "no_rule" and ruling.passed_over
+        statement["reason"] = "needs_person" if lacks_person else ruling.reason
     actor = Actor(kind="rule", id=str(ruling.number or "default"))
     yield Move(Step.RULE, actor, Status.APPROVED if allows else Status.DENIED, decision, statement)

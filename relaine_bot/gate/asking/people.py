@@ -50,9 +50,8 @@ class Intake:
     ) -> Proposal:
         recent = await tx.proposals.count_since(actor.id, timestamp(tx.now - timedelta(minutes=1)))
         if recent >= self._per_minute:
-            raise Refused(
-                Refusal.TOO_MANY, f"You have reached the limit of {self._per_minute} requests a minute."
-            )
+            detail = f"You have reached the limit of {self._per_minute} requests a minute."
+            raise Refused(Refusal.TOO_MANY, detail)
         try:
             move = Move(Step.REQUEST, actor, Status.RECEIVED, request, statement)
             return await self._ledger.begin(move, *steps, within=tx)

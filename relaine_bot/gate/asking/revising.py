@@ -61,9 +61,8 @@ class Revising:
         async with self._clicks.recorded(click):
             async with click.in_time():
                 draft = await self._again(was, click.actor, params)
-                checked = await self._freezer.check(
-                    replace(draft, rationale=rationale, drafted_by=Reader(kind="form"), note=None)
-                )
+                edited = replace(draft, rationale=rationale, drafted_by=Reader(kind="form"), note=None)
+                checked = await self._freezer.check(edited)
             if canonical(checked.draft.params) == canonical(was.params):
                 raise InvalidParams({"": "Nothing was changed. Change a value, or close this form."})
             request = Request(channel=draft.channel, action=draft.action, params=params, supersedes=seen.id)

@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Literal
+from typing import Final, Literal
 
 from relaine_bot.domain.limits import REASON_MAX_LENGTH
 from relaine_bot.domain.payloads import Decision, Remark
@@ -37,10 +37,9 @@ class _Ballot:
 
     @property
     def steps(self) -> list[AnyStep]:
-        reason = (
-            [partial(_explain, self.voter, self.reason)] if self.reason and self.choice == "reject" else []
-        )
-        return [partial(_vote, self), *reason, *RUN_IF_BUILT_IN]
+        if self.reason and self.choice == "reject":
+            return [partial(_vote, self), partial(_explain, self.voter, self.reason), *RUN_IF_BUILT_IN]
+        return [partial(_vote, self), *RUN_IF_BUILT_IN]
 
 
 class _Overtaken(Exception):
@@ -164,9 +163,8 @@ def _vote(ballot: _Ballot, proposal: Proposal, at: Moment) -> Entries:
         "voters": voters,
         "requesters": list(proposal.snapshot.requesters),
     }
-    yield Move(
-        Step.REVIEW, ballot.voter, status, vote, statement | ({"batch": ballot.batch} if ballot.batch else {})
-    )
+    batch = {"batch": ballot.batch} if ballot.batch else {}
+    yield Move(Step.REVIEW, ballot.voter, status, vote, statement | batch)
 
 
 def _explain(rejecter: Actor, reason: str, proposal: Proposal, at: Moment) -> Entries:
@@ -186,9 +184,8 @@ def _resolve(
         raise Refused(refusal)
     if proposal.is_being_resent(at.now):
         raise Refused(Refusal.NOT_IN_DOUBT, "The call is being sent again. Wait for its answer.")
-    found = Decision(
-        decision="happened" if happened else "did_not_happen", fingerprint=proposal.reference.fingerprint
-    )
+    decision: Final = "happened" if happened else "did_not_happen"
+    found = Decision(decision=decision, fingerprint=proposal.reference.fingerprint)
     statement = found.to_json() | {"reason": found.decision, "rulebook": at.rulebook.hash}
     yield Move(Step.RESOLVE, person, Status.SUCCEEDED if happened else Status.FAILED, found, statement)
 

@@ -16,12 +16,10 @@ from relaine_bot.store.events import REFUSED, AuditFilter
 
 _MOST_WORDS = 16
 _OUTCOMES = {str(status): str(status) for status in Status} | {"done": "succeeded", REFUSED: REFUSED}
-_SINCE, _UNTIL, _BEFORE, _ON = (
-    ("since", "from", "depuis"),
-    ("until", "to", "jusqu'à"),
-    ("before", "avant"),
-    ("on",),
-)
+_SINCE = ("since", "from", "depuis")
+_UNTIL = ("until", "to", "jusqu'à")
+_BEFORE = ("before", "avant")
+_ON = ("on",)
 # Said for the sake of the sentence: "rejected by @ana", "task #12".
 _FILLERS = ("by", "task", "par", "tâche")
 
@@ -77,11 +75,8 @@ def _period(words: list[str], now: datetime) -> tuple[AuditFilter | None, int]:
     """The longest run of these words that names a period, and how many words that took."""
 
     def start_of(day: date, days_later: int = 0) -> str:
-        return timestamp(
-            datetime.combine(
-                min(max(day, date(1970, 1, 1)), date(9000, 1, 1)) + timedelta(days_later), time(), now.tzinfo
-            )
-        )
+        bounded = min(max(day, date(1970, 1, 1)), date(9000, 1, 1))
+        return timestamp(datetime.combine(bounded + timedelta(days_later), time(), now.tzinfo))
 
     cue = folded(words[0]).replace("’", "'")
     if cue in ("today", "yesterday", "hier", "aujourd'hui"):
@@ -100,7 +95,6 @@ def _period(words: list[str], now: datetime) -> tuple[AuditFilter | None, int]:
         for used in range(min(len(words), 6), 1, -1):
             if found := resolve_past_day(" ".join(words[1:used]), now.date()):
                 since = start_of(found) if cue in (*_SINCE, *_ON) else None
-                return AuditFilter(
-                    since=since, until=None if cue in _SINCE else start_of(found, cue not in _BEFORE)
-                ), used
+                until = None if cue in _SINCE else start_of(found, cue not in _BEFORE)
+                return AuditFilter(since=since, until=until), used
     return None, 0

@@ -74,13 +74,9 @@ class History:
         """The rules under which it was decided, oldest first. The first release kept only their hashes."""
         decisions = [link for link in proposal.links if link.statement.keys() >= {"rule", "rulebook"}]
         async with self._records.read() as tables:
-            rules = [
-                rule_behind(link, await tables.rulebooks.get(link.statement["rulebook"]))
-                for link in decisions
-            ]
-        return list(
-            dict.fromkeys(rule or "A rule whose stored text is missing or altered." for rule in rules)
-        )
+            meanings = [await tables.rulebooks.get(link.statement["rulebook"]) for link in decisions]
+        lost = "A rule whose stored text is missing or altered."
+        return list(dict.fromkeys(rule or lost for rule in map(rule_behind, decisions, meanings)))
 
     async def require_visible(self, scope: Viewer, proposal_id: str) -> None:
         """By its rows alone, for a proposal that may not verify."""

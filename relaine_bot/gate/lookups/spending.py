@@ -44,15 +44,11 @@ class Spend:
         async with self._ledger.read() as tables:
             for budget in budgets:
                 spending = await tables.purchases.spending(timestamp(budget.period_start(now)), viewer)
-                accounts.append(
-                    Account(budget, [item for item in spending if glob_matches(budget.action, item.action)])
-                )
+                covered = [item for item in spending if glob_matches(budget.action, item.action)]
+                accounts.append(Account(budget, covered))
             spending = await tables.purchases.spending(timestamp(now - UNBUDGETED_PERIOD), viewer)
-        rest = [
-            item
-            for item in spending
-            if not any(glob_matches(budget.action, item.action) for budget in budgets)
-        ]
+        globs = [budget.action for budget in budgets]
+        rest = [item for item in spending if not any(glob_matches(glob, item.action) for glob in globs)]
         return [*accounts, Account(None, rest)] if rest else accounts
 
     async def background(self, proposal: Proposal, viewer: Viewer, repeated: Proposal | None) -> Background:

@@ -3,11 +3,11 @@
 import asyncio
 import time
 from collections.abc import Callable
-from contextlib import suppress
 
 from relaine_bot.domain.proposal import Proposal
 from relaine_bot.domain.states import Status
 from relaine_bot.ledger import Records
+from relaine_bot.worker import wait_at_most
 
 # Every move wakes its waiters, whichever process made it. This is for when the log cannot be followed.
 _POLL_SECONDS = 10.0
@@ -39,9 +39,7 @@ class Waiting:
                 proposal, left = await self._records.get(proposal_id), deadline - time.monotonic()
                 if left <= 0 or self._is_closing or not while_(proposal):
                     return proposal
-                with suppress(TimeoutError):
-                    async with asyncio.timeout(min(left, _POLL_SECONDS)):
-                        await moved.wait()
+                await wait_at_most(min(left, _POLL_SECONDS), moved)
         finally:
             waiters.remove(moved)
             if not waiters:

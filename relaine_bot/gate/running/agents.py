@@ -35,9 +35,25 @@ class AgentRuns:
         nonce: str | None = None,
     ) -> Proposal:
         """Succeeds once. `action` and `params` are what the agent believes that it is about to run."""
-        compare = partial(_require_same_call, agent, fingerprint, action, params)
+
+        def require_same_call(proposal: Proposal, at: Moment) -> Entries:
+            if require_own(agent, proposal).status is not Status.APPROVED:
+                raise Refused(Refusal.NOT_APPROVED, proposal=proposal)
+            snapshot = proposal.snapshot
+            if fingerprint != proposal.fingerprint:
+                raise Refused(Refusal.WRONG_FINGERPRINT, proposal=proposal)
+            if action not in (None, snapshot.action):
+                raise Refused(Refusal.OTHER_CALL, proposal=proposal)
+            if params is not None and canonical(params) != canonical(snapshot.params):
+                raise Refused(Refusal.OTHER_CALL, proposal=proposal)
+            if snapshot.runner != "agent":
+                raise Refused(Refusal.NOT_CLAIMABLE, proposal=proposal)
+            if not agent.may_ask_for(snapshot.action):
+                raise Refused(Refusal.ACTION_FORBIDDEN, proposal=proposal)
+            yield from ()
+
         statement = {"nonce": nonce} if nonce else {}
-        proposal = await self._ledger.apply(proposal_id, compare, claim(agent.actor, statement))
+        proposal = await self._ledger.apply(proposal_id, require_same_call, claim(agent.actor, statement))
         if proposal.status is not Status.EXECUTING:
             raise Refused(Refusal.NOT_APPROVED, proposal=proposal)
         return proposal
@@ -45,30 +61,6 @@ class AgentRuns:
     async def report(self, agent: Agent, proposal_id: str, *, ok: bool | None, output: object) -> Proposal:
         """`ok` is None where the agent cannot tell. Sending the same report again changes nothing."""
         return await self._ledger.apply(proposal_id, partial(_report, agent, ok, output))
-
-
-def _require_same_call(
-    agent: Agent,
-    fingerprint: str,
-    action: str | None,
-    params: JsonObject | None,
-    proposal: Proposal,
-    at: Moment,
-) -> Entries:
-    if require_own(agent, proposal).status is not Status.APPROVED:
-        raise Refused(Refusal.NOT_APPROVED, proposal=proposal)
-    snapshot = proposal.snapshot
-    if fingerprint != proposal.fingerprint:
-        raise Refused(Refusal.WRONG_FINGERPRINT, proposal=proposal)
-    if action not in (None, snapshot.action) or (
-        params is not None and canonical(params) != canonical(snapshot.params)
-    ):
-        raise Refused(Refusal.OTHER_CALL, proposal=proposal)
-    if snapshot.runner != "agent":
-        raise Refused(Refusal.NOT_CLAIMABLE, proposal=proposal)
-    if not agent.may_ask_for(snapshot.action):
-        raise Refused(Refusal.ACTION_FORBIDDEN, proposal=proposal)
-    yield from ()
 
 
 def _report(agent: Agent, ok: bool | None, output: object, proposal: Proposal, at: Moment) -> Entries:

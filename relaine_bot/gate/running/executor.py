@@ -17,17 +17,8 @@ from relaine_bot.evidence.canonical import timestamp
 from relaine_bot.evidence.faults import BrokenLink
 from relaine_bot.evidence.links import Step
 from relaine_bot.gate.running.steps import EXECUTOR, RUN_IF_BUILT_IN, attempt, claim, result, why_outdated
-from relaine_bot.ledger import (
-    Alarm,
-    AnyStep,
-    Entries,
-    EventKind,
-    Ledger,
-    Moment,
-    Note,
-    Transaction,
-    insisting,
-)
+from relaine_bot.ledger import Alarm, AnyStep, Entries, EventKind, Ledger, Moment, Note, Transaction
+from relaine_bot.ledger.writer import insisting
 from relaine_bot.store.timers import Timer, TimerKind
 from relaine_bot.worker import RetryLater
 
@@ -118,9 +109,8 @@ def _record(claimed: Proposal, outcome: Outcome, proposal: Proposal, at: Moment)
 def _put_in_doubt(outcome: Outcome, proposal: Proposal, at: Moment) -> Entries:
     yield result(EXECUTOR, Status.IN_DOUBT, outcome, proposal)
     if _may_resend(proposal, at):
-        yield Alarm(
-            TimerKind.RESEND, at.now + timedelta(seconds=2 ** (len(proposal.links_of(Step.CLAIM)) - 1))
-        )
+        backoff = timedelta(seconds=2 ** (len(proposal.links_of(Step.CLAIM)) - 1))
+        yield Alarm(TimerKind.RESEND, at.now + backoff)
 
 
 def _may_resend(proposal: Proposal, at: Moment) -> bool:

@@ -38,18 +38,16 @@ def claim(claimer: Actor, statement: dict[str, str], *, only_built_in: bool = Fa
 
 def attempt(claimer: Actor, status: Status, proposal: Proposal, at: Moment, **statement: str) -> Move:
     made = Claim(fingerprint=proposal.reference.fingerprint, attempt=1 + len(proposal.links_of(Step.CLAIM)))
-    return Move(
-        Step.CLAIM, claimer, status, made, made.to_json() | statement | {"rulebook": at.rulebook.hash}
-    )
+    said = made.to_json() | statement | {"rulebook": at.rulebook.hash}
+    return Move(Step.CLAIM, claimer, status, made, said)
 
 
 def result(runner: Actor, status: Status, outcome: Outcome, proposal: Proposal) -> Move:
     fingerprint = proposal.reference.fingerprint
     said = {"fingerprint": fingerprint, "reason": outcome.reason, "task_id": outcome.number}
     statement = {name: value for name, value in said.items() if value is not None}
-    return Move(
-        Step.EXECUTE, runner, status, Receipt(fingerprint=fingerprint, output=outcome.output), statement
-    )
+    receipt = Receipt(fingerprint=fingerprint, output=outcome.output)
+    return Move(Step.EXECUTE, runner, status, receipt, statement)
 
 
 def why_outdated(proposal: Proposal, rulebook: Rulebook) -> str | None:
