@@ -2,6 +2,7 @@
 
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
+from functools import partial
 from typing import TypeVar
 
 import structlog
@@ -22,13 +23,8 @@ from relaine_bot.store.outbox import Parcel, Place, Topic
 
 Sent = TypeVar("Sent")
 
-_CONTENT_REFUSED = (
-    "invalid_blocks",
-    "invalid_blocks_format",
-    "msg_blocks_too_long",
-    "msg_too_long",
-    "block_mismatch",
-)
+_MALFORMED = ("invalid_blocks", "invalid_blocks_format", "block_mismatch")
+_CONTENT_REFUSED = (*_MALFORMED, "msg_blocks_too_long", "msg_too_long")
 _PREFACES: dict[str, str] = {
     Topic.COPY: "📬 This needs you.",
     Topic.REMINDER: "⏰ Reminder: this still needs a decision.",
@@ -75,9 +71,8 @@ class CardDelivery:
             # Even where the others could read the channel, a mention there would not reach them.
             people -= await self._access.directory.members_of(subject.channel)
         # Updating a card tells nobody, so those who approved are told that it is now in doubt.
-        people |= {
-            vote.actor.id for item in waiting if item.status is Status.IN_DOUBT for vote in item.approvals
-        }
+        in_doubt = [item for item in waiting if item.status is Status.IN_DOUBT]
+        people |= {vote.actor.id for item in in_doubt for vote in item.approvals}
         if not (people or subject.channel or places):
             for proposal in waiting:
                 await self._revising.withdraw_unseen(proposal.id, "no_channel")
@@ -88,9 +83,8 @@ class CardDelivery:
         if people := await self._approvers(subject):
             await self._fan_out(parcel, Topic.REMINDER, people)
         elif waiting_on(subject) and subject.channel:
-            await self._post(
-                parcel.about, await self._cards.of(subject, None), None, _PREFACES[Topic.REMINDER]
-            )
+            card = await self._cards.of(subject, None)
+            await self._post(parcel.about, card, None, _PREFACES[Topic.REMINDER])
 
     async def escalate(self, parcel: Parcel) -> None:
         subject = await self._cards.subject(parcel.about)
@@ -109,15 +103,12 @@ class CardDelivery:
             await self._update(card_id, place, [withheld_card(card_id)])
             await self._ledger.write(lambda tx: tx.cards.remove(card_id, place))
             return False
-        if place.reader or place.channel == subject.channel:
-            return await self._update(
-                card_id, place, _versions(await self._cards.of(subject, place.reader or None))
-            )
-        # Nothing says who reads this copy, so it quotes no other proposal.
-        card = replace(await self._cards.of(subject, None), background=None)
-        return await self._update(
-            card_id, place, _versions(replace(card, replaced=()) if isinstance(card, Card) else card)
-        )
+        card = await self._cards.of(subject, place.reader or None)
+        if not place.reader and place.channel != subject.channel:
+            # Nothing says who reads this copy, so it quotes no other proposal.
+            card = replace(card, background=None)
+            card = replace(card, replaced=()) if isinstance(card, Card) else card
+        return await self._update(card_id, place, _versions(card))
 
     async def _approvers(self, subject: Proposal | Bundle) -> set[str]:
         """Those who are named, and for whom it still waits."""
@@ -164,12 +155,12 @@ class CardDelivery:
         members = [card.proposal] if isinstance(card, Card) else card.members
         top, to = [section(preface)] if preface else [], reader or members[0].channel
         versions = [Message(f"{preface} {text}".strip(), top + blocks) for text, blocks in _versions(card)]
-        place = await _first_accepted(versions, lambda message: self._messenger.post(to, message))
+        place = await _first_accepted(versions, partial(self._messenger.post, to))
         await self._ledger.writer.insist(keep)
 
     async def _update(self, card_id: str, place: Place, versions: list[Message]) -> bool:
         try:
-            await _first_accepted(versions, lambda message: self._messenger.update(place, message))
+            await _first_accepted(versions, partial(self._messenger.update, place))
         except SlackRefused as refused:
             log.warning("card_not_updated", proposal=card_id, cause=refused.code)
             if refused.code in ("message_not_found", "edit_window_closed"):
@@ -177,9 +168,7 @@ class CardDelivery:
             if refused.code != "edit_window_closed":
                 return False
             # The workspace forbids editing old messages, so the truth goes in a new one.
-            fresh = await _first_accepted(
-                versions, lambda message: self._messenger.post(place.channel, message)
-            )
+            fresh = await _first_accepted(versions, partial(self._messenger.post, place.channel))
             await self._ledger.writer.insist(lambda tx: tx.cards.add(card_id, place._replace(ts=fresh.ts)))
         return True
 

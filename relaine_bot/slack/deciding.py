@@ -66,17 +66,12 @@ class Deciding:
     async def _vote(self, exchange: Exchange, act: Interaction, choice: Choice) -> None:
         click, reason = act.click, _reason(act) or None
         if _is_on_batch(click):
-            left_out = {
-                member for ticked in act.entered.values() if isinstance(ticked, list) for member in ticked
-            }
-            await exchange.answer(
-                notices.tallied(
-                    await self._votes.vote_on_batch(click, choice, left_out=left_out, reason=reason)
-                )
-            )
-            return
-        proposal = await self._votes.vote(click, choice, reason=reason)
-        await exchange.answer(notices.voted(proposal))
+            ticked = [value for value in act.entered.values() if isinstance(value, list)]
+            left_out = {member for members in ticked for member in members}
+            tally = await self._votes.vote_on_batch(click, choice, left_out=left_out, reason=reason)
+            await exchange.answer(notices.tallied(tally))
+        else:
+            await exchange.answer(notices.voted(await self._votes.vote(click, choice, reason=reason)))
 
 
 def _is_on_batch(click: Click) -> bool:

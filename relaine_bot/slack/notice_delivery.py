@@ -37,19 +37,15 @@ class NoticeDelivery:
         if parcel.recipient == AUDIT_CHANNEL:
             await self._tell_auditors(message)
         else:
-            await self._messenger.tell(parcel.recipient, message, self._response_url(parcel))
+            # An answer goes where the person asked. News goes by direct message, which notifies and stays.
+            is_answer = parcel.topic in (Topic.DECLINED, Topic.MOVED, Topic.UNDELIVERABLE)
+            response_url = self._messenger.response_urls.get(parcel.about) if is_answer else None
+            await self._messenger.tell(parcel.recipient, message, response_url)
 
     async def tell_of_database_error(self, proposal_id: str) -> None:
         if response_url := self._messenger.response_urls.pop(proposal_id, None):
-            message = notices.database_failed(
-                "your request is held up. It is stored, and will be tried again."
-            )
-            await self._messenger.respond(response_url, message)
-
-    def _response_url(self, parcel: Parcel) -> str | None:
-        """An answer goes where the person asked. News goes by direct message, which notifies and stays."""
-        is_answer = parcel.topic in (Topic.DECLINED, Topic.MOVED, Topic.UNDELIVERABLE)
-        return self._messenger.response_urls.get(parcel.about) if is_answer else None
+            effect = "your request is held up. It is stored, and will be tried again."
+            await self._messenger.respond(response_url, notices.database_failed(effect))
 
     async def _tell_auditors(self, message: Message) -> None:
         workspace = self._ledger.rulebook.config.workspace
@@ -90,20 +86,16 @@ class NoticeDelivery:
     async def _question(self, proposal_id: str, user: str) -> Message:
         proposal, names = await self._ledger.get(proposal_id), {}
         if numbers := (proposal.explanation and proposal.explanation.task_choices) or ():
-            names = await self._gate.history.targets(
-                await self._gate.access.scope(user), self._ledger.rulebook
-            )
-        return notices.question(
-            proposal, {each: names[each] for each in numbers[:_CHOICES_OFFERED] if each in names}
-        )
+            scope = await self._gate.access.scope(user)
+            names = await self._gate.history.targets(scope, self._ledger.rulebook)
+        choices = {each: names[each] for each in numbers[:_CHOICES_OFFERED] if each in names}
+        return notices.question(proposal, choices)
 
     async def _rules_changed(self, old_hash: str, new_hash: str) -> Message | None:
         """None after an upgrade, since the first release kept no rulebook to compare with."""
         async with self._ledger.read() as tables:
             old, new = await tables.rulebooks.get(old_hash), await tables.rulebooks.get(new_hash)
-        if not (
-            old and new and (Label.RULEBOOK.digest(old), Label.RULEBOOK.digest(new)) == (old_hash, new_hash)
-        ):
+        if not (old and new) or [*map(Label.RULEBOOK.digest, (old, new))] != [old_hash, new_hash]:
             return None
         return notices.rules_changed(list(differences(old, new)) or ["Only what Relaine builds in"])
 
