@@ -6,13 +6,7 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, BaseModel, ConfigDict, Discriminator, Field, Tag
 
 from relaine_bot.actions.undeclared import Stated
-from relaine_bot.domain.limits import (
-    CALLS_PER_BATCH,
-    FINDINGS_MAX_LENGTH,
-    RATIONALE_MAX_LENGTH,
-    REQUEST_MAX_LENGTH,
-    TITLE_MAX_LENGTH,
-)
+from relaine_bot.domain import limits
 from relaine_bot.domain.money import Money
 from relaine_bot.domain.purchases import SUBJECT_MAX_LENGTH
 from relaine_bot.domain.spelling import ACTION_NAME_PATTERN
@@ -40,7 +34,7 @@ class Body(BaseModel):
 class CallBody(Body):
     action: str = Field(pattern=ACTION_NAME_PATTERN, examples=["create_task"])
     params: JsonObject = Field(default_factory=dict, examples=[{"title": "Renew the certificate"}])
-    rationale: str = Field("", max_length=RATIONALE_MAX_LENGTH)
+    rationale: str = Field("", max_length=limits.RATIONALE_MAX_LENGTH)
     """Why, for the approver."""
     note: str | None = Field(None, max_length=_NOTE_MAX_LENGTH)
     """Anything else to point out on the card. No rule reads it."""
@@ -68,7 +62,7 @@ class ClaimedCallBody(CallBody):
 
 
 class TextBody(Body):
-    text: Words = Field(max_length=REQUEST_MAX_LENGTH)
+    text: Words = Field(max_length=limits.REQUEST_MAX_LENGTH)
     """Read as a person's words would be."""
 
 
@@ -79,8 +73,8 @@ ProposalBody = Annotated[
 
 
 class BatchBody(Body):
-    title: Words = Field(max_length=TITLE_MAX_LENGTH)
-    calls: list[CallBody] = Field(min_length=1, max_length=CALLS_PER_BATCH)
+    title: Words = Field(max_length=limits.TITLE_MAX_LENGTH)
+    calls: list[CallBody] = Field(min_length=1, max_length=limits.CALLS_PER_BATCH)
 
 
 class ClaimBody(Body):
@@ -112,5 +106,5 @@ class Retry(Body):
 
 
 class FindingsBody(Body):
-    summary: Words = Field(max_length=FINDINGS_MAX_LENGTH)
+    summary: Words = Field(max_length=limits.FINDINGS_MAX_LENGTH)
     retry: Retry | None = None

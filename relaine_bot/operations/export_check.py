@@ -13,19 +13,9 @@ from concurrent.futures import Executor
 from itertools import chain, pairwise
 from typing import IO
 
+from relaine_bot.evidence import export_format
 from relaine_bot.evidence.canonical import Label
-from relaine_bot.evidence.export_format import (
-    LINE_MAX_BYTES,
-    V1,
-    V2,
-    Ending,
-    Entry,
-    Header,
-    Selection,
-    read_entry,
-    read_record,
-    reformatting_in,
-)
+from relaine_bot.evidence.export_format import LINE_MAX_BYTES, V1, V2, Ending, Entry, Header, Selection
 from relaine_bot.evidence.faults import BrokenExport
 from relaine_bot.evidence.keys import Trust
 from relaine_bot.evidence.log import Head
@@ -141,7 +131,7 @@ def _check_pages(pages: Iterator[_Page], check: ExportCheck, trust: Trust, worke
                 check.end(read, number)
                 return
             story = check.take(read, signed_by) or check.replay.story(read.event.proposal_id)
-            if story and story.fault and (cause := reformatting_in(read, number)):
+            if story and story.fault and (cause := export_format.reformatting_in(read, number)):
                 check.verdict.faults.append(cause)
             if len(check.verdict.faults) >= FAULTS_MAX:
                 raise BrokenExport(number + 1, f"the check stopped there, after {FAULTS_MAX:,} faults")
@@ -154,12 +144,12 @@ def _pages(lines: _Lines) -> Iterator[_Page]:
     try:
         for number, line in lines:
             if line.startswith(b'{"checkpoint"'):
-                ending = read_record(Ending, line, number)
+                ending = export_format.read_record(Ending, line, number)
                 if extra := next(lines, None):
                     raise BrokenExport(extra[0], "it comes after the checkpoint, so nothing vouches for it")
                 yield [*page, (number, ending)]
                 return
-            page.append((number, read_entry(line, number)))
+            page.append((number, export_format.read_entry(line, number)))
             if (size := size + len(line)) >= _BYTES_PER_PAGE:
                 yield page
                 page, size = [], 0
@@ -188,7 +178,7 @@ def _header(lines: _Lines) -> Header:
             f"it is not the header of a {V2} or v1 export. Only the JSON Lines form can be checked, "
             "in UTF-8 and as Relaine wrote it",
         )
-    return read_record(Header, line, number)
+    return export_format.read_record(Header, line, number)
 
 
 def _vouched_for(claimed: Trust, trusted: Trust) -> Trust:
