@@ -44,7 +44,8 @@ async def _edit(proposal: Proposal, records: Records) -> dict[str, wire.Change]:
     other_id = proposal.superseded_by or proposal.snapshot.supersedes
     for other in await records.sound([other_id] if other_id else []):
         old, new = (proposal, other) if proposal.superseded_by else (other, proposal)
-        return _changes(old.snapshot.params, new.snapshot.params)
+        if old.agent == new.agent:
+            return _changes(old.snapshot.params, new.snapshot.params)
     return {}
 
 

@@ -27,6 +27,7 @@ _SETTING = "config"
 _POLL_SECONDS = 1.0
 _PROPOSALS_PER_WRITE = 50
 _MISTAKE_MAX_LENGTH = 600
+_MENDED = Parcel("", Topic.RULES_MENDED, AUDIT_CHANNEL)
 
 log = structlog.get_logger()
 
@@ -70,8 +71,10 @@ async def _bring_open_proposals_under(ledger: Ledger, before: Rulebook | None) -
             if proposal.waits_for_a_person and are_others:
                 await tx.send(Parcel(card_id, Topic.APPROVERS))
 
+    # The row alone will not do, since another replica may have taken it.
+    has_changed = before and before.hash != ledger.rulebook.hash
     async with ledger.read() as tables:
-        if not await tables.timers.due_at(UNDER_OLD_RULES):
+        if not (has_changed or await tables.timers.due_at(UNDER_OLD_RULES)):
             return
         names = [name for status in sorted(OPEN) for name in await tables.proposals.oldest(status)]
     for start in range(0, len(names), _PROPOSALS_PER_WRITE):
@@ -88,6 +91,7 @@ def _looks_different(deciders: Deciders, before: Rulebook | None, ledger: Ledger
         before is None
         or Deciders.of(deciders.proposal, before, ledger.clock()).rule != deciders.rule
         or before.specs.get(action) != ledger.rulebook.specs.get(action)
+        or before.action(action).definition != ledger.rulebook.action(action).definition
     )
 
 
@@ -122,25 +126,27 @@ class Reloader:
             previous, last = last, None
             with suppress(SettingsError):
                 last = self._read()
-            if asked.is_set() or self._tried != last == previous:
+            if (is_asked := asked.is_set()) or self._tried != last == previous:
                 asked.clear()
                 try:
-                    await self.reload()
+                    await self.reload(is_asked=is_asked)
                 except RelaineError as error:
                     log.warning("will_retry", worker="rules", cause=str(error))
 
-    async def reload(self) -> None:
+    async def reload(self, *, is_asked: bool = True) -> None:
         async with self._one_at_a_time:
             text = None
             try:
                 text = self._read()
                 if fault := self._ledger.writer.log.fault:
                     raise fault
-                require_whole(text, self._in_force, self._path)
+                require_whole(text, self._in_force, self._path, is_asked=is_asked)
                 rulebook = await asyncio.to_thread(self._parse, text)
             except Exception as error:
                 await self._refuse(error)
             else:
+                if self._is_refused and rulebook.hash == self._ledger.rulebook.hash:
+                    await self._ledger.write(lambda tx: tx.send(_MENDED))
                 await put_in_force(self._ledger, rulebook)
                 self._in_force, self._is_refused = text, False
                 log.info("rules_in_force", rulebook=rulebook.hash[:12])

@@ -55,24 +55,24 @@ async def derive(
     if deciders:
         await name_deciders(tx, deciders)
     if has_moved:
-        await _set_timers(tx, after, deciders)
+        await _set_timers(tx, after)
     await tell_of_move(tx, before, after, deciders)
 
 
 async def name_deciders(tx: Transaction, deciders: Deciders) -> None:
-    """So that lookups find it for them, and for those whom an escalation will add."""
-    proposal, wait = deciders.proposal, deciders.rule and deciders.rule.escalate_after
+    """So that lookups find it for them, and that they are reminded and joined by others in time."""
+    proposal, rule = deciders.proposal, deciders.rule
     await tx.proposals.name_approvers(proposal.id, set(deciders.names))
-    if wait and (due := proposal.proposed_at + wait) > tx.now:
-        await tx.timers.set(Timer(proposal.id, TimerKind.ESCALATE), timestamp(due))
+    waits = {TimerKind.REMIND: rule.remind_after, TimerKind.ESCALATE: rule.escalate_after} if rule else {}
+    for kind, wait in waits.items():
+        if wait and (due := proposal.proposed_at + wait) > tx.now:
+            await tx.timers.set(Timer(proposal.id, kind), timestamp(due))
 
 
-async def _set_timers(tx: Transaction, proposal: Proposal, deciders: Deciders | None) -> None:
+async def _set_timers(tx: Transaction, proposal: Proposal) -> None:
     due = {}
     if proposal.status in (Status.PENDING, Status.APPROVED):
         due[TimerKind.EXPIRE] = proposal.snapshot.expires_at
-    if proposal.status is Status.PENDING and deciders and deciders.rule and deciders.rule.remind_after:
-        due[TimerKind.REMIND] = timestamp(tx.now + deciders.rule.remind_after)
     if proposal.status is Status.EXECUTING:
         due[TimerKind.DOUBT] = timestamp(tx.now + proposal.snapshot.time_allowed)
     if not proposal.is_open:

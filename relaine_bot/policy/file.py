@@ -18,6 +18,7 @@ from relaine_bot.policy.rules import Rule
 from relaine_bot.policy.sections import Config, WorkspaceConfig
 
 DEFAULT_PATH = Path("relaine.toml")
+_BEGINS_WITH_A_KEY = re.compile(r"(?:\s|#.*\n)*[^\s#\[]")
 _SECTIONS: dict[object, type[BaseModel]] = {
     "workspace": WorkspaceConfig,
     "rules": Rule,
@@ -52,16 +53,16 @@ def read_config(named: Path | None) -> str:
         raise SettingsError(f"{path} is not UTF-8 text. Save it again as UTF-8.") from error
 
 
-def require_whole(text: str, in_force: str, path: Path) -> None:
+def require_whole(text: str, in_force: str, path: Path, *, is_asked: bool) -> None:
     """A file that is cut short can still be valid, and may allow more than the whole of it does."""
     if in_force.strip() and not text.strip():
         raise SettingsError(f"{path} is empty or gone. To have no rules, leave a comment in it.")
     # Many editors add no last line break, so that alone shows nothing. Most other cuts are not valid TOML.
     last, known = text.rpartition("\n")[2], in_force.splitlines()
     if last and last not in known and any(line.startswith(last) for line in known):
-        raise SettingsError(
-            f"{path} stops in the middle of a line. If it is whole, end it with a line break."
-        )
+        raise SettingsError(f"{path} stops in mid-line. If it is whole, end it with a line break.")
+    if not is_asked and in_force.startswith(text) and _BEGINS_WITH_A_KEY.match(in_force, len(text)):
+        raise SettingsError(f"{path} has lost its end. If that is meant, end it with a comment.")
 
 
 def parse_config(text: str, path: Path, built_in: Collection[str]) -> Config:

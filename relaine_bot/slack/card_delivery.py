@@ -59,12 +59,10 @@ class CardDelivery:
         if not places or (waiting_on(subject) and not any(updated)):
             await self._post_in_channel(parcel.about, subject)
 
-    async def announce(self, parcel: Parcel) -> None:
+    async def announce(self, parcel: Parcel) -> list[Parcel]:
         """Post the card, and then send a copy to each approver who is not in its channel."""
-        async with self._ledger.read() as tables:
-            places = await tables.cards.places(parcel.about)
-        subject = await self._cards.subject(parcel.about)
-        if not places:
+        places, subject = await self._places(parcel.about), await self._cards.subject(parcel.about)
+        if not any(place.channel == subject.channel for place in places):
             await self._post_in_channel(parcel.about, subject)
         people, waiting = await self._approvers(subject), waiting_on(subject)
         if people and subject.channel:
@@ -76,27 +74,34 @@ class CardDelivery:
         if not (people or subject.channel or places):
             for proposal in waiting:
                 await self._revising.withdraw_unseen(proposal.id, "no_channel")
-        await self._fan_out(parcel, Topic.COPY, people)
+        return [Parcel(parcel.about, Topic.COPY, person) for person in sorted(people)]
 
-    async def remind(self, parcel: Parcel) -> None:
+    async def remind(self, parcel: Parcel) -> list[Parcel]:
         subject = await self._cards.subject(parcel.about)
-        if people := await self._approvers(subject):
-            await self._fan_out(parcel, Topic.REMINDER, people)
-        elif waiting_on(subject) and subject.channel:
+        if not (people := await self._approvers(subject)) and waiting_on(subject) and subject.channel:
             card = await self._cards.of(subject, None)
             await self._post(parcel.about, card, None, _PREFACES[Topic.REMINDER])
+        return [Parcel(parcel.about, Topic.REMINDER, person) for person in sorted(people)]
 
-    async def escalate(self, parcel: Parcel) -> None:
+    async def escalate(self, parcel: Parcel) -> list[Parcel]:
         subject = await self._cards.subject(parcel.about)
         rules = filter(None, (self._access.deciders(proposal).rule for proposal in waiting_on(subject)))
         added = await people_in((name for rule in rules for name in rule.escalate_to), self._access.directory)
-        await self._fan_out(parcel, Topic.ESCALATION, added & await self._approvers(subject))
+        added &= await self._approvers(subject)
+        return [Parcel(parcel.about, Topic.ESCALATION, person) for person in sorted(added)]
 
     async def send_copy(self, parcel: Parcel) -> None:
         person = await self._access.directory.person(parcel.recipient)
         if person.standing is Standing.MEMBER:
             for card_id, card in (await self._cards.waiting_for(person.id, parcel.about)).items():
-                await self._post(card_id, card, person.id, _PREFACES[parcel.topic])
+                has_it = any(place.reader == person.id for place in await self._places(card_id))
+                is_doubt = isinstance(card, Card) and card.proposal.status is Status.IN_DOUBT
+                if is_doubt or not has_it or parcel.topic != Topic.COPY:
+                    await self._post(card_id, card, person.id, _PREFACES[parcel.topic])
+
+    async def _places(self, card_id: str) -> list[Place]:
+        async with self._ledger.read() as tables:
+            return await tables.cards.places(card_id)
 
     async def _redraw(self, card_id: str, subject: Proposal | Bundle, place: Place) -> bool:
         if place.reader and not await self._access.member_sees_all(place.reader, members_of(subject)):
@@ -120,17 +125,6 @@ class CardDelivery:
                 named.update(proposal.requesting_people)
             people |= {user for user in named - people if await self._access.waits_for(user, proposal)}
         return people
-
-    async def _fan_out(self, parcel: Parcel, topic: Topic, people: set[str]) -> None:
-        async def queue(tx: Transaction) -> None:
-            # Settled together, so that a crash cannot send anyone a second reminder.
-            if revision := await tx.outbox.revision(parcel):
-                await tx.outbox.settle(parcel, revision)
-                for person in sorted(people):
-                    await tx.send(Parcel(parcel.about, topic, person))
-
-        if people:
-            await self._ledger.write(queue)
 
     async def _post_in_channel(self, card_id: str, subject: Proposal | Bundle) -> None:
         members = members_of(subject)

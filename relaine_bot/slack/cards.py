@@ -87,6 +87,9 @@ class Cards:
 
     async def _advice(self, proposal: Proposal, groups: Mapping[str, Group] | None) -> list[str]:
         lines = [who_decides(self._access.deciders(proposal), groups)] if proposal.waits_for_a_person else []
+        is_changed = self.bare(proposal).action.definition != proposal.snapshot.definition
+        if is_changed and proposal.status is Status.PENDING:
+            lines.append("⚠️ This action has been changed since. Approving this card will run nothing.")
         for warnings_of in self.warnings if proposal.status is Status.PENDING else ():
             lines += await warnings_of(proposal)
         return lines

@@ -6,7 +6,7 @@ import structlog
 
 from relaine_bot.domain.refusals import UnknownProposal
 from relaine_bot.evidence.faults import BrokenLink
-from relaine_bot.ledger import Writer
+from relaine_bot.ledger import Transaction, Writer
 from relaine_bot.slack.card_delivery import CardDelivery
 from relaine_bot.slack.notice_delivery import NoticeDelivery
 from relaine_bot.slack.web_api import SlackRefused
@@ -19,7 +19,8 @@ class Delivery:
     def __init__(self, writer: Writer, cards: CardDelivery, notices: NoticeDelivery) -> None:
         self._writer = writer
         self._send_notice = notices.send
-        self._senders: dict[str, Callable[[Parcel], Awaitable[None]]] = {
+        # Some send nothing themselves, and return a parcel for each person instead.
+        self._senders: dict[str, Callable[[Parcel], Awaitable[list[Parcel] | None]]] = {
             Topic.CARD: cards.redraw,
             Topic.APPROVERS: cards.announce,
             Topic.REMIND: cards.remind,
@@ -35,13 +36,21 @@ class Delivery:
 
     async def deliver(self, parcel: Parcel) -> None:
         """Raises `SlackUnavailable` to be tried again. What Slack refuses for good is logged and dropped."""
+
+        async def settle(tx: Transaction) -> None:
+            # In one commit, so that a crash cannot send anyone a second reminder.
+            for each in onward if onward and await tx.outbox.revision(parcel) else ():
+                await tx.send(each)
+            await tx.settle(parcel, revision)
+
         async with self._writer.read() as tables:
-            revision = await tables.outbox.revision(parcel)
-        if revision is None:
+            revision = await tables.outbox.revision(parcel) or 0
+        if not revision:
             return
         try:
-            await self._senders.get(parcel.topic, self._send_notice)(parcel)
+            onward = await self._senders.get(parcel.topic, self._send_notice)(parcel)
         except (SlackRefused, UnknownProposal, BrokenLink) as error:
             log.warning("not_delivered", proposal=parcel.about, topic=parcel.topic, cause=str(error))
+            onward = None
         # Giving up here would send it all again.
-        await self._writer.insist(lambda tx: tx.settle(parcel, revision), patient=True)
+        await self._writer.insist(settle, patient=not onward)

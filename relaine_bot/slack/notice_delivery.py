@@ -75,6 +75,8 @@ class NoticeDelivery:
                 return await self._rules_changed(*about.split())
             case Topic.RULES_REFUSED:
                 return notices.rules_refused(about)
+            case Topic.RULES_MENDED:
+                return notices.rules_mended()
             case Topic.LOG_FAULT:
                 return notices.halted(self._ledger.writer.log.fault)
             case Topic.CHECKPOINT if self._ledger.rulebook.config.workspace.audit_channel:

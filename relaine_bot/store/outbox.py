@@ -28,6 +28,7 @@ class Topic(StrEnum):
     CHECKPOINT = "checkpoint"
     RULES_CHANGED = "rules_changed"
     RULES_REFUSED = "rules_refused"
+    RULES_MENDED = "rules_mended"
 
 
 AUDIT_CHANNEL = "audit_channel"
@@ -57,7 +58,7 @@ class Outbox(Table):
         sql = """INSERT INTO outbox (about, topic, recipient, revision, queued_at) VALUES (?, ?, ?, ?, ?)
                  ON CONFLICT (about, topic, recipient) DO UPDATE SET revision = excluded.revision"""
         # The revision is random, so that a row queued after the last was settled is never taken for it.
-        await self._db.execute(sql, *parcel, secrets.randbits(62), now)
+        await self._db.execute(sql, *parcel, secrets.randbits(62) + 1, now)
 
     async def forget(self, about: str) -> None:
         await self._db.execute("DELETE FROM outbox WHERE about = ?", about)

@@ -159,11 +159,10 @@ class Proposals(Table):
     async def under_key(self, key_hash: str) -> list[str]:
         return [row[0] for row in await self._db.seek(f"{_SELECT} key_hash = ? ORDER BY position", key_hash)]
 
-    async def open_call(self, call_hash: str) -> str | None:
+    async def open_calls(self, call_hash: str) -> list[str]:
         statuses = sorted(OPEN)
         sql = f"{_SELECT} call_hash = ? AND status IN ({marks(statuses)}) ORDER BY position"
-        rows = await self._db.seek(sql, call_hash, *statuses)
-        return rows[0][0] if rows else None
+        return [row[0] for row in await self._db.seek(sql, call_hash, *statuses)]
 
     async def count_since(self, requester: str, moment: str) -> int:
         sql = "SELECT COUNT(*) FROM proposals WHERE requester = ? AND created_at > ?"

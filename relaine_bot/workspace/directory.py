@@ -81,7 +81,12 @@ class Directory:
         channels = [
             Channel(GENERAL, "general", {user.id for user in users}, "Everyone, guests included"),
             Channel(APPROVALS, "approvals", {*staff, BOT_USER}, "Ask, then decide"),
-            Channel(AUDIT, "relaine-audit", {*staff, BOT_USER}, "Hourly checkpoints, and custody faults"),
+            Channel(
+                AUDIT,
+                "relaine-audit",
+                {*staff, BOT_USER},
+                "Checkpoints, faults and changed rules",
+            ),
             Channel(FINANCE_PRIVATE, "finance-private", {BEN, CHLOE, BOT_USER}, "Finance only", private=True),
             Channel(NO_BOT, "leadership", {ADA, BEN}, "Plans and people", private=True),
             Channel(RANDOM, "random", set(staff), "Everything else"),

@@ -168,6 +168,7 @@ async def test_a_spoiled_file_leaves_the_old_rules_in_force_and_is_reported_with
     await bot.settled()
     assert "quorom" in told["a mistake"] and len(set(told.values())) == len(SPOILED)
     assert announcements(ws, "not taken up") == list(told.values())
+    assert announcements(ws, "sound again")
 
 
 async def test_replicas_with_different_files_say_so_until_they_agree(scene, database, tmp_path):

@@ -192,8 +192,12 @@ class AgentRequests:
         return known
 
     async def _identical(self, tx: Transaction, statement: JsonObject) -> Proposal | None:
-        name = await tx.proposals.open_call(statement["call"])
-        return await self._ledger.apply(name, within=tx) if name else None
+        """Not one that waits for people whom the rules have since taken away."""
+        for name in await tx.proposals.open_calls(statement["call"]):
+            known = await self._ledger.apply(name, within=tx)
+            if known.status is not Status.PENDING or self._access.deciders(known).rule:
+                return known
+        return None
 
     async def _bundle(
         self, tx: Transaction, agent: Agent, title: str, begun: list[Proposal]

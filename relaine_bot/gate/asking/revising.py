@@ -60,7 +60,7 @@ class Revising:
             raise InvalidParams({"": f"An edit cannot move a change to another {was.runner}."})
         async with self._clicks.recorded(click):
             async with click.in_time():
-                draft = await self._again(was, click.actor, params)
+                draft = self._again(was, click.actor, params)
                 edited = replace(draft, rationale=rationale, drafted_by=Reader(kind="form"), note=None)
                 checked = await self._freezer.check(edited)
             if canonical(checked.draft.params) == canonical(was.params):
@@ -84,7 +84,7 @@ class Revising:
                 raise Refused(Refusal.NOT_RENEWABLE, proposal=seen)
             try:
                 async with click.in_time():
-                    draft = await self._again(seen.snapshot, click.actor, seen.snapshot.params)
+                    draft = self._again(seen.snapshot, click.actor, seen.snapshot.params)
                     checked = await self._freezer.check(draft)
                     target = checked.preview.target
                     if target and not await self._access.sees(click.actor.id, target.audience):
@@ -103,16 +103,15 @@ class Revising:
         """End a proposal whose card cannot be posted, so that nothing waits where nobody can see it."""
         await self._ledger.apply(proposal_id, partial(_withdraw_unseen, cause))
 
-    async def _again(self, was: Snapshot, person: Actor, params: JsonObject) -> Draft:
+    def _again(self, was: Snapshot, person: Actor, params: JsonObject) -> Draft:
         """It stays the first requester's, so the same rules apply. The person becomes a requester too."""
-        is_agents = was.requester.kind == "agent"
         return Draft(
             action=was.action,
             params=params,
             rationale=was.rationale,
             drafted_by=was.drafted_by,
             requester=was.requester,
-            channel=await self._access.approvals_channel() if is_agents else was.channel,
+            channel=was.channel,
             also_requested_by=(*was.requesters, person.id),
             note=was.own_note,
             source=was.source,

@@ -15,6 +15,7 @@ from relaine_bot.gate.running.executor import doubt
 from relaine_bot.ledger import Alarm, Entries, EventKind, Ledger, Moment, Note, PureStep, Transaction, ending
 from relaine_bot.ledger.derived import name_deciders
 from relaine_bot.policy.deciding import Deciders
+from relaine_bot.policy.rules import Rule
 from relaine_bot.store.outbox import Parcel, Topic
 from relaine_bot.store.timers import Timer, TimerKind
 
@@ -62,14 +63,20 @@ def _expire(proposal: Proposal, at: Moment) -> Entries:
         yield Alarm(TimerKind.EXPIRE, datetime.fromisoformat(proposal.snapshot.expires_at))
 
 
+def _waits_under(proposal: Proposal, at: Moment) -> Rule | None:
+    """Today's rule, which may not be the one that set the timer."""
+    is_waiting = proposal.status is Status.PENDING and not proposal.has_expired(at.now)
+    return Deciders.of(proposal, at.rulebook, at.now).rule if is_waiting else None
+
+
 def _remind(proposal: Proposal, at: Moment) -> Entries:
-    if proposal.status is Status.PENDING and not proposal.has_expired(at.now):
+    if (rule := _waits_under(proposal, at)) and rule.remind_after:
         yield Note(EventKind.REMINDER, RELAINE)
         yield Parcel(proposal.card_id, Topic.REMIND)
 
 
 def _escalate(proposal: Proposal, at: Moment) -> Entries:
-    if proposal.status is Status.PENDING and not proposal.has_expired(at.now):
+    if (rule := _waits_under(proposal, at)) and rule.escalate_after:
         yield Note(EventKind.ESCALATION, RELAINE)
         yield Parcel(proposal.card_id, Topic.CARD)
         yield Parcel(proposal.card_id, Topic.ESCALATE)

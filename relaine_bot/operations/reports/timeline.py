@@ -110,7 +110,7 @@ def _step(hand_off: HandOff, names: Names, rulebooks: Rulebooks) -> Markup:
         _who(link.actor, names),
         tag("blockquote", str(words)) if words else None,
         tag("p", detail) if (detail := _detail(link)) else None,
-        tag("p", "Under ", tag("code", rule)) if rule else None,
+        tag("p", tag("code", rule)) if rule else None,
         tag("details", tag("summary", signed), tag("pre", record)),
     )
 

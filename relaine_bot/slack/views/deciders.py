@@ -20,16 +20,21 @@ def who_decides(deciders: Deciders, groups: Groups) -> str:
         return f"Who may record it: {people or 'nobody, until relaine.toml names auditors or a rule for it'}"
     if rule is None:
         return "The rules have changed, and nobody may approve this."
-    # The latest vote counted only those who were still eligible.
-    counted = len(proposal.approvals[-1].statement["voters"]) if proposal.approvals else 0
-    progress = f"*{counted} of {rule.quorum}* approvals. " if rule.quorum > 1 else ""
-    barred = [] if rule.self_approval else proposal.requesting_people
-    line = f"{progress}Who may decide: {people}{', but not a requester' if barred else ''}"
+    approved = {vote.actor.id for vote in proposal.approvals}
+    # The latest vote counted only those who were still eligible, and the rules may have changed since.
+    counted = set(proposal.approvals[-1].statement["voters"] if approved else ())
+    named = None
     if EVERYONE not in deciders.names and groups is not None:
         named = {name for name in deciders.names if not is_group(name)}
         named.update(*(groups[name].members for name in deciders.names if name in groups))
-        if (able := len(named.difference(barred))) < rule.quorum:
-            line += f"\n⚠️ That leaves {able or 'nobody'} who can approve, and it needs {rule.quorum}."
+        counted &= named
+    progress = f"*{len(counted)} of {rule.quorum}* approvals. " if rule.quorum > 1 else ""
+    barred = [] if rule.self_approval else proposal.requesting_people
+    line = f"{progress}Who may decide: {people}{', but not a requester' if barred else ''}"
+    if lapsed := tuple(sorted(approved - counted)):
+        line += f"\nNo longer counted: {_people(lapsed, groups)}"
+    if named is not None and (able := len(named.difference(barred))) < rule.quorum:
+        line += f"\n⚠️ That leaves {able or 'nobody'} who can approve, and it needs {rule.quorum}."
     return line
 
 

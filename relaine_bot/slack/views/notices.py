@@ -197,6 +197,11 @@ def rules_changed(changes: Sequence[str]) -> Message:
     return Message(text, [ui.section(text), ui.rich_text(*lines), *([ui.context(more)] if rest > 0 else [])])
 
 
+def rules_mended() -> Message:
+    text = "📖 The rules' file is sound again, and says what is in force."
+    return Message(text, [ui.section(text)])
+
+
 def rules_refused(cause: str) -> Message:
     text = "⚠️ A change of the rules was not taken up. The old ones stay in force."
     return Message(text, [ui.section(text), ui.rich_text(ui.quote(words(cause, keep_lines=True)))])
