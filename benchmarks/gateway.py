@@ -23,8 +23,8 @@ from mcp import Client, StdioServerParameters
 
 from relaine_bot.api.admission import Admission
 from relaine_bot.app import running
-from relaine_bot.cli.logs import start_logging
 from relaine_bot.ledger import Writer
+from relaine_bot.logs import start_logging
 from relaine_bot.settings import Settings
 from relaine_bot.slack.manifest import manifest
 from relaine_bot.workspace import Workspace

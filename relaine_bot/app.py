@@ -8,22 +8,22 @@ from datetime import UTC, datetime
 from functools import lru_cache, partial
 
 import aiohttp
-import structlog
 
 from relaine_bot.api.application import application
 from relaine_bot.api.metrics import Metrics
 from relaine_bot.api.operations import operations_routes
 from relaine_bot.api.server import listen, serving
 from relaine_bot.built_in import KEEPERS, parse_rulebook
-from relaine_bot.domain.people import Directory
+from relaine_bot.domain import Directory
 from relaine_bot.domain.reading import Interpreter
+from relaine_bot.evidence import Role
 from relaine_bot.evidence.keyring import Keyring
-from relaine_bot.evidence.keys import Role
 from relaine_bot.gate.asking.drafting import ReadersFor
 from relaine_bot.gate.assembly import Gate
 from relaine_bot.gate.reloading import Reloader
 from relaine_bot.installation import open_for_writing
 from relaine_bot.ledger import Clock, Ledger, Transaction, Writer
+from relaine_bot.logs import log
 from relaine_bot.operations.exporting import Exports
 from relaine_bot.operations.verification import Verification
 from relaine_bot.policy.file import DEFAULT_PATH, read_config
@@ -40,8 +40,6 @@ from relaine_bot.tasks import grammar
 from relaine_bot.tasks.in_api import add_task_routes
 from relaine_bot.tasks.in_slack import TasksInSlack
 from relaine_bot.tasks.reminders import DUE_TIMER, remind_if_due
-
-log = structlog.get_logger()
 
 
 @dataclass(frozen=True)
@@ -128,15 +126,10 @@ async def running(
 
 
 def make_gate(
-    writer: Writer,
-    keyring: Keyring,
-    rulebook: Rulebook,
-    directory: Directory,
-    interpreter_for: ReadersFor,
-    requests_per_minute: int,
+    writer: Writer, keyring: Keyring, rulebook: Rulebook, directory: Directory, readers: ReadersFor, rate: int
 ) -> Gate:
     ledger = Ledger(writer, map(keyring.signer, Role), rulebook, KEEPERS)
-    gate = Gate(ledger, directory, interpreter_for, requests_per_minute=requests_per_minute)
+    gate = Gate(ledger, directory, readers, requests_per_minute=rate)
     gate.timekeeper.handlers[DUE_TIMER] = partial(remind_if_due, ledger, directory)
     return gate
 

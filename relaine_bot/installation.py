@@ -11,9 +11,8 @@ from importlib.util import find_spec
 from pydantic import SecretStr
 
 from relaine_bot.errors import SettingsError
+from relaine_bot.evidence import Head, Role, Trust
 from relaine_bot.evidence.keyring import Keyring
-from relaine_bot.evidence.keys import Role, Trust
-from relaine_bot.evidence.log import Head
 from relaine_bot.ledger.following import FollowedLog
 from relaine_bot.ledger.summary import Summary
 from relaine_bot.ledger.writer import Clock, Writer, open_writer

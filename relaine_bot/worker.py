@@ -6,10 +6,10 @@ from collections.abc import Awaitable, Callable, Hashable
 from contextlib import AbstractAsyncContextManager, nullcontext, suppress
 from typing import Generic, NamedTuple, TypeVar
 
-import structlog
 from cachetools import TTLCache
 
 from relaine_bot.errors import RelaineError
+from relaine_bot.logs import log
 
 Job = TypeVar("Job", bound=Hashable)
 Find = Callable[[int], Awaitable[list[Job]]]
@@ -24,8 +24,6 @@ _LONGEST_RETRY_SECONDS = 60.0
 _GIVE_WAY_SECONDS = 0.1
 _IDLE_TURN_SECONDS = 0.0005
 _IDLE_TURNS = 3
-
-log = structlog.get_logger()
 
 
 class RetryLater(RelaineError):

@@ -13,12 +13,12 @@ from functools import cache, cached_property
 
 import httpx
 
-from relaine_bot.actions.declaration import VARIABLE, ActionConfig
-from relaine_bot.actions.declared import DeclaredAction
+from relaine_bot.actions.declared import VARIABLE, ActionConfig, DeclaredAction
 from relaine_bot.actions.protocol import Outcome, Terms
-from relaine_bot.domain.payloads import Snapshot
+from relaine_bot.domain import Snapshot
 from relaine_bot.errors import SettingsError
-from relaine_bot.evidence.canonical import JsonObject, Label, Unrepresentable, canonical
+from relaine_bot.evidence import JsonObject, Label, Unrepresentable
+from relaine_bot.evidence.canonical import canonical
 
 REPLY_MAX_BYTES = 64 * 1024
 

@@ -6,14 +6,9 @@ from dataclasses import dataclass, field
 from datetime import timedelta
 from typing import Literal, Protocol
 
-from relaine_bot.domain.money import Money
-from relaine_bot.domain.params import ActionSpec
-from relaine_bot.domain.payloads import Runner, Snapshot
-from relaine_bot.domain.people import Audience, Viewer
-from relaine_bot.domain.proposal import Proposal
-from relaine_bot.domain.text import shorten
+from relaine_bot.domain import ActionSpec, Audience, Money, Proposal, Runner, Snapshot, Viewer, shorten
 from relaine_bot.errors import InvalidInput
-from relaine_bot.evidence.canonical import JsonObject
+from relaine_bot.evidence import JsonObject
 from relaine_bot.store.connection import Connection
 
 

@@ -7,12 +7,11 @@ from typing import Self
 
 from relaine_bot.actions.declared import AGENT_TIMEOUT
 from relaine_bot.actions.protocol import Action, Terms
-from relaine_bot.domain.money import Money
-from relaine_bot.domain.params import ActionSpec
-from relaine_bot.domain.payloads import Snapshot
+from relaine_bot.domain import ActionSpec, Money, Snapshot
 from relaine_bot.domain.purchases import SUBJECT_MAX_LENGTH, normalised_subject
 from relaine_bot.errors import InvalidInput
-from relaine_bot.evidence.canonical import JsonObject, Label, canonical
+from relaine_bot.evidence import JsonObject, Label
+from relaine_bot.evidence.canonical import canonical
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,9 @@
 Nothing of a body is read for a stranger. Whatever turns a known agent away is an audit event.
 """
 
-from collections.abc import AsyncIterator, Callable, Coroutine
+import math
+import time
+from collections.abc import AsyncIterator, Callable, Coroutine, Hashable
 from contextlib import asynccontextmanager
 from typing import Annotated, Any
 
@@ -14,20 +16,36 @@ from fastapi.security import HTTPBearer
 from starlette.requests import ClientDisconnect
 from starlette.types import Message
 
+from relaine_bot.api.bodies import read_body
 from relaine_bot.api.problems import invalid, problem, problem_for
-from relaine_bot.api.rate import Rate
-from relaine_bot.api.strict_json import read_body
-from relaine_bot.domain.agents import Agent
-from relaine_bot.domain.ids import parse_proposal_id
-from relaine_bot.domain.refusals import Refusal, Refused, UnknownProposal
+from relaine_bot.domain import Agent, Refusal, Refused, UnknownProposal, parse_proposal_id
 from relaine_bot.errors import InvalidInput
-from relaine_bot.evidence.faults import BrokenLink
+from relaine_bot.evidence import BrokenLink
 from relaine_bot.gate.assembly import Gate
 from relaine_bot.gate.clicks import record_refusal
 
 Handler = Callable[[Request], Coroutine[Any, Any, Response]]
 
 bearer = HTTPBearer(auto_error=False, description="From `relaine agent add NAME`.")
+
+
+class Rate:
+    """A token bucket: a minute's allowance may be used at once, and it refills evenly."""
+
+    def __init__(self, per_minute: int, *, clock: Callable[[], float] = time.monotonic) -> None:
+        self.per_minute = per_minute
+        self._clock = clock
+        self._left_at: dict[Hashable, tuple[float, float]] = {}
+
+    def take(self, caller: Hashable) -> int:
+        """Zero if the caller may go on, or else the seconds until it may."""
+        now = self._clock()
+        left, then = self._left_at.get(caller, (self.per_minute, now))
+        left = min(left + (now - then) * self.per_minute / 60, self.per_minute)
+        if left < 1:
+            return math.ceil((1 - left) * 60 / self.per_minute)
+        self._left_at[caller] = left - 1, now
+        return 0
 
 
 async def _admitted_agent(request: Request) -> Agent:

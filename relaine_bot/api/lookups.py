@@ -8,9 +8,7 @@ from relaine_bot.api.admission import Caller
 from relaine_bot.api.problems import documented
 from relaine_bot.api.views import view
 from relaine_bot.client import wire
-from relaine_bot.domain.ids import parse_proposal_id
-from relaine_bot.domain.refusals import UnknownProposal
-from relaine_bot.domain.states import Status
+from relaine_bot.domain import Status, UnknownProposal, parse_proposal_id
 from relaine_bot.gate.assembly import Gate
 from relaine_bot.gate.lookups.history import NEWEST
 from relaine_bot.store.events import AuditFilter

@@ -13,10 +13,9 @@ from functools import partial
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector, generate_latest
 
-from relaine_bot.domain.reading import Context, Interpreter, Reading
-from relaine_bot.domain.states import Status
-from relaine_bot.evidence.links import Step
-from relaine_bot.evidence.log import Event
+from relaine_bot.domain import Context, Reading, Status
+from relaine_bot.domain.reading import Interpreter
+from relaine_bot.evidence import Event, Step
 from relaine_bot.gate.assembly import Gate
 from relaine_bot.gate.lookups.spending import UNBUDGETED_PERIOD, Account
 from relaine_bot.ledger import EventKind, Transaction

@@ -4,19 +4,16 @@ from collections.abc import Mapping
 from http import HTTPStatus
 from typing import Any
 
-import structlog
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
 from relaine_bot.client.wire import Problem
+from relaine_bot.domain import Refusal, Refused, Status, UnknownProposal, shorten, visible, why
 from relaine_bot.domain.people import DirectoryUnavailable
-from relaine_bot.domain.reasons import why
-from relaine_bot.domain.refusals import Refusal, Refused, UnknownProposal
-from relaine_bot.domain.states import Status
-from relaine_bot.domain.text import shorten, visible
 from relaine_bot.errors import InvalidInput
-from relaine_bot.evidence.faults import BrokenLink, CustodyFault
+from relaine_bot.evidence import BrokenLink, CustodyFault
+from relaine_bot.logs import log
 from relaine_bot.store.connection import StoreError
 
 MEDIA_TYPE = "application/problem+json"
@@ -53,8 +50,6 @@ _MEANINGS = {
     429: "Too many requests; see Retry-After",
     503: "Relaine cannot work just now",
 }
-
-log = structlog.get_logger()
 
 
 def documented(*statuses: int) -> dict[int | str, dict[str, Any]]:

@@ -10,10 +10,9 @@ from relaine_bot.api.bodies import BatchBody, ClaimBody, ClaimedCallBody, Findin
 from relaine_bot.api.problems import documented
 from relaine_bot.api.views import quarantined, view
 from relaine_bot.client import wire
+from relaine_bot.domain import Proposal, Status
 from relaine_bot.domain.payloads import Remark
-from relaine_bot.domain.proposal import Proposal
-from relaine_bot.domain.states import Status
-from relaine_bot.evidence.faults import BrokenLink
+from relaine_bot.evidence import BrokenLink
 from relaine_bot.gate.asking.agents import Key
 from relaine_bot.gate.assembly import Gate
 from relaine_bot.gate.lookups.waiting import is_in_others_hands

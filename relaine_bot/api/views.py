@@ -1,11 +1,9 @@
 """A verified proposal, as its agent is told of it."""
 
 from relaine_bot.client import wire
-from relaine_bot.domain.proposal import Proposal
-from relaine_bot.domain.reasons import why
-from relaine_bot.domain.states import Status
-from relaine_bot.evidence.canonical import JsonObject, canonical
-from relaine_bot.evidence.faults import BrokenLink
+from relaine_bot.domain import Proposal, Status, why
+from relaine_bot.evidence import BrokenLink, JsonObject
+from relaine_bot.evidence.canonical import canonical
 from relaine_bot.ledger import Records
 
 

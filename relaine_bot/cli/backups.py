@@ -10,15 +10,12 @@ from pathlib import Path
 from tempfile import TemporaryDirectory, mkdtemp
 
 from relaine_bot.built_in import KEEPERS
-from relaine_bot.cli.files import disk_errors, output_file
 from relaine_bot.cli.keys import require_keys
-from relaine_bot.cli.progress import progress_bar
-from relaine_bot.domain.text import visible
+from relaine_bot.cli.output import disk_errors, output_file, progress_bar
+from relaine_bot.domain import visible
 from relaine_bot.errors import InvalidInput, SettingsError
-from relaine_bot.evidence.disk import put_in_place, sync
-from relaine_bot.evidence.faults import CustodyFault
-from relaine_bot.evidence.keyring import HEAD_FILE, Keyring
-from relaine_bot.evidence.log import Head
+from relaine_bot.evidence import CustodyFault, Head
+from relaine_bot.evidence.keyring import HEAD_FILE, Keyring, put_in_place, sync
 from relaine_bot.installation import alone, connector, open_for_reading
 from relaine_bot.operations.restoration import Restored, check_backup, furthest, record_restore, unrecorded
 from relaine_bot.settings import Settings

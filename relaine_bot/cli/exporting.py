@@ -2,23 +2,46 @@
 
 import re
 import sys
-from contextlib import suppress
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
 from datetime import UTC, date, datetime, time, timedelta
 from pathlib import Path
 
-from relaine_bot.cli.files import output_file
-from relaine_bot.cli.names import name_lookup
-from relaine_bot.cli.progress import progress_bar
-from relaine_bot.domain.ids import parse_proposal_id
-from relaine_bot.domain.text import visible
+import aiohttp
+
+from relaine_bot.cli.output import output_file, progress_bar
+from relaine_bot.domain import parse_proposal_id, visible
 from relaine_bot.errors import InvalidInput
-from relaine_bot.evidence.canonical import timestamp
+from relaine_bot.evidence import timestamp
 from relaine_bot.evidence.export_format import Scope
 from relaine_bot.installation import open_for_reading
 from relaine_bot.operations.exporting import Exports, Format
+from relaine_bot.operations.reports.report import NameLookup, nobody
 from relaine_bot.settings import Settings
+from relaine_bot.slack.names import SlackNames
+from relaine_bot.slack.web_api import TIMEOUT_SECONDS, WebApi
+from relaine_bot.workspace.directory import Directory
 
 _FORMATS: dict[str, Format] = {"jsonl": "jsonl", "html": "html", "htm": "html", "csv": "csv", "v1": "v1"}
+
+
+@asynccontextmanager
+async def name_lookup(settings: Settings, *, demo: bool) -> AsyncIterator[NameLookup]:
+    if demo:
+        yield _demo_name
+    elif settings.slack_bot_token:
+        async with aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(total=TIMEOUT_SECONDS)) as session:
+            token = settings.slack_bot_token.get_secret_value()
+            yield (names := SlackNames(WebApi(token, settings.slack_api_url, session)))
+        if names.failure:
+            print(f"Some people appear by id alone. {names.failure}", file=sys.stderr)
+    else:
+        yield nobody
+
+
+async def _demo_name(user: str) -> str | None:
+    known = Directory("Relaine").users.get(user)
+    return known.real_name if known else None
 
 
 async def export(output: Path, scope: Scope, typed_format: str | None, *, demo: bool) -> bool:

@@ -2,7 +2,7 @@
 
 from datetime import UTC, datetime
 
-from relaine_bot.cli.files import disk_errors
+from relaine_bot.cli.output import disk_errors
 from relaine_bot.errors import SettingsError
 from relaine_bot.evidence.keyring import Keyring
 from relaine_bot.installation import alone, connector

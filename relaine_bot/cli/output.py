@@ -1,10 +1,19 @@
-"""Prints rows as they are read, so that a long log needs no memory."""
+"""What commands write: rows as they are read, a progress bar, and files."""
 
 import json
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterator
+from contextlib import contextmanager
+from pathlib import Path
 
-from relaine_bot.domain.text import visible
-from relaine_bot.evidence.canonical import JsonObject
+from rich.console import Console
+from rich.progress import Progress as Bar
+
+from relaine_bot.domain import visible
+from relaine_bot.errors import InvalidInput, RelaineError
+from relaine_bot.evidence import JsonObject
+from relaine_bot.evidence.keyring import drafted
+from relaine_bot.operations.log_reading import Progress
+from relaine_bot.settings import Settings
 
 
 async def print_rows(rows: AsyncIterator[JsonObject], line: str, if_none: str, *, as_json: bool) -> None:
@@ -23,3 +32,32 @@ async def print_rows(rows: AsyncIterator[JsonObject], line: str, if_none: str, *
         print("[]" if is_first else "\n]")
     elif is_first:
         print(if_none)
+
+
+@contextmanager
+def progress_bar(doing: str) -> Iterator[Progress]:
+    console = Console(stderr=True)
+    with Bar(console=console, transient=True, disable=not console.is_terminal) as bar:
+        task = bar.add_task(doing, total=None)
+        yield lambda done, total: bar.update(task, completed=done, total=total)
+
+
+@contextmanager
+def output_file(path: Path, settings: Settings) -> Iterator[Path]:
+    """A draft that becomes `path` only when it is complete, so a failure spoils no earlier file."""
+    target, database = path.expanduser().resolve(), settings.database_path.resolve()
+    is_database = target.parent == database.parent and target.name.partition("-")[0] == database.name
+    if is_database or target.is_relative_to(settings.keys_dir.resolve()):
+        raise InvalidInput(f"{path} is part of Relaine's own data. Give --output another file.")
+    if not target.parent.is_dir() or (target.exists() and not target.is_file()):
+        raise InvalidInput(f"{path} cannot be written. Give --output a file in a folder that exists.")
+    with disk_errors(f"{path} cannot be written"), drafted(target) as draft:
+        yield draft
+
+
+@contextmanager
+def disk_errors(what: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise RelaineError(f"{what}: {error.strerror}.") from error

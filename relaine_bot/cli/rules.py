@@ -7,11 +7,11 @@ from datetime import timedelta
 
 from relaine_bot.actions.undeclared import Stated
 from relaine_bot.built_in import load_rulebook
-from relaine_bot.domain.money import Money
-from relaine_bot.domain.spelling import ACTION_NAME_PATTERN, EVERYONE, slack_id, spoken
-from relaine_bot.domain.text import visible
+from relaine_bot.domain import EVERYONE, Money, visible
+from relaine_bot.domain.spelling import ACTION_NAME_PATTERN, slack_id, spoken
 from relaine_bot.errors import InvalidInput
-from relaine_bot.evidence.canonical import JsonObject, canonical
+from relaine_bot.evidence import JsonObject
+from relaine_bot.evidence.canonical import canonical
 from relaine_bot.policy.file import config_path
 from relaine_bot.policy.rules import Question, Rule, Ruling
 from relaine_bot.settings import Settings

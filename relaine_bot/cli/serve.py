@@ -7,13 +7,9 @@ import signal
 from collections.abc import Callable
 from contextlib import suppress
 
-import structlog
-
 from relaine_bot.app import running
-from relaine_bot.cli.logs import start_logging
+from relaine_bot.logs import log, start_logging
 from relaine_bot.settings import Settings
-
-log = structlog.get_logger()
 
 
 async def run_bot() -> None:

@@ -7,10 +7,10 @@ from collections.abc import AsyncIterator
 from datetime import UTC, datetime
 
 from relaine_bot.cli.output import print_rows
-from relaine_bot.domain.agents import agent_name
+from relaine_bot.domain.people import agent_name
 from relaine_bot.domain.spelling import folded, slack_id
 from relaine_bot.errors import InvalidInput
-from relaine_bot.evidence.canonical import JsonObject
+from relaine_bot.evidence import JsonObject
 from relaine_bot.gate.tokens import Tokens
 from relaine_bot.installation import open_for_reading, open_for_writing
 from relaine_bot.settings import Settings

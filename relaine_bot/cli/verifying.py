@@ -8,15 +8,13 @@ from functools import partial
 from pathlib import Path
 
 from relaine_bot.built_in import KEEPERS
-from relaine_bot.cli.progress import progress_bar
-from relaine_bot.domain.text import visible
+from relaine_bot.cli.output import progress_bar
+from relaine_bot.domain import visible
 from relaine_bot.errors import InvalidInput
-from relaine_bot.evidence.canonical import JsonObject
-from relaine_bot.evidence.checkpoints import parse_checkpoints
-from relaine_bot.evidence.faults import BrokenExport, BrokenLink, BrokenLog, BrokenRow, CustodyFault
+from relaine_bot.evidence import BrokenLink, BrokenLog, CustodyFault, Head, JsonObject, Trust
+from relaine_bot.evidence.faults import BrokenExport, BrokenRow
 from relaine_bot.evidence.keyring import TRUST_FILE
-from relaine_bot.evidence.keys import Trust
-from relaine_bot.evidence.log import Head
+from relaine_bot.evidence.log import parse_checkpoints
 from relaine_bot.installation import open_for_reading
 from relaine_bot.ledger import Records, Verified
 from relaine_bot.operations.export_check import NO_WITNESS, check_export

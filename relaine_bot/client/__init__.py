@@ -5,7 +5,7 @@ from relaine_bot.client.errors import Expired, InDoubt, NoResult, Refused, Rejec
 from relaine_bot.client.guarding import guard
 from relaine_bot.client.wire import Proposal
 from relaine_bot.errors import RelaineError
-from relaine_bot.evidence.faults import CustodyFault
+from relaine_bot.evidence import CustodyFault
 
 __all__ = [
     "AsyncClient",

@@ -10,7 +10,7 @@ import httpx
 
 from relaine_bot.domain.hosts import is_loopback
 from relaine_bot.errors import SettingsError
-from relaine_bot.evidence.keys import Trust
+from relaine_bot.evidence import Trust
 from relaine_bot.settings import environment
 
 

@@ -10,7 +10,7 @@ from typing import Any, get_type_hints
 from pydantic import PydanticUserError, TypeAdapter, ValidationError
 
 from relaine_bot.errors import InvalidInput
-from relaine_bot.evidence.canonical import JsonObject
+from relaine_bot.evidence import JsonObject
 
 _ANYTHING: TypeAdapter[Any] = TypeAdapter(Any)
 _EMPTY = inspect.Parameter.empty

@@ -10,7 +10,7 @@ from relaine_bot.client.lines import AsyncLine, BlockingLine
 from relaine_bot.client.routes import Routes
 from relaine_bot.client.running import UNSURE_ON, Errors, carry_out
 from relaine_bot.client.wire import Proposal
-from relaine_bot.evidence.canonical import JsonObject
+from relaine_bot.evidence import JsonObject
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")

@@ -3,12 +3,11 @@
 from pydantic import ValidationError
 
 from relaine_bot.client.wire import Claimed, Proposal
+from relaine_bot.domain import Status
 from relaine_bot.domain import proposal as domain
-from relaine_bot.domain.states import Status
+from relaine_bot.evidence import Envelope, HandOff, Link, Sealed, Step, Trust
 from relaine_bot.evidence.canonical import canonical
 from relaine_bot.evidence.faults import BrokenLink, CustodyFault, Defect
-from relaine_bot.evidence.keys import Trust
-from relaine_bot.evidence.links import Envelope, HandOff, Link, Sealed, Step
 
 
 def check_envelope(asked: Proposal, claimed: Claimed, nonce: str, trust: Trust | None) -> None:

@@ -1,7 +1,7 @@
 """Why a call gave no result. Each message can be shown to a person, or to a model, as it is."""
 
 from relaine_bot.client.wire import Problem, Proposal
-from relaine_bot.domain.states import Status
+from relaine_bot.domain import Status
 from relaine_bot.errors import RelaineError
 
 

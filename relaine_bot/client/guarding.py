@@ -14,8 +14,7 @@ from relaine_bot.client.lines import AsyncLine, BlockingLine
 from relaine_bot.client.running import UNSURE_ON, Errors, carry_out
 from relaine_bot.client.wire import Proposal
 from relaine_bot.errors import InvalidInput
-from relaine_bot.evidence.canonical import JsonObject
-from relaine_bot.evidence.faults import CustodyFault
+from relaine_bot.evidence import CustodyFault, JsonObject
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 # Fixed, or worked out from the arguments that the function is called with.

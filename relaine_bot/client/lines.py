@@ -16,7 +16,8 @@ from relaine_bot.client.address import Address
 from relaine_bot.client.errors import Refused, Unreachable
 from relaine_bot.client.wire import Answer, Problem
 from relaine_bot.errors import InvalidInput
-from relaine_bot.evidence.canonical import JsonObject, canonical
+from relaine_bot.evidence import JsonObject
+from relaine_bot.evidence.canonical import canonical
 
 Reply = TypeVar("Reply", bound=Answer)
 

@@ -10,10 +10,9 @@ from typing import Any, Literal
 from relaine_bot.client.envelope import check_envelope
 from relaine_bot.client.lines import Line
 from relaine_bot.client.wire import PAGE_MAX_SIZE, Claimed, Inspected, Proposal, ProposalPage, Proposals
-from relaine_bot.domain.ids import parse_proposal_id
-from relaine_bot.domain.states import Status
+from relaine_bot.domain import Status, parse_proposal_id
 from relaine_bot.errors import InvalidInput, RelaineError
-from relaine_bot.evidence.faults import CustodyFault
+from relaine_bot.evidence import CustodyFault
 
 # Shorter than the idle limit of common proxies.
 _POLL_SECONDS = 25.0

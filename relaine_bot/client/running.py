@@ -16,10 +16,10 @@ from pydantic_core import to_jsonable_python
 from relaine_bot.client.errors import NoResult, Refused, no_result
 from relaine_bot.client.routes import Routes, is_yours_to_claim
 from relaine_bot.client.wire import BODY_MAX_BYTES, BODY_MAX_DEPTH, Proposal
-from relaine_bot.domain.states import Status
+from relaine_bot.domain import Status
 from relaine_bot.errors import InvalidInput, RelaineError
-from relaine_bot.evidence.canonical import JsonObject, Unrepresentable, canonical
-from relaine_bot.evidence.faults import CustodyFault
+from relaine_bot.evidence import CustodyFault, JsonObject, Unrepresentable
+from relaine_bot.evidence.canonical import canonical
 
 Errors = tuple[type[BaseException], ...]
 # Given the stored parameters, returns the call ready to be made. It raises `InvalidInput` if they do not fit.

@@ -8,7 +8,8 @@ from relaine_bot.client.errors import InDoubt, StillWaiting
 from relaine_bot.client.wire import Proposal
 from relaine_bot.domain.spelling import ACTION_NAME_PATTERN
 from relaine_bot.errors import RelaineError, SettingsError
-from relaine_bot.evidence.canonical import JsonObject, canonical
+from relaine_bot.evidence import JsonObject
+from relaine_bot.evidence.canonical import canonical
 
 _PREFIX_MAX_LENGTH = 40
 _STEM_LENGTH = 100

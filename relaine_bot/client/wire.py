@@ -4,9 +4,8 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from relaine_bot.domain.payloads import Runner
-from relaine_bot.domain.states import Status
-from relaine_bot.evidence.canonical import JsonObject
+from relaine_bot.domain import Runner, Status
+from relaine_bot.evidence import JsonObject
 
 BODY_MAX_BYTES = 256 * 1024
 BODY_MAX_DEPTH = 32

@@ -4,7 +4,7 @@ import re
 from decimal import Decimal
 from typing import Self
 
-from relaine_bot.evidence.canonical import Record
+from relaine_bot.evidence import Record
 
 MONEY_PATTERN = r"^\s*([0-9]{1,9}(?:\.[0-9]{1,6})?)\s*([A-Za-z]{3})\s*$"
 _MILLION = 1_000_000

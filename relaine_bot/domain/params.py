@@ -8,7 +8,7 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from relaine_bot.errors import InvalidInput
-from relaine_bot.evidence.canonical import JsonObject
+from relaine_bot.evidence import JsonObject
 
 Model = TypeVar("Model", bound=BaseModel)
 

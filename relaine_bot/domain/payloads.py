@@ -5,8 +5,7 @@ from typing import Any, Literal
 
 from relaine_bot.domain.money import Money
 from relaine_bot.domain.reading import Reader, Setback
-from relaine_bot.evidence.canonical import JsonObject, Record
-from relaine_bot.evidence.links import Actor
+from relaine_bot.evidence import Actor, JsonObject, Record
 
 Runner = Literal["task", "http", "agent"]
 

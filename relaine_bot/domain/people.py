@@ -1,14 +1,45 @@
-"""What the gate needs to know about people, without knowing that Slack is who tells it."""
+"""What the gate needs to know about people and agents, without knowing that Slack is who tells it."""
 
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import UTC, tzinfo
 from enum import StrEnum
 from typing import Protocol
 
-from relaine_bot.domain.agents import Agent
-from relaine_bot.domain.spelling import EVERYONE
+from relaine_bot.domain.spelling import EVERYONE, folded, glob_matches
 from relaine_bot.errors import RelaineError
+from relaine_bot.evidence import Actor, Label, Record
+
+
+class Agent(Record):
+    name: str
+    token_hash: str
+    actions: tuple[str, ...] = ("*",)
+    # A person who counts as the requester of all that it asks.
+    owner: str | None = None
+    added_at: str
+    revoked_at: str | None = None
+
+    @property
+    def actor(self) -> Actor:
+        return Actor(kind="agent", id=self.name)
+
+    @property
+    def hash(self) -> str:
+        return Label.AGENT.of(self.to_json())
+
+    def may_ask_for(self, action: str) -> bool:
+        return any(glob_matches(glob, action) for glob in self.actions)
+
+
+def agent_name(typed: str) -> str:
+    name = folded(typed)
+    if not re.fullmatch(r"[a-z0-9][a-z0-9_.-]{0,63}", name):
+        raise ValueError(
+            "An agent's name has up to 64 unaccented letters, digits, dots, dashes and underscores"
+        )
+    return name
 
 
 class Standing(StrEnum):

@@ -10,10 +10,8 @@ from pydantic import ValidationError
 from relaine_bot.domain.ids import Reference, is_person_id
 from relaine_bot.domain.payloads import Batch, Explanation, Member, Receipt, Remark, Request, Snapshot
 from relaine_bot.domain.states import OPEN, RENEWABLE, Status, may_follow
-from relaine_bot.evidence.canonical import JsonObject
+from relaine_bot.evidence import Actor, Envelope, HandOff, JsonObject, Link, Sealed, Step, Trust
 from relaine_bot.evidence.faults import BrokenLink, Defect
-from relaine_bot.evidence.keys import Trust
-from relaine_bot.evidence.links import Actor, Envelope, HandOff, Link, Sealed, Step
 from relaine_bot.evidence.verifier import verify_chain
 
 _NAME_THE_SNAPSHOT = (Step.REVIEW, Step.RULE, Step.CLAIM, Step.EXECUTE, Step.RESOLVE)

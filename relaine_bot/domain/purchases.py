@@ -14,8 +14,7 @@ from relaine_bot.domain.payloads import Snapshot
 from relaine_bot.domain.proposal import Proposal
 from relaine_bot.domain.spelling import Amount, AnyCase, Glob, glob_matches
 from relaine_bot.domain.states import Status
-from relaine_bot.evidence.canonical import Record
-from relaine_bot.evidence.links import Step
+from relaine_bot.evidence import Record, Step
 
 SUBJECT_MAX_LENGTH = 200
 # The name, among a snapshot's before-values, of how often its subject had been bought.
@@ -59,9 +58,8 @@ class Purchase(NamedTuple):
         if not (call.cost and call.subject):
             return None
         price = call.cost.millionths, call.cost.currency
-        return cls(
-            call.proposal_id, call.subject, call.action, call.requester.id, *price, "", call.repeat_of, ""
-        )
+        buyer = call.requester.id
+        return cls(call.proposal_id, call.subject, call.action, buyer, *price, "", call.repeat_of, "")
 
     @property
     def cost(self) -> Money:

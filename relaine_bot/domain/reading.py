@@ -6,8 +6,7 @@ from datetime import datetime
 from enum import StrEnum
 from typing import Literal, Protocol
 
-from relaine_bot.evidence.canonical import JsonObject, Record
-from relaine_bot.evidence.links import Actor
+from relaine_bot.evidence import Actor, JsonObject, Record
 
 
 class Reader(Record):

@@ -2,7 +2,7 @@
 
 from enum import StrEnum
 
-from relaine_bot.evidence.links import Step
+from relaine_bot.evidence import Step
 
 
 class Status(StrEnum):

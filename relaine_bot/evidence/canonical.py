@@ -19,9 +19,7 @@ _FIRST_INEXACT_INTEGER = 2**53
 _TEXT = frozenset([str])
 
 # For plain values, this gives the RFC 8785 bytes several times faster.
-_encode_plain = json.JSONEncoder(
-    sort_keys=True, separators=(",", ":"), ensure_ascii=False, check_circular=False
-).encode
+_encode_plain = json.JSONEncoder(sort_keys=True, separators=(",", ":"), ensure_ascii=False).encode
 
 
 class Record(BaseModel):

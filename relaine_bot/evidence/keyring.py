@@ -11,7 +11,6 @@ from functools import lru_cache
 from pathlib import Path
 
 from relaine_bot.errors import InvalidInput, SettingsError
-from relaine_bot.evidence.disk import sync, write_private
 from relaine_bot.evidence.faults import BrokenLog
 from relaine_bot.evidence.keys import Role, Signer, Trust
 from relaine_bot.evidence.log import Head, Tip
@@ -27,6 +26,35 @@ _RESTORE = "Put the keys folder back from a backup. Relaine never makes new keys
 _HEAD_FILE_SIZE = 512
 
 
+@contextmanager
+def drafted(path: Path) -> Iterator[Path]:
+    """An empty file that takes the place of `path` unless the body raises."""
+    with tempfile.TemporaryDirectory(prefix=".draft-", dir=path.parent) as folder:
+        draft = Path(folder) / path.name
+        draft.touch(mode=0o600)
+        yield draft
+        put_in_place(draft, path)
+
+
+def write_private(path: Path, content: bytes) -> None:
+    with drafted(path) as draft:
+        draft.write_bytes(content)
+
+
+def put_in_place(draft: Path, path: Path) -> None:
+    sync(draft)
+    draft.replace(path)
+    sync(path.parent)
+
+
+def sync(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
 class Keyring:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
@@ -38,9 +66,8 @@ class Keyring:
         try:
             self.trust = Trust.read(folder / TRUST_FILE)
         except InvalidInput as error:
-            raise SettingsError(
-                f"The trusted keys in {folder / TRUST_FILE} cannot be read. {_RESTORE}"
-            ) from error
+            cause = f"The trusted keys in {folder / TRUST_FILE} cannot be read."
+            raise SettingsError(f"{cause} {_RESTORE}") from error
         self.head_file = HeadFile(folder / HEAD_FILE)
         try:
             self.head_file.read().verify(self.trust)

@@ -4,9 +4,13 @@ The start of a valid chain is itself valid. So a reader must also know how far t
 from its own memory, or from a head kept outside the database.
 """
 
+import unicodedata
 from json.encoder import encode_basestring
 from typing import NamedTuple, Self
 
+import regex
+
+from relaine_bot.errors import InvalidInput
 from relaine_bot.evidence.canonical import Label, Record, canonical
 from relaine_bot.evidence.faults import BrokenLog
 from relaine_bot.evidence.keys import Name, Position, Role, Signer, Trust
@@ -14,6 +18,13 @@ from relaine_bot.evidence.keys import Name, Position, Role, Signer, Trust
 # The one event that may skip positions. It follows the backup's last event and is numbered after all that
 # the restore lost, so no position is ever used twice and the loss stays in plain sight.
 RESTORATION = "restoration"
+# Slashes, because Slack turns some words between colons into emoji and some dotted ones into links.
+_PREFIX = "relaine/checkpoint/v1"
+_CHECKPOINT = regex.compile(
+    _PREFIX + r"/([0-9a-f]{32})/([0-9]{1,15})/([0-9a-f]{64}|[0-9a-f]{32})/([0-9a-f]{16})/([0-9a-f]{128})"
+)
+# What wrapping, quoting and copying put inside a long word.
+_DEBRIS = regex.compile(r"\\[nr]|[\s\p{Cf}`>\\-]")
 
 
 class Event(NamedTuple):
@@ -98,3 +109,20 @@ def check_next(tip: Tip, event: Event, stored_hash: str) -> None:
         raise BrokenLog(expected, "it is missing")
     if event.previous != tip.hash or event.digest() != stored_hash:
         raise BrokenLog(expected, "it was changed after it was written")
+
+
+def checkpoint_text(head: Head) -> str:
+    return f"{_PREFIX}/{head.installation}/{head.position}/{head.hash}/{head.key_id}/{head.signature}"
+
+
+def parse_checkpoints(pasted: str) -> list[Head]:
+    """Every checkpoint in the text, whatever surrounds it. Their signatures have yet to be checked."""
+    text = _DEBRIS.sub("", unicodedata.normalize("NFKC", pasted)).lower()
+    found = _CHECKPOINT.findall(text)
+    if not found or len(found) != text.count(_PREFIX):
+        cause = "A checkpoint was cut short or mistyped" if _PREFIX in text else "That holds no checkpoint"
+        raise InvalidInput(f"{cause}. Paste all of the line that begins {_PREFIX}, inside single quotes.")
+    return [
+        Head(installation=installation, position=int(position), hash=digest, key_id=key, signature=signature)
+        for installation, position, digest, key, signature in found
+    ]

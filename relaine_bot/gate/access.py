@@ -6,12 +6,9 @@ All of it may ask the directory, so none of it runs in a transaction.
 import asyncio
 from collections.abc import Iterable
 
-from relaine_bot.domain.people import Audience, Directory, Person, Scope, Standing, is_group, people_in
-from relaine_bot.domain.proposal import Proposal
-from relaine_bot.domain.refusals import Refusal, Refused
-from relaine_bot.domain.spelling import EVERYONE
-from relaine_bot.domain.states import Status
-from relaine_bot.evidence.links import Actor
+from relaine_bot.domain import EVERYONE, Audience, Directory, Proposal, Refusal, Refused, Scope, Status
+from relaine_bot.domain.people import Person, Standing, is_group, people_in
+from relaine_bot.evidence import Actor
 from relaine_bot.ledger import Ledger
 from relaine_bot.policy.deciding import Deciders
 from relaine_bot.policy.visibility import audience_of, may_see
@@ -76,11 +73,9 @@ class Access:
                 return True
         return may_see(await self.scope(user), audience)
 
-    async def member_sees_all(
-        self, user: str, proposals: list[Proposal], acting_in: str | None = None
-    ) -> bool:
+    async def member_sees_all(self, user: str, shown: list[Proposal], acting_in: str | None = None) -> bool:
         """Being an approver of one call in a batch shows nobody the others."""
-        for proposal in proposals:
+        for proposal in shown:
             if not await self.sees(user, proposal, acting_in=acting_in, is_member=True):
                 return False
         return True

@@ -4,9 +4,8 @@ import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
-from relaine_bot.domain.people import Directory
-from relaine_bot.domain.states import Status
-from relaine_bot.evidence.log import Event
+from relaine_bot.domain import Directory, Status
+from relaine_bot.evidence import Event
 from relaine_bot.gate.access import Access
 from relaine_bot.gate.asking.agents import AgentRequests
 from relaine_bot.gate.asking.drafting import REQUESTS_AT_ONCE, Drafting, ReadersFor

@@ -7,13 +7,9 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from relaine_bot.domain.ids import Reference
+from relaine_bot.domain import Proposal, Reference, Refusal, Refused, Status, UnknownProposal
 from relaine_bot.domain.people import DirectoryUnavailable
-from relaine_bot.domain.proposal import Proposal
-from relaine_bot.domain.refusals import Refusal, Refused, UnknownProposal
-from relaine_bot.domain.states import Status
-from relaine_bot.evidence.faults import BrokenLink, BrokenLog
-from relaine_bot.evidence.links import Actor
+from relaine_bot.evidence import Actor, BrokenLink, BrokenLog
 from relaine_bot.gate.access import Access
 from relaine_bot.ledger import AnyStep, Bundle, EventKind, Ledger, Transaction
 from relaine_bot.store.outbox import Parcel, Place, Topic
@@ -115,10 +111,8 @@ def require_pending(proposal: Proposal, now: datetime | None = None) -> None:
         raise Refused(Refusal.NOT_PENDING, proposal=proposal)
 
 
-async def record_refusal(
-    ledger: Ledger, actor: Actor, reason: Refusal, proposal_id: str | None = None
-) -> None:
-    click = Click(actor, Reference(proposal_id, "") if proposal_id else None)
+async def record_refusal(ledger: Ledger, actor: Actor, reason: Refusal, about: str | None = None) -> None:
+    click = Click(actor, Reference(about, "") if about else None)
     await ledger.write(lambda tx: _record_refusal(tx, click, reason))
 
 

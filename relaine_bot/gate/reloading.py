@@ -6,16 +6,12 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
-import structlog
-
-from relaine_bot.domain.proposal import Proposal
-from relaine_bot.domain.refusals import Refusal
-from relaine_bot.domain.states import OPEN, Status
-from relaine_bot.domain.text import shorten
+from relaine_bot.domain import OPEN, Proposal, Refusal, Status, shorten
 from relaine_bot.errors import RelaineError, SettingsError
-from relaine_bot.evidence.links import OPERATOR
+from relaine_bot.evidence import OPERATOR
 from relaine_bot.ledger import EventKind, Ledger, Transaction
 from relaine_bot.ledger.derived import name_deciders
+from relaine_bot.logs import log
 from relaine_bot.policy.deciding import Deciders
 from relaine_bot.policy.file import require_whole
 from relaine_bot.policy.rulebook import Rulebook
@@ -28,8 +24,6 @@ _POLL_SECONDS = 1.0
 _PROPOSALS_PER_WRITE = 50
 _MISTAKE_MAX_LENGTH = 600
 _MENDED = Parcel("", Topic.RULES_MENDED, AUDIT_CHANNEL)
-
-log = structlog.get_logger()
 
 
 async def put_in_force(ledger: Ledger, rulebook: Rulebook) -> None:

@@ -3,10 +3,9 @@
 import secrets
 from collections.abc import Sequence
 
-from relaine_bot.domain.agents import Agent
+from relaine_bot.domain import Agent
 from relaine_bot.errors import InvalidInput
-from relaine_bot.evidence.canonical import Label
-from relaine_bot.evidence.links import OPERATOR
+from relaine_bot.evidence import OPERATOR, Label
 from relaine_bot.ledger import EventKind, Transaction, Writer
 
 _PREFIX = "rln_"

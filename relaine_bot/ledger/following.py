@@ -8,14 +8,9 @@ but no head is signed, so the damage is never papered over.
 import asyncio
 from collections.abc import Callable, Mapping, Sequence
 
-from relaine_bot.domain.payloads import Snapshot
-from relaine_bot.domain.purchases import Purchase
-from relaine_bot.evidence.canonical import Label
-from relaine_bot.evidence.faults import BrokenLog
+from relaine_bot.domain import Purchase, Snapshot
+from relaine_bot.evidence import BrokenLog, Event, Head, Label, Signer, Step, Tip, Trust, check_next
 from relaine_bot.evidence.keyring import HeadFile
-from relaine_bot.evidence.keys import Signer, Trust
-from relaine_bot.evidence.links import Step
-from relaine_bot.evidence.log import Event, Head, Tip, check_next
 from relaine_bot.ledger.memory import Memory
 from relaine_bot.store.connection import StoreError
 from relaine_bot.store.reading import Tables

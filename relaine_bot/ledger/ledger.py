@@ -8,20 +8,16 @@ outbox are then written once, and all of it commits together or not at all.
 from collections.abc import Iterable, Sequence
 from typing import Any, TypeVar
 
+from relaine_bot.domain import Proposal, Purchase, UnknownProposal
 from relaine_bot.domain.ids import new_proposal_id
-from relaine_bot.domain.proposal import Proposal
-from relaine_bot.domain.purchases import Purchase
-from relaine_bot.domain.refusals import UnknownProposal
-from relaine_bot.evidence.canonical import timestamp
+from relaine_bot.evidence import Envelope, Move, Role, Signer, Step, timestamp
 from relaine_bot.evidence.faults import BrokenLink, BrokenLog, BrokenRow, CustodyFault, Defect
 from relaine_bot.evidence.interceptor import Interceptor
-from relaine_bot.evidence.keys import Role, Signer
-from relaine_bot.evidence.links import Envelope, Move, Step
 from relaine_bot.ledger.derived import Keeper, derive
 from relaine_bot.ledger.quarantine import isolate
-from relaine_bot.ledger.records import Records
 from relaine_bot.ledger.steps import Alarm, Moment, Note, PureStep, WithFacts
 from relaine_bot.ledger.transaction import Transaction
+from relaine_bot.ledger.verified import Records
 from relaine_bot.ledger.writer import Work, Writer
 from relaine_bot.policy.rulebook import Rulebook
 from relaine_bot.store.timers import Timer

@@ -9,10 +9,9 @@ import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 
-from relaine_bot.domain.purchases import Charge, Purchase, charge_for
-from relaine_bot.domain.states import OPEN
-from relaine_bot.evidence.links import Step
-from relaine_bot.evidence.log import Event, Tip
+from relaine_bot.domain import OPEN, Charge, Purchase
+from relaine_bot.domain.purchases import charge_for
+from relaine_bot.evidence import Event, Step, Tip
 from relaine_bot.store.connection import StoreError, marks
 from relaine_bot.store.purchases import COLUMNS, SPENDING, Spending
 

@@ -1,21 +1,15 @@
 """What happens on a custody fault: stop the proposal, record it, turn its card, and tell people."""
 
-import structlog
-
-from relaine_bot.domain.ids import is_person_id
-from relaine_bot.domain.proposal import Proposal
-from relaine_bot.domain.purchases import Charge, Purchase
-from relaine_bot.domain.states import Status
-from relaine_bot.evidence.faults import BrokenLink, Defect, Quarantined
+from relaine_bot.domain import Charge, Proposal, Purchase, Status, is_person_id
+from relaine_bot.evidence import RELAINE, BrokenLink, Defect, Step
+from relaine_bot.evidence.faults import Quarantined
 from relaine_bot.evidence.interceptor import Interceptor
-from relaine_bot.evidence.links import RELAINE, Step
 from relaine_bot.ledger.steps import ending
 from relaine_bot.ledger.transaction import EventKind, Transaction
 from relaine_bot.ledger.verified import are_derived_from
+from relaine_bot.logs import log
 from relaine_bot.store.outbox import AUDIT_CHANNEL, Parcel, Topic
 from relaine_bot.store.proposals import ProposalRow
-
-log = structlog.get_logger()
 
 
 async def isolate(tx: Transaction, fault: BrokenLink, for_audit: Interceptor) -> None:

@@ -5,8 +5,7 @@ import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
-from relaine_bot.evidence.faults import BrokenLog
-from relaine_bot.evidence.log import Tip, check_next
+from relaine_bot.evidence import BrokenLog, Tip, check_next
 from relaine_bot.ledger.ledger import Ledger
 from relaine_bot.ledger.writer import insisting
 

@@ -8,10 +8,9 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Generic, NamedTuple, TypeVar
 
+from relaine_bot.domain import Proposal, Status
 from relaine_bot.domain.payloads import Ending
-from relaine_bot.domain.proposal import Proposal
-from relaine_bot.domain.states import Status
-from relaine_bot.evidence.links import Actor, Move, Step
+from relaine_bot.evidence import Actor, Move, Step
 from relaine_bot.ledger.transaction import EventKind, Transaction
 from relaine_bot.policy.rulebook import Rulebook
 from relaine_bot.store.outbox import Parcel

@@ -9,16 +9,11 @@ import json
 from contextlib import suppress
 from pathlib import Path
 
-import structlog
-
-from relaine_bot.evidence.canonical import Label
-from relaine_bot.evidence.disk import write_private
-from relaine_bot.evidence.keys import Signer
-from relaine_bot.evidence.log import Tip
+from relaine_bot.evidence import Label, Signer, Tip
+from relaine_bot.evidence.keyring import write_private
 from relaine_bot.ledger.memory import Memory
+from relaine_bot.logs import log
 from relaine_bot.store.events import Events
-
-log = structlog.get_logger()
 
 
 class Summary:

@@ -4,11 +4,8 @@ from datetime import datetime
 from enum import StrEnum
 from typing import Any
 
-from relaine_bot.domain.proposal import Proposal
-from relaine_bot.domain.purchases import Purchase
-from relaine_bot.evidence.canonical import timestamp
-from relaine_bot.evidence.links import Actor, HandOff
-from relaine_bot.evidence.log import Event, Tip
+from relaine_bot.domain import Proposal, Purchase
+from relaine_bot.evidence import Actor, Event, HandOff, Tip, timestamp
 from relaine_bot.ledger.following import FollowedLog, read_prices
 from relaine_bot.ledger.verified import Book, Verified
 from relaine_bot.store.outbox import Parcel, Topic

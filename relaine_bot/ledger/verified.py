@@ -3,24 +3,26 @@
 The rows are read afresh each time. Bytes that this process has signed or verified are then only compared.
 """
 
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from dataclasses import dataclass
 from itertools import takewhile
+from typing import TypeVar
 
 from cachetools import LRUCache
 
-from relaine_bot.domain.proposal import Proposal, verify_proposal
-from relaine_bot.domain.purchases import Purchase
-from relaine_bot.domain.refusals import UnknownProposal
-from relaine_bot.evidence.faults import BrokenLink, Defect, Quarantined
-from relaine_bot.evidence.keys import Trust
-from relaine_bot.evidence.links import Envelope, Sealed, Step
+from relaine_bot.domain import Proposal, Purchase, Reference, Status, UnknownProposal
+from relaine_bot.domain.proposal import verify_proposal
+from relaine_bot.evidence import BrokenLink, CustodyFault, Defect, Envelope, Sealed, Step, Trust
+from relaine_bot.evidence.faults import BrokenRow, Quarantined
 from relaine_bot.evidence.verifier import verify_seal
 from relaine_bot.store.archive import Derived
 from relaine_bot.store.proposals import ProposalRow
-from relaine_bot.store.reading import Tables
+from relaine_bot.store.reading import Database, Tables
 
 # Of signed bytes, which is some thousands of proposals. One that has dropped out is verified again.
 _REMEMBERED_BYTES = 4_000_000
+Result = TypeVar("Result")
 
 
 class Verified:
@@ -112,3 +114,76 @@ def are_derived_from(proposal: Proposal, rows: Derived, *, is_upgraded: bool) ->
         # The first release also listed a person whom a parameter named.
         people |= {name for name in rows.people if name in proposal.frozen.params.values()}
     return rows == (ProposalRow.of(proposal), proposal.receipt_hash, Purchase.of(proposal), people)
+
+
+@dataclass(frozen=True)
+class Bundle:
+    """A batch with its members as they now stand, in the signed order."""
+
+    reference: Reference
+    title: str
+    members: list[Proposal]
+    quarantined: list[str]
+
+    @property
+    def pending(self) -> list[Proposal]:
+        return [member for member in self.members if member.status is Status.PENDING]
+
+    @property
+    def channel(self) -> str:
+        return self.members[0].channel
+
+
+class Records:
+    """As it is here, for a terminal command, which holds no private key and only reports."""
+
+    def __init__(self, database: Database, verified: Verified) -> None:
+        self.read = database.read
+        self._verified = verified
+
+    async def get(self, proposal_id: str) -> Proposal:
+        """Raises `UnknownProposal` or `BrokenLink`."""
+        return await self.look(lambda book: book.proposal(proposal_id))
+
+    async def look(self, at: Callable[[Book], Awaitable[Result]]) -> Result:
+        async def look() -> Result:
+            async with self.read() as tables:
+                return await at(Book(tables, self._verified))
+
+        return await self._minding_faults(look)
+
+    async def report(self, fault: CustodyFault) -> bool:
+        """False where nothing could be done about it."""
+        return False
+
+    async def _minding_faults(self, work: Callable[[], Awaitable[Result]]) -> Result:
+        while True:
+            try:
+                return await work()
+            except (BrokenLink, BrokenRow) as fault:
+                # A row has then been put back as it was signed, so the work can go ahead.
+                if not await self.report(fault) or isinstance(fault, BrokenLink):
+                    raise
+
+    async def sound(self, proposal_ids: list[str]) -> list[Proposal]:
+        """Those that verify. The others have just been quarantined."""
+        proposals = []
+        for proposal_id in proposal_ids:
+            with suppress(BrokenLink, UnknownProposal):
+                proposals.append(await self.get(proposal_id))
+        return proposals
+
+    async def batch(self, batch_id: str) -> Bundle:
+        """Raises `UnknownProposal`, or `BrokenLink` where no member verifies."""
+        async with self.read() as tables:
+            indexed = [row.id for row in await tables.proposals.in_batch(batch_id)]
+        found = {member.id: member for member in await self.sound(indexed)}
+        witness = next(iter(found.values()), None) or await self.get(indexed[0] if indexed else batch_id)
+        if not (witness.batch and witness.batch_reference):
+            raise UnknownProposal(batch_id)
+        listed = [member.proposal_id for member in witness.batch.members]
+        unindexed = [name for name in listed if name not in indexed]
+        found |= {member.id: member for member in await self.sound(unindexed)}
+        members = [found[name] for name in listed if name in found]
+        quarantined = [name for name in listed if name not in found]
+        return Bundle(witness.batch_reference, witness.batch.title, members, quarantined)

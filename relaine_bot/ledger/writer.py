@@ -13,16 +13,13 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, TypeVar
 
-import structlog
-
 from relaine_bot.errors import RelaineError
-from relaine_bot.evidence.faults import BrokenLog
-from relaine_bot.evidence.links import RELAINE
-from relaine_bot.evidence.log import Tip
+from relaine_bot.evidence import RELAINE, BrokenLog, Tip
 from relaine_bot.ledger.following import FollowedLog
 from relaine_bot.ledger.summary import Summary
 from relaine_bot.ledger.transaction import EventKind, Transaction
 from relaine_bot.ledger.verified import Verified
+from relaine_bot.logs import log
 from relaine_bot.store.connection import Connection, StoreError, writing
 from relaine_bot.store.outbox import AUDIT_CHANNEL, Parcel, Topic
 from relaine_bot.store.peers import Peers
@@ -45,8 +42,6 @@ _FOLLOW_SECONDS = 1.0
 _FOLLOW_PAUSE_SECONDS = 0.02
 # The most that a start has to replay after a crash.
 _EVENTS_PER_SUMMARY = 10_000
-
-log = structlog.get_logger()
 
 
 @dataclass

@@ -13,12 +13,9 @@ from concurrent.futures import Executor
 from itertools import chain, pairwise
 from typing import IO
 
-from relaine_bot.evidence import export_format
-from relaine_bot.evidence.canonical import Label
+from relaine_bot.evidence import Head, Label, Trust, export_format
 from relaine_bot.evidence.export_format import LINE_MAX_BYTES, V1, V2, Ending, Entry, Header, Selection
 from relaine_bot.evidence.faults import BrokenExport
-from relaine_bot.evidence.keys import Trust
-from relaine_bot.evidence.log import Head
 from relaine_bot.evidence.walk import LogWalk
 from relaine_bot.operations.replay import Replay, Story, Verdict
 from relaine_bot.operations.signatures import signers

@@ -10,20 +10,16 @@ from dataclasses import dataclass
 from io import BytesIO
 from typing import IO, Literal
 
-from relaine_bot.domain.refusals import UnknownProposal
+from relaine_bot.domain import UnknownProposal
 from relaine_bot.errors import InvalidInput
+from relaine_bot.evidence import BrokenLog, CustodyFault, Event, Head, Role
 from relaine_bot.evidence.export_format import V1, V2, Ending, Entry, Header, Scope, Selection
-from relaine_bot.evidence.faults import BrokenLog, CustodyFault
 from relaine_bot.evidence.keyring import Keyring
-from relaine_bot.evidence.keys import Role
-from relaine_bot.evidence.log import Event, Head
 from relaine_bot.evidence.walk import LogWalk
 from relaine_bot.operations import log_reading
 from relaine_bot.operations.log_reading import Progress, no_progress
-from relaine_bot.operations.reports.lines import JsonLines
-from relaine_bot.operations.reports.names import NameLookup, Names, nobody
 from relaine_bot.operations.reports.page import Page
-from relaine_bot.operations.reports.report import Report
+from relaine_bot.operations.reports.report import JsonLines, NameLookup, Names, Report, nobody
 from relaine_bot.operations.reports.table import Table
 from relaine_bot.store.reading import Database, Tables
 

@@ -2,9 +2,8 @@
 
 from collections.abc import AsyncIterator, Callable
 
+from relaine_bot.evidence import BrokenLog, Event
 from relaine_bot.evidence.export_format import Entry
-from relaine_bot.evidence.faults import BrokenLog
-from relaine_bot.evidence.log import Event
 from relaine_bot.evidence.walk import LogWalk
 from relaine_bot.store.reading import Tables
 

@@ -2,14 +2,10 @@
 
 from dataclasses import dataclass, field
 
-from relaine_bot.domain.proposal import Proposal
-from relaine_bot.domain.states import OPEN
-from relaine_bot.evidence.canonical import Label
+from relaine_bot.domain import OPEN, Proposal
+from relaine_bot.evidence import Envelope, Event, HandOff, Label, Step, Trust
 from relaine_bot.evidence.export_format import Entry
 from relaine_bot.evidence.faults import BrokenLink, BrokenRulebook, CustodyFault, Defect, Quarantined
-from relaine_bot.evidence.keys import Trust
-from relaine_bot.evidence.links import Envelope, HandOff, Step
-from relaine_bot.evidence.log import Event
 from relaine_bot.evidence.verifier import verify_next, verify_seal
 from relaine_bot.evidence.walk import LogWalk
 

@@ -9,13 +9,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from relaine_bot.domain.proposal import Proposal
-from relaine_bot.domain.states import OPEN, Status, after_restore
-from relaine_bot.evidence.faults import BrokenLog, CustodyFault, Quarantined
+from relaine_bot.domain import OPEN, Proposal, Status
+from relaine_bot.domain.states import after_restore
+from relaine_bot.evidence import OPERATOR, BrokenLog, CustodyFault, Head, Role, Step, Tip, Trust
+from relaine_bot.evidence.faults import Quarantined
 from relaine_bot.evidence.keyring import HEAD_FILE, SUMMARY_FILE, HeadFile, Keyring
-from relaine_bot.evidence.keys import Role, Trust
-from relaine_bot.evidence.links import OPERATOR, Step
-from relaine_bot.evidence.log import Head, Tip
 from relaine_bot.ledger import Entries, EventKind, Ledger, Moment, Transaction, ending
 from relaine_bot.ledger.derived import Keeper
 from relaine_bot.ledger.following import FollowedLog
@@ -24,8 +22,7 @@ from relaine_bot.ledger.writer import Clock, open_writer
 from relaine_bot.operations.log_reading import Progress
 from relaine_bot.operations.replay import Verdict
 from relaine_bot.operations.verification import StoreCheck
-from relaine_bot.policy.rulebook import Rulebook
-from relaine_bot.policy.sections import Config
+from relaine_bot.policy.rulebook import Config, Rulebook
 from relaine_bot.store.peers import Peers
 from relaine_bot.store.reading import Connect, open_database
 from relaine_bot.store.timers import UNDER_OLD_RULES

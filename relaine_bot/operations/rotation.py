@@ -9,19 +9,8 @@ from datetime import datetime
 from pathlib import Path
 
 from relaine_bot.errors import SettingsError
-from relaine_bot.evidence.canonical import Label
-from relaine_bot.evidence.disk import sync, write_private
-from relaine_bot.evidence.keyring import (
-    NEXT_FOLDER,
-    SUMMARY_FILE,
-    TRUST_FILE,
-    Keyring,
-    new_seeds,
-    write_keys_folder,
-)
-from relaine_bot.evidence.keys import Role, Signer, Succession, Trust
-from relaine_bot.evidence.links import OPERATOR
-from relaine_bot.evidence.log import Head
+from relaine_bot.evidence import OPERATOR, Head, Label, Role, Signer, Trust, keyring
+from relaine_bot.evidence.keys import Succession
 from relaine_bot.ledger import EventKind, Transaction, Verified
 from relaine_bot.ledger.following import FollowedLog
 from relaine_bot.store.connection import Connection, writing
@@ -31,27 +20,27 @@ from relaine_bot.store.reading import Tables
 
 async def rotate_keys(folder: Path, connection: Connection, now: datetime) -> Trust:
     """No server may be running. After an interrupted rotation, this finishes it and begins no other."""
-    coming = folder / NEXT_FOLDER
+    coming = folder / keyring.NEXT_FOLDER
     _sweep(folder)
     if coming.exists() and not await _was_committed(folder, Events(connection)):
         _remove(coming)
     if not coming.exists():
         await _commit(folder, connection, now)
     # The list of keys goes first, as the sign that there is no way back.
-    for path in sorted(coming.iterdir(), key=lambda path: path.name != TRUST_FILE):
-        write_private(folder / path.name, path.read_bytes())
+    for path in sorted(coming.iterdir(), key=lambda path: path.name != keyring.TRUST_FILE):
+        keyring.write_private(folder / path.name, path.read_bytes())
     # The retired audit key signed it.
-    (folder / SUMMARY_FILE).unlink(missing_ok=True)
+    (folder / keyring.SUMMARY_FILE).unlink(missing_ok=True)
     _remove(coming)
-    return Keyring(folder).trust
+    return keyring.Keyring(folder).trust
 
 
 async def _commit(folder: Path, connection: Connection, now: datetime) -> None:
-    keyring, seeds = Keyring(folder), new_seeds()
-    old = {role: keyring.signer(role) for role in Role}
+    ring, seeds = keyring.Keyring(folder), keyring.new_seeds()
+    old = {role: ring.signer(role) for role in Role}
     new = {role: Signer(role, seed) for role, seed in seeds.items()}
-    log, tables = FollowedLog(keyring.trust, old[Role.AUDIT], keyring.head_file), Tables(connection)
-    installation = keyring.trust.installation
+    log, tables = FollowedLog(ring.trust, old[Role.AUDIT], ring.head_file), Tables(connection)
+    installation = ring.trust.installation
     async with writing(connection):
         tip = await log.catch_up(tables)
         if log.fault:
@@ -59,26 +48,26 @@ async def _commit(folder: Path, connection: Connection, now: datetime) -> None:
         position = tip.position + 1
         keys = tuple(signer.public.model_copy(update={"first_position": position}) for signer in new.values())
         succession = Succession(installation=installation, position=position, previous=tip.hash, keys=keys)
-        if not (trust := keyring.trust.after(succession.signed_by(old.values()))):
-            raise SettingsError(f"{folder / TRUST_FILE} does not list these keys as the current ones.")
-        tx = Transaction(tables, Verified(keyring.trust), log, now, tip)
+        if not (trust := ring.trust.after(succession.signed_by(old.values()))):
+            raise SettingsError(f"{folder / keyring.TRUST_FILE} does not list these keys as current.")
+        tx = Transaction(tables, Verified(ring.trust), log, now, tip)
         digest = Label.SUCCESSION.digest(succession.body)
         await tx.record(EventKind.ROTATION, OPERATOR, setting="keys", setting_hash=digest, reason="rotated")
         head = Head.sign(tx.tip, installation, new[Role.AUDIT])
         await tx.events.set_head(head)
-        write_keys_folder(folder / NEXT_FOLDER, seeds, trust, head)
+        keyring.write_keys_folder(folder / keyring.NEXT_FOLDER, seeds, trust, head)
 
 
 async def _was_committed(folder: Path, events: Events) -> bool:
-    coming = Keyring(folder / NEXT_FOLDER)
-    is_installed = Trust.read(folder / TRUST_FILE) == coming.trust
+    coming = keyring.Keyring(folder / keyring.NEXT_FOLDER)
+    is_installed = Trust.read(folder / keyring.TRUST_FILE) == coming.trust
     return is_installed or await events.tip() == coming.head_file.read().tip
 
 
 def _remove(coming: Path) -> None:
     """Renamed first, so that a crash never leaves half of it."""
     coming.rename(coming.with_name(".keys-removed"))
-    sync(coming.parent)
+    keyring.sync(coming.parent)
     _sweep(coming.parent)
 
 

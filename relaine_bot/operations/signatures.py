@@ -14,9 +14,7 @@ from contextlib import AbstractContextManager, nullcontext, suppress
 from functools import partial
 from itertools import repeat
 
-from relaine_bot.evidence.canonical import Label
-from relaine_bot.evidence.keys import Trust
-from relaine_bot.evidence.links import Sealed
+from relaine_bot.evidence import Label, Sealed, Trust
 
 # On a shorter log, starting them takes as long as they save.
 _WORTH_WORKERS_FROM = 10_000

@@ -5,33 +5,53 @@ the evidence, and rows that no event accounts for.
 """
 
 import asyncio
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import Executor
 from itertools import starmap
 
-from relaine_bot.domain.people import Scope
-from relaine_bot.domain.refusals import UnknownProposal
+from pydantic import ValidationError
+
+from relaine_bot.domain import Agent, Proposal, Scope, UnknownProposal
+from relaine_bot.evidence import BrokenLink, Defect, Envelope, Head, Tip, Trust
 from relaine_bot.evidence.export_format import Entry
-from relaine_bot.evidence.faults import BrokenLink, Defect, Quarantined
+from relaine_bot.evidence.faults import BrokenAgent, Quarantined
 from relaine_bot.evidence.keyring import HeadFile
-from relaine_bot.evidence.keys import Trust
-from relaine_bot.evidence.links import Envelope
-from relaine_bot.evidence.log import Head, Tip
 from relaine_bot.evidence.walk import LogWalk
 from relaine_bot.ledger import Records
 from relaine_bot.ledger.derived import Keeper
 from relaine_bot.ledger.following import read_kept_tip
-from relaine_bot.ledger.verified import Book, Verified
+from relaine_bot.ledger.verified import Book, Verified, are_derived_from
 from relaine_bot.operations import log_reading
-from relaine_bot.operations.derived_rows import agent_faults, changed_proposals
 from relaine_bot.operations.log_reading import Progress, no_progress, walk_pages, with_rulebooks
 from relaine_bot.operations.replay import Replay, Story
 from relaine_bot.operations.replay import Verdict as Verdict
 from relaine_bot.operations.signatures import signers
 from relaine_bot.store.reading import Tables
 
+_AGENT = "agent:"
 _PROPOSALS_PER_READ = 500
 _Page = Iterable[tuple[Entry, str | None]]
+
+
+async def changed_proposals(tables: Tables, proposals: Sequence[Proposal]) -> list[Proposal]:
+    stored = await tables.archive.derived([proposal.id for proposal in proposals])
+    pairs = zip(proposals, stored, strict=True)
+    return [item for item, rows in pairs if not are_derived_from(item, rows, is_upgraded=tables.is_upgraded)]
+
+
+async def agent_faults(tables: Tables, settings: Mapping[str, str | None]) -> list[BrokenAgent]:
+    of_agents = (name for name in settings if str(name).startswith(_AGENT))
+    logged = {str(name).removeprefix(_AGENT): settings[name] for name in of_agents}
+    stored = {str(row[0]): _hash_of(*row) for row in await tables.archive.agents()}
+    return [BrokenAgent(name) for name in sorted(logged | stored) if logged.get(name) != stored.get(name)]
+
+
+def _hash_of(name: str, token_hash: str, record: str) -> str:
+    try:
+        agent = Agent.model_validate_json(record)
+    except ValidationError:
+        return "unreadable"
+    return agent.hash if (agent.name, agent.token_hash) == (name, token_hash) else "misfiled"
 
 
 class Verification:

@@ -9,7 +9,7 @@ from hashlib import sha256
 from cachetools import LRUCache
 
 from relaine_bot.errors import RelaineError
-from relaine_bot.evidence.canonical import JsonObject
+from relaine_bot.evidence import JsonObject
 
 _VARIABLES = ("action", "params", "requester", "cost")
 _TYPES = ("bool", "bytes", "double", "int", "list", "map", "null_type", "string", "type", "uint")

@@ -5,10 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Self
 
-from relaine_bot.domain.proposal import Proposal
-from relaine_bot.domain.refusals import Refusal
-from relaine_bot.domain.spelling import EVERYONE
-from relaine_bot.domain.states import Status
+from relaine_bot.domain import EVERYONE, Proposal, Refusal, Status
 from relaine_bot.policy.rulebook import Rulebook
 from relaine_bot.policy.rules import Rule
 

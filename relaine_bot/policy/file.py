@@ -10,12 +10,11 @@ from pathlib import Path
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
-from relaine_bot.actions.declaration import ActionConfig
-from relaine_bot.domain.purchases import Budget
-from relaine_bot.domain.text import shorten
+from relaine_bot.actions.declared import ActionConfig
+from relaine_bot.domain import Budget, shorten
 from relaine_bot.errors import SettingsError
+from relaine_bot.policy.rulebook import Config, WorkspaceConfig
 from relaine_bot.policy.rules import Rule
-from relaine_bot.policy.sections import Config, WorkspaceConfig
 
 DEFAULT_PATH = Path("relaine.toml")
 _BEGINS_WITH_A_KEY = re.compile(r"(?:\s|#.*\n)*[^\s#\[]")

@@ -7,8 +7,7 @@ from datetime import timedelta
 from pydantic import TypeAdapter
 
 from relaine_bot.domain.spelling import spoken
-from relaine_bot.evidence.canonical import JsonObject, Label
-from relaine_bot.evidence.links import Link
+from relaine_bot.evidence import JsonObject, Label, Link
 
 _UNSAID = {"effect": "review", "quorum": 1, "self_approval": False, "expires_after": "P1D"}
 _ORDER = ("action", "when", "effect", "approvers")

@@ -8,9 +8,9 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, StrictBool, model_validator
 
-from relaine_bot.domain.money import Money
-from relaine_bot.domain.spelling import AnyCase, Duration, Glob, People, glob_matches, spoken
-from relaine_bot.evidence.canonical import JsonObject, Label, Record
+from relaine_bot.domain import Money, glob_matches
+from relaine_bot.domain.spelling import AnyCase, Duration, Glob, People, spoken
+from relaine_bot.evidence import JsonObject, Label, Record
 from relaine_bot.policy.conditions import ConditionFailed, checked_condition, holds
 
 Effect = Literal["review", "allow", "deny"]

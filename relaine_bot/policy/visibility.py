@@ -5,10 +5,7 @@ Lists are filtered in SQL, and a property test holds each such filter equal to `
 
 from collections.abc import Iterable
 
-from relaine_bot.domain.agents import Agent
-from relaine_bot.domain.people import Audience, Viewer
-from relaine_bot.domain.proposal import Proposal
-from relaine_bot.domain.refusals import UnknownProposal
+from relaine_bot.domain import Agent, Audience, Proposal, UnknownProposal, Viewer
 
 
 def may_see(viewer: Viewer, audience: Audience) -> bool:

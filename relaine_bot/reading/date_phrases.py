@@ -9,7 +9,7 @@ from datetime import date, datetime, time, timedelta
 
 import regex
 
-from relaine_bot.domain.params import DATE_FORMAT
+from relaine_bot.domain import DATE_FORMAT
 from relaine_bot.reading.dates import RULES, STRETCHES, Phrase, UnclearDay, shift, spell_day
 from relaine_bot.reading.fact import Fact, Role, longest
 from relaine_bot.reading.language import after, before, language_of, languages

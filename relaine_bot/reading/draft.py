@@ -7,9 +7,9 @@ from jsonschema import Draft202012Validator, ValidationError
 from referencing import Registry
 from referencing.exceptions import Unresolvable
 
-from relaine_bot.domain.params import ActionSpec
-from relaine_bot.domain.reading import Reader, Reading, Setback
-from relaine_bot.evidence.canonical import JsonObject, Unrepresentable, canonical
+from relaine_bot.domain import ActionSpec, Reader, Reading, Setback
+from relaine_bot.evidence import JsonObject, Unrepresentable
+from relaine_bot.evidence.canonical import canonical
 from relaine_bot.reading.fact import Fact, Value
 
 

@@ -9,8 +9,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from relaine_bot.domain.params import DATE_FORMAT, PERSON_FORMAT, TASK_FORMAT, ActionSpec
-from relaine_bot.evidence.canonical import JsonObject
+from relaine_bot.domain import DATE_FORMAT, PERSON_FORMAT, TASK_FORMAT, ActionSpec
+from relaine_bot.evidence import JsonObject
 from relaine_bot.reading.fact import Fact, Role
 from relaine_bot.reading.language import stems, stems_of_name
 from relaine_bot.reading.request import Request

@@ -11,7 +11,7 @@ from importlib.resources import files
 
 import regex
 
-from relaine_bot.evidence.canonical import JsonObject, Record
+from relaine_bot.evidence import JsonObject, Record
 from relaine_bot.reading.text import HIDDEN, MENTION, Text, fold, strip_accents
 
 Pattern = regex.Pattern[str]

@@ -14,10 +14,10 @@ import httpx
 import ollama
 import regex
 
+from relaine_bot.domain import Reader, Setback
 from relaine_bot.domain.limits import REQUEST_MAX_LENGTH
-from relaine_bot.domain.reading import Reader, Setback
 from relaine_bot.errors import RelaineError, SettingsError
-from relaine_bot.evidence.canonical import JsonObject
+from relaine_bot.evidence import JsonObject
 
 Parsed = TypeVar("Parsed")
 Message = dict[str, str]

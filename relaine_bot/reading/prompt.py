@@ -5,7 +5,7 @@ import json
 from collections.abc import Iterator, Sequence
 from itertools import zip_longest
 
-from relaine_bot.domain.params import DATE_FORMAT, PERSON_FORMAT, TASK_FORMAT, ActionSpec
+from relaine_bot.domain import DATE_FORMAT, PERSON_FORMAT, TASK_FORMAT, ActionSpec
 from relaine_bot.reading.grounding import CLEAR
 from relaine_bot.reading.language import languages
 from relaine_bot.reading.ollama_model import Message

@@ -9,10 +9,9 @@ from functools import cached_property
 
 from pydantic import ConfigDict
 
+from relaine_bot.domain import ActionSpec, Context, Reader, Reading, Setback
 from relaine_bot.domain.limits import RATIONALE_MAX_LENGTH
-from relaine_bot.domain.params import ActionSpec
-from relaine_bot.domain.reading import Context, Reader, Reading, Setback
-from relaine_bot.evidence.canonical import JsonObject, Record
+from relaine_bot.evidence import JsonObject, Record
 from relaine_bot.reading.grounding import closed_object
 from relaine_bot.reading.language import languages
 from relaine_bot.reading.ollama_model import Answer, Message, ModelFailure, OllamaModel

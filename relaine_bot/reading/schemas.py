@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from itertools import count
 from typing import Any
 
-from relaine_bot.domain.params import DATE_FORMAT, PERSON_FORMAT, TASK_FORMAT
-from relaine_bot.evidence.canonical import JsonObject
+from relaine_bot.domain import DATE_FORMAT, PERSON_FORMAT, TASK_FORMAT
+from relaine_bot.evidence import JsonObject
 
 # The type of a value whose schema names none.
 ANY = "any"

@@ -5,15 +5,13 @@ from collections import Counter
 from collections.abc import Container
 from typing import Any
 
-from relaine_bot.domain.params import DATE_FORMAT, PERSON_FORMAT
-from relaine_bot.domain.reading import Setback
-from relaine_bot.evidence.canonical import JsonObject
+from relaine_bot.domain import DATE_FORMAT, PERSON_FORMAT, Setback
+from relaine_bot.evidence import JsonObject
 from relaine_bot.reading.draft import Draft
 from relaine_bot.reading.fact import Fact
 from relaine_bot.reading.grounding import CLEAR, Slot
 from relaine_bot.reading.language import stems, stems_of_name
-from relaine_bot.reading.numbers import each_number, find_numbers
-from relaine_bot.reading.request import Request
+from relaine_bot.reading.request import Request, each_number, find_numbers
 from relaine_bot.reading.text import MENTION, Text, fold
 
 MOST_POINTED_OUT = 6

@@ -2,8 +2,8 @@
 
 from contextlib import suppress
 
+from relaine_bot.domain import Refusal
 from relaine_bot.domain.limits import REQUEST_MAX_LENGTH
-from relaine_bot.domain.refusals import Refusal
 from relaine_bot.gate.assembly import Gate
 from relaine_bot.gate.clicks import record_refusal
 from relaine_bot.slack.exchange import Exchange

@@ -9,7 +9,7 @@ from slack_bolt.async_app import AsyncApp
 
 from relaine_bot.gate.assembly import Gate
 from relaine_bot.gate.deciding.votes import Votes
-from relaine_bot.gate.running.checkpoints import schedule_checkpoints
+from relaine_bot.gate.running.timers import schedule_checkpoints
 from relaine_bot.operations.exporting import Exports
 from relaine_bot.operations.verification import Verification
 from relaine_bot.slack.asking import Asking
@@ -44,14 +44,12 @@ class Door:
     buttons: dict[str, Handler]
 
 
+PlugIn = Callable[[Door], object]
+
+
 @asynccontextmanager
 async def attach(
-    gate: Gate,
-    exports: Exports,
-    verification: Verification,
-    app: AsyncApp,
-    api: WebApi,
-    plug_in: Callable[[Door], object],
+    gate: Gate, exports: Exports, verification: Verification, app: AsyncApp, api: WebApi, plug_in: PlugIn
 ) -> AsyncIterator[Exchanges]:
     """Register the listeners on `app`, and deliver the outbox until the context ends."""
     ledger, writer, messenger = gate.ledger, gate.ledger.writer, Messenger(api)

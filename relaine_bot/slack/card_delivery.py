@@ -5,15 +5,12 @@ from dataclasses import replace
 from functools import partial
 from typing import TypeVar
 
-import structlog
-
+from relaine_bot.domain import EVERYONE, Proposal, Status
 from relaine_bot.domain.people import Standing, people_in
-from relaine_bot.domain.proposal import Proposal
-from relaine_bot.domain.spelling import EVERYONE
-from relaine_bot.domain.states import Status
-from relaine_bot.evidence.faults import BrokenLink
+from relaine_bot.evidence import BrokenLink
 from relaine_bot.gate.assembly import Gate
 from relaine_bot.ledger import Bundle, Transaction
+from relaine_bot.logs import log
 from relaine_bot.slack.cards import AnyCard, Cards, members_of, waiting_on
 from relaine_bot.slack.messenger import Messenger
 from relaine_bot.slack.views.blocks import Message, section
@@ -30,8 +27,6 @@ _PREFACES: dict[str, str] = {
     Topic.REMINDER: "⏰ Reminder: this still needs a decision.",
     Topic.ESCALATION: "📣 Escalated to you: nobody has decided this yet.",
 }
-
-log = structlog.get_logger()
 
 
 class CardDelivery:

@@ -9,12 +9,9 @@ from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 
-from relaine_bot.domain.ids import is_batch_id
-from relaine_bot.domain.payloads import Snapshot
-from relaine_bot.domain.people import DirectoryUnavailable, Group, Scope, is_group
-from relaine_bot.domain.proposal import Proposal
-from relaine_bot.domain.refusals import UnknownProposal
-from relaine_bot.domain.states import RENEWABLE, Status
+from relaine_bot.domain import Proposal, Scope, Snapshot, Status, UnknownProposal, is_batch_id
+from relaine_bot.domain.people import DirectoryUnavailable, Group, is_group
+from relaine_bot.domain.states import RENEWABLE
 from relaine_bot.gate.access import Access
 from relaine_bot.gate.lookups.spending import Background, Spend
 from relaine_bot.ledger import Bundle, Ledger

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal
 
-from relaine_bot.domain.ids import parse_proposal_id
+from relaine_bot.domain import parse_proposal_id
 from relaine_bot.domain.limits import NUMBER_MAX
 from relaine_bot.gate.lookups.filters import NotAFilter, parse_filter
 

@@ -1,7 +1,6 @@
 """The buttons of a card. Each click is decided or refused before it is acknowledged."""
 
-from relaine_bot.domain.ids import is_batch_id
-from relaine_bot.domain.states import Status
+from relaine_bot.domain import Status, is_batch_id
 from relaine_bot.gate.assembly import Gate
 from relaine_bot.gate.clicks import Click, require_pending
 from relaine_bot.gate.deciding.votes import Choice, Votes

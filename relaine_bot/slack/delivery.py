@@ -2,17 +2,14 @@
 
 from collections.abc import Awaitable, Callable
 
-import structlog
-
-from relaine_bot.domain.refusals import UnknownProposal
-from relaine_bot.evidence.faults import BrokenLink
+from relaine_bot.domain import UnknownProposal
+from relaine_bot.evidence import BrokenLink
 from relaine_bot.ledger import Transaction, Writer
+from relaine_bot.logs import log
 from relaine_bot.slack.card_delivery import CardDelivery
 from relaine_bot.slack.notice_delivery import NoticeDelivery
 from relaine_bot.slack.web_api import SlackRefused
 from relaine_bot.store.outbox import Parcel, Topic
-
-log = structlog.get_logger()
 
 
 class Delivery:

@@ -7,20 +7,18 @@ from datetime import UTC, tzinfo
 from typing import Any, TypeVar
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
-import structlog
 from cachetools import TTLCache
 
 from relaine_bot.domain.people import DirectoryUnavailable, Group, Person, Standing
 from relaine_bot.domain.spelling import folded
-from relaine_bot.evidence.canonical import JsonObject
+from relaine_bot.evidence import JsonObject
+from relaine_bot.logs import log
 from relaine_bot.slack.web_api import SlackRefused, SlackUnavailable, WebApi
 
 Answer = TypeVar("Answer")
 
 CACHE_SECONDS = 30.0
 _EVERY_KIND = "public_channel,private_channel"
-
-log = structlog.get_logger()
 
 
 @dataclass(frozen=True)

@@ -3,9 +3,9 @@
 import aiohttp
 from slack_sdk.errors import SlackApiError, SlackClientError
 
-from relaine_bot.domain.refusals import Refusal, Refused
+from relaine_bot.domain import Refusal, Refused
 from relaine_bot.errors import RelaineError
-from relaine_bot.evidence.links import Actor
+from relaine_bot.evidence import Actor
 from relaine_bot.gate.assembly import Gate
 from relaine_bot.gate.clicks import Click
 from relaine_bot.operations.exporting import Exports

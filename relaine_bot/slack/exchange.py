@@ -6,12 +6,12 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from typing import Literal
 
-import structlog
 from slack_bolt.async_app import AsyncAck
 
-from relaine_bot.domain.refusals import Refused
+from relaine_bot.domain import Refused
 from relaine_bot.errors import RelaineError
-from relaine_bot.evidence.canonical import JsonObject
+from relaine_bot.evidence import JsonObject
+from relaine_bot.logs import log
 from relaine_bot.slack.home import Home
 from relaine_bot.slack.messenger import Messenger
 from relaine_bot.slack.payloads import Act
@@ -25,8 +25,6 @@ Kind = Literal["command", "click", "submission"]
 # Later than this, Slack may drop an acknowledgement, and the answer in it.
 _ACK_SECONDS = 2.6
 _DRAIN_SECONDS = 5.0
-
-log = structlog.get_logger()
 
 
 class Exchange:

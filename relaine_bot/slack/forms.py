@@ -4,15 +4,12 @@ import asyncio
 from contextlib import suppress
 
 from relaine_bot.actions.protocol import Action
-from relaine_bot.domain.ids import Reference
+from relaine_bot.domain import Proposal, Reader, Reference, Refusal, Refused, UnknownProposal
 from relaine_bot.domain.limits import NUMBER_MAX
 from relaine_bot.domain.params import ActionSpec, InvalidParams
 from relaine_bot.domain.people import DirectoryUnavailable
-from relaine_bot.domain.proposal import Proposal
-from relaine_bot.domain.reading import Reader
-from relaine_bot.domain.refusals import Refusal, Refused, UnknownProposal
 from relaine_bot.errors import InvalidInput
-from relaine_bot.evidence.canonical import JsonObject
+from relaine_bot.evidence import JsonObject
 from relaine_bot.gate.asking.freezing import Draft
 from relaine_bot.gate.assembly import Gate
 from relaine_bot.gate.clicks import Click

@@ -5,16 +5,15 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-import structlog
 from cachetools import TTLCache
 
+from relaine_bot.domain import Status
 from relaine_bot.domain.people import Standing
-from relaine_bot.domain.states import Status
 from relaine_bot.errors import RelaineError
-from relaine_bot.evidence.canonical import JsonObject
-from relaine_bot.evidence.faults import BrokenLink
+from relaine_bot.evidence import BrokenLink, JsonObject
 from relaine_bot.gate.access import Access
 from relaine_bot.ledger import Ledger
+from relaine_bot.logs import log
 from relaine_bot.slack.cards import AnyCard, Cards
 from relaine_bot.slack.views import home, notices
 from relaine_bot.slack.views.blocks import Block
@@ -25,8 +24,6 @@ _WATCHERS = 20
 _WATCHING_SECONDS = 300
 _REFRESH_SECONDS = 1.0
 _PROPOSALS_SEARCHED = 200
-
-log = structlog.get_logger()
 
 
 @dataclass

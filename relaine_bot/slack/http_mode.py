@@ -2,21 +2,19 @@
 
 import asyncio
 
-import structlog
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import PlainTextResponse
 from slack_bolt.async_app import AsyncApp, AsyncBoltRequest
 from slack_sdk.signature import SignatureVerifier
 from starlette.requests import ClientDisconnect
 
+from relaine_bot.logs import log
 from relaine_bot.slack.manifest import EVENTS_PATH
 
 # A click in a view carries the view back: up to 250 kB, which form encoding can triple, and what was typed.
 BODY_MAX_BYTES = 2 * 1024 * 1024
 
 _BODY_SECONDS = 5.0
-
-log = structlog.get_logger()
 
 
 def slack_routes(app: AsyncApp, signing_secret: str) -> APIRouter:

@@ -3,11 +3,11 @@
 import re
 from collections.abc import Awaitable, Callable
 
-import structlog
 from slack_bolt.async_app import AsyncAck, AsyncApp
 
 from relaine_bot.errors import InvalidInput, RelaineError
-from relaine_bot.evidence.canonical import JsonObject
+from relaine_bot.evidence import JsonObject
+from relaine_bot.logs import log
 from relaine_bot.slack.asking import Asking
 from relaine_bot.slack.deciding import Deciding
 from relaine_bot.slack.exchange import Exchange, Exchanges, Kind
@@ -19,8 +19,6 @@ from relaine_bot.slack.payloads import Interaction, SlashCommand
 from relaine_bot.slack.views.blocks import Button, Modal
 
 Handler = Callable[[Exchange, Interaction], Awaitable[None]]
-
-log = structlog.get_logger()
 
 
 def listen(

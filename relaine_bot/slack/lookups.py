@@ -2,12 +2,9 @@
 
 from collections.abc import Awaitable, Callable
 
-from relaine_bot.domain.people import Scope
-from relaine_bot.domain.refusals import UnknownProposal
-from relaine_bot.domain.states import Status
+from relaine_bot.domain import Scope, Status, UnknownProposal
 from relaine_bot.errors import InvalidInput
-from relaine_bot.evidence.faults import BrokenLink
-from relaine_bot.evidence.links import Actor
+from relaine_bot.evidence import Actor, BrokenLink
 from relaine_bot.gate.assembly import Gate
 from relaine_bot.gate.lookups.filters import parse_filter
 from relaine_bot.gate.lookups.history import NEWEST, Page

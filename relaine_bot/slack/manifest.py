@@ -1,6 +1,6 @@
 """The Slack app's manifest. `manifest.yml` is this, written out."""
 
-from relaine_bot.evidence.canonical import JsonObject
+from relaine_bot.evidence import JsonObject
 
 COMMAND = "/relaine"
 SHORTCUT = "propose_message"

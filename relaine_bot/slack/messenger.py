@@ -2,7 +2,7 @@
 
 from cachetools import TTLCache
 
-from relaine_bot.evidence.canonical import JsonObject
+from relaine_bot.evidence import JsonObject
 from relaine_bot.slack.views.blocks import Message
 from relaine_bot.slack.web_api import WebApi
 from relaine_bot.store.outbox import Place

@@ -3,10 +3,9 @@
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
-from relaine_bot.domain.ids import is_batch_id
+from relaine_bot.domain import is_batch_id
 from relaine_bot.domain.people import people_in
-from relaine_bot.evidence.canonical import Label
-from relaine_bot.evidence.faults import BrokenLink
+from relaine_bot.evidence import BrokenLink, Label
 from relaine_bot.gate.assembly import Gate
 from relaine_bot.operations.exporting import Exports
 from relaine_bot.policy.meaning import differences

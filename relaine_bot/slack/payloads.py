@@ -4,8 +4,8 @@ import re
 
 from pydantic import BaseModel, ConfigDict
 
-from relaine_bot.domain.ids import Reference
-from relaine_bot.evidence.links import Actor
+from relaine_bot.domain import Reference
+from relaine_bot.evidence import Actor
 from relaine_bot.gate.clicks import Click
 from relaine_bot.store.outbox import Place
 

@@ -10,10 +10,10 @@ from collections.abc import AsyncIterator, Coroutine
 from contextlib import asynccontextmanager
 
 import aiohttp
-import structlog
 from slack_bolt.async_app import AsyncApp, AsyncBoltRequest
 
-from relaine_bot.evidence.canonical import JsonObject
+from relaine_bot.evidence import JsonObject
+from relaine_bot.logs import log
 from relaine_bot.slack.web_api import SlackRefused, SlackUnavailable, WebApi
 
 # A socket that is quiet for this long is pinged, and given half as long again to answer.
@@ -26,7 +26,6 @@ _OVERLAP_SECONDS = 10.0
 _ACK_SECONDS = 3.0
 _CLOSE_SECONDS = 1.0
 
-log = structlog.get_logger()
 
 Tasks = set[asyncio.Task[None]]
 

@@ -1,6 +1,6 @@
 """Agents and the hashes of their tokens."""
 
-from relaine_bot.domain.agents import Agent
+from relaine_bot.domain import Agent
 from relaine_bot.store.connection import Table
 
 

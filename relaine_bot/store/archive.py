@@ -4,12 +4,10 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from relaine_bot.domain.people import Viewer
-from relaine_bot.domain.purchases import Purchase
-from relaine_bot.domain.states import OPEN
+from relaine_bot.domain import OPEN, Purchase, Viewer
+from relaine_bot.evidence import Event, Sealed, Step
 from relaine_bot.evidence.export_format import Entry
-from relaine_bot.evidence.links import Sealed, Step
-from relaine_bot.evidence.log import RESTORATION, Event
+from relaine_bot.evidence.log import RESTORATION
 from relaine_bot.store.chains import Chains, as_sealed
 from relaine_bot.store.connection import Row, Table, marks
 from relaine_bot.store.proposals import ProposalRow, visible_proposals
@@ -77,10 +75,7 @@ class Archive(Table):
         rows = {row[0]: ProposalRow(*row) for row in await of("proposals", ProposalRow._fields)}
         receipts = {row[0]: row[1] for row in await of("receipts", ("proposal_id", "link_hash"))}
         bought = {row[0]: Purchase(*row) for row in await of("purchases", Purchase._fields)}
-        return [
-            Derived(rows.get(name), receipts.get(name), bought.get(name), people[name])
-            for name in proposal_ids
-        ]
+        return [Derived(rows.get(it), receipts.get(it), bought.get(it), people[it]) for it in proposal_ids]
 
     async def visible(self, proposal_ids: Sequence[str], scope: Viewer) -> set[str]:
         condition, values = visible_proposals(scope)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from relaine_bot.evidence.links import Sealed
+from relaine_bot.evidence import Sealed
 from relaine_bot.store.connection import Table, marks
 
 

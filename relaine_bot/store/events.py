@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 from pydantic import ValidationError
 
-from relaine_bot.domain.people import Scope, Viewer
-from relaine_bot.evidence.log import Event, Head, Tip
+from relaine_bot.domain import Scope, Viewer
+from relaine_bot.evidence import Event, Head, Tip
 from relaine_bot.store.connection import Table, few, marks
 from relaine_bot.store.proposals import few_visible_proposals, visible_proposals
 

@@ -3,11 +3,7 @@
 from collections.abc import Iterable
 from typing import NamedTuple, Self
 
-from relaine_bot.domain.agents import Agent
-from relaine_bot.domain.people import Scope, Viewer
-from relaine_bot.domain.proposal import Proposal
-from relaine_bot.domain.spelling import EVERYONE
-from relaine_bot.domain.states import OPEN, Status
+from relaine_bot.domain import EVERYONE, OPEN, Agent, Proposal, Scope, Status, Viewer
 from relaine_bot.store.connection import Connection, StoreError, Table, few, marks
 
 

@@ -2,9 +2,7 @@
 
 from typing import NamedTuple, Self
 
-from relaine_bot.domain.money import Money
-from relaine_bot.domain.people import Viewer
-from relaine_bot.domain.purchases import Charge, Purchase
+from relaine_bot.domain import Charge, Money, Purchase, Viewer
 from relaine_bot.store.connection import Row, Table, marks
 from relaine_bot.store.proposals import visible_proposals
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from relaine_bot.domain.states import OPEN
+from relaine_bot.domain import OPEN
 from relaine_bot.store.connection import Table, marks
 
 

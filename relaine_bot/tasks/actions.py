@@ -1,13 +1,10 @@
 """The two actions that write tasks. The receipt of each holds the whole task as it was left."""
 
 from relaine_bot.actions.protocol import Action, Book, Outcome, Preview, Target, UnknownTarget
+from relaine_bot.domain import EVERYONE, Snapshot, Viewer, shorten
 from relaine_bot.domain.limits import DESCRIPTION_MAX_LENGTH, NUMBER_MAX, TITLE_MAX_LENGTH
 from relaine_bot.domain.params import parse_params
-from relaine_bot.domain.payloads import Snapshot
-from relaine_bot.domain.people import Viewer
-from relaine_bot.domain.spelling import EVERYONE
-from relaine_bot.domain.text import shorten
-from relaine_bot.evidence.canonical import JsonObject, Label
+from relaine_bot.evidence import JsonObject, Label
 from relaine_bot.policy.rules import Rule
 from relaine_bot.tasks.receipts import checked_task
 from relaine_bot.tasks.rows import TaskRows

@@ -4,10 +4,8 @@ from contextlib import suppress
 from functools import partial
 
 from relaine_bot.actions.protocol import UnknownTarget
-from relaine_bot.domain.ids import is_person_id
-from relaine_bot.domain.people import DirectoryUnavailable, Scope
-from relaine_bot.domain.proposal import Proposal
-from relaine_bot.domain.states import Status
+from relaine_bot.domain import Proposal, Scope, Status, is_person_id
+from relaine_bot.domain.people import DirectoryUnavailable
 from relaine_bot.policy.visibility import may_see
 from relaine_bot.slack.bot import Door
 from relaine_bot.slack.commands import Lookup

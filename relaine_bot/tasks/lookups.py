@@ -1,6 +1,6 @@
 """The list of tasks."""
 
-from relaine_bot.domain.people import Viewer
+from relaine_bot.domain import Viewer
 from relaine_bot.gate.lookups.history import NEWEST, Page
 from relaine_bot.ledger import Records
 from relaine_bot.tasks.rows import TaskRows

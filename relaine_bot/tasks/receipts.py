@@ -2,20 +2,17 @@
 
 from collections.abc import Sequence
 
-import structlog
-
 from relaine_bot.actions.protocol import Book
-from relaine_bot.domain.proposal import Proposal
-from relaine_bot.evidence.faults import BrokenLink, BrokenRow, Defect, Quarantined
-from relaine_bot.evidence.links import RELAINE
+from relaine_bot.domain import Proposal
+from relaine_bot.evidence import RELAINE, BrokenLink, Defect
+from relaine_bot.evidence.faults import BrokenRow, Quarantined
 from relaine_bot.ledger import EventKind, Transaction
+from relaine_bot.logs import log
 from relaine_bot.store.outbox import AUDIT_CHANNEL, Parcel
 from relaine_bot.store.reading import Tables
 from relaine_bot.tasks.reminders import TaskTopic, follow_up
 from relaine_bot.tasks.rows import TaskRows
 from relaine_bot.tasks.types import Task
-
-log = structlog.get_logger()
 
 
 async def checked_task(number: int, book: Book) -> Task | None:
@@ -52,9 +49,7 @@ class TaskKeeper:
         await tx.send(Parcel(str(number), TaskTopic.FAULT, AUDIT_CHANNEL))
 
     async def faults(self, tables: Tables, proposals: Sequence[Proposal]) -> list[BrokenRow]:
-        written = {
-            item.latest_move.log_position: task for item in proposals if (task := Task.in_receipt_of(item))
-        }
+        written = {it.latest_move.log_position: task for it in proposals if (task := Task.in_receipt_of(it))}
         rows = await TaskRows(tables.connection).last_written_at(list(written))
         return [_broken(written[position].id) for position, row in rows.items() if row != written[position]]
 

@@ -3,10 +3,8 @@
 from datetime import UTC, date, datetime, time, timedelta
 from enum import StrEnum
 
-from relaine_bot.domain.ids import is_person_id
-from relaine_bot.domain.payloads import Snapshot
-from relaine_bot.domain.people import Directory
-from relaine_bot.evidence.canonical import timestamp
+from relaine_bot.domain import Directory, Snapshot, is_person_id
+from relaine_bot.evidence import timestamp
 from relaine_bot.ledger import Ledger, Transaction
 from relaine_bot.store.outbox import Parcel
 from relaine_bot.store.timers import Timer

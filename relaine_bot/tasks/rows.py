@@ -2,8 +2,7 @@
 
 from collections.abc import Sequence
 
-from relaine_bot.domain.agents import Agent
-from relaine_bot.domain.people import Viewer
+from relaine_bot.domain import Agent, Viewer
 from relaine_bot.store.connection import Row, Table, few, marks
 from relaine_bot.tasks.types import Task
 

@@ -5,11 +5,9 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, ConfigDict, Field, StringConstraints, model_validator
 
+from relaine_bot.domain import DATE_FORMAT, PERSON_FORMAT, TASK_FORMAT, ActionSpec, Audience, Proposal
 from relaine_bot.domain.limits import DESCRIPTION_MAX_LENGTH, NUMBER_MAX, TITLE_MAX_LENGTH
-from relaine_bot.domain.params import DATE_FORMAT, PERSON_FORMAT, TASK_FORMAT, ActionSpec
-from relaine_bot.domain.people import Audience
-from relaine_bot.domain.proposal import Proposal
-from relaine_bot.evidence.canonical import Record
+from relaine_bot.evidence import Record
 
 
 def _real_day(text: str) -> str:

@@ -1,6 +1,6 @@
 """Tasks: the list, one task's history, and what its assignee is told."""
 
-from relaine_bot.evidence.canonical import JsonObject
+from relaine_bot.evidence import JsonObject
 from relaine_bot.gate.lookups.history import Page
 from relaine_bot.slack.views import blocks as ui
 from relaine_bot.slack.views.blocks import Block, Message, code, words

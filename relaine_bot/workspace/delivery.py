@@ -114,9 +114,7 @@ class Delivery:
         await asyncio.gather(*(link.socket.close() for link in self._links))
 
     def _usable(self) -> list[_Link]:
-        return [
-            link for link in self._links if not (link.silent or link.asked_to_leave or link.socket.closed)
-        ]
+        return [it for it in self._links if not (it.silent or it.asked_to_leave or it.socket.closed)]
 
     async def _ask_to_leave(self, link: _Link, reason: str) -> None:
         link.asked_to_leave = True

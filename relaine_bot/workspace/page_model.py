@@ -57,14 +57,8 @@ def _user(user: User, directory: Directory) -> Json:
         role = "Guest"
     else:
         role = ", ".join(groups) or "Member"
-    return {
-        "id": user.id,
-        "handle": user.name,
-        "name": user.real_name,
-        "role": role,
-        "tz": user.tz,
-        "canSignIn": not (user.is_bot or user.deleted),
-    }
+    names = {"id": user.id, "handle": user.name, "name": user.real_name}
+    return {**names, "role": role, "tz": user.tz, "canSignIn": not (user.is_bot or user.deleted)}
 
 
 def _channel(channel: Channel, user: str, directory: Directory, messages: list[Message]) -> Json:

@@ -13,13 +13,8 @@ _OBSOLETE_TOKEN = "unused"
 
 
 def message_object(message: Message) -> Json:
-    fields = {
-        "type": "message",
-        "user": message.user,
-        "ts": message.ts,
-        "text": message.fallback,
-        "team": TEAM,
-    }
+    sent = {"user": message.user, "ts": message.ts, "team": TEAM}
+    fields = {"type": "message", "text": message.fallback, **sent}
     optional = {"blocks": message.blocks, "thread_ts": message.thread_ts, "metadata": message.metadata}
     author = {"bot_id": BOT, "app_id": APP} if message.user == BOT_USER else {}
     return fields | author | {name: value for name, value in optional.items() if value}

@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from relaine_bot.api.rate import Rate
+from relaine_bot.api.admission import Rate
 from relaine_bot.client import Refused
 from tests.support.agents import staged
 

@@ -3,8 +3,7 @@
 import pytest
 
 from relaine_bot.errors import InvalidInput, SettingsError
-from relaine_bot.policy.rulebook import Rulebook
-from relaine_bot.policy.sections import Config
+from relaine_bot.policy.rulebook import Config, Rulebook
 
 
 def declared(environment=None, **keys):

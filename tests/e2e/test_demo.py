@@ -7,7 +7,7 @@ import sys
 
 from playwright.async_api import expect
 
-from relaine_bot.cli import demo_model
+from relaine_bot.cli.demo import prepare_model
 from relaine_bot.settings import Settings
 from tests.support.browser import page as page
 from tests.support.demo import approve_a_first_task, running_demo, type_command
@@ -51,7 +51,7 @@ async def test_the_demo_downloads_a_missing_model_only_when_told_to(faulty_ollam
 
     monkeypatch.setattr(sys, "stdin", Terminal())
 
-    assert "ollama pull" in await asyncio.to_thread(demo_model.prepare_model, settings)
+    assert "ollama pull" in await asyncio.to_thread(prepare_model, settings)
     assert faulty_ollama.fault == "missing" and "14 GB" in capsys.readouterr().out
-    assert await asyncio.to_thread(demo_model.prepare_model, settings) is None
+    assert await asyncio.to_thread(prepare_model, settings) is None
     assert faulty_ollama.fault is None and "2.0/2.0 MB" in capsys.readouterr().out

@@ -9,10 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from relaine_bot.errors import InvalidInput
-from relaine_bot.evidence.checkpoints import checkpoint_text, parse_checkpoints
 from relaine_bot.evidence.keyring import Keyring
 from relaine_bot.evidence.keys import Role
-from relaine_bot.evidence.log import Head, Tip
+from relaine_bot.evidence.log import Head, Tip, checkpoint_text, parse_checkpoints
 from tests.support.chains import SIGNERS
 
 HEAD = Head.sign(Tip(1234, "ab" * 32), "cd" * 16, SIGNERS[Role.AUDIT])

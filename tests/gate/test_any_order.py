@@ -26,8 +26,7 @@ from relaine_bot.gate.asking.freezing import Draft
 from relaine_bot.gate.clicks import Click
 from relaine_bot.gate.deciding.votes import Votes
 from relaine_bot.installation import open_for_writing
-from relaine_bot.policy.rulebook import Rulebook
-from relaine_bot.policy.sections import Config
+from relaine_bot.policy.rulebook import Config, Rulebook
 from relaine_bot.settings import Settings
 from relaine_bot.tasks.actions import TASK_ACTIONS
 

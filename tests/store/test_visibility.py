@@ -8,8 +8,7 @@ from hypothesis import given, seed
 from hypothesis import settings as sized
 from hypothesis import strategies as st
 
-from relaine_bot.domain.agents import Agent
-from relaine_bot.domain.people import Audience, Scope
+from relaine_bot.domain.people import Agent, Audience, Scope
 from relaine_bot.domain.purchases import Charge, Purchase
 from relaine_bot.domain.spelling import EVERYONE
 from relaine_bot.domain.states import Status

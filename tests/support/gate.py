@@ -5,8 +5,7 @@ from contextlib import asynccontextmanager
 
 from relaine_bot.app import make_gate, utc_now
 from relaine_bot.built_in import parse_rulebook
-from relaine_bot.domain.agents import Agent
-from relaine_bot.domain.people import Person, Standing
+from relaine_bot.domain.people import Agent, Person, Standing
 from relaine_bot.evidence.links import Actor
 from relaine_bot.gate.asking.agents import Call
 from relaine_bot.gate.clicks import Click

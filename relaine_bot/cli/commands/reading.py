@@ -34,6 +34,6 @@ def evaluate(
     as_json: AsJson = False,
 ) -> None:
     """Score the configured model on cases."""
-    from relaine_bot.cli.evaluation import print_scores
+    from relaine_bot.cli.reading import print_scores
 
     asyncio.run(print_scores(file, as_json=as_json))

@@ -8,8 +8,8 @@ from relaine_bot.cli.doctor.files import check_config, check_database, check_key
 from relaine_bot.cli.doctor.findings import Findings
 from relaine_bot.cli.doctor.services import check_listener, check_model
 from relaine_bot.cli.doctor.slack import check_slack
-from relaine_bot.cli.logs import start_logging
-from relaine_bot.domain.text import visible
+from relaine_bot.domain import visible
+from relaine_bot.logs import start_logging
 from relaine_bot.settings import Settings
 
 

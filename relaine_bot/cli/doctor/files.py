@@ -6,22 +6,20 @@ from contextlib import suppress
 from difflib import get_close_matches
 from pathlib import Path
 
-from relaine_bot.actions.declaration import VARIABLE
+from relaine_bot.actions.declared import VARIABLE
 from relaine_bot.actions.http import HttpAction
 from relaine_bot.built_in import load_rulebook
 from relaine_bot.cli.doctor.findings import Findings
-from relaine_bot.domain.spelling import glob_matches
+from relaine_bot.domain import glob_matches
 from relaine_bot.errors import SettingsError
-from relaine_bot.evidence.faults import BrokenLog
+from relaine_bot.evidence import BrokenLog, Role
 from relaine_bot.evidence.keyring import Keyring
-from relaine_bot.evidence.keys import Role
 from relaine_bot.installation import among_peers, connector, open_for_reading
 from relaine_bot.ledger.following import follow_log, read_kept_tip
 from relaine_bot.ledger.memory import Memory
 from relaine_bot.policy.file import config_path
-from relaine_bot.policy.rulebook import Rulebook
+from relaine_bot.policy.rulebook import Config, Rulebook
 from relaine_bot.policy.rules import Rule
-from relaine_bot.policy.sections import Config
 from relaine_bot.settings import Settings, environment
 from relaine_bot.store.copy import is_empty
 from relaine_bot.store.reading import connected

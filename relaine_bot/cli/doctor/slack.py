@@ -7,11 +7,11 @@ import aiohttp
 from yarl import URL
 
 from relaine_bot.cli.doctor.findings import Findings
-from relaine_bot.domain.people import Directory, DirectoryUnavailable, Standing, is_group, people_in
-from relaine_bot.domain.spelling import EVERYONE
+from relaine_bot.domain import EVERYONE, Directory
+from relaine_bot.domain.people import DirectoryUnavailable, Standing, is_group, people_in
 from relaine_bot.errors import SettingsError
+from relaine_bot.policy.rulebook import Config
 from relaine_bot.policy.rules import Rule
-from relaine_bot.policy.sections import Config
 from relaine_bot.settings import Settings
 from relaine_bot.slack import connection
 from relaine_bot.slack.directory import SlackDirectory

@@ -15,10 +15,10 @@ from relaine_bot.client.gateway.replies import from_receipt, question_in, with_n
 from relaine_bot.client.routes import Routes, is_yours_to_claim
 from relaine_bot.client.tool_calls import action_name, checked_prefix, edit_notice
 from relaine_bot.client.wire import Proposal
-from relaine_bot.domain.text import shorten
+from relaine_bot.domain import shorten
 from relaine_bot.errors import RelaineError
-from relaine_bot.evidence.canonical import JsonObject, canonical
-from relaine_bot.evidence.faults import CustodyFault
+from relaine_bot.evidence import CustodyFault, JsonObject
+from relaine_bot.evidence.canonical import canonical
 
 _PROGRESS_SECONDS = 1.0
 # What Relaine has, after the wait, to say how things stand.

@@ -9,9 +9,9 @@ from relaine_bot.client.gateway.peers import Caller, Reply, Server
 from relaine_bot.client.gateway.replies import for_receipt, question_in, succeeded
 from relaine_bot.client.routes import Routes
 from relaine_bot.client.wire import Proposal
-from relaine_bot.domain.states import Status
+from relaine_bot.domain import Status
 from relaine_bot.errors import RelaineError
-from relaine_bot.evidence.canonical import JsonObject
+from relaine_bot.evidence import JsonObject
 
 log = logging.getLogger("relaine")
 

@@ -12,7 +12,7 @@ from mcp.shared.jsonrpc_dispatcher import progress_token_from_params
 from mcp.shared.message import SessionMessage
 from mcp_types import JSONRPCError, JSONRPCMessage, JSONRPCNotification, JSONRPCRequest, JSONRPCResponse
 
-from relaine_bot.evidence.canonical import JsonObject
+from relaine_bot.evidence import JsonObject
 
 Reply = JSONRPCResponse | JSONRPCError
 Progress = Callable[[JsonObject], Awaitable[None]]

@@ -11,9 +11,10 @@ from relaine_bot.client.errors import NoResult, no_result
 from relaine_bot.client.gateway.peers import Reply
 from relaine_bot.client.tool_calls import explained
 from relaine_bot.client.wire import BODY_MAX_DEPTH, Proposal
-from relaine_bot.domain.states import Status
+from relaine_bot.domain import Status
 from relaine_bot.errors import RelaineError
-from relaine_bot.evidence.canonical import JsonObject, Unrepresentable, canonical
+from relaine_bot.evidence import JsonObject, Unrepresentable
+from relaine_bot.evidence.canonical import canonical
 
 # A receipt is for ever, and an agent reads a great deal.
 _KEPT_MAX_BYTES = 16 * 1024

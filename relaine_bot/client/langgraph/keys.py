@@ -11,7 +11,7 @@ from weakref import WeakKeyDictionary
 from langgraph.config import get_config
 from langgraph.runtime import get_runtime
 
-from relaine_bot.evidence.canonical import JsonObject, Label
+from relaine_bot.evidence import JsonObject, Label
 
 # For each run of a node: the attempt, the call and the number of those that are under way or have returned.
 _taken: WeakKeyDictionary[Any, set[tuple[int, str, int]]] = WeakKeyDictionary()

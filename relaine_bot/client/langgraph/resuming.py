@@ -12,7 +12,7 @@ from relaine_bot.client.clients import AsyncClient, Client, Session, finish
 from relaine_bot.client.errors import StillWaiting
 from relaine_bot.client.guarding import session_for
 from relaine_bot.client.langgraph.tools import INTERRUPT_KEY
-from relaine_bot.domain.states import Status
+from relaine_bot.domain import Status
 
 Graph = Pregel[Any, Any, Any, Any]
 

@@ -1,31 +1,31 @@
 """A tool that looks like the one inside it, to the model and to `ToolNode`, and runs it once."""
 
+import inspect
 import json
 from collections.abc import Callable, Iterable
 from functools import partial
 from types import SimpleNamespace
 from typing import Annotated, Any, get_type_hints
 
+from langchain_core.messages import ToolMessage
 from langchain_core.tools import BaseTool
 from langchain_core.tools import tool as as_tool
 from langchain_core.tools.base import FILTERED_ARGS
 from langgraph.errors import GraphBubbleUp
 from langgraph.prebuilt import InjectedState
-from langgraph.types import interrupt
+from langgraph.types import Command, interrupt
 from pydantic import ValidationError
 
 from relaine_bot.client.clients import AsyncClient, Client, Session, finish
 from relaine_bot.client.errors import NoResult, Refused, StillWaiting
 from relaine_bot.client.guarding import session_for
 from relaine_bot.client.langgraph.keys import key_for
-from relaine_bot.client.langgraph.results import Attempt, from_receipt, refusal, with_notice
 from relaine_bot.client.running import UNSURE_ON, Errors, Prepare, carry_out
-from relaine_bot.client.tool_calls import action_name, checked_prefix, edit_notice
+from relaine_bot.client.tool_calls import action_name, checked_prefix, edit_notice, explained
 from relaine_bot.client.wire import Proposal
-from relaine_bot.domain.refusals import Refusal
-from relaine_bot.domain.states import Status
-from relaine_bot.errors import InvalidInput
-from relaine_bot.evidence.canonical import JsonObject
+from relaine_bot.domain import Refusal, Status
+from relaine_bot.errors import InvalidInput, RelaineError
+from relaine_bot.evidence import JsonObject
 
 # The key of an interrupt's value under which the proposal's id stands.
 INTERRUPT_KEY = "relaine_proposal"
@@ -33,6 +33,50 @@ INTERRUPT_KEY = "relaine_proposal"
 _STATE = "relaine_state"
 # How long a node waits for the result of another resume's claim, before it interrupts again.
 _RESULT_SECONDS = 30.0
+
+
+class Attempt:
+    """Runs the tool, keeps what it returned, and hands the client what to record."""
+
+    class Failed(Exception):
+        """The tool returned an error message, which must not be recorded as a success."""
+
+    def __init__(self, run: Callable[[JsonObject], Any]) -> None:
+        self.has_begun = False
+        self.result: Any = None
+        self._run = run
+
+    async def __call__(self, stored: JsonObject) -> JsonObject:
+        self.has_begun = True
+        result = self._run(stored)
+        self.result = result = await result if inspect.isawaitable(result) else result
+        if isinstance(result, ToolMessage):
+            if result.status == "error":
+                raise self.Failed
+            artifact = {} if result.artifact is None else {"artifact": result.artifact}
+            return {"content": result.content, **artifact}
+        return {"command" if isinstance(result, Command) else "value": result}
+
+
+def from_receipt(recorded: JsonObject, tool: str, call_id: str | None) -> Any:
+    if "content" in recorded:
+        return ToolMessage(**recorded, name=tool, tool_call_id=call_id)
+    return Command(**recorded["command"]) if "command" in recorded else recorded["value"]
+
+
+def refusal(error: RelaineError, tool: str, call_id: str) -> ToolMessage:
+    # A call that ran, but whose result was not kept, must not look like one to try again.
+    ran = isinstance(error, NoResult) and error.proposal.status is Status.SUCCEEDED
+    status = "success" if ran else "error"
+    return ToolMessage(explained(error), name=tool, tool_call_id=call_id, status=status)
+
+
+def with_notice(result: Any, notice: str | None) -> Any:
+    if not (notice and isinstance(result, ToolMessage)):
+        return result
+    told = result.content
+    content = f"{told}\n\n{notice}" if isinstance(told, str) else [*told, {"type": "text", "text": notice}]
+    return result.model_copy(update={"content": content})
 
 
 def gated(

@@ -6,19 +6,14 @@ from functools import partial
 from typing import Self
 
 from relaine_bot.actions.undeclared import Stated
-from relaine_bot.domain.agents import Agent
+from relaine_bot.domain import Agent, Proposal, Reader, Refusal, Refused, Request, Runner, Status, may_follow
 from relaine_bot.domain.ids import new_batch_id
 from relaine_bot.domain.limits import FINDINGS_PER_PROPOSAL, SHOWN_MAX_BYTES
-from relaine_bot.domain.payloads import Batch, Member, Remark, Request, Runner
-from relaine_bot.domain.proposal import Proposal
+from relaine_bot.domain.payloads import Batch, Member, Remark
 from relaine_bot.domain.purchases import normalised_subject
-from relaine_bot.domain.reading import Reader
-from relaine_bot.domain.refusals import Refusal, Refused
-from relaine_bot.domain.states import Status, may_follow
 from relaine_bot.domain.text import shown_bytes
 from relaine_bot.errors import InvalidInput
-from relaine_bot.evidence.canonical import JsonObject, Label
-from relaine_bot.evidence.links import Move, Step
+from relaine_bot.evidence import JsonObject, Label, Move, Step
 from relaine_bot.gate.access import Access
 from relaine_bot.gate.asking.freezing import Checked, Draft, Freezer, TooLargeToShow
 from relaine_bot.gate.asking.revising import withdraw
@@ -51,10 +46,8 @@ class Key:
         return cls(header.strip('"'), content) if header else None
 
     def statement(self, agent: Agent) -> JsonObject:
-        return {
-            "key": Label.CALL.of({"agent": agent.name, "key": self.text}),
-            "content": Label.CALL.of(self.content),
-        }
+        key = Label.CALL.of({"agent": agent.name, "key": self.text})
+        return {"key": key, "content": Label.CALL.of(self.content)}
 
 
 class AgentRequests:
@@ -105,11 +98,9 @@ class AgentRequests:
     async def propose_and_claim(self, agent: Agent, call: Call, nonce: str) -> tuple[Proposal, bool]:
         """One commit for a new call that a rule allows. Any other is only proposed, and the flag is false."""
         checked = await self._check(agent, replace(call, runner="agent"))
-        claiming = claim(agent.actor, {"nonce": nonce})
-        proposal, is_new = await self._ledger.write(
-            lambda tx: self._freeze(tx, agent, call, checked, None, claiming)
-        )
-        return proposal, is_new and proposal.status is Status.EXECUTING
+        take = claim(agent.actor, {"nonce": nonce})
+        made, is_new = await self._ledger.write(lambda tx: self._freeze(tx, agent, call, checked, None, take))
+        return made, is_new and made.status is Status.EXECUTING
 
     async def inspect(
         self, agent: Agent, proposal_id: str, findings: Remark, stated: Stated | None = None

@@ -6,24 +6,19 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
-import structlog
-
 from relaine_bot.actions.protocol import UnknownTarget
-from relaine_bot.domain.agents import Agent
+from relaine_bot.domain import Agent, Context, Proposal, Reader, Reading, Refusal, Refused, Setback, Status
 from relaine_bot.domain.payloads import Explanation
 from relaine_bot.domain.people import DirectoryUnavailable
-from relaine_bot.domain.proposal import Proposal
-from relaine_bot.domain.reading import Context, Interpreter, Reader, Reading, Setback
-from relaine_bot.domain.refusals import Refusal, Refused
-from relaine_bot.domain.states import Status
+from relaine_bot.domain.reading import Interpreter
 from relaine_bot.errors import InvalidInput
-from relaine_bot.evidence.faults import BrokenLink
-from relaine_bot.evidence.links import RELAINE, Actor, Move, Step
+from relaine_bot.evidence import RELAINE, Actor, BrokenLink, Move, Step
 from relaine_bot.gate.access import Access
 from relaine_bot.gate.asking.freezing import Draft, Freezer, NoChange
 from relaine_bot.gate.lookups.history import History
 from relaine_bot.gate.tokens import Tokens
 from relaine_bot.ledger import Entries, Ledger, Moment, Transaction
+from relaine_bot.logs import log
 from relaine_bot.policy.rulebook import Rulebook
 from relaine_bot.store.connection import StoreError
 from relaine_bot.store.outbox import Parcel, Topic
@@ -36,8 +31,6 @@ REQUESTS_AT_ONCE = MODEL_QUEUE_LENGTH + 32
 
 _STATUS_OF = {"needs_input": Status.NEEDS_INPUT, "unsupported": Status.UNSUPPORTED, "error": Status.FAILED}
 _SETBACK_OF = {UnknownTarget: Setback.UNKNOWN_TASK, NoChange: Setback.NO_CHANGE}
-
-log = structlog.get_logger()
 
 
 class Drafting:

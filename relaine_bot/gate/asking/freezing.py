@@ -5,18 +5,14 @@ from functools import partial
 
 from relaine_bot.actions.protocol import Action, Preview, Target, UnknownTarget
 from relaine_bot.actions.undeclared import Stated
-from relaine_bot.domain.ids import is_person_id
+from relaine_bot.domain import InvalidParams, Proposal, Reader, Snapshot, Status, is_person_id, shorten
 from relaine_bot.domain.limits import RATIONALE_MAX_LENGTH, SHOWN_MAX_BYTES
-from relaine_bot.domain.params import InvalidParams
-from relaine_bot.domain.payloads import Decision, Snapshot
-from relaine_bot.domain.proposal import Proposal
+from relaine_bot.domain.payloads import Decision
 from relaine_bot.domain.purchases import TIMES_BOUGHT, Purchase
-from relaine_bot.domain.reading import Reader
-from relaine_bot.domain.states import Status
-from relaine_bot.domain.text import shorten, shown_bytes
+from relaine_bot.domain.text import shown_bytes
 from relaine_bot.errors import InvalidInput
-from relaine_bot.evidence.canonical import JsonObject, canonical, timestamp
-from relaine_bot.evidence.links import Actor, Move, Step
+from relaine_bot.evidence import Actor, JsonObject, Move, Step, timestamp
+from relaine_bot.evidence.canonical import canonical
 from relaine_bot.gate.access import Access
 from relaine_bot.gate.running.steps import RUN_IF_BUILT_IN
 from relaine_bot.ledger import AnyStep, Entries, Ledger, Moment, Transaction, WithFacts
@@ -70,10 +66,8 @@ class Checked:
     @property
     def steps(self) -> list[AnyStep]:
         """They take a request to `pending`, or to what a rule decides."""
-        ruled: list[AnyStep] = (
-            [] if self.ruling.effect == "review" else [partial(_rule, self), *RUN_IF_BUILT_IN]
-        )
-        return [WithFacts(self._bought, partial(_propose, self)), *ruled]
+        propose, rule = WithFacts(self._bought, partial(_propose, self)), partial(_rule, self)
+        return [propose] if self.ruling.effect == "review" else [propose, rule, *RUN_IF_BUILT_IN]
 
     async def _bought(self, tx: Transaction, proposal: Proposal, at: Moment) -> list[Purchase]:
         subject = self.action.terms(self.draft.params).subject

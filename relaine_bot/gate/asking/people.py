@@ -2,13 +2,9 @@
 
 from datetime import timedelta
 
+from relaine_bot.domain import Proposal, Refusal, Refused, Request, Status
 from relaine_bot.domain.limits import REQUEST_MAX_LENGTH
-from relaine_bot.domain.payloads import Request
-from relaine_bot.domain.proposal import Proposal
-from relaine_bot.domain.refusals import Refusal, Refused
-from relaine_bot.domain.states import Status
-from relaine_bot.evidence.canonical import Unrepresentable, timestamp
-from relaine_bot.evidence.links import Actor, Move, Step
+from relaine_bot.evidence import Actor, Move, Step, Unrepresentable, timestamp
 from relaine_bot.gate.access import Access
 from relaine_bot.gate.asking.freezing import Draft, Freezer
 from relaine_bot.gate.clicks import Click, Clicks
@@ -36,14 +32,12 @@ class Intake:
 
     async def submit(self, click: Click, draft: Draft) -> Proposal:
         """A form needs no reading, so it is frozen at once. Raises `InvalidInput` for the form to show."""
-        request = Request(
-            channel=draft.channel, action=draft.action, params=draft.params, source=draft.source
-        )
+        asked = Request(channel=draft.channel, action=draft.action, params=draft.params, source=draft.source)
         async with self._clicks.recorded(click):
             async with click.in_time():
                 await self._access.member(click.actor)
                 checked = await self._freezer.check(draft)
-            return await self._ledger.write(lambda tx: self.begin(tx, click.actor, request, *checked.steps))
+            return await self._ledger.write(lambda tx: self.begin(tx, click.actor, asked, *checked.steps))
 
     async def begin(
         self, tx: Transaction, actor: Actor, request: Request, *steps: AnyStep, **statement: str

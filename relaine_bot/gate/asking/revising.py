@@ -4,15 +4,11 @@ from dataclasses import replace
 from functools import partial
 
 from relaine_bot.actions.undeclared import Stated
-from relaine_bot.domain.params import InvalidParams
-from relaine_bot.domain.payloads import Request, Snapshot
-from relaine_bot.domain.proposal import Proposal
-from relaine_bot.domain.reading import Reader
-from relaine_bot.domain.refusals import Refusal, Refused
+from relaine_bot.domain import InvalidParams, Proposal, Reader, Refusal, Refused, Request, Snapshot
 from relaine_bot.domain.states import Status, may_follow
 from relaine_bot.errors import InvalidInput
-from relaine_bot.evidence.canonical import JsonObject, canonical
-from relaine_bot.evidence.links import RELAINE, Actor, Step
+from relaine_bot.evidence import RELAINE, Actor, JsonObject, Step
+from relaine_bot.evidence.canonical import canonical
 from relaine_bot.gate.access import Access
 from relaine_bot.gate.asking.freezing import Draft, Freezer
 from relaine_bot.gate.asking.people import Intake

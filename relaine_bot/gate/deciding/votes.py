@@ -7,12 +7,10 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Final, Literal
 
+from relaine_bot.domain import Proposal, Refusal, Refused, Status
 from relaine_bot.domain.limits import REASON_MAX_LENGTH
 from relaine_bot.domain.payloads import Decision, Remark
-from relaine_bot.domain.proposal import Proposal
-from relaine_bot.domain.refusals import Refusal, Refused
-from relaine_bot.domain.states import Status
-from relaine_bot.evidence.links import Actor, Move, Step
+from relaine_bot.evidence import Actor, Move, Step
 from relaine_bot.gate.access import Access
 from relaine_bot.gate.clicks import Click, Clicks, adopt_card, require_pending
 from relaine_bot.gate.running.steps import RUN_IF_BUILT_IN
@@ -120,19 +118,17 @@ class Votes:
         return _Ballot(click.actor, choice, seen, groups, reason, batch)
 
     async def _cast_each(
-        self, click: Click, ballots: Mapping[str, _Ballot | Refused], tx: Transaction
+        self, click: Click, by_id: Mapping[str, _Ballot | Refused], tx: Transaction
     ) -> Tally:
         tally = Tally()
-        for proposal_id, ballot in ballots.items():
+        for name, ballot in by_id.items():
             try:
                 if isinstance(ballot, Refused):
                     raise ballot
-                tally.voted.append(await self._ledger.apply(proposal_id, *ballot.steps, within=tx))
+                tally.voted.append(await self._ledger.apply(name, *ballot.steps, within=tx))
             except Refused as refused:
-                tally.refused[proposal_id] = refused
-                await tx.record(
-                    EventKind.REFUSAL, click.actor, reason=refused.reason, proposal_id=proposal_id
-                )
+                tally.refused[name] = refused
+                await tx.record(EventKind.REFUSAL, click.actor, reason=refused.reason, proposal_id=name)
         if not tally.voted:
             raise next(iter(tally.refused.values()), Refused(Refusal.NOT_PENDING))
         await adopt_card(tx, click)
@@ -176,18 +172,16 @@ def _explain(rejecter: Actor, reason: str, proposal: Proposal, at: Moment) -> En
     yield Move(Step.EXPLAIN, rejecter, Status.REJECTED, Remark(text=reason.strip()))
 
 
-def _resolve(
-    person: Actor, groups: Collection[str], happened: bool, proposal: Proposal, at: Moment
-) -> Entries:
+def _resolve(by: Actor, groups: Collection[str], happened: bool, proposal: Proposal, at: Moment) -> Entries:
     _require_in_doubt(proposal)
-    if refusal := Deciders.of(proposal, at.rulebook, at.now).refusal(person.id, groups):
+    if refusal := Deciders.of(proposal, at.rulebook, at.now).refusal(by.id, groups):
         raise Refused(refusal)
     if proposal.is_being_resent(at.now):
         raise Refused(Refusal.NOT_IN_DOUBT, "The call is being sent again. Wait for its answer.")
     decision: Final = "happened" if happened else "did_not_happen"
     found = Decision(decision=decision, fingerprint=proposal.reference.fingerprint)
     statement = found.to_json() | {"reason": found.decision, "rulebook": at.rulebook.hash}
-    yield Move(Step.RESOLVE, person, Status.SUCCEEDED if happened else Status.FAILED, found, statement)
+    yield Move(Step.RESOLVE, by, Status.SUCCEEDED if happened else Status.FAILED, found, statement)
 
 
 def _require_fitting(reason: str) -> None:

@@ -5,12 +5,11 @@ from collections.abc import Iterable
 from dataclasses import replace
 from datetime import date, datetime, time, timedelta
 
-from relaine_bot.domain.ids import parse_proposal_id
+from relaine_bot.domain import Status, parse_proposal_id
 from relaine_bot.domain.limits import NUMBER_MAX
 from relaine_bot.domain.spelling import folded, slack_id
-from relaine_bot.domain.states import Status
 from relaine_bot.errors import InvalidInput
-from relaine_bot.evidence.canonical import timestamp
+from relaine_bot.evidence import timestamp
 from relaine_bot.reading import resolve_past_day
 from relaine_bot.store.events import REFUSED, AuditFilter
 

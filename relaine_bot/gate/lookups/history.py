@@ -5,12 +5,8 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Generic, TypeVar
 
-from relaine_bot.domain.people import Viewer
-from relaine_bot.domain.proposal import Proposal
-from relaine_bot.domain.refusals import UnknownProposal
-from relaine_bot.domain.states import Status
-from relaine_bot.evidence.faults import BrokenLog
-from relaine_bot.evidence.log import Event
+from relaine_bot.domain import Proposal, Status, UnknownProposal, Viewer
+from relaine_bot.evidence import BrokenLog, Event
 from relaine_bot.ledger import Records
 from relaine_bot.policy.meaning import rule_behind
 from relaine_bot.policy.rulebook import Rulebook

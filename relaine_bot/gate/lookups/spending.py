@@ -3,12 +3,8 @@
 from dataclasses import dataclass
 from datetime import timedelta
 
-from relaine_bot.domain.money import Money
-from relaine_bot.domain.people import Viewer
-from relaine_bot.domain.proposal import Proposal
-from relaine_bot.domain.purchases import Budget, Charge, Purchase
-from relaine_bot.domain.spelling import glob_matches
-from relaine_bot.evidence.canonical import timestamp
+from relaine_bot.domain import Budget, Charge, Money, Proposal, Purchase, Viewer, glob_matches
+from relaine_bot.evidence import timestamp
 from relaine_bot.ledger import Ledger
 from relaine_bot.store.purchases import Spending
 

@@ -4,8 +4,7 @@ import asyncio
 import time
 from collections.abc import Callable
 
-from relaine_bot.domain.proposal import Proposal
-from relaine_bot.domain.states import Status
+from relaine_bot.domain import Proposal, Status
 from relaine_bot.ledger import Records
 from relaine_bot.worker import wait_at_most
 

@@ -3,12 +3,9 @@
 from functools import partial
 
 from relaine_bot.actions.protocol import Outcome
-from relaine_bot.domain.agents import Agent
-from relaine_bot.domain.proposal import Proposal
-from relaine_bot.domain.refusals import Refusal, Refused
-from relaine_bot.domain.states import Status, may_follow
-from relaine_bot.evidence.canonical import JsonObject, canonical
-from relaine_bot.evidence.links import Step
+from relaine_bot.domain import Agent, Proposal, Refusal, Refused, Status, may_follow
+from relaine_bot.evidence import JsonObject, Step
+from relaine_bot.evidence.canonical import canonical
 from relaine_bot.gate.running.steps import claim, result
 from relaine_bot.ledger import Entries, EventKind, Ledger, Moment, Note
 from relaine_bot.policy.visibility import require_own

@@ -10,12 +10,8 @@ from datetime import datetime, timedelta
 from functools import partial
 
 from relaine_bot.actions.protocol import Action, Outcome
-from relaine_bot.domain.proposal import Proposal
-from relaine_bot.domain.refusals import UnknownProposal
-from relaine_bot.domain.states import Status
-from relaine_bot.evidence.canonical import timestamp
-from relaine_bot.evidence.faults import BrokenLink
-from relaine_bot.evidence.links import Step
+from relaine_bot.domain import Proposal, Status, UnknownProposal
+from relaine_bot.evidence import BrokenLink, Step, timestamp
 from relaine_bot.gate.running.steps import EXECUTOR, RUN_IF_BUILT_IN, attempt, claim, result, why_outdated
 from relaine_bot.ledger import Alarm, AnyStep, Entries, EventKind, Ledger, Moment, Note, Transaction
 from relaine_bot.ledger.writer import insisting

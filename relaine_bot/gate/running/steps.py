@@ -5,14 +5,9 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from relaine_bot.actions.protocol import Outcome, UnknownTarget
-from relaine_bot.domain.money import Money
+from relaine_bot.domain import TIMES_BOUGHT, Money, Proposal, Status, glob_matches
 from relaine_bot.domain.payloads import Claim, Receipt
-from relaine_bot.domain.proposal import Proposal
-from relaine_bot.domain.purchases import TIMES_BOUGHT
-from relaine_bot.domain.spelling import glob_matches
-from relaine_bot.domain.states import Status
-from relaine_bot.evidence.canonical import JsonObject, timestamp
-from relaine_bot.evidence.links import Actor, Move, Step
+from relaine_bot.evidence import Actor, JsonObject, Move, Step, timestamp
 from relaine_bot.ledger import Entries, Moment, Transaction, WithFacts, ending
 from relaine_bot.policy.rulebook import Rulebook
 
@@ -77,13 +72,13 @@ async def _look_at_the_present(tx: Transaction, proposal: Proposal, at: Moment) 
 
 
 def _claim(
-    claimer: Actor, statement: dict[str, str], present: _Present, proposal: Proposal, at: Moment
+    by: Actor, statement: dict[str, str], present: _Present, proposal: Proposal, at: Moment
 ) -> Entries:
     if obstacle := _obstacle(present, proposal, at):
         names = {"fingerprint": proposal.reference.fingerprint, "rulebook": at.rulebook.hash}
-        yield ending(Step.CLAIM, claimer, obstacle[0], obstacle[1], **names)
+        yield ending(Step.CLAIM, by, obstacle[0], obstacle[1], **names)
     else:
-        yield attempt(claimer, Status.EXECUTING, proposal, at, **statement)
+        yield attempt(by, Status.EXECUTING, proposal, at, **statement)
 
 
 def _obstacle(present: _Present, proposal: Proposal, at: Moment) -> tuple[Status, str] | None:
@@ -100,7 +95,7 @@ def _obstacle(present: _Present, proposal: Proposal, at: Moment) -> tuple[Status
     return None
 
 
-async def _work_out(tx: Transaction, proposal: Proposal, at: Moment) -> Outcome:
+async def _run_action(tx: Transaction, proposal: Proposal, at: Moment) -> Outcome:
     return await at.rulebook.action(proposal.snapshot.action).write(proposal.snapshot, tx)
 
 
@@ -111,5 +106,5 @@ def _receipt(outcome: Outcome, proposal: Proposal, at: Moment) -> Entries:
 # These follow every step that can approve. The decision, the claim and the receipt are then one commit.
 RUN_IF_BUILT_IN = (
     claim(EXECUTOR, {}, only_built_in=True),
-    WithFacts(_work_out, _receipt, lambda it: it.status is Status.EXECUTING and it.snapshot.is_built_in),
+    WithFacts(_run_action, _receipt, lambda it: it.status is Status.EXECUTING and it.snapshot.is_built_in),
 )

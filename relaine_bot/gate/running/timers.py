@@ -1,23 +1,47 @@
 """Fires stored timers. Taking the row commits together with what it causes, so each fires once."""
 
 from collections.abc import Awaitable, Callable
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import partial
 
-from relaine_bot.domain.proposal import Proposal
-from relaine_bot.domain.refusals import UnknownProposal
-from relaine_bot.domain.states import Status, may_follow
-from relaine_bot.evidence.canonical import timestamp
-from relaine_bot.evidence.faults import BrokenLink
-from relaine_bot.evidence.links import RELAINE, Step
-from relaine_bot.gate.running.checkpoints import post_checkpoint_if_due
+from relaine_bot.domain import Proposal, Status, UnknownProposal, may_follow
+from relaine_bot.evidence import RELAINE, BrokenLink, Step, timestamp
 from relaine_bot.gate.running.executor import doubt
 from relaine_bot.ledger import Alarm, Entries, EventKind, Ledger, Moment, Note, PureStep, Transaction, ending
 from relaine_bot.ledger.derived import name_deciders
 from relaine_bot.policy.deciding import Deciders
 from relaine_bot.policy.rules import Rule
-from relaine_bot.store.outbox import Parcel, Topic
+from relaine_bot.store.outbox import AUDIT_CHANNEL, Parcel, Topic
 from relaine_bot.store.timers import Timer, TimerKind
+
+_HOURLY, _DAILY = Timer("hourly", TimerKind.CHECKPOINT), Timer("daily", TimerKind.CHECKPOINT)
+_EVERY = {_HOURLY: timedelta(hours=1), _DAILY: timedelta(days=1)}
+
+
+async def schedule_checkpoints(tx: Transaction) -> None:
+    for timer in _EVERY:
+        if await tx.timers.due_at(timer) is None:
+            await _rewind(tx, timer)
+
+
+async def post_checkpoint_if_due(tx: Transaction) -> None:
+    """Hourly if the head has moved, and daily regardless. Only a copy elsewhere reveals a whole rollback."""
+    hourly, daily = await tx.timers.due_at(_HOURLY), await tx.timers.due_at(_DAILY)
+    if hourly and daily and tx.at < min(hourly, daily):
+        return
+    if not (hourly and daily) or daily <= tx.at or await _has_moved(tx, datetime.fromisoformat(hourly)):
+        await tx.send(Parcel("", Topic.CHECKPOINT, AUDIT_CHANNEL))
+        await _rewind(tx, _DAILY)
+    await _rewind(tx, _HOURLY)
+
+
+async def _has_moved(tx: Transaction, hourly_due: datetime) -> bool:
+    looked_at = timestamp(hourly_due - _EVERY[_HOURLY])
+    return any(event.at >= looked_at for event, _ in await tx.events.after(tx.tip.position - 1, limit=1))
+
+
+async def _rewind(tx: Transaction, timer: Timer) -> None:
+    await tx.timers.set(timer, timestamp(tx.now + _EVERY[timer]))
 
 
 class Timekeeper:

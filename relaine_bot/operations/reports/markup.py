@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from html import escape
 
-from relaine_bot.domain.text import visible
+from relaine_bot.domain import visible
 
 
 class Markup(str):

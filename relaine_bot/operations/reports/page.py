@@ -6,15 +6,13 @@ from importlib.resources import files
 from tempfile import TemporaryFile
 from typing import Self
 
-from relaine_bot.evidence.checkpoints import checkpoint_text
+from relaine_bot.evidence import CustodyFault, Event
 from relaine_bot.evidence.export_format import Ending, Entry, Scope
-from relaine_bot.evidence.faults import CustodyFault
-from relaine_bot.evidence.log import Event
+from relaine_bot.evidence.log import checkpoint_text
 from relaine_bot.operations.export_check import ExportCheck
 from relaine_bot.operations.replay import Story, Verdict
 from relaine_bot.operations.reports.markup import Markup, joined, tag
-from relaine_bot.operations.reports.names import person_in
-from relaine_bot.operations.reports.report import Report
+from relaine_bot.operations.reports.report import Report, person_in
 from relaine_bot.operations.reports.timeline import aside, people_in, timeline
 
 _HEAD = """<!doctype html>

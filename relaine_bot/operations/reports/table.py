@@ -8,12 +8,11 @@ from collections.abc import Iterable
 from io import StringIO
 from typing import Self
 
-from relaine_bot.domain.text import visible
+from relaine_bot.domain import visible
+from relaine_bot.evidence import CustodyFault
 from relaine_bot.evidence.export_format import Ending, Entry
-from relaine_bot.evidence.faults import CustodyFault
 from relaine_bot.operations.export_check import ExportCheck
-from relaine_bot.operations.reports.names import person_in
-from relaine_bot.operations.reports.report import Report
+from relaine_bot.operations.reports.report import Report, person_in
 
 _COLUMNS = (
     *("position", "at", "kind", "proposal_id", "action", "status", "reason", "actor", "actor_name"),

@@ -3,16 +3,12 @@
 import json
 from collections.abc import Iterator, Mapping
 
-from relaine_bot.domain.payloads import Snapshot
-from relaine_bot.domain.proposal import Proposal
-from relaine_bot.domain.reasons import sentence
+from relaine_bot.domain import OPEN, Proposal, Snapshot, Status, sentence
 from relaine_bot.domain.spelling import slack_id
-from relaine_bot.domain.states import OPEN, Status
-from relaine_bot.evidence.links import RELAINE, Actor, HandOff, Link, Step
-from relaine_bot.evidence.log import Event
+from relaine_bot.evidence import RELAINE, Actor, Event, HandOff, Link, Step
 from relaine_bot.operations.replay import Story
 from relaine_bot.operations.reports.markup import Content, Markup, tag
-from relaine_bot.operations.reports.names import Names, person_in
+from relaine_bot.operations.reports.report import Names, person_in
 from relaine_bot.policy.meaning import rule_behind
 
 Rulebooks = Mapping[str, bytes | None]

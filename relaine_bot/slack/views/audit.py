@@ -1,6 +1,6 @@
 """Audit events, each as a short sentence."""
 
-from relaine_bot.evidence.log import Event
+from relaine_bot.evidence import Event
 from relaine_bot.slack.views.blocks import code, mention, when
 
 # By kind, or by kind and reason.
@@ -68,6 +68,5 @@ def _actor(actor: str) -> str:
     kind, _, name = actor.partition(":")
     if kind == "person":
         return mention(name)
-    return (
-        f"The {kind} {code(name)}" if kind in ("agent", "model", "rule") else _ACTORS.get(name, code(actor))
-    )
+    is_named = kind in ("agent", "model", "rule")
+    return f"The {kind} {code(name)}" if is_named else _ACTORS.get(name, code(actor))

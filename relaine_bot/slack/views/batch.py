@@ -4,11 +4,8 @@ import json
 from dataclasses import dataclass
 from functools import cached_property
 
-from relaine_bot.domain.money import total
-from relaine_bot.domain.proposal import Proposal
-from relaine_bot.domain.reasons import sentence
-from relaine_bot.domain.states import Status
-from relaine_bot.evidence.canonical import JsonObject
+from relaine_bot.domain import Proposal, Status, sentence, total
+from relaine_bot.evidence import JsonObject
 from relaine_bot.gate.lookups.spending import Background
 from relaine_bot.ledger import Bundle
 from relaine_bot.slack.views import blocks as ui
@@ -85,14 +82,9 @@ class BatchCard:
                 ]
             buttons.append(ui.button("Reject", Button.REJECT, reference, "danger"))
             buttons.append(ui.button("Reject with a reason", Button.REJECT_WITH_REASON, reference))
-        blocks = [
-            *self._top(),
-            *content,
-            *([] if is_whole else [ui.context(SHORTENED)]),
-            *self._standing(),
-            *([ui.actions(*buttons)] if buttons else []),
-            self._small_print(),
-        ]
+        cut = [] if is_whole else [ui.context(SHORTENED)]
+        actions = [ui.actions(*buttons)] if buttons else []
+        blocks = [*self._top(), *content, *cut, *self._standing(), *actions, self._small_print()]
         state = "needs a decision" if self.is_pending else "is decided"
         return Message(f"Batch {reference.id} {state}.", blocks)
 

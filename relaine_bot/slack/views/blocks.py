@@ -10,8 +10,8 @@ from datetime import date, datetime
 from enum import StrEnum
 from typing import Literal, NamedTuple
 
-from relaine_bot.domain.text import shorten, visible
-from relaine_bot.evidence.canonical import JsonObject
+from relaine_bot.domain import shorten, visible
+from relaine_bot.evidence import JsonObject
 
 Block = JsonObject
 Style = Literal["bold", "italic", "strike", "code"]

@@ -5,13 +5,9 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from relaine_bot.actions.protocol import Action
-from relaine_bot.domain.ids import Reference
+from relaine_bot.domain import Proposal, Reference, Snapshot, Status
 from relaine_bot.domain.limits import REASON_MAX_LENGTH
-from relaine_bot.domain.payloads import Snapshot
-from relaine_bot.domain.proposal import Proposal
-from relaine_bot.domain.states import Status
-from relaine_bot.evidence.canonical import JsonObject
-from relaine_bot.evidence.faults import BrokenLink
+from relaine_bot.evidence import BrokenLink, JsonObject
 from relaine_bot.gate.lookups.spending import Background
 from relaine_bot.slack.views import blocks as ui
 from relaine_bot.slack.views.blocks import Block, Button, Message, Modal, code

@@ -2,9 +2,8 @@
 
 from collections.abc import Mapping
 
+from relaine_bot.domain import EVERYONE, Status
 from relaine_bot.domain.people import Group, is_group
-from relaine_bot.domain.spelling import EVERYONE
-from relaine_bot.domain.states import Status
 from relaine_bot.policy.deciding import Deciders
 from relaine_bot.slack.views.blocks import code, mention
 

@@ -6,9 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from relaine_bot.domain.params import DATE_FORMAT, PERSON_FORMAT, ActionSpec
-from relaine_bot.domain.payloads import Snapshot
-from relaine_bot.evidence.canonical import JsonObject
+from relaine_bot.domain import DATE_FORMAT, PERSON_FORMAT, ActionSpec, Snapshot
+from relaine_bot.evidence import JsonObject
 from relaine_bot.slack.views import blocks as ui
 from relaine_bot.slack.views.blocks import Block, words
 

@@ -7,8 +7,8 @@ from decimal import Decimal
 from functools import cached_property
 from typing import Any, Literal
 
-from relaine_bot.domain.params import DATE_FORMAT, PERSON_FORMAT, InvalidParams
-from relaine_bot.evidence.canonical import JsonObject
+from relaine_bot.domain import DATE_FORMAT, PERSON_FORMAT, InvalidParams
+from relaine_bot.evidence import JsonObject
 from relaine_bot.slack.views.blocks import Block, field, option
 
 Kind = Literal["text", "json", "integer", "number", "day", "person", "choice"]

@@ -5,11 +5,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from relaine_bot.domain import ActionSpec, InvalidParams, shorten, visible
 from relaine_bot.domain.limits import RATIONALE_MAX_LENGTH
-from relaine_bot.domain.params import ActionSpec, InvalidParams
-from relaine_bot.domain.text import shorten, visible
 from relaine_bot.errors import RelaineError
-from relaine_bot.evidence.canonical import JsonObject, Record
+from relaine_bot.evidence import JsonObject, Record
 from relaine_bot.slack.views import blocks as ui
 from relaine_bot.slack.views.blocks import Block, Button, Modal
 from relaine_bot.slack.views.fields import Field

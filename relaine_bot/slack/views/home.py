@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from relaine_bot.evidence.canonical import JsonObject
+from relaine_bot.evidence import JsonObject
 from relaine_bot.slack.views import blocks as ui
 from relaine_bot.slack.views.batch import BatchCard
 from relaine_bot.slack.views.blocks import Block, Button

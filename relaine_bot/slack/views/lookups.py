@@ -1,6 +1,6 @@
 """The answers to `help`, `pending`, `audit` and `verify`."""
 
-from relaine_bot.evidence.log import Event, Head
+from relaine_bot.evidence import Event, Head
 from relaine_bot.gate.lookups.history import Page
 from relaine_bot.operations.verification import Verdict
 from relaine_bot.slack.views import blocks as ui

@@ -3,14 +3,9 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
-from relaine_bot.domain.proposal import Proposal
-from relaine_bot.domain.reading import Setback
-from relaine_bot.domain.reasons import sentence
-from relaine_bot.domain.refusals import Refusal, Refused
-from relaine_bot.domain.states import Status
-from relaine_bot.evidence.checkpoints import checkpoint_text
-from relaine_bot.evidence.faults import CustodyFault
-from relaine_bot.evidence.log import Head
+from relaine_bot.domain import Proposal, Refusal, Refused, Setback, Status, sentence
+from relaine_bot.evidence import CustodyFault, Head
+from relaine_bot.evidence.log import checkpoint_text
 from relaine_bot.gate.deciding.votes import Tally
 from relaine_bot.ledger import Bundle
 from relaine_bot.slack.views import blocks as ui
@@ -103,9 +98,8 @@ def batch_outcome(bundle: Bundle) -> Message:
     counts = Counter(member.status for member in bundle.members)
     summary = "   ".join(f"{mark(status)} {count} {word(status)}" for status, count in counts.items())
     blocks = [ui.prose(bundle.title or "A batch", "bold", limit=300), ui.section(summary)]
-    return Message(
-        f"Batch {bundle.reference.id} has ended.", [*blocks, ui.context(code(bundle.reference.id))]
-    )
+    batch_id = bundle.reference.id
+    return Message(f"Batch {batch_id} has ended.", [*blocks, ui.context(code(batch_id))])
 
 
 def refusal(refused: Refused) -> Message:

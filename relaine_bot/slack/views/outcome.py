@@ -1,9 +1,7 @@
 """Where a proposal stands, in a line or two of mrkdwn."""
 
-from relaine_bot.domain.proposal import Proposal
-from relaine_bot.domain.reasons import sentence
-from relaine_bot.domain.states import Status
-from relaine_bot.evidence.links import Actor, Link, Step
+from relaine_bot.domain import Proposal, Status, sentence
+from relaine_bot.evidence import Actor, Link, Step
 from relaine_bot.slack.views.blocks import Block, code, mention, quote, rich_text, when, words
 
 _MARKS = {

@@ -1,6 +1,6 @@
 """Spend against each budget, with first purchases and repeats apart."""
 
-from relaine_bot.domain.money import Money, total
+from relaine_bot.domain import Money, total
 from relaine_bot.gate.lookups.spending import UNBUDGETED_PERIOD, Account
 from relaine_bot.slack.views.blocks import Message, code, context, header, section, sections
 from relaine_bot.store.purchases import Spending

@@ -1,8 +1,7 @@
 """Who runs a call, what it costs, and what an approver should know before a purchase."""
 
-from relaine_bot.domain.money import total
-from relaine_bot.domain.payloads import Snapshot
-from relaine_bot.evidence.canonical import JsonObject
+from relaine_bot.domain import Snapshot, total
+from relaine_bot.evidence import JsonObject
 from relaine_bot.gate.lookups.spending import LATELY, Background
 from relaine_bot.slack.views.blocks import Block, counted, paragraph, quote, rich_text, user, words
 

@@ -2,11 +2,8 @@
 
 from collections.abc import Sequence
 
-from relaine_bot.domain.proposal import Proposal
-from relaine_bot.domain.reasons import sentence
-from relaine_bot.domain.states import Status
-from relaine_bot.evidence.faults import BrokenLink
-from relaine_bot.evidence.links import Envelope, Link, Step
+from relaine_bot.domain import Proposal, Status, sentence
+from relaine_bot.evidence import BrokenLink, Envelope, Link, Step
 from relaine_bot.slack.views import blocks as ui
 from relaine_bot.slack.views.blocks import Block, Button, Message, code, words
 from relaine_bot.slack.views.card import Card, fault_card

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from relaine_bot.domain.params import ActionSpec
+from relaine_bot.domain import ActionSpec
 from relaine_bot.reading import Grammar, OllamaModel, Readers
 from relaine_bot.tasks.grammar import facts, intent, quick, settling
 from relaine_bot.tasks.types import CREATE_TASK

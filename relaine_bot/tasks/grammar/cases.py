@@ -17,10 +17,10 @@ import regex
 from jsonschema import Draft202012Validator
 from pydantic import BeforeValidator, Field, ValidationError, model_validator
 
+from relaine_bot.domain import Context, Reading
 from relaine_bot.domain.limits import REQUEST_MAX_LENGTH
-from relaine_bot.domain.reading import Context, Reading
 from relaine_bot.errors import InvalidInput
-from relaine_bot.evidence.canonical import JsonObject, Record
+from relaine_bot.evidence import JsonObject, Record
 from relaine_bot.reading.readers import Readers
 from relaine_bot.reading.text import Text, fold
 from relaine_bot.tasks.types import CREATE_TASK, UPDATE_TASK

@@ -3,8 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from relaine_bot.domain.params import DATE_FORMAT, PERSON_FORMAT, TASK_FORMAT
-from relaine_bot.domain.reading import Context
+from relaine_bot.domain import DATE_FORMAT, PERSON_FORMAT, TASK_FORMAT, Context
 from relaine_bot.reading.fact import RECURRENCE, TIME, Fact, Role, longest
 from relaine_bot.reading.facts import cued, find_details, heed_negation
 from relaine_bot.reading.language import after, before, find_cues, has_cue, languages

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from relaine_bot.domain.params import DATE_FORMAT, PERSON_FORMAT, TASK_FORMAT, ActionSpec
+from relaine_bot.domain import DATE_FORMAT, PERSON_FORMAT, TASK_FORMAT, ActionSpec
 from relaine_bot.reading.fact import Role
 from relaine_bot.reading.facts import Remainder
 from relaine_bot.reading.language import before, has_cue, languages, stems

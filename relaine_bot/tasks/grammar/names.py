@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from relaine_bot.domain.reading import Setback
+from relaine_bot.domain import Setback
 from relaine_bot.reading.draft import Draft
 from relaine_bot.reading.language import find_cues, stems
 from relaine_bot.reading.request import Request

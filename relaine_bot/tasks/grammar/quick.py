@@ -8,15 +8,14 @@ from collections.abc import Mapping, Sequence
 
 import regex
 
-from relaine_bot.domain.params import DATE_FORMAT, PERSON_FORMAT, ActionSpec
-from relaine_bot.domain.reading import Context, Reader, Reading
+from relaine_bot.domain import DATE_FORMAT, PERSON_FORMAT, ActionSpec, Context, Reader, Reading
 from relaine_bot.reading.fact import Fact, Role
 from relaine_bot.reading.facts import Remainder
 from relaine_bot.reading.language import Command, Match, has_cue, languages, stems
 from relaine_bot.reading.text import HIDDEN, QUOTATION, Text
-from relaine_bot.tasks.grammar.draft import TaskDraft
 from relaine_bot.tasks.grammar.facts import find_task_details, find_task_numbers
 from relaine_bot.tasks.grammar.names import search_tasks, task_named
+from relaine_bot.tasks.grammar.settling import TaskDraft
 from relaine_bot.tasks.types import CREATE_TASK
 
 READER = Reader(kind="quick")

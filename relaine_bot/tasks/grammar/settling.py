@@ -1,22 +1,66 @@
 """What the model may say about a task, and what is kept of what it said."""
 
+from collections.abc import Sequence
 from typing import Any
 
-from relaine_bot.domain.params import DATE_FORMAT, PERSON_FORMAT, TASK_FORMAT, ActionSpec
-from relaine_bot.evidence.canonical import JsonObject
+from relaine_bot.domain import DATE_FORMAT, PERSON_FORMAT, TASK_FORMAT, ActionSpec, Setback
+from relaine_bot.evidence import JsonObject
 from relaine_bot.reading.draft import Draft
-from relaine_bot.reading.fact import Fact, Role
+from relaine_bot.reading.fact import RECURRENCE, TIME, Fact, Role
+from relaine_bot.reading.facts import WHO
 from relaine_bot.reading.grounding import CLEAR, Slot, holding, offering, slot_for, slots_for
 from relaine_bot.reading.language import stems
 from relaine_bot.reading.request import Request
 from relaine_bot.reading.schemas import Shape, shape_of
 from relaine_bot.reading.settling import MOST_POINTED_OUT, Settlement
-from relaine_bot.tasks.grammar.draft import TaskDraft
-from relaine_bot.tasks.grammar.facts import UNHELD
+from relaine_bot.tasks.grammar.facts import ADDRESSEE, UNHELD
 from relaine_bot.tasks.grammar.intent import asks_for_work, is_denial, is_question
 from relaine_bot.tasks.grammar.names import offer, task_name, task_named, unused
 from relaine_bot.tasks.grammar.titles import faithful, tidy_title, title_wordings, words_beside
-from relaine_bot.tasks.types import CREATE_TASK, TASK_ACTION_NAMES
+from relaine_bot.tasks.types import CREATE_TASK, TASK_ACTION_NAMES, UPDATE_TASK
+
+_QUESTIONS = {
+    "title": 'The title is missing. Put it in quotes, as in add "Title" or rename #3 to "Title".',
+    "task_id": "Which task? Give its number, as in #3.",
+    "due": "Which day? Write it like Friday or 3 April.",
+    "assignee": WHO,
+    "priority": "Which priority: low, normal, high or urgent?",
+}
+
+
+class TaskDraft(Draft):
+    def ask_for(self, name: str) -> None:
+        if name in _QUESTIONS:
+            self.ask(name, Setback.MISSING_PARAMETER, _QUESTIONS[name])
+        else:
+            super().ask_for(name)
+
+    def keep_unheld(self, facts: Sequence[Fact]) -> None:
+        """What a task has no parameter for goes in its description."""
+        times = list(dict.fromkeys(fact.words for fact in facts if fact.kind in (TIME, RECURRENCE)))
+        self._describe(times, "A task has no time of day and does not repeat")
+        names = [fact.words for fact in facts if fact.kind == ADDRESSEE]
+        self._describe(names, "Only a Slack mention can be given a task")
+
+    def _describe(self, phrases: Sequence[str], limit: str) -> None:
+        if not phrases:
+            return
+        said = ", ".join(phrases)
+        description = self.params.get("description") or ""
+        if self.action.name == UPDATE_TASK.name and not description:
+            # Writing it there would erase the description that the task has.
+            self.notes.append(f"{limit}, so “{said}” was left out.")
+            return
+        if absent := ", ".join(words for words in phrases if words not in str(description)):
+            self.params["description"] = f"{description}\n{absent}".strip()
+        self.notes.append(f"{limit}, so “{said}” is kept in the description.")
+
+    def _check(self) -> None:
+        super()._check()
+        if self.action.name == UPDATE_TASK.name and set(self.params) == {"task_id"} and not self.questions:
+            changes = "its status, day, assignee, priority, title or description"
+            question = f"Say what should change in task #{self.params['task_id']}: {changes}."
+            self.ask("", Setback.MISSING_PARAMETER, question)
 
 
 def settlement(action: ActionSpec, request: Request) -> Settlement:

@@ -6,13 +6,12 @@ from itertools import pairwise
 
 import regex
 
-from relaine_bot.domain.params import DATE_FORMAT, PERSON_FORMAT
-from relaine_bot.evidence.canonical import JsonObject
+from relaine_bot.domain import DATE_FORMAT, PERSON_FORMAT
+from relaine_bot.evidence import JsonObject
 from relaine_bot.reading.fact import Fact, Role
 from relaine_bot.reading.facts import Remainder
 from relaine_bot.reading.language import after, before, find_cues, has_cue, language_of, languages, stems
-from relaine_bot.reading.numbers import find_numbers
-from relaine_bot.reading.request import Request
+from relaine_bot.reading.request import Request, find_numbers
 from relaine_bot.reading.text import QUOTATION, Text, fold
 from relaine_bot.tasks.grammar.facts import UNHELD, search
 

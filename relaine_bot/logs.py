@@ -12,7 +12,9 @@ from collections.abc import Iterator
 import structlog
 from structlog.typing import EventDict
 
-from relaine_bot.evidence.canonical import JsonObject
+from relaine_bot.evidence import JsonObject
+
+log = structlog.get_logger()
 
 
 def start_logging(level: int) -> None:
@@ -32,7 +34,6 @@ def start_logging(level: int) -> None:
 
 class _Libraries(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        log = structlog.get_logger()
         tell = log.error if record.levelno >= logging.ERROR else log.warning
         if record.name.startswith("relaine_bot."):
             tell(record.getMessage())
