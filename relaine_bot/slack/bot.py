@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
-from dataclasses import dataclass
 
 from slack_bolt.async_app import AsyncApp
 
@@ -21,7 +20,7 @@ from relaine_bot.slack.evidence import Evidence
 from relaine_bot.slack.exchange import Exchanges
 from relaine_bot.slack.forms import Forms
 from relaine_bot.slack.home import Home
-from relaine_bot.slack.listeners import Handler, listen
+from relaine_bot.slack.listeners import Door, listen
 from relaine_bot.slack.lookups import Lookups
 from relaine_bot.slack.messenger import Messenger
 from relaine_bot.slack.notice_delivery import NoticeDelivery
@@ -29,21 +28,6 @@ from relaine_bot.slack.web_api import WebApi
 
 _PARCELS_AT_ONCE = 8
 _STOP_GRACE_SECONDS = 2.0
-
-
-@dataclass(frozen=True)
-class Door:
-    """The parts that the built-in action adds to."""
-
-    gate: Gate
-    cards: Cards
-    forms: Forms
-    lookups: Lookups
-    home: Home
-    notices: NoticeDelivery
-    buttons: dict[str, Handler]
-
-
 PlugIn = Callable[[Door], object]
 
 
@@ -58,8 +42,9 @@ async def attach(
     lookups = Lookups(gate, cards, Evidence(gate, exports, messenger, api), verification)
     exchanges = Exchanges(messenger, home)
     deciding = Deciding(gate, Votes(ledger, gate.access, gate.clicks), cards)
-    buttons = listen(app, exchanges, Asking(gate, lookups, forms, messenger), deciding, forms, lookups, home)
-    plug_in(Door(gate, cards, forms, lookups, home, notices, buttons))
+    door = Door(gate, cards, forms, lookups, home, notices, buttons={})
+    listen(app, exchanges, Asking(gate, lookups, forms, messenger), deciding, door)
+    plug_in(door)
 
     delivery = Delivery(writer, CardDelivery(gate, cards, messenger), notices)
     courier = gate.courier(delivery.waiting, delivery.deliver, at_once=_PARCELS_AT_ONCE)

@@ -2,36 +2,45 @@
 
 import re
 from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
 
 from slack_bolt.async_app import AsyncAck, AsyncApp
 
 from relaine_bot.errors import InvalidInput, RelaineError
 from relaine_bot.evidence import JsonObject
+from relaine_bot.gate.assembly import Gate
 from relaine_bot.logs import log
 from relaine_bot.slack.asking import Asking
+from relaine_bot.slack.cards import Cards
 from relaine_bot.slack.deciding import Deciding
 from relaine_bot.slack.exchange import Exchange, Exchanges, Kind
 from relaine_bot.slack.forms import Forms
 from relaine_bot.slack.home import Home
 from relaine_bot.slack.lookups import Lookups
 from relaine_bot.slack.manifest import COMMAND, SHORTCUT
+from relaine_bot.slack.notice_delivery import NoticeDelivery
 from relaine_bot.slack.payloads import Interaction, SlashCommand
 from relaine_bot.slack.views.blocks import Button, Modal
 
 Handler = Callable[[Exchange, Interaction], Awaitable[None]]
 
 
-def listen(
-    app: AsyncApp,
-    exchanges: Exchanges,
-    asking: Asking,
-    deciding: Deciding,
-    forms: Forms,
-    lookups: Lookups,
-    home: Home,
-) -> dict[str, Handler]:
-    """Returns the buttons' handlers, to which more may be added."""
-    buttons: dict[str, Handler] = {
+@dataclass(frozen=True)
+class Door:
+    """The parts that the built-in action adds to."""
+
+    gate: Gate
+    cards: Cards
+    forms: Forms
+    lookups: Lookups
+    home: Home
+    notices: NoticeDelivery
+    buttons: dict[str, Handler]
+
+
+def listen(app: AsyncApp, exchanges: Exchanges, asking: Asking, deciding: Deciding, door: Door) -> None:
+    forms, lookups, home, buttons = door.forms, door.lookups, door.home, door.buttons
+    buttons |= {
         Button.APPROVE: deciding.approve,
         Button.REJECT: deciding.reject,
         Button.REJECT_WITH_REASON: deciding.ask_for_reason,
@@ -87,4 +96,3 @@ def listen(
     app.block_action(re.compile(".*"))(listener("click", on_button))
     for callback_id, handler in modals.items():
         app.view_submission(str(callback_id))(listener("submission", handler))
-    return buttons

@@ -7,10 +7,10 @@ from relaine_bot.actions.protocol import UnknownTarget
 from relaine_bot.domain import Proposal, Scope, Status, is_person_id
 from relaine_bot.domain.people import DirectoryUnavailable
 from relaine_bot.policy.visibility import may_see
-from relaine_bot.slack.bot import Door
 from relaine_bot.slack.commands import Lookup
 from relaine_bot.slack.exchange import Exchange
 from relaine_bot.slack.forms import number_in
+from relaine_bot.slack.listeners import Door
 from relaine_bot.slack.lookups import PAGE_SIZE
 from relaine_bot.slack.payloads import Interaction
 from relaine_bot.slack.views.blocks import Block, Message, channel_link, mention
