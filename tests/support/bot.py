@@ -14,6 +14,7 @@ from relaine_bot.gate.running.executor import Executor
 from relaine_bot.settings import Settings
 from relaine_bot.workspace import ADA, APPROVALS, BEN
 from tests.support.databases import SqliteDatabase
+from tests.support.forks import run_command
 
 CONFIG = """
 [workspace]
@@ -119,9 +120,8 @@ class Bot:
         return process
 
     async def cli(self, *arguments, stdin="", **changes):
-        process = await self.spawn(*arguments, **changes)
-        out, err = await process.communicate(stdin.encode())
-        return Finished(process.returncode, out.decode(), err.decode())
+        words = list(map(str, arguments))
+        return Finished(*await asyncio.to_thread(run_command, self.environment(**changes), words, stdin))
 
     # As a person
 

@@ -1,22 +1,16 @@
 """`relaine serve`, killed with SIGKILL at one side of its Nth commit that changed something."""
 
-import multiprocessing
 import os
 import signal
-import sys
 from contextlib import contextmanager
 
-from relaine_bot.cli import main
 from relaine_bot.store.connection import SqliteConnection
-
-# A test starts dozens of these, and importing takes most of a start.
-_FORKS = multiprocessing.get_context("forkserver")
-_FORKS.set_forkserver_preload(["relaine_bot.app", "relaine_bot.cli.serve"])
+from tests.support.forks import FORKS, run_main
 
 
 @contextmanager
 def dying_bot(environment, side, commit):
-    process = _FORKS.Process(target=_serve, args=(environment, side, commit))
+    process = FORKS.Process(target=_serve, args=(environment, side, commit))
     process.start()
     try:
         yield process
@@ -40,7 +34,4 @@ def _serve(environment, side, remaining):
             os.kill(os.getpid(), signal.SIGKILL)
 
     SqliteConnection.commit = deadly_commit
-    os.environ.clear()
-    os.environ.update(environment)
-    sys.argv[1:] = ["serve"]
-    main()
+    run_main(environment, ["serve"])
