@@ -29,6 +29,7 @@ _PAGE = 10
 _ROUNDS = 9
 _ROUND_SECONDS = 0.02
 _IDLE_SECONDS = 5
+_BUSY_PERCENT = 10
 _STARTS = 3
 _VIEWERS = {
     "an auditor": None,
@@ -161,7 +162,10 @@ async def leave_pending(folder: str, count: int) -> None:
 
 async def _idle(folder: Path, pending: int) -> dict[str, float]:
     async with served(folder) as bot:
-        await asyncio.sleep(_IDLE_SECONDS)
+        # After a start it checks its history again, in the background.
+        async with asyncio.timeout(600):
+            while await asyncio.to_thread(bot.process.cpu_percent, _IDLE_SECONDS) > _BUSY_PERCENT:
+                continue
         bot.process.cpu_percent()
         await asyncio.sleep(_IDLE_SECONDS)
         cpu, memory = bot.process.cpu_percent(), bot.process.memory_info().rss
