@@ -15,7 +15,7 @@ _LABELLED_MENTION = regex.compile(r"<@(\w{1,31})\|[^<>]*+>")
 _SPACES = regex.compile(r"[^\S\n]+")
 _LINK = regex.compile(r"(?<!\S)(?:[(<]?(?:https?://|www\.)\S*[^\s.,;!?]|[\w.+-]++@[\w-]++\.[\w.]*\w)")
 # No body can hold its own opening mark, which keeps the search linear when nothing closes.
-_QUOTED = regex.compile(
+QUOTED = regex.compile(
     r"""«[^«»]*+»|“[^“”"]*+[”"]|„[^„“”]*+[“”]|["”][^"“”]*+["”]|`[^`]++`"""
     r"""|(?<![\w'])'(?=\w)(?:[^']|(?<=\w)'(?=\w))++(?<=\S)'(?!\w)"""
 )
@@ -42,6 +42,6 @@ class Text:
     def __init__(self, typed: str) -> None:
         tidy = _SPACES.sub(" ", unicodedata.normalize("NFC", typed)).strip()
         self.plain: str = _LABELLED_MENTION.sub(r"<@\1>", tidy)
-        unquoted = _QUOTED.sub(lambda quote: f'"{HIDDEN * (len(quote[0]) - 2)}"', fold(self.plain))
+        unquoted = QUOTED.sub(lambda quote: f'"{HIDDEN * (len(quote[0]) - 2)}"', fold(self.plain))
         self.masked: str = _LINK.sub(lambda link: "_" * len(link[0]), unquoted)
         self.is_one_sentence = not _SENTENCE_BREAK.search(self.masked)

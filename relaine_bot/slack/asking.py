@@ -10,6 +10,7 @@ from relaine_bot.slack.exchange import Exchange
 from relaine_bot.slack.forms import Forms
 from relaine_bot.slack.lookups import Lookups
 from relaine_bot.slack.messenger import Messenger
+from relaine_bot.slack.pasted import unformatted
 from relaine_bot.slack.payloads import Act, Interaction, SlashCommand, unescape
 from relaine_bot.slack.views import notices
 from relaine_bot.store.connection import StoreError
@@ -23,7 +24,7 @@ class Asking:
         self._messenger = messenger
 
     async def command(self, exchange: Exchange, command: SlashCommand) -> None:
-        text = unescape(command.text).strip()
+        text = unformatted(unescape(command.text))
         if not text:
             await self._forms.begin(exchange, command.user_id, command.channel_id)
         elif lookup := self._lookups.parse(text):
@@ -33,7 +34,7 @@ class Asking:
             await self._request(exchange, command, command.channel_id, text)
 
     async def shortcut(self, exchange: Exchange, act: Interaction) -> None:
-        text, channel = unescape(act.message.text).strip(), act.channel.id if act.channel else ""
+        text, channel = unformatted(unescape(act.message.text)), act.channel.id if act.channel else ""
         if 0 < len(text) <= REQUEST_MAX_LENGTH:
             await self._request(exchange, act, channel, text, source=act.permalink)
         else:
