@@ -65,7 +65,7 @@ async def _download(settings: Settings) -> None:
                 bar.update(download, completed=progress.completed, total=progress.total or None)
 
 
-def run_demo(*, port: int, open_browser: bool) -> None:
+def run_demo(*, port: int, open_browser: bool, rate_limits: bool = False) -> None:
     settings = Settings.load(demo=True)
     start_logging(logging.WARNING)
     try:
@@ -74,14 +74,20 @@ def run_demo(*, port: int, open_browser: bool) -> None:
             settings.config.write_bytes((files(__package__) / "demo.toml").read_bytes())
     except OSError as error:
         raise SettingsError(f"The demo cannot set up {settings.data_dir}: {error.strerror}.") from error
-    asyncio.run(_serve(settings, prepare_model(settings), port=port, open_browser=open_browser))
+    asyncio.run(
+        _serve(settings, prepare_model(settings), port, open_browser=open_browser, limited=rate_limits)
+    )
 
 
-async def _serve(settings: Settings, no_model: str | None, *, port: int, open_browser: bool) -> None:
+async def _serve(
+    settings: Settings, no_model: str | None, port: int, *, open_browser: bool, limited: bool
+) -> None:
     first, *others = _QUICK_EXAMPLES
     examples = _QUICK_EXAMPLES if no_model else (first, *_MODEL_EXAMPLES, *others)
     state_path = settings.data_dir / "workspace.json"
-    workspace = Workspace(manifest(), state_path=state_path, examples=examples, notice=no_model or "")
+    workspace = Workspace(
+        manifest(), state_path=state_path, examples=examples, notice=no_model or "", rate_limits=limited
+    )
     async with AsyncExitStack() as stack:
         try:
             await workspace.start(port=port)

@@ -1,11 +1,13 @@
 """The Web API methods that look something up: the app itself, people, channels and groups."""
 
 import base64
+import math
 from collections.abc import Sequence
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
 from .directory import BOT, BOT_USER, TEAM, TEAM_NAME, Channel, User
+from .payloads import message_object
 from .state import State
 from .wire import Json, Refusal, is_true
 
@@ -62,6 +64,32 @@ def conversation_members(state: State, args: Json) -> Json:
     return _page("members", sorted(_readable_channel(state, args).members), args)
 
 
+def conversation_history(state: State, args: Json) -> Json:
+    """Newest first, and without the replies in threads."""
+    channel = state.directory.channels.get(str(args.get("channel")))
+    if channel is None or not _bot_can_see(channel):
+        raise Refusal("channel_not_found")
+    state.app.require_scope(_READ_SCOPES[channel.kind].replace(":read", ":history"))
+    if BOT_USER not in channel.members:
+        raise Refusal("not_in_channel")
+    oldest, latest = _moment(args, "oldest", 0), _moment(args, "latest", math.inf)
+    messages = [
+        message_object(message)
+        for message in state.history
+        if message.channel == channel.id
+        and not (message.only_for or message.thread_ts)
+        and oldest < float(message.ts) < latest
+    ]
+    return _page("messages", messages[::-1], args)
+
+
+def open_conversation(state: State, args: Json) -> Json:
+    user = _user(state, args.get("users"))
+    if user.deleted:
+        raise Refusal("user_disabled")
+    return {"channel": {"id": state.directory.bot_dm(user.id).id}}
+
+
 def list_groups(state: State, args: Json) -> Json:
     groups = [
         {"id": group.id, "team_id": TEAM, "name": group.name, "handle": group.handle, "date_delete": 0}
@@ -76,6 +104,13 @@ def group_members(state: State, args: Json) -> Json:
         if group.id == args.get("usergroup"):
             return {"users": sorted(group.members)}
     raise Refusal("no_such_subteam")
+
+
+def _moment(args: Json, name: str, default: float) -> float:
+    try:
+        return float(args.get(name) or default)
+    except (ValueError, TypeError):
+        raise Refusal(f"invalid_ts_{name}") from None
 
 
 def _user(state: State, user_id: object) -> User:

@@ -22,9 +22,11 @@ _METHODS: dict[str, tuple[Callable[[State, Json], Json], str | None]] = {
     "chat.postMessage": (writing.post_message, "chat:write"),
     "chat.postEphemeral": (writing.post_ephemeral, "chat:write"),
     "chat.update": (writing.update_message, "chat:write"),
+    "conversations.history": (reading.conversation_history, None),
     "conversations.info": (reading.conversation_info, None),
     "conversations.list": (reading.list_conversations, None),
     "conversations.members": (reading.conversation_members, None),
+    "conversations.open": (reading.open_conversation, "im:write"),
     "files.completeUploadExternal": (writing.share_files, "files:write"),
     "files.getUploadURLExternal": (writing.reserve_file, "files:write"),
     "usergroups.list": (reading.list_groups, "usergroups:read"),
@@ -41,9 +43,9 @@ _JSON_ARGUMENTS = ("blocks", "view", "metadata", "files")
 
 
 class WebApi:
-    def __init__(self, state: State, *, rate_limits: bool) -> None:
+    def __init__(self, state: State, limits: RateLimits) -> None:
         self._state = state
-        self._limits = RateLimits(state.clock) if rate_limits else None
+        self._limits = limits
 
     def routes(self) -> list[web.RouteDef]:
         return [
@@ -77,8 +79,7 @@ class WebApi:
         handler, scope = _METHODS[method]
         if scope:
             self._state.app.require_scope(scope)
-        if self._limits:
-            self._limits.spend(method, str(args.get("channel")))
+        self._limits.spend(method, str(args.get("channel")))
         return {"ok": True, **handler(self._state, args)}
 
     def _authenticate(self, method: str, token: str) -> None:

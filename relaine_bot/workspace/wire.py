@@ -14,13 +14,13 @@ class Refusal(Exception):
     """An `ok: false` answer, with Slack's error code and whatever Slack sends beside it."""
 
     def __init__(
-        self, code: str, *, status: int = 200, retry_after: int | None = None, **details: object
+        self, code: str, *, status: int = 200, retry_after: float | None = None, **details: object
     ) -> None:
         super().__init__(code)
         self.code = code
         self.status = status
         self.body: Json = {"ok": False, "error": code, **details}
-        self.headers: Mapping[str, str] = {} if retry_after is None else {"Retry-After": str(retry_after)}
+        self.headers: Mapping[str, str] = {} if retry_after is None else {"Retry-After": f"{retry_after:g}"}
 
 
 class Clock:

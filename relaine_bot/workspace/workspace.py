@@ -12,6 +12,7 @@ from .delivery import require_loopback
 from .directory import BOT_USER, TEAM
 from .page_server import PageServer, only_local
 from .people import People
+from .rate_limits import RateLimits
 from .snapshots import Message, View
 from .state import State
 from .state_file import StateFile
@@ -49,8 +50,9 @@ class Workspace(People):
         self.pings = state.history.pings
         self.faults = state.faults
         self.files = state.files
+        self.rate_limits = RateLimits(state.clock, are_on=rate_limits)
 
-        self._api = WebApi(state, rate_limits=rate_limits)
+        self._api = WebApi(state, self.rate_limits)
         self._page = PageServer(state, self, examples=examples, notice=notice)
         self._runner: web.AppRunner | None = None
         self._file = StateFile(state_path, state) if state_path else None

@@ -16,11 +16,12 @@ commands.add_typer(rules, name="rules")
 def demo(
     port: Annotated[int, typer.Option(min=0, max=65535, help="The page's port; 0 takes a free one.")] = 8471,
     browser: Annotated[bool, typer.Option(help="Open the page, if there is a screen.")] = True,
+    rate_limits: Annotated[bool, typer.Option(help="Hold the bot to Slack's documented rates.")] = False,
 ) -> None:
     """Try Relaine in a browser, with no Slack account."""
     from relaine_bot.cli.demo import run_demo
 
-    run_demo(port=port, open_browser=browser)
+    run_demo(port=port, open_browser=browser, rate_limits=rate_limits)
 
 
 @commands.command()
