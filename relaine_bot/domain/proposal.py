@@ -7,6 +7,7 @@ from typing import Any, Self
 
 from pydantic import ValidationError
 
+from relaine_bot.domain.clock import is_ahead, is_within
 from relaine_bot.domain.ids import Reference, is_person_id
 from relaine_bot.domain.payloads import Batch, Explanation, Member, Receipt, Remark, Request, Snapshot
 from relaine_bot.domain.states import OPEN, RENEWABLE, Status, may_follow
@@ -242,10 +243,12 @@ class Proposal:
 
     def is_being_resent(self, now: datetime) -> bool:
         move = self.latest_move
-        return move.step is Step.CLAIM and now < datetime.fromisoformat(move.at) + self.snapshot.time_allowed
+        return move.step is Step.CLAIM and is_within(self.snapshot.time_allowed, move.at, now)
 
     def has_expired(self, now: datetime) -> bool:
-        return now >= datetime.fromisoformat(self.snapshot.expires_at)
+        """Also once the clock has been put back by more than its whole life, which it would far outlive."""
+        end, start = datetime.fromisoformat(self.snapshot.expires_at), self.proposed_at
+        return now >= end or is_ahead(start, now + (end - start))
 
 
 def verify_proposal(

@@ -131,7 +131,7 @@ async def name_deciders(tx: Transaction, deciders: Deciders) -> None:
     waits = {TimerKind.REMIND: rule.remind_after, TimerKind.ESCALATE: rule.escalate_after} if rule else {}
     for kind, wait in waits.items():
         if wait and (due := proposal.proposed_at + wait) > tx.now:
-            await tx.timers.set(Timer(proposal.id, kind), timestamp(due))
+            await tx.timers.set(Timer(proposal.id, kind), timestamp(due), tx.at)
 
 
 async def _set_timers(tx: Transaction, proposal: Proposal) -> None:
@@ -143,4 +143,4 @@ async def _set_timers(tx: Transaction, proposal: Proposal) -> None:
     if not proposal.is_open:
         await tx.timers.clear(proposal.id)
     for kind, moment in due.items():
-        await tx.timers.set(Timer(proposal.id, kind), moment)
+        await tx.timers.set(Timer(proposal.id, kind), moment, tx.at)

@@ -120,7 +120,7 @@ class Ledger(Records):
                     case Note():
                         await tx.record(entry.kind, entry.actor, reason=entry.reason, proposal_id=name)
                     case Alarm():
-                        await tx.timers.set(Timer(name, entry.kind), timestamp(entry.due))
+                        await tx.timers.set(Timer(name, entry.kind), timestamp(entry.due), tx.at)
                     case _:
                         await tx.send(entry)
         tx.opened[name] = proposal

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import NamedTuple, Self
 
 from relaine_bot.domain import EVERYONE, OPEN, Agent, Proposal, Scope, Status, Viewer
+from relaine_bot.domain.clock import horizon
 from relaine_bot.store.connection import Connection, StoreError, Table, few, marks
 
 
@@ -161,8 +162,9 @@ class Proposals(Table):
         return [row[0] for row in await self._db.seek(sql, call_hash, *statuses)]
 
     async def count_since(self, requester: str, moment: str) -> int:
-        sql = "SELECT COUNT(*) FROM proposals WHERE requester = ? AND created_at > ?"
-        [[count]] = await self._db.seek(sql, requester, moment)
+        """Without those stamped by a clock that has since been put back."""
+        sql = "SELECT COUNT(*) FROM proposals WHERE requester = ? AND created_at > ? AND created_at < ?"
+        [[count]] = await self._db.seek(sql, requester, moment, horizon(moment))
         return int(count)
 
     async def renewal_of(self, proposal_id: str) -> str | None:

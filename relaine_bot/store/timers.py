@@ -1,8 +1,12 @@
-"""Things to do at a later time. Being rows, they survive a restart."""
+"""Things to do at a later time. Being rows, they survive a restart.
+
+One that was set by a clock which has since been put back is due at once. Its handler may set it again.
+"""
 
 from enum import StrEnum
 from typing import NamedTuple
 
+from relaine_bot.domain.clock import horizon
 from relaine_bot.store.connection import Table, marks
 
 
@@ -27,10 +31,11 @@ UNDER_OLD_RULES = Timer("", TimerKind.RULES)
 
 
 class Timers(Table):
-    async def set(self, timer: Timer, due_at: str) -> None:
-        sql = """INSERT INTO timers (about, kind, due_at) VALUES (?, ?, ?)
-                 ON CONFLICT (about, kind) DO UPDATE SET due_at = excluded.due_at"""
-        await self._db.execute(sql, *timer, due_at)
+    async def set(self, timer: Timer, due_at: str, now: str | None = None) -> None:
+        """Without `now`, it is due at once."""
+        sql = """INSERT INTO timers (about, kind, due_at, set_at) VALUES (?, ?, ?, ?)
+                 ON CONFLICT (about, kind) DO UPDATE SET due_at = excluded.due_at, set_at = excluded.set_at"""
+        await self._db.execute(sql, *timer, due_at, now or due_at)
 
     async def due_at(self, timer: Timer) -> str | None:
         rows = await self._db.seek("SELECT due_at FROM timers WHERE about = ? AND kind = ?", *timer)
@@ -44,10 +49,12 @@ class Timers(Table):
         await self._db.execute("DELETE FROM timers WHERE about = ?", about)
 
     async def due(self, now: str, *kinds: str, limit: int) -> list[Timer]:
-        sql = f"""SELECT about, kind FROM timers WHERE due_at <= ? AND kind IN ({marks(kinds)})
-                  ORDER BY due_at LIMIT ?"""
-        return [Timer(*row) for row in await self._db.seek(sql, now, *kinds, limit)]
+        sql = f"SELECT about, kind FROM timers WHERE kind IN ({marks(kinds)}) AND "
+        # Apart, so that each reads only the first rows of its own index.
+        rows = await self._db.seek(f"{sql} due_at <= ? ORDER BY due_at LIMIT ?", *kinds, now, limit)
+        ahead = await self._db.seek(f"{sql} set_at > ? ORDER BY set_at LIMIT ?", *kinds, horizon(now), limit)
+        return list(dict.fromkeys(Timer(*row) for row in (*rows, *ahead)))[:limit]
 
     async def take_if_due(self, timer: Timer, now: str) -> bool:
-        sql = "DELETE FROM timers WHERE about = ? AND kind = ? AND due_at <= ?"
-        return await self._db.execute(sql, *timer, now) == 1
+        sql = "DELETE FROM timers WHERE about = ? AND kind = ? AND (due_at <= ? OR set_at > ?)"
+        return await self._db.execute(sql, *timer, now, horizon(now)) == 1

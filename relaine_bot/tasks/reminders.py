@@ -34,7 +34,7 @@ async def follow_up(tx: Transaction, change: Snapshot, task: Task) -> None:
         await tx.timers.take(timer)
     elif changed & {"due", "assignee"} or is_reopened:
         earliest = datetime.combine(date.fromisoformat(task.due), _MORNING, UTC)
-        await tx.timers.set(timer, timestamp(max(earliest, tx.now) - _EARLIEST_ZONE))
+        await tx.timers.set(timer, timestamp(max(earliest, tx.now) - _EARLIEST_ZONE), tx.at)
 
 
 async def remind_if_due(ledger: Ledger, directory: Directory, timer: Timer) -> None:
@@ -54,7 +54,7 @@ async def remind_if_due(ledger: Ledger, directory: Directory, timer: Timer) -> N
         if not (is_same and await tx.timers.take_if_due(timer, tx.at) and morning):
             return
         if tx.now < morning:
-            await tx.timers.set(timer, timestamp(morning))
+            await tx.timers.set(timer, timestamp(morning), tx.at)
         else:
             await tx.send(Parcel(timer.about, TaskTopic.DUE, person))
 

@@ -6,11 +6,12 @@ Three things can go wrong, and they stay distinct:
 - It worked, and someone wants another. That is a new proposal, and no concern of this module.
 """
 
-from datetime import datetime, timedelta
+from datetime import timedelta
 from functools import partial
 
 from relaine_bot.actions.protocol import Action, Outcome
 from relaine_bot.domain import Proposal, Status, UnknownProposal
+from relaine_bot.domain.clock import is_within
 from relaine_bot.evidence import BrokenLink, Step, timestamp
 from relaine_bot.gate.running.steps import EXECUTOR, RUN_IF_BUILT_IN, attempt, claim, result, why_outdated
 from relaine_bot.ledger import Alarm, AnyStep, Entries, EventKind, Ledger, Moment, Note, Transaction
@@ -115,5 +116,5 @@ def _may_resend(proposal: Proposal, at: Moment) -> bool:
         at.rulebook.action(proposal.snapshot.action).is_idempotent
         and not (proposal.links_of(Step.RESTORE) or why_outdated(proposal, at.rulebook))
         and len(claims) < ATTEMPTS
-        and at.now - datetime.fromisoformat(claims[0].at) < _RESEND_WITHIN
+        and is_within(_RESEND_WITHIN, claims[0].at, at.now)
     )

@@ -5,6 +5,7 @@ from datetime import datetime, timedelta
 from functools import partial
 
 from relaine_bot.domain import Proposal, Status, UnknownProposal, may_follow
+from relaine_bot.domain.clock import is_ahead
 from relaine_bot.evidence import RELAINE, BrokenLink, Step, timestamp
 from relaine_bot.gate.running.executor import doubt
 from relaine_bot.ledger import Alarm, Entries, EventKind, Ledger, Moment, Note, PureStep, Transaction, ending
@@ -20,13 +21,13 @@ _EVERY = {_HOURLY: timedelta(hours=1), _DAILY: timedelta(days=1)}
 
 async def schedule_checkpoints(tx: Transaction) -> None:
     for timer in _EVERY:
-        if await tx.timers.due_at(timer) is None:
+        if await _due_at(tx, timer) is None:
             await _rewind(tx, timer)
 
 
 async def post_checkpoint_if_due(tx: Transaction) -> None:
     """Hourly if the head has moved, and daily regardless. Only a copy elsewhere reveals a whole rollback."""
-    hourly, daily = await tx.timers.due_at(_HOURLY), await tx.timers.due_at(_DAILY)
+    hourly, daily = await _due_at(tx, _HOURLY), await _due_at(tx, _DAILY)
     if hourly and daily and tx.at < min(hourly, daily):
         return
     if not (hourly and daily) or daily <= tx.at or await _has_moved(tx, datetime.fromisoformat(hourly)):
@@ -35,13 +36,19 @@ async def post_checkpoint_if_due(tx: Transaction) -> None:
     await _rewind(tx, _HOURLY)
 
 
+async def _due_at(tx: Transaction, timer: Timer) -> str | None:
+    """None also where the clock has been put back since it was set."""
+    due = await tx.timers.due_at(timer)
+    return due if due and not is_ahead(datetime.fromisoformat(due) - _EVERY[timer], tx.now) else None
+
+
 async def _has_moved(tx: Transaction, hourly_due: datetime) -> bool:
     looked_at = timestamp(hourly_due - _EVERY[_HOURLY])
     return any(event.at >= looked_at for event, _ in await tx.events.after(tx.tip.position - 1, limit=1))
 
 
 async def _rewind(tx: Transaction, timer: Timer) -> None:
-    await tx.timers.set(timer, timestamp(tx.now + _EVERY[timer]))
+    await tx.timers.set(timer, timestamp(tx.now + _EVERY[timer]), tx.at)
 
 
 class Timekeeper:
@@ -95,12 +102,18 @@ def _waits_under(proposal: Proposal, at: Moment) -> Rule | None:
 
 def _remind(proposal: Proposal, at: Moment) -> Entries:
     if (rule := _waits_under(proposal, at)) and rule.remind_after:
+        if at.now < (due := proposal.proposed_at + rule.remind_after):
+            yield Alarm(TimerKind.REMIND, due)
+            return
         yield Note(EventKind.REMINDER, RELAINE)
         yield Parcel(proposal.card_id, Topic.REMIND)
 
 
 def _escalate(proposal: Proposal, at: Moment) -> Entries:
     if (rule := _waits_under(proposal, at)) and rule.escalate_after:
+        if at.now < (due := proposal.proposed_at + rule.escalate_after):
+            yield Alarm(TimerKind.ESCALATE, due)
+            return
         yield Note(EventKind.ESCALATION, RELAINE)
         yield Parcel(proposal.card_id, Topic.CARD)
         yield Parcel(proposal.card_id, Topic.ESCALATE)

@@ -19,3 +19,6 @@ WHERE EXISTS (SELECT 1 FROM proposals WHERE id = proposal_people.proposal_id AND
     SELECT 1 FROM payloads WHERE proposal_id = proposal_people.proposal_id AND position = 2
       AND strpos(body, '"params":{"assignee":"' || proposal_people.person || '"') > 0
       AND strpos(substring(body FROM '"requesters":\[[^]]*'), '"' || proposal_people.person || '"') = 0);
+
+ALTER TABLE timers ADD COLUMN set_at TEXT COLLATE "C" NOT NULL DEFAULT '';
+CREATE INDEX timers_by_setting ON timers (set_at);

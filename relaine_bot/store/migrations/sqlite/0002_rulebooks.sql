@@ -26,3 +26,7 @@ WHERE EXISTS (SELECT 1 FROM proposals WHERE id = proposal_people.proposal_id AND
       AND CASE WHEN json_valid(body) THEN
         json_extract(body, '$.params.assignee') = proposal_people.person
         AND instr(json_extract(body, '$.requesters'), '"' || proposal_people.person || '"') = 0 END);
+
+-- By the clock of that moment, so that a timer is not left waiting when the clock is put back.
+ALTER TABLE timers ADD COLUMN set_at TEXT NOT NULL DEFAULT '';
+CREATE INDEX timers_by_setting ON timers (set_at);

@@ -1,0 +1,43 @@
+"""A clock that jumps ahead, and is put back, leaves nothing waiting for the time that it showed."""
+
+from datetime import timedelta
+
+from relaine_bot.workspace import AUDIT
+from tests.support.agents import CONFIG, staged
+from tests.support.bot import id_of, labels
+
+YEAR = timedelta(days=365)
+
+
+def checkpoints(bot):
+    return sum("Checkpoint" in message.text for message in bot.ws.messages(AUDIT))
+
+
+async def test_checkpoints_come_again(bot):
+    for posted, ahead in enumerate([YEAR, timedelta(), timedelta(hours=25)], 1):
+        bot.ahead = ahead
+        await bot.ws.until(lambda posted=posted: checkpoints(bot) == posted)
+
+
+async def test_requests_made_meanwhile_expire_and_count_against_no_rate(idle_bot):
+    bot, idle_bot.ahead = idle_bot, YEAR
+    await bot.start(requests_per_minute=1)
+    card = await bot.propose()
+    bot.ahead = timedelta()
+
+    assert "is stored" in (await bot.ask('add "Another"')).text
+    assert labels(await bot.shows(card, "Expired")) == ["Propose again"]
+    assert bot.status(id_of(card)) == "expired"
+
+
+async def test_a_claim_made_meanwhile_is_put_in_doubt_and_a_card_with_time_left_waits(idle_bot, monkeypatch):
+    config = CONFIG.replace('expires_after = "1h"', 'expires_after = "9h"\nremind_after = "1h"')
+    idle_bot.ahead = timedelta(hours=2)
+    async with staged(idle_bot, monkeypatch, config) as scene:
+        waiting = await scene.agent.propose("send_mail", {})
+        claimed = await scene.agent.claim(await scene.agent.propose("read_file", {}))
+        idle_bot.ahead = timedelta()
+
+        await scene.click(claimed, "It happened")
+        assert (await scene.approved(waiting)).status == "approved"
+        assert idle_bot.events("reminder") == []
