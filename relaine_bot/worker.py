@@ -2,9 +2,9 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable, Hashable
+from collections.abc import Awaitable, Callable, Collection, Hashable, Iterable
 from contextlib import AbstractAsyncContextManager, nullcontext, suppress
-from typing import Generic, NamedTuple, TypeVar
+from typing import Generic, NamedTuple, Protocol, TypeVar
 
 from cachetools import TTLCache
 
@@ -34,6 +34,16 @@ class RetryLater(RelaineError):
         self.seconds = seconds
 
 
+class Turns(Protocol[Job]):
+    """For jobs that share something scarce. `find` may then return its limit for each such thing."""
+
+    def choose(self, ready: list[Job], running: Collection[Job], room: int) -> list[Job]:
+        """Which to begin now, of those last found. At most `room`."""
+
+    def moments(self) -> Iterable[float]:
+        """When it might choose otherwise, by `time.monotonic`."""
+
+
 class _Rest(NamedTuple):
     until: float
     seconds: float
@@ -59,6 +69,7 @@ class Worker(Generic[Job]):
         at_once: int,
         lease: Lease | None = None,
         gives_way: bool = False,
+        turns: Turns[Job] | None = None,
     ) -> None:
         self._name = name
         self._find = find
@@ -66,6 +77,7 @@ class Worker(Generic[Job]):
         self._at_once = at_once
         self._lease = lease
         self._gives_way = gives_way
+        self._turns = turns
         self._own: TTLCache[Job, None] = TTLCache(10_000, 60)
         # Jobs that another process queued, with the time at which its head start ends.
         self._others: dict[Job, float] = {}
@@ -115,6 +127,7 @@ class Worker(Generic[Job]):
             await self._start_jobs()
             now = time.monotonic()
             times = [*self._others.values(), *(rest.until for rest in self._resting.values())]
+            times += self._turns.moments() if self._turns else ()
             waits = [moment - now for moment in times if moment > now]
             await wait_at_most(min([_POLL_SECONDS, *waits]), self._woken)
 
@@ -138,19 +151,20 @@ class Worker(Generic[Job]):
                 for job in found
                 if job not in self._own and job not in self._running
             }
-        self._is_recovering = self._is_recovering and len(found) == limit
+        self._is_recovering = self._is_recovering and len(found) >= limit
         ready = [
             job
             for job in found
             if job not in self._running and max(self._rest(job).until, self._others.get(job, 0)) <= now
         ]
-        begun = ready[: self._at_once - len(self._running)]
-        self._has_backlog = len(begun) < len(found) or len(found) == limit
+        room = self._at_once - len(self._running)
+        begun = self._turns.choose(ready, self._running, room) if self._turns else ready[:room]
+        self._has_backlog = len(begun) < len(found) or len(found) >= limit
         for job in begun:
             if self._gives_way:
                 await _lull()
             self._running[job] = asyncio.create_task(self._attempt(job))
-        return bool(ready)
+        return bool(begun)
 
     def _rest(self, job: Job) -> _Rest:
         return self._resting.get(job, _Rest(0, 0))

@@ -24,7 +24,7 @@ from relaine_bot.gate.tokens import Tokens
 from relaine_bot.ledger import Ledger, Transaction
 from relaine_bot.ledger.rechecking import rechecking
 from relaine_bot.store.outbox import Parcel
-from relaine_bot.worker import Do, Find, Worker
+from relaine_bot.worker import Do, Find, Turns, Worker
 
 _STEPS_AT_ONCE = 32
 # A call that is cut off ends in doubt, so a stop gives it time.
@@ -58,10 +58,14 @@ class Gate:
         writer.watchers.append(self._wake)
         writer.log.listeners.append(self._nudge)
 
-    def courier(self, find: Find[Parcel], deliver: Do[Parcel], *, at_once: int) -> Worker[Parcel]:
+    def courier(
+        self, find: Find[Parcel], deliver: Do[Parcel], *, at_once: int, turns: Turns[Parcel] | None = None
+    ) -> Worker[Parcel]:
         """A worker for the outbox, not yet started. Each parcel is in one replica's hands at a time."""
         writer = self.ledger.writer
-        courier = Worker("delivery", find, deliver, at_once=at_once, lease=writer.peers.lease, gives_way=True)
+        courier = Worker(
+            "delivery", find, deliver, at_once=at_once, lease=writer.peers.lease, gives_way=True, turns=turns
+        )
         writer.watchers.append(lambda committed: courier.wake(*committed.mail) if committed.mail else None)
         writer.log.listeners.append(lambda _: courier.nudge())
         return courier

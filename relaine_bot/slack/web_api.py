@@ -1,6 +1,5 @@
 """Calls to Slack. Every failure leaves as one of two errors: try again, or do not."""
 
-import time
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -12,15 +11,17 @@ from slack_sdk.web.async_slack_response import AsyncSlackResponse
 from relaine_bot.domain.hosts import is_loopback
 from relaine_bot.errors import RelaineError
 from relaine_bot.evidence import JsonObject
+from relaine_bot.slack.pace import POST, Allowance, Pace
 from relaine_bot.worker import RetryLater
 
 TIMEOUT_SECONDS = 10
 
 _ENDED_TOKEN = ("token_revoked", "token_expired", "account_inactive")
 BAD_TOKEN = frozenset({"invalid_auth", "not_authed", "not_allowed_token_type", *_ENDED_TOKEN})
-_OUTAGES = ("internal_error", "fatal_error", "service_unavailable", "request_timeout")
+_OUTAGES = ("internal_error", "fatal_error", "service_unavailable", "request_timeout", "update_failed")
+_MOVES = ("team_added_to_org", "org_login_required", "external_channel_migrating")
 # A token or a scope can be put right, and what was waiting should go out then.
-_PASSING = BAD_TOKEN | {"missing_scope", *_OUTAGES}
+_PASSING = BAD_TOKEN | {"missing_scope", *_OUTAGES, *_MOVES}
 _RATE_LIMITED = ("ratelimited", "rate_limited")
 
 
@@ -43,7 +44,7 @@ class WebApi:
         self._base_url = base_url
         self._session = session
         self.client = self.new_client(token)
-        self._paused_until: dict[tuple[str, object], float] = {}
+        self.pace = Pace()
 
     def new_client(self, token: str | None) -> AsyncWebClient:
         # The SDK's own retry would post a message twice when the line drops after Slack accepted it.
@@ -53,11 +54,10 @@ class WebApi:
         return client
 
     async def get(self, method: str, **params: object) -> AsyncSlackResponse:
-        return await self._call(method, None, params=params)
+        return await self._call(Allowance(method), params=params)
 
     async def post(self, method: str, **body: object) -> AsyncSlackResponse:
-        # New messages are limited by channel, and everything else by method.
-        return await self._call(method, body["channel"] if method == "chat.postMessage" else None, body=body)
+        return await self._call(Allowance(method, str(body["channel"]) if method == POST else ""), body=body)
 
     async def every(self, method: str, key: str, **params: object) -> list[Any]:
         """All pages of a list."""
@@ -78,9 +78,10 @@ class WebApi:
             return False
 
     async def _call(
-        self, method: str, lane: object, *, params: JsonObject | None = None, body: JsonObject | None = None
+        self, allowance: Allowance, *, params: JsonObject | None = None, body: JsonObject | None = None
     ) -> AsyncSlackResponse:
-        if (pause := self._paused_until.get((method, lane), 0) - time.monotonic()) > 0:
+        method = allowance.method
+        if pause := await self.pace.take_turn(allowance):
             raise SlackUnavailable(method, "ratelimited", seconds=pause)
         try:
             verb = "GET" if body is None else "POST"
@@ -88,16 +89,16 @@ class WebApi:
         except (aiohttp.ClientError, TimeoutError) as error:
             raise SlackUnavailable(method, type(error).__name__) from error
         except SlackApiError as error:
-            raise self._translate(method, lane, error) from error
+            raise self._translate(allowance, error) from error
 
-    def _translate(self, method: str, lane: object, error: SlackApiError) -> RelaineError:
-        reply = error.response
+    def _translate(self, allowance: Allowance, error: SlackApiError) -> RelaineError:
+        method, reply = allowance.method, error.response
         if not isinstance(reply, AsyncSlackResponse):
             return SlackUnavailable(method, "unreadable_reply")
         code = reply.data.get("error") if isinstance(reply.data, dict) else None
         if reply.status_code == 429 or code in _RATE_LIMITED:
             seconds = float(reply.headers.get("Retry-After") or 1)
-            self._paused_until[method, lane] = time.monotonic() + seconds
+            self.pace.slow_down(allowance, seconds)
             return SlackUnavailable(method, "ratelimited", seconds=seconds)
         if reply.status_code >= 500 or code is None or code in _PASSING:
             return SlackUnavailable(method, code or f"HTTP {reply.status_code}")

@@ -9,6 +9,7 @@ from relaine_bot.store.archive import Archive
 from relaine_bot.store.chains import Chains
 from relaine_bot.store.connection import Connection
 from relaine_bot.store.events import Events
+from relaine_bot.store.held import Held
 from relaine_bot.store.migrate import outstanding
 from relaine_bot.store.outbox import Cards, Outbox
 from relaine_bot.store.proposals import Proposals
@@ -37,6 +38,7 @@ class Tables:
         self.timers = Timers(connection)
         self.outbox = Outbox(connection)
         self.cards = Cards(connection)
+        self.held = Held(connection)
         self.statistics = Statistics(connection)
 
 

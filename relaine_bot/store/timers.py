@@ -18,6 +18,7 @@ class TimerKind(StrEnum):
     RESEND = "resend"
     CHECKPOINT = "checkpoint"
     RULES = "rules"
+    STRAY = "stray"
 
 
 class Timer(NamedTuple):

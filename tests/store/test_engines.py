@@ -154,7 +154,7 @@ async def test_a_copy_that_fails_leaves_no_row(postgres, tmp_path):
         ):
             await migrate(source)
             await source.execute("INSERT INTO audit_head VALUES (1, 'copied first')")
-            await source.execute("INSERT INTO outbox VALUES ('', '', '', 'not a number', '')")
+            await source.execute("INSERT INTO outbox VALUES ('', '', '', 'not a number', '', '')")
             with pytest.raises(StoreError):
                 await copy_database(source, target)
             assert await is_empty(target)

@@ -22,3 +22,15 @@ WHERE EXISTS (SELECT 1 FROM proposals WHERE id = proposal_people.proposal_id AND
 
 ALTER TABLE timers ADD COLUMN set_at TEXT COLLATE "C" NOT NULL DEFAULT '';
 CREATE INDEX timers_by_setting ON timers (set_at);
+
+ALTER TABLE outbox ADD COLUMN lane TEXT COLLATE "C" NOT NULL DEFAULT '3';
+DROP INDEX outbox_by_age;
+CREATE INDEX outbox_by_lane ON outbox (lane, queued_at);
+
+CREATE TABLE held (
+    about   TEXT COLLATE "C" NOT NULL,
+    channel TEXT COLLATE "C" NOT NULL,
+    since   TEXT COLLATE "C" NOT NULL,
+    PRIMARY KEY (about, channel)
+);
+CREATE INDEX held_by_channel ON held (channel, since);

@@ -30,3 +30,17 @@ WHERE EXISTS (SELECT 1 FROM proposals WHERE id = proposal_people.proposal_id AND
 -- By the clock of that moment, so that a timer is not left waiting when the clock is put back.
 ALTER TABLE timers ADD COLUMN set_at TEXT NOT NULL DEFAULT '';
 CREATE INDEX timers_by_setting ON timers (set_at);
+
+-- Parcels in one lane wait for each other, and for no others.
+ALTER TABLE outbox ADD COLUMN lane TEXT NOT NULL DEFAULT '3';
+DROP INDEX outbox_by_age;
+CREATE INDEX outbox_by_lane ON outbox (lane, queued_at);
+
+-- The cards that a channel would not take.
+CREATE TABLE held (
+    about   TEXT NOT NULL,
+    channel TEXT NOT NULL,
+    since   TEXT NOT NULL,
+    PRIMARY KEY (about, channel)
+) WITHOUT ROWID;
+CREATE INDEX held_by_channel ON held (channel, since);
