@@ -20,7 +20,8 @@ _CARD_MAX_CALLS = 20
 # So that several fit in App Home.
 _CARD_MAX_BYTES = 30_000
 _PREVIEW_LENGTH = 40
-_BOXES_PER_FIELD = 10
+# Few enough that each call's box is in sight of it, and enough that the largest batch fits in a view.
+_CALLS_PER_FIELD = 3
 _LINES_SHOWN = 10
 
 
@@ -51,24 +52,26 @@ class BatchCard:
 
     def view(self) -> JsonObject:
         reference = self.bundle.reference
-        blocks = [*self._top(), ui.rich_text(*self._in_full), *self._standing()]
         if not self.is_pending:
-            return ui.modal(reference.id, [*blocks, self._small_print()])
-        boxes = [
-            ui.option(f"{number}. {card.gist}", card.proposal.id)
-            for number, card in enumerate(self.cards, 1)
-            if card.is_pending
-        ]
-        for start in range(0, len(boxes), _BOXES_PER_FIELD):
-            element = {"type": "checkboxes", "options": boxes[start : start + _BOXES_PER_FIELD]}
-            hint = "What you tick is rejected, and the rest is approved."
-            blocks.append(ui.field(f"leave_out:{start}", "Leave out", element, optional=True, hint=hint))
+            blocks = [*self._top(), ui.rich_text(*self._in_full), *self._standing(), self._small_print()]
+            return ui.modal(reference.id, blocks)
+        rows, terms = self._in_full[: len(self.cards)], self._in_full[len(self.cards) :]
+        blocks = [*self._top(), *([ui.rich_text(*terms)] if terms else []), *self._standing()]
+        blocks.append(ui.context("What you tick is rejected, and the rest is approved."))
+        for start in range(0, len(rows), _CALLS_PER_FIELD):
+            blocks += [ui.rich_text(*rows[start : start + _CALLS_PER_FIELD]), *self._boxes(start)]
         blocks.append(self._small_print())
         return ui.dialog(f"Review {reference.id}", blocks, "Approve", Modal.APPROVE, reference)
 
     def reason_view(self) -> JsonObject:
         about = f"Rejects {ui.counted(len(self.bundle.pending), 'call')}: {self.bundle.title}"
         return reason_view(self.bundle.reference, about, rejects=True)
+
+    def _boxes(self, start: int) -> list[Block]:
+        cards = enumerate(self.cards[start : start + _CALLS_PER_FIELD], start + 1)
+        boxes = [ui.option(f"{n}. {card.gist}", card.proposal.id) for n, card in cards if card.is_pending]
+        element = {"type": "checkboxes", "options": boxes}
+        return [ui.field(f"leave_out:{start}", "Leave out", element, optional=True)] if boxes else []
 
     def _message(self, content: list[Block], *, is_whole: bool) -> Message:
         reference = self.bundle.reference
