@@ -1,15 +1,17 @@
 """What Slack makes of typed text before an app sees it."""
 
 import re
+import unicodedata
 
 from .directory import Directory
 
 _TYPED_REFERENCE = re.compile(
     r"""(?P<url>\bhttps?://[^\s<>|]*[^\s<>|.,;:!?)"'”’])
       | (?P<email>(?<![\w.+-])[\w.+-]+@[\w-]+(?:\.[\w-]+)+)
-      | (?<!\w)(?P<sigil>[@\#])(?P<name>\w(?:[\w-]*\w)?)""",
+      | (?<!\w)(?P<sigil>[@\#])(?P<name>\w(?:[\w\u0300-\u036f-]*[\w\u0300-\u036f])?)""",
     re.VERBOSE,
 )
+_ACCENTS = re.compile(r"[\u0300-\u036f]")
 
 
 def entities(text: str) -> str:
@@ -30,7 +32,8 @@ def _reference(found: re.Match[str], directory: Directory, name_users: bool) -> 
         return f"<{entities(found['url'])}>"
     if found["email"]:
         return f"<mailto:{found['email']}|{found['email']}>"
-    name = found["name"].lower()
+    # Slack's menu finds a name with or without its accents.
+    name = _ACCENTS.sub("", unicodedata.normalize("NFD", found["name"].lower()))
     if found["sigil"] == "#":
         if channel := directory.channel_named(name):
             return f"<#{channel.id}|{'' if channel.private else channel.name}>"

@@ -6,6 +6,7 @@ a loopback Host (against DNS rebinding), and an Origin that matches that Host (a
 
 import asyncio
 import contextlib
+import time
 from collections.abc import Sequence
 from importlib.resources import files
 from pathlib import PurePosixPath
@@ -135,8 +136,8 @@ class PageServer:
             case "click":
                 surface = self._view(user, action) if "view" in action else self._message(user, action)
                 # The value comes from the page, so that a click means the button that was on screen.
-                label, value = action["label"], action.get("value")
-                return await people.click(user, surface, label, value=value, nth=action["nth"])
+                label, value, nth = action["label"], action.get("value"), action["nth"]
+                return await people.click(user, surface, label, value=value, nth=nth, at=time.time())
             case "submit":
                 return await people.submit(user, self._view(user, action), action["values"])
             case "close":

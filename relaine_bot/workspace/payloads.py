@@ -60,11 +60,11 @@ def command(state: State, user: str, channel: str, text: str) -> Json:
     }
 
 
-def click(state: State, user: str, surface: Message | View, block: Json, button: Json) -> Json:
+def click(state: State, user: str, surface: Message | View, block: Json, button: Json, at: float) -> Json:
     action = {name: value for name, value in button.items() if name != "accessibility_label"}
     payload = _interaction(state, "block_actions", user) | {
         "trigger_id": state.views.issue_trigger(user),
-        "actions": [action | {"block_id": block["block_id"], "action_ts": state.history.next_ts()}],
+        "actions": [action | {"block_id": block["block_id"], "action_ts": f"{at:.6f}"}],
     }
     form_state, _ = fill(surface.blocks, {})
     if isinstance(surface, View):

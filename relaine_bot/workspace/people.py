@@ -4,8 +4,10 @@ Membership is not checked: an old client can still send a click from a channel i
 or after they were deactivated, and an app has to cope with that.
 """
 
+import time
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from itertools import count
 
 from . import payloads
 from .blocks import buttons
@@ -19,11 +21,13 @@ from .state import State
 from .wire import Json, Refusal
 
 _NOT_FOR_OUTSIDERS = Ack(False, problem="People from another organisation cannot use this workspace's apps.")
+_HOUR = 3600
 
 
 class People:
     def __init__(self, state: State) -> None:
         self._state = state
+        self._unhurried = count(_HOUR, _HOUR)
 
     def say(self, user: str, channel: str, text: str, *, thread_ts: str | None = None) -> Message:
         content = Content(escape_typed(text, self._state.directory, name_users=False), [])
@@ -61,16 +65,28 @@ class People:
         return self._obey(ack, show)
 
     async def click(
-        self, user: str, surface: Message | View, label: str, *, value: str | None = None, nth: int = 0
+        self,
+        user: str,
+        surface: Message | View,
+        label: str,
+        *,
+        value: str | None = None,
+        nth: int = 0,
+        at: float | None = None,
     ) -> Ack:
-        """Press the `nth` button with this label, as it was when the snapshot was taken."""
+        """Press the `nth` button with this label, as it was when the snapshot was taken.
+
+        `at` is the Unix time that Slack stamps on it. A script stands for someone who reads between
+        clicks, so by default they are stamped an hour apart, and no two look like a double click.
+        """
         matches = [pair for pair in buttons(surface.blocks) if pair[1]["text"]["text"] == label]
         if nth >= len(matches):
             raise LookupError(f"No button {label!r} (nth={nth}) among {[b.label for b in surface.buttons]}.")
         block, button = matches[nth]
         if value is not None:
             button["value"] = value
-        return await self.send("interactive", payloads.click(self._state, user, surface, block, button))
+        at = at or time.time() + next(self._unhurried)
+        return await self.send("interactive", payloads.click(self._state, user, surface, block, button, at))
 
     async def submit(self, user: str, view: View, values: Mapping[str, object] | None = None) -> Ack:
         """Fill in a modal by `block_id` and submit it. A form that Slack's client would stop is not sent."""

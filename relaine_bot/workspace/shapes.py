@@ -15,6 +15,12 @@ def problem(text: str, pointer: str) -> str:
     return f"[ERROR] {text} [json-pointer:{pointer}]"
 
 
+def parsed(message: str) -> dict[str, str]:
+    """A `problem` as `blocks.validate` lists it."""
+    text, _, pointer = message.removeprefix("[ERROR] ").removesuffix("]").partition(" [json-pointer:")
+    return {"pointer": pointer, "code": "failed_constraint", "message": text}
+
+
 def string(limit: int | None = None, *, empty: bool = False, pattern: str | None = None) -> Rule:
     def check(value: object, pointer: str) -> Iterator[str]:
         if not isinstance(value, str):

@@ -19,6 +19,7 @@ from .wire import Json, Refusal
 _METHODS: dict[str, tuple[Callable[[State, Json], Json], str | None]] = {
     "auth.test": (reading.auth_test, None),
     "apps.connections.open": (reading.open_connection, None),
+    "blocks.validate": (writing.validate_blocks, None),
     "chat.postMessage": (writing.post_message, "chat:write"),
     "chat.postEphemeral": (writing.post_ephemeral, "chat:write"),
     "chat.update": (writing.update_message, "chat:write"),
@@ -39,7 +40,7 @@ _METHODS: dict[str, tuple[Callable[[State, Json], Json], str | None]] = {
     "views.push": (writing.push_view, None),
     "views.update": (writing.update_view, None),
 }
-_JSON_ARGUMENTS = ("blocks", "view", "metadata", "files")
+_JSON_ARGUMENTS = ("blocks", "message", "view", "metadata", "files")
 
 
 class WebApi:

@@ -1,10 +1,12 @@
-"""The Web API methods that show something: `chat.*`, `views.*` and `files.*`."""
+"""The Web API methods that show something: `chat.*`, `views.*` and `files.*`, and `blocks.validate`."""
 
 from urllib.parse import quote
 
 from .directory import BOT_USER, Channel
 from .history import Content
+from .limits import checked_blocks, checked_view
 from .payloads import message_object, view_object
+from .shapes import parsed
 from .state import State
 from .wire import Json, Refusal, utf16_length
 
@@ -46,6 +48,8 @@ def update_message(state: State, args: Json) -> Json:
 
 
 def open_view(state: State, args: Json) -> Json:
+    # A view that is not well formed is a bad argument, which spends no trigger.
+    checked_view(args.get("view"), "modal")
     user = state.views.exchange_trigger(args.get("trigger_id"))
     return {"view": view_object(state.views.open(user, args.get("view")))}
 
@@ -66,6 +70,23 @@ def publish_view(state: State, args: Json) -> Json:
     if user not in state.directory.users:
         raise Refusal("invalid_arguments")
     return {"view": view_object(state.views.publish(user, args.get("view"), args.get("hash")))}
+
+
+def validate_blocks(state: State, args: Json) -> Json:
+    given = args.keys() & {"blocks", "message", "view"}
+    if len(given) != 1:
+        raise Refusal("invalid_arguments")
+    content = args[kind := given.pop()]
+    fields = content if isinstance(content, dict) else {}
+    try:
+        if kind == "view":
+            checked_view(content, "home" if fields.get("type") == "home" else "modal")
+        else:
+            checked_blocks(fields.get("blocks") if kind == "message" else content)
+    except Refusal as refusal:
+        messages = refusal.body.get("response_metadata", {}).get("messages", [refusal.code])
+        raise Refusal(f"invalid_{kind}", errors=list(map(parsed, messages))) from None
+    return {}
 
 
 def reserve_file(state: State, args: Json) -> Json:

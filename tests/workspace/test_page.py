@@ -67,6 +67,11 @@ async def test_forms_threads_and_home_on_a_phone(ws, received, page):
     await ws.until(lambda: received[-1]["type"] == "view_closed")
     await expect(form).to_be_hidden()
 
+    await page.set_viewport_size({"width": 320, "height": 700})
+    await page.evaluate(f"location.hash = 'as={w.CHLOE}&in={w.FINANCE_PRIVATE}'; location.reload()")
+    await expect(page.get_by_role("heading", level=1)).to_have_text("finance-private")
+    await expect(page.locator("#me")).to_be_in_viewport(ratio=1)
+
 
 async def test_text_stays_text_and_updates_leave_typing_alone(ws, slack, page):
     await page.goto(ws.page_url)
@@ -92,6 +97,15 @@ async def test_text_stays_text_and_updates_leave_typing_alone(ws, slack, page):
     await expect(box).to_have_value("half a thou")
 
     await page.get_by_role("button", name="random 1 unread").click()
+    await expect(box).to_have_value("")
     await box.fill("/invite @Relaine")
     await box.press("Enter")
     await ws.until(lambda: ws.bot_user_id in ws.channels[w.RANDOM].members)
+
+    await page.get_by_role("button", name="approvals").click()
+    await expect(box).to_have_value("half a thou")
+    await page.get_by_role("radio", name="Ben").check()
+    await expect(box).to_have_value("")
+    await box.fill("ask @Chloé and @chloe\u0301")
+    await box.press("Enter")
+    await expect(page.get_by_role("article").last).to_contain_text("ask @Chloé Exemple and @Chloé Exemple")

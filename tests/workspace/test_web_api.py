@@ -146,3 +146,13 @@ async def test_a_delay_lasts_until_cleared(ws, slack):
         await impatient.users_info(user=w.ADA)
     ws.faults.clear()
     assert (await slack.users_info(user=w.ADA))["user"]["tz"] == "Europe/London"
+
+
+async def test_blocks_are_validated_without_being_shown(ws, slack):
+    assert (await slack.blocks_validate(view={"type": "home", "blocks": [section("Fine")]}))["ok"]
+    refused = await refusal(slack.blocks_validate(message={"blocks": [section("")]}))
+    assert refused["error"] == "invalid_message"
+    assert [(error["pointer"], error["message"]) for error in refused["errors"]] == [
+        ("/blocks/0/text/text", "must be more than 0 characters")
+    ]
+    assert (await refusal(slack.blocks_validate()))["error"] == "invalid_arguments"

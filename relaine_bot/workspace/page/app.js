@@ -41,6 +41,8 @@ function goTo(id) {
 }
 
 function receive(latest) {
+  // A workspace that comes back has lost what was published, and has to ask for it again.
+  if (!latest?.app.connected) homeOpenedFor = null;
   if (!latest) {
     setText(byId("trouble"), "The local workspace is not answering. This page reconnects when it is back.");
     return;
@@ -84,7 +86,7 @@ function showBar(channel) {
   document.title = `${title} · Local workspace`;
   redraw(byId("title"), [user, place], () => [
     channel ? channelPicture(world, channel) : avatar(world, world.app.user),
-    title,
+    el("span", {}, title),
   ]);
   byId("topic").textContent = channel?.archived ? "Archived" : (channel?.topic ?? "");
   redraw(byId("me"), world.me, () => [

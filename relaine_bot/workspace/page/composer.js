@@ -5,13 +5,22 @@ import { dismissSuggestions, suggest, suggestionsTake } from "./suggestions.js";
 
 const form = byId("composer");
 const input = byId("text");
+// What each person has left unsent in each conversation.
+const drafts = new Map();
 let current = null;
 let thread = null;
 
 export function showComposer(world, channel, perform) {
   form.hidden = !channel || channel.archived;
-  if (current?.channel?.id !== channel?.id) setThread(null);
-  current = { world, channel, perform };
+  const place = `${world.me}/${channel?.id}`;
+  if (place !== current?.place) {
+    if (current) drafts.set(current.place, { text: input.value, thread });
+    const draft = drafts.get(place);
+    write(draft?.text ?? "");
+    setThread(draft?.thread ?? null);
+    dismissSuggestions();
+  }
+  current = { world, channel, perform, place };
   if (!channel) return;
   input.placeholder = `Message ${channel.partner ? "" : "#"}${channel.name}`;
   redraw(byId("examples"), world.examples, () => [
@@ -21,14 +30,14 @@ export function showComposer(world, channel, perform) {
 }
 
 export function replyTo(ts, author) {
-  setThread(ts);
-  byId("replying-to").textContent = `Replying to ${author} in a thread`;
+  setThread({ ts, author });
   input.focus();
 }
 
-function setThread(ts) {
-  thread = ts;
-  byId("replying").hidden = !ts;
+function setThread(parent) {
+  thread = parent;
+  byId("replying").hidden = !parent;
+  if (parent) byId("replying-to").textContent = `Replying to ${parent.author} in a thread`;
 }
 
 function example(words) {
@@ -55,8 +64,11 @@ form.addEventListener("submit", async (event) => {
   const text = input.value;
   if (!text.trim()) return;
   write("");
-  const problem = await current.perform({ do: "type", channel: current.channel.id, text, thread });
-  if (!problem) setThread(null);
+  const { channel, perform, place } = current;
+  const draft = { text, thread };
+  const problem = await perform({ do: "type", channel: channel.id, text, thread: thread?.ts });
+  if (place !== current.place) drafts.set(place, problem ? draft : null);
+  else if (!problem) setThread(null);
   else if (!input.value) write(text);
 });
 

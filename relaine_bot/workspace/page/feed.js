@@ -7,18 +7,19 @@ import { avatar } from "./pictures.js";
 import { formatDate } from "./references.js";
 
 const NEAR_BOTTOM_PIXELS = 80;
+const DOUBLE_CLICK_MILLISECONDS = 600;
 const scroller = byId("scroller");
 let place = null;
 let nodes = new Map();
 let latestTs = "";
 let following = true;
+// The message that was just pressed, and the drawing that waits until a double click would be over.
+let held = null;
 
 export function showFeed(world, channel, handlers) {
   const moved = place !== `${world.me}/${channel.id}`;
   place = `${world.me}/${channel.id}`;
   if (moved) nodes = new Map();
-  const arrived = moved ? [] : channel.messages.filter((message) => message.ts > latestTs);
-  latestTs = channel.messages.at(-1)?.ts ?? "";
 
   function article(message) {
     const attributes = {
@@ -30,6 +31,15 @@ export function showFeed(world, channel, handlers) {
     redraw(node, message.edits, () => drawMessage(world, channel, message, handlers));
     return node;
   }
+
+  if (held && !moved) {
+    held.draw = () => showFeed(world, channel, handlers);
+    channel.messages.filter((message) => message.ts === held.ts).forEach(article);
+    return;
+  }
+  held = null;
+  const arrived = moved ? [] : channel.messages.filter((message) => message.ts > latestTs);
+  latestTs = channel.messages.at(-1)?.ts ?? "";
 
   const byParent = new Map();
   for (const message of channel.messages)
@@ -59,7 +69,21 @@ export function hideFeed() {
   if (place) scroller.scrollTop = 0;
   place = null;
   following = false;
+  held = null;
   arrange(byId("feed"), []);
+}
+
+/** Only the pressed message may change, and it may not shrink, so no other slides under the pointer. */
+function holdStill(ts) {
+  const node = nodes.get(ts);
+  const mine = (held = { ts, draw: held?.draw });
+  node.style.minHeight = `${node.offsetHeight}px`;
+  setTimeout(() => {
+    if (held === mine || held?.ts !== ts) node.style.minHeight = "";
+    if (held !== mine) return;
+    held = null;
+    mine.draw?.();
+  }, DOUBLE_CLICK_MILLISECONDS);
 }
 
 const fresh = (map, key) => map.set(key, []).get(key);
@@ -84,8 +108,12 @@ function drawMessage(world, channel, message, { perform, reply }) {
     el("time", {}, timeOf(world, Number(message.ts))),
     message.ephemeral && el("span", { class: "private-note" }, "Only visible to you"),
   );
+  function press(button) {
+    holdStill(message.ts);
+    return perform({ do: "click", ...target, ...button });
+  }
   const content = message.blocks.length
-    ? drawBlocks(world, message.blocks, (button) => perform({ do: "click", ...target, ...button }))
+    ? drawBlocks(world, message.blocks, press)
     : el("div", { class: "text" }, mrkdwn(world, message.text, true));
   const tool = (label, onclick) =>
     el("button", { type: "button", class: "quiet", "data-key": label, onclick }, label);

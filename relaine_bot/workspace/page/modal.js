@@ -33,7 +33,9 @@ export function showModal(world) {
   if (previous?.id !== view.id) {
     byId("modal-problem").textContent = "";
     // Never a button: a held Enter key must not approve what has not been read.
-    (body.querySelector("[autofocus]") ?? body.querySelector("input, select, textarea") ?? body).focus();
+    const first = body.querySelector("[autofocus]") ?? body.querySelector("input, select, textarea") ?? body;
+    first.focus();
+    body.scrollTop = 0;
   } else if (previous.errors !== shown.errors) {
     body.querySelector('[aria-invalid="true"]')?.focus();
   }

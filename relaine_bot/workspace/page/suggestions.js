@@ -9,6 +9,8 @@ let offered = [];
 let selected = 0;
 let typedWord = "";
 
+const folded = (word) => word.normalize("NFD").replace(/\p{M}/gu, "").toLowerCase();
+
 function candidates(world, atStart) {
   const { command, usage, name } = world.app;
   const commands = [
@@ -28,12 +30,13 @@ function candidates(world, atStart) {
 
 export function suggest(world) {
   const before = input.value.slice(0, input.selectionStart);
-  typedWord = before.match(/(?<=^|\s)[@#/][\w-]*$/)?.[0].toLowerCase() ?? "";
+  typedWord = before.match(/(?<=^|\s)[@#/][\p{L}\p{M}\d_-]*$/u)?.[0] ?? "";
+  const wanted = folded(typedWord);
   const matches = candidates(world, before.length === typedWord.length).filter(
-    ([word]) => typedWord && word.toLowerCase().startsWith(typedWord),
+    ([word]) => wanted && folded(word).startsWith(wanted),
   );
   // Once a word is complete, Enter should send rather than complete it again.
-  const complete = matches.some(([word]) => word.toLowerCase() === typedWord);
+  const complete = matches.some(([word]) => folded(word) === wanted);
   offered = complete ? [] : matches.slice(0, MAX_SHOWN);
   selected = 0;
   draw();
