@@ -1,6 +1,5 @@
 """An action from `relaine.toml`: what the file may say of it, and how an agent comes to run it."""
 
-import json
 import re
 from datetime import timedelta
 from typing import Annotated, Self
@@ -107,7 +106,7 @@ class DeclaredAction(Action):
 
     def normalise(self, params: JsonObject) -> JsonObject:
         defaults = {name: own["default"] for name, own in self.spec.properties.items() if "default" in own}
-        settled: JsonObject = json.loads(canonical(defaults | params))
+        settled = params | {name: value for name, value in defaults.items() if name not in params}
         required = (*self.spec.schema.get("required", ()), *self._config.subject)
         problems = {name: f"The {name} is missing." for name in required if name not in settled}
         for error in self._validator.iter_errors(settled):

@@ -19,6 +19,7 @@ from relaine_bot.domain import Snapshot
 from relaine_bot.errors import SettingsError
 from relaine_bot.evidence import JsonObject, Label, Unrepresentable
 from relaine_bot.evidence.canonical import canonical
+from relaine_bot.evidence.exact import exact
 
 REPLY_MAX_BYTES = 64 * 1024
 
@@ -60,7 +61,7 @@ class HttpAction(DeclaredAction):
         headers.update(self._headers | {"Idempotency-Key": snapshot.proposal_id})
         # Connecting gives up first, so that its failure, which proves that nothing was sent, is seen as such.
         limits = httpx.Timeout(None, connect=min(_CONNECT_SECONDS, seconds / 2))
-        url, body = self._expanded(snapshot.destination or ""), canonical(snapshot.params)
+        url, body = self._expanded(snapshot.destination or ""), exact(snapshot.params)
         try:
             # A new connection each time: on a reused one, a failure could have come before or after sending.
             async with (

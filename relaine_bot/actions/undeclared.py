@@ -1,6 +1,5 @@
 """A call that the operator's file does not describe. The agent runs it, on terms that it states."""
 
-import json
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Self
@@ -11,7 +10,7 @@ from relaine_bot.domain import ActionSpec, Money, Snapshot
 from relaine_bot.domain.purchases import SUBJECT_MAX_LENGTH, normalised_subject
 from relaine_bot.errors import InvalidInput
 from relaine_bot.evidence import JsonObject, Label
-from relaine_bot.evidence.canonical import canonical
+from relaine_bot.evidence.exact import bytes_by_value
 
 
 @dataclass(frozen=True)
@@ -28,7 +27,7 @@ class Stated:
             return cls(afresh.cost, afresh.subject, timeout)
         if not earlier.has_stated_price:
             return cls(timeout=timeout)
-        if canonical(params) != canonical(earlier.params):
+        if bytes_by_value(params) != bytes_by_value(earlier.params):
             raise InvalidInput("Other parameters may cost another sum. State their cost and subject.")
         return cls(earlier.cost, earlier.subject, timeout)
 
@@ -48,8 +47,7 @@ class UndeclaredAction(Action):
             raise InvalidInput(f"What is bought must be named in at most {SUBJECT_MAX_LENGTH} characters.")
         if bool(self.stated.cost) != bool(subject):
             raise InvalidInput("A cost and a subject go together: say what is bought, and for how much.")
-        settled: JsonObject = json.loads(canonical(params))
-        return settled
+        return params
 
     def terms(self, params: JsonObject) -> Terms:
         stated = self.stated

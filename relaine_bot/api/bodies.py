@@ -14,12 +14,12 @@ from relaine_bot.domain.purchases import SUBJECT_MAX_LENGTH
 from relaine_bot.domain.spelling import ACTION_NAME_PATTERN
 from relaine_bot.errors import InvalidInput
 from relaine_bot.evidence import JsonObject
-from relaine_bot.evidence.canonical import canonical
+from relaine_bot.evidence.canonical import INTEGER_MAX_DIGITS
+from relaine_bot.evidence.exact import exact
 from relaine_bot.gate.asking.agents import Call
 
 _NOTE_MAX_LENGTH = 500
 _LONGEST_RUN = timedelta(days=7)
-_LONGEST_EXACT_INTEGER = len(str(-(2**53)))
 
 
 def _not_blank(text: str) -> str:
@@ -116,7 +116,7 @@ class FindingsBody(Body):
 
 
 async def read_body(request: Request) -> bytes:
-    """The RFC 8785 form of what was sent, whatever its Content-Type. Reading stops at the limit."""
+    """What was sent, as compact UTF-8 JSON, whatever its Content-Type. Reading stops at the limit."""
     too_long = Refused(Refusal.TOO_LONG, f"A body holds at most {BODY_MAX_BYTES:,} bytes.")
     if int(request.headers.get("Content-Length", 0)) > BODY_MAX_BYTES:
         raise too_long
@@ -125,7 +125,7 @@ async def read_body(request: Request) -> bytes:
         raw += chunk
         if len(raw) > BODY_MAX_BYTES:
             raise too_long
-    return canonical(_parsed(raw), deepest=BODY_MAX_DEPTH) if raw.strip() else b""
+    return exact(_parsed(raw), deepest=BODY_MAX_DEPTH) if raw.strip() else b""
 
 
 def _parsed(raw: bytearray) -> JsonObject:
@@ -154,4 +154,4 @@ def _without_duplicates(pairs: list[tuple[str, Any]]) -> JsonObject:
 
 def _integer(digits: str) -> int:
     """Python will not parse thousands of digits. A number too long is refused later, under its name."""
-    return int(digits) if len(digits) <= _LONGEST_EXACT_INTEGER else 2**53
+    return int(digits[: len("-") + INTEGER_MAX_DIGITS + 1])

@@ -27,6 +27,8 @@ IdempotencyKey = Annotated[
         description="The same key always leads to the same proposal, and is refused with other content.",
     ),
 ]
+_EXACT_MEANING = "Your JSON keeps numbers from 2^53 up. Without it, a call that holds one is refused."
+IsExact = Annotated[bool, Header(alias=wire.EXACT_HEADER, description=_EXACT_MEANING)]
 _WAIT_MEANING = f"Seconds. More than {wire.WAIT_MAX_SECONDS} counts as that."
 Wait = Annotated[float, Query(ge=0, allow_inf_nan=False, description=_WAIT_MEANING)]
 Until = Annotated[
@@ -87,10 +89,18 @@ def add_running_routes(router: APIRouter, gate: Gate) -> None:
         return wire.Claimed(**dict(await view(proposal, gate.ledger)), envelope=envelope)
 
     @router.post("/proposals/{id}/claim", responses=refusals)
-    async def claim(agent: Caller, proposal_id: ProposalId, body: ClaimBody) -> wire.Claimed:
+    async def claim(
+        agent: Caller, proposal_id: ProposalId, body: ClaimBody, is_exact: IsExact = False
+    ) -> wire.Claimed:
         """Use the approval up. It succeeds once: run the parameters that it returns, then report."""
         proposal = await runs.claim(
-            agent, proposal_id, body.fingerprint, action=body.action, params=body.params, nonce=body.nonce
+            agent,
+            proposal_id,
+            body.fingerprint,
+            action=body.action,
+            params=body.params,
+            nonce=body.nonce,
+            is_exact=is_exact,
         )
         return await claimed(proposal)
 

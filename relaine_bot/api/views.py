@@ -2,8 +2,8 @@
 
 from relaine_bot.client import wire
 from relaine_bot.domain import Proposal, Status, why
-from relaine_bot.evidence import BrokenLink, JsonObject
-from relaine_bot.evidence.canonical import canonical
+from relaine_bot.evidence import BrokenLink
+from relaine_bot.evidence.exact import changed_names
 from relaine_bot.ledger import Records
 
 
@@ -43,17 +43,7 @@ async def _edit(proposal: Proposal, records: Records) -> dict[str, wire.Change]:
     for other in await records.sound([other_id] if other_id else []):
         old, new = (proposal, other) if proposal.superseded_by else (other, proposal)
         if old.agent == new.agent:
-            return _changes(old.snapshot.params, new.snapshot.params)
+            was, now = old.snapshot.params, new.snapshot.params
+            names = changed_names(was, now)
+            return {name: wire.Change(before=was.get(name), after=now.get(name)) for name in names}
     return {}
-
-
-def _changes(old: JsonObject, new: JsonObject) -> dict[str, wire.Change]:
-    def exactly(params: JsonObject, name: str) -> bytes | None:
-        """To Python, `True == 1`."""
-        return canonical({name: params[name]}) if name in params else None
-
-    return {
-        name: wire.Change(before=old.get(name), after=new.get(name))
-        for name in old | new
-        if exactly(old, name) != exactly(new, name)
-    }

@@ -11,7 +11,7 @@ from relaine_bot.domain import EVERYONE, Money, visible
 from relaine_bot.domain.spelling import ACTION_NAME_PATTERN, slack_id, spoken
 from relaine_bot.errors import InvalidInput
 from relaine_bot.evidence import JsonObject
-from relaine_bot.evidence.canonical import canonical
+from relaine_bot.evidence.exact import exact
 from relaine_bot.policy.file import config_path
 from relaine_bot.policy.rules import Question, Rule, Ruling
 from relaine_bot.settings import Settings
@@ -64,7 +64,7 @@ def _params(typed: str) -> JsonObject:
         raise InvalidInput(f"The parameters are not JSON ({cause}). {_EXAMPLE}") from error
     if not isinstance(params, dict):
         raise InvalidInput(f"The parameters must be one JSON object. {_EXAMPLE}")
-    canonical(params)
+    exact(params)
     return params
 
 

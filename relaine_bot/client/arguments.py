@@ -3,26 +3,47 @@
 import inspect
 import json
 from collections.abc import Callable, Collection
+from contextlib import suppress
+from copy import deepcopy
+from dataclasses import dataclass, field
 from functools import cached_property, partial
 from types import GenericAlias, SimpleNamespace
 from typing import Any, get_type_hints
 
 from pydantic import PydanticUserError, TypeAdapter, ValidationError
 
+from relaine_bot.client import unset
+from relaine_bot.client.callables import innermost, name_of
 from relaine_bot.errors import InvalidInput
 from relaine_bot.evidence import JsonObject
+from relaine_bot.evidence.exact import changed_names, is_same
 
 _ANYTHING: TypeAdapter[Any] = TypeAdapter(Any)
 _EMPTY = inspect.Parameter.empty
 
 
+@dataclass(frozen=True)
+class Given:
+    """One call's arguments, defaults included."""
+
+    # What is proposed.
+    params: JsonObject = field(default_factory=dict)
+    # What the function gets if that is approved, out of reach of a caller that changes its own meanwhile.
+    copies: dict[str, Any] = field(default_factory=dict)
+    # Passed on without being shown.
+    unseen: dict[str, Any] = field(default_factory=dict)
+    # What the first release proposed, and so what one of its keys stands for.
+    as_annotated: JsonObject = field(default_factory=dict)
+
+
 class Arguments:
     def __init__(self, function: Callable[..., Any], exclude: Collection[str]) -> None:
         self._function = function
+        self._name = name_of(function)
         self._signature = inspect.signature(function)
         names = list(self._signature.parameters)
         if unknown := [name for name in exclude if name not in names]:
-            raise TypeError(f"exclude names {unknown[0]!r}, which {function.__name__} does not take.")
+            raise TypeError(f"exclude names {unknown[0]!r}, which {self._name} does not take.")
         self._excluded = {*exclude, *(name for name in names[:1] if name in ("self", "cls"))}
         self._shown = {n: p for n, p in self._signature.parameters.items() if n not in self._excluded}
         # What `**kwargs` collects is shown as parameters like the others.
@@ -35,24 +56,31 @@ class Arguments:
         is_plain = inspect.isfunction(inner) and not inspect.ismethod(self._function)
         return is_plain and not (self._excluded or inner.__closure__)
 
-    def split(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[JsonObject, dict[str, Any]]:
-        """The parameters to propose, defaults included, and the arguments that are passed on unseen."""
+    def split(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Given:
         bound = self._signature.bind(*args, **kwargs)
         bound.apply_defaults()
-        unseen = {name: bound.arguments.pop(name) for name in self._excluded}
-        values = bound.arguments.pop(self._rest or "", {}) | bound.arguments
-        return {name: self._to_json(name, value) for name, value in values.items()}, unseen
+        given = Given(unseen={name: bound.arguments.pop(name) for name in self._excluded})
+        rest = bound.arguments.pop(self._rest or "", {})
+        if clashes := rest.keys() & {*bound.arguments, *given.unseen, unset.NOT_SET}:
+            raise InvalidInput(f"{self._name} was given two things named {min(clashes)}. Rename one.")
+        for name, value in (bound.arguments | rest).items():
+            self._take(given, name, value)
+        if not_set := list(unset.listed(given.copies)):
+            given.params[unset.NOT_SET] = not_set
+        return given
 
-    def prepare(self, unseen: dict[str, Any], params: JsonObject) -> partial[Any]:
-        values = {name: self._from_json(name, value) for name, value in params.items()}
-        rest = {name: values.pop(name) for name in params if name not in self._shown or name == self._rest}
+    def prepare(self, given: Given, params: JsonObject) -> partial[Any]:
+        values, unseen = self._approved(given, params), given.unseen
+        rest = {
+            name: values.pop(name) for name in list(values) if name not in self._shown or name == self._rest
+        }
         if misfits := [name for name in rest if not self._rest or name in unseen]:
-            raise InvalidInput(f"{self._function.__name__} takes no parameter named {misfits[0]}.")
+            raise InvalidInput(f"{self._name} takes no parameter named {misfits[0]}.")
         for name, own in self._shown.items():
             collects = own.kind in (own.VAR_POSITIONAL, own.VAR_KEYWORD)
             # An edit that leaves one out must not bring in a default that no card showed.
             if name not in values and own.default is not None and not collects:
-                raise InvalidInput(f"{self._function.__name__} needs a parameter named {name}.")
+                raise InvalidInput(f"{self._name} needs a parameter named {name}.")
         bound = self._signature.bind_partial()
         bound.arguments.update(values | unseen | ({self._rest: rest} if self._rest else {}))
         bound.apply_defaults()
@@ -65,14 +93,17 @@ class Arguments:
         except ValidationError:
             return recorded
 
-    def _to_json(self, name: str, value: object) -> object:
-        adapter = self._adapter_of(name)
+    def _take(self, given: Given, name: str, value: object) -> None:
+        # Many a function has None as the default of an argument whose annotation does not allow it.
+        adapter = _ANYTHING if value is None else self._adapter_of(name)
         try:
             checked = adapter.validate_python(value)
-            as_json = adapter.dump_python(checked, mode="json", by_alias=True)
-            # The function will get what was stored, so that must be what the caller meant.
-            if adapter.validate_json(json.dumps(as_json)) == checked:
-                return as_json
+            whole = adapter.dump_python(checked, mode="json", by_alias=True)
+            # The function will get a copy, so the JSON must say all that there is to it.
+            if adapter.validate_json(json.dumps(whole)) == checked:
+                given.copies[name], given.as_annotated[name] = deepcopy(value), whole
+                given.params[name] = _as_it_is(value, adapter, checked, otherwise=whole)
+                return
         except ValidationError as error:
             raise self._misfit(name, error) from None
         except (ValueError, TypeError):
@@ -82,6 +113,18 @@ class Arguments:
             "or name it in exclude= to pass it on unseen."
         )
 
+    def _approved(self, given: Given, params: JsonObject) -> dict[str, Any]:
+        """The caller's own arguments, and for each that an edit changed, what its annotation makes of it."""
+        changed, not_set = changed_names(given.params, params), params.get(unset.NOT_SET, [])
+        if not isinstance(not_set, list):
+            raise InvalidInput(f"{unset.NOT_SET} must be a list of fields.")
+        names = [name for name in params if name != unset.NOT_SET]
+        stale = names if unset.NOT_SET in changed else [name for name in names if name in changed]
+        rebuilt = {name: self._from_json(name, params[name]) for name in stale}
+        if not_set:
+            unset.restore(rebuilt, not_set, given.copies)
+        return {name: rebuilt[name] if name in rebuilt else given.copies[name] for name in names}
+
     def _from_json(self, name: str, value: object) -> object:
         try:
             return self._adapter_of(name).validate_json(json.dumps(value))
@@ -89,7 +132,7 @@ class Arguments:
             raise self._misfit(name, error) from None
 
     def _misfit(self, name: str, error: ValidationError) -> InvalidInput:
-        return InvalidInput(f"The {name} does not fit {self._function.__name__}: {error.errors()[0]['msg']}.")
+        return InvalidInput(f"The {name} does not fit {self._name}: {error.errors()[0]['msg']}.")
 
     def _adapter_of(self, name: str) -> TypeAdapter[Any]:
         return self._adapters.get(name) or self._adapters.get(self._rest or "", _ANYTHING)
@@ -105,9 +148,18 @@ class Arguments:
     def _adapter(self, annotation: object, *, many: bool = False) -> TypeAdapter[Any]:
         holder = SimpleNamespace(__annotations__={"it": Any if annotation is _EMPTY else annotation})
         try:
-            names = getattr(inspect.unwrap(self._function), "__globals__", {})
+            names = getattr(innermost(self._function), "__globals__", {})
             kind = get_type_hints(holder, names, include_extras=True)["it"]
             whole: Any = GenericAlias(tuple, (kind, ...)) if many else kind
             return TypeAdapter(whole)
         except (NameError, PydanticUserError):
             return _ANYTHING
+
+
+def _as_it_is(value: object, adapter: TypeAdapter[Any], checked: object, *, otherwise: object) -> object:
+    """An annotation would show 12 as 12.0, and drop or reorder what it does not expect."""
+    with suppress(ValueError, TypeError):
+        as_json = _ANYTHING.dump_python(value, mode="json", by_alias=True, exclude=unset.left_out(value))
+        if is_same(as_json, otherwise) or adapter.validate_json(json.dumps(as_json)) == checked:
+            return as_json
+    return otherwise

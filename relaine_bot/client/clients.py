@@ -1,15 +1,18 @@
 """The two clients. The sync one runs the async one's own code, over a line that blocks."""
 
-from collections.abc import Callable, Coroutine
+import types
+from collections.abc import Callable, Coroutine, Generator
 from functools import partial, wraps
 from pathlib import Path
-from typing import Any, Concatenate, ParamSpec, Self, TypeVar
+from typing import Any, Concatenate, ParamSpec, Self, TypeVar, cast
 
 from relaine_bot.client.address import Address
+from relaine_bot.client.callables import is_async
 from relaine_bot.client.lines import AsyncLine, BlockingLine
 from relaine_bot.client.routes import Routes
 from relaine_bot.client.running import UNSURE_ON, Errors, carry_out
 from relaine_bot.client.wire import Proposal
+from relaine_bot.errors import InvalidInput
 from relaine_bot.evidence import JsonObject
 
 Arguments = ParamSpec("Arguments")
@@ -19,7 +22,7 @@ Result = TypeVar("Result")
 class Session(Routes):
     async def run(
         self,
-        proposal: Proposal,
+        proposal: Proposal | str,
         function: Callable[[JsonObject], Any] | None = None,
         *,
         timeout: float | None = None,
@@ -31,6 +34,10 @@ class Session(Routes):
         `Rejected`, `Expired`, `InDoubt`, `StillWaiting` or `NoResult`. An error of the function comes
         through as it is: one of `unsure_on` is reported as in doubt, and any other as a failure.
         """
+        if function and is_async(function) and isinstance(self._line, BlockingLine):
+            raise InvalidInput("An async function needs AsyncClient.")
+        if isinstance(proposal, str):
+            proposal = await self.get(proposal)
         prepare = (lambda params: partial(function, params)) if function else None
         return (await carry_out(self, proposal, prepare, timeout, unsure_on)).value
 
@@ -54,15 +61,26 @@ class AsyncClient(Session):
         await self.close()
 
 
-def finish(steps: Coroutine[Any, Any, Result]) -> Result:
-    """Run a coroutine that never suspends."""
+def finish(steps: Coroutine[Any, Any, Result], *, may_pause: bool = False) -> Result:
+    """Run a coroutine that never suspends. If it `may_pause` and does, the caller gets the rest to await."""
     try:
         steps.send(None)
     except StopIteration as end:
         result: Result = end.value
         return result
+    if may_pause:
+        return cast(Result, _rest_of(steps))
     steps.close()
     raise RuntimeError("An async function needs AsyncClient.")
+
+
+async def _rest_of(steps: Coroutine[Any, Any, Result]) -> Result:
+    @types.coroutine
+    def resumed() -> Generator[Any, Any, Result]:
+        """`await` refuses a coroutine that has begun."""
+        return (yield from steps.__await__())
+
+    return await resumed()
 
 
 def _blocking(

@@ -6,7 +6,7 @@ from relaine_bot.client.wire import Claimed, Proposal
 from relaine_bot.domain import Status
 from relaine_bot.domain import proposal as domain
 from relaine_bot.evidence import Envelope, HandOff, Link, Sealed, Step, Trust
-from relaine_bot.evidence.canonical import canonical
+from relaine_bot.evidence.exact import exact
 from relaine_bot.evidence.faults import BrokenLink, CustodyFault, Defect
 
 
@@ -23,9 +23,9 @@ def check_envelope(asked: Proposal, claimed: Claimed, nonce: str, trust: Trust |
     if (last.step, proposal.status, last.statement.get("nonce")) != (Step.CLAIM, Status.EXECUTING, nonce):
         raise CustodyFault(f"The envelope of {asked.id} does not end with this claim.")
     snapshot = proposal.snapshot
-    signed = (asked.id, proposal.fingerprint, snapshot.action, canonical(snapshot.params))
+    signed = (asked.id, proposal.fingerprint, snapshot.action, exact(snapshot.params))
     for told in (asked, claimed):
-        if (told.id, told.fingerprint, told.action, canonical(told.params or {})) != signed:
+        if (told.id, told.fingerprint, told.action, exact(told.params or {})) != signed:
             raise CustodyFault(f"The envelope of {asked.id} approves another call than this one.")
 
 

@@ -1,24 +1,30 @@
 """`guard`: a function that waits for approval, and then runs once with what was approved."""
 
+import asyncio
 import inspect
 import secrets
-from collections.abc import AsyncIterator, Callable, Collection
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Coroutine
+from contextlib import asynccontextmanager, suppress
 from functools import partial, wraps
 from typing import Any, TypeVar, cast, overload
 
+from relaine_bot.client import callables
 from relaine_bot.client.address import Address
-from relaine_bot.client.arguments import Arguments
+from relaine_bot.client.arguments import Arguments, Given
 from relaine_bot.client.clients import AsyncClient, Client, Session, finish
+from relaine_bot.client.errors import Refused
 from relaine_bot.client.lines import AsyncLine, BlockingLine
 from relaine_bot.client.running import UNSURE_ON, Errors, carry_out
 from relaine_bot.client.wire import Proposal
+from relaine_bot.domain import Refusal
 from relaine_bot.errors import InvalidInput
 from relaine_bot.evidence import CustodyFault, JsonObject
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 # Fixed, or worked out from the arguments that the function is called with.
 Text = str | Callable[..., str]
+# Takes a call's arguments, and whether its caller will await it.
+Guarded = Callable[[tuple[Any, ...], dict[str, Any], bool], Coroutine[Any, Any, Any]]
 
 
 @overload
@@ -65,33 +71,31 @@ def guard(
     """
 
     def decorate(function: Function) -> Function:
-        if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
+        entry = callables.entry_of(function)
+        if inspect.isgeneratorfunction(entry) or inspect.isasyncgenfunction(entry):
             raise TypeError("A generator cannot be guarded: its work would be done after the report.")
-        name = action if isinstance(action, str) else function.__name__
+        name = action if isinstance(action, str) else callables.name_of(function)
         arguments = Arguments(function, [exclude] if isinstance(exclude, str) else exclude)
-        is_async = inspect.iscoroutinefunction(function)
 
-        def prepare_at_its_price(
-            asked: Proposal, unseen: dict[str, Any], params: JsonObject
-        ) -> Callable[[], Any]:
-            call = arguments.prepare(unseen, params)
+        def prepare_at_its_price(asked: Proposal, given: Given, params: JsonObject) -> Callable[[], Any]:
+            call = arguments.prepare(given, params)
             # Relaine takes no edit of a call that has a stated cost, but cannot know when one gains a cost.
             if callable(cost) and not asked.cost and cost(*call.args, **call.keywords) is not None:
                 raise InvalidInput(f"As edited, {name} has a cost that its approvers were not shown.")
-            return call
+            return partial(_pausing_before_an_await, call)
 
-        async def guarded(*args: Any, **kwargs: Any) -> Any:
-            def text(given: Text | None) -> str | None:
-                found = given(*args, **kwargs) if callable(given) else given
+        async def guarded(args: tuple[Any, ...], kwargs: dict[str, Any], is_async: bool) -> Any:
+            def text(option: Text | None) -> str | None:
+                found = option(*args, **kwargs) if callable(option) else option
                 return None if found is None else str(found)
 
-            params, unseen = arguments.split(args, kwargs)
+            given = arguments.split(args, kwargs)
             # With no key Relaine joins calls that look alike, and these may be for different people.
             own_key = text(key) or (None if arguments.are_all_shown else secrets.token_hex(16))
             async with session_for(client, is_async=is_async) as relaine:
-                proposal = await relaine.propose(
+                propose = partial(
+                    relaine.propose,
                     name,
-                    params,
                     rationale=text(rationale) or "",
                     key=f"{name}:{own_key}" if own_key else None,
                     cost=text(cost),
@@ -99,18 +103,58 @@ def guard(
                     timeout_seconds=timeout_seconds,
                     runner="agent",
                 )
+                proposal = await _proposed(propose, given)
                 if (proposal.action or "").casefold() != name.casefold():
                     raise CustodyFault(f"{proposal.id} is for {proposal.action}, and {name} was asked for.")
-                prepare = partial(prepare_at_its_price, proposal, unseen)
+                prepare = partial(prepare_at_its_price, proposal, given)
                 value, is_recorded = await carry_out(relaine, proposal, prepare, timeout, unsure_on)
             return arguments.result(value) if is_recorded else value
 
-        def blocking(*args: Any, **kwargs: Any) -> Any:
-            return finish(guarded(*args, **kwargs))
-
-        return cast(Function, wraps(function)(guarded if is_async else blocking))
+        return cast(Function, _called_like(function, guarded))
 
     return decorate(action) if callable(action) else decorate
+
+
+async def _proposed(propose: Callable[[JsonObject], Awaitable[Proposal]], given: Given) -> Proposal:
+    """A key that the first release used for these arguments still leads to its proposal."""
+    try:
+        return await propose(given.params)
+    except Refused as refused:
+        if refused.code != Refusal.KEY_REUSED or given.as_annotated == given.params:
+            raise
+    return await propose(given.as_annotated)
+
+
+def _called_like(function: Callable[..., Any], guarded: Guarded) -> Callable[..., Any]:
+    hides_async = callables.is_async(callables.innermost(function))
+
+    async def awaited(*args: Any, **kwargs: Any) -> Any:
+        return await guarded(args, kwargs, True)
+
+    def called(*args: Any, **kwargs: Any) -> Any:
+        # A sync decorator either hands its coroutine on or runs it, and inside a loop it cannot run it.
+        if hides_async and _is_in_event_loop():
+            return guarded(args, kwargs, True)
+        return finish(guarded(args, kwargs, False), may_pause=True)
+
+    wrapper = wraps(function)(awaited if callables.is_async(function) else called)
+    wrapper.__name__ = callables.name_of(function)
+    return wrapper
+
+
+async def _pausing_before_an_await(call: Callable[[], Any]) -> Any:
+    """Where a sync function returns something to await, `finish` hands the rest to its caller's loop."""
+    value = call()
+    if inspect.isawaitable(value):
+        await asyncio.sleep(0)
+        value = await value
+    return value
+
+
+def _is_in_event_loop() -> bool:
+    with suppress(RuntimeError):
+        return bool(asyncio.get_running_loop())
+    return False
 
 
 @asynccontextmanager

@@ -1,7 +1,6 @@
 """The two ways to reach Relaine. This is all that differs between the sync client and the async one."""
 
 import asyncio
-import json
 import string
 import time
 from abc import ABC, abstractmethod
@@ -14,10 +13,10 @@ from pydantic import ValidationError
 
 from relaine_bot.client.address import Address
 from relaine_bot.client.errors import Refused, Unreachable
-from relaine_bot.client.wire import Answer, Problem
+from relaine_bot.client.wire import EXACT_HEADER, Answer, Problem
 from relaine_bot.errors import InvalidInput
 from relaine_bot.evidence import JsonObject
-from relaine_bot.evidence.canonical import canonical
+from relaine_bot.evidence.exact import exact
 
 Reply = TypeVar("Reply", bound=Answer)
 
@@ -75,6 +74,7 @@ class Line(ABC):
         self, path: str, body: JsonObject | None, query: JsonObject, key: str | None
     ) -> httpx.Request:
         headers = {"Authorization": f"Bearer {self.address.token}", "Content-Type": "application/json"}
+        headers[EXACT_HEADER] = "true"
         if key is not None:
             headers["Idempotency-Key"] = quote(key, safe=_KEPT_IN_A_KEY)
         return httpx.Request(
@@ -143,6 +143,6 @@ def _connecting_to(address: Address) -> dict[str, Any]:
 
 def _encoded(body: JsonObject) -> bytes:
     try:
-        return canonical(json.loads(json.dumps(body)))
+        return exact(body)
     except (TypeError, ValueError) as error:
         raise InvalidInput(f"Only JSON can be sent to Relaine: {error}.") from error

@@ -101,11 +101,13 @@ class Routes:
                 await self._line.sleep(max(pause, 0))
         return current
 
-    async def claim(self, proposal: Proposal) -> Proposal:
+    async def claim(self, proposal: Proposal | str) -> Proposal:
         """Use the approval up and check its envelope. Run the `params` returned, then `report`.
 
         Only one claim ever succeeds. Any other raises `Refused`, with the code `not_approved`.
         """
+        if isinstance(proposal, str):
+            proposal = await self.get(proposal)
         nonce = secrets.token_hex(16)
         # A proposal whose words have yet to be read has no fingerprint, and the server will say so.
         body = {"fingerprint": proposal.fingerprint or "0" * 64, "action": proposal.action, "nonce": nonce}

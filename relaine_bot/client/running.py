@@ -19,7 +19,7 @@ from relaine_bot.client.wire import BODY_MAX_BYTES, BODY_MAX_DEPTH, Proposal
 from relaine_bot.domain import Status
 from relaine_bot.errors import InvalidInput, RelaineError
 from relaine_bot.evidence import CustodyFault, JsonObject, Unrepresentable
-from relaine_bot.evidence.canonical import canonical
+from relaine_bot.evidence.exact import exact
 
 Errors = tuple[type[BaseException], ...]
 # Given the stored parameters, returns the call ready to be made. It raises `InvalidInput` if they do not fit.
@@ -103,7 +103,7 @@ def _as_output(value: object) -> object:
     if data is None and not _may_hold_an_iterator(value):
         with suppress(ValueError, TypeError, Unrepresentable):
             output = to_jsonable_python(value)
-            data = canonical(output, deepest=BODY_MAX_DEPTH - 1)
+            data = exact(output, deepest=BODY_MAX_DEPTH - 1)
             if len(data) <= _OUTPUT_MAX_BYTES:
                 return output
     digest = {} if data is None else {"bytes": len(data), "sha256": hashlib.sha256(data).hexdigest()}

@@ -9,7 +9,7 @@ from relaine_bot.client.wire import Proposal
 from relaine_bot.domain.spelling import ACTION_NAME_PATTERN
 from relaine_bot.errors import RelaineError, SettingsError
 from relaine_bot.evidence import JsonObject
-from relaine_bot.evidence.canonical import canonical
+from relaine_bot.evidence.exact import changed_names
 
 _PREFIX_MAX_LENGTH = 40
 _STEM_LENGTH = 100
@@ -51,7 +51,6 @@ def edit_notice(asked: JsonObject, approved: Proposal) -> str | None:
     ran = approved.params or {}
     changes = [
         f"{name} is now {json.dumps(ran[name], ensure_ascii=False)}" if name in ran else f"{name} was removed"
-        for name in asked | ran
-        if name not in asked or name not in ran or canonical({"": asked[name]}) != canonical({"": ran[name]})
+        for name in changed_names(asked, ran)
     ]
     return f"A person edited this call before approving it: {'; '.join(changes)}." if changes else None

@@ -11,6 +11,8 @@ BODY_MAX_BYTES = 256 * 1024
 BODY_MAX_DEPTH = 32
 WAIT_MAX_SECONDS = 60
 PAGE_MAX_SIZE = 200
+# With this header a client says that its JSON keeps numbers from 2^53 up.
+EXACT_HEADER = "Relaine-Exact"
 
 
 class Answer(BaseModel):

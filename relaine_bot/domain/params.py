@@ -44,8 +44,8 @@ class ActionSpec:
         return found
 
     def in_order(self, params: JsonObject) -> list[str]:
-        """Their names, as the schema lists them."""
-        return [name for name in self.properties | params if name in params]
+        """Their names as a tool will get them. Those of a built-in action, as its schema lists them."""
+        return [name for name in (self.properties if self.is_built_in else {}) | params if name in params]
 
 
 class InvalidParams(InvalidInput):

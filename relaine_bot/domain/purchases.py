@@ -15,6 +15,7 @@ from relaine_bot.domain.proposal import Proposal
 from relaine_bot.domain.spelling import Amount, AnyCase, Glob, glob_matches
 from relaine_bot.domain.states import Status
 from relaine_bot.evidence import Record, Step
+from relaine_bot.evidence.exact import by_value
 
 SUBJECT_MAX_LENGTH = 200
 # The name, among a snapshot's before-values, of how often its subject had been bought.
@@ -80,7 +81,7 @@ def charge_for(status: str | None, reason: str | None) -> Charge | None:
 
 def normalised_subject(value: object) -> str:
     """Letter case, spacing, invisible characters and Unicode's other spellings do not make a new thing."""
-    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, sort_keys=True)
+    text = value if isinstance(value, str) else json.dumps(by_value(value), ensure_ascii=False)
     text = unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", _UNSEEN.sub("", text)).casefold())
     # So that an agent's own "Clip = intro" is the subject that a declared action calls "clip=intro".
     return _SEPARATORS.sub(r"\1", _GAPS.sub(" ", text)).replace(",", ", ").strip()

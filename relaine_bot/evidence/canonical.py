@@ -15,7 +15,11 @@ from relaine_bot.errors import InvalidInput
 
 JsonObject = dict[str, Any]
 
+# Any integer this long can still be compared with a float.
+INTEGER_MAX_DIGITS = 300
+
 _FIRST_INEXACT_INTEGER = 2**53
+_FIRST_OVERLONG_INTEGER = 10**INTEGER_MAX_DIGITS
 _TEXT = frozenset([str])
 
 # For plain values, this gives the RFC 8785 bytes several times faster.
@@ -30,6 +34,11 @@ class Record(BaseModel):
     def to_json(self) -> JsonObject:
         """Unset optional fields are left out, so that adding one never changes older records' bytes."""
         return self.model_dump(mode="json", exclude_none=True)
+
+    @property
+    def as_given(self) -> object:
+        """The part of a payload, if any, whose order of keys and kinds of number are signed too."""
+        return None
 
 
 class Label(StrEnum):
@@ -63,15 +72,20 @@ class Label(StrEnum):
 
 
 class Unrepresentable(InvalidInput):
-    """A value would not survive RFC 8785 unchanged."""
+    """A value would not come back unchanged from its bytes."""
 
 
 def canonical(value: JsonObject, *, deepest: int = 64) -> bytes:
     if _is_plain(value, deepest):
         with suppress(UnicodeEncodeError):  # A lone surrogate, which is named below.
             return _encode_plain(value).encode()
-    _refuse_inexact(value, "", deepest)
+    _refuse_inexact(value, "", deepest, as_doubles=True)
     return rfc8785.dumps(value)
+
+
+def require_json(value: object, deepest: int) -> None:
+    """Unlike `canonical`, it lets a number be larger than a double holds exactly."""
+    _refuse_inexact(value, "", deepest, as_doubles=False)
 
 
 def timestamp(moment: datetime) -> str:
@@ -95,7 +109,7 @@ def _is_plain(value: object, levels_left: int) -> bool:
     return value is None or isinstance(value, str)
 
 
-def _refuse_inexact(value: object, path: str, levels_left: int) -> None:
+def _refuse_inexact(value: object, path: str, levels_left: int, *, as_doubles: bool) -> None:
     if levels_left == 0 and isinstance(value, dict | list | tuple):
         raise Unrepresentable(f"{path} is nested too deeply.")
     if isinstance(value, str):
@@ -103,12 +117,14 @@ def _refuse_inexact(value: object, path: str, levels_left: int) -> None:
             raise Unrepresentable(f"{path} holds half of a Unicode character (a lone surrogate).")
     elif isinstance(value, dict):
         for key, item in value.items():
-            _refuse_inexact(key, f"A name in {path or 'the value'}", 0)
-            _refuse_inexact(item, f"{path}.{key}" if path else key, levels_left - 1)
+            _refuse_inexact(key, f"A name in {path or 'the value'}", 0, as_doubles=as_doubles)
+            _refuse_inexact(item, f"{path}.{key}" if path else key, levels_left - 1, as_doubles=as_doubles)
     elif isinstance(value, list | tuple):
         for index, item in enumerate(value):
-            _refuse_inexact(item, f"{path}[{index}]", levels_left - 1)
+            _refuse_inexact(item, f"{path}[{index}]", levels_left - 1, as_doubles=as_doubles)
     elif isinstance(value, float) and not math.isfinite(value):
         raise Unrepresentable(f"{path} is {value}, which is not a finite number.")
-    elif isinstance(value, int | float) and abs(value) >= _FIRST_INEXACT_INTEGER:
+    elif isinstance(value, int) and abs(value) >= _FIRST_OVERLONG_INTEGER:
+        raise Unrepresentable(f"{path} has more than {INTEGER_MAX_DIGITS} digits. Send it as text.")
+    elif as_doubles and isinstance(value, int | float) and abs(value) >= _FIRST_INEXACT_INTEGER:
         raise Unrepresentable(f"{path} is too large to keep exactly (2^53 or more). Send it as text.")

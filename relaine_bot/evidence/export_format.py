@@ -14,7 +14,8 @@ from pydantic import TypeAdapter
 from pydantic_core import from_json
 
 from relaine_bot.errors import InvalidInput
-from relaine_bot.evidence.canonical import Label, Record, canonical
+from relaine_bot.evidence.canonical import Label, Record, Unrepresentable, canonical
+from relaine_bot.evidence.exact import bytes_by_value, exact
 from relaine_bot.evidence.faults import BrokenExport
 from relaine_bot.evidence.keys import Name, Position, Signer, Trust
 from relaine_bot.evidence.links import Sealed
@@ -25,7 +26,7 @@ Line = TypeVar("Line", bound=Record)
 Format = Literal["relaine/evidence/v1", "relaine/evidence/v2"]
 
 V1: Format = "relaine/evidence/v1"
-# As v1, with the rulebooks that its decisions name.
+# As v1, with the rulebooks that its decisions name, and with payloads that RFC 8785 would change.
 V2: Format = "relaine/evidence/v2"
 LINE_MAX_BYTES = 16 * 2**20
 
@@ -165,9 +166,29 @@ def reformatting_in(entry: Entry, number: int) -> BrokenExport | None:
     """Too slow for every line. It tells a file that some tool saved again from one that was forged."""
     for part in (entry.sealed.body, entry.sealed.payload or b"") if entry.sealed else ():
         with suppress(ValueError, InvalidInput):
-            if isinstance(value := from_json(part), dict) and canonical(value) != part:
+            if isinstance(value := from_json(part), dict) and part not in (
+                exact(value),
+                bytes_by_value(value),
+            ):
                 return BrokenExport(number, _REWRITTEN)
     return None
+
+
+def require_v1(entry: Entry) -> None:
+    """A verifier of that format may encode a payload again, and would then find it forged."""
+    payload = entry.sealed.payload if entry.sealed else None
+    try:
+        value = from_json(payload or b"")
+        is_v2 = payload == exact(value)
+    except (ValueError, InvalidInput):
+        return  # Damage is exported as it is, for the verifier to find.
+    with suppress(Unrepresentable):
+        is_v2 = is_v2 and payload != canonical(value)
+    if is_v2:
+        raise InvalidInput(
+            f"The format v1 cannot hold {entry.event.proposal_id}, whose order of keys or exact numbers "
+            "were signed. Export as jsonl, or choose a proposal or a period without it."
+        )
 
 
 def _quoted(value: object) -> bytes:

@@ -1,6 +1,7 @@
 """The one place where a link is signed. An interceptor holds one role's key and no other."""
 
 from relaine_bot.evidence.canonical import Label, canonical
+from relaine_bot.evidence.exact import payload_bytes
 from relaine_bot.evidence.keys import Signer
 from relaine_bot.evidence.links import Envelope, HandOff, Link, Move, Sealed
 
@@ -13,7 +14,7 @@ class Interceptor:
         """Sign `move` as the link that follows `verified`."""
         if move.step.role is not self._signer.role:
             raise RuntimeError(f"The {self._signer.role} key may not sign a {move.step} link.")
-        payload, last = canonical(move.payload.to_json()), verified.last
+        payload, last = payload_bytes(move.payload), verified.last
         link = Link(
             proposal_id=verified.proposal_id,
             position=len(verified.hand_offs) + 1,

@@ -11,6 +11,7 @@ from pydantic import AfterValidator, Field, StrictBool, model_validator
 from relaine_bot.domain import Money, glob_matches
 from relaine_bot.domain.spelling import AnyCase, Duration, Glob, People, spoken
 from relaine_bot.evidence import JsonObject, Label, Record
+from relaine_bot.evidence.exact import by_value
 from relaine_bot.policy.conditions import ConditionFailed, checked_condition, holds
 
 Effect = Literal["review", "allow", "deny"]
@@ -91,7 +92,7 @@ class Ruling:
 def decide(rules: Sequence[Rule], asked: Question, default: Rule | None) -> Ruling:
     variables = {
         "action": asked.action,
-        "params": asked.params,
+        "params": by_value(asked.params),
         "requester": asked.requester,
         "cost": float(asked.cost.amount) if asked.cost else 0.0,
     }

@@ -164,7 +164,7 @@ def test_nothing_runs_with_relaine_away_or_with_arguments_that_json_would_change
         pay()
     for arguments, cause in (
         ({"amount": "lots"}, "The amount does not fit pay"),
-        ({"amount": 2**53}, "too large to keep exactly"),
+        ({"amount": 10**300}, "more than 300 digits"),
         ({"when": date(2031, 1, 1)}, "when does not come back the same"),
         ({"when": object()}, "when does not come back the same"),
         ({"password": SecretStr("hunter22")}, "password does not come back the same"),
@@ -244,9 +244,10 @@ def test_an_edit_that_drops_a_parameter_brings_in_no_unseen_default():
         return limit, note
 
     arguments = Arguments(purge, ())
-    assert arguments.prepare({}, {"table": "t", "limit": 10})() == (10, None)
+    given = arguments.split(("t",), {})
+    assert arguments.prepare(given, {"table": "t", "limit": 10})() == (10, None)
     with pytest.raises(InvalidInput, match="needs a parameter named limit"):
-        arguments.prepare({}, {"table": "t"})
+        arguments.prepare(given, {"table": "t"})
 
 
 class Account:

@@ -361,10 +361,10 @@ async def test_a_declared_tool_has_the_operators_price_and_defaults(scene, sampl
 
 async def test_arguments_that_cannot_be_stored_exactly_are_refused_by_name(scene, sample):
     async with through(scene.agent, sample, prefix="read_") as client:
-        inexact = await client.call_tool("send", {"to": "ada", "id": 2**60})
+        inexact = await client.call_tool("send", {"to": "ada", "id": 10**300})
         large = await client.call_tool("send", {"to": "a" * 300_000})
 
-    assert inexact.is_error and "id is too large to keep exactly" in text_of(inexact)
+    assert inexact.is_error and "id has more than 300 digits" in text_of(inexact)
     assert large.is_error and "at most 262,144 bytes" in text_of(large)
     assert sample.ran == []
 

@@ -233,14 +233,14 @@ async def test_what_could_not_run_is_told_to_the_model_and_bothers_nobody(scene)
 
     calls = [
         ("refund", {"amount": "all"}),
-        ("refund", {"order": "A", "amount": 1e300}),
+        ("refund", {"order": "A", "amount": 10**300}),
         ("create_task", {"title": "A"}),
     ]
     async with opened(refund, create_task) as graph:
         told = (await graph.ainvoke(asking(*calls), THREAD))["messages"][1:]
 
     assert [message.status for message in told] == ["error"] * 3
-    assert "order" in told[0].content and "too large" in told[1].content and "prefix" in told[2].content
+    assert "order" in told[0].content and "300 digits" in told[1].content and "prefix" in told[2].content
     assert scene.count("proposals") == 0
 
 

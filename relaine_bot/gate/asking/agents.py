@@ -14,6 +14,7 @@ from relaine_bot.domain.purchases import normalised_subject
 from relaine_bot.domain.text import shown_bytes
 from relaine_bot.errors import InvalidInput
 from relaine_bot.evidence import JsonObject, Label, Move, Step
+from relaine_bot.evidence.exact import bytes_by_value, exact
 from relaine_bot.gate.access import Access
 from relaine_bot.gate.asking.freezing import Checked, Draft, Freezer, TooLargeToShow
 from relaine_bot.gate.asking.revising import withdraw
@@ -47,7 +48,8 @@ class Key:
 
     def statement(self, agent: Agent) -> JsonObject:
         key = Label.CALL.of({"agent": agent.name, "key": self.text})
-        return {"key": key, "content": Label.CALL.of(self.content)}
+        # A step that is replayed from a workflow's store may have had its values respelled there.
+        return {"key": key, "content": Label.CALL.digest(bytes_by_value(self.content))}
 
 
 class AgentRequests:
@@ -91,7 +93,7 @@ class AgentRequests:
             if title is None:
                 raise
             raise InvalidInput(f"calls.{len(checked)}: {error}") from error
-        if not key and len({Label.CALL.of(_identity(item.draft)) for item in checked}) < len(checked):
+        if not key and len({exact(_identity(item.draft)) for item in checked}) < len(checked):
             raise InvalidInput("The batch holds the same call twice.")
         return await self._ledger.write(store)
 
@@ -186,6 +188,9 @@ class AgentRequests:
         """Not one that waits for people whom the rules have since taken away."""
         for name in await tx.proposals.open_calls(statement["call"]):
             known = await self._ledger.apply(name, within=tx)
+            # The first release kept no spelling, so a proposal of its own fits any.
+            if known.first.statement.get("spelling", statement["spelling"]) != statement["spelling"]:
+                continue
             if known.status is not Status.PENDING or self._access.deciders(known).rule:
                 return known
         return None
@@ -227,7 +232,9 @@ def _terms(stated: Stated) -> JsonObject:
 
 
 def _statement(agent: Agent, identity: JsonObject, key: Key | None) -> JsonObject:
-    return {"call": Label.CALL.of(identity | {"agent": agent.name})} | (key.statement(agent) if key else {})
+    call = identity | {"agent": agent.name}
+    hashes = {"call": Label.CALL.digest(bytes_by_value(call)), "spelling": Label.CALL.digest(exact(call))}
+    return hashes | (key.statement(agent) if key else {})
 
 
 def _batch_of(title: str, proposals: list[Proposal]) -> Batch:

@@ -3,13 +3,18 @@
 from functools import partial
 
 from relaine_bot.actions.protocol import Outcome
+from relaine_bot.client.wire import EXACT_HEADER
 from relaine_bot.domain import Agent, Proposal, Refusal, Refused, Status, may_follow
 from relaine_bot.evidence import JsonObject, Step
-from relaine_bot.evidence.canonical import canonical
+from relaine_bot.evidence.exact import bytes_by_value, has_large_number
 from relaine_bot.gate.running.steps import claim, result
 from relaine_bot.ledger import Entries, EventKind, Ledger, Moment, Note
 from relaine_bot.policy.visibility import require_own
 
+_MIGHT_ROUND = (
+    "This call holds a number of 2^53 or more, which some clients round or refuse. Upgrade Relaine's client, "
+    f"or send `{EXACT_HEADER}: true` if yours keeps it."
+)
 _REPORTED = {
     True: (Status.SUCCEEDED, None),
     False: (Status.FAILED, "agent_failed"),
@@ -30,6 +35,7 @@ class AgentRuns:
         action: str | None = None,
         params: JsonObject | None = None,
         nonce: str | None = None,
+        is_exact: bool = False,
     ) -> Proposal:
         """Succeeds once. `action` and `params` are what the agent believes that it is about to run."""
 
@@ -41,12 +47,14 @@ class AgentRuns:
                 raise Refused(Refusal.WRONG_FINGERPRINT, proposal=proposal)
             if action not in (None, snapshot.action):
                 raise Refused(Refusal.OTHER_CALL, proposal=proposal)
-            if params is not None and canonical(params) != canonical(snapshot.params):
+            if params is not None and bytes_by_value(params) != bytes_by_value(snapshot.params):
                 raise Refused(Refusal.OTHER_CALL, proposal=proposal)
             if snapshot.runner != "agent":
                 raise Refused(Refusal.NOT_CLAIMABLE, proposal=proposal)
             if not agent.may_ask_for(snapshot.action):
                 raise Refused(Refusal.ACTION_FORBIDDEN, proposal=proposal)
+            if not is_exact and has_large_number(snapshot.params):
+                raise Refused(Refusal.INVALID, _MIGHT_ROUND, proposal=proposal)
             yield from ()
 
         statement = {"nonce": nonce} if nonce else {}

@@ -8,6 +8,7 @@ from relaine_bot.actions.protocol import Outcome, UnknownTarget
 from relaine_bot.domain import TIMES_BOUGHT, Money, Proposal, Status, glob_matches
 from relaine_bot.domain.payloads import Claim, Receipt
 from relaine_bot.evidence import Actor, JsonObject, Move, Step, timestamp
+from relaine_bot.evidence.exact import by_value
 from relaine_bot.ledger import Entries, Moment, Transaction, WithFacts, ending
 from relaine_bot.policy.rulebook import Rulebook
 
@@ -41,7 +42,9 @@ def result(runner: Actor, status: Status, outcome: Outcome, proposal: Proposal) 
     fingerprint = proposal.reference.fingerprint
     said = {"fingerprint": fingerprint, "reason": outcome.reason, "task_id": outcome.number}
     statement = {name: value for name, value in said.items() if value is not None}
-    receipt = Receipt(fingerprint=fingerprint, output=outcome.output)
+    # Only an agent's result stands in for a function's own, when that call is made again.
+    output = outcome.output if runner.kind == "agent" else by_value(outcome.output)
+    receipt = Receipt(fingerprint=fingerprint, output=output)
     return Move(Step.EXECUTE, runner, status, receipt, statement)
 
 

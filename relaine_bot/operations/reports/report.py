@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager
 from typing import IO, Self
 
 from relaine_bot.evidence import CustodyFault
-from relaine_bot.evidence.export_format import Ending, Entry, Header, entry_line, record_line
+from relaine_bot.evidence.export_format import V1, Ending, Entry, Header, entry_line, record_line, require_v1
 
 # Gives None for anyone whom it cannot name, and never raises.
 NameLookup = Callable[[str], Awaitable[str | None]]
@@ -60,6 +60,8 @@ class JsonLines(Report):
         return self
 
     async def add(self, entries: list[Entry]) -> None:
+        for entry in entries if self._header.format == V1 else ():
+            require_v1(entry)
         self._file.write(b"".join(map(entry_line, entries)))
 
     async def end(self, ending: Ending) -> list[CustodyFault]:
