@@ -12,6 +12,7 @@ from relaine_bot.store.events import Events
 from relaine_bot.store.held import Held
 from relaine_bot.store.migrate import outstanding
 from relaine_bot.store.outbox import Cards, Outbox
+from relaine_bot.store.presence import Homes, Presses
 from relaine_bot.store.proposals import Proposals
 from relaine_bot.store.purchases import Purchases
 from relaine_bot.store.rulebooks import Rulebooks
@@ -39,6 +40,8 @@ class Tables:
         self.outbox = Outbox(connection)
         self.cards = Cards(connection)
         self.held = Held(connection)
+        self.homes = Homes(connection)
+        self.presses = Presses(connection)
         self.statistics = Statistics(connection)
 
 

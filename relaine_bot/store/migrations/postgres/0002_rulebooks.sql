@@ -34,3 +34,15 @@ CREATE TABLE held (
     PRIMARY KEY (about, channel)
 );
 CREATE INDEX held_by_channel ON held (channel, since);
+
+CREATE TABLE homes (
+    person  TEXT COLLATE "C" PRIMARY KEY,
+    seen_at TEXT COLLATE "C" NOT NULL,
+    cards   TEXT COLLATE "C" NOT NULL,
+    digest  TEXT COLLATE "C" NOT NULL
+);
+
+CREATE TABLE presses (
+    person       TEXT COLLATE "C" PRIMARY KEY,
+    milliseconds BIGINT NOT NULL
+);

@@ -44,3 +44,17 @@ CREATE TABLE held (
     PRIMARY KEY (about, channel)
 ) WITHOUT ROWID;
 CREATE INDEX held_by_channel ON held (channel, since);
+
+-- The Home tabs that are kept up to date, with what each was last given.
+CREATE TABLE homes (
+    person  TEXT PRIMARY KEY,
+    seen_at TEXT NOT NULL,
+    cards   TEXT NOT NULL,
+    digest  TEXT NOT NULL
+) WITHOUT ROWID;
+
+-- When each person last pressed a button, by Slack's clock. The halves of a double click may reach two replicas.
+CREATE TABLE presses (
+    person       TEXT PRIMARY KEY,
+    milliseconds INTEGER NOT NULL
+) WITHOUT ROWID;
