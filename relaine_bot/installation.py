@@ -12,7 +12,7 @@ from pydantic import SecretStr
 
 from relaine_bot.errors import SettingsError
 from relaine_bot.evidence import Head, Role, Trust
-from relaine_bot.evidence.keyring import Keyring
+from relaine_bot.evidence.keyring import RECOVER_FOLDER, Keyring
 from relaine_bot.ledger.following import FollowedLog
 from relaine_bot.ledger.summary import Summary
 from relaine_bot.ledger.writer import Clock, Writer, open_writer
@@ -25,6 +25,10 @@ from relaine_bot.store.peers import FolderPeers, OthersRunning, Peers, UnderMain
 from relaine_bot.store.reading import Connect, Database, connected, open_database
 
 _UPGRADE_TRIES = 10
+_IF_DATABASE_LOST = (
+    "If it was lost, restore a backup with `relaine restore FILE`. With no backup, move the keys folder "
+    "aside to begin a new installation."
+)
 
 
 def connector(settings: Settings) -> Connect:
@@ -145,7 +149,7 @@ def _keys_for_file(settings: Settings) -> Keyring:
         if has_history:
             raise SettingsError(
                 f"The keys in {settings.keys_dir} have a history, but {settings.database_path} is missing. "
-                "If it was moved to PostgreSQL, set RELAINE_DATABASE_URL. If it was lost, restore a backup."
+                f"If it was moved to PostgreSQL, set RELAINE_DATABASE_URL. {_IF_DATABASE_LOST}"
             )
         with _setting_up(settings):
             settings.database_path.touch(mode=0o600)
@@ -167,7 +171,7 @@ async def _keys_for_server(settings: Settings, connection: Connection) -> Keyrin
         if is_new and kept.position:
             raise SettingsError(
                 f"The keys in {settings.keys_dir} have a history, but the database is empty. To bring it "
-                "over from SQLite, run: relaine database move. If it was lost, restore a backup."
+                f"over from SQLite, run: relaine database move. {_IF_DATABASE_LOST}"
             )
         if is_new:
             await events.set_head(kept)
@@ -176,10 +180,10 @@ async def _keys_for_server(settings: Settings, connection: Connection) -> Keyrin
 
 def _missing_keys(settings: Settings) -> SettingsError:
     found = "The database is in use" if settings.database_url else f"{settings.database_path} exists"
-    advice = "Copy the keys folder from another replica, or put it" if settings.database_url else "Put them"
+    copy = "Copy the keys folder from another replica, if there is one. " if settings.database_url else ""
     return SettingsError(
-        f"{found}, but its keys in {settings.keys_dir} are missing. {advice} back from a backup. "
-        "Relaine never makes new keys for existing history."
+        f"{found}, but its keys in {settings.keys_dir} are missing, and a start never makes new keys for "
+        f"existing history. {copy}{RECOVER_FOLDER}"
     )
 
 
@@ -191,7 +195,9 @@ def _require_its_keys(stored: Head | None, trust: Trust, settings: Settings) -> 
     cause = "are from before a rotation" if is_ours else "belong to another installation"
     raise SettingsError(
         f"The keys in {settings.keys_dir} did not sign the database's head: they {cause}, or the head was "
-        "altered. Put this installation's current keys folder there. Nothing was written."
+        "altered. Nothing was written. Put this installation's current keys folder there. If that is lost, "
+        "run `relaine keys recover --trust FILE`, with its public keys. If the head was altered, run "
+        "`relaine restore FILE`."
     )
 
 

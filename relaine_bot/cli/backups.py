@@ -14,7 +14,7 @@ from relaine_bot.cli.keys import require_keys
 from relaine_bot.cli.output import disk_errors, output_file, progress_bar
 from relaine_bot.domain import visible
 from relaine_bot.errors import InvalidInput, SettingsError
-from relaine_bot.evidence import CustodyFault, Head
+from relaine_bot.evidence import CustodyFault, Head, Trust
 from relaine_bot.evidence.keyring import HEAD_FILE, Keyring, put_in_place, sync
 from relaine_bot.installation import alone, connector, open_for_reading
 from relaine_bot.operations.restoration import Restored, check_backup, furthest, record_restore, unrecorded
@@ -49,38 +49,24 @@ async def back_up(output: Path, *, demo: bool) -> bool:
 
 
 async def restore(backup: Path, *, demo: bool) -> None:
-    """All the work is done on a copy, which takes the database's place last."""
     settings = Settings.load(demo=demo)
     require_keys(settings)
     async with alone(settings):
         keyring = Keyring(settings.keys_dir)
-        reached = furthest(keyring, await _head_being_replaced(settings))
+        reached, clock = furthest(keyring, await stored_head(settings)), partial(datetime.now, UTC)
         with disk_errors("The restore stopped and can be run again"):
-            async with _checked_copy(backup.expanduser(), settings, keyring) as copy:
-                clock = partial(datetime.now, UTC)
-                restored = await record_restore(_sqlite(copy), keyring, reached, clock, copy.parent)
-                if settings.database_url:
-                    await _copy(_sqlite(copy), connector(settings))
-                else:
-                    _replace_file(settings.database_path, copy)
+            async with replacement(backup, settings, keyring.trust) as (copy, scratch):
+                restored = await record_restore(copy, keyring, reached, clock, scratch)
             keyring.head_file.advance(restored.head)
-    _tell(restored)
-    if settings.database_url:
-        print(
-            "Replicas that use the old database cannot be seen from here, and would go on acting. Stop each, "
-            f"and give it the new RELAINE_DATABASE_URL and a copy of {settings.keys_dir / HEAD_FILE}."
-        )
+    tell_of_restore(restored, settings)
 
 
-async def _head_being_replaced(settings: Settings) -> Head | None:
+async def stored_head(settings: Settings) -> Head | None:
+    """None where the database is missing or empty, or is a file too damaged to read."""
     if settings.database_url:
         async with connected(connector(settings)) as connection:
-            if not await is_empty(connection):
-                raise SettingsError(
-                    "On PostgreSQL a backup is restored into an empty database, so that the one it replaces "
-                    "is kept. Create one, and point RELAINE_DATABASE_URL at it."
-                )
-    elif settings.database_path.exists() and settings.database_path.stat().st_size:
+            return None if await is_empty(connection) else await Events(connection).head()
+    if settings.database_path.exists() and settings.database_path.stat().st_size:
         with suppress(StoreError):
             async with connected(connector(settings)) as connection:
                 return await Events(connection).head()
@@ -88,7 +74,25 @@ async def _head_being_replaced(settings: Settings) -> Head | None:
 
 
 @asynccontextmanager
-async def _checked_copy(backup: Path, settings: Settings, keyring: Keyring) -> AsyncIterator[Path]:
+async def replacement(backup: Path, settings: Settings, trust: Trust) -> AsyncIterator[tuple[Connect, Path]]:
+    """A checked copy to work on, and a scratch folder. The copy takes the database's place last."""
+    if settings.database_url:
+        async with connected(connector(settings)) as connection:
+            if not await is_empty(connection):
+                raise SettingsError(
+                    "On PostgreSQL a backup is restored into an empty database, so that the one it replaces "
+                    "is kept. Create one, and point RELAINE_DATABASE_URL at it."
+                )
+    async with _checked_copy(backup.expanduser(), settings, trust) as copy:
+        yield _sqlite(copy), copy.parent
+        if settings.database_url:
+            await _copy(_sqlite(copy), connector(settings))
+        else:
+            _replace_file(settings.database_path, copy)
+
+
+@asynccontextmanager
+async def _checked_copy(backup: Path, settings: Settings, trust: Trust) -> AsyncIterator[Path]:
     if not backup.is_file():
         raise InvalidInput(f"There is no backup at {backup}.")
     with TemporaryDirectory(prefix=".restore-", dir=settings.data_dir) as folder:
@@ -107,7 +111,7 @@ async def _checked_copy(backup: Path, settings: Settings, keyring: Keyring) -> A
             raise InvalidInput(f"{backup} cannot be read as a backup. {error}") from error
         given.unlink()
         with progress_bar("Verifying") as bar:
-            faults = unrecorded(await check_backup(_sqlite(copy), keyring.trust, KEEPERS, bar))
+            faults = unrecorded(await check_backup(_sqlite(copy), trust, KEEPERS, bar))
         if faults:
             raise CustodyFault(f"{faults[0]}\n{backup} does not verify with these keys. Nothing was changed.")
         yield copy
@@ -132,14 +136,25 @@ def _copy_files(database: Path, target: Path) -> None:
             sync(Path(shutil.copy(source, f"{target}{suffix}")))
 
 
-def _tell(restored: Restored) -> None:
+def tell_of_restore(restored: Restored, settings: Settings) -> None:
     lost = restored.lost
     print(f"Restored, and recorded as event {lost.stop:,}.")
     if lost:
         print(f"Events {lost.start:,} to {lost.stop - 1:,} came after the backup and are not in it.")
+    tell_of_doubts(restored)
+    if settings.database_url:
+        print(
+            "Replicas that use the old database cannot be seen from here, and would go on acting. Stop each, "
+            f"and give it the new RELAINE_DATABASE_URL and a copy of {settings.keys_dir / HEAD_FILE}."
+        )
+
+
+def tell_of_doubts(restored: Restored, *, heading: str = "") -> None:
     if restored.stopped:
         counts = ", ".join(f"{status}: {count:,}" for status, count in restored.stopped.items())
         print(f"Open proposals may since have run, so none of them will run now ({counts}).")
+    if heading:
+        print(heading)
     consequence = "budgets have that much more room, and a repeat purchase looks like a first"
     print(f"Later spend is missing: {consequence}.")
     print("Later token revocations are missing. Revoke those again before you start the bot.")

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import aiohttp
 
-from relaine_bot.cli.output import output_file, progress_bar
+from relaine_bot.cli.output import exit_status, output_file, progress_bar
 from relaine_bot.domain import parse_proposal_id, visible
 from relaine_bot.errors import InvalidInput
 from relaine_bot.evidence import timestamp
@@ -44,8 +44,8 @@ async def _demo_name(user: str) -> str | None:
     return known.real_name if known else None
 
 
-async def export(output: Path, scope: Scope, typed_format: str | None, *, demo: bool) -> bool:
-    """False where the file was written and shows a custody fault."""
+async def export(output: Path, scope: Scope, typed_format: str | None, *, demo: bool) -> int:
+    """Returns the exit status, which tells of any custody fault that the written file shows."""
     named = typed_format or output.suffix.lstrip(".")
     form = _FORMATS.get(named.lower(), None if typed_format else "jsonl")
     if form is None:
@@ -59,9 +59,9 @@ async def export(output: Path, scope: Scope, typed_format: str | None, *, demo: 
         ):
             done = await Exports(database, keyring).write(file, scope, form, names=names, progress=bar)
     for fault in done.faults:
-        print(visible(str(fault)), file=sys.stderr)
+        print(visible(fault.told), file=sys.stderr)
     print(f"Wrote {visible(str(output))} (events: {done.events:,}).")
-    return not done.faults
+    return exit_status(done.faults)
 
 
 def scope_of(typed_id: str | None, since: str | None, until: str | None) -> Scope:

@@ -4,7 +4,8 @@ from datetime import UTC, datetime
 
 from relaine_bot.cli.output import disk_errors
 from relaine_bot.errors import SettingsError
-from relaine_bot.evidence.keyring import Keyring
+from relaine_bot.evidence import Role, Trust
+from relaine_bot.evidence.keyring import RECOVER_FOLDER, Keyring
 from relaine_bot.installation import alone, connector
 from relaine_bot.operations.rotation import rotate_keys
 from relaine_bot.settings import Settings
@@ -28,14 +29,24 @@ async def rotate(*, demo: bool) -> None:
             raise SettingsError("The database is new, or from an older Relaine. Start the bot once first.")
         with disk_errors(f"The rotation stopped and can be run again. {settings.keys_dir} cannot be written"):
             trust = await rotate_keys(settings.keys_dir, connection, datetime.now(UTC))
-    first = trust.successions[-1].position
-    print(f"The new keys sign from event {first:,} on, and the old ones are deleted.")
+    tell_of_new_keys(trust, settings)
+
+
+def tell_of_new_keys(trust: Trust, settings: Settings) -> None:
+    succession = trust.successions[-1]
+    print(f"The new keys sign from event {succession.position:,} on, and the old ones are deleted.")
     print(f"Back up {settings.keys_dir} again, and copy it to every other replica before that one starts.")
+    holders = "agents that use RELAINE_TRUST"
+    if set(succession.signatures) != set(Role):
+        holders = f"auditors, and to {holders}"
+    print(
+        f"Give the output of `relaine keys show` to {holders}. The audit channel is told at the next start."
+    )
 
 
 def require_keys(settings: Settings) -> None:
     if not settings.keys_dir.is_dir():
         raise SettingsError(
-            f"There are no keys in {settings.keys_dir}. Set RELAINE_DATA_DIR, add --demo for the demo's "
-            "data, or put the keys folder back from its backup."
+            f"There are no keys in {settings.keys_dir}. Set RELAINE_DATA_DIR, or add --demo for the demo's "
+            f"data. {RECOVER_FOLDER}"
         )

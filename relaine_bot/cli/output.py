@@ -1,7 +1,7 @@
 """What commands write: rows as they are read, a progress bar, and files."""
 
 import json
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -10,7 +10,7 @@ from rich.progress import Progress as Bar
 
 from relaine_bot.domain import visible
 from relaine_bot.errors import InvalidInput, RelaineError
-from relaine_bot.evidence import JsonObject
+from relaine_bot.evidence import CustodyFault, JsonObject
 from relaine_bot.evidence.keyring import drafted
 from relaine_bot.operations.log_reading import Progress
 from relaine_bot.settings import Settings
@@ -32,6 +32,13 @@ async def print_rows(rows: AsyncIterator[JsonObject], line: str, if_none: str, *
         print("[]" if is_first else "\n]")
     elif is_first:
         print(if_none)
+
+
+def exit_status(faults: Sequence[CustodyFault]) -> int:
+    """A fault that the bot has recorded is still news, until the operator acknowledges it."""
+    if not faults:
+        return 0
+    return 3 if all(fault.acknowledged_at for fault in faults) else 1
 
 
 @contextmanager

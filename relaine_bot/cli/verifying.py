@@ -3,16 +3,23 @@
 import asyncio
 import gc
 import json
+from codecs import BOM_UTF8
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
 from relaine_bot.built_in import KEEPERS
-from relaine_bot.cli.output import progress_bar
+from relaine_bot.cli.output import exit_status, progress_bar
 from relaine_bot.domain import visible
 from relaine_bot.errors import InvalidInput
 from relaine_bot.evidence import BrokenLink, BrokenLog, CustodyFault, Head, JsonObject, Trust
-from relaine_bot.evidence.faults import BrokenExport, BrokenRow
+from relaine_bot.evidence.faults import (
+    AFTER_A_BROKEN_LOG,
+    BrokenAgent,
+    BrokenExport,
+    BrokenRow,
+    BrokenRulebook,
+)
 from relaine_bot.evidence.keyring import TRUST_FILE
 from relaine_bot.evidence.log import parse_checkpoints
 from relaine_bot.installation import open_for_reading
@@ -25,11 +32,26 @@ from relaine_bot.operations.verification import Verification
 from relaine_bot.settings import Settings
 
 _USUAL_LINE_BYTES = 1400
+_OUTCOMES = {0: "Everything verifies", 1: "Verification failed", 3: "All else verifies, and no fault is new"}
+_WAYS_ON: dict[type[CustodyFault], str] = {
+    BrokenLog: AFTER_A_BROKEN_LOG,
+    BrokenLink: "Once you have looked into a proposal's fault, run `relaine acknowledge ID`.",
+    BrokenRulebook: "Once you have looked into a rulebook's fault, run `relaine acknowledge EVENT`.",
+    BrokenRow: "An auditor's `/relaine verify`, in Slack, puts the signed rows back.",
+    BrokenAgent: "Run `relaine agent revoke NAME`, and add that agent again.",
+}
+_OTHER_FILES = {
+    b"<!doctype html": "a page for reading",
+    b'"position","at"': "a table for reading",
+    b"SQLite format": "a database or a backup, which `relaine backup` and `relaine restore` check",
+    b'{\n  "installation"': "a file of trusted keys, which goes after --trust",
+}
 
 
 async def print_verdict(
     file: Path | None, trust_file: Path | None, pasted: Sequence[str], *, as_json: bool, demo: bool
-) -> bool:
+) -> int:
+    """Returns the exit status."""
     # The check makes millions of short-lived objects and no cycles. Sweeping them takes a tenth of its time.
     gc.set_threshold(100_000)
     trusted = Trust.read(trust_file.expanduser()) if trust_file else None
@@ -38,21 +60,36 @@ async def print_verdict(
         verdict = _of_file(file.expanduser(), trusted or _own_keys(demo), checkpoints)
     else:
         verdict = await _of_store(Settings.load(demo=demo), trusted, checkpoints)
-    counts = {"events": verdict.events, "proposals": verdict.proposals, "links": verdict.links}
     if as_json:
         faults = list(map(_fault, verdict.faults))
-        found = {"lost": verdict.lost, "faults": faults, "unchecked": verdict.unchecked}
-        print(json.dumps({"ok": not faults, **counts, **found}))
+        found = {"lost": verdict.lost, "recovered": verdict.recovered, "faults": faults}
+        print(json.dumps({"ok": not faults, **_counts(verdict), **found, "unchecked": verdict.unchecked}))
     else:
-        for fault in verdict.faults:
-            print(visible(str(fault)))
-        checked = ", ".join(f"{name}: {count:,}" for name, count in counts.items())
-        print(f"{'Verification failed' if verdict.faults else 'Everything verifies'} ({checked}).")
-        if verdict.lost:
-            print(f"But history is missing: a restore lost {verdict.lost:,} events.")
-        if verdict.unchecked:
-            print("Not checked:", *map(visible, verdict.unchecked), sep="\n- ")
-    return not verdict.faults
+        _print(verdict, is_live=file is None)
+    return exit_status(verdict.faults)
+
+
+def _counts(verdict: Verdict) -> dict[str, int]:
+    return {"events": verdict.events, "proposals": verdict.proposals, "links": verdict.links}
+
+
+def _print(verdict: Verdict, *, is_live: bool) -> None:
+    for fault in verdict.faults:
+        print(visible(fault.told))
+    checked = ", ".join(f"{name}: {count:,}" for name, count in _counts(verdict).items())
+    print(f"{_OUTCOMES[exit_status(verdict.faults)]} ({checked}).")
+    if verdict.lost:
+        print(f"But history is missing: a restore lost {verdict.lost:,} events.")
+    for position in verdict.recovered:
+        print(f"But the keys were replaced at event {position:,}, after a loss in their folder.")
+    if verdict.unchecked:
+        print("Not checked:", *map(visible, verdict.unchecked), sep="\n- ")
+    new = [fault for fault in verdict.faults if is_live and not fault.acknowledged_at]
+    for kind, way_on in _WAYS_ON.items():
+        if any(isinstance(fault, kind) for fault in new):
+            print(way_on)
+            if kind is BrokenLog:
+                break
 
 
 def _own_keys(demo: bool) -> Trust | None:
@@ -65,11 +102,23 @@ def _of_file(path: Path, trusted: Trust | None, checkpoints: Sequence[Head]) -> 
         size = path.stat().st_size
         events = size // _USUAL_LINE_BYTES
         with path.open("rb") as file, workers_for(events) as workers, progress_bar("Verifying") as bar:
+            _require_evidence(path, file.peek())
             return check_export(file, trusted, checkpoints, partial(_show, bar, size), workers)
     except OSError as error:
         is_id = path.name.upper().startswith("P-")
         hint = " In Slack, `/relaine verify ID` checks one proposal." if is_id else ""
         raise InvalidInput(f"{path} cannot be read: {error.strerror}.{hint}") from error
+
+
+def _require_evidence(path: Path, opening: bytes) -> None:
+    """Whatever may be a damaged export is left to the check, for which it is a custody fault."""
+    opening = opening.removeprefix(BOM_UTF8)
+    kind = next((kind for start, kind in _OTHER_FILES.items() if opening.startswith(start)), None)
+    if kind or (opening and not any(sign in opening for sign in (b"relaine/evidence/", b'{"event":'))):
+        raise InvalidInput(
+            f"{path} is the wrong file: it is {kind or 'not an export in UTF-8'}. Only the JSON Lines form "
+            "can be checked, as `relaine export --output FILE.jsonl` writes it and Slack sends it."
+        )
 
 
 def _show(bar: Progress, size: int, done: int) -> None:
@@ -83,7 +132,7 @@ async def _of_store(settings: Settings, trusted: Trust | None, checkpoints: Sequ
     async with open_for_reading(settings) as (database, keyring):
         trust = trusted.joined_with(keyring.trust) if trusted else keyring.trust
         if trust is None or len(trust.successions) > len(keyring.trust.successions):
-            cause = "its keys do not follow from the trusted ones"
+            cause = trusted.why_not(keyring.trust) if trusted and not trust else "its keys have been retired"
             fault = CustodyFault(f"Custody fault in {settings.keys_dir}: {cause}.")
             return Verdict(faults=[fault], unchecked=["The database."])
         verification = Verification(Records(database, Verified(trust)), trust, keyring.head_file, KEEPERS)
@@ -106,10 +155,12 @@ def _fault(fault: CustodyFault) -> JsonObject:
                 "defect": fault.defect,
                 "last_verified_status": fault.last_verified_status,
             }
-        case BrokenLog():
+        case BrokenLog() | BrokenRulebook():
             place = {"event": fault.position}
         case BrokenExport():
             place = {"line": fault.line}
         case BrokenRow():
             place = dict(fault.place)
+    if fault.acknowledged_at:
+        place["acknowledged_at"] = fault.acknowledged_at
     return {"message": str(fault), **place}

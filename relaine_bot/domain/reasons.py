@@ -30,6 +30,7 @@ _SENTENCES = {
     "not_reported": "The agent claimed it and did not report back in time.",
     "did_not_happen": "A person recorded that it did not happen.",
     "restored": "Relaine was restored from a backup, so this may already have run.",
+    "head_lost": "The end of Relaine's log could not be vouched for, so this may already have run.",
     "no_channel": "Nobody could be shown the card. Set approvals_channel in relaine.toml.",
     "not_in_channel": "Relaine is not in the channel where the card should go.",
     "channel_not_found": "Relaine cannot find the channel where the card should go.",

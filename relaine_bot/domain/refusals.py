@@ -31,6 +31,8 @@ class Refusal(StrEnum):
     NOT_RUN = "not_run"
     OTHER_CALL = "other_call"
     KEY_REUSED = "key_reused"
+    UNKNOWN_TOKEN = "unknown_token"
+    REVOKED_TOKEN = "revoked_token"
     ACTION_FORBIDDEN = "action_forbidden"
     INVALID = "invalid"
     INVALID_RULES = "invalid_rules"

@@ -5,6 +5,11 @@ from enum import StrEnum
 from relaine_bot.errors import RelaineError
 from relaine_bot.evidence.links import Envelope, Link, Step
 
+AFTER_A_BROKEN_LOG = (
+    "Stop Relaine and put the true database back, or run `relaine restore FILE`. With no backup either, keep "
+    "the data as evidence and begin a new installation."
+)
+
 
 class Defect(StrEnum):
     UNREADABLE = "unreadable"
@@ -40,6 +45,22 @@ _WORDING = {
 class CustodyFault(RelaineError):
     """Stored evidence does not match what was signed."""
 
+    # The position of the event in which the operator acknowledged it.
+    acknowledged_at: int | None = None
+
+    @property
+    def told(self) -> str:
+        return f"{self} Acknowledged at event {self.acknowledged_at}." if self.acknowledged_at else str(self)
+
+
+class Lasting(CustodyFault):
+    """Damage that nothing mends, and that stops no other work. Only this can be acknowledged."""
+
+    @property
+    def marks(self) -> dict[str, object]:
+        """The fields by which an event names this very fault, so that further damage is a new one."""
+        raise NotImplementedError
+
 
 class BrokenLink(CustodyFault):
     """One proposal's chain holds up to `verified` and fails at the next link."""
@@ -58,7 +79,7 @@ class BrokenLink(CustodyFault):
         )
 
 
-class Quarantined(BrokenLink):
+class Quarantined(BrokenLink, Lasting):
     """A fault that is already on record, as its signed quarantine link tells it."""
 
     @classmethod
@@ -67,6 +88,10 @@ class Quarantined(BrokenLink):
         defect = next((defect for defect in Defect if defect == said.get("reason")), Defect.UNREADABLE)
         step = next((step for step in Step if step == said.get("broken_step")), None)
         return cls(verified.before(max(link.position, 1)), defect, step)
+
+    @property
+    def marks(self) -> dict[str, object]:
+        return {"proposal_id": self.proposal_id, "link_position": self.position, "reason": self.defect}
 
 
 class BrokenLog(CustodyFault):
@@ -85,10 +110,16 @@ class BrokenRow(CustodyFault):
         super().__init__(f"Custody fault in {name}: it is not what its latest signed receipt says.")
 
 
-class BrokenRulebook(CustodyFault):
-    def __init__(self, position: int) -> None:
+class BrokenRulebook(Lasting):
+    def __init__(self, position: int, named: str) -> None:
+        self.position = position
+        self._named = named
         cause = "the rulebook that it names is missing or altered"
         super().__init__(f"Custody fault at event {position}: {cause}.")
+
+    @property
+    def marks(self) -> dict[str, object]:
+        return {"setting": "rulebook", "setting_hash": self._named}
 
 
 class BrokenAgent(CustodyFault):

@@ -17,6 +17,11 @@ from relaine_bot.evidence.canonical import Label, Record, canonical
 Position = Annotated[int, Field(strict=True, ge=0, lt=2**53)]
 Name = Annotated[str, Field(pattern="^[0-9a-z]{1,128}$")]
 
+ASK = (
+    "Have Relaine's operator run `relaine keys show > trust.json` and hand you that file by a route that you "
+    "trust, apart from the export. Then add --trust trust.json"
+)
+
 
 class Role(StrEnum):
     INTAKE = "intake"
@@ -87,9 +92,17 @@ class Trust(Record):
     successions: tuple[Succession, ...] = ()
 
     @classmethod
+    def parse(cls, content: bytes) -> Self:
+        """Raises `ValueError`."""
+        trust = cls.model_validate(json.loads(content))
+        if set(trust.current) != set(Role):
+            raise ValueError("A role has no key")
+        return trust
+
+    @classmethod
     def read(cls, path: Path) -> Self:
         try:
-            return cls.model_validate(json.loads(path.read_bytes()))
+            return cls.parse(path.read_bytes())
         except OSError as error:
             raise InvalidInput(f"{path} cannot be read: {error.strerror}.") from error
         except (ValueError, RecursionError) as error:
@@ -105,18 +118,25 @@ class Trust(Record):
     def current(self) -> Mapping[Role, TrustedKey]:
         return {key.role: key for key in self.keys if key.last_position is None}
 
-    def after(self, succession: Succession) -> "Trust | None":
-        """None unless every current key signed it, so that one stolen key cannot appoint the others."""
+    def is_current(self, signer: Signer) -> bool:
+        return self.current[signer.role].id == signer.key_id
+
+    def after(self, succession: Succession, *, is_vouched_for: bool = False) -> "Trust | None":
+        """None unless every current key signed it, so that one stolen key cannot appoint the others.
+
+        A lost key signs nothing, so the succession of a recovery counts only where it `is_vouched_for`.
+        """
         current, position = self.current, succession.position
         is_sound = (
             succession.installation == self.installation
             and set(current) == set(Role)
             and sorted(key.role for key in succession.keys) == sorted(Role)
             and all((key.first_position, key.last_position) == (position, None) for key in succession.keys)
+            and all(key.first_position < position for key in current.values())
             and all(
-                key.first_position < position
-                and key.signed(Label.SUCCESSION, succession.body, succession.signatures.get(role, ""))
+                key.signed(Label.SUCCESSION, succession.body, succession.signatures.get(role, ""))
                 for role, key in current.items()
+                if role in succession.signatures or not is_vouched_for
             )
         )
         if not is_sound:
@@ -129,14 +149,24 @@ class Trust(Record):
         return Trust(installation=self.installation, keys=keys, successions=successions)
 
     def joined_with(self, other: "Trust") -> "Trust | None":
-        """The later of the two, or None unless the earlier leads to it by signed successions."""
+        """The later of the two, or None unless the earlier leads to it. This one must be trusted."""
         earlier, later = sorted((self, other), key=lambda trust: len(trust.successions))
         reached: Trust | None = earlier
         for succession in later.successions[len(earlier.successions) :]:
-            reached = reached.after(succession) if reached else None
+            reached = reached.after(succession, is_vouched_for=later is self) if reached else None
         expected = (later.installation, set(later.keys), later.successions)
         is_same = reached and (reached.installation, set(reached.keys), reached.successions) == expected
         return later if is_same else None
+
+    def why_not(self, other: "Trust") -> str:
+        """Why `other` cannot be joined with these trusted keys, and what to do about it."""
+        if other.installation != self.installation:
+            return f"it is from installation {other.installation}, not the trusted {self.installation}. {ASK}"
+        for succession in other.successions[len(self.successions) :]:
+            if set(succession.signatures) != set(Role):
+                claim = f"it says that keys were lost and replaced at event {succession.position}"
+                return f"{claim}, which the trusted ones cannot confirm. {ASK}"
+        return f"its keys are not the trusted ones, and no signed succession connects them. {ASK}"
 
 
 def _key_id(public_key: bytes) -> str:

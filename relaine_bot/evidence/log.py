@@ -18,6 +18,9 @@ from relaine_bot.evidence.keys import Name, Position, Role, Signer, Trust
 # The one event that may skip positions. It follows the backup's last event and is numbered after all that
 # the restore lost, so no position is ever used twice and the loss stays in plain sight.
 RESTORATION = "restoration"
+# New keys took over after a loss. Its reason lists the files that were lost, with spaces between.
+RECOVERY = "recovery"
+ACKNOWLEDGEMENT = "acknowledgement"
 # Slashes, because Slack turns some words between colons into emoji and some dotted ones into links.
 _PREFIX = "relaine/checkpoint/v1"
 _CHECKPOINT = regex.compile(
@@ -90,16 +93,19 @@ class Head(Record):
     def tip(self) -> Tip:
         return Tip(self.position, self.hash)
 
-    def verify(self, trust: Trust) -> None:
+    def is_signed(self, trust: Trust) -> bool:
         key = trust.by_id.get(self.key_id)
         body = canonical(self.model_dump(exclude={"signature"}))
-        if not (
+        return bool(
             key
             and key.role is Role.AUDIT
             and key.covers(self.position)
             and self.installation == trust.installation
             and key.signed(Label.HEAD, body, self.signature or "")
-        ):
+        )
+
+    def verify(self, trust: Trust) -> None:
+        if not self.is_signed(trust):
             raise BrokenLog(self.position, "its head was not signed by this installation's audit key")
 
 

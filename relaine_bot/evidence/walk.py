@@ -8,7 +8,7 @@ from collections.abc import Iterable
 
 from relaine_bot.evidence.faults import BrokenLog
 from relaine_bot.evidence.keys import Trust
-from relaine_bot.evidence.log import Event, Head, Tip, check_next
+from relaine_bot.evidence.log import ACKNOWLEDGEMENT, RECOVERY, Event, Head, Tip, check_next
 
 _PASTED = "the checkpoint that you gave"
 _KEPT = "the head kept beside the keys"
@@ -22,6 +22,8 @@ class LogWalk:
         # The positions that each restore gave up.
         self.lost: list[range] = []
         self.settings: dict[str, str | None] = {}
+        self.recoveries: list[Event] = []
+        self.acknowledgements: list[Event] = []
         self._trust = trust
         self._kept = kept
         self._unmet: list[Head] = []
@@ -51,6 +53,10 @@ class LogWalk:
         self._meet(self.tip)
         if event.setting:
             self.settings[event.setting] = event.setting_hash
+        if event.kind == RECOVERY:
+            self.recoveries.append(event)
+        elif event.kind == ACKNOWLEDGEMENT:
+            self.acknowledgements.append(event)
 
     def end(self, head: Head | None, *, is_whole: bool = True) -> list[Head]:
         """Returns the checkpoints that name an event which a partial export leaves out."""

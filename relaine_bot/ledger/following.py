@@ -10,7 +10,7 @@ from collections.abc import Callable, Mapping, Sequence
 
 from relaine_bot.domain import Purchase, Snapshot
 from relaine_bot.evidence import BrokenLog, Event, Head, Label, Signer, Step, Tip, Trust, check_next
-from relaine_bot.evidence.keyring import HeadFile
+from relaine_bot.evidence.keyring import HeadFile, head_trouble
 from relaine_bot.ledger.memory import Memory
 from relaine_bot.store.connection import StoreError
 from relaine_bot.store.reading import Tables
@@ -33,7 +33,7 @@ class FollowedLog:
 
     async def catch_up(self, tables: Tables) -> Tip:
         """Check the log, at the start of a transaction. Returns the tip that the next event must follow."""
-        kept = read_kept_tip(self._head_file)
+        kept = (await read_kept_head(self._head_file)).tip
         if self.fault is None:
             try:
                 if not (self._has_followed and self.memory.tip == kept == await tables.events.tip()):
@@ -58,7 +58,7 @@ class FollowedLog:
         try:
             await asyncio.to_thread(self._head_file.advance, head)
         except (OSError, ValueError) as error:
-            raise StoreError("The log's head, kept beside the keys, cannot be written.") from error
+            raise StoreError(head_trouble(error)) from error
 
 
 async def follow_log(
@@ -115,8 +115,12 @@ async def read_prices(link_hashes: Mapping[str, str], memory: Memory, tables: Ta
             memory.price(proposal_id, offer)
 
 
-def read_kept_tip(head_file: HeadFile) -> Tip:
+async def read_kept_head(head_file: HeadFile) -> Head:
+    """A wait for its lock is left to a thread, so that whoever holds it cannot stop the event loop."""
     try:
-        return head_file.read().tip
+        try:
+            return head_file.read(patience=0)
+        except BlockingIOError:
+            return await asyncio.to_thread(head_file.read)
     except (OSError, ValueError) as error:
-        raise StoreError("The log's head, kept beside the keys, cannot be read.") from error
+        raise StoreError(head_trouble(error)) from error

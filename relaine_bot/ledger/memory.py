@@ -95,6 +95,9 @@ class Memory:
         row = self._db.execute("SELECT link_hash FROM open WHERE proposal_id = ?", (proposal_id,)).fetchone()
         return row[0] if row else None
 
+    def open_proposals(self) -> list[str]:
+        return [row[0] for row in self._db.execute("SELECT proposal_id FROM open")]
+
     def bought(self, subject: str) -> list[Purchase]:
         return self._purchases("subject = ? ORDER BY at, proposal_id", subject)
 

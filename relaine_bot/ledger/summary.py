@@ -8,12 +8,30 @@ import asyncio
 import json
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from relaine_bot.evidence import Label, Signer, Tip
 from relaine_bot.evidence.keyring import write_private
+from relaine_bot.evidence.keys import TrustedKey
 from relaine_bot.ledger.memory import Memory
 from relaine_bot.logs import log
 from relaine_bot.store.events import Events
+
+
+class Summarised(NamedTuple):
+    tip: Tip
+    settings: dict[str, str | None]
+    tables: bytes
+
+
+def read_summary(path: Path, audit: TrustedKey) -> Summarised | None:
+    with suppress(OSError):
+        signature, _, body = path.read_bytes().partition(b"\n")
+        if audit.signed(Label.SUMMARY, _digest(body), signature.decode(errors="replace")):
+            heading, _, tables = body.partition(b"\n")
+            tip, settings = json.loads(heading)
+            return Summarised(Tip(*tip), settings, tables)
+    return None
 
 
 class Summary:
@@ -24,14 +42,9 @@ class Summary:
         self._signer = signer
 
     async def resume(self, memory: Memory, events: Events) -> None:
-        with suppress(OSError):
-            signature, _, body = self._path.read_bytes().partition(b"\n")
-            if self._signer.public.signed(Label.SUMMARY, _digest(body), signature.decode(errors="replace")):
-                heading, _, tables = body.partition(b"\n")
-                tip, settings = json.loads(heading)
-                if await events.holds(Tip(*tip)):
-                    memory.load(tables)
-                    memory.tip, memory.settings, self.position = Tip(*tip), settings, tip[0]
+        if (found := read_summary(self._path, self._signer.public)) and await events.holds(found.tip):
+            memory.load(found.tables)
+            memory.tip, memory.settings, self.position = found.tip, found.settings, found.tip.position
 
     async def keep(self, memory: Memory) -> None:
         """Between transactions."""

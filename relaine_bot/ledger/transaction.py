@@ -25,6 +25,8 @@ class EventKind(StrEnum):
     TOKEN = "token"
     ROTATION = "rotation"
     RESTORATION = "restoration"
+    RECOVERY = "recovery"
+    ACKNOWLEDGEMENT = "acknowledgement"
 
 
 class Transaction(Book):

@@ -16,6 +16,7 @@ from typing import IO
 from relaine_bot.evidence import Head, Label, Trust, export_format
 from relaine_bot.evidence.export_format import LINE_MAX_BYTES, V1, V2, Ending, Entry, Header, Selection
 from relaine_bot.evidence.faults import BrokenExport
+from relaine_bot.evidence.keys import ASK
 from relaine_bot.evidence.walk import LogWalk
 from relaine_bot.operations.replay import Replay, Story, Verdict
 from relaine_bot.operations.signatures import signers
@@ -106,10 +107,7 @@ def check_export(
     except BrokenExport as fault:
         check.give_up(fault)
     if trusted is None:
-        cause = (
-            "nothing but the file itself says whose keys these are. "
-            "Give --trust the output of `relaine keys show`, obtained some other way"
-        )
+        cause = f"nothing but the file itself says whose keys these are. {ASK}"
         check.verdict.faults.append(BrokenExport(1, cause))
     return check.verdict
 
@@ -179,9 +177,6 @@ def _header(lines: _Lines) -> Header:
 
 
 def _vouched_for(claimed: Trust, trusted: Trust) -> Trust:
-    if claimed.installation != trusted.installation:
-        cause = f"it is from installation {claimed.installation}, not the trusted {trusted.installation}"
-        raise BrokenExport(1, cause)
     if not (joined := trusted.joined_with(claimed)):
-        raise BrokenExport(1, "its keys are not the trusted ones, and no signed succession connects them")
+        raise BrokenExport(1, trusted.why_not(claimed))
     return joined

@@ -11,11 +11,11 @@ from io import BytesIO
 from typing import IO, Literal
 
 from relaine_bot.domain import UnknownProposal
-from relaine_bot.errors import InvalidInput
 from relaine_bot.evidence import BrokenLog, CustodyFault, Event, Head, Role
 from relaine_bot.evidence.export_format import V1, V2, Ending, Entry, Header, Scope, Selection
 from relaine_bot.evidence.keyring import Keyring
 from relaine_bot.evidence.walk import LogWalk
+from relaine_bot.ledger.following import read_kept_head
 from relaine_bot.operations import log_reading
 from relaine_bot.operations.log_reading import Progress, no_progress
 from relaine_bot.operations.reports.page import Page
@@ -44,7 +44,7 @@ class Exports:
 
     async def checkpoint(self) -> Head:
         """The head kept beside the keys, which no one who can only reach the database has had a hand in."""
-        return await asyncio.to_thread(self._keyring.head_file.read)
+        return await read_kept_head(self._keyring.head_file)
 
     async def of_proposal(self, proposal_id: str, form: Format, *, names: NameLookup = nobody) -> bytes:
         """Whoever calls this decides who may have it. Raises `UnknownProposal` or `BrokenLog`."""
@@ -95,9 +95,8 @@ class Exports:
 async def _with_positions(scope: Scope, tables: Tables) -> Scope:
     if not (scope.since or scope.until):
         return scope
-    if not (bounds := await tables.archive.period(scope.since, scope.until)):
-        raise InvalidInput("The audit log has no events in that period.")
-    return scope.model_copy(update={"first": bounds[0], "last": bounds[1]})
+    bounds = await tables.archive.period(scope.since, scope.until)
+    return scope.model_copy(update={"first": bounds[0], "last": bounds[1]}) if bounds else scope
 
 
 async def _entries(
@@ -114,7 +113,8 @@ async def _chosen(page: list[tuple[Event, str]], scope: Scope, tables: Tables) -
     if scope.proposal_id:
         return [row for row in page if row[0].proposal_id == scope.proposal_id]
     if scope.first is None or scope.last is None:
-        return page
+        # A period with no positions is one in which nothing happened.
+        return page if scope.is_whole else []
     # A proposal that moved in the period can be checked only with the steps that came before.
     earlier = {event.proposal_id for event, _ in page if event.position < scope.first and event.proposal_id}
     wanted = await tables.archive.active(list(earlier), scope.first, scope.last) if earlier else set()

@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 from relaine_bot.domain import OPEN, Proposal
 from relaine_bot.evidence import Envelope, Event, HandOff, Label, Step, Trust
 from relaine_bot.evidence.export_format import Entry
-from relaine_bot.evidence.faults import BrokenLink, BrokenRulebook, CustodyFault, Defect, Quarantined
+from relaine_bot.evidence.faults import BrokenLink, BrokenRulebook, CustodyFault, Defect, Lasting, Quarantined
+from relaine_bot.evidence.losses import unproven
 from relaine_bot.evidence.verifier import verify_next, verify_seal
 from relaine_bot.evidence.walk import LogWalk
 
@@ -17,6 +18,8 @@ class Verdict:
     links: int = 0
     # Events that a restore from a backup left out.
     lost: int = 0
+    # The positions at which new keys took over after a loss in the keys folder.
+    recovered: list[int] = field(default_factory=list)
     faults: list[CustodyFault] = field(default_factory=list)
     # Sentences that say what a clean result still leaves open.
     unchecked: list[str] = field(default_factory=list)
@@ -36,6 +39,14 @@ class Verdict:
             f"Events {lost.start:,} to {lost.stop - 1:,}, which were lost when a backup was restored."
             for lost in walk.lost
         ]
+        for event in walk.recoveries:
+            self.recovered.append(event.position)
+            self.unchecked += unproven(event.position, str(event.reason).split())
+        # In a broken log anyone could have written them.
+        for event in () if walk.fault else walk.acknowledgements:
+            for fault in self.faults:
+                if isinstance(fault, Lasting) and fault.marks.items() <= event._asdict().items():
+                    fault.acknowledged_at = event.position
 
 
 @dataclass
@@ -107,7 +118,7 @@ class Replay:
         else:
             return
         self.rulebooks[named or ""] = entry.rulebook if is_sound else None
-        self.rulebook_faults += [] if is_sound else [BrokenRulebook(entry.event.position)]
+        self.rulebook_faults += [] if is_sound else [BrokenRulebook(entry.event.position, named or "")]
 
     def _add_link(self, story: Story, entry: Entry, signed_by: str | None) -> None:
         verified = story.envelope

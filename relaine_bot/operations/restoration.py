@@ -5,26 +5,31 @@ only moves forward, and a checkpoint from the lost stretch can be told from a fo
 """
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 from pathlib import Path
 
-from relaine_bot.domain import OPEN, Proposal, Status
+from relaine_bot.domain import Proposal, Status
 from relaine_bot.domain.states import after_restore
-from relaine_bot.evidence import OPERATOR, BrokenLog, CustodyFault, Head, Role, Step, Tip, Trust
+from relaine_bot.evidence import OPERATOR, BrokenLink, CustodyFault, Head, Role, Signer, Step, Tip, Trust
 from relaine_bot.evidence.faults import Quarantined
+from relaine_bot.evidence.interceptor import Interceptor
 from relaine_bot.evidence.keyring import HEAD_FILE, SUMMARY_FILE, HeadFile, Keyring
 from relaine_bot.ledger import Entries, EventKind, Ledger, Moment, Transaction, ending
 from relaine_bot.ledger.derived import Keeper
 from relaine_bot.ledger.following import FollowedLog
+from relaine_bot.ledger.quarantine import isolate
 from relaine_bot.ledger.summary import Summary
-from relaine_bot.ledger.writer import Clock, open_writer
+from relaine_bot.ledger.writer import Clock, Writer, open_writer
 from relaine_bot.operations.log_reading import Progress
 from relaine_bot.operations.replay import Verdict
 from relaine_bot.operations.verification import StoreCheck
 from relaine_bot.policy.rulebook import Config, Rulebook
+from relaine_bot.store.events import Events
+from relaine_bot.store.outbox import AUDIT_CHANNEL, Parcel, Topic
 from relaine_bot.store.peers import Peers
-from relaine_bot.store.reading import Connect, open_database
+from relaine_bot.store.reading import Connect, connected, open_database
 from relaine_bot.store.timers import UNDER_OLD_RULES
 
 
@@ -39,59 +44,98 @@ class Restored:
 
 
 async def check_backup(
-    connect: Connect, trust: Trust, keepers: Sequence[Keeper], progress: Progress, kept: Tip | None = None
+    connect: Connect,
+    trust: Trust,
+    keepers: Sequence[Keeper],
+    progress: Progress,
+    kept: Tip | None = None,
+    checkpoints: Sequence[Head] = (),
 ) -> Verdict:
     async with open_database(connect) as database, database.read() as tables:
-        return await StoreCheck(tables, trust, keepers, kept=kept).everything(progress)
+        check = StoreCheck(tables, trust, keepers, kept=kept, checkpoints=checkpoints)
+        return await check.everything(progress)
 
 
 def unrecorded(verdict: Verdict) -> list[CustodyFault]:
-    """A quarantine is part of the history, and no reason to refuse a backup."""
-    return [fault for fault in verdict.faults if not isinstance(fault, Quarantined)]
+    """What is quarantined or acknowledged is part of the history, and no reason to refuse a backup."""
+    return [
+        fault for fault in verdict.faults if not (isinstance(fault, Quarantined) or fault.acknowledged_at)
+    ]
 
 
 async def record_restore(
     connect: Connect, keyring: Keyring, reached: Tip, clock: Clock, scratch: Path
 ) -> Restored:
     """`connect` opens a checked copy of the backup that is not in use yet, so the kept head stays put."""
-    trust, audit, start = keyring.trust, keyring.signer(Role.AUDIT), keyring.trust.installation
-    async with open_database(connect) as database, database.read() as tables:
-        last = await tables.events.head() or Head.sign(Tip(0, start), start, audit)
-    head_file = HeadFile.create(scratch / HEAD_FILE, last)
-    resumed = max(last.tip, reached)
+    trust, audit = keyring.trust, keyring.signer(Role.AUDIT)
 
-    async def record(tx: Transaction) -> tuple[Counter[Status], list[str]]:
+    async def record(tx: Transaction) -> Restored:
         if tx.log_fault:
             raise tx.log_fault
-        tx.tip = Tip(resumed.position, last.hash)
-        await tx.record(
-            EventKind.RESTORATION, OPERATOR, setting="replaced", setting_hash=reached.hash, reason="restored"
-        )
-        stopped: Counter[Status] = Counter()
-        for proposal_id in [name for status in sorted(OPEN) for name in await tx.proposals.oldest(status)]:
-            await tx.timers.clear(proposal_id)
-            stopped[(await ledger.apply(proposal_id, _stop, within=tx)).status] += 1
-        # A restore reads no rules, so the next start says who may settle these doubts.
-        await tx.timers.set(UNDER_OLD_RULES, tx.at)
-        return stopped, [agent.name for agent in await tx.agents.all() if not agent.revoked_at]
+        lost = await resume_after(tx, reached)
+        stopped = await stop_what_is_open(tx, writer, keyring.signer, "restored")
+        return Restored(lost, stopped, await working_tokens(tx), writer.log.sign(tx.tip))
 
-    log, summary = FollowedLog(trust, audit, head_file), Summary(scratch / SUMMARY_FILE, audit)
-    async with open_writer(connect, log, clock, Peers(), summary) as writer:
-        ledger = Ledger(writer, [keyring.signer(Role.POLICY)], Rulebook(Config(), {}, {}))
-        stopped, agents = await writer.write(record)
-    return Restored(range(last.position + 1, resumed.position + 1), stopped, agents, head_file.read())
+    last = await last_head(connect, trust, audit)
+    async with writer_apart(connect, trust, audit, last, clock, scratch) as writer:
+        return await writer.write(record)
 
 
-def _stop(proposal: Proposal, at: Moment) -> Entries:
-    is_built_in = proposal.frozen is not None and proposal.frozen.is_built_in
-    yield ending(Step.RESTORE, OPERATOR, after_restore(proposal.status, is_built_in=is_built_in), "restored")
+async def last_head(connect: Connect, trust: Trust, audit: Signer) -> Head:
+    async with connected(connect) as connection:
+        stored = await Events(connection).head()
+    return stored or Head.sign(Tip(0, trust.installation), trust.installation, audit)
+
+
+def writer_apart(
+    connect: Connect, trust: Trust, audit: Signer, last: Head, clock: Clock, scratch: Path
+) -> AbstractAsyncContextManager[Writer]:
+    """It holds the log to `last`, and leaves the keys folder's own head and summary as they are."""
+    log = FollowedLog(trust, audit, HeadFile.create(scratch / HEAD_FILE, last))
+    return open_writer(connect, log, clock, Peers(), Summary(scratch / SUMMARY_FILE, audit))
+
+
+async def resume_after(tx: Transaction, reached: Tip) -> range:
+    """Returns the positions that are given up."""
+    lost = range(tx.tip.position + 1, max(tx.tip.position, reached.position) + 1)
+    tx.tip = Tip(lost.stop - 1, tx.tip.hash)
+    await tx.record(
+        EventKind.RESTORATION, OPERATOR, setting="replaced", setting_hash=reached.hash, reason="restored"
+    )
+    await tx.send(Parcel(f"{lost.start} {lost.stop}", Topic.RESTORED, AUDIT_CHANNEL))
+    return lost
+
+
+async def stop_what_is_open(
+    tx: Transaction, writer: Writer, signer: Callable[[Role], Signer], reason: str
+) -> Counter[Status]:
+    """The log says which, so a proposal cannot sit this out with its rows hidden, and run afterwards."""
+
+    def stop(proposal: Proposal, at: Moment) -> Entries:
+        is_built_in = proposal.frozen is not None and proposal.frozen.is_built_in
+        yield ending(Step.RESTORE, OPERATOR, after_restore(proposal.status, is_built_in=is_built_in), reason)
+
+    ledger = Ledger(writer, [signer(Role.POLICY)], Rulebook(Config(), {}, {}))
+    stopped: Counter[Status] = Counter()
+    for proposal_id in tx.memory.open_proposals():
+        await tx.timers.clear(proposal_id)
+        try:
+            stopped[(await ledger.apply(proposal_id, stop, within=tx)).status] += 1
+        except BrokenLink as fault:
+            await isolate(tx, fault, Interceptor(signer(Role.AUDIT)))
+            if tx.memory.latest_link(proposal_id):
+                raise
+            stopped[Status.QUARANTINED] += 1
+    # No rules are read here, so the next start says who may settle these doubts.
+    await tx.timers.set(UNDER_OLD_RULES, tx.at)
+    return stopped
+
+
+async def working_tokens(tx: Transaction) -> list[str]:
+    return [agent.name for agent in await tx.agents.all() if not agent.revoked_at]
 
 
 def furthest(keyring: Keyring, stored: Head | None) -> Tip:
     """Another replica may have taken the database that is being replaced past this one's head."""
-    kept = keyring.head_file.read()
-    try:
-        (stored or kept).verify(keyring.trust)
-    except BrokenLog:
-        return kept.tip
-    return max(kept.tip, (stored or kept).tip)
+    kept = keyring.head_file.read().tip
+    return max(kept, stored.tip) if stored and stored.is_signed(keyring.trust) else kept

@@ -9,11 +9,12 @@ import os
 import signal
 import threading
 from collections.abc import Iterator, Sequence
-from concurrent.futures import Executor, ProcessPoolExecutor
-from contextlib import AbstractContextManager, nullcontext, suppress
+from concurrent.futures import BrokenExecutor, Executor, ProcessPoolExecutor
+from contextlib import contextmanager, nullcontext, suppress
 from functools import partial
 from itertools import repeat
 
+from relaine_bot.errors import SettingsError
 from relaine_bot.evidence import Label, Sealed, Trust
 
 # On a shorter log, starting them takes as long as they save.
@@ -22,14 +23,24 @@ _WORTH_WORKERS_FROM = 10_000
 _WORKERS = 2
 
 
-def workers_for(events: int) -> AbstractContextManager[Executor | None]:
+@contextmanager
+def workers_for(events: int) -> Iterator[Executor | None]:
     """For a command, never for the running bot. None where they would not help or cannot be had."""
+    pool = None
     if events >= _WORTH_WORKERS_FROM and (os.cpu_count() or 1) > 1:
         # They would otherwise import from the current folder, which may have come with the export.
         os.environ["PYTHONSAFEPATH"] = "1"
         with suppress(NotImplementedError, OSError):
-            return ProcessPoolExecutor(_WORKERS, multiprocessing.get_context("spawn"), _end_with_parent)
-    return nullcontext()
+            pool = ProcessPoolExecutor(_WORKERS, multiprocessing.get_context("spawn"), _end_with_parent)
+    try:
+        with pool or nullcontext():
+            yield pool
+    except BrokenExecutor as error:
+        # Not the exit status of a custody fault.
+        raise SettingsError(
+            "A process that was checking signatures was killed, perhaps for lack of memory. The check did "
+            "not finish, and says nothing about the evidence. Run it again."
+        ) from error
 
 
 def signers(links: Sequence[Sealed | None], trust: Trust, workers: Executor | None) -> Iterator[str | None]:

@@ -14,12 +14,12 @@ from pydantic import ValidationError
 from relaine_bot.domain import Agent, Proposal, Scope, UnknownProposal
 from relaine_bot.evidence import BrokenLink, Defect, Envelope, Head, Tip, Trust
 from relaine_bot.evidence.export_format import Entry
-from relaine_bot.evidence.faults import BrokenAgent, Quarantined
+from relaine_bot.evidence.faults import BrokenAgent, Lasting
 from relaine_bot.evidence.keyring import HeadFile
 from relaine_bot.evidence.walk import LogWalk
 from relaine_bot.ledger import Records
 from relaine_bot.ledger.derived import Keeper
-from relaine_bot.ledger.following import read_kept_tip
+from relaine_bot.ledger.following import read_kept_head
 from relaine_bot.ledger.verified import Book, Verified, are_derived_from
 from relaine_bot.operations import log_reading
 from relaine_bot.operations.log_reading import Progress, no_progress, walk_pages, with_rulebooks
@@ -76,7 +76,7 @@ class Verification:
     ) -> Verdict:
         """Check the whole log, then one proposal or every proposal in the scope."""
         async with self._one_at_a_time:
-            kept = read_kept_tip(self._head_file)
+            kept = (await read_kept_head(self._head_file)).tip
             async with self._records.read() as tables:
                 check = StoreCheck(
                     tables, self._trust, self._keepers, kept=kept, checkpoints=checkpoints, scope=scope
@@ -84,7 +84,7 @@ class Verification:
                 run = check.one(proposal_id) if proposal_id else check.everything(progress, workers)
                 verdict = await run
         for found in verdict.faults:
-            if not isinstance(found, Quarantined):
+            if not isinstance(found, Lasting):
                 await self._records.report(found)
         return verdict
 

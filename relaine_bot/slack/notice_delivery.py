@@ -11,7 +11,7 @@ from relaine_bot.operations.exporting import Exports
 from relaine_bot.policy.meaning import differences
 from relaine_bot.slack.cards import Cards
 from relaine_bot.slack.messenger import Messenger
-from relaine_bot.slack.views import notices
+from relaine_bot.slack.views import notices, upkeep
 from relaine_bot.slack.views.blocks import Message
 from relaine_bot.slack.views.card import fault_card
 from relaine_bot.slack.web_api import SlackRefused
@@ -80,6 +80,13 @@ class NoticeDelivery:
                 return notices.halted(self._ledger.writer.log.fault)
             case Topic.CHECKPOINT if self._ledger.rulebook.config.workspace.audit_channel:
                 return notices.checkpoint(await self._exports.checkpoint())
+            case Topic.KEYS_REPLACED:
+                position, *lost = about.split()
+                return upkeep.keys_replaced(await self._exports.checkpoint(), int(position), lost)
+            case Topic.RESTORED:
+                return upkeep.restored(await self._exports.checkpoint(), range(*map(int, about.split())))
+            case Topic.ACKNOWLEDGED:
+                return upkeep.acknowledged(await self._exports.checkpoint(), about)
             case Topic.FAULT:
                 return await self._fault(about)
         return await self.topics[parcel.topic](parcel) if parcel.topic in self.topics else None

@@ -7,7 +7,8 @@ from typing import NamedTuple
 from relaine_bot.domain import OPEN, Purchase, Viewer
 from relaine_bot.evidence import Event, Sealed, Step
 from relaine_bot.evidence.export_format import Entry
-from relaine_bot.evidence.log import RESTORATION
+from relaine_bot.evidence.keyring import HEAD_FILE
+from relaine_bot.evidence.log import RECOVERY, RESTORATION
 from relaine_bot.store.chains import Chains, as_sealed
 from relaine_bot.store.connection import Row, Table, marks
 from relaine_bot.store.proposals import ProposalRow, visible_proposals
@@ -46,7 +47,8 @@ class Archive(Table):
     async def period(self, since: str | None, until: str | None) -> tuple[int, int] | None:
         """The first and last positions of events from `since` up to, but not at, `until`.
 
-        Where a restore lost events that may have been in the period, it takes in both sides of that gap.
+        Where events of the period may have been lost, in a restore or with the kept head, it takes in both
+        sides of that gap.
         """
         bounds = {"at >= ?": since, "at < ?": until}
         where = " AND ".join(condition for condition, value in bounds.items() if value)
@@ -108,8 +110,8 @@ class Archive(Table):
         sql = """SELECT prior.position, prior.at, e.position, e.at FROM audit_events AS e
                  JOIN audit_events AS prior
                    ON prior.position = (SELECT MAX(position) FROM audit_events WHERE position < e.position)
-                 WHERE e.kind = ? AND prior.position < e.position - 1"""
-        return await self._db.fetch(sql, RESTORATION)
+                 WHERE (e.kind = ? AND prior.position < e.position - 1) OR (e.kind = ? AND e.reason LIKE ?)"""
+        return await self._db.fetch(sql, RESTORATION, RECOVERY, f"%{HEAD_FILE}%")
 
     async def _followed(self, positions: Sequence[int], last: int) -> set[int]:
         sql = f"""SELECT position FROM audit_events AS e WHERE position IN ({marks(positions)}) AND EXISTS (

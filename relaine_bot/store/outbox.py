@@ -29,6 +29,9 @@ class Topic(StrEnum):
     RULES_CHANGED = "rules_changed"
     RULES_REFUSED = "rules_refused"
     RULES_MENDED = "rules_mended"
+    KEYS_REPLACED = "keys_replaced"
+    RESTORED = "restored"
+    ACKNOWLEDGED = "acknowledged"
 
 
 AUDIT_CHANNEL = "audit_channel"

@@ -234,7 +234,7 @@ async def test_keys_are_private_and_are_never_made_anew(bot):
 
     for missing in ("review.key", "head.json"):
         (bot.data / "keys" / missing).unlink()
-        with pytest.raises(SettingsError, match="from a backup"):
+        with pytest.raises(SettingsError, match="relaine keys recover"):
             await bot.start()
     shutil.rmtree(bot.data / "keys")
     with pytest.raises(SettingsError, match="never makes new keys"):

@@ -39,6 +39,7 @@ def test_an_auditor_needs_only_the_file_and_the_public_keys(settings, relaine):
     assert any("rolled back" in sentence for sentence in report["unchecked"])
     alone = relaine("verify", "all.jsonl")
     assert alone.code == 1 and "nothing but the file itself says whose keys" in alone.out
+    assert "operator run `relaine keys show > trust.json`" in alone.out
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
@@ -51,7 +52,6 @@ def test_files_that_went_through_windows_still_verify(exports, trust, relaine, e
 def test_what_is_wrong_with_a_file_is_named(settings, exports, history, relaine):
     one, bought = exports["proposal"], history.ids["bought"]
     lines = one.splitlines()
-    relaine("export", bought, "--output", "one.html")
     cases = {
         f"{bought} at link 1 (request): its payload is not": one.replace(b"slow", b"fast"),
         "Last verified state: executing": one.replace(b"24.5", b"2.5"),
@@ -61,13 +61,39 @@ def test_what_is_wrong_with_a_file_is_named(settings, exports, history, relaine)
         ),
         "reformatted no longer verifies": one.replace(b"slow", b"sl\\u006fw"),
         "comes after the checkpoint": one + lines[1],
-        "Only the JSON Lines form": Path("one.html").read_bytes(),
+        "not the header": b"\n".join(lines[1:]),
         "not the trusted": one.replace(history.first_trust.installation.encode(), b"0" * 32),
     }
     for said, content in cases.items():
         Path("spoilt").write_bytes(content)
         verified = relaine("verify", "spoilt")
         assert verified.code == 1 and said in verified.out
+
+
+def test_a_file_that_is_not_evidence_is_bad_usage_and_no_custody_fault(settings, exports, history, relaine):
+    for name in ("one.html", "one.csv"):
+        relaine("export", history.ids["bought"], "--output", name)
+    Path("trust.json").write_text(relaine("keys", "show").out)
+    Path("wide.jsonl").write_text(exports["proposal"].decode(), "utf-16")
+    Path("notes.txt").write_text("Call the auditor")
+    kinds = {"one.html": "a page", "one.csv": "a table", settings.database_path: "a database"}
+    kinds |= {"trust.json": "after --trust", "wide.jsonl": "UTF-8", "notes.txt": "not an export"}
+    for file, kind in kinds.items():
+        refused = relaine("verify", file)
+        assert (refused.code, refused.out) == (2, "") and "wrong file" in refused.err and kind in refused.err
+
+
+def test_a_period_in_which_nothing_happened_is_sealed_as_empty(settings, exports, relaine):
+    for name in ("none.html", "none.csv", "none.jsonl"):
+        exported = relaine("export", "--since", "2001-01-01", "--until", "2001-03-31", "-o", name)
+        assert exported.code == 0 and "(events: 0)" in exported.out
+    verified = relaine("verify", "none.jsonl")
+    assert verified.code == 0 and "the whole period rests on the audit key's seal" in verified.out
+
+    empty, busy = Path("none.jsonl").read_bytes(), exports["period"].splitlines()
+    for forged in (empty.replace(b'"until":"2001', b'"until":"2101'), b"\n".join([busy[0], busy[-1]])):
+        Path("forged.jsonl").write_bytes(forged)
+        assert "its seal does not cover" in relaine("verify", "forged.jsonl").out
 
 
 def test_one_proposals_file_holds_nothing_of_any_other(exports, history):
@@ -127,7 +153,6 @@ def test_a_damaged_row_spoils_its_own_proposal_only_in_every_form(settings, hist
     ("arguments", "said"),
     [
         (["P-00000000", "-o", "x"], "no proposal P-00000000"),
-        (["--until", "2001-01-01", "-o", "x"], "no events in that period"),
         (["--format", "pdf", "-o", "x"], "Choose jsonl, html, csv or v1"),
         (["-o", "data/relaine.db"], "Relaine's own data"),
         (["-o", "data/keys/audit.key"], "Relaine's own data"),

@@ -13,7 +13,7 @@ from relaine_bot.domain.refusals import Refused
 from relaine_bot.errors import SettingsError
 from relaine_bot.evidence.faults import CustodyFault
 from relaine_bot.evidence.keyring import Keyring
-from relaine_bot.workspace import BEN, CHLOE
+from relaine_bot.workspace import AUDIT, BEN, CHLOE
 from tests.support.bot import hold_back_tasks, labels
 from tests.support.databases import SqliteDatabase
 from tests.support.history import CONFIG, Stage
@@ -72,6 +72,8 @@ async def test_after_a_restore_nothing_that_was_open_runs_again(idle_bot, monkey
     assert [event["position"] for event in bot.events("restoration")] == [reached + 1]
     assert {row["charge"] for row in bot.rows("SELECT charge FROM purchases")} == {"reserved"}
     await stage.task('add "Life goes on"')
+    [told] = await bot.ws.until(lambda: [m for m in bot.ws.messages(AUDIT) if "restored a backup" in m.text])
+    assert f"to {reached} came after it, and are lost" in told.text
     assert await bot.faults() == []
 
 

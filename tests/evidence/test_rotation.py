@@ -16,6 +16,7 @@ from relaine_bot.evidence.keyring import Keyring
 from relaine_bot.evidence.keys import Role, Signer, Succession
 from relaine_bot.operations.export_check import check_export
 from relaine_bot.settings import Settings
+from relaine_bot.workspace import AUDIT
 from tests.support.bot import id_of
 from tests.support.chains import SIGNERS, TRUST, Chain
 from tests.support.history import exported, faults_in, rotate
@@ -71,6 +72,7 @@ async def test_it_waits_for_the_servers_and_a_pending_proposal_survives_it(bot):
     assert not any(old in path.read_text() for path in (bot.data / "keys").iterdir())
     await bot.restart()
     await bot.approve(card)
+    await bot.ws.until(lambda: [m for m in bot.ws.messages(AUDIT) if "rotated the keys" in m.text])
     assert bot.status(id_of(card)) == "succeeded" and await bot.faults() == []
     assert b"The chain breaks" not in await exported(
         Settings(**bot.settings), Scope(proposal_id=id_of(card)), "html"

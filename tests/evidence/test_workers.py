@@ -2,10 +2,12 @@
 
 import os
 import re
+import signal
 import sqlite3
 import subprocess
 import sys
 from contextlib import closing
+from functools import partial
 from io import BytesIO
 
 import pytest
@@ -14,7 +16,7 @@ from relaine_bot.built_in import KEEPERS
 from relaine_bot.evidence.export_format import read_entry
 from relaine_bot.evidence.faults import Defect
 from relaine_bot.installation import open_for_reading
-from relaine_bot.operations import export_check, log_reading
+from relaine_bot.operations import export_check, log_reading, signatures
 from relaine_bot.operations.export_check import check_export
 from relaine_bot.operations.signatures import signers, workers_for
 from relaine_bot.operations.verification import StoreCheck
@@ -86,6 +88,14 @@ def test_a_signature_deep_in_an_export_is_named_alike_and_before_a_later_bad_lin
     assert told(helped) == told(check_export(BytesIO(file), trust))
     signature, line = helped.faults
     assert (signature.defect, line.line) == (Defect.BAD_SIGNATURE, len(lines))
+
+
+def test_a_worker_that_is_killed_is_an_error_and_no_verdict(settings, relaine, monkeypatch):
+    monkeypatch.setenv("PYTHONSAFEPATH", "")
+    monkeypatch.setattr(signatures, "_WORTH_WORKERS_FROM", 0)
+    monkeypatch.setattr(signatures, "_end_with_parent", partial(signal.raise_signal, signal.SIGKILL))
+    stopped = relaine("verify")
+    assert (stopped.code, stopped.out) == (2, "") and "was killed" in stopped.err
 
 
 def test_a_short_log_starts_no_workers():

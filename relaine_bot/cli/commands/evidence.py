@@ -9,7 +9,9 @@ import typer
 from relaine_bot.cli.commands.options import AsJson, Demo, ProposalId
 
 commands = typer.Typer()
-keys = typer.Typer(help="Show the public keys, or replace all keys.", no_args_is_help=True)
+keys = typer.Typer(
+    help="Show the public keys, replace all keys, or go on after a loss.", no_args_is_help=True
+)
 commands.add_typer(keys, name="keys")
 
 Output = Annotated[Path, typer.Option("--output", "-o", metavar="FILE", help="The file to write.")]
@@ -20,6 +22,9 @@ Until = Annotated[
 Format = Annotated[
     str | None,
     typer.Option("--format", metavar="jsonl|html|csv|v1", help="By default FILE's ending, or else jsonl."),
+]
+Checkpoints = Annotated[
+    list[str] | None, typer.Option(metavar="TEXT", help="A checkpoint, as pasted from Slack.")
 ]
 Backup = Annotated[Path, typer.Argument(metavar="FILE", help="A backup.")]
 
@@ -37,8 +42,7 @@ def export(
     from relaine_bot.cli import exporting
 
     scope = exporting.scope_of(proposal_id, since, until)
-    if not asyncio.run(exporting.export(output, scope, form, demo=demo)):
-        raise typer.Exit(1)
+    raise typer.Exit(asyncio.run(exporting.export(output, scope, form, demo=demo)))
 
 
 @commands.command()
@@ -50,17 +54,28 @@ def verify(
         Path | None,
         typer.Option(metavar="KEYS", envvar="RELAINE_TRUST", help="A file saved from `relaine keys show`."),
     ] = None,
-    checkpoint: Annotated[
-        list[str] | None, typer.Option(metavar="TEXT", help="A checkpoint, as pasted from Slack.")
-    ] = None,
+    checkpoint: Checkpoints = None,
     as_json: AsJson = False,
     demo: Demo = False,
 ) -> None:
-    """Check the audit log and every signed link. Exits 1 on a custody fault."""
+    """Check the audit log and every signed link. Exits 1 on a custody fault, or 3 if all are acknowledged."""
     from relaine_bot.cli.verifying import print_verdict
 
-    if not asyncio.run(print_verdict(file, trust, checkpoint or (), as_json=as_json, demo=demo)):
-        raise typer.Exit(1)
+    raise typer.Exit(asyncio.run(print_verdict(file, trust, checkpoint or (), as_json=as_json, demo=demo)))
+
+
+@commands.command()
+def acknowledge(
+    faults: Annotated[
+        list[str],
+        typer.Argument(metavar="FAULT…", help="A quarantined proposal's id, or a broken rulebook's event."),
+    ],
+    demo: Demo = False,
+) -> None:
+    """Record that a lasting custody fault was looked into, so that `verify` can tell a new one from it."""
+    from relaine_bot.cli import acknowledging
+
+    asyncio.run(acknowledging.acknowledge(faults, demo=demo))
 
 
 @keys.command()
@@ -77,6 +92,27 @@ def rotate(demo: Demo = False) -> None:
     from relaine_bot.cli import keys
 
     asyncio.run(keys.rotate(demo=demo))
+
+
+@keys.command()
+def recover(
+    trust: Annotated[
+        Path | None,
+        typer.Option(metavar="KEYS", help="From `relaine keys show`, if keys/trusted.json is lost or old."),
+    ] = None,
+    checkpoint: Checkpoints = None,
+    no_checkpoint: Annotated[
+        bool, typer.Option("--no-checkpoint", help="Go on without keys/head.json although none was kept.")
+    ] = False,
+    backup: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Restore this backup, if the database is lost too.")
+    ] = None,
+    demo: Demo = False,
+) -> None:
+    """Go on with new keys after a loss in the keys folder, and record it. Stop every server first."""
+    from relaine_bot.cli import recovering
+
+    asyncio.run(recovering.recover(trust, checkpoint or (), backup, no_checkpoint=no_checkpoint, demo=demo))
 
 
 @commands.command()

@@ -15,7 +15,7 @@ from relaine_bot.errors import SettingsError
 from relaine_bot.evidence import BrokenLog, Role
 from relaine_bot.evidence.keyring import Keyring
 from relaine_bot.installation import among_peers, connector, open_for_reading
-from relaine_bot.ledger.following import follow_log, read_kept_tip
+from relaine_bot.ledger.following import follow_log, read_kept_head
 from relaine_bot.ledger.memory import Memory
 from relaine_bot.policy.file import config_path
 from relaine_bot.policy.rulebook import Config, Rulebook
@@ -101,7 +101,7 @@ async def check_database(settings: Settings, findings: Findings) -> None:
             findings.add("database", "ok", "It holds nothing yet. The first start sets it up.")
             return
         async with open_for_reading(settings) as (database, keyring):
-            memory, kept = Memory(keyring.trust.installation), read_kept_tip(keyring.head_file)
+            memory, kept = Memory(keyring.trust.installation), (await read_kept_head(keyring.head_file)).tip
             async with database.read() as tables:
                 try:
                     await follow_log(memory, tables, keyring.trust, kept)

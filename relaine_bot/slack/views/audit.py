@@ -34,6 +34,9 @@ _DEEDS = {
     "token": "changed a token",
     "rotation": "rotated the keys",
     "restoration": "restored a backup",
+    "recovery": "replaced the keys after a *loss*",
+    "restore head_lost": "stopped it, since the log's head was lost",
+    "acknowledgement": "*acknowledged* a custody fault",
 }
 # Steps that can end in more ways than their deed tells.
 _WITH_STATUS = ("claim", "execute", "restore")
@@ -41,6 +44,7 @@ _ACTORS = {
     "relaine": "Relaine",
     "executor": "Relaine",
     "operator": "The operator",
+    "stranger": "A caller with no known token",
     "quick": "The quick syntax",
     "form": "A form",
 }
