@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -41,6 +42,9 @@ from relaine_bot.tasks.in_api import add_task_routes
 from relaine_bot.tasks.in_slack import TasksInSlack
 from relaine_bot.tasks.reminders import DUE_TIMER, remind_if_due
 
+# Each look-up of a host's name takes one, as does each commit. They are started only as they are needed.
+_THREADS = 1024
+
 
 @dataclass(frozen=True)
 class Running:
@@ -72,6 +76,7 @@ async def running(
         return parse_rulebook(text, settings.config, environment())
 
     rulebook = parse(text := read())
+    asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(_THREADS))
     async with AsyncExitStack() as stack:
         listener = stack.enter_context(listen(settings.host, settings.port))
         timeout = aiohttp.ClientTimeout(total=TIMEOUT_SECONDS)

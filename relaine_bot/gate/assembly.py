@@ -19,6 +19,7 @@ from relaine_bot.gate.lookups.waiting import Waiting
 from relaine_bot.gate.reloading import put_in_force
 from relaine_bot.gate.running.agents import AgentRuns
 from relaine_bot.gate.running.executor import Executor
+from relaine_bot.gate.running.shares import Shares
 from relaine_bot.gate.running.timers import Timekeeper
 from relaine_bot.gate.tokens import Tokens
 from relaine_bot.ledger import Ledger, Transaction
@@ -27,6 +28,8 @@ from relaine_bot.store.outbox import Parcel
 from relaine_bot.worker import Do, Find, Turns, Worker
 
 _STEPS_AT_ONCE = 32
+# Of all actions together. It is each one's own share that limits it.
+_CALLS_AT_ONCE = 10_000
 # A call that is cut off ends in doubt, so a stop gives it time.
 _CALL_GRACE_SECONDS = 20.0
 
@@ -53,7 +56,9 @@ class Gate:
             "reader", drafting.waiting, drafting.draft, at_once=REQUESTS_AT_ONCE, lease=lease, gives_way=True
         )
         # These need no lease: each takes its job in a transaction, which only one process can win.
-        self._caller = Worker("caller", self._executor.waiting, self._executor.run, at_once=_STEPS_AT_ONCE)
+        self._caller = Worker(
+            "caller", self._executor.waiting, self._executor.run, at_once=_CALLS_AT_ONCE, turns=Shares(ledger)
+        )
         self._timers = Worker("timers", self.timekeeper.due, self.timekeeper.fire, at_once=_STEPS_AT_ONCE)
         writer.watchers.append(self._wake)
         writer.log.listeners.append(self._nudge)

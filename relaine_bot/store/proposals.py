@@ -1,11 +1,12 @@
 """The index of proposals: one row each, derived from the chain and checked against it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple, Self
 
 from relaine_bot.domain import EVERYONE, OPEN, Agent, Proposal, Scope, Status, Viewer
 from relaine_bot.domain.clock import horizon
 from relaine_bot.store.connection import Connection, StoreError, Table, few, marks
+from relaine_bot.store.timers import TimerKind
 
 
 class ProposalRow(NamedTuple):
@@ -42,6 +43,11 @@ class ProposalRow(NamedTuple):
             call_hash=first.statement.get("call"),
             key_hash=first.statement.get("key"),
         )
+
+
+class Errand(NamedTuple):
+    proposal_id: str
+    action: str
 
 
 _COLUMNS = ", ".join(ProposalRow._fields)
@@ -130,6 +136,16 @@ class Proposals(Table):
         ours = "AND runner <> 'agent'" if but_for_agents else ""
         sql = f"SELECT id FROM proposals WHERE status = ? {ours} ORDER BY position LIMIT ?"
         return [row[0] for row in await self._db.seek(sql, status, limit)]
+
+    async def errands(self, timed: Sequence[str]) -> list[Errand]:
+        """Approvals for Relaine to run, oldest first. Of those with a timer to wait for, only `timed`."""
+        action = "SELECT MIN(action) FROM audit_events WHERE proposal_id = proposals.id"
+        select = f"SELECT id, COALESCE(({action}), ''), position FROM proposals WHERE"
+        sql = f"""{select} status = ? AND runner <> 'agent'
+                  AND NOT EXISTS (SELECT 1 FROM timers WHERE about = proposals.id AND kind = ?)
+                  UNION {select} id IN ({marks(timed)}) ORDER BY 3"""
+        rows = await self._db.fetch(sql, Status.APPROVED, TimerKind.RESEND, *timed)
+        return [Errand(*row[:2]) for row in rows]
 
     async def newest(
         self, status: Status | None, scope: Viewer, *, before: int, limit: int

@@ -3,6 +3,8 @@
 import asyncio
 import json
 import socket
+import threading
+from contextlib import AsyncExitStack
 from datetime import timedelta
 from urllib.parse import quote
 
@@ -155,3 +157,36 @@ async def test_a_secret_that_the_provider_quotes_reaches_nobody(scene, agent, ca
     stored = json.dumps([scene.bot.rows(f"SELECT * FROM {name}") for name in ("payloads", "links", "agents")])
     for text in (stored, repr(scene.ws.calls), *capfd.readouterr()):
         assert "9f+Zq7" not in text and agent.token not in text
+
+
+@pytest.mark.parametrize("host", ["127.0.0.1", "localhost"], ids=["to answer", "to be found"])
+async def test_a_slow_provider_holds_up_no_other_action(idle_bot, monkeypatch, host):
+    answered, looked_up, look_up = asyncio.Event(), threading.Event(), socket.getaddrinfo
+
+    async def answer_slowly(request):
+        await answered.wait()
+        return web.json_response({})
+
+    def look_up_slowly(host, *arguments, **options):
+        if "localhost" in str(host):
+            looked_up.wait(20)
+        return look_up("127.0.0.1", *arguments, **options)
+
+    monkeypatch.setattr(socket, "getaddrinfo", look_up_slowly)
+    async with AsyncExitStack() as stack:
+        slow = await stack.enter_async_context(Provider().listening())
+        url = slow.url.replace("127.0.0.1", host)
+        config = f'{CONFIG}[actions.read_slowly]\nurl = "{url}"'
+        scene = await stack.enter_async_context(staged(idle_bot, monkeypatch, config))
+        slow.script = [answer_slowly] * 40
+        calls = [{"action": "read_slowly", "params": {"n": n}} for n in range(40)]
+        try:
+            async with asyncio.timeout(10):
+                held = await scene.agent.propose_batch("Slow", calls)
+                await scene.ws.until(lambda: len(idle_bot.events("claim")) == 32)
+                assert (await scene.approved(await scene.agent.propose(**clip("a")))).status == "succeeded"
+            assert len(idle_bot.events("claim")) == 33
+        finally:
+            answered.set()
+            looked_up.set()
+        assert (await scene.agent.wait(held[-1])).status == "succeeded"

@@ -16,6 +16,7 @@ from relaine_bot.evidence import BrokenLink, Step, timestamp
 from relaine_bot.gate.running.steps import EXECUTOR, RUN_IF_BUILT_IN, attempt, claim, result, why_outdated
 from relaine_bot.ledger import Alarm, AnyStep, Entries, EventKind, Ledger, Moment, Note, Transaction
 from relaine_bot.ledger.writer import insisting
+from relaine_bot.store.proposals import Errand
 from relaine_bot.store.timers import Timer, TimerKind
 from relaine_bot.worker import RetryLater
 
@@ -28,14 +29,14 @@ class Executor:
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger
 
-    async def waiting(self, limit: int) -> list[str]:
+    async def waiting(self, limit: int) -> list[Errand]:
+        """Every approval, so that one action's backlog hides no other's."""
         async with self._ledger.read() as tables:
-            approved = await tables.proposals.oldest(Status.APPROVED, but_for_agents=True, limit=limit)
             resends = await tables.timers.due(timestamp(self._ledger.clock()), TimerKind.RESEND, limit=limit)
-        return list(dict.fromkeys([*approved, *(timer.about for timer in resends)]))
+            return await tables.proposals.errands([timer.about for timer in resends])
 
-    async def run(self, proposal_id: str) -> None:
-        ledger = self._ledger
+    async def run(self, errand: Errand) -> None:
+        ledger, proposal_id = self._ledger, errand.proposal_id
 
         async def take(tx: Transaction) -> tuple[Proposal, Action | None]:
             before, steps = await ledger.apply(proposal_id, within=tx), list[AnyStep]()
