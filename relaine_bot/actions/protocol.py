@@ -107,10 +107,6 @@ class Action(ABC):
         """The names of the newest things that it could change for this viewer, by number."""
         return {}
 
-    def from_words(self, text: str) -> JsonObject:
-        """What a form can be filled with, where nothing of a request was understood."""
-        return {}
-
     def gist(self, snapshot: Snapshot) -> str:
         """One line of plain text, for a list. Nothing can be approved from it."""
         values = (

@@ -35,6 +35,9 @@ class _Timed:
     def read_quickly(self, text: str, context: Context) -> Reading | None:
         return self.inner.read_quickly(text, context)
 
+    async def sketch(self, text: str, context: Context) -> Reading:
+        return await self.inner.sketch(text, context)
+
     async def ask_model(self, text: str, context: Context) -> Reading:
         began = time.monotonic()
         reading = await self.inner.ask_model(text, context)

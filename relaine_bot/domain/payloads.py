@@ -91,10 +91,16 @@ class Explanation(Record):
     """Why a request has no card, with whatever was understood."""
 
     setback: Setback
+    # Its second line, if it has one, is the note. The released verifier would refuse another field.
     message: str
     action: str | None = None
     params: JsonObject | None = None
     task_choices: tuple[int, ...] | None = None
+
+    @property
+    def note(self) -> str:
+        """What a card for this request has to point out."""
+        return self.message.partition("\n")[2]
 
 
 class Member(Record):

@@ -11,6 +11,8 @@ from relaine_bot.domain.spelling import EVERYONE, folded, glob_matches
 from relaine_bot.errors import RelaineError
 from relaine_bot.evidence import Actor, Label, Record
 
+MENTION = re.compile(r"<@([UW][A-Z0-9]{1,30})>")
+
 
 class Agent(Record):
     name: str
@@ -55,6 +57,7 @@ class Person:
     id: str
     standing: Standing
     zone: tzinfo = UTC
+    name: str = ""
 
 
 @dataclass(frozen=True)
@@ -108,6 +111,9 @@ class Directory(Protocol):
 
     async def channel_id(self, name: str) -> str | None:
         """For `#name` or an id. None unless Relaine is in that channel and it is not archived."""
+
+    def forget_channels(self) -> None:
+        """Makes the next `channel_id` ask afresh."""
 
     async def members_of(self, channel: str) -> frozenset[str]: ...
 

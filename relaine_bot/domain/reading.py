@@ -53,6 +53,8 @@ class Reading(Record):
     setback: Setback | None = None
     # Plain text for the requester: the question or the cause, or on a draft something to point out.
     message: str = ""
+    # Beside a question: what a draft would have pointed out.
+    note: str = ""
     # Tasks that fit the words equally well, best first.
     task_choices: tuple[int, ...] = ()
 
@@ -63,6 +65,7 @@ class Context:
 
     # In the requester's time zone.
     now: datetime
+    # Whom "me" means.
     requester: str | None = None
     # Titles of the tasks that the requester can see, by number.
     tasks: Mapping[int, str] = field(default_factory=dict)
@@ -76,3 +79,6 @@ class Interpreter(Protocol):
 
     async def ask_model(self, text: str, context: Context) -> Reading:
         """An outage or a bad reply is a reading with the outcome `error`, not an exception."""
+
+    async def sketch(self, text: str, context: Context) -> Reading:
+        """Whatever code alone can find, however unsure. It may fill a form, and is never proposed."""

@@ -100,6 +100,13 @@ class Access:
         """Empty where a card can no longer be posted there, so that it goes by direct message."""
         return await self.directory.channel_id(channel) or ""
 
+    async def channel_to_ask_in(self, channel: str) -> str:
+        """As `open_channel`, for a person who may have invited Relaine a moment ago."""
+        if not channel or await self.open_channel(channel):
+            return channel
+        self.directory.forget_channels()
+        return await self.open_channel(channel)
+
     async def approvals_channel(self) -> str:
         """Empty where none is set or Relaine is not in it. Kept once found, to spare agents a wait."""
         name = self._ledger.rulebook.config.workspace.approvals_channel

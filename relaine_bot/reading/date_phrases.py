@@ -10,7 +10,7 @@ from datetime import date, datetime, time, timedelta
 import regex
 
 from relaine_bot.domain import DATE_FORMAT
-from relaine_bot.reading.dates import RULES, STRETCHES, Phrase, UnclearDay, shift, spell_day
+from relaine_bot.reading.dates import RULES, STRETCHES, Phrase, UnclearDay, note_if_past, shift, spell_day
 from relaine_bot.reading.fact import Fact, Role, longest
 from relaine_bot.reading.language import after, before, language_of, languages
 from relaine_bot.reading.text import Text
@@ -146,9 +146,7 @@ def _fact(text: Text, parts: list[_Part]) -> Fact | None:
         question = f"“{fact.words}” {unclear}. Which day do you mean? Write it like 3 April or YYYY-MM-DD."
         return replace(fact, question=question)
     note = f"“{fact.words}” was taken as {spell_day(day)}." if rule in STRETCHES else ""
-    if day < parts[0].phrase.today:
-        note = f"{spell_day(day)} is in the past."
-    return replace(fact, value=day.isoformat(), note=note)
+    return replace(fact, value=day.isoformat(), note=note_if_past(day, parts[0].phrase.today) or note)
 
 
 def _role(text: Text, parts: list[_Part], start: int, *, is_led: bool) -> Role:

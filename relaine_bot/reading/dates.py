@@ -22,6 +22,10 @@ def spell_day(day: date) -> str:
     return f"{day:%A} {day.day} {day:%B %Y}"
 
 
+def note_if_past(day: date, today: date) -> str:
+    return f"{spell_day(day)} is in the past." if day < today else ""
+
+
 @dataclass(frozen=True)
 class Phrase:
     """A match of one of a language's `[days]`, and what is needed to resolve it."""

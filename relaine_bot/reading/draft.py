@@ -1,7 +1,6 @@
 """A draft in the making. Both readers end here, so both ask the same questions and pass the same checks."""
 
 from dataclasses import dataclass, field
-from functools import partial
 
 from jsonschema import Draft202012Validator, ValidationError
 from referencing import Registry
@@ -38,15 +37,23 @@ class Draft:
 
     def finish(self, read_by: Reader, rationale: str) -> Reading:
         self._check()
-        understood = partial(Reading, read_by=read_by, action=self.action.name, params=self.params)
-        if not self.questions:
-            notes = " ".join(dict.fromkeys(self.notes))
-            return understood(outcome="draft", rationale=rationale, message=notes)
-        return understood(
+        reading = self.unfinished(read_by)
+        if self.questions:
+            return reading
+        draft = {"outcome": "draft", "rationale": rationale, "message": reading.note, "note": ""}
+        return reading.model_copy(update=draft)
+
+    def unfinished(self, read_by: Reader) -> Reading:
+        return Reading(
             outcome="needs_input",
-            setback=next(iter(self.questions.values()))[0],
+            read_by=read_by,
+            action=self.action.name,
+            params=self.params,
+            setback=next((setback for setback, _ in self.questions.values()), None),
             message=" ".join(question for _, question in self.questions.values()),
-            task_choices=self.task_choices,
+            note=" ".join(dict.fromkeys(self.notes)),
+            # Choosing a task proposes the rest as it is, so nothing else may be in question.
+            task_choices=self.task_choices if len(self.questions) == 1 else (),
         )
 
     def _check(self) -> None:

@@ -12,6 +12,7 @@ from pydantic import ConfigDict
 from relaine_bot.domain import ActionSpec, Context, Reader, Reading, Setback
 from relaine_bot.domain.limits import RATIONALE_MAX_LENGTH
 from relaine_bot.evidence import JsonObject, Record
+from relaine_bot.reading.draft import Draft
 from relaine_bot.reading.grounding import closed_object
 from relaine_bot.reading.language import languages
 from relaine_bot.reading.ollama_model import Answer, Message, ModelFailure, OllamaModel
@@ -36,6 +37,8 @@ class Grammar:
     # The actions that the model is not offered.
     ruled_out: Callable[[Mapping[str, ActionSpec], Request], set[str]]
     settlement: Callable[[ActionSpec, Request], Settlement]
+    # What a form is filled with, where no reader understood the request.
+    sketch: Callable[[Request, Mapping[str, ActionSpec]], Draft]
     # Ends the message about a request that no action fits.
     hint: str = ""
 
@@ -88,6 +91,12 @@ class Readers:
         if reason := options[reply.action].objection():
             return self._unsupported(read_by, reason)
         return options[reply.action].settle(reply.params, certainty).finish(read_by, reply.rationale)
+
+    async def sketch(self, text: str, context: Context) -> Reading:
+        def search() -> Draft:
+            return self._grammar.sketch(self._grammar.search(Text(text), context), self._actions)
+
+        return (await asyncio.to_thread(search)).unfinished(Reader(kind="quick"))
 
     def _parse(self, answer: Answer) -> tuple[Reply, float]:
         reply = Reply.model_validate_json(answer.content)

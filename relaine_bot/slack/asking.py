@@ -4,6 +4,7 @@ from contextlib import suppress
 
 from relaine_bot.domain import Refusal
 from relaine_bot.domain.limits import REQUEST_MAX_LENGTH
+from relaine_bot.gate.asking.people import Written
 from relaine_bot.gate.assembly import Gate
 from relaine_bot.gate.clicks import record_refusal
 from relaine_bot.slack.exchange import Exchange
@@ -26,7 +27,7 @@ class Asking:
     async def command(self, exchange: Exchange, command: SlashCommand) -> None:
         text = unformatted(unescape(command.text))
         if not text:
-            await self._forms.begin(exchange, command.user_id, command.channel_id)
+            await self._forms.begin(exchange, command.actor, command.channel_id)
         elif lookup := self._lookups.parse(text):
             await exchange.acknowledge()
             await exchange.answer(await self._lookups.answer(command.actor, lookup))
@@ -36,15 +37,26 @@ class Asking:
     async def shortcut(self, exchange: Exchange, act: Interaction) -> None:
         text, channel = unformatted(unescape(act.message.text)), act.channel.id if act.channel else ""
         if 0 < len(text) <= REQUEST_MAX_LENGTH:
-            await self._request(exchange, act, channel, text, source=act.permalink)
+            await self._request(
+                exchange, act, channel, text, source=act.permalink, written=act.message.written
+            )
         else:
-            await self._forms.begin(exchange, act.user.id, channel, source=act.permalink)
+            await self._forms.begin(exchange, act.actor, channel, source=act.permalink)
 
     async def _request(
-        self, exchange: Exchange, act: Act, channel: str, text: str, *, source: str | None = None
+        self,
+        exchange: Exchange,
+        act: Act,
+        channel: str,
+        text: str,
+        *,
+        source: str | None = None,
+        written: Written | None = None,
     ) -> None:
         try:
-            proposal = await self._gate.intake.receive(act.actor, channel, text, source=source)
+            proposal = await self._gate.intake.receive(
+                act.actor, channel, text, source=source, written=written
+            )
         except StoreError:
             what = "it could not take your request. If no card appears, please try again."
             await exchange.answer(notices.database_failed(what))

@@ -1,9 +1,10 @@
 """The buttons of a card. Each click is decided or refused before it is acknowledged."""
 
-from relaine_bot.domain import Status, is_batch_id
+from relaine_bot.domain import is_batch_id
+from relaine_bot.gate.asking.revising import TooFewApprovers
 from relaine_bot.gate.assembly import Gate
 from relaine_bot.gate.clicks import Click, require_pending
-from relaine_bot.gate.deciding.votes import Choice, Votes
+from relaine_bot.gate.deciding.votes import Choice, Votes, require_unexplained
 from relaine_bot.slack.cards import AnyCard, Cards
 from relaine_bot.slack.exchange import Exchange
 from relaine_bot.slack.payloads import Interaction
@@ -22,7 +23,8 @@ class Deciding:
         await self._vote(exchange, act, "approve")
 
     async def reject(self, exchange: Exchange, act: Interaction) -> None:
-        await self._vote(exchange, act, "reject")
+        if REASON_FIELD not in act.entered or await _given_reason(exchange, act):
+            await self._vote(exchange, act, "reject")
 
     async def open(self, exchange: Exchange, act: Interaction) -> None:
         click = act.click
@@ -42,19 +44,31 @@ class Deciding:
                 await exchange.open(BatchCard(bundle, []).reason_view())
             return
         async with self._gate.clicks.admitted(click) as proposal:
-            if proposal.status is not Status.REJECTED or proposal.latest_move.actor.id != click.actor.id:
-                require_pending(proposal)
-                await self._gate.clicks.require_decider(click, proposal)
+            require_pending(proposal)
+            await self._gate.clicks.require_decider(click, proposal)
+        await exchange.open(self._cards.bare(proposal).reason_view())
+
+    async def add_reason(self, exchange: Exchange, act: Interaction) -> None:
+        async with self._gate.clicks.admitted(act.click) as proposal:
+            require_unexplained(proposal, act.actor)
+        exchange.note_offer(proposal.id)
         await exchange.open(self._cards.bare(proposal).reason_view())
 
     async def explain(self, exchange: Exchange, act: Interaction) -> None:
-        await exchange.answer(notices.recorded(await self._votes.explain(act.click, _reason(act))))
+        if reason := await _given_reason(exchange, act):
+            proposal = await self._votes.explain(act.click, reason)
+            await exchange.answer_offer(proposal.id, notices.explained(proposal))
 
     async def withdraw(self, exchange: Exchange, act: Interaction) -> None:
         await exchange.answer(notices.recorded(await self._gate.revising.withdraw(act.click)))
 
-    async def propose_again(self, exchange: Exchange, act: Interaction) -> None:
-        await exchange.answer(notices.proposed(await self._gate.revising.propose_again(act.click)))
+    async def propose_again(self, exchange: Exchange, act: Interaction, *, is_warned: bool = False) -> None:
+        try:
+            renewal = await self._gate.revising.propose_again(act.click, is_warned=is_warned)
+        except TooFewApprovers as warning:
+            await exchange.answer(notices.renewal_in_question(warning))
+        else:
+            await exchange.answer(notices.proposed(renewal), replace=is_warned)
 
     async def happened(self, exchange: Exchange, act: Interaction) -> None:
         await exchange.answer(notices.recorded(await self._votes.resolve(act.click, happened=True)))
@@ -75,6 +89,13 @@ class Deciding:
 
 def _is_on_batch(click: Click) -> bool:
     return click.reference is not None and is_batch_id(click.reference.id)
+
+
+async def _given_reason(exchange: Exchange, act: Interaction) -> str:
+    """Slack takes spaces for an answer. Here they keep the form open."""
+    if not (reason := _reason(act)):
+        await exchange.correct({REASON_FIELD: "Write a reason, or close this form."})
+    return reason
 
 
 def _reason(act: Interaction) -> str:

@@ -40,7 +40,8 @@ class SlackDirectory:
 
     async def person(self, user: str, *, team: str | None = None) -> Person:
         profile = await self._once(("user", user), lambda: self._profile(user))
-        return Person(user, self._standing(profile, team), _zone(profile.get("tz")))
+        name = profile.get("real_name") or profile.get("name") or ""
+        return Person(user, self._standing(profile, team), _zone(profile.get("tz")), name)
 
     async def channels_of(self, user: str) -> frozenset[str]:
         # For another person, Slack lists the private channels that they share with the bot.
@@ -52,6 +53,9 @@ class SlackDirectory:
     async def channel_id(self, name: str) -> str | None:
         joined = await self._channels(_EVERY_KIND, exclude_archived="true")
         return next((channel for channel, own_name in joined.items() if name in (channel, own_name)), None)
+
+    def forget_channels(self) -> None:
+        self._answers.pop(("channels", _EVERY_KIND, "true"), None)
 
     async def members_of(self, channel: str) -> frozenset[str]:
         async def ask() -> frozenset[str]:

@@ -68,6 +68,24 @@ class Exchange:
         else:
             await self._messenger.open_view(self._act.trigger_id, view)
 
+    async def amend(self, form: JsonObject, otherwise: Message) -> None:
+        """Keep a form open, redrawn. Slack keeps what was typed in each input whose ids are unchanged."""
+        if self._can_ack:
+            await self._ack(response_action="update", view=form)
+        else:
+            await self.answer(otherwise)
+
+    def note_offer(self, about: str) -> None:
+        """The clicked message offered a form. A submission cannot reach that message by itself."""
+        if self._act.response_url:
+            self._messenger.response_urls[f"{self._act.actor.id} {about}"] = self._act.response_url
+
+    async def answer_offer(self, about: str, message: Message) -> None:
+        """Answer, also in place of the message that offered the form, so that its buttons are gone."""
+        await self.answer(message)
+        if response_url := self._messenger.response_urls.pop(f"{self._act.actor.id} {about}", None):
+            await self._messenger.respond(response_url, message, replace=True)
+
     @property
     def _can_ack(self) -> bool:
         return self._ack.response is None and time.monotonic() < self._deadline

@@ -1,27 +1,34 @@
 """The ways to ask without words: forms, edits, and a choice among the things that a request might mean."""
 
 import asyncio
+import time
+from collections.abc import Awaitable
 from contextlib import suppress
+from dataclasses import replace
+from typing import TypeVar
 
-from relaine_bot.actions.protocol import Action
 from relaine_bot.domain import Proposal, Reader, Reference, Refusal, Refused, UnknownProposal
 from relaine_bot.domain.limits import NUMBER_MAX
 from relaine_bot.domain.params import ActionSpec, InvalidParams
 from relaine_bot.domain.people import DirectoryUnavailable
 from relaine_bot.errors import InvalidInput
-from relaine_bot.evidence import JsonObject
+from relaine_bot.evidence import Actor, JsonObject
 from relaine_bot.gate.asking.freezing import Draft
+from relaine_bot.gate.asking.revising import TooFewApprovers
 from relaine_bot.gate.assembly import Gate
 from relaine_bot.gate.clicks import Click
 from relaine_bot.slack.exchange import Exchange
 from relaine_bot.slack.payloads import Interaction
 from relaine_bot.slack.views import notices
+from relaine_bot.slack.views.blocks import Block, prose, section
 from relaine_bot.slack.views.form import WHY_FIELD, Form, FormState
+
+Answer = TypeVar("Answer")
 
 _BY_FORM = Reader(kind="form")
 _TARGETS_IN_A_MENU = 100
-# A form must open within three seconds of the click, with or without its menu.
-_MENU_SECONDS = 1.0
+# A form must open within three seconds of the click, whatever Slack has yet to say.
+_OPENING_SECONDS = 1.0
 
 
 class Forms:
@@ -29,38 +36,49 @@ class Forms:
         self._gate = gate
         self._ledger = gate.ledger
 
-    async def begin(self, exchange: Exchange, user: str, channel: str, *, source: str | None = None) -> None:
-        state = FormState(action=self._first_action.spec.name, channel=channel, source=source)
-        await self._open(exchange, user, state, {})
+    async def begin(
+        self, exchange: Exchange, actor: Actor, channel: str, *, source: str | None = None
+    ) -> None:
+        state = FormState(action=next(iter(self._ledger.rulebook.specs)), channel=channel, source=source)
+        await self._open(exchange, Click(actor), state, {})
 
     async def switch(self, exchange: Exchange, act: Interaction) -> None:
-        await self._open(exchange, act.user.id, _state(act).model_copy(update={"action": act.value}), {})
+        state = _state(act).model_copy(update={"action": act.value})
+        quote = notices.request_quote(await self._own_request(act, state.answers)) if state.answers else []
+        await self._open(exchange, Click(act.actor), state, {}, *quote)
 
     async def fill_in(self, exchange: Exchange, act: Interaction) -> None:
         """With whatever was understood of a request that got no card."""
-        asked = await self._own_request(act, act.value)
-        about = asked.explanation.message if asked.explanation else ""
-        await self._open(exchange, act.user.id, *self._understood(asked), about=about)
+        click, asked = Click(act.actor), await self._own_request(act, act.value)
+        async with self._gate.clicks.recorded(click), click.in_time():
+            found = await self._gate.drafting.understood(asked)
+        why = asked.explanation.message if asked.explanation else ""
+        about = [*notices.request_quote(asked), *_remarks(*why.splitlines(), found.message, found.note)]
+        exchange.note_offer(asked.id)
+        await self._open(exchange, click, _answering(asked, found.action), found.params, *about)
 
     async def choose_target(self, exchange: Exchange, act: Interaction) -> None:
         proposal_id, _, number = act.value.partition(" ")
         asked = await self._own_request(act, proposal_id)
-        state, params = self._understood(asked)
-        params = params | {self._spec(state.action).target or "": number_in(number)}
+        if not (why := asked.explanation):
+            raise UnknownProposal(proposal_id)
+        state = _answering(asked, why.action)
+        params = (why.params or {}) | {self._spec(state.action).target or "": number_in(number)}
         by = _BY_FORM
         # Choosing the target does not make the rest any less a model's draft.
         if (reader := asked.latest_move.actor).kind == "model":
             by = Reader(kind="model", name=reader.id, digest=reader.digest)
+        exchange.note_offer(asked.id)
         try:
-            await self.propose(exchange, act, state, params, by=by, replace=True)
+            proposal = await self._propose(act, state, params, by=by, note=why.note)
         except InvalidParams as error:
-            await self._open(exchange, act.user.id, state, params, about=str(error))
+            await self._open(exchange, Click(act.actor), state, params, *_remarks(str(error), why.note))
+        else:
+            await exchange.answer(notices.proposed(proposal), replace=True)
 
     async def edit(self, exchange: Exchange, act: Interaction) -> None:
         proposal = await self._gate.revising.editable(act.click)
-        action = self._ledger.rulebook.action(proposal.snapshot.action)
-        about = action.gist(proposal.snapshot) if action.spec.target else ""
-        await exchange.open(self._editing(proposal).view(about=about))
+        await exchange.open(self._editing(proposal).view(about=self._target_of(proposal)))
 
     async def submit(self, exchange: Exchange, act: Interaction) -> None:
         try:
@@ -79,58 +97,71 @@ class Forms:
         try:
             params = form.params(act.entered)
             if seen:
-                edited = await self._gate.revising.edit(click, seen, params, why)
-                await exchange.answer(notices.proposed(edited))
+                made = await self._gate.revising.edit(click, seen, params, why, is_warned=state.is_warned)
             else:
-                await self.propose(exchange, act, state, params, why=why)
+                made = await self._propose(act, state, params, why=why)
         except InvalidInput as error:
             await exchange.correct(form.errors(error))
+        except TooFewApprovers as warning:
+            message = notices.notice(notices.too_few_approvers(warning))
+            warned = replace(form, state=state.model_copy(update={"is_warned": True}))
+            await exchange.amend(warned.view(about=[*message.blocks, *self._target_of(warning.old)]), message)
+        else:
+            await exchange.answer_offer(state.answers or "", notices.proposed(made))
 
     async def propose(
+        self, exchange: Exchange, act: Interaction, state: FormState, params: JsonObject
+    ) -> None:
+        await exchange.answer(notices.proposed(await self._propose(act, state, params)))
+
+    async def _propose(
         self,
-        exchange: Exchange,
         act: Interaction,
         state: FormState,
         params: JsonObject,
         *,
         why: str = "",
         by: Reader = _BY_FORM,
-        replace: bool = False,
-    ) -> None:
-        draft = Draft(state.action, params, why, by, act.actor, state.channel, source=state.source)
-        proposal = await self._gate.intake.submit(Click(act.actor), draft)
-        await exchange.answer(notices.proposed(proposal), replace=replace)
+        note: str = "",
+    ) -> Proposal:
+        draft = Draft(
+            state.action, params, why, by, act.actor, state.channel, note=note or None, source=state.source
+        )
+        return await self._gate.intake.submit(Click(act.actor), draft)
 
     async def _open(
-        self, exchange: Exchange, user: str, state: FormState, values: JsonObject, *, about: str = ""
+        self, exchange: Exchange, click: Click, state: FormState, values: JsonObject, *about: Block
     ) -> None:
-        spec = self._spec(state.action)
+        """Whoever may not ask hears so before they type, and so does anyone whose card would go elsewhere."""
+        spec, access = self._spec(state.action), self._gate.access
+        async with self._gate.clicks.recorded(click):
+            _, channel, targets = await asyncio.gather(
+                _if_prompt(click, access.member(click.actor)),
+                _if_prompt(click, access.channel_to_ask_in(state.channel)),
+                _if_prompt(click, self._menu(click.actor.id, spec)),
+            )
+        elsewhere = [section(notices.no_card_here(state.channel))] if state.channel and channel == "" else []
         values = {name: value for name, value in values.items() if name in spec.properties}
-        form = Form(state, spec, values, await self._menu(user) if spec.target else None)
-        await exchange.open(form.view(others=list(self._ledger.rulebook.specs.values()), about=about))
+        others = list(self._ledger.rulebook.specs.values())
+        await exchange.open(
+            Form(state, spec, values, targets).view(others=others, about=[*elsewhere, *about])
+        )
 
-    async def _menu(self, user: str) -> dict[int, str] | None:
-        with suppress(DirectoryUnavailable, TimeoutError):
-            scope = await asyncio.wait_for(self._gate.access.scope(user), _MENU_SECONDS)
-            rulebook = self._ledger.rulebook
-            names = await self._gate.history.targets(scope, rulebook, limit=_TARGETS_IN_A_MENU + 1)
-            return names if len(names) <= _TARGETS_IN_A_MENU else None
-        return None
+    async def _menu(self, user: str, spec: ActionSpec) -> dict[int, str] | None:
+        if not spec.target:
+            return None
+        scope, rulebook = await self._gate.access.scope(user), self._ledger.rulebook
+        names = await self._gate.history.targets(scope, rulebook, limit=_TARGETS_IN_A_MENU + 1)
+        return names if len(names) <= _TARGETS_IN_A_MENU else None
 
     def _editing(self, proposal: Proposal) -> Form:
         spec = self._ledger.rulebook.action(proposal.snapshot.action).spec
         state = FormState(action=spec.name, edits=str(proposal.reference))
         return Form(state, spec, proposal.snapshot.params)
 
-    def _understood(self, asked: Proposal) -> tuple[FormState, JsonObject]:
-        request, why, first = asked.request, asked.explanation, self._first_action
-        action = (why and why.action) or first.spec.name
-        state = FormState(action=action, channel=request.channel, source=request.source)
-        return state, why.params or {} if why and why.action else first.from_words(request.text or "")
-
-    @property
-    def _first_action(self) -> Action:
-        return next(iter(self._ledger.rulebook.actions.values()))
+    def _target_of(self, proposal: Proposal) -> list[Block]:
+        action = self._ledger.rulebook.action(proposal.snapshot.action)
+        return _remarks(action.gist(proposal.snapshot)) if action.spec.target else []
 
     def _spec(self, action: str) -> ActionSpec:
         if (spec := self._ledger.rulebook.specs.get(action)) is None:
@@ -142,6 +173,23 @@ class Forms:
         if proposal.requester.id != act.user.id:
             raise UnknownProposal(proposal_id)
         return proposal
+
+
+async def _if_prompt(click: Click, question: Awaitable[Answer]) -> Answer | None:
+    """The submission is checked in full, so a form can do without the answer."""
+    with suppress(DirectoryUnavailable, TimeoutError):
+        return await asyncio.wait_for(question, click.began + _OPENING_SECONDS - time.monotonic())
+    return None
+
+
+def _answering(asked: Proposal, action: str | None) -> FormState:
+    request = asked.request
+    return FormState(action=action or "", channel=request.channel, source=request.source, answers=asked.id)
+
+
+def _remarks(*texts: str) -> list[Block]:
+    said = " ".join(filter(None, texts))
+    return [prose(said, limit=1000)] if said else []
 
 
 def _state(act: Interaction) -> FormState:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
+from functools import partial
 
 from slack_bolt.async_app import AsyncAck, AsyncApp
 
@@ -44,10 +45,11 @@ def listen(app: AsyncApp, exchanges: Exchanges, asking: Asking, deciding: Decidi
         Button.APPROVE: deciding.approve,
         Button.REJECT: deciding.reject,
         Button.REJECT_WITH_REASON: deciding.ask_for_reason,
-        Button.ADD_REASON: deciding.ask_for_reason,
+        Button.ADD_REASON: deciding.add_reason,
         Button.WITHDRAW: deciding.withdraw,
         Button.OPEN: deciding.open,
         Button.AGAIN: deciding.propose_again,
+        Button.AGAIN_ANYWAY: partial(deciding.propose_again, is_warned=True),
         Button.HAPPENED: deciding.happened,
         Button.DID_NOT_HAPPEN: deciding.did_not_happen,
         Button.EDIT: forms.edit,

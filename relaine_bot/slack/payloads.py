@@ -1,11 +1,13 @@
 """Slack's payloads, parsed once. Fields that Slack adds are ignored."""
 
 import re
+from datetime import UTC, datetime
 
 from pydantic import BaseModel, ConfigDict
 
 from relaine_bot.domain import Reference
 from relaine_bot.evidence import Actor
+from relaine_bot.gate.asking.people import Written
 from relaine_bot.gate.clicks import Click
 from relaine_bot.store.outbox import Place
 
@@ -54,6 +56,11 @@ class Said(_Payload):
     ts: str = ""
     thread_ts: str | None = None
     text: str = ""
+    user: str = ""
+
+    @property
+    def written(self) -> Written | None:
+        return Written(self.user, datetime.fromtimestamp(float(self.ts), UTC)) if self.ts else None
 
 
 class Container(_Payload):

@@ -2,7 +2,7 @@
 
 from relaine_bot.actions.protocol import Action, Book, Outcome, Preview, Target, UnknownTarget
 from relaine_bot.domain import EVERYONE, Snapshot, Viewer, shorten
-from relaine_bot.domain.limits import DESCRIPTION_MAX_LENGTH, NUMBER_MAX, TITLE_MAX_LENGTH
+from relaine_bot.domain.limits import NUMBER_MAX
 from relaine_bot.domain.params import parse_params
 from relaine_bot.evidence import JsonObject, Label
 from relaine_bot.policy.rules import Rule
@@ -34,10 +34,6 @@ class CreateTaskAction(Action):
             **snapshot.params,
         )
         return _written(task)
-
-    def from_words(self, text: str) -> JsonObject:
-        is_title = len(text) <= TITLE_MAX_LENGTH and "\n" not in text
-        return {"title": text} if is_title else {"description": text[:DESCRIPTION_MAX_LENGTH]}
 
     def gist(self, snapshot: Snapshot) -> str:
         return f"New task: {snapshot.params['title']}"

@@ -1,10 +1,15 @@
 """A snapshot never changes: an edit is a new proposal with no votes."""
 
+import re
+from datetime import timedelta
+
 import pytest
 
 from relaine_bot.workspace import ADA, APPROVALS, BEN, CHLOE, DEV, FINANCE_PRIVATE, GENERAL, GUEST
+from tests.agents.conftest import scene as scene
 from tests.support.bot import CONFIG, id_of, labels
 from tests.support.forms import opened, submitted
+from tests.support.validators import check_view
 
 RULE = '[[rules]]\naction = "create_task"\napprovers = ["@finance", "@finance-leads"]\nquorum = 2'
 
@@ -27,6 +32,52 @@ async def test_an_edit_voids_the_votes_and_makes_the_editor_a_requester(idle_bot
     await bot.approve(new, DEV)
     assert [(task["title"], task["requester"]) for task in bot.tasks()] == [("Pay 90", ADA)]
     assert await bot.faults() == []
+
+
+@pytest.mark.sqlite
+async def test_an_approver_is_warned_before_their_edit_or_renewal_leaves_too_few(bot):
+    urgent = "has(params.priority) && params.priority == 'urgent'"
+    rule = f'[[rules]]\naction = "*_task"\nwhen = "{urgent}"\napprovers = ["@finance"]\nquorum = 2'
+    bot.config.write_text(CONFIG + rule)
+    await bot.reload()
+    old = await bot.propose('add "Wire the deposit" urgent')
+
+    warning = await bot.ws.submit(BEN, await opened(bot, BEN, old, "Edit"), {"title": "Wire half"})
+    assert bot.status(id_of(old)) == "pending"
+    assert "need 2 approvals, and only 1 could" in warning.text and f"Ask <@{ADA}>" in warning.text
+    form = bot.ws.modal(BEN)
+    check_view(form.content)
+    assert form.submit_label == "Propose anyway"
+    assert "That leaves 1" in (await submitted(bot, BEN, form, {"title": "Wire half"})).text
+
+    # Other values bring another rule, either way.
+    card = await bot.propose('add "Wire the rest" urgent')
+    card = await submitted(bot, BEN, await opened(bot, BEN, card, "Edit"), {"priority": "high"})
+    warning = await bot.ws.submit(ADA, await opened(bot, ADA, card, "Edit"), {"priority": "urgent"})
+    assert "only 1 could" in warning.text and "Ask <@" not in warning.text
+
+    card = await bot.propose('add "Wire the fee" urgent')
+    bot.ahead = timedelta(days=2)
+    card = await bot.shows(card, "Expired")
+    warning = await bot.click(BEN, card, "Propose again")
+    assert "only 1 could" in warning.text and labels(bot.ws.current(card)) == ["Propose again"]
+    await bot.ws.click(BEN, warning, "Propose again anyway")
+    assert labels(await bot.shows(warning, "Proposed again")) == []
+
+
+@pytest.mark.sqlite
+async def test_an_edit_changes_nothing_that_was_left_alone(scene):
+    def as_a_browser_sends(element):
+        text = element["initial_value"]
+        return re.sub(r"\r\n?", "\n", text) if element["multiline"] else re.sub(r"[\r\n]", "", text)
+
+    bot, odd = scene.bot, {"return": "a\rb", "lines": "a\r\nb\r\n", "bell": "a\ab", "edges": " a "}
+    asked = await scene.agent.propose("send_note", odd | {"to": "Ada"})
+    form = await opened(bot, BEN, await bot.ws.until(lambda: bot.card(asked.id)), "Edit")
+    untouched = {b["block_id"]: as_a_browser_sends(b["element"]) for b in form.blocks if b["block_id"] in odd}
+
+    edited = await submitted(bot, BEN, form, untouched | {"to": "Ben"})
+    assert (await scene.agent.get(id_of(edited))).params == odd | {"to": "Ben"}
 
 
 async def test_a_form_left_open_while_its_proposal_changed_is_refused(bot):

@@ -5,7 +5,18 @@ import json
 import pytest
 
 from relaine_bot.slack.manifest import SHORTCUT
-from relaine_bot.workspace import ADA, APPROVALS, BEN, FINANCE_PRIVATE, GENERAL, GUEST
+from relaine_bot.workspace import (
+    ADA,
+    ADA_BEN_DM,
+    APPROVALS,
+    BEN,
+    FINANCE_PRIVATE,
+    FORMER,
+    GENERAL,
+    GUEST,
+    OUTSIDER,
+    RANDOM,
+)
 from tests.support.bot import CONFIG, id_of, labels
 from tests.support.forms import initial, next_view, opened, submitted
 
@@ -105,11 +116,83 @@ async def test_a_declared_action_gets_a_form_from_its_schema(idle_bot):
     assert '"17"' in card.text
 
 
-async def test_a_guests_submission_is_refused_and_recorded(bot):
+async def test_a_guest_is_refused_before_typing_and_again_on_submitting(bot):
     """Scenario 11."""
-    form = await empty_form(bot, GUEST, GENERAL)
-    assert "you are a guest" in (await bot.ws.submit(GUEST, form, {"title": "Mine"})).text
-    assert bot.refusals() == ["guest"] and bot.events("request") == []
+    assert "you are a guest" in (await bot.ws.command(GUEST, GENERAL, " ")).text
+    assert bot.ws.modal(GUEST) is None
+
+    form = await empty_form(bot, BEN, GENERAL)
+    bot.ws.users[BEN].is_restricted = True
+    assert "you are a guest" in (await bot.ws.submit(BEN, form, {"title": "Mine"})).text
+    assert bot.refusals() == ["guest", "guest"] and bot.events("request") == []
+
+
+@pytest.mark.sqlite
+async def test_a_task_is_given_only_to_someone_who_could_do_it(bot):
+    form, unfit = (
+        await empty_form(bot),
+        {FORMER: "deactivated", bot.ws.bot_user_id: "a bot", OUTSIDER: "not in"},
+    )
+    for user, why in unfit.items():
+        await bot.ws.submit(ADA, form, {"title": "Lock up", "assignee": user})
+        assert why in bot.ws.modal(ADA).errors.get("assignee", "")
+    card = await submitted(bot, ADA, form, {"title": "Lock up", "assignee": GUEST})
+
+    await bot.ws.submit(ADA, await opened(bot, ADA, card, "Edit"), {"assignee": FORMER})
+    assert "deactivated" in bot.ws.modal(ADA).errors["assignee"]
+    await bot.ws.command(ADA, APPROVALS, "add Lock up for @fred")
+    await bot.hears(ADA, "The assignee has been deactivated")
+    assert len(bot.events("propose")) == 1
+
+
+@pytest.mark.sqlite
+async def test_a_past_day_is_pointed_out_once_however_it_is_asked_for(bot):
+    past = "Tuesday 3 March 2020 is in the past."
+    card = await submitted(bot, ADA, await empty_form(bot), {"title": "File it", "due": "2020-03-03"})
+    assert past in card.text
+    card = await submitted(bot, ADA, await opened(bot, ADA, card, "Edit"), {"due": "2031-03-04"})
+    assert "in the past" not in card.text
+    assert (
+        past in (await submitted(bot, ADA, await opened(bot, ADA, card, "Edit"), {"due": "2020-03-03"})).text
+    )
+    assert (await bot.propose("add File it by 2020-03-03")).text.count(past) == 1
+
+
+@pytest.mark.sqlite
+async def test_where_relaine_cannot_post_a_form_says_so_and_its_card_comes_directly(idle_bot):
+    bot = idle_bot
+    await bot.start(cache_seconds=30)
+    for channel in (ADA_BEN_DM, RANDOM):
+        form = await empty_form(bot, ADA, channel)
+        ack = await bot.ws.submit(ADA, form, {"title": "Book the room"})
+        assert "by direct message" in ack.text and RANDOM not in ack.text
+        assert "cannot put this card" in form.text
+        card = await bot.ws.until(lambda ack=ack: bot.card(id_of(ack)))
+        assert card.channel == bot.ws.dm(ADA)
+    await bot.approve(
+        await submitted(bot, ADA, await opened(bot, ADA, card, "Edit"), {"title": "Book it"}), ADA
+    )
+
+    bot.config.write_text(f'{CONFIG}[[rules]]\naction = "*"\napprovers = ["*"]')
+    await bot.reload()
+    form = await empty_form(bot, ADA, RANDOM)
+    await bot.ws.submit(ADA, form, {"title": "For a colleague to decide"})
+    assert "/invite @Relaine" in bot.ws.modal(ADA).errors["title"]
+    bot.ws.invite_bot(ADA, RANDOM)
+    assert (await submitted(bot, ADA, form, {"title": "For a colleague to decide"})).channel == RANDOM
+
+
+@pytest.mark.sqlite
+async def test_another_actions_form_keeps_nothing_typed_but_the_why(bot):
+    def inputs(view):
+        """Slack keeps what was typed under each pair of ids that an update repeats."""
+        return {
+            (block["block_id"], block["element"]["action_id"]) for block in view.blocks if "element" in block
+        }
+
+    first = await empty_form(bot)
+    second = await opened(bot, ADA, first, "Update a task")
+    assert [name for name, _ in inputs(first) & inputs(second)] == ["form:why"]
 
 
 async def test_a_form_keeps_what_was_typed_when_the_person_must_wait(idle_bot):

@@ -57,7 +57,7 @@ async def test_one_rejection_ends_it_and_its_reason_reaches_the_requester(bot):
     answer = await bot.click(CHLOE, card, "Reject")
     assert bot.status(id_of(card)) == "rejected"
 
-    assert "no longer waiting" in (await bot.click(DEV, answer, "Add a reason")).text
+    assert "who rejected this" in (await bot.click(DEV, answer, "Add a reason")).text
     await bot.ws.click(CHLOE, answer, "Add a reason")
     await bot.ws.submit(CHLOE, await bot.ws.until(lambda: bot.ws.modal(CHLOE)), {"reason": "Not <!here> now"})
     await bot.hears(ADA, "Not <!here> now")

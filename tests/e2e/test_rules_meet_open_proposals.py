@@ -31,7 +31,7 @@ async def change(scene, text):
 async def test_an_edit_stays_in_a_private_channel_that_approvals_have_left(idle_bot, monkeypatch):
     async with staged(idle_bot, monkeypatch, rules(rule(BEN), PAY)) as scene:
         card = await scene.card(await scene.agent.propose("pay", {"to": "Morgan"}))
-        await change(scene, rules(rule(BEN), PAY, channel="#approvals"))
+        await change(scene, rules(rule(BEN, CHLOE), PAY, channel="#approvals"))
 
         edit = await submitted(idle_bot, BEN, await opened(idle_bot, BEN, card, "Edit"), {"to": "Morgan Ltd"})
 

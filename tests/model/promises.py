@@ -15,6 +15,12 @@ def a_doubt_was_settled_by_someone_who_may(model, person, proposal):
     assert person in {*model.deciders(proposal), AUDITOR}, f"{person} settled {proposal}, and may not"
 
 
+def a_revision_that_leaves_too_few_was_warned_of(model, old, new, was_warned):
+    before, after = (max(model.rule(one).quorum - len(model.deciders(one)), 0) for one in (old, new))
+    if model.rule(new).effect != "deny":
+        assert was_warned == (after > before), f"{new} lacks {after} approvers, and {old} lacked {before}"
+
+
 def spend_is_the_price_of_what_ran(model, told):
     spent = model.spent()
     assert told == spent, f"The spend is told as {told} USD, and what ran cost {spent} USD"

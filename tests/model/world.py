@@ -82,16 +82,24 @@ class World:
             values |= {"dollars": dollars} if dollars and old.action == "buy_ads" else {}
         why = self.model.word("why", person)
         form = await self._press(person, old, ("Edit",))
-        if made := await self._fill_in(person, form, values | {"form:why": why}):
+        entered = values | {"form:why": why}
+        answer = is_form(form) and await self.doors.submit(person, form, entered)
+        if is_warned := _warns(answer):
+            answer = await self.doors.submit(person, self.doors.ws.modal(person), entered)
+        if made := _proposed(answer):
             old.is_void = True
             old.deeds.add((person, "edited"))
-            return self._add_after(old, made, person, old.params | values, why)
+            return self._add_after(old, made, person, old.params | values, why, is_warned)
         return None
 
     @act
     async def propose_again(self, person, old):
-        made = _proposed(await self._press(person, old, ("Propose again",)))
-        return made and self._add_after(old, made, person, old.params, old.why)
+        answer = await self._press(person, old, ("Propose again",))
+        if is_warned := _warns(answer):
+            await self.doors.ws.click(person, answer, "Propose again anyway")
+            answer = await self.doors.bot.shows(answer, "Proposed again")
+        made = _proposed(answer)
+        return made and self._add_after(old, made, person, old.params, old.why, is_warned)
 
     # People decide
 
@@ -254,9 +262,11 @@ class World:
         proposal.deeds.add((proposal.requesters[-1], "asked"))
         return self.model.add(proposal)
 
-    def _add_after(self, old, made, person, params, why):
+    def _add_after(self, old, made, person, params, why, is_warned):
         requesters = [*old.requesters, person]
-        return self._add(Proposal(made, old.action, params, old.channel, requesters, why, earlier=old))
+        new = self._add(Proposal(made, old.action, params, old.channel, requesters, why, earlier=old))
+        promises.a_revision_that_leaves_too_few_was_warned_of(self.model, old, new, is_warned)
+        return new
 
     def _add_call(self, told, call, why, earlier=None):
         action, params = call["action"], call["params"]
@@ -279,6 +289,10 @@ class World:
         for proposal in covered:
             proposal.deeds.add((person, deed))
         return covered
+
+
+def _warns(answer):
+    return bool(answer) and "Go on anyway" in answer.text
 
 
 def _proposed(answer):

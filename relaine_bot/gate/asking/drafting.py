@@ -4,17 +4,19 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import replace
+from datetime import datetime
 from functools import partial
 
 from relaine_bot.actions.protocol import UnknownTarget
 from relaine_bot.domain import Agent, Context, Proposal, Reader, Reading, Refusal, Refused, Setback, Status
 from relaine_bot.domain.payloads import Explanation
-from relaine_bot.domain.people import DirectoryUnavailable
+from relaine_bot.domain.people import DirectoryUnavailable, Standing
 from relaine_bot.domain.reading import Interpreter
 from relaine_bot.errors import InvalidInput
 from relaine_bot.evidence import RELAINE, Actor, BrokenLink, Move, Step
 from relaine_bot.gate.access import Access
 from relaine_bot.gate.asking.freezing import Draft, Freezer, NoChange
+from relaine_bot.gate.asking.mentions import with_names
 from relaine_bot.gate.lookups.history import History
 from relaine_bot.gate.tokens import Tokens
 from relaine_bot.ledger import Entries, Ledger, Moment, Transaction
@@ -60,16 +62,27 @@ class Drafting:
                 await self.on_database_error(proposal_id)
             raise
 
+    async def understood(self, asked: Proposal) -> Reading:
+        """What a form can be filled with, for a person's request that got no card."""
+        why = asked.explanation
+        if why and why.action:
+            read_by = Reader(kind="form")
+            return Reading(outcome="needs_input", read_by=read_by, action=why.action, params=why.params or {})
+        sketch = await self._interpreter.sketch(asked.request.text or "", await self._context(asked))
+        return await with_names(sketch, self._ledger.rulebook, self._access.directory)
+
     async def _conclude(self, proposal: Proposal) -> None:
         try:
             agent = await self._agent(proposal)
             reading = await self._read(proposal, agent)
+            if agent is None:
+                reading = await with_names(reading, self._ledger.rulebook, self._access.directory)
             if reading.outcome == "draft":
                 reading = await self._propose(proposal, agent, reading)
             if reading.outcome != "draft":
                 why = Explanation(
                     setback=reading.setback or Setback.INTERNAL_ERROR,
-                    message=reading.message,
+                    message="\n".join(filter(None, [reading.message.replace("\n", " "), reading.note])),
                     action=reading.action,
                     params=reading.params or None,
                     task_choices=reading.task_choices or None,
@@ -95,10 +108,8 @@ class Drafting:
         return agent
 
     async def _read(self, proposal: Proposal, agent: Agent | None) -> Reading:
-        text, context = proposal.request.text or "", Context(self._ledger.clock())
-        if agent is None:
-            person = await self._access.member(proposal.requester)
-            context = Context(context.now.astimezone(person.zone), person.id)
+        text = proposal.request.text or ""
+        context = Context(self._ledger.clock()) if agent else await self._context(proposal)
         # Most requests name no target in words, and finding what a person can see costs calls to Slack.
         reading = self._interpreter.read_quickly(text, context)
         if reading and reading.outcome == "draft":
@@ -106,6 +117,16 @@ class Drafting:
         viewer = agent or await self._access.scope(proposal.requester.id)
         context = replace(context, tasks=await History(self._ledger).targets(viewer, self._ledger.rulebook))
         return self._interpreter.read_quickly(text, context) or await self._ask_model(text, context)
+
+    async def _context(self, asked: Proposal) -> Context:
+        """In a message, "me" and "tomorrow" are its author's, whoever makes a proposal of it and whenever."""
+        person, said = await self._access.member(asked.requester), asked.first.statement
+        author = said.get("author", person.id)
+        if author and author != person.id:
+            person = await self._access.directory.person(author)
+        written = datetime.fromisoformat(said.get("written_at", asked.first.at))
+        is_someone = author and person.standing is not Standing.BOT
+        return Context(written.astimezone(person.zone), author if is_someone else None)
 
     @property
     def _interpreter(self) -> Interpreter:
@@ -150,7 +171,7 @@ class Drafting:
         except InvalidInput as error:
             setback = _SETBACK_OF.get(type(error), Setback.INVALID_PARAMETER)
             question = {"outcome": "needs_input", "setback": setback, "message": str(error)}
-            return reading.model_copy(update=question)
+            return reading.model_copy(update=question | {"note": reading.message})
         return reading
 
     async def _decline(

@@ -1,13 +1,26 @@
 """The one way in. Whatever is asked for, and however, its snapshot is worked out here from its parameters."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from datetime import date
 from functools import partial
 
 from relaine_bot.actions.protocol import Action, Preview, Target, UnknownTarget
 from relaine_bot.actions.undeclared import Stated
-from relaine_bot.domain import InvalidParams, Proposal, Reader, Snapshot, Status, is_person_id, shorten
+from relaine_bot.domain import (
+    EVERYONE,
+    InvalidParams,
+    Proposal,
+    Reader,
+    Snapshot,
+    Status,
+    is_person_id,
+    shorten,
+)
 from relaine_bot.domain.limits import RATIONALE_MAX_LENGTH, SHOWN_MAX_BYTES
+from relaine_bot.domain.params import DATE_FORMAT, PERSON_FORMAT, ActionSpec
 from relaine_bot.domain.payloads import Decision
+from relaine_bot.domain.people import DirectoryUnavailable, Standing
 from relaine_bot.domain.purchases import TIMES_BOUGHT, Purchase
 from relaine_bot.domain.text import shown_bytes
 from relaine_bot.errors import InvalidInput
@@ -16,7 +29,14 @@ from relaine_bot.evidence.canonical import canonical
 from relaine_bot.gate.access import Access
 from relaine_bot.gate.running.steps import RUN_IF_BUILT_IN
 from relaine_bot.ledger import AnyStep, Entries, Ledger, Moment, Transaction, WithFacts
-from relaine_bot.policy.rules import Question, Ruling
+from relaine_bot.policy.rules import Question, Rule, Ruling
+from relaine_bot.reading.dates import note_if_past
+
+_UNFIT = {
+    Standing.DEACTIVATED: "has been deactivated",
+    Standing.BOT: "is a bot",
+    Standing.OUTSIDER: "is not in this workspace",
+}
 
 
 class NoChange(InvalidInput):
@@ -29,6 +49,14 @@ class TooLargeToShow(InvalidInput):
         super().__init__(
             f"A person must approve this, and it is too large to show whole in Slack "
             f"(about {SHOWN_MAX_BYTES:,} bytes, with escapes). Send less at a time."
+        )
+
+
+class NowhereToAsk(InvalidInput):
+    def __init__(self) -> None:
+        super().__init__(
+            "Relaine cannot post this card in a channel, and the rules name nobody to send it to. "
+            "Ask in a channel, after /invite @Relaine if it is not there yet."
         )
 
 
@@ -51,6 +79,10 @@ class Draft:
     # For an edit or a renewal: what its requesters have been shown already, and which of them is acting.
     earlier: Snapshot | None = None
     reviser: str | None = None
+
+    @property
+    def requesters(self) -> tuple[str, ...]:
+        return tuple(sorted({self.requester.id, *self.also_requested_by}))
 
 
 @dataclass(frozen=True)
@@ -94,6 +126,9 @@ class Freezer:
             if all(params[name] == value for name, value in preview.before.items()):
                 raise NoChange(target)
             draft = replace(draft, channel=await self._channel_for(draft, target))
+        if action.spec.is_built_in:
+            await self._require_fit(_formatted(action.spec, params, PERSON_FORMAT))
+        draft = await self._noting_the_past(draft, _formatted(action.spec, params, DATE_FORMAT))
 
         needs_person = draft.needs_person or draft.drafted_by.kind == "model" or draft.earlier is not None
         cost = action.terms(params).cost
@@ -101,6 +136,8 @@ class Freezer:
         draft = replace(draft, rationale=shorten(draft.rationale, RATIONALE_MAX_LENGTH))
         if ruling.effect == "review" and shown_bytes(params, draft.rationale) > SHOWN_MAX_BYTES:
             raise TooLargeToShow
+        if ruling.effect == "review" and _reaches_too_few(draft, ruling.rule):
+            raise NowhereToAsk
         return Checked(draft, action, preview, ruling, rulebook.hash)
 
     async def _require_sight(
@@ -125,12 +162,44 @@ class Freezer:
                 problem = f"{who} cannot see this {target.kind}, and the new card would show more of it."
                 raise InvalidParams(dict.fromkeys(news or [""], problem))
 
+    async def _require_fit(self, people: dict[str, str]) -> None:
+        """It guards nothing but good sense, so it does not hold a request back while Slack is away."""
+        for name, user in people.items():
+            with suppress(DirectoryUnavailable):
+                if unfit := _UNFIT.get((await self._access.directory.person(user)).standing):
+                    raise InvalidParams({name: f"The {name} {unfit}. Choose someone else."})
+
+    async def _noting_the_past(self, draft: Draft, days: dict[str, str]) -> Draft:
+        """As of the asker's today. An agent's note is shown as the agent's, so nothing is added to it."""
+        asker = draft.reviser or draft.requester.id
+        if not days or not is_person_id(asker) or draft.drafted_by.kind == "agent":
+            return draft
+        today = self._ledger.clock().astimezone((await self._access.directory.person(asker)).zone).date()
+        note = draft.note or ""
+        for day in days.values():
+            with suppress(ValueError):
+                past = note_if_past(date.fromisoformat(day), today)
+                note = note if past in note else f"{note} {past}".strip()
+        return replace(draft, note=note or None)
+
     async def _channel_for(self, draft: Draft, target: Target) -> str:
         """The target's name and values must not leave a private channel."""
         home = target.audience.channel or ""
         if home == draft.channel or home in await self._access.directory.public_channels():
             return draft.channel
         return await self._access.open_channel(home)
+
+
+def _formatted(spec: ActionSpec, params: JsonObject, form: str) -> dict[str, str]:
+    names = [name for name, schema in spec.properties.items() if schema.get("format") == form]
+    return {name: params[name] for name in names if isinstance(params.get(name), str)}
+
+
+def _reaches_too_few(draft: Draft, rule: Rule) -> bool:
+    """With no channel, a card that is for anyone goes to its requesters alone."""
+    if draft.channel or draft.requester.kind != "person" or rule.approvers != (EVERYONE,):
+        return False
+    return not rule.self_approval or len(draft.requesters) < rule.quorum
 
 
 def _propose(checked: Checked, bought: list[Purchase], proposal: Proposal, at: Moment) -> Entries:
@@ -150,7 +219,7 @@ def _propose(checked: Checked, bought: list[Purchase], proposal: Proposal, at: M
         source=draft.source,
         drafted_by=draft.drafted_by,
         requester=requester,
-        requesters=tuple(sorted({requester.id, *draft.also_requested_by})),
+        requesters=draft.requesters,
         expires_at=timestamp(at.now + checked.ruling.rule.expires_after),
         runner=action.runner,
         destination=terms.destination,

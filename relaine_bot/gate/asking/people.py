@@ -1,6 +1,7 @@
 """Takes people's requests in. A request is stored before anyone is told that it was received."""
 
-from datetime import timedelta
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
 
 from relaine_bot.domain import Proposal, Refusal, Refused, Request, Status
 from relaine_bot.domain.limits import REQUEST_MAX_LENGTH
@@ -9,6 +10,15 @@ from relaine_bot.gate.access import Access
 from relaine_bot.gate.asking.freezing import Draft, Freezer
 from relaine_bot.gate.clicks import Click, Clicks
 from relaine_bot.ledger import AnyStep, Ledger, Transaction
+
+
+@dataclass(frozen=True)
+class Written:
+    """Who wrote the message that a request is made from, and when."""
+
+    # Empty where no person did.
+    author: str
+    at: datetime
 
 
 class Intake:
@@ -21,22 +31,34 @@ class Intake:
         self._freezer = freezer
         self._per_minute = per_minute
 
-    async def receive(self, actor: Actor, channel: str, text: str, *, source: str | None = None) -> Proposal:
+    async def receive(
+        self,
+        actor: Actor,
+        channel: str,
+        text: str,
+        *,
+        source: str | None = None,
+        written: Written | None = None,
+    ) -> Proposal:
         """Store the words, to be read in the background. Raises `Refused`, which has then been recorded."""
         async with self._clicks.recorded(Click(actor)):
             if len(text) > REQUEST_MAX_LENGTH:
                 detail = f"That request has {len(text):,} characters; the limit is {REQUEST_MAX_LENGTH:,}."
                 raise Refused(Refusal.TOO_LONG, detail)
             request = Request(channel=channel, text=text, source=source)
-            return await self._ledger.write(lambda tx: self.begin(tx, actor, request))
+            said = {"author": written.author, "written_at": timestamp(written.at)} if written else {}
+            return await self._ledger.write(lambda tx: self.begin(tx, actor, request, **said))
 
     async def submit(self, click: Click, draft: Draft) -> Proposal:
         """A form needs no reading, so it is frozen at once. Raises `InvalidInput` for the form to show."""
-        asked = Request(channel=draft.channel, action=draft.action, params=draft.params, source=draft.source)
         async with self._clicks.recorded(click):
             async with click.in_time():
                 await self._access.member(click.actor)
+                draft = replace(draft, channel=await self._access.channel_to_ask_in(draft.channel))
                 checked = await self._freezer.check(draft)
+            asked = Request(
+                channel=draft.channel, action=draft.action, params=draft.params, source=draft.source
+            )
             return await self._ledger.write(lambda tx: self.begin(tx, click.actor, asked, *checked.steps))
 
     async def begin(

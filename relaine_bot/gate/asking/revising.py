@@ -1,24 +1,37 @@
 """Editing, withdrawing and proposing again. A snapshot never changes, and a new one has no votes."""
 
+from collections.abc import Collection
 from dataclasses import replace
 from functools import partial
 
 from relaine_bot.actions.undeclared import Stated
-from relaine_bot.domain import InvalidParams, Proposal, Reader, Refusal, Refused, Request, Snapshot
+from relaine_bot.domain import EVERYONE, InvalidParams, Proposal, Reader, Refusal, Refused, Request, Snapshot
+from relaine_bot.domain.people import people_in
 from relaine_bot.domain.states import Status, may_follow
-from relaine_bot.errors import InvalidInput
+from relaine_bot.errors import InvalidInput, RelaineError
 from relaine_bot.evidence import RELAINE, Actor, JsonObject, Step
 from relaine_bot.evidence.canonical import canonical
 from relaine_bot.gate.access import Access
-from relaine_bot.gate.asking.freezing import Draft, Freezer
+from relaine_bot.gate.asking.freezing import Checked, Draft, Freezer
 from relaine_bot.gate.asking.people import Intake
 from relaine_bot.gate.clicks import Click, Clicks, adopt_card, require_pending
 from relaine_bot.ledger import Entries, Ledger, Moment, Transaction, ending
+from relaine_bot.policy.rules import Ruling
 from relaine_bot.store.outbox import Parcel, Topic
 
 _ONLY_THE_AGENT_CAN_PRICE = (
     "The agent stated this call's cost, and only it can say what other values cost. Reject it with a reason."
 )
+
+
+class TooFewApprovers(RelaineError):
+    """The new proposal could not reach its quorum, as the old one could. The person may go on regardless."""
+
+    def __init__(self, old: Proposal, reviser: str, quorum: int, able: int, *, is_the_cause: bool) -> None:
+        super().__init__(f"The new proposal would need {quorum} to approve, and {able} could.")
+        self.old, self.reviser, self.quorum, self.able = old, reviser, quorum, able
+        # Whether it is so because the reviser, an approver, would count as a requester.
+        self.is_the_cause = is_the_cause
 
 
 class Revising:
@@ -41,8 +54,10 @@ class Revising:
                 raise Refused(Refusal.INVALID, _ONLY_THE_AGENT_CAN_PRICE)
             return seen
 
-    async def edit(self, click: Click, seen: Proposal, params: JsonObject, rationale: str) -> Proposal:
-        """`seen` comes from `editable`. Raises `InvalidInput` for the form to show."""
+    async def edit(
+        self, click: Click, seen: Proposal, params: JsonObject, rationale: str, *, is_warned: bool = False
+    ) -> Proposal:
+        """`seen` comes from `editable`. Raises `InvalidInput` or `TooFewApprovers` for the form to show."""
 
         async def supersede(tx: Transaction) -> Proposal:
             # An agent that asks again for the same call then joins the edit, rather than undoing it.
@@ -56,16 +71,18 @@ class Revising:
             raise InvalidParams({"": f"An edit cannot move a change to another {was.runner}."})
         async with self._clicks.recorded(click):
             async with click.in_time():
-                draft = self._again(was, click.actor, params)
+                draft = await self._again(was, click.actor, params)
                 edited = replace(draft, rationale=rationale, drafted_by=Reader(kind="form"), note=None)
                 checked = await self._freezer.check(edited)
-            if canonical(checked.draft.params) == canonical(was.params):
-                raise InvalidParams({"": "Nothing was changed. Change a value, or close this form."})
+                if canonical(checked.draft.params) == canonical(was.params):
+                    raise InvalidParams({"": "Nothing was changed. Change a value, or close this form."})
+                if not is_warned:
+                    await self._require_enough(seen, click.actor.id, checked)
             request = Request(channel=draft.channel, action=draft.action, params=params, supersedes=seen.id)
             return await self._ledger.write(supersede)
 
-    async def propose_again(self, click: Click) -> Proposal:
-        """The same parameters, against the values as they are now."""
+    async def propose_again(self, click: Click, *, is_warned: bool = False) -> Proposal:
+        """The same parameters, against the values as they are now. Raises `TooFewApprovers`."""
 
         async def renew(tx: Transaction) -> Proposal:
             await self._ledger.apply(seen.id, _redraw, within=tx)
@@ -80,11 +97,13 @@ class Revising:
                 raise Refused(Refusal.NOT_RENEWABLE, proposal=seen)
             try:
                 async with click.in_time():
-                    draft = self._again(seen.snapshot, click.actor, seen.snapshot.params)
+                    draft = await self._again(seen.snapshot, click.actor, seen.snapshot.params)
                     checked = await self._freezer.check(draft)
                     target = checked.preview.target
                     if target and not await self._access.sees(click.actor.id, target.audience):
                         raise InvalidInput(f"Only someone who can see the {target.kind} can do that.")
+                    if not is_warned:
+                        await self._require_enough(seen, click.actor.id, checked)
             except InvalidInput as error:
                 raise Refused(Refusal.NOT_RENEWABLE, str(error)) from error
             return await self._ledger.write(renew)
@@ -99,15 +118,32 @@ class Revising:
         """End a proposal whose card cannot be posted, so that nothing waits where nobody can see it."""
         await self._ledger.apply(proposal_id, partial(_withdraw_unseen, cause))
 
-    def _again(self, was: Snapshot, person: Actor, params: JsonObject) -> Draft:
+    async def _require_enough(self, old: Proposal, reviser: str, new: Checked) -> None:
+        was, ruling = old.snapshot, new.ruling
+        lacking = await self._lacking(ruling, new.draft.requesters)
+        before = self._ledger.rulebook.decide_again(was, needs_person=True)
+        if lacking > await self._lacking(before, was.requesters):
+            quorum, is_the_cause = ruling.rule.quorum, lacking > await self._lacking(ruling, was.requesters)
+            raise TooFewApprovers(old, reviser, quorum, quorum - lacking, is_the_cause=is_the_cause)
+
+    async def _lacking(self, ruling: Ruling, requesters: Collection[str]) -> int:
+        """How many approvers short of its quorum a new card would be."""
+        rule = ruling.rule
+        if ruling.effect != "review" or EVERYONE in rule.approvers:
+            return 0
+        named = await people_in(rule.approvers, self._access.directory)
+        return max(rule.quorum - len(named.difference(() if rule.self_approval else requesters)), 0)
+
+    async def _again(self, was: Snapshot, person: Actor, params: JsonObject) -> Draft:
         """It stays the first requester's, so the same rules apply. The person becomes a requester too."""
+        is_agents = was.requester.kind == "agent"
         return Draft(
             action=was.action,
             params=params,
             rationale=was.rationale,
             drafted_by=was.drafted_by,
             requester=was.requester,
-            channel=was.channel,
+            channel=was.channel if is_agents else await self._access.channel_to_ask_in(was.channel),
             also_requested_by=(*was.requesters, person.id),
             note=was.own_note,
             source=was.source,

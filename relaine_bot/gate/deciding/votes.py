@@ -163,11 +163,15 @@ def _vote(ballot: _Ballot, proposal: Proposal, at: Moment) -> Entries:
     yield Move(Step.REVIEW, ballot.voter, status, vote, statement | batch)
 
 
-def _explain(rejecter: Actor, reason: str, proposal: Proposal, at: Moment) -> Entries:
+def require_unexplained(proposal: Proposal, rejecter: Actor) -> None:
     if proposal.status is not Status.REJECTED or proposal.latest_move.actor.id != rejecter.id:
         raise Refused(Refusal.NOT_THE_REJECTER)
     if proposal.remarks:
         raise Refused(Refusal.INVALID, "A reason has already been given.")
+
+
+def _explain(rejecter: Actor, reason: str, proposal: Proposal, at: Moment) -> Entries:
+    require_unexplained(proposal, rejecter)
     _require_fitting(reason)
     yield Move(Step.EXPLAIN, rejecter, Status.REJECTED, Remark(text=reason.strip()))
 

@@ -34,6 +34,7 @@ class Button(StrEnum):
     WITHDRAW = "withdraw"
     OPEN = "open"
     AGAIN = "again"
+    AGAIN_ANYWAY = "again_anyway"
     HAPPENED = "happened"
     DID_NOT_HAPPEN = "did_not_happen"
     FILL_IN = "fill_in"
@@ -169,7 +170,7 @@ def link(url: str, text: str) -> JsonObject:
 def field(block_id: str, caption: str, element: JsonObject, *, optional: bool, hint: str = "") -> Block:
     block = {"type": "input", "block_id": block_id, "label": plain(shorten(visible(caption), 150))}
     block |= {"hint": plain(shorten(visible(hint), 150))} if hint.strip() else {}
-    return block | {"optional": optional, "element": element | {"action_id": "value"}}
+    return block | {"optional": optional, "element": {"action_id": "value"} | element}
 
 
 def option(text: str, value: object) -> JsonObject:

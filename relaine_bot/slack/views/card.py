@@ -18,6 +18,8 @@ from relaine_bot.slack.views.terms import terms
 REASON_FIELD = "reason"
 SHORTENED = "Shortened here. The button opens the full text."
 NOT_SHOWN = "Slack could not show this here."
+TOO_LATE_FOR_THE_AGENT = "The agent has had its answer, and sees the reason only if it looks again."
+_WHERE_A_REASON_GOES = "It goes to the requester, and is shown on the card."
 
 
 @dataclass(frozen=True)
@@ -69,7 +71,9 @@ class Card:
         return ui.dialog(f"Review {proposal.id}", blocks, submit, Modal.APPROVE, proposal.reference)
 
     def reason_view(self) -> JsonObject:
-        return reason_view(self.proposal.reference, self.gist, rejects=self.is_pending)
+        is_too_late = self.proposal.requester.kind == "agent" and not self.is_pending
+        hint = TOO_LATE_FOR_THE_AGENT if is_too_late else _WHERE_A_REASON_GOES
+        return reason_view(self.proposal.reference, self.gist, rejects=self.is_pending, hint=hint)
 
     def open_button(self) -> JsonObject:
         if self.is_pending:
@@ -135,9 +139,10 @@ class Card:
         )
 
 
-def reason_view(reference: Reference, about: str, *, rejects: bool) -> JsonObject:
+def reason_view(
+    reference: Reference, about: str, *, rejects: bool, hint: str = _WHERE_A_REASON_GOES
+) -> JsonObject:
     box = {"type": "plain_text_input", "multiline": True, "max_length": REASON_MAX_LENGTH}
-    hint = "It goes to the requester, and is shown on the card."
     blocks = [ui.prose(about, limit=300), ui.field(REASON_FIELD, "Reason", box, optional=False, hint=hint)]
     submit, callback = ("Reject", Modal.REJECT) if rejects else ("Send", Modal.REASON)
     return ui.dialog(f"Reject {reference.id}", blocks, submit, callback, reference)

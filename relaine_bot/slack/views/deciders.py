@@ -34,6 +34,7 @@ def who_decides(deciders: Deciders, groups: Groups) -> str:
         line += f"\nNo longer counted: {_people(lapsed, groups)}"
     if named is not None and (able := len(named.difference(barred))) < rule.quorum:
         line += f"\n⚠️ That leaves {able or 'nobody'} who can approve, and it needs {rule.quorum}."
+        line += " Someone who is not an approver can ask afresh, or an operator can name more approvers."
     return line
 
 

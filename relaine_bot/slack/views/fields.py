@@ -3,6 +3,7 @@
 import json
 import re
 from dataclasses import dataclass
+from datetime import date
 from decimal import Decimal
 from functools import cached_property
 from typing import Any, Literal
@@ -16,10 +17,8 @@ Kind = Literal["text", "json", "integer", "number", "day", "person", "choice"]
 _INPUT_MAX_LENGTH = 3000
 _OPTIONS_MAX = 100
 _SCALARS: dict[type, str] = {str: "string", bool: "boolean", int: "number", float: "number"}
-_FORMATS: dict[object, tuple[Kind, str]] = {
-    DATE_FORMAT: ("day", r"[0-9]{4}-[0-9]{2}-[0-9]{2}"),
-    PERSON_FORMAT: ("person", r"[UW][A-Z0-9]{2,30}"),
-}
+# A text input would drop these or turn them into others, so text with any of them is edited as JSON.
+_UNTYPEABLE = re.compile(r"\r(?!\n)|[\x00-\x08\x0b\x0c\x0e-\x1f]")
 
 
 @dataclass(frozen=True)
@@ -40,20 +39,21 @@ class Field:
     def shown(self) -> str:
         if self.initial is None:
             return ""
-        if self._kind in ("integer", "number"):
+        if self.kind in ("integer", "number"):
             return format(Decimal(str(self.initial)), "f")
-        is_text = isinstance(self.initial, str) and self._kind != "json"
+        is_text = isinstance(self.initial, str) and self.kind != "json"
         return self.initial if is_text else json.dumps(self.initial, ensure_ascii=False)
 
-    def block(self) -> Block:
-        hint = "Written as JSON." if self._kind == "json" else ""
+    def block(self, action_id: str) -> Block:
+        hint = "Written as JSON." if self.kind == "json" else ""
         hint = f"{self.schema.get('description', '')} {hint}".strip()
-        return field(self.block_id, self.caption, self._element(), optional=not self.is_required, hint=hint)
+        element = self._element() | {"action_id": action_id}
+        return field(self.block_id, self.caption, element, optional=not self.is_required, hint=hint)
 
     def parse(self, entered: str) -> object:
         """Raises `InvalidParams`."""
         try:
-            match self._kind:
+            match self.kind:
                 case "choice":
                     return self._choices[entered]
                 case "integer" | "number":
@@ -62,14 +62,14 @@ class Field:
                     return json.loads(entered)
         except (KeyError, ValueError, RecursionError) as error:
             curly = " It has curly quotes, and JSON takes straight ones." if set("“”") & set(entered) else ""
-            problem = f"This is not valid {'JSON' if self._kind == 'json' else 'here'}.{curly}"
+            problem = f"This is not valid {'JSON' if self.kind == 'json' else 'here'}.{curly}"
             raise InvalidParams({self.name: problem}) from error
         return entered
 
     @cached_property
     def _choices(self) -> dict[str, object]:
         values = self.schema.get("enum") or ([True, False] if self._type == "boolean" else [])
-        choices = {value if isinstance(value, str) else json.dumps(value): value for value in values}
+        choices = {_as_option(value): value for value in values}
         fits = len(choices) == len(values) <= _OPTIONS_MAX and all(
             0 < len(text.strip()) <= len(text) <= 37 for text in choices
         )
@@ -85,28 +85,32 @@ class Field:
         return declared or _SCALARS.get(fallback)
 
     @cached_property
-    def _kind(self) -> Kind:
+    def kind(self) -> Kind:
         initial = self.initial
-        if self._choices and (initial is None or initial in self._choices.values()):
+        if self._choices and (initial is None or _as_option(initial) in self._choices):
             return "choice"
         if self._type in ("integer", "number") and type(initial) in (int, float, type(None)):
             return "integer" if self._type == "integer" and not isinstance(initial, float) else "number"
-        if self._type != "string" or not isinstance(initial, str | None):
+        if self._type != "string" or not isinstance(initial, str | None) or _UNTYPEABLE.search(initial or ""):
             return "json"
-        kind, pattern = _FORMATS.get(self.schema.get("format"), ("text", ""))
-        return kind if initial is None or re.fullmatch(pattern, initial) else "text"
+        form = self.schema.get("format")
+        if form == DATE_FORMAT and (initial is None or _is_day(initial)):
+            return "day"
+        if form == PERSON_FORMAT and (initial is None or re.fullmatch(r"[UW][A-Z0-9]{2,30}", initial)):
+            return "person"
+        return "text"
 
     def _element(self) -> JsonObject:
         element: JsonObject
         initial: object = self.shown
-        match self._kind:
+        match self.kind:
             case "choice":
                 names = self.schema.get("x-labels", {})
                 options = {text: option(names.get(text, text), text) for text in self._choices}
                 element, key = {"type": "static_select", "options": list(options.values())}, "initial_option"
                 initial = options.get(self.shown)
             case "integer" | "number":
-                element = {"type": "number_input", "is_decimal_allowed": self._kind == "number"}
+                element = {"type": "number_input", "is_decimal_allowed": self.kind == "number"}
                 key = "initial_value"
             case "day":
                 element, key = {"type": "datepicker"}, "initial_date"
@@ -114,6 +118,17 @@ class Field:
                 element, key = {"type": "users_select"}, "initial_user"
             case _:
                 is_long = self.schema.get("maxLength", 0) > 500 or len(self.shown) > 200 or "\n" in self.shown
-                element = {"type": "plain_text_input", "multiline": is_long or self._kind == "json"}
+                element = {"type": "plain_text_input", "multiline": is_long or self.kind == "json"}
                 key = "initial_value"
         return element | ({key: initial} if initial else {})
+
+
+def _as_option(value: object) -> str:
+    return value if isinstance(value, str) else json.dumps(value)
+
+
+def _is_day(text: str) -> bool:
+    try:
+        return date.fromisoformat(text).isoformat() == text
+    except ValueError:
+        return False

@@ -30,6 +30,10 @@ class FormState(Record):
     source: str | None = None
     # The reference of the proposal being edited.
     edits: str | None = None
+    # The id of the request that got no card, and offered this form.
+    answers: str | None = None
+    # It has said that too few could approve, so the next submission goes through.
+    is_warned: bool = False
 
 
 @dataclass(frozen=True)
@@ -40,10 +44,10 @@ class Form:
     # What the target may be chosen from, by number. With none, it is typed.
     targets: Mapping[int, str] | None = None
 
-    def view(self, *, others: Sequence[ActionSpec] = (), about: str = "") -> JsonObject:
-        blocks = [ui.header(self.spec.description), *self._switches(others)]
-        blocks += [ui.prose(about, limit=500)] if about else []
-        blocks += [item.block() for item in self._fields]
+    def view(self, *, others: Sequence[ActionSpec] = (), about: Sequence[Block] = ()) -> JsonObject:
+        blocks = [ui.header(self.spec.description), *self._switches(others), *about]
+        # Slack keeps what was typed under the same ids, which must not carry it to another action's form.
+        blocks += [item.block(f"value:{self.spec.name}"[:255]) for item in self._fields]
         blocks += self._clear_boxes()
         if self._kept:
             kept = ui.counted(len(self._kept), "parameter")
@@ -54,7 +58,8 @@ class Form:
             warning = "This makes a new proposal with no votes. You will count as a requester of it."
             blocks.append(ui.context(warning))
         title = "Edit the proposal" if self.state.edits else "Ask Relaine"
-        return ui.dialog(title, blocks, "Propose", Modal.FORM, self.state.model_dump_json(exclude_none=True))
+        submit = "Propose anyway" if self.state.is_warned else "Propose"
+        return ui.dialog(title, blocks, submit, Modal.FORM, self.state.model_dump_json(exclude_defaults=True))
 
     def params(self, entered: Entered) -> JsonObject:
         """Raises `InvalidParams`."""
@@ -73,6 +78,8 @@ class Form:
             if params.get(name) is None:
                 params.pop(name, None)
             params |= {name: None} if name in cleared else {}
+        # Their order is part of a call, and no part of an edit.
+        params = {name: params[name] for name in self.values | params if name in params}
         whole = params.get("", {}) if self._is_free_form else params
         if not isinstance(whole, dict):
             raise InvalidParams({"": 'Write the parameters as a JSON object, such as {"name": "value"}.'})
@@ -126,8 +133,9 @@ class Form:
             return Field(name, block_id, caption, schema, is_required, self.values.get(name))
         # A new request's submission is read by the schema alone, with no value to take a type from.
         schema = schema if "enum" in schema else {"type": "object"} | schema
-        filled = Field(name, block_id, caption, schema, is_required, self.values.get(name))
-        return filled if filled.is_editable else replace(filled, initial=None)
+        blank = Field(name, block_id, caption, schema, is_required)
+        filled = replace(blank, initial=self.values.get(name))
+        return filled if filled.is_editable and filled.kind == blank.kind else blank
 
     def _clear_boxes(self) -> list[Block]:
         boxes = {name: ui.option(name.capitalize(), name) for name in self.spec.clearable}

@@ -3,13 +3,16 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
-from relaine_bot.domain import Proposal, Refusal, Refused, Setback, Status, sentence
+from relaine_bot.domain import Proposal, Refusal, Refused, Setback, Status, sentence, shorten
+from relaine_bot.domain.people import MENTION
 from relaine_bot.evidence import CustodyFault, Head
 from relaine_bot.evidence.log import checkpoint_text
+from relaine_bot.gate.asking.revising import TooFewApprovers
 from relaine_bot.gate.deciding.votes import Tally
 from relaine_bot.ledger import Bundle
 from relaine_bot.slack.views import blocks as ui
 from relaine_bot.slack.views.blocks import Block, Button, Message, code, words
+from relaine_bot.slack.views.card import TOO_LATE_FOR_THE_AGENT
 from relaine_bot.slack.views.outcome import mark, rejection_reason, result, standing, word
 
 _NOT_A_MEMBER = "Only full members of this workspace can do that, and {}."
@@ -35,6 +38,7 @@ _REFUSALS = {
 }
 _LOOKUP_WORDS = ("audit", "show", "list", "tasks", "pending", "verify", "spend", "export", "help")
 _CHANGES_SHOWN = 15
+_BY_DIRECT_MESSAGE = "by direct message to whoever decides"
 _NO_PLACE = ("not_in_channel", "channel_not_found")
 
 
@@ -56,8 +60,38 @@ def proposed(proposal: Proposal) -> Message:
     if proposal.status is not Status.PENDING:
         return notice(f"A rule decided {code(proposal.id)}.\n{result(proposal)}")
     again = " again" if proposal.snapshot.renews else ""
-    where = f", in {ui.channel_link(proposal.channel)}" if proposal.channel else ""
-    return notice(f"Proposed{again} as {code(proposal.id)}{where}. Nothing happens until it is approved.")
+    where = f"in {ui.channel_link(proposal.channel)}" if proposal.channel else _BY_DIRECT_MESSAGE
+    return notice(f"Proposed{again} as {code(proposal.id)}, {where}. Nothing happens until it is approved.")
+
+
+def no_card_here(channel: str) -> str:
+    where = "this conversation" if channel.startswith("D") else ui.channel_link(channel)
+    return (
+        f"📬 Relaine cannot put this card in {where}, so it goes {_BY_DIRECT_MESSAGE}. "
+        "To have it in a channel, ask there, after `/invite @Relaine` if need be."
+    )
+
+
+def too_few_approvers(warning: TooFewApprovers) -> str:
+    old, able = warning.old, f"only {warning.able}" if warning.able else "nobody"
+    cause = ", since you would count as a requester" if warning.is_the_cause else ""
+    askers = [ui.mention(person) for person in old.requesting_people if person != warning.reviser]
+    ways = {
+        f"Ask {' or '.join(askers[:3])} to do this instead.": askers and warning.is_the_cause,
+        "Reject it with a reason, so that it is asked for afresh.": old.status is Status.PENDING and cause,
+        "Have an operator name more approvers in relaine.toml.": True,
+        "Go on anyway. It then waits until there are enough approvers, or expires.": True,
+    }
+    needs = f"The new proposal would need {ui.counted(warning.quorum, 'approval')}, and {able} could approve"
+    offered = (f"• {way}" for way, is_open in ways.items() if is_open)
+    return "\n".join([f"⚠️ *{needs}*{cause}. Nothing has been changed yet.", *offered])
+
+
+def renewal_in_question(warning: TooFewApprovers) -> Message:
+    message = notice(too_few_approvers(warning))
+    anyway = ui.button("Propose again anyway", Button.AGAIN_ANYWAY, warning.old.reference)
+    message.blocks.append(ui.actions(anyway))
+    return message
 
 
 def voted(proposal: Proposal) -> Message:
@@ -82,9 +116,13 @@ def tallied(tally: Tally) -> Message:
 
 
 def recorded(proposal: Proposal) -> Message:
-    """The answer to a withdrawal, a reason or the settling of a doubt."""
-    told = result(proposal) or "Your reason has been passed on."
-    return notice(f"{code(proposal.id)}: {told}")
+    """The answer to a withdrawal or the settling of a doubt."""
+    return notice(f"{code(proposal.id)}: {result(proposal)}")
+
+
+def explained(proposal: Proposal) -> Message:
+    fate = TOO_LATE_FOR_THE_AGENT if proposal.requester.kind == "agent" else "It has been passed on."
+    return notice(f"You rejected {code(proposal.id)}, and your reason is on its card. {fate}")
 
 
 def outcome(gist: str, proposal: Proposal) -> Message:
@@ -120,7 +158,8 @@ def database_failed(what: str) -> Message:
 
 
 def explanation(proposal: Proposal) -> Message:
-    message = problem(proposal.explanation.message if proposal.explanation else "There is no proposal.")
+    why = proposal.explanation.message if proposal.explanation else "There is no proposal."
+    message = problem(why.replace("\n", " "))
     message.blocks.extend([*request_quote(proposal), ui.context(code(proposal.id), "Nothing was proposed")])
     return message
 
@@ -141,8 +180,10 @@ def question(proposal: Proposal, choices: Mapping[int, str]) -> Message:
 
 
 def request_quote(proposal: Proposal) -> list[Block]:
-    text = proposal.request.text
-    return [ui.rich_text(ui.quote(words(text, limit=300)))] if text else []
+    # Words and user ids take turns.
+    pieces = MENTION.split(shorten(proposal.request.text or "", 300))
+    said = [ui.user(piece) if place % 2 else words(piece) for place, piece in enumerate(pieces) if piece]
+    return [ui.rich_text(ui.quote(*said))] if said else []
 
 
 def moved(proposal: Proposal) -> Message:
@@ -165,7 +206,8 @@ def undeliverable(proposal: Proposal) -> Message:
     if proposal.requester.kind == "agent":
         advice = sentence(cause) or f"Slack refused an agent's card ({code(cause)})."
     message = notice(f"{advice}\n{code(proposal.id)} was withdrawn, and nothing was changed.")
-    message.blocks.extend(request_quote(proposal))
+    kept = ui.context(f"`/relaine show {proposal.id}` has what was asked.")
+    message.blocks.extend(request_quote(proposal) or [kept])
     return message
 
 

@@ -21,7 +21,7 @@ from relaine_bot.tasks.types import CREATE_TASK
 READER = Reader(kind="quick")
 RATIONALE = "Read word for word from the request, with no model."
 
-_PARAMETERS = {DATE_FORMAT: "due", PERSON_FORMAT: "assignee", "priority": "priority"}
+PARAMETERS = {DATE_FORMAT: "due", PERSON_FORMAT: "assignee", "priority": "priority"}
 _QUOTATION_MARK = regex.compile(r'["«»“”]')
 _WORD_OR_MARK = regex.compile(rf"\w+|[^\s{HIDDEN}]")
 # Outside quotes. More than this is a message for the model to sum up, and slow to search.
@@ -99,7 +99,7 @@ def _check_unquoted(title: str, text: Text, start: int, end: int, details: Seque
 
 
 def _fill_details(draft: TaskDraft, command: Command, details: Sequence[Fact]) -> None:
-    stated = [(_PARAMETERS[fact.kind], fact) for fact in details if fact.kind in _PARAMETERS]
+    stated = [(PARAMETERS[fact.kind], fact) for fact in details if fact.kind in PARAMETERS]
     names = [name for name, _ in stated]
     if len(set(names)) < len(names) or not set(names).isdisjoint(command.refuses):
         raise _Inexact

@@ -142,7 +142,7 @@ def faithful(params: JsonObject, request: Request) -> JsonObject:
     title, description = params.get("title"), params.get("description")
     if isinstance(description, str) and _strays(description, request):
         kept["description"] = request.text.plain
-    if isinstance(title, str) and _strays(title, request) and (own := _own_title(request)):
+    if isinstance(title, str) and _strays(title, request) and (own := own_title(request)):
         kept |= {"title": own, "description": request.text.plain}
     return kept
 
@@ -160,7 +160,7 @@ def _strays(prose: str, request: Request) -> bool:
     return len(stems(prose) & stems(request.text.plain)) < _LEAST_SHARED * len(stems(prose))
 
 
-def _own_title(request: Request) -> str | None:
+def own_title(request: Request) -> str | None:
     """From the first sentence that asks for work."""
     for words in _BETWEEN_SENTENCES.split(request.text.plain):
         sentence = search(Text(words), request.context)
