@@ -65,4 +65,4 @@ async def _can_write(writer: Writer) -> bool:
         await asyncio.wait_for(writer.check_log(), _DATABASE_SECONDS)
     except (StoreError, TimeoutError):
         return False
-    return True
+    return not writer.has_failed_to_commit

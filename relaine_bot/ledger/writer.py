@@ -36,6 +36,8 @@ _PATIENCE_SECONDS = 0.03
 # As many as the courier has in hand, so that a backlog of mail never waits.
 _PATIENT_WRITES = 8
 _TURN_SECONDS = 0.01
+# Not for good, since no write may come to a replica that says it is not ready.
+_DOUBT_SECONDS = 60
 # For news that was lost, and for SQLite, which sends none.
 _FOLLOW_SECONDS = 1.0
 # However much news there is, following it leaves room for this process's own writes.
@@ -73,6 +75,7 @@ class Writer:
         self._queue: list[_Write] = []
         self._writer: asyncio.Task[None] | None = None
         self._fault_recorded = False
+        self._doubted_until = 0.0
 
     async def write(self, work: Work[Result], *, patient: bool = False) -> Result:
         """Run `work` atomically. If it raises, nothing that it wrote is kept.
@@ -95,6 +98,11 @@ class Writer:
     async def check_log(self) -> None:
         """Every write begins by checking the log, so an empty one does only that."""
         await self.write(lambda _: asyncio.sleep(0))
+
+    @property
+    def has_failed_to_commit(self) -> bool:
+        """Lately, and with no change stored since. A full disk still gives the lock to an empty write."""
+        return time.monotonic() < self._doubted_until
 
     async def follow(self) -> None:
         """Take in what other processes have written, without keeping them from writing."""
@@ -158,13 +166,18 @@ class Writer:
                 if head:
                     await self._tables.events.set_head(head)
                     await self.peers.announce(db)
-                await db.commit()
+                try:
+                    await db.commit()
+                except StoreError:
+                    self._doubted_until = time.monotonic() + _DOUBT_SECONDS
+                    raise
         except BaseException:
             await db.rollback()
             raise
 
         self._fault_recorded, self.settings = fault is not None, log.memory.settings
         if head:
+            self._doubted_until = 0.0
             try:
                 await log.keep(head)
             except BrokenLog as fork:

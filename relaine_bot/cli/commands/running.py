@@ -46,7 +46,7 @@ def manifest(
     url: Annotated[str | None, typer.Option(help="For HTTP mode: where Slack reaches Relaine.")] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Print the Slack app's manifest, for Socket Mode unless --url is given."""
+    """Print the Slack app's manifest. It is for Socket Mode unless --url is given."""
     from relaine_bot.cli.manifest import print_manifest
 
     print_manifest(url, as_json=as_json)
