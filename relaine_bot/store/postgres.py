@@ -2,6 +2,7 @@
 
 import itertools
 import re
+import ssl
 from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import lru_cache
@@ -37,6 +38,15 @@ _END_SILENT_WRITER = f"""
 # PostgreSQL's text cannot hold NUL. JSON holds neither of these raw, so signed bytes are stored as they are.
 _ESCAPES = str.maketrans({"\x00": "\x01\x01", "\x01": "\x01\x02"})
 _ESCAPED = re.compile("\x01([\x01\x02])")
+
+CONNECT_DIRECTLY = "Give the address of the server itself, since Relaine needs sessions of its own"
+_FORM_OF_A_URL = (
+    "It looks like postgresql://USER:PASSWORD@HOST:5432/NAME, "
+    "and any @ : / ? # or % in the password is percent-encoded."
+)
+_NAME_AN_AUTHORITY = (
+    "Its sslmode checks the server's certificate, so add &sslrootcert=FILE, the authority's own."
+)
 
 _FAILURES = (asyncpg.PostgresError, asyncpg.InterfaceError, asyncpg.InternalClientError, OSError)
 
@@ -136,11 +146,22 @@ async def connect(url: str) -> asyncpg.Connection:
         return await asyncpg.connect(
             url, timeout=_CONNECT_SECONDS, command_timeout=_ANSWER_SECONDS, server_settings=named
         )
-    except (ValueError, OverflowError, asyncpg.UndefinedObjectError):
-        raise SettingsError(
-            "RELAINE_DATABASE_URL cannot be used. It looks like postgresql://USER:PASSWORD@HOST:5432/NAME, "
-            "and any @ : / ? # or % in the password is percent-encoded."
-        ) from None
+    except ssl.SSLCertVerificationError:
+        cause = (
+            "its certificate is not for that host, has expired, or was not signed by sslrootcert's authority"
+        )
+    except ssl.SSLError:
+        cause = "TLS failed. Check that sslrootcert, sslcert and sslkey name PEM files"
+    except (FileNotFoundError, PermissionError) as error:
+        cause = (
+            f"a file cannot be opened ({error.strerror}). Check any certificate, key or socket that the URL "
+            "names, and that HOME is a folder which this user may enter, since ~/.postgresql is looked for"
+        )
+    except (ValueError, OverflowError, asyncpg.UndefinedObjectError) as error:
+        advice = _NAME_AN_AUTHORITY if "root certificate" in str(error) else _FORM_OF_A_URL
+        raise SettingsError(f"RELAINE_DATABASE_URL cannot be used. {advice}") from None
+    except asyncpg.ProtocolViolationError:
+        cause = f"it refused the connection, as a pooler does. {CONNECT_DIRECTLY}"
     except asyncpg.InvalidAuthorizationSpecificationError:
         cause = "it refused the user or the password"
     except asyncpg.InvalidCatalogNameError:
@@ -150,7 +171,8 @@ async def connect(url: str) -> asyncpg.Connection:
     except asyncpg.CannotConnectNowError:
         cause = "it is starting or stopping"
     except _FAILURES as error:
-        cause = f"it cannot be reached ({type(error).__name__})"
+        lacks_tls = "rejected SSL upgrade" in str(error)
+        cause = "it does not offer TLS" if lacks_tls else f"it cannot be reached ({type(error).__name__})"
     raise StoreError(f"The PostgreSQL server in RELAINE_DATABASE_URL cannot be used: {cause}.")
 
 

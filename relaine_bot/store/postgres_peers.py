@@ -6,14 +6,14 @@ The server ends the session of a replica that dies or falls silent, and its leas
 import asyncio
 import secrets
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 
 import asyncpg
 
-from relaine_bot.errors import RelaineError
+from relaine_bot.errors import RelaineError, SettingsError
 from relaine_bot.store.connection import Connection
 from relaine_bot.store.peers import OthersRunning, Peers, UnderMaintenance, job_number
-from relaine_bot.store.postgres import connect, translated
+from relaine_bot.store.postgres import CONNECT_DIRECTLY, connect, translated
 
 _CHANNEL = "relaine"
 _PRESENCE = job_number("presence")
@@ -21,6 +21,7 @@ _PRESENCE = job_number("presence")
 _RULES = 0x72756C65
 _HEARTBEAT_SECONDS = 1.0
 _SILENCE_SECONDS = 10
+_ECHO_SECONDS = 5.0
 # The second is for a replica whose socket has filled with news that it does not read.
 _END_WHEN_SILENT = f"""SET idle_session_timeout = '{_SILENCE_SECONDS}s';
     SET tcp_user_timeout = '{_SILENCE_SECONDS}s'"""
@@ -37,6 +38,7 @@ class PostgresPeers(Peers):
 
     @asynccontextmanager
     async def present(self) -> AsyncIterator[None]:
+        await require_own_sessions(self._url)
         heartbeat = asyncio.create_task(self._beat())
         try:
             await self._holds("TRUE")
@@ -111,6 +113,7 @@ class PostgresPeers(Peers):
 @asynccontextmanager
 async def only_replica(url: str) -> AsyncIterator[None]:
     """No replica is running, and none can start."""
+    await require_own_sessions(url)
     session = await connect(url)
     try:
         with translated():
@@ -119,6 +122,25 @@ async def only_replica(url: str) -> AsyncIterator[None]:
         yield
     finally:
         await _leave(session)
+
+
+async def require_own_sessions(url: str) -> None:
+    """A pooler that lends a session for each transaction loses news, and mixes up replicas' locks."""
+    channel, heard = f"{_CHANNEL}_{secrets.token_hex(8)}", asyncio.Event()
+    async with AsyncExitStack() as stack:
+        stack.callback((listener := await connect(url)).terminate)
+        stack.callback((speaker := await connect(url)).terminate)
+        # A borrowed session may also hold another client's prepared statements, or lack this one's.
+        shared = (asyncpg.DuplicatePreparedStatementError, asyncpg.InvalidSQLStatementNameError)
+        with translated(), suppress(*shared):
+            await listener.add_listener(channel, lambda *_: heard.set())
+            await speaker.execute(f"NOTIFY {channel}")
+            with suppress(TimeoutError):
+                await asyncio.wait_for(heard.wait(), _ECHO_SECONDS)
+    if not heard.is_set():
+        raise SettingsError(
+            f"RELAINE_DATABASE_URL leads to a transaction pooler: LISTEN hears nothing. {CONNECT_DIRECTLY}."
+        )
 
 
 def _rules_number(digest: str) -> int:

@@ -3,6 +3,8 @@
 import asyncio
 import shutil
 import traceback
+from contextlib import closing, suppress
+from pathlib import Path
 
 import pytest
 
@@ -124,14 +126,51 @@ async def test_connections_ride_out_a_restart(postgres, store, replica):
         ("relaine:hunter2@127.0.0.1:{dead}/postgres", "cannot be reached"),
         ("relaine:x@127.0.0.1:hunter2/postgres", "percent-encoded"),
         ("relaine:x@127.0.0.1:{port}/postgres?sslmode=hunter2", "percent-encoded"),
+        ("relaine:x@127.0.0.1:{port}/postgres?sslmode=verify-full", "add &sslrootcert=FILE"),
+        (
+            "relaine:x@127.0.0.1:{port}/postgres?sslmode=verify-ca&sslrootcert=hunter2",
+            "file cannot be opened",
+        ),
+        ("relaine:x@127.0.0.1:{port}/postgres?sslmode=verify-ca&sslrootcert=/dev/null", "name PEM files"),
+        ("relaine:x@127.0.0.1:{port}/postgres?sslmode=require", "does not offer TLS"),
     ],
 )
 async def test_a_url_that_does_not_work_is_explained_and_never_quoted(
-    postgres, dead_address, tmp_path, url, cause
+    postgres, dead_address, tmp_path, monkeypatch, url, cause
 ):
+    monkeypatch.setenv("HOME", str(tmp_path))
     url = url.format(port=postgres.port, password=postgres.password, dead=dead_address.rpartition(":")[2])
     with pytest.raises(RelaineError, match=cause) as refused:
         await start(Settings(data_dir=tmp_path, database_url=f"postgresql://{url}"))
     shown = "".join(traceback.format_exception(refused.value))
     assert "hunter2" not in shown and postgres.password not in shown
+    assert not (tmp_path / "keys").exists()
+
+
+def test_the_unit_gives_the_driver_a_home_that_it_may_look_in():
+    unit = (Path(__file__).parents[2] / "deploy" / "relaine.service").read_text().splitlines()
+    assert {"ProtectHome=yes", "WorkingDirectory=/etc/relaine", "Environment=HOME=/etc/relaine"} <= set(unit)
+
+
+async def test_a_pooler_that_loses_notifications_stops_the_start(postgres, database, tmp_path, monkeypatch):
+    async def pass_on(source, sink):
+        with closing(sink):
+            while data := await source.read(65536):
+                sink.write(data)
+
+    async def relay(from_client, to_client):
+        from_server, to_server = await asyncio.open_connection("127.0.0.1", postgres.port)
+        asking = asyncio.create_task(pass_on(from_client, to_server))
+        with closing(to_client), suppress(asyncio.IncompleteReadError, ConnectionError):
+            while head := await from_server.readexactly(5):
+                body = await from_server.readexactly(int.from_bytes(head[1:]) - 4)
+                if not head.startswith(b"A"):
+                    to_client.write(head + body)
+        await asking
+
+    monkeypatch.setattr("relaine_bot.store.postgres_peers._ECHO_SECONDS", 0.05, raising=False)
+    async with await asyncio.start_server(relay, "127.0.0.1", 0) as pooler:
+        url = database.url.replace(f":{postgres.port}/", f":{pooler.sockets[0].getsockname()[1]}/")
+        with pytest.raises(SettingsError, match="transaction pooler"):
+            await start(Settings(data_dir=tmp_path, database_url=f"{url}?sslmode=disable"))
     assert not (tmp_path / "keys").exists()
