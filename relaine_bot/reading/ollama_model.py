@@ -34,6 +34,7 @@ _CONTEXT_STEP = 4096
 _KEEP_ALIVE = "1h"
 # At temperature 0 a second try would repeat the first.
 _TEMPERATURES = (0.0, 0.4)
+_THINK_FIRST = {"role": "system", "content": "Think briefly first. Then reply with the JSON alone."}
 _WITHOUT_MODEL = 'Quick syntax, such as add "Title" or done #3, works without it.'
 
 
@@ -76,7 +77,8 @@ class OllamaModel:
     def __init__(self, *, host: str | None, name: str, timeout_seconds: float = 120) -> None:
         self.name = name
         self._timeout_seconds = timeout_seconds
-        self._thinks_by_digest: dict[str | None, bool] = {}
+        # What to send as `think`, by digest.
+        self._thinking: dict[str | None, Literal["low", True] | None] = {}
         try:
             self._client = ollama.AsyncClient(host, timeout=httpx.Timeout(None, connect=_CONNECT_SECONDS))
         except (ValueError, httpx.InvalidURL):
@@ -136,14 +138,19 @@ class OllamaModel:
                 reader = await self._identify()
                 for temperature in _TEMPERATURES:
                     reply = await self._chat(reader, prompt, request, schema, temperature=temperature)
-                    if reply.done_reason == "length":
+                    content = reply.message.content or ""
+                    if self._thinking[reader.digest] and not reply.message.thinking:
+                        # Ollama applies the schema only once such a model has thought, so this is free text.
+                        content = content[content.find("{") : content.rfind("}") + 1]
+                        prompt = [*prompt, _THINK_FIRST]
+                    elif reply.done_reason == "length":
                         raise ModelFailure(
                             Setback.REPLY_CUT,
                             "The model's reply was cut off before its end. Try again with a shorter request.",
                         )
                     tokens = [(token.token, token.logprob) for token in reply.logprobs or ()]
                     with suppress(ValueError):
-                        return parse(Answer(reply.message.content or "", tokens)), reader
+                        return parse(Answer(content, tokens)), reader
         cause = "The model replied twice in a form that cannot be used. Try other words."
         raise _failure(Setback.REPLY_MALFORMED, cause)
 
@@ -165,11 +172,10 @@ class OllamaModel:
         temperature: float,
     ) -> ollama.ChatResponse:
         """With no request, the model only reads the prompt."""
-        if reader.digest not in self._thinks_by_digest:
-            capabilities = (await self._client.show(self.name)).capabilities or []
-            self._thinks_by_digest[reader.digest] = "thinking" in capabilities
-        thinks = self._thinks_by_digest[reader.digest]
-        thinking_tokens = _THINKING_TOKENS if thinks else 0
+        if reader.digest not in self._thinking:
+            self._thinking[reader.digest] = _least_thinking(await self._client.show(self.name))
+        think = self._thinking[reader.digest]
+        thinking_tokens = _THINKING_TOKENS if think else 0
         prompt_tokens = sum(len(message["content"]) for message in prompt) // _CHARACTERS_PER_TOKEN
         most_tokens = prompt_tokens + _LARGEST_EXCHANGE_TOKENS + thinking_tokens
         # A reply says no more than its request, so a model that rambles is stopped early.
@@ -178,8 +184,7 @@ class OllamaModel:
             self.name,
             [*prompt, {"role": "user", "content": request or "."}],
             format=schema,
-            # False makes some thinking models ignore the schema; "low" is an error for the others.
-            think="low" if thinks else None,
+            think=think,
             logprobs=True,
             keep_alive=_KEEP_ALIVE,
             options={
@@ -220,6 +225,13 @@ class OllamaModel:
             cause = "The server at OLLAMA_HOST does not answer as Ollama does."
             advice = "Whoever runs Relaine can check that setting."
             raise _failure(Setback.MODEL_ERROR, f"{cause} {advice}") from error
+
+
+def _least_thinking(model: ollama.ShowResponse) -> Literal["low", True] | None:
+    """False makes some models ignore the schema, and some Ollamas take a level only for gpt-oss."""
+    if "thinking" not in (model.capabilities or ()):
+        return None
+    return "low" if model.details and model.details.family in ("gptoss", "gpt-oss") else True
 
 
 def _failure(setback: Setback, message: str) -> ModelFailure:

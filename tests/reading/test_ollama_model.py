@@ -1,5 +1,6 @@
 """Each way that the model can fail has its own answer, and none repeats what the server said."""
 
+import json
 import socket
 import subprocess
 import sys
@@ -73,11 +74,23 @@ async def test_malformed_reply_is_asked_for_again(readers, faulty_ollama, contex
     assert first == 0 < second
 
 
-@pytest.mark.parametrize(("capabilities", "think"), [(["thinking"], "low"), (["completion"], None)])
-async def test_only_a_thinking_model_is_told_to_think(readers, faulty_ollama, context, capabilities, think):
-    faulty_ollama.capabilities = capabilities
+@pytest.mark.parametrize(
+    ("can", "family", "think"),
+    [("thinking", "gptoss", "low"), ("thinking", "qwen3", True), ("completion", "llama", None)],
+)
+async def test_only_a_thinking_model_is_told_to_think(readers, faulty_ollama, context, can, family, think):
+    faulty_ollama.capabilities, faulty_ollama.family = [can], family
     await readers.ask_model(REQUEST, context)
     assert faulty_ollama.chats[0].get("think") == think
+
+
+async def test_a_thinking_model_that_skips_its_thoughts_and_so_the_schema_is_still_read(
+    readers, faulty_ollama, context
+):
+    faulty_ollama.capabilities = ["thinking"]
+    faulty_ollama.replies = ["Sure, I can add that.", f"Here it is:\n```json\n{json.dumps(DRAFT)}\n```"]
+    assert (await readers.ask_model(REQUEST, context)).params == DRAFT["params"]
+    assert ["Think" in chat["messages"][-2]["content"] for chat in faulty_ollama.chats] == [False, True]
 
 
 async def test_warming_loads_what_requests_reuse(readers, faulty_ollama, context):

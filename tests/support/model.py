@@ -37,6 +37,7 @@ class FaultyOllama:
     fault: str | None = None
     replies: list = field(default_factory=list)
     capabilities: list = field(default_factory=lambda: ["completion"])
+    family: str = "llama"
     # How likely it says that it held its choice of action. None: it does not say.
     certainty: float | None = None
     # The lines that a download streams. One that ends in success clears the fault "missing".
@@ -51,7 +52,8 @@ class FaultyOllama:
         return web.json_response({"models": models})
 
     async def show(self, request):
-        return web.json_response({"capabilities": self.capabilities, "model_info": {}})
+        about = {"capabilities": self.capabilities, "details": {"family": self.family}, "model_info": {}}
+        return web.json_response(about)
 
     async def chat(self, request):
         self.chats.append(await request.json())
