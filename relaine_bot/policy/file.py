@@ -66,7 +66,10 @@ def require_whole(text: str, in_force: str, path: Path, *, is_asked: bool) -> No
 
 def parse_config(text: str, path: Path, built_in: Collection[str]) -> Config:
     try:
-        return Config.model_validate(tomllib.loads(text), context=built_in)
+        written = tomllib.loads(text)
+        # Dotted keys and hexadecimal numbers get past the parser's limits, and a mistake must be quotable.
+        json.dumps(written, default=str)
+        return Config.model_validate(written, context=built_in)
     except RecursionError:
         raise SettingsError(f"{path} is nested too deeply.") from None
     except tomllib.TOMLDecodeError as error:
@@ -74,6 +77,9 @@ def parse_config(text: str, path: Path, built_in: Collection[str]) -> Config:
     except ValidationError as error:
         # Not chained: pydantic's own message quotes every value, and a header's may be a secret.
         raise SettingsError("\n".join(f"{path}: {_mistake(item)}." for item in error.errors())) from None
+    except ValueError:
+        # Python neither reads nor writes a whole number of thousands of digits.
+        raise SettingsError(f"{path} holds a number that is too long. Put it in quotes.") from None
 
 
 def _look_alike(text: str, complaint: str) -> str:

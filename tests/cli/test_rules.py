@@ -93,8 +93,6 @@ def test_a_condition_that_cannot_be_worked_out_denies(ask, amount):
         ("params.flag <= 100", "deny"),
         ("params.count", "deny"),
         ("1 / (params.count - 3) > 0", "deny"),
-        ("params.text.startswith('é')", "deny"),
-        ("params.text.matches('(')", "deny"),
         ("params.text[1] == 'a'", "deny"),
         ("-(-9223372036854775807 - params.count + 2) > 0", "deny"),
         ("timestamp('9999-12-31T00:00:00Z') + duration('2000000h') * 99 > timestamp('2020-01-01')", "deny"),

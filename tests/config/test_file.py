@@ -78,6 +78,21 @@ def test_the_file_means_the_same_however_it_is_saved(saved):
         (RULE + 'escalate_after = "2h"', "escalate_after and escalate_to go together"),
         (RULE + 'when = "amount > 1"', 'when = "amount > 1": It uses amount; a condition knows only'),
         (RULE + 'when = "params.a = 1"', 'when = "params.a = 1": It is not valid CEL, at 1:10'),
+        (
+            RULE + "when = \"params.a.endswith('x')\"",
+            "It calls endswith, and there is no such function. Write endsWith",
+        ),
+        (
+            RULE + 'when = "params.a.lowerAscii() == action"',
+            "It calls lowerAscii, and there is no such function",
+        ),
+        (RULE + "when = \"params.a.matches('(?!x)')\"", "'(?!x)' is not a pattern"),
+        (RULE + 'when = "params.a.matches(params.b)"', "Give matches one in quotes"),
+        pytest.param(RULE + f'when = "{"1 + " * 20_000}1 > 0"', "more than 2,000 operators", id="terms"),
+        pytest.param(RULE + "quorum = " + "9" * 9000, "a number that is too long", id="digits"),
+        pytest.param(RULE + "quorum = 0x" + "f" * 9000, "a number that is too long", id="hexadecimal"),
+        pytest.param("a = " + "[" * 1000 + "]" * 1000, "is nested too deeply", id="lists"),
+        pytest.param("rules = [[{" + "a." * 2000 + "a = 1}]]", "is nested too deeply", id="dotted keys"),
         (RULE + 'when = "params.a == “x”"', "Type straight quotes"),
         (RULE.replace('"@finance"', '"finance"'), 'approvers[1] = "finance": Write a user group as "@'),
         (RULE.replace('["@finance"]', '"@finance"'), 'approvers = "@finance": Write a list'),
@@ -99,6 +114,13 @@ def test_a_mistake_is_told_with_its_key_its_value_and_the_fix(content, told):
     with pytest.raises(SettingsError) as refused:
         load(content)
     assert str(refused.value).startswith("relaine.toml") and told in str(refused.value)
+
+
+def test_a_condition_may_use_all_that_the_library_offers():
+    when = """params.at.all(t, timestamp(t).getDayOfWeek() < 6) // it's a comment
+        && size(string(int(cost))) < 9 && type(params.id) == string && params.id.matches(r'^(\\d+)$')
+        && params.to.exists_one(a, a.matches('^' + requester)) && !params.id.contains(".matches(x)") """
+    assert load(f"{RULE}when = '''{when}'''").rules[0].when == when
 
 
 def test_every_mistake_is_told_at_once():
