@@ -10,6 +10,7 @@ from relaine_bot.api.views import view
 from relaine_bot.client import wire
 from relaine_bot.domain import Status, UnknownProposal, parse_proposal_id
 from relaine_bot.gate.assembly import Gate
+from relaine_bot.gate.lookups.deeds import Changes
 from relaine_bot.gate.lookups.history import NEWEST
 from relaine_bot.store.events import AuditFilter
 
@@ -30,6 +31,15 @@ class AuditEvent(wire.Answer):
     status: str | None
     reason: str | None
     link_hash: str | None
+    deed: str
+    """What the actor did, in a few words."""
+    detail: str | None
+    requester: str | None
+    """Who first asked, whoever has edited or renewed it since."""
+    changes: Changes | None
+    """For an edit: each parameter's value `before` and `after`. A side on which it is absent is left out."""
+    rule: str | None
+    """For a decision: the name of its rule."""
 
 
 class EventPage(wire.Paged):
@@ -50,9 +60,9 @@ def add_lookup_routes(router: APIRouter, gate: Gate) -> None:
     async def list_audit_events(
         agent: Caller, proposal_id: str | None = None, before: Before = NEWEST, limit: Limit = PAGE_SIZE
     ) -> EventPage:
-        """The events of your proposals, and your refusals."""
+        """The events of your proposals, and your refusals. One proposal comes with its edits and renewals."""
         wanted = AuditFilter(proposal_id=parse_proposal_id(proposal_id or ""))
         if proposal_id and not wanted.proposal_id:
             raise UnknownProposal(proposal_id)
-        page = await gate.history.events(agent, wanted, before=before, size=limit)
-        return EventPage(events=[AuditEvent(**event._asdict()) for event in page.items], older=page.older)
+        page = await gate.history.audit(agent, wanted, before=before, size=limit)
+        return EventPage(events=[AuditEvent(**logged.fields()) for logged in page.items], older=page.older)

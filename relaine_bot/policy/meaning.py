@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator
 from datetime import timedelta
+from functools import lru_cache
 
 from pydantic import TypeAdapter
 
@@ -15,15 +16,27 @@ _SPAN = TypeAdapter(timedelta)
 
 
 def rule_behind(link: Link, meaning: bytes | None) -> str | None:
-    """The rule that a decision names, as keys and values. None unless `meaning` is its rulebook's."""
-    if meaning is None or Label.RULEBOOK.digest(meaning) != link.statement.get("rulebook"):
+    """The name of the rule that a decision names, a colon, and its keys and values. None for other steps."""
+    said = link.statement
+    if "rule" not in said:
         return None
-    kept = json.loads(meaning)
+    if "rulebook" not in said:
+        return "A rule of which only the hash was kept"
+    return _rules(said["rulebook"], meaning).get(
+        said["rule"], "A rule whose stored text is missing or altered"
+    )
+
+
+@lru_cache(maxsize=8)
+def _rules(rulebook: str, meaning: bytes | None) -> dict[str, str]:
+    """By hash, the first of any that are alike. Empty unless `meaning` is that rulebook's."""
+    if meaning is None or Label.RULEBOOK.digest(meaning) != rulebook:
+        return {}
+    kept, rules = json.loads(meaning), dict[str, str]()
     for number, rule in enumerate(kept["rules"] + kept["defaults"], 1):
-        if Label.RULE.of(rule) == link.statement.get("rule"):
-            name = f"Rule {number}" if number <= len(kept["rules"]) else "The default rule"
-            return f"{name}: {_written(rule)}"
-    return None
+        name = f"Rule {number}" if number <= len(kept["rules"]) else "The default rule"
+        rules.setdefault(Label.RULE.of(rule), f"{name}: {_written(rule)}")
+    return rules
 
 
 def differences(old_meaning: bytes, new_meaning: bytes) -> Iterator[str]:

@@ -60,7 +60,7 @@ class Lookups:
 
     async def _answer(self, user: str, scope: Scope | None, lookup: Lookup, before: int) -> Message:
         gate, history = self._gate, self._gate.history
-        match "show #" if str(lookup).startswith("show #") else lookup.name:
+        match "show #" if lookup.name == "show" and lookup.task_id else lookup.name:
             case name if name in self.answers:
                 return await self.answers[name](scope, lookup, before)
             case "pending":
@@ -69,8 +69,12 @@ class Lookups:
             case "audit":
                 now = gate.ledger.clock().astimezone((await gate.access.directory.person(user)).zone)
                 wanted = parse_filter(lookup.argument, now, gate.ledger.rulebook.specs)
-                events = await history.events(scope, wanted, before=before, size=_EVENTS_PER_PAGE)
-                return lookups.audit(events, str(lookup))
+                events = await history.audit(scope, wanted, before=before, size=_EVENTS_PER_PAGE)
+                return lookups.audit(events, str(lookup), self._cards.bare, is_everything=scope is None)
+            case "verify" if number := lookup.task_id:
+                return notices.notice(
+                    f"Give `verify` the id of a proposal. `/relaine show #{number}` lists them."
+                )
             case "verify":
                 found = await self._verification.verify(scope, lookup.argument or None)
                 head = await self._evidence.exports.checkpoint() if scope is None else None
@@ -94,5 +98,5 @@ class Lookups:
         if not may_see(scope, await self._gate.access.audience(proposal)):
             raise UnknownProposal(proposal_id)
         card = await self._cards.of_one(proposal, user) if proposal.frozen else None
-        rules = await self._gate.history.rules_behind(proposal) if scope is None else None
-        return trail.shown(proposal, card, rules)
+        story = await self._gate.history.story(scope, proposal_id)
+        return trail.shown(proposal, card, story, self._cards.bare, is_auditor=scope is None)

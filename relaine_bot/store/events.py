@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from pydantic import ValidationError
 
-from relaine_bot.domain import Scope, Viewer
+from relaine_bot.domain import Scope, Status, Viewer
 from relaine_bot.evidence import Event, Head, Tip
 from relaine_bot.store.connection import Table, few, marks
 from relaine_bot.store.proposals import few_visible_proposals, visible_proposals
@@ -16,6 +16,13 @@ _INSERT = f"INSERT INTO audit_events ({_COLUMNS}, hash) VALUES ({marks(Event._fi
 _FIRST_FROM = "(SELECT position FROM audit_events WHERE at >= ? ORDER BY at, position LIMIT 1)"
 
 REFUSED = "refused"
+# The outcomes that one person can bring about, each with the reason on the event of their doing so.
+_OWN_DEEDS: dict[str | None, str] = {
+    Status.APPROVED: "approve",
+    Status.REJECTED: "reject",
+    Status.SUPERSEDED: "edited",
+    Status.WITHDRAWN: "by_requester",
+}
 
 
 @dataclass(frozen=True)
@@ -30,6 +37,14 @@ class AuditFilter:
     # Timestamps. The first is included and the second is not.
     since: str | None = None
     until: str | None = None
+    # The edits and renewals that go with the proposal, and those that led to the making of the task.
+    with_proposal: tuple[str, ...] = ()
+    with_task: tuple[str, ...] = ()
+
+    @property
+    def own_deed(self) -> str | None:
+        """Asked of a person, `approved` is their vote, whatever became of the proposal."""
+        return _OWN_DEEDS.get(self.outcome) if (self.actor or "").startswith("person:") else None
 
 
 class Events(Table):
@@ -66,6 +81,12 @@ class Events(Table):
         sql = "SELECT link_hash FROM audit_events WHERE proposal_id = ? AND link_hash IS NOT NULL"
         return [row[0] for row in await self._db.seek(f"{sql} ORDER BY position", proposal_id)]
 
+    async def first_to_write(self, task_id: int) -> str | None:
+        """The proposal that made the task."""
+        sql = "SELECT proposal_id FROM audit_events WHERE kind = 'execute' AND task_id = ?"
+        rows = await self._db.seek(f"{sql} ORDER BY position LIMIT 1", task_id)
+        return rows[0][0] if rows else None
+
     async def newest(
         self, wanted: AuditFilter, scope: Viewer, *, before: int, limit: int
     ) -> list[tuple[Event, str]]:
@@ -89,7 +110,7 @@ class Events(Table):
     async def _shortcuts(self, wanted: AuditFilter) -> list[tuple[str, list[object]]]:
         """A busy person's events are not searched for an outcome or an action that hardly anything has."""
         rare = {
-            "status = ?": None if wanted.outcome == REFUSED else wanted.outcome,
+            "status = ?": None if wanted.outcome == REFUSED or wanted.own_deed else wanted.outcome,
             "action IS NOT NULL AND lower(action) = ?": wanted.action and wanted.action.lower(),
         }
         for condition, value in rare.items():
@@ -108,15 +129,22 @@ def _conditions(wanted: AuditFilter) -> list[tuple[str, list[object]]]:
         same = "e.proposal_id = audit_events.proposal_id"
         return f"EXISTS (SELECT 1 FROM audit_events AS e WHERE {same} AND {condition})"
 
-    is_refusal = wanted.outcome == REFUSED
-    found = {
-        "proposal_id = ?": wanted.proposal_id,
-        "proposal_id IN (SELECT id FROM proposals WHERE task_id = ?)": wanted.task_id,
-        "actor = ?": wanted.actor,
-        matching("action IS NOT NULL AND lower(action) = ?"): wanted.action and wanted.action.lower(),
-        matching("status = ?"): None if is_refusal else wanted.outcome,
-        "status IS NULL AND kind = ?": "refusal" if is_refusal else None,
-        f"position >= {_FIRST_FROM}": wanted.since,
-        f"position < COALESCE({_FIRST_FROM}, position + 1)": wanted.until,
-    }
-    return [(condition, [value]) for condition, value in found.items() if value is not None]
+    outcome: tuple[str, object] = matching("status = ?"), wanted.outcome
+    if wanted.own_deed:
+        outcome = "reason = ?", wanted.own_deed
+    elif wanted.outcome == REFUSED:
+        outcome = "status IS NULL AND kind = ?", "refusal"
+    elif wanted.outcome == Status.APPROVED and not wanted.actor:
+        # A vote that falls short of the quorum leaves the status as it was.
+        outcome = "reason IN (?, 'allow')", "approve"
+    of_task = f"SELECT id FROM proposals WHERE task_id = ? OR id IN ({marks(wanted.with_task)})"
+    found: list[tuple[str, object, *tuple[object, ...]]] = [
+        (f"proposal_id IN (?, {marks(wanted.with_proposal)})", wanted.proposal_id, *wanted.with_proposal),
+        (f"proposal_id IN ({of_task})", wanted.task_id, *wanted.with_task),
+        ("actor = ?", wanted.actor),
+        (matching("action IS NOT NULL AND lower(action) = ?"), wanted.action and wanted.action.lower()),
+        outcome,
+        (f"position >= {_FIRST_FROM}", wanted.since),
+        (f"position < COALESCE({_FIRST_FROM}, position + 1)", wanted.until),
+    ]
+    return [(condition, values) for condition, *values in found if values[0] is not None]

@@ -6,6 +6,8 @@ from functools import partial
 from relaine_bot.actions.protocol import UnknownTarget
 from relaine_bot.domain import Proposal, Scope, Status, is_person_id
 from relaine_bot.domain.people import DirectoryUnavailable
+from relaine_bot.evidence import Step
+from relaine_bot.gate.lookups.history import Page
 from relaine_bot.policy.visibility import may_see
 from relaine_bot.slack.commands import Lookup
 from relaine_bot.slack.exchange import Exchange
@@ -41,11 +43,14 @@ class TasksInSlack:
         task = await self._task(number := int(lookup.argument[1:]))
         if task is None or not may_see(scope, task.audience):
             raise UnknownTarget(f"task #{number}")
-        wanted = AuditFilter(task_id=number, outcome=Status.SUCCEEDED)
-        written = await self._door.gate.history.events(scope, wanted, size=PAGE_SIZE)
-        ids = dict.fromkeys(event.proposal_id or "" for event in written.items)
-        changes = await self._ledger.sound(list(ids))
-        return views.task_history(task, list(map(self._door.cards.bare, changes)))
+        history, wanted = self._door.gate.history, AuditFilter(task_id=number, outcome=Status.SUCCEEDED)
+        written = await history.events(scope, wanted, before=before, size=PAGE_SIZE)
+        ids = [str(event.proposal_id) for event in written.items if event.kind == Step.EXECUTE]
+        changes = [
+            views.Change(it, await history.story(scope, it.id)) for it in await self._ledger.sound(ids)
+        ]
+        page = Page(changes, written.older)
+        return views.task_history(task, page, self._door.cards.bare, is_everything=scope is None)
 
     async def _done(self, exchange: Exchange, act: Interaction) -> None:
         task = await self._task(number := number_in(act.value))

@@ -1,13 +1,16 @@
 """Tasks: the list, one task's history, and what its assignee is told."""
 
+from typing import NamedTuple
+
+from relaine_bot.domain import Proposal
 from relaine_bot.evidence import JsonObject
+from relaine_bot.gate.lookups.deeds import Deed
 from relaine_bot.gate.lookups.history import Page
 from relaine_bot.slack.views import blocks as ui
-from relaine_bot.slack.views.blocks import Block, Message, code, words
-from relaine_bot.slack.views.card import Card
-from relaine_bot.slack.views.lookups import older
+from relaine_bot.slack.views import deeds
+from relaine_bot.slack.views.blocks import Block, Message, words
+from relaine_bot.slack.views.lookups import fitted, limits, older
 from relaine_bot.slack.views.notices import notice
-from relaine_bot.slack.views.outcome import who
 from relaine_bot.tasks.types import Task
 
 DONE_BUTTON = "task_done"
@@ -15,6 +18,12 @@ SHOWN_ON_HOME = 15
 
 _MARKS = {"open": "⬜", "in_progress": "🔄", "done": "✅", "cancelled": "🚫"}
 _TITLE_LENGTH = 200
+
+
+class Change(NamedTuple):
+    proposal: Proposal
+    # Its steps, after those of the edits and renewals that led to it.
+    story: list[Deed]
 
 
 def _details(task: Task) -> list[str]:
@@ -51,17 +60,31 @@ def on_home(tasks: list[Task]) -> list[Block]:
     return [ui.divider(), ui.header("Your tasks"), *(lines or [ui.section("You have no open tasks.")]), *more]
 
 
-def task_history(task: Task, changes: list[Card]) -> Message:
-    blocks = [_in_full(task), ui.section("*Changes, newest first*")]
-    for card in changes:
-        proposal = card.proposal
-        approvers = ", ".join(ui.mention(vote.actor.id) for vote in proposal.approvals[-5:])
-        decided = f"approved by {approvers}" if approvers else "allowed by a rule"
-        asked = f"asked by {who(proposal.requester)}"
-        blocks.append(ui.prose(card.gist, limit=_TITLE_LENGTH))
-        blocks.append(ui.context(ui.when(proposal.latest_move.at), asked, decided, code(proposal.id)))
-    blocks.append(ui.context(f"`/relaine audit #{task.id}` lists every step."))
-    return Message(f"Task #{task.id}", blocks)
+def task_history(task: Task, page: Page[Change], card_of: deeds.CardOf, *, is_everything: bool) -> Message:
+    def drawn(changes: list[Change]) -> list[Block]:
+        return [block for change in changes for block in _change(change, card_of)]
+
+    shown = fitted(page, drawn, lambda change: change.proposal.latest_move.log_position, f"show #{task.id}")
+    rest = ui.context(
+        "Newest change first", f"`/relaine audit #{task.id}` also lists what did not take effect"
+    )
+    return Message(f"Task #{task.id}", [_in_full(task), *shown, rest, *limits(is_everything)])
+
+
+def _change(change: Change, card_of: deeds.CardOf) -> list[Block]:
+    proposal, snapshot = change.proposal, change.proposal.snapshot
+    values = {
+        name: ({"before": snapshot.before[name]} if name in snapshot.before else {}) | {"after": value}
+        for name, value in snapshot.params.items()
+        if name != "task_id"
+    }
+    heading = f"*{'Changed' if snapshot.target else 'Created'}* on {ui.when(proposal.latest_move.at)}"
+    return [
+        ui.divider(),
+        ui.section(heading),
+        card_of(proposal).facts.changed(values, whole_in=f"/relaine show {proposal.id}"),
+        *deeds.who_did_what(change.story, card_of),
+    ]
 
 
 def assigned(task: Task) -> Message:

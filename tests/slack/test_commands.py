@@ -13,7 +13,7 @@ from relaine_bot.slack.payloads import unescape
 
 WEDNESDAY = datetime(2026, 3, 11, 10, tzinfo=ZoneInfo("Europe/Paris"))
 WORDS = """audit show verify export since until on before by monday 31/02 0001-01-01 9999-12-31
-#1 #0 #99999999999 #٣ task: agent: action: <@U1> < > | P-7K3QX9AB rejected hier"""
+#1 #0 #99999999999 #٣ task: agent: action: <@U1> < > | P-7K3QX9AB rejected hier task 1 history"""
 
 
 @pytest.mark.parametrize(
@@ -27,6 +27,10 @@ WORDS = """audit show verify export since until on before by monday 31/02 0001-0
         "export the report",
         "help Ben",
         "audit task",
+        "audit 3 invoices",
+        "show task 1 to Ben",
+        "history lesson",
+        "12",
     ],
 )
 def test_a_sentence_is_a_request(text):

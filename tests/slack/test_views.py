@@ -6,7 +6,9 @@ import pytest
 
 from relaine_bot.domain.reading import Reader
 from relaine_bot.domain.text import visible
+from relaine_bot.gate.lookups.deeds import Deed, changes_between
 from relaine_bot.slack.views import trail
+from relaine_bot.slack.views.blocks import Message
 from relaine_bot.slack.views.card import Card
 from relaine_bot.tasks.actions import UpdateTaskAction
 from relaine_bot.workspace import APPROVALS, BEN
@@ -49,11 +51,14 @@ FILLS = {"hostile": hostile, **{ascii(c): everywhere(c) for c in ("<", "\U000e00
 
 @pytest.mark.parametrize("fill", FILLS.values(), ids=FILLS)
 async def test_every_surface_is_accepted_and_pings_nobody(ws, slack, fill):
-    card = card_of(fill)
+    proposal = (card := card_of(fill)).proposal
+    story = [Deed(proposal, link, f"Rule 1: {fill('rule', 2000)}") for link in proposal.links]
+    edit = changes_between(proposal.snapshot.before, proposal.snapshot.params)
     for message in (
         card.message(),
         card.without_content(),
-        trail.shown(card.proposal, card, [fill("rule", 2000)]),
+        trail.shown(proposal, card, story, lambda _: card, is_auditor=True),
+        Message("An edit", [card.facts.changed(edit, whole_in="full")]),
     ):
         check_message(*message)
         await slack.chat_postMessage(channel=APPROVALS, **message._asdict())

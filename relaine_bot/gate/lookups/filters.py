@@ -14,13 +14,23 @@ from relaine_bot.reading import resolve_past_day
 from relaine_bot.store.events import REFUSED, AuditFilter
 
 _MOST_WORDS = 16
-_OUTCOMES = {str(status): str(status) for status in Status} | {"done": "succeeded", REFUSED: REFUSED}
+_OUTCOMES = {str(status): str(status) for status in Status} | {
+    "done": Status.SUCCEEDED,
+    "edited": Status.SUPERSEDED,
+    "edits": Status.SUPERSEDED,
+    "approvals": Status.APPROVED,
+    "rejections": Status.REJECTED,
+    "waiting": Status.PENDING,
+    REFUSED: REFUSED,
+    "refusals": REFUSED,
+}
+_TASK = re.compile(r"(?i)(?<!\S)(?:(?:task|t[aâ]che)(?::|\s+)#?|#)([0-9]{1,10})(?![^\s,])")
 _SINCE = ("since", "from", "depuis")
 _UNTIL = ("until", "to", "jusqu'à")
 _BEFORE = ("before", "avant")
 _ON = ("on",)
-# Said for the sake of the sentence: "rejected by @ana", "task #12".
-_FILLERS = ("by", "task", "par", "tâche")
+# Said for the sake of the sentence: "rejected by @ana", "for #12".
+_FILLERS = ("by", "for", "of", "par")
 
 
 class NotAFilter(InvalidInput):
@@ -31,9 +41,22 @@ class NotAFilter(InvalidInput):
         )
 
 
+def with_tasks_numbered(text: str) -> str:
+    """`task 12`, `task #12` and `task:12` all become `#12`."""
+    return _TASK.sub(r"#\1", text)
+
+
+def parse_task(typed: str) -> int | None:
+    """Where nothing else could be meant, so that a bare number will do."""
+    number = re.fullmatch(r"#?([0-9]{1,10})", with_tasks_numbered(typed.strip()))
+    return int(number[1]) if number and 0 < int(number[1]) <= NUMBER_MAX else None
+
+
 def parse_filter(text: str, now: datetime, actions: Iterable[str]) -> AuditFilter:
     """Days are those of `now`'s time zone."""
-    words = re.sub(r"(?i)\bin[ -]doubt\b", "in_doubt", text).replace(",", " ").split()
+    if task_id := parse_task(text):
+        return AuditFilter(task_id=task_id)
+    words = re.sub(r"(?i)\bin[ -]doubt\b", "in_doubt", with_tasks_numbered(text)).replace(",", " ").split()
     if len(words) > _MOST_WORDS:
         raise NotAFilter(" ".join(words[:_MOST_WORDS]))
     known, wanted = {folded(name) for name in actions}, AuditFilter()
@@ -57,8 +80,8 @@ def _word(typed: str, actions: set[str]) -> AuditFilter | None:
         return AuditFilter()
     if proposal_id := parse_proposal_id(typed):
         return AuditFilter(proposal_id=proposal_id)
-    if (number := re.fullmatch(r"(?:#|task:#?)([0-9]{1,10})", word)) and 0 < int(number[1]) <= NUMBER_MAX:
-        return AuditFilter(task_id=int(number[1]))
+    if word.startswith("#") and (task_id := parse_task(word)):
+        return AuditFilter(task_id=task_id)
     if word in _OUTCOMES:
         return AuditFilter(outcome=_OUTCOMES[word])
     if word in actions or (kind == "action" and name):

@@ -1,15 +1,18 @@
 """Lookups, newest first and a page at a time. A scope of None sees everything."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Generic, TypeVar
 
 from relaine_bot.domain import Proposal, Status, UnknownProposal, Viewer
-from relaine_bot.evidence import BrokenLog, Event
+from relaine_bot.domain.states import RENEWABLE
+from relaine_bot.evidence import BrokenLog, Event, Link, Step
+from relaine_bot.gate.lookups.deeds import Deed, Logged
 from relaine_bot.ledger import Records
 from relaine_bot.policy.meaning import rule_behind
 from relaine_bot.policy.rulebook import Rulebook
+from relaine_bot.policy.visibility import audience_of, may_see
 from relaine_bot.store.events import AuditFilter
 
 Item = TypeVar("Item")
@@ -52,6 +55,22 @@ class History:
         page = Page.of(rows, size, lambda row: row.position)
         return Page(await self._records.sound([row.id for row in page.items]), page.older)
 
+    async def audit(
+        self, scope: Viewer, wanted: AuditFilter, *, before: int = NEWEST, size: int
+    ) -> Page[Logged]:
+        """A proposal comes with its edits and renewals, and a task with those that led to it."""
+        if wanted.proposal_id:
+            wanted = replace(wanted, with_proposal=tuple(await self.line(scope, wanted.proposal_id)))
+        if wanted.task_id:
+            wanted = replace(wanted, with_task=tuple(await self.origin(scope, wanted.task_id)))
+        page = await self.events(scope, wanted, before=before, size=size)
+        signed = {event.proposal_id: None for event in page.items if event.proposal_id and event.link_hash}
+        deeds = {
+            deed.link.log_position: deed
+            for deed in await self.deeds(scope, await self._records.sound(list(signed)))
+        }
+        return Page([Logged(event, deeds.get(event.position)) for event in page.items], page.older)
+
     async def events(
         self, scope: Viewer, wanted: AuditFilter, *, before: int = NEWEST, size: int
     ) -> Page[Event]:
@@ -66,13 +85,63 @@ class History:
                 raise fault
         return Page.of([event for event, _ in stored], size, lambda event: event.position)
 
-    async def rules_behind(self, proposal: Proposal) -> list[str]:
-        """The rules under which it was decided, oldest first. The first release kept only their hashes."""
-        decisions = [link for link in proposal.links if link.statement.keys() >= {"rule", "rulebook"}]
+    async def line(self, scope: Viewer, proposal_id: str | None) -> dict[str, Proposal | None]:
+        """A proposal with the edits and renewals before and after it, by id.
+
+        Each way it stops at one that does not verify or may not be seen, and gives None for that.
+        """
+        found: dict[str, Proposal | None] = {}
+        named = [proposal_id]
+        while named:
+            if (name := named.pop()) and name not in found:
+                found[name] = proposal = await self._seen(scope, name)
+                if proposal:
+                    request, renewal = proposal.request, await self.renewal_of(proposal)
+                    named += [request.supersedes, request.renews, proposal.superseded_by, renewal]
+        return found
+
+    async def origin(self, scope: Viewer, task_id: int) -> dict[str, Proposal | None]:
+        """The line of the proposal that made a task. Only that one and later changes carry its number."""
         async with self._records.read() as tables:
-            meanings = [await tables.rulebooks.get(link.statement["rulebook"]) for link in decisions]
-        lost = "A rule whose stored text is missing or altered."
-        return list(dict.fromkeys(rule or lost for rule in map(rule_behind, decisions, meanings)))
+            made_by = await tables.events.first_to_write(task_id)
+        return await self.line(scope, made_by)
+
+    async def story(self, scope: Viewer, proposal_id: str) -> list[Deed]:
+        """Every step of a proposal's line."""
+        return await self.deeds(scope, list(filter(None, (await self.line(scope, proposal_id)).values())))
+
+    async def deeds(self, scope: Viewer, proposals: list[Proposal]) -> list[Deed]:
+        """Every step of these, oldest first. They are proposals that the viewer may see."""
+        deeds, meanings = [], dict[str, bytes | None]()
+
+        async def rule_of(link: Link) -> str | None:
+            named = link.statement.get("rulebook", "") if "rule" in link.statement else ""
+            if named and named not in meanings:
+                async with self._records.read() as tables:
+                    meanings[named] = await tables.rulebooks.get(named)
+            rule = rule_behind(link, meanings.get(named))
+            return rule if scope is None else rule and rule.partition(":")[0]
+
+        for proposal in proposals:
+            for link in proposal.links:
+                edit = await self._seen(scope, link.statement["by"]) if link.step is Step.SUPERSEDE else None
+                deeds.append(Deed(proposal, link, await rule_of(link), edit))
+        return sorted(deeds, key=lambda deed: deed.link.log_position)
+
+    async def renewal_of(self, proposal: Proposal) -> str | None:
+        if proposal.status not in RENEWABLE:
+            return None
+        async with self._records.read() as tables:
+            return await tables.proposals.renewal_of(proposal.id)
+
+    async def _seen(self, scope: Viewer, proposal_id: str) -> Proposal | None:
+        for proposal in await self._records.sound([proposal_id]):
+            if may_see(scope, audience_of(proposal)):
+                return proposal
+            async with self._records.read() as tables:
+                if may_see(scope, audience_of(proposal, await tables.proposals.approvers(proposal_id))):
+                    return proposal
+        return None
 
     async def require_visible(self, scope: Viewer, proposal_id: str) -> None:
         """By its rows alone, for a proposal that may not verify."""

@@ -8,6 +8,7 @@ from functools import cached_property
 
 from relaine_bot.domain import DATE_FORMAT, PERSON_FORMAT, ActionSpec, Snapshot
 from relaine_bot.evidence import JsonObject
+from relaine_bot.gate.lookups.deeds import Changes, changes_between
 from relaine_bot.slack.views import blocks as ui
 from relaine_bot.slack.views.blocks import Block, words
 
@@ -45,23 +46,48 @@ class Facts:
 
     def changes_from(self, earlier: Sequence[Snapshot], *, in_full: bool) -> list[Block]:
         """`earlier` runs from what this replaced back to what was first asked."""
-        old, new, first = earlier[0].params, self.snapshot.params, earlier[-1]
-        names = [
-            name
-            for name in old | new
-            if (name in old, _as_json(old.get(name))) != (name in new, _as_json(new.get(name)))
-        ]
+        changes, first = changes_between(earlier[0].params, self.snapshot.params), earlier[-1]
+        names = list(changes)[: None if in_full else _PREVIEW_PARAMS]
         elements = [words("✏️ Edited:", "bold")]
-        for name in names[:_PREVIEW_PARAMS]:
+        for name in names:
             was = [words(" is new")]
-            if name in old:
-                was = [words(" was "), self._value(old[name], self.spec.properties.get(name, {}), 60)]
+            if "before" in changes[name]:
+                schema = self.spec.properties.get(name, {})
+                was = [words(" was "), self._value(changes[name]["before"], schema, 60)]
             elements += [words("  "), words(name or '""', "code", limit=40), *was]
-        parts = [ui.paragraph(*elements, words("  …" if len(names) > _PREVIEW_PARAMS else ""))]
+        rest = len(changes) - len(names)
+        parts = [ui.paragraph(*elements, words(f"  and {rest} more, in the full view" if rest else ""))]
         if first.rationale and first.drafted_by.kind != "quick":
             reason = words(first.rationale, limit=None if in_full else 3 * _PREVIEW_LENGTH)
             parts.append(ui.paragraph(words("Before the edit, the reason given was: ", "italic"), reason))
         return [ui.rich_text(*parts)]
+
+    def changed(self, changes: Changes, *, whole_in: str) -> Block:
+        """Each value with the one before it. `whole_in` says where to read what has to be shortened."""
+
+        def drawn(names: list[str], limit: int | None) -> list[JsonObject]:
+            return [ui.quote(*self._change(name, changes[name], limit)) for name in names]
+
+        names = self.spec.in_order(changes)
+        parts = drawn(names[:_PREVIEW_PARAMS], _PREVIEW_LENGTH)
+        if ui.text_length(parts) < ui.text_length(drawn(names, None)):
+            parts.append(ui.quote(words(f"Shortened here. See {whole_in}.", "italic")))
+        return ui.rich_text(*parts)
+
+    def _change(self, name: str, sides: JsonObject, limit: int | None) -> list[JsonObject]:
+        schema = self.spec.properties.get(name, {})
+        shown = {side: self._value(value, schema, limit) for side, value in sides.items()}
+        was = (
+            [shown["before"] | {"style": {"strike": True}}, words("  →  ", "bold")]
+            if "before" in shown
+            else []
+        )
+        return [
+            self._caption(name, limit),
+            words(": ", "bold"),
+            *was,
+            shown.get("after", words("left out", "italic")),
+        ]
 
     def on_one_line(self) -> list[JsonObject]:
         """Every parameter in full, for a row of a batch. Values are JSON, so that none runs into the next."""
@@ -113,10 +139,7 @@ class Facts:
         if name == self.spec.target:
             target = words(f"#{value} {snapshot.target or ''}".rstrip(), limit=limit)
             return [ui.paragraph(words(f"{snapshot.runner.capitalize()}: ", "bold"), target)]
-        # An agent chooses its parameters' names, so they must not look like Relaine's own captions.
-        caption = words(name or '""', "code", limit=limit)
-        if self.spec.is_built_in:
-            caption = words(name.capitalize(), "bold")
+        caption = self._caption(name, limit)
         values = [self._before[name], value] if name in self._before else [value]
         shown = [self._value(item, schema, limit) for item in values]
         if any(len(text := item.get("text", "")) > _INLINE_MAX_LENGTH or "\n" in text for item in shown):
@@ -130,6 +153,12 @@ class Facts:
         if len(shown) == 2:
             shown = [shown[0] | {"style": {"strike": True}}, words("  →  ", "bold"), shown[1]]
         return [ui.paragraph(caption, words(": ", "bold"), *shown)]
+
+    def _caption(self, name: str, limit: int | None) -> JsonObject:
+        """An agent chooses its parameters' names, so they must not look like Relaine's own captions."""
+        if self.spec.is_built_in:
+            return words(name.capitalize(), "bold")
+        return words(name or '""', "code", limit=limit)
 
     def _value(self, value: object, schema: JsonObject, limit: int | None) -> JsonObject:
         if value is None and self.spec.is_built_in:

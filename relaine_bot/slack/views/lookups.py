@@ -1,16 +1,22 @@
 """The answers to `help`, `pending`, `audit` and `verify`."""
 
-from relaine_bot.evidence import Event, Head
-from relaine_bot.gate.lookups.history import Page
+from collections.abc import Callable
+
+from relaine_bot.evidence import Head
+from relaine_bot.gate.lookups.deeds import Logged
+from relaine_bot.gate.lookups.history import Item, Page
 from relaine_bot.operations.verification import Verdict
 from relaine_bot.slack.views import blocks as ui
-from relaine_bot.slack.views.audit import event_line
+from relaine_bot.slack.views import deeds
 from relaine_bot.slack.views.blocks import Block, Button, Message, code, words
 from relaine_bot.slack.views.card import Card
 from relaine_bot.slack.views.notices import checkpoint, notice
 from relaine_bot.slack.views.outcome import who
 
 _FAULTS_SHOWN = 10
+# With room for a heading, a warning and a button. Slack takes 50 blocks, and about 11,000 characters.
+_PAGE_MAX_BLOCKS = 40
+_PAGE_MAX_LENGTH = 7000
 _HELP = """\
 *Ask for something.* Relaine posts a card, and nothing happens until a person approves it.
 `/relaine add Renew the certificate by Friday for @someone`
@@ -25,7 +31,7 @@ has *Make a proposal*.
 `/relaine audit`  what happened; narrow it, as in `audit #3` or `audit rejected since monday`
 `/relaine spend`  spend against each budget
 `/relaine verify`  check the signatures, for everything or for one id
-`/relaine export P-7K3QX9AB`  for auditors: a proposal's evidence, as files"""
+`/relaine export P-7K3QX9AB`  for auditors: the evidence, as files; `export #3` for a task"""
 
 
 def help_message() -> Message:
@@ -45,11 +51,33 @@ def pending(page: Page[Card], lookup: str) -> Message:
     return Message("Waiting for a decision", [*blocks, *older(page.older, lookup)])
 
 
-def audit(page: Page[Event], lookup: str) -> Message:
+def audit(page: Page[Logged], lookup: str, card_of: deeds.CardOf, *, is_everything: bool) -> Message:
     if not page.items:
         return notice("There are no audit events that you can see.")
-    blocks = [ui.header("Audit log, newest first"), *ui.sections(map(event_line, page.items))]
-    return Message("Audit log", [*blocks, *older(page.older, lookup)])
+    shown = fitted(page, lambda items: deeds.events(items, card_of), lambda it: it.event.position, lookup)
+    return Message("Audit log", [ui.header("Audit log, newest first"), *shown, *limits(is_everything)])
+
+
+def fitted(
+    page: Page[Item], draw: Callable[[list[Item]], list[Block]], position: Callable[[Item], int], lookup: str
+) -> list[Block]:
+    """As much of a page as one message holds. Older leads on from there."""
+    while len(page.items) > 1 and not _fits(draw(page.items)):
+        page = Page.of(page.items, len(page.items) - 1, position)
+    return [*draw(page.items), *older(page.older, lookup)]
+
+
+def _fits(blocks: list[Block]) -> bool:
+    length = sum(
+        ui.text_length(block["elements"]) if block["type"] == "rich_text" else len(str(block.get("text")))
+        for block in blocks
+    )
+    return len(blocks) <= _PAGE_MAX_BLOCKS and length <= _PAGE_MAX_LENGTH
+
+
+def limits(is_everything: bool) -> list[Block]:
+    """Said whether or not anything is left out, since that too would tell of it."""
+    return [] if is_everything else [ui.context("Only what you may see is listed. An auditor sees it all.")]
 
 
 def verdict(found: Verdict, head: Head | None) -> Message:

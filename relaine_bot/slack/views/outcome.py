@@ -2,7 +2,7 @@
 
 from relaine_bot.domain import Proposal, Status, sentence
 from relaine_bot.evidence import Actor, Link, Step
-from relaine_bot.slack.views.blocks import Block, code, mention, quote, rich_text, when, words
+from relaine_bot.slack.views.blocks import Block, code, counted, mention, quote, rich_text, when, words
 
 _MARKS = {
     Status.RECEIVED: "⏳",
@@ -43,7 +43,10 @@ def who(actor: Actor) -> str:
 
 
 def standing(proposal: Proposal) -> str:
-    return "\n".join([*map(vote_line, proposal.votes[-_VOTES_SHOWN:]), *filter(None, [result(proposal)])])
+    lines = list(map(vote_line, proposal.votes[-_VOTES_SHOWN:]))
+    if rest := len(proposal.votes) - len(lines):
+        lines.insert(0, f"_{counted(rest, 'earlier vote')}: `/relaine audit {proposal.id}` lists them all._")
+    return "\n".join([*lines, *filter(None, [result(proposal)])])
 
 
 def rejection_reason(proposal: Proposal) -> list[Block]:

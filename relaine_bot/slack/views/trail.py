@@ -3,9 +3,11 @@
 from collections.abc import Sequence
 
 from relaine_bot.domain import Proposal, Status, sentence
-from relaine_bot.evidence import BrokenLink, Envelope, Link, Step
+from relaine_bot.evidence import BrokenLink, Step
+from relaine_bot.gate.lookups.deeds import Deed
 from relaine_bot.slack.views import blocks as ui
-from relaine_bot.slack.views.blocks import Block, Button, Message, code, words
+from relaine_bot.slack.views import deeds
+from relaine_bot.slack.views.blocks import Block, Button, Message, code
 from relaine_bot.slack.views.card import Card, fault_card
 from relaine_bot.slack.views.notices import explanation, request_quote
 from relaine_bot.slack.views.outcome import standing, who
@@ -13,20 +15,25 @@ from relaine_bot.slack.views.outcome import standing, who
 _LINKS_SHOWN = 20
 
 
-def shown(proposal: Proposal, card: Card | None, rules: Sequence[str] | None) -> Message:
-    """`card` is None where the request never became a snapshot. Only auditors get the `rules`."""
+def shown(
+    proposal: Proposal, card: Card | None, story: Sequence[Deed], card_of: deeds.CardOf, *, is_auditor: bool
+) -> Message:
+    """`card` is None where the request never became a snapshot. `story` has its edits and renewals too."""
     if card:
         top = card.summary()
     elif proposal.explanation:
         top = [ui.header("A request with no card"), *explanation(proposal).blocks]
     else:
         top = [ui.header("A request"), *request_quote(proposal), ui.section(standing(proposal))]
-    blocks = [*top, *_trail(proposal.envelope)]
-    if rules:
-        caption = words("Decided under: ", "bold")
-        blocks.append(ui.rich_text(*(ui.paragraph(caption, words(rule, limit=1000)) for rule in rules[-3:])))
+    own = [deed for deed in story if deed.proposal.id == proposal.id]
+    blocks = [*top, *_trail(own)]
+    if len(own) < len(story):
+        heading = ui.section("*With its edits and renewals*")
+        blocks += [ui.divider(), heading, *deeds.who_did_what(story, card_of)]
+    else:
+        blocks += deeds.rules_of(own)
     blocks.append(ui.context("🔒 Checked just now: every step is signed and unaltered."))
-    if rules is not None:
+    if is_auditor:
         blocks.append(ui.actions(ui.button("Send me the evidence", Button.EVIDENCE, proposal.id)))
     return Message(f"Proposal {proposal.id}", blocks)
 
@@ -34,23 +41,30 @@ def shown(proposal: Proposal, card: Card | None, rules: Sequence[str] | None) ->
 def shown_broken(fault: BrokenLink) -> Message:
     card = fault_card(fault)
     broken = f"🛑 *{fault.position}. The chain breaks here.* Nothing from this point on is believed."
-    return Message(card.text, [*card.blocks[:-1], *_trail(fault.verified), ui.section(broken)])
+    believed = [Proposal.replay(fault.verified)] if fault.verified.hand_offs else []
+    steps = [Deed(proposal, link) for proposal in believed for link in proposal.links]
+    return Message(card.text, [*card.blocks[:-1], *_trail(steps), ui.section(broken)])
 
 
-def _trail(envelope: Envelope) -> list[Block]:
+def _trail(steps: Sequence[Deed]) -> list[Block]:
     lines = []
-    for link in (hand_off.link for hand_off in envelope.hand_offs):
+    for deed in steps:
+        link, story = deed.link, f"{_story(deed)} {''.join(deed.detail(code))}".rstrip()
         signed = f"{ui.when(link.at)}, signed with the {link.step.role} key"
-        lines.append(f"*{link.position}.* {_story(link)}\n        _{signed}_")
+        lines.append(f"*{link.position}.* {story}\n        _{signed}_")
     if len(lines) > _LINKS_SHOWN:
         half = _LINKS_SHOWN // 2
-        lines[half:-half] = [f"_… {len(lines) - _LINKS_SHOWN} more steps, which `/relaine audit` lists …_"]
+        lookup = f"`/relaine audit {steps[0].proposal.id}`"
+        lines[half:-half] = [f"_… {len(lines) - _LINKS_SHOWN} more steps, which {lookup} lists …_"]
     return [ui.divider(), *ui.sections(["*Chain of custody*", *lines])]
 
 
-def _story(link: Link) -> str:
+def _story(deed: Deed) -> str:
+    link, request = deed.link, deed.proposal.request
     actor, status = who(link.actor), Status(link.status)
     match link.step:
+        case Step.REQUEST if request.supersedes or request.renews:
+            return f"*{'Submitted as an edit' if request.supersedes else 'Proposed again'}* by {actor}."
         case Step.REQUEST:
             return f"*Asked* by {actor}. The request was stored as it came."
         case Step.PROPOSE:
@@ -70,7 +84,7 @@ def _story(link: Link) -> str:
         case Step.INSPECT:
             return f"*Findings recorded* by {actor}. They authorise nothing."
         case Step.SUPERSEDE:
-            return f"*Edited* by {actor}, and replaced by {code(link.statement['by'])}."
+            return f"*Edited* by {actor}."
         case Step.RESOLVE:
             found = "happened" if status is Status.SUCCEEDED else "did not happen"
             return f"*Recorded* by {actor}: it {found}."

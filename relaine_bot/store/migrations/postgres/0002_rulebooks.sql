@@ -7,6 +7,8 @@ CREATE TABLE rulebooks (
 CREATE TRIGGER append_only BEFORE UPDATE OR DELETE OR TRUNCATE ON rulebooks
 FOR EACH STATEMENT EXECUTE FUNCTION refuse_to_rewrite();
 
+CREATE INDEX audit_events_by_deed ON audit_events (actor, reason, position) WHERE reason IS NOT NULL;
+
 ALTER TABLE cards ADD COLUMN reader TEXT COLLATE "C" NOT NULL DEFAULT '';
 
 -- The payload is searched as text, since PostgreSQL's JSON refuses an escaped NUL.

@@ -12,6 +12,9 @@ CREATE TRIGGER rulebooks_no_replace BEFORE INSERT ON rulebooks
 WHEN EXISTS (SELECT 1 FROM rulebooks WHERE hash = NEW.hash)
 BEGIN SELECT RAISE(ABORT, 'rulebooks is append-only'); END;
 
+-- One person's votes, edits and withdrawals.
+CREATE INDEX audit_events_by_deed ON audit_events (actor, reason, position) WHERE reason IS NOT NULL;
+
 -- The one person who reads this copy of a card. Empty for a card in a channel.
 ALTER TABLE cards ADD COLUMN reader TEXT NOT NULL DEFAULT '';
 

@@ -1,0 +1,151 @@
+"""Who asked, who edited which values, who voted how, and under which rule.
+
+It is worked out here from signed steps. Slack, the terminal, the API and the exports only draw it.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from relaine_bot.domain import Proposal, Status
+from relaine_bot.evidence import Event, JsonObject, Link, Step
+from relaine_bot.evidence.exact import changed_names
+
+# By parameter: its value `before` and `after`. A side on which it is absent is left out.
+Changes = dict[str, JsonObject]
+
+# By kind, or by kind and reason.
+_VERBS = {
+    "request": "asked",
+    "propose": "drafted it",
+    "decline": "made no proposal",
+    "batch": "put it in a batch",
+    "review approve": "approved",
+    "review reject": "rejected",
+    "explain": "gave a reason",
+    "rule allow": "allowed it",
+    "rule": "denied it",
+    "claim": "claimed the approval",
+    "execute": "reported the result",
+    "inspect": "recorded findings",
+    "expire": "let it expire",
+    "withdraw by_requester": "withdrew it",
+    "withdraw": "withdrew it",
+    "supersede edited": "edited it",
+    "resolve happened": "recorded that it happened",
+    "resolve did_not_happen": "recorded that it did not happen",
+    "restore": "restored it from a backup",
+    "quarantine": "quarantined it",
+    "refusal": "was refused",
+    "custody_fault": "found a custody fault",
+    "reminder": "reminded the approvers",
+    "escalation": "escalated it",
+    "late_result": "got a late result",
+    "config": "changed the configuration",
+    "token": "changed a token",
+    "rotation": "rotated the keys",
+    "restoration": "restored a backup",
+    "recovery": "replaced the keys after a loss",
+    "restore head_lost": "stopped it, since the log's head was lost",
+    "acknowledgement": "acknowledged a custody fault",
+}
+# The steps by which someone asked, edited or decided. The rest follow from these.
+TELLING = (Step.REQUEST, Step.SUPERSEDE, Step.REVIEW, Step.RULE, Step.WITHDRAW, Step.RESOLVE)
+
+
+@dataclass(frozen=True)
+class Deed:
+    """One signed step, as one reader may know it."""
+
+    proposal: Proposal
+    link: Link
+    # What it was decided under: the rule's name, and for an auditor a colon and its text.
+    rule: str | None = None
+    # What replaced the proposal, where it was edited and the reader may see both.
+    edit: Proposal | None = None
+
+    @property
+    def verb(self) -> str:
+        request, said = self.proposal.request, self.link.statement
+        if self.link.step is Step.REQUEST and (request.supersedes or request.renews):
+            return "submitted an edit" if request.supersedes else "proposed it again"
+        return _verb(self.link.step, said.get("reason") or said.get("decision"))
+
+    @property
+    def changes(self) -> Changes | None:
+        if self.link.step is Step.SUPERSEDE and self.edit and self.edit.frozen:
+            return changes_between(self.proposal.snapshot.params, self.edit.snapshot.params)
+        return None
+
+    def detail(self, reference: Callable[[str], str] = str) -> list[str]:
+        """The pieces of a sentence, with nobody's words in them. `reference` draws a proposal's id."""
+        request, said = self.proposal.request, self.link.statement
+        match self.link.step:
+            case Step.REQUEST if earlier := request.supersedes or request.renews:
+                return ["It replaces " if request.supersedes else "It follows ", reference(earlier), "."]
+            case Step.SUPERSEDE:
+                return ["Replaced by ", reference(said["by"]), ", which starts with no votes."]
+            case Step.REVIEW | Step.RULE:
+                told = ", ".join(filter(None, [self._tally, self._stake, self._under]))
+                return [f"{told[0].upper()}{told[1:]}."] if told else []
+        return []
+
+    @property
+    def _tally(self) -> str | None:
+        said = self.link.statement
+        if said["decision"] != "approve":
+            return None
+        is_alone = self._stake and self.link.status == Status.APPROVED and len(said["voters"]) == 1
+        return "alone" if is_alone else f"approval {len(said['voters'])} of {said['quorum']}"
+
+    @property
+    def _stake(self) -> str | None:
+        """So that one person's act is never read as two people's check."""
+        proposal, voter = self.proposal, self.link.actor.id
+        if self.link.step is not Step.REVIEW or voter not in proposal.snapshot.requesters:
+            return None
+        if voter == proposal.first.actor.id and (proposal.request.supersedes or proposal.request.renews):
+            return f"on their own {'edit' if proposal.request.supersedes else 'renewal'}"
+        return "on their own request" if voter == proposal.requester.id else "as one of its requesters"
+
+    @property
+    def _under(self) -> str | None:
+        return self.rule and f"under {self.rule.partition(':')[0].lower()}"
+
+
+class Logged(NamedTuple):
+    event: Event
+    # None for an event with no link, and for one whose proposal does not verify.
+    deed: Deed | None
+
+    @property
+    def verb(self) -> str:
+        return self.deed.verb if self.deed else _verb(self.event.kind, self.event.reason)
+
+    @property
+    def verb_tells_reason(self) -> bool:
+        return f"{self.event.kind} {self.event.reason}" in _VERBS
+
+    def fields(self) -> JsonObject:
+        """For a row: the event's own, and after them what its deed adds."""
+        deed = self.deed
+        return self.event._asdict() | {
+            "deed": self.verb,
+            "detail": ("".join(deed.detail()) or None) if deed else None,
+            # Only its snapshot says whose an edit is, and a request's own step comes before that.
+            "requester": str(deed.proposal.requester) if deed and deed.link.position > 1 else None,
+            "changes": deed and deed.changes,
+            "rule": deed and deed.rule,
+        }
+
+
+def changes_between(old: JsonObject, new: JsonObject) -> Changes:
+    sides = {"before": old, "after": new}
+    return {
+        name: {side: params[name] for side, params in sides.items() if name in params}
+        for name in changed_names(old, new)
+    }
+
+
+def _verb(kind: str, reason: str | None) -> str:
+    return _VERBS.get(f"{kind} {reason}") or _VERBS.get(kind) or "did something that Relaine has no word for"

@@ -1,0 +1,126 @@
+"""Audit events and signed steps, each as a short sentence, with the values and the rule that go with it."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple
+
+from relaine_bot.domain import Proposal
+from relaine_bot.evidence import JsonObject, Step
+from relaine_bot.gate.lookups.deeds import TELLING, Deed, Logged
+from relaine_bot.slack.views import blocks as ui
+from relaine_bot.slack.views.blocks import Block, code, mention, when, words
+from relaine_bot.slack.views.card import Card
+from relaine_bot.slack.views.outcome import who
+
+CardOf = Callable[[Proposal], Card]
+
+_STRESSED = {*TELLING, Step.QUARANTINE, "refusal", "custody_fault", "recovery", "acknowledgement"} - {
+    Step.REQUEST
+}
+# Steps that can end in more ways than their verb tells.
+_WITH_STATUS = (Step.CLAIM, Step.EXECUTE, Step.RESTORE)
+_ACTORS = {
+    "relaine": "Relaine",
+    "executor": "Relaine",
+    "operator": "The operator",
+    "stranger": "A caller with no known token",
+    "quick": "The quick syntax",
+    "form": "A form",
+}
+_DEEDS_SHOWN = 12
+_RULE_LENGTH = 500
+
+
+class _Line(NamedTuple):
+    text: str
+    deed: Deed | None = None
+
+
+def events(logged: Iterable[Logged], card_of: CardOf) -> list[Block]:
+    return _drawn((_Line(_event_line(item), item.deed) for item in logged), card_of)
+
+
+def who_did_what(story: Sequence[Deed], card_of: CardOf) -> list[Block]:
+    """Who asked, edited and decided, oldest first."""
+    edits = {deed.edit.id for deed in story if deed.edit}
+    lines = [
+        _Line(_deed_line(deed), deed)
+        for deed in story
+        # An edit is told once, by the step that has its values.
+        if deed.link.step in TELLING and not (deed.link.step is Step.REQUEST and deed.proposal.id in edits)
+    ]
+    if (rest := len(lines) - _DEEDS_SHOWN) > 1:
+        lookup = f"`/relaine audit {story[0].proposal.id}`"
+        lines[1 : 1 + rest] = [_Line(f"_… {rest:,} more steps, which {lookup} lists …_")]
+    return _drawn(lines, card_of)
+
+
+def rules_of(deeds: Iterable[Deed]) -> list[Block]:
+    rules = dict.fromkeys(deed.rule for deed in deeds if deed.rule and ":" in deed.rule)
+    return [ui.rich_text(*map(_rule, rules))] if rules else []
+
+
+def _drawn(lines: Iterable[_Line], card_of: CardOf) -> list[Block]:
+    """People's words cannot go into a line of mrkdwn, so they are set under it."""
+    blocks: list[Block] = []
+    texts: list[str] = []
+    # A rule is written out again only where its name has come to mean another.
+    written: dict[str, str] = {}
+    for text, deed in lines:
+        texts.append(text)
+        under = []
+        if deed and deed.edit and deed.changes:
+            whole = f"/relaine show {deed.proposal.id} and {deed.edit.id}"
+            under = [card_of(deed.edit).facts.changed(deed.changes, whole_in=whole)]
+        elif deed and deed.rule and written.get(name := deed.rule.partition(":")[0]) != deed.rule:
+            written[name], under = deed.rule, rules_of([deed])
+        if under:
+            blocks += [*ui.sections(texts), *under]
+            texts = []
+    return blocks + ui.sections(texts)
+
+
+def _rule(rule: str) -> JsonObject:
+    rest = "  An export has it whole." if len(rule) > _RULE_LENGTH else ""
+    return ui.quote(words(rule, limit=_RULE_LENGTH), words(rest, "italic"))
+
+
+def _deed_line(deed: Deed) -> str:
+    link = deed.link
+    said = f"{_act(str(link.actor), link.step, deed.verb)}."
+    return " ".join(
+        [f"{when(link.at)}  {code(link.proposal_id)}  {said}", "".join(deed.detail(code))]
+    ).rstrip()
+
+
+def _event_line(logged: Logged) -> str:
+    event, deed = logged
+    act = _act(event.actor, event.kind, logged.verb)
+    if deed and event.kind == Step.PROPOSE and deed.proposal.requester != deed.link.actor:
+        act += f" for {who(deed.proposal.requester)}"
+    details = [
+        event.action if event.kind == Step.PROPOSE else None,
+        event.status if event.kind in _WITH_STATUS else None,
+        event.setting if event.kind == "token" else None,
+        None if logged.verb_tells_reason else event.reason,
+    ]
+    said = ": ".join([act, *map(code, filter(None, details))])
+    parts = [
+        when(event.at),
+        event.proposal_id and code(event.proposal_id),
+        ". ".join(filter(None, [said, "".join(deed.detail(code) if deed else ())])),
+        f"task #{int(event.task_id)}" if event.task_id else None,
+        "🛑 _Its signed record does not verify._" if event.link_hash and not deed else None,
+    ]
+    return "  ".join(filter(None, parts))
+
+
+def _act(actor: str, kind: str, verb: str) -> str:
+    return f"{_actor(actor)} *{verb}*" if kind in _STRESSED else f"{_actor(actor)} {verb}"
+
+
+def _actor(actor: str) -> str:
+    kind, _, name = actor.partition(":")
+    if kind == "person":
+        return mention(name)
+    is_named = kind in ("agent", "model", "rule")
+    return f"The {kind} {code(name)}" if is_named else _ACTORS.get(name, code(actor))
