@@ -5,7 +5,7 @@ import asyncio
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 from pydantic import ConfigDict
 
@@ -79,9 +79,13 @@ class Readers:
         # A long request takes tens of milliseconds to search, which the event loop should not wait for.
         request = await asyncio.to_thread(self._grammar.search, Text(text), context)
         options = {name: self._grammar.settlement(action, request) for name, action in self._actions.items()}
-        schema = _reply_schema(options, self._grammar.ruled_out(self._actions, request))
+        ruled_out = self._grammar.ruled_out(self._actions, request)
+        schema = _reply_schema(options, ruled_out)
+        # Ollama does not always apply the schema. An action that has an objection is answered with that.
+        barred = {name for name in ruled_out & options.keys() if not options[name].objection()}
+        parse = partial(self._parse, barred)
         try:
-            answer = await self._model.answer(self._prompt, request.text.plain, schema, self._parse)
+            answer = await self._model.answer(self._prompt, request.text.plain, schema, parse)
         except ModelFailure as failure:
             read_by = Reader(kind="model", name=self._model.name)
             return Reading(outcome="error", read_by=read_by, setback=failure.setback, message=str(failure))
@@ -98,12 +102,12 @@ class Readers:
 
         return (await asyncio.to_thread(search)).unfinished(Reader(kind="quick"))
 
-    def _parse(self, answer: Answer) -> tuple[Reply, float]:
+    def _parse(self, barred: set[str], answer: Answer) -> tuple[Reply, float]:
         reply = Reply.model_validate_json(answer.content)
         if reply.action == NO_ACTION:
             return reply, answer.certainty("action")
-        if reply.action not in self._actions:
-            raise ValueError("The action is unknown.")
+        if reply.action not in self._actions.keys() - barred:
+            raise ValueError("The action was not offered.")
         if not reply.params.keys() <= shape_of(self._actions[reply.action].schema).members.keys():
             raise ValueError("A parameter is unknown.")
         if not 0 < len(reply.rationale) <= RATIONALE_MAX_LENGTH:

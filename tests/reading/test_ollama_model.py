@@ -93,6 +93,13 @@ async def test_a_thinking_model_that_skips_its_thoughts_and_so_the_schema_is_sti
     assert ["Think" in chat["messages"][-2]["content"] for chat in faulty_ollama.chats] == [False, True]
 
 
+async def test_an_action_that_the_schema_left_out_is_not_drafted(readers, faulty_ollama, context):
+    faulty_ollama.replies = [DRAFT, DRAFT]
+    reading = await readers.ask_model("we made #3 urgent", context)
+    assert "create_task" not in json.dumps(faulty_ollama.chats[0]["format"])
+    assert reading.setback is Setback.REPLY_MALFORMED
+
+
 async def test_warming_loads_what_requests_reuse(readers, faulty_ollama, context):
     await readers.warm()
     await readers.ask_model(REQUEST * 100, context)
