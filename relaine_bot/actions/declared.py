@@ -5,18 +5,16 @@ from datetime import timedelta
 from typing import Annotated, Self
 
 import httpx
-import referencing
-from jsonschema import Draft202012Validator, FormatChecker, SchemaError, ValidationError
+from jsonschema import Draft202012Validator, SchemaError
 from pydantic import AfterValidator, Field, StrictBool, model_validator
-from referencing.exceptions import Unresolvable
-from referencing.jsonschema import DRAFT202012
 
 from relaine_bot.actions.protocol import Action, Terms
-from relaine_bot.domain import DATE_FORMAT, ActionSpec, InvalidParams, shorten
+from relaine_bot.actions.references import check_references
+from relaine_bot.actions.validation import Schema
+from relaine_bot.domain import ActionSpec, InvalidParams, shorten
 from relaine_bot.domain.people import agent_name
 from relaine_bot.domain.purchases import SUBJECT_MAX_LENGTH, normalised_subject
 from relaine_bot.domain.spelling import Amount, Duration
-from relaine_bot.errors import SettingsError
 from relaine_bot.evidence import JsonObject, Label, Record, Unrepresentable
 from relaine_bot.evidence.canonical import canonical
 
@@ -42,7 +40,7 @@ def _url(text: str) -> str:
 def _schema(schema: JsonObject) -> JsonObject:
     try:
         Draft202012Validator.check_schema(schema)
-        text = canonical(schema).decode()
+        canonical(schema)
     except SchemaError as error:
         raise ValueError(f"It is not a JSON Schema: at {error.json_path}, {error.message}") from error
     except (Unrepresentable, ValueError) as error:
@@ -50,8 +48,7 @@ def _schema(schema: JsonObject) -> JsonObject:
         raise ValueError(f"JSON cannot hold one of its values. {advice}") from error
     if schema.get("type", "object") != "object":
         raise ValueError('Parameters have names, so write type = "object"')
-    if re.search(r'"\$(?:ref|dynamicRef)":"(?!#)', text):
-        raise ValueError("A $ref may point only within the schema. Begin it with #")
+    check_references(schema)
     return schema
 
 
@@ -93,25 +90,20 @@ class DeclaredAction(Action):
     def __init__(self, name: str, config: ActionConfig) -> None:
         self.spec = ActionSpec(name, config.description or name, config.params)
         self._config = config
-        _check_references(name, config.params)
-        # An empty registry, so that no `$ref` is ever fetched.
-        self._validator = Draft202012Validator(
-            config.params, registry=referencing.Registry(), format_checker=FormatChecker([DATE_FORMAT])
-        )
+        self._schema = Schema(config.params)
 
     @property
     def definition(self) -> str:
         meaning = self._config.model_dump(mode="json", exclude={"description", "timeout"}, exclude_none=True)
         return Label.ACTION.of(meaning | {"name": self.spec.name})
 
-    def normalise(self, params: JsonObject) -> JsonObject:
+    async def normalise(self, params: JsonObject) -> JsonObject:
         defaults = {name: own["default"] for name, own in self.spec.properties.items() if "default" in own}
         settled = params | {name: value for name, value in defaults.items() if name not in params}
         required = (*self.spec.schema.get("required", ()), *self._config.subject)
         problems = {name: f"The {name} is missing." for name in required if name not in settled}
-        for error in self._validator.iter_errors(settled):
-            if error.path or error.validator != "required":
-                problems.setdefault(str(error.path[0]) if error.path else "", _complaint(error))
+        for path, name, message in await self._schema.mistakes(settled):
+            problems.setdefault(name, _complaint(path, message))
         if problems:
             raise InvalidParams(problems)
         if len(self._subject(settled) or "") > SUBJECT_MAX_LENGTH:
@@ -131,16 +123,6 @@ class DeclaredAction(Action):
         return normalised_subject(",".join(pairs)) or None
 
 
-def _check_references(name: str, schema: JsonObject) -> None:
-    """At start, rather than when a call first reaches one."""
-    resolver = referencing.Registry().resolver_with_root(DRAFT202012.create_resource(schema))
-    for target in re.findall(r'"\$ref":"([^"\\]*)"', canonical(schema).decode()):
-        try:
-            resolver.lookup(target)
-        except Unresolvable as error:
-            raise SettingsError(f'actions.{name}.params: the $ref "{target}" points at nothing.') from error
-
-
-def _complaint(error: ValidationError) -> str:
-    what = f"The {error.json_path.removeprefix('$.')} is" if error.path else "The parameters are"
-    return f"{what} not valid: {shorten(error.message, 200)}."
+def _complaint(path: str, message: str) -> str:
+    what = f"The {path} is" if path else "The parameters are"
+    return f"{what} not valid: {shorten(message, 200)}."

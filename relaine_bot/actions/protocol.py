@@ -85,7 +85,7 @@ class Action(ABC):
         """A hash that changes when the same parameters would do something else."""
 
     @abstractmethod
-    def normalise(self, params: JsonObject) -> JsonObject:
+    async def normalise(self, params: JsonObject) -> JsonObject:
         """Apply defaults and coercion, once, before the snapshot. Raises `InvalidParams`."""
 
     def terms(self, params: JsonObject) -> Terms:

@@ -41,7 +41,7 @@ class UndeclaredAction(Action):
     def definition(self) -> str:
         return Label.ACTION.of({"undeclared": self.spec.name})
 
-    def normalise(self, params: JsonObject) -> JsonObject:
+    async def normalise(self, params: JsonObject) -> JsonObject:
         subject = normalised_subject(self.stated.subject or "")
         if len(subject) > SUBJECT_MAX_LENGTH:
             raise InvalidInput(f"What is bought must be named in at most {SUBJECT_MAX_LENGTH} characters.")

@@ -1,5 +1,6 @@
 """`relaine rules test`: puts a call to the rules as the gate would, and stores nothing."""
 
+import asyncio
 import json
 import re
 import sys
@@ -32,7 +33,7 @@ def try_rules(
     path = config_path(Settings.load(demo=demo).config)
     rulebook = load_rulebook(path)
     action = rulebook.action(name.strip(), _stated(cost))
-    params = action.normalise(_params(sys.stdin.read() if typed == "-" else typed))
+    params = asyncio.run(action.normalise(_params(sys.stdin.read() if typed == "-" else typed)))
     who = slack_id(requester, "UW") or requester.strip().casefold()
     asked = Question(action.spec.name, params, who, action.terms(params).cost, needs_person)
     ruling = rulebook.decide(asked)

@@ -15,6 +15,7 @@ from relaine_bot.logs import log
 from relaine_bot.policy.deciding import Deciders
 from relaine_bot.policy.file import require_whole
 from relaine_bot.policy.rulebook import Rulebook
+from relaine_bot.policy.rules import Question
 from relaine_bot.store.outbox import AUDIT_CHANNEL, Parcel, Topic
 from relaine_bot.store.timers import UNDER_OLD_RULES
 from relaine_bot.worker import wait_at_most
@@ -74,6 +75,8 @@ async def _bring_open_proposals_under(ledger: Ledger, before: Rulebook | None) -
     for start in range(0, len(names), _PROPOSALS_PER_WRITE):
         found = await ledger.sound(names[start : start + _PROPOSALS_PER_WRITE])
         proposals: list[Proposal] = [item for item in found if item.is_open and item.was_shown]
+        for proposal in proposals:
+            await ledger.rulebook.prepare(Question.about(proposal.snapshot))
         await ledger.write(bring)
     await ledger.write(lambda tx: tx.timers.take(UNDER_OLD_RULES))
 

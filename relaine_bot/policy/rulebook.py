@@ -17,6 +17,7 @@ from relaine_bot.domain.spelling import ACTION_NAME_PATTERN, Channel, People
 from relaine_bot.errors import InvalidInput
 from relaine_bot.evidence import Label, Record
 from relaine_bot.evidence.canonical import canonical
+from relaine_bot.policy import conditions
 from relaine_bot.policy.rules import DENY_THE_REST, Question, Rule, Ruling, decide
 
 
@@ -79,6 +80,8 @@ class Rulebook:
         self.config = config
         self.actions = {action.spec.name.casefold(): action for action in (*built_in, *declared)}
         self.specs = {action.spec.name: action.spec for action in self.actions.values()}
+        # The numbers of the rules whose conditions have failed, until the operator has been told.
+        self.failing: set[int] = set()
         self._defaults = {action.spec.name: rule for action, rule in built_in.items()}
         self._rulings: FIFOCache[tuple[str, bool], tuple[Snapshot, Ruling]] = FIFOCache(128)
 
@@ -107,15 +110,23 @@ class Rulebook:
             raise InvalidInput(f"The operator sets the terms of {name}. Leave out cost and subject.")
         return action or UndeclaredAction(name, stated or Stated())
 
+    async def prepare(self, asked: Question) -> None:
+        """Keeps a slow condition off the event loop and out of the write lock, where `decide` is called."""
+        for rule in self.config.rules:
+            if rule.when and glob_matches(rule.action, asked.action):
+                await conditions.prepare(rule.when, asked.variables)
+
     def decide(self, asked: Question) -> Ruling:
-        return decide(self.config.rules, asked, self._defaults.get(asked.action))
+        ruling = decide(self.config.rules, asked, self._defaults.get(asked.action))
+        if ruling.failure and ruling.number:
+            self.failing.add(ruling.number)
+        return ruling
 
     def decide_again(self, call: Snapshot, *, needs_person: bool = False) -> Ruling:
         """One click asks several times. A snapshot never changes, so the same object gets the same answer."""
         needs_person = needs_person or call.needs_person
         known, ruling = self._rulings.get((call.proposal_id, needs_person), (None, None))
         if ruling is None or known is not call:
-            asked = Question(call.action, call.params, call.requester.id, call.cost, needs_person)
-            ruling = self.decide(asked)
+            ruling = self.decide(Question.about(call, needs_person=needs_person))
             self._rulings[call.proposal_id, needs_person] = call, ruling
         return ruling

@@ -8,7 +8,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, StrictBool, model_validator
 
-from relaine_bot.domain import Money, glob_matches
+from relaine_bot.domain import Money, Snapshot, glob_matches
 from relaine_bot.domain.spelling import AnyCase, Duration, Glob, People, spoken
 from relaine_bot.evidence import JsonObject, Label, Record
 from relaine_bot.evidence.exact import by_value
@@ -76,6 +76,20 @@ class Question:
     # A model's draft or an edit. Like a purchase, no `allow` rule covers it.
     needs_person: bool = False
 
+    @classmethod
+    def about(cls, call: Snapshot, *, needs_person: bool = False) -> Self:
+        return cls(call.action, call.params, call.requester.id, call.cost, needs_person)
+
+    @cached_property
+    def variables(self) -> JsonObject:
+        """What a condition knows."""
+        return {
+            "action": self.action,
+            "params": by_value(self.params),
+            "requester": self.requester,
+            "cost": float(self.cost.amount) if self.cost else 0.0,
+        }
+
 
 @dataclass(frozen=True)
 class Ruling:
@@ -90,16 +104,12 @@ class Ruling:
 
 
 def decide(rules: Sequence[Rule], asked: Question, default: Rule | None) -> Ruling:
-    variables = {
-        "action": asked.action,
-        "params": by_value(asked.params),
-        "requester": asked.requester,
-        "cost": float(asked.cost.amount) if asked.cost else 0.0,
-    }
     passed_over: tuple[int, ...] = ()
     for number, rule in enumerate(rules, 1):
         try:
-            if not glob_matches(rule.action, asked.action) or (rule.when and not holds(rule.when, variables)):
+            if not glob_matches(rule.action, asked.action) or (
+                rule.when and not holds(rule.when, asked.variables)
+            ):
                 continue
         except ConditionFailed as error:
             return Ruling("deny", rule, "condition_failed", number, str(error), passed_over)

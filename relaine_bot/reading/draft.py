@@ -6,6 +6,7 @@ from jsonschema import Draft202012Validator, ValidationError
 from referencing import Registry
 from referencing.exceptions import Unresolvable
 
+from relaine_bot.actions.validation import IN_PLACE_SECONDS, OutOfTime, within
 from relaine_bot.domain import ActionSpec, Reader, Reading, Setback
 from relaine_bot.evidence import JsonObject, Unrepresentable
 from relaine_bot.evidence.canonical import canonical
@@ -68,7 +69,10 @@ class Draft:
             self.action.schema, format_checker=Draft202012Validator.FORMAT_CHECKER, registry=Registry()
         )
         try:
-            problems = list(validator.iter_errors(self.params))
+            problems = within(IN_PLACE_SECONDS, lambda: list(validator.iter_errors(self.params)))
+        except OutOfTime:
+            # The action checks them again before anything is frozen, and has longer.
+            problems = []
         except (Unresolvable, RecursionError):
             problems = []
             broken = f"The schema of {self.action.name} has a $ref that leads nowhere, or only to itself."

@@ -21,7 +21,7 @@ class CreateTaskAction(Action):
     runner = "task"
     definition = _definition(spec.name, revision=1)
 
-    def normalise(self, params: JsonObject) -> JsonObject:
+    async def normalise(self, params: JsonObject) -> JsonObject:
         return parse_params(CreateTask, params).to_json()
 
     async def write(self, snapshot: Snapshot, book: Book) -> Outcome:
@@ -44,7 +44,7 @@ class UpdateTaskAction(Action):
     runner = "task"
     definition = _definition(spec.name, revision=1)
 
-    def normalise(self, params: JsonObject) -> JsonObject:
+    async def normalise(self, params: JsonObject) -> JsonObject:
         return parse_params(UpdateTask, params).model_dump(exclude_unset=True)
 
     async def preview(self, params: JsonObject, book: Book) -> Preview:

@@ -12,22 +12,20 @@ def declared(environment=None, **keys):
     return actions.action("BUY")
 
 
-def test_defaults_are_applied_before_the_subject_is_named():
+async def test_defaults_are_applied_before_the_subject_is_named():
     """Scenario 6."""
     params = {"properties": {"Film": {"default": "Launch"}, "clip": {}}}
     action = declared(params=params, cost="1 USD", subject=["Film", "clip"])
-    settled = action.normalise({"clip": 2.0})
+    settled = await action.normalise({"clip": 2.0})
     assert (settled, action.terms(settled).subject) == ({"Film": "Launch", "clip": 2}, "clip=2, film=launch")
     with pytest.raises(InvalidInput, match="The clip is missing"):
-        action.normalise({})
+        await action.normalise({})
 
 
-def test_a_reference_to_nothing_or_an_unset_secret_stops_the_start():
+async def test_a_reference_is_followed_and_an_unset_secret_stops_the_start():
     params = {"properties": {"size": {"$ref": "#/$defs/size"}}}
     with pytest.raises(InvalidInput, match="The size is not valid"):
-        declared(params=params | {"$defs": {"size": {"type": "integer"}}}).normalise({"size": "big"})
-    with pytest.raises(SettingsError, match="points at nothing"):
-        declared(params=params)
+        await declared(params=params | {"$defs": {"size": {"type": "integer"}}}).normalise({"size": "big"})
     with pytest.raises(SettingsError, match=r"uses \$\{KEY\}, which is not set"):
         declared(url="https://shop.example/", headers={"X-Key": "${KEY}"})
 

@@ -35,6 +35,7 @@ approvers = ["@FINANCE"]
 expires_after = "1 Hour 29 minutes 60 seconds"
 """
 RULE = '[[rules]]\naction = "refund"\napprovers = ["@finance"]\n'
+SCHEMA = "[actions.a.params]\n"
 
 
 def load(content):
@@ -101,6 +102,11 @@ def test_the_file_means_the_same_however_it_is_saved(saved):
         (RULE.replace('action = "refund"', ""), "rules[1].action is missing: Add it"),
         (RULE.replace("[[rules]]", "[rules]"), "rules: Begin each with [[rules]]"),
         (RULE.replace("[[rules]]", "[[Rules]]"), "There is no such key. Write rules"),
+        (SCHEMA + '"$ref" = "#"', "actions.a.params: A $ref leads back to itself"),
+        (SCHEMA + 'properties.b.anyOf = [{ "$ref" = "#/properties/b" }]', "A $ref leads back to itself"),
+        (SCHEMA + 'properties.b."$ref" = "#/$defs/b"', 'The $ref "#/$defs/b" points at nothing'),
+        (SCHEMA + 'required = ["b"]\n"$dynamicRef" = "#/required"', "points at nothing that is a schema"),
+        (SCHEMA + '"$ref" = "other.json"', "A $ref may point only within the schema"),
         ("[[workspace]]", "Begin it with [workspace], in single brackets"),
         ('[workspace]\naudit_channel = "two words"', 'workspace.audit_channel = "two words": Write a chan'),
         ('[workspace]\nauditors = ["*"]', "name them rather than"),

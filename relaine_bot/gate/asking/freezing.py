@@ -118,7 +118,8 @@ class Freezer:
         if draft.stated is None and action.spec.name not in rulebook.specs:
             raise InvalidInput(f"Relaine has no action named {draft.action}.")
         canonical(draft.params)
-        draft = replace(draft, action=action.spec.name, params=(params := action.normalise(draft.params)))
+        params = await action.normalise(draft.params)
+        draft = replace(draft, action=action.spec.name, params=params)
 
         preview = await self._ledger.look(partial(action.preview, params))
         if target := preview.target:
@@ -132,7 +133,9 @@ class Freezer:
 
         needs_person = draft.needs_person or draft.drafted_by.kind == "model" or draft.earlier is not None
         cost = action.terms(params).cost
-        ruling = rulebook.decide(Question(draft.action, params, draft.requester.id, cost, needs_person))
+        asked = Question(draft.action, params, draft.requester.id, cost, needs_person)
+        await rulebook.prepare(asked)
+        ruling = rulebook.decide(asked)
         draft = replace(draft, rationale=shorten(draft.rationale, RATIONALE_MAX_LENGTH))
         if ruling.effect == "review" and shown_bytes(params, draft.rationale) > SHOWN_MAX_BYTES:
             raise TooLargeToShow
