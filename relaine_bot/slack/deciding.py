@@ -64,7 +64,7 @@ class Deciding:
 
     async def propose_again(self, exchange: Exchange, act: Interaction, *, is_warned: bool = False) -> None:
         try:
-            renewal = await self._gate.revising.propose_again(act.click, is_warned=is_warned)
+            renewal = await self._gate.revising.propose_again(act.click, warn_first=not is_warned)
         except TooFewApprovers as warning:
             await exchange.answer(notices.renewal_in_question(warning))
         else:

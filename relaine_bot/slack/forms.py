@@ -97,7 +97,9 @@ class Forms:
         try:
             params = form.params(act.entered)
             if seen:
-                made = await self._gate.revising.edit(click, seen, params, why, is_warned=state.is_warned)
+                made = await self._gate.revising.edit(
+                    click, seen, params, why, warn_first=not state.is_warned
+                )
             else:
                 made = await self._propose(act, state, params, why=why)
         except InvalidInput as error:

@@ -55,9 +55,9 @@ class Revising:
             return seen
 
     async def edit(
-        self, click: Click, seen: Proposal, params: JsonObject, rationale: str, *, is_warned: bool = False
+        self, click: Click, seen: Proposal, params: JsonObject, rationale: str, *, warn_first: bool = False
     ) -> Proposal:
-        """`seen` comes from `editable`. Raises `InvalidInput` or `TooFewApprovers` for the form to show."""
+        """`seen` comes from `editable`. Raises `InvalidInput`, and `TooFewApprovers` if it is to warn."""
 
         async def supersede(tx: Transaction) -> Proposal:
             # An agent that asks again for the same call then joins the edit, rather than undoing it.
@@ -76,13 +76,13 @@ class Revising:
                 checked = await self._freezer.check(edited)
                 if canonical(checked.draft.params) == canonical(was.params):
                     raise InvalidParams({"": "Nothing was changed. Change a value, or close this form."})
-                if not is_warned:
+                if warn_first:
                     await self._require_enough(seen, click.actor.id, checked)
             request = Request(channel=draft.channel, action=draft.action, params=params, supersedes=seen.id)
             return await self._ledger.write(supersede)
 
-    async def propose_again(self, click: Click, *, is_warned: bool = False) -> Proposal:
-        """The same parameters, against the values as they are now. Raises `TooFewApprovers`."""
+    async def propose_again(self, click: Click, *, warn_first: bool = False) -> Proposal:
+        """The same parameters, against the values as they are now. It warns as `edit` does."""
 
         async def renew(tx: Transaction) -> Proposal:
             await self._ledger.apply(seen.id, _redraw, within=tx)
@@ -102,7 +102,7 @@ class Revising:
                     target = checked.preview.target
                     if target and not await self._access.sees(click.actor.id, target.audience):
                         raise InvalidInput(f"Only someone who can see the {target.kind} can do that.")
-                    if not is_warned:
+                    if warn_first:
                         await self._require_enough(seen, click.actor.id, checked)
             except InvalidInput as error:
                 raise Refused(Refusal.NOT_RENEWABLE, str(error)) from error
