@@ -1,6 +1,7 @@
 """What every agent's request goes through, in this order: its token, its rate, its body, and the route.
 
-Nothing of a body is read for a stranger. Whatever turns a known agent away is an audit event.
+Nothing of a body is read for a stranger. Whatever turns a known agent away is an audit event, and so is
+the first refused token of each hour.
 """
 
 import math
@@ -9,6 +10,7 @@ from collections.abc import AsyncIterator, Callable, Coroutine, Hashable
 from contextlib import asynccontextmanager
 from typing import Annotated, Any
 
+from cachetools import TTLCache
 from fastapi import Depends, Path, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.routing import APIRoute
@@ -20,13 +22,17 @@ from relaine_bot.api.bodies import read_body
 from relaine_bot.api.problems import invalid, problem, problem_for
 from relaine_bot.domain import Agent, Refusal, Refused, UnknownProposal, parse_proposal_id
 from relaine_bot.errors import InvalidInput
-from relaine_bot.evidence import BrokenLink
+from relaine_bot.evidence import Actor, BrokenLink
 from relaine_bot.gate.assembly import Gate
 from relaine_bot.gate.clicks import record_refusal
+from relaine_bot.store.connection import StoreError
 
 Handler = Callable[[Request], Coroutine[Any, Any, Response]]
 
 bearer = HTTPBearer(auto_error=False, description="From `relaine agent add NAME`.")
+
+_STRANGER = Actor(kind="system", id="stranger")
+_REFUSED_TOKEN_SECONDS = 3600
 
 
 class Rate:
@@ -69,6 +75,7 @@ class Admission:
         self._rate = Rate(per_minute)
         # A flood must not become a flood of audit events.
         self._floods_recorded = Rate(1)
+        self._tokens_recorded: TTLCache[str, bool] = TTLCache(math.inf, _REFUSED_TOKEN_SECONDS)
 
     def route_class(self) -> type[APIRoute]:
         admit = self._admit
@@ -93,7 +100,7 @@ class Admission:
         token = await bearer(request)
         agent = await self._gate.tokens.holder(token.credentials) if token else None
         if token is None or agent is None:
-            return _unauthorised()
+            return await self._unauthorised(token.credentials if token else "")
         # Results have an allowance of their own, so that what has happened can always be recorded.
         if seconds := self._rate.take((agent.name, request.url.path.endswith("/result"))):
             return await self._slow_down(agent, seconds)
@@ -108,7 +115,7 @@ class Admission:
                 raise
         # A wait can outlast the token that began it.
         if "wait" in request.query_params and not await self._gate.tokens.holder(token.credentials):
-            return _unauthorised()
+            return await self._unauthorised(token.credentials)
         return response
 
     @asynccontextmanager
@@ -128,13 +135,23 @@ class Admission:
         detail = f"An agent may make {self._rate.per_minute:,} requests a minute. Wait {seconds} s."
         return problem(429, Refusal.TOO_MANY, detail, headers={"Retry-After": str(seconds)})
 
-
-def _unauthorised() -> Response:
-    detail = (
-        "The token is missing, revoked or another installation's. Get one from `relaine agent add`, and send "
-        "it as `Authorization: Bearer TOKEN`. Relaine's own clients read it from RELAINE_TOKEN."
-    )
-    return problem(401, "unauthorized", detail, headers={"WWW-Authenticate": "Bearer"})
+    async def _unauthorised(self, token: str) -> Response:
+        """All strangers count as one, so a flood adds little, and cannot hide a revoked token's use."""
+        former = await self._gate.tokens.revoked_holder(token) if token else None
+        actor, reason = (
+            (former.actor, Refusal.REVOKED_TOKEN) if former else (_STRANGER, Refusal.UNKNOWN_TOKEN)
+        )
+        if str(actor) not in self._tokens_recorded:
+            self._tokens_recorded[str(actor)] = True
+            try:
+                await record_refusal(self._gate.ledger, actor, reason)
+            except StoreError:
+                self._tokens_recorded.pop(str(actor), None)
+        detail = (
+            "The token is missing, revoked or another installation's. Get one from `relaine agent add`, and "
+            "send it as `Authorization: Bearer TOKEN`. Relaine's own clients read it from RELAINE_TOKEN."
+        )
+        return problem(401, "unauthorized", detail, headers={"WWW-Authenticate": "Bearer"})
 
 
 def _with_body(request: Request, body: bytes) -> Request:

@@ -8,7 +8,7 @@ from relaine_bot.cli.output import progress_bar
 from relaine_bot.domain import parse_proposal_id, visible
 from relaine_bot.errors import InvalidInput
 from relaine_bot.evidence import OPERATOR, BrokenLog, CustodyFault, Role
-from relaine_bot.evidence.faults import AFTER_A_BROKEN_LOG, BrokenRulebook, Lasting, Quarantined
+from relaine_bot.evidence.faults import AFTER_A_BROKEN_LOG, Lasting
 from relaine_bot.installation import open_for_reading, open_for_writing
 from relaine_bot.ledger import EventKind, Ledger, Transaction
 from relaine_bot.operations.verification import Verification
@@ -32,6 +32,8 @@ async def acknowledge(typed: list[str], *, demo: bool) -> None:
         await writer.write(partial(_record, faults))
     for fault in faults:
         print(visible(fault.told))
+    left = [name for name, fault in lasting.items() if not fault.acknowledged_at]
+    print(f"Not acknowledged: {visible(', '.join(left))}." if left else "Nothing is left to acknowledge.")
 
 
 def _name(typed: str) -> str:
@@ -48,8 +50,7 @@ async def _lasting(verification: Verification) -> dict[str, Lasting]:
             faults = (await verification.verify(None, progress=bar)).faults
     if broken := next((fault for fault in faults if isinstance(fault, BrokenLog)), None):
         raise CustodyFault(f"{broken} That cannot be acknowledged. {AFTER_A_BROKEN_LOG}")
-    quarantines = {fault.proposal_id: fault for fault in faults if isinstance(fault, Quarantined)}
-    return {str(fault.position): fault for fault in faults if isinstance(fault, BrokenRulebook)} | quarantines
+    return {fault.name: fault for fault in faults if isinstance(fault, Lasting)}
 
 
 async def _record(faults: list[Lasting], tx: Transaction) -> None:

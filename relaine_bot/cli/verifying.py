@@ -37,7 +37,7 @@ _WAYS_ON: dict[type[CustodyFault], str] = {
     BrokenLog: AFTER_A_BROKEN_LOG,
     BrokenLink: "Once you have looked into a proposal's fault, run `relaine acknowledge ID`.",
     BrokenRulebook: "Once you have looked into a rulebook's fault, run `relaine acknowledge EVENT`.",
-    BrokenRow: "An auditor's `/relaine verify`, in Slack, puts the signed rows back.",
+    BrokenRow: "To put the signed rows back, run `relaine acknowledge` with no argument.",
     BrokenAgent: "Run `relaine agent revoke NAME`, and add that agent again.",
 }
 _OTHER_FILES = {

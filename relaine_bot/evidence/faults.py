@@ -57,6 +57,11 @@ class Lasting(CustodyFault):
     """Damage that nothing mends, and that stops no other work. Only this can be acknowledged."""
 
     @property
+    def name(self) -> str:
+        """What the operator calls it by."""
+        raise NotImplementedError
+
+    @property
     def marks(self) -> dict[str, object]:
         """The fields by which an event names this very fault, so that further damage is a new one."""
         raise NotImplementedError
@@ -90,6 +95,10 @@ class Quarantined(BrokenLink, Lasting):
         return cls(verified.before(max(link.position, 1)), defect, step)
 
     @property
+    def name(self) -> str:
+        return self.proposal_id
+
+    @property
     def marks(self) -> dict[str, object]:
         return {"proposal_id": self.proposal_id, "link_position": self.position, "reason": self.defect}
 
@@ -116,6 +125,10 @@ class BrokenRulebook(Lasting):
         self._named = named
         cause = "the rulebook that it names is missing or altered"
         super().__init__(f"Custody fault at event {position}: {cause}.")
+
+    @property
+    def name(self) -> str:
+        return str(self.position)
 
     @property
     def marks(self) -> dict[str, object]:

@@ -46,6 +46,13 @@ class Tokens:
             agent = await tables.agents.holding(_hashed(token))
         return await self._in_good_standing(agent)
 
+    async def revoked_holder(self, token: str) -> Agent | None:
+        """Whose it was, if the log vouches for that."""
+        async with self._writer.read() as tables:
+            agent = await tables.agents.holding(_hashed(token))
+        is_logged = agent and self._writer.settings.get(str(agent.actor)) == agent.hash
+        return agent if agent and agent.revoked_at and is_logged else None
+
     async def named(self, name: str) -> Agent | None:
         async with self._writer.read() as tables:
             agent = await tables.agents.named(name)

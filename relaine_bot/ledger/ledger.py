@@ -72,13 +72,16 @@ class Ledger(Records):
         """Safe to repeat: a proposal is quarantined, and people are told, once."""
         match fault:
             case BrokenLink():
-                await self.writer.write(lambda tx: isolate(tx, fault, self._interceptors[Role.AUDIT]))
+                await self.writer.write(lambda tx: self.quarantine(fault, within=tx))
             case BrokenLog():
                 await self.writer.halt(fault)
             case BrokenRow():
                 for keeper in self._keepers:
                     await self._mend(keeper, fault)
         return True
+
+    async def quarantine(self, fault: BrokenLink, *, within: Transaction) -> None:
+        await isolate(within, fault, self._interceptors[Role.AUDIT])
 
     async def _mend(self, keeper: Keeper, fault: BrokenRow) -> None:
         try:

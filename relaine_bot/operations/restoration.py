@@ -14,12 +14,10 @@ from relaine_bot.domain import Proposal, Status
 from relaine_bot.domain.states import after_restore
 from relaine_bot.evidence import OPERATOR, BrokenLink, CustodyFault, Head, Role, Signer, Step, Tip, Trust
 from relaine_bot.evidence.faults import Quarantined
-from relaine_bot.evidence.interceptor import Interceptor
 from relaine_bot.evidence.keyring import HEAD_FILE, SUMMARY_FILE, HeadFile, Keyring
 from relaine_bot.ledger import Entries, EventKind, Ledger, Moment, Transaction, ending
 from relaine_bot.ledger.derived import Keeper
 from relaine_bot.ledger.following import FollowedLog
-from relaine_bot.ledger.quarantine import isolate
 from relaine_bot.ledger.summary import Summary
 from relaine_bot.ledger.writer import Clock, Writer, open_writer
 from relaine_bot.operations.log_reading import Progress
@@ -115,14 +113,14 @@ async def stop_what_is_open(
         is_built_in = proposal.frozen is not None and proposal.frozen.is_built_in
         yield ending(Step.RESTORE, OPERATOR, after_restore(proposal.status, is_built_in=is_built_in), reason)
 
-    ledger = Ledger(writer, [signer(Role.POLICY)], Rulebook(Config(), {}, {}))
+    ledger = Ledger(writer, [signer(Role.POLICY), signer(Role.AUDIT)], Rulebook(Config(), {}, {}))
     stopped: Counter[Status] = Counter()
     for proposal_id in tx.memory.open_proposals():
         await tx.timers.clear(proposal_id)
         try:
             stopped[(await ledger.apply(proposal_id, stop, within=tx)).status] += 1
         except BrokenLink as fault:
-            await isolate(tx, fault, Interceptor(signer(Role.AUDIT)))
+            await ledger.quarantine(fault, within=tx)
             if tx.memory.latest_link(proposal_id):
                 raise
             stopped[Status.QUARANTINED] += 1

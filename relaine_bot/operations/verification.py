@@ -26,6 +26,7 @@ from relaine_bot.operations.log_reading import Progress, no_progress, walk_pages
 from relaine_bot.operations.replay import Replay, Story
 from relaine_bot.operations.replay import Verdict as Verdict
 from relaine_bot.operations.signatures import signers
+from relaine_bot.operations.spot_check import spot_check
 from relaine_bot.store.reading import Tables
 
 _AGENT = "agent:"
@@ -74,15 +75,19 @@ class Verification:
         progress: Progress = no_progress,
         workers: Executor | None = None,
     ) -> Verdict:
-        """Check the whole log, then one proposal or every proposal in the scope."""
-        async with self._one_at_a_time:
+        """The whole log, then one proposal or all. With a scope, which any member has, only a spot check."""
+        if scope is None:
+            async with self._one_at_a_time:
+                kept = (await read_kept_head(self._head_file)).tip
+                async with self._records.read() as tables:
+                    check = StoreCheck(tables, self._trust, self._keepers, kept=kept, checkpoints=checkpoints)
+                    run = check.one(proposal_id) if proposal_id else check.everything(progress, workers)
+                    verdict = await run
+        else:
             kept = (await read_kept_head(self._head_file)).tip
-            async with self._records.read() as tables:
-                check = StoreCheck(
-                    tables, self._trust, self._keepers, kept=kept, checkpoints=checkpoints, scope=scope
-                )
-                run = check.one(proposal_id) if proposal_id else check.everything(progress, workers)
-                verdict = await run
+            verdict = await self._records.look(
+                lambda book: spot_check(book, scope, proposal_id, kept=kept, keepers=self._keepers)
+            )
         for found in verdict.faults:
             if not isinstance(found, Lasting):
                 await self._records.report(found)
@@ -100,12 +105,10 @@ class StoreCheck:
         *,
         kept: Tip | None = None,
         checkpoints: Sequence[Head] = (),
-        scope: Scope | None = None,
     ) -> None:
         self._tables = Book(tables, Verified(trust))
         self._keepers = keepers
         self._trust = trust
-        self._scope = scope
         self._walk = LogWalk(trust, checkpoints, kept)
         self._replay = Replay(trust)
         self._verdict = Verdict()
@@ -132,14 +135,11 @@ class StoreCheck:
         self._verdict.faults[:0] = filter(None, faults)
         for keeper in self._keepers:
             self._verdict.faults += await keeper.strays(tables)
-        if self._scope is None:
-            self._verdict.faults += await agent_faults(tables, self._walk.settings)
+        self._verdict.faults += await agent_faults(tables, self._walk.settings)
         self._verdict.close(self._walk, self._replay)
         return self._verdict
 
     async def one(self, proposal_id: str) -> Verdict:
-        if not await self._is_visible(proposal_id):
-            raise UnknownProposal(proposal_id)
         async for _ in walk_pages(self._tables, self._walk, no_progress):
             pass
         self._walk.end(await self._tables.events.head())
@@ -162,9 +162,6 @@ class StoreCheck:
         await self._check_rows(await asyncio.to_thread(list, finished))
 
     async def _check_rows(self, stories: list[Story]) -> None:
-        if self._scope:
-            visible = await self._tables.archive.visible([story.id for story in stories], self._scope)
-            stories = [story for story in stories if story.id in visible]
         sound = [story.proposal for story in stories if story.proposal and not story.fault]
         self._verdict.proposals += len(stories)
         self._verdict.links += sum(len(story.envelope.hand_offs) for story in stories)
@@ -176,8 +173,6 @@ class StoreCheck:
 
     async def _diagnose(self, proposal_id: str, found: BrokenLink | None) -> BrokenLink | None:
         """Name the fault as the gate would on meeting it. The pass may know of one that it would miss."""
-        if not await self._is_visible(proposal_id):
-            return None
         try:
             envelope = (await self._tables.proposal(proposal_id)).envelope
         except BrokenLink as fault:
@@ -186,6 +181,3 @@ class StoreCheck:
             envelope = Envelope(proposal_id)
         # A chain that is sound in itself is not to blame for a damaged event.
         return None if self._walk.fault else found or BrokenLink(envelope, Defect.UNLOGGED)
-
-    async def _is_visible(self, proposal_id: str) -> bool:
-        return self._scope is None or await self._tables.proposals.is_visible(proposal_id, self._scope)

@@ -1,7 +1,9 @@
 """Takes Slack's payloads over HTTP. Nothing of a request is parsed before its signature has been checked."""
 
 import asyncio
+import math
 
+from cachetools import TTLCache
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import PlainTextResponse
 from slack_bolt.async_app import AsyncApp, AsyncBoltRequest
@@ -15,11 +17,20 @@ from relaine_bot.slack.manifest import EVENTS_PATH
 BODY_MAX_BYTES = 2 * 1024 * 1024
 
 _BODY_SECONDS = 5.0
+_LOGGED_EVERY_SECONDS = 60
 
 
 def slack_routes(app: AsyncApp, signing_secret: str) -> APIRouter:
     router = APIRouter(include_in_schema=False)
     verifier = SignatureVerifier(signing_secret)
+    logged: TTLCache[int, bool] = TTLCache(math.inf, _LOGGED_EVERY_SECONDS)
+
+    def refuse(status: int, cause: str) -> Response:
+        """Anyone can send these, so none is an audit event, and a flood is one line a minute."""
+        if status not in logged:
+            logged[status] = True
+            log.warning("slack_request_refused", status=status, cause=cause)
+        return PlainTextResponse(cause, status)
 
     @router.post(EVENTS_PATH)
     async def receive(request: Request) -> Response:
@@ -29,15 +40,15 @@ def slack_routes(app: AsyncApp, signing_secret: str) -> APIRouter:
                 async for chunk in request.stream():
                     body += chunk
                     if len(body) > BODY_MAX_BYTES:
-                        return _refuse(413, f"The body is over {BODY_MAX_BYTES:,} bytes.")
+                        return refuse(413, f"The body is over {BODY_MAX_BYTES:,} bytes.")
         except (TimeoutError, ClientDisconnect):
-            return _refuse(408, "The body did not arrive in time.")
+            return refuse(408, "The body did not arrive in time.")
         if not _is_signed(verifier, bytes(body), request):
-            return _refuse(401, "The signature is missing, wrong or more than five minutes from our clock.")
+            return refuse(401, "The signature is missing, wrong or more than five minutes from our clock.")
         try:
             parsed = AsyncBoltRequest(body=body.decode(), headers=dict(request.headers))
         except (ValueError, AttributeError, TypeError):
-            return _refuse(400, "The body is not a payload of Slack's.")
+            return refuse(400, "The body is not a payload of Slack's.")
         reply = await app.async_dispatch(parsed)
         return Response(reply.body, reply.status, reply.first_headers_without_set_cookie())
 
@@ -49,9 +60,3 @@ def _is_signed(verifier: SignatureVerifier, body: bytes, request: Request) -> bo
         return verifier.is_valid_request(body, request.headers)
     except OverflowError:  # The SDK turns the timestamp into a float.
         return False
-
-
-def _refuse(status: int, cause: str) -> Response:
-    """Not an audit event: nobody is known to have sent it, and anyone could fill the log that way."""
-    log.warning("slack_request_refused", status=status, cause=cause)
-    return PlainTextResponse(cause, status)

@@ -4,14 +4,14 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from relaine_bot.domain import OPEN, Purchase, Viewer
+from relaine_bot.domain import OPEN, Purchase
 from relaine_bot.evidence import Event, Sealed, Step
 from relaine_bot.evidence.export_format import Entry
 from relaine_bot.evidence.keyring import HEAD_FILE
 from relaine_bot.evidence.log import RECOVERY, RESTORATION
 from relaine_bot.store.chains import Chains, as_sealed
 from relaine_bot.store.connection import Row, Table, marks
-from relaine_bot.store.proposals import ProposalRow, visible_proposals
+from relaine_bot.store.proposals import ProposalRow
 
 _LOGGED = "SELECT 1 FROM audit_events AS e WHERE e.link_hash IS NOT NULL AND e.proposal_id"
 
@@ -78,11 +78,6 @@ class Archive(Table):
         receipts = {row[0]: row[1] for row in await of("receipts", ("proposal_id", "link_hash"))}
         bought = {row[0]: Purchase(*row) for row in await of("purchases", Purchase._fields)}
         return [Derived(rows.get(it), receipts.get(it), bought.get(it), people[it]) for it in proposal_ids]
-
-    async def visible(self, proposal_ids: Sequence[str], scope: Viewer) -> set[str]:
-        condition, values = visible_proposals(scope)
-        sql = f"SELECT id FROM proposals WHERE id IN ({marks(proposal_ids)}) AND {condition}"
-        return {row[0] for row in await self._db.fetch(sql, *proposal_ids, *values)}
 
     async def stray_proposals(self, sound_links: int) -> list[str]:
         """Those with a row, in any table, that no event accounts for.

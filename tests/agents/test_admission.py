@@ -7,6 +7,7 @@ import pytest
 
 from relaine_bot.api.admission import Rate
 from relaine_bot.client import Refused
+from relaine_bot.workspace import DEV
 from tests.support.agents import staged
 
 CALL = {"action": "read_file", "params": {"path": "notes.txt"}}
@@ -86,7 +87,7 @@ async def test_a_long_body_is_refused_before_its_end_arrives(scene, agent):
         writer.close()
 
 
-async def test_a_stranger_learns_nothing_and_writes_nothing(scene, agent):
+async def test_a_stranger_learns_nothing_and_a_flood_of_them_is_one_event(scene, agent):
     events = scene.count("audit_events")
     for header in ("", "Bearer", "Bearer rln_guess", f"Basic {agent.token}", "Bearer é".encode()):
         refused = await agent.http.post("/v1/proposals", content=b"{", headers={"Authorization": header})
@@ -95,7 +96,20 @@ async def test_a_stranger_learns_nothing_and_writes_nothing(scene, agent):
     problem(await agent.http.get("/v1/nothing"), 404)
     wrong_method = await agent.http.delete("/v1/proposals")
     assert problem(wrong_method, 405) and wrong_method.headers["Allow"] == "GET, POST"
-    assert scene.count("audit_events") == events
+    assert scene.count("audit_events") == events + 1 and scene.bot.refusals() == ["unknown_token"]
+
+
+async def test_strangers_do_not_hide_the_use_of_a_revoked_token_and_no_token_is_kept(scene, agent, capsys):
+    await scene.bot.running.gate.tokens.revoke("video")
+    answers = {
+        problem(await agent.http.get("/v1/proposals", headers={"Authorization": f"Bearer {token}"}), 401)
+        for token in ("rln_guess", agent.token) * 3
+    }
+    recorded = [(event["actor"], event["reason"]) for event in scene.bot.events("refusal")]
+    assert recorded == [("system:stranger", "unknown_token"), ("agent:video", "revoked_token")]
+    shown = (await scene.bot.ask("audit refused", DEV)).text
+    assert len(answers) == 1 and "no known token" in shown
+    assert "rln_" not in f"{shown} {scene.bot.events('refusal')} {capsys.readouterr()}"
 
 
 async def test_a_token_sees_only_its_own_and_asks_only_for_its_actions(scene, agent):

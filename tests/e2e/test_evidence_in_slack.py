@@ -2,6 +2,7 @@
 
 from datetime import timedelta
 
+from relaine_bot.evidence.walk import LogWalk
 from relaine_bot.workspace import ADA, AUDIT, DEV
 from tests.support.bot import id_of, labels
 
@@ -19,6 +20,29 @@ async def test_the_head_is_posted_hourly_when_it_has_moved_and_daily_regardless(
     await bot.add_task()
     assert [await posted_by(hours) for hours in (0.9, 1.1, 2.2, 25, 25.2)] == [0, 1, 1, 1, 2]
     assert (await bot.cli("verify", "--checkpoint", bot.ws.messages(AUDIT)[0].text)).code == 0
+
+
+async def test_only_an_auditors_check_replays_the_log_and_a_members_still_finds_faults(bot, monkeypatch):
+    older, newer = [id_of(await bot.add_task(title)) for title in ("Older", "Newer")]
+    await bot.settled()
+    taken, take = [], LogWalk.take
+    monkeypatch.setattr(LogWalk, "take", lambda *given, **named: taken.append(take(*given, **named)))
+
+    for lookup in ("verify", f"verify {older}"):
+        assert "erifies" in (await bot.ask(lookup, ADA)).text
+    assert len(taken) == 2
+    await bot.ask("verify", DEV)
+    assert len(taken) == 2 + len(bot.rows("SELECT 1 FROM audit_events"))
+
+    monkeypatch.setattr("relaine_bot.operations.spot_check.NEWEST_CHECKED", 1)
+    await bot.tamper("UPDATE payloads SET body = '{}' WHERE position = 3")
+    found = (await bot.ask("verify", ADA)).text
+    await bot.settled()
+    assert newer in found and older not in found
+    assert "Custody fault" in (await bot.ask(f"verify {older}", ADA)).text
+    await bot.settled()
+    await bot.tamper("DELETE FROM audit_events WHERE position = (SELECT MAX(position) FROM audit_events)")
+    assert "audit log at event" in (await bot.ask("verify", ADA)).text
 
 
 async def test_an_auditor_gets_a_file_that_verifies_offline_and_nobody_else_does(bot, tmp_path):

@@ -77,7 +77,7 @@ async def test_a_click_and_its_submission_reach_different_processes(bot, ws):
     assert await other.wait() == 0 and await bot.faults() == []
 
 
-async def test_only_a_fresh_signature_of_this_very_body_is_taken(bot, ws):
+async def test_only_a_fresh_signature_of_this_very_body_is_taken(bot, ws, capsys):
     """Promise 1."""
     body, secret = command(ws), ws.signing_secret
     good = signed(secret, body)
@@ -100,6 +100,7 @@ async def test_only_a_fresh_signature_of_this_very_body_is_taken(bot, ws):
         assert (await post(ws, body, headers))[0] == 401, name
     assert (await post(ws, body + b"&ssl_check=1", {}))[0] == 401
     assert (await post(ws, b"\xff", good))[0] == 401
+    assert capsys.readouterr().err.count("slack_request_refused") == 1
     assert bot.rows("SELECT * FROM proposals") == []
 
     assert (await post(ws, body, signed(secret, body, age=280)))[0] == 200

@@ -41,6 +41,12 @@ def test_a_new_fault_is_told_from_an_acknowledged_one(settings, history, relaine
     assert codes(relaine) == (1, 1)
 
 
+def test_a_row_that_can_be_mended_needs_no_bot_and_leaves_no_fault(settings, relaine):
+    SqliteDatabase(settings.database_path).tamper("UPDATE tasks SET title = 'Changed'")
+    assert "relaine acknowledge" in relaine("verify").out
+    assert "Nothing is left" in relaine("acknowledge").out and relaine("verify").code == 0
+
+
 def test_a_lost_rulebook_spoils_every_backup_until_it_is_acknowledged(settings, relaine):
     SqliteDatabase(settings.database_path).tamper("DELETE FROM rulebooks")
     assert relaine("backup", "-o", "refused.db").code == 1
@@ -55,8 +61,7 @@ def test_a_lost_rulebook_spoils_every_backup_until_it_is_acknowledged(settings, 
 def test_an_acknowledgement_written_around_relaine_counts_for_nothing(settings, history, relaine):
     database, spoilt = SqliteDatabase(settings.database_path), history.ids["bought"]
     database.tamper(spoil(spoilt, 2))
-    # It names nothing, but its check quarantines what it finds.
-    relaine("acknowledge", "999")
+    assert f"Not acknowledged: {spoilt}." in relaine("acknowledge").out
     [last] = database.rows("SELECT * FROM audit_events ORDER BY position DESC LIMIT 1")
     forged = last | {"position": last["position"] + 1, "previous": last["hash"], "kind": "acknowledgement"}
     forged["hash"] = Event(*(forged[name] for name in Event._fields)).digest()

@@ -107,7 +107,6 @@ async def lists_for(viewer, tables, names):
     return {
         "newest": [row.id for row in await proposals.newest(None, viewer, **WHOLE)],
         "one by one": [name for name in names if await proposals.is_visible(name, viewer)],
-        "verified": await tables.archive.visible(names, viewer),
         "events": [event.proposal_id for event, _ in events],
         "spending": [item.action for item in await purchases.spending(AT, viewer)],
         "bought lately": [item.proposal_id for there in bought for item in there],

@@ -67,15 +67,15 @@ def verify(
 @commands.command()
 def acknowledge(
     faults: Annotated[
-        list[str],
-        typer.Argument(metavar="FAULT…", help="A quarantined proposal's id, or a broken rulebook's event."),
-    ],
+        list[str] | None,
+        typer.Argument(metavar="[FAULT]…", help="A quarantined proposal's id, or a broken rulebook's event."),
+    ] = None,
     demo: Demo = False,
 ) -> None:
-    """Record that a lasting custody fault was looked into, so that `verify` can tell a new one from it."""
+    """Mend or quarantine what `verify` finds, and record that the faults named were looked into."""
     from relaine_bot.cli import acknowledging
 
-    asyncio.run(acknowledging.acknowledge(faults, demo=demo))
+    asyncio.run(acknowledging.acknowledge(faults or [], demo=demo))
 
 
 @keys.command()
