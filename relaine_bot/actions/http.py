@@ -119,10 +119,10 @@ class HttpAction(DeclaredAction):
 
 
 def _spellings(character: str) -> str:
-    """As it is, or as one encoder or another would escape it in JSON, a URL or HTML."""
+    """As it is, or as one encoder or another would escape it in JSON, JSON within JSON, a URL or HTML."""
     code, itself = ord(character), re.escape(character)
-    escapes = rf"\\u{code:04x}|%{code:02x}|&#0*{code};|&#x0*{code:x};"
-    return rf"(?:(?i:{escapes})|\\{itself}|{itself})"
+    escapes = rf"\\{{1,3}}u{code:04x}|%{code:02x}|&#0*{code};|&#x0*{code:x};"
+    return rf"(?:(?i:{escapes})|\\{{0,3}}{itself})"
 
 
 def _outcome(status: int, output: JsonObject) -> Outcome:

@@ -19,6 +19,11 @@ _NAME_THE_SNAPSHOT = (Step.REVIEW, Step.RULE, Step.CLAIM, Step.EXECUTE, Step.RES
 _REMARKS = (Step.EXPLAIN, Step.INSPECT)
 _AT_ANY_TIME = (Step.WITHDRAW, Step.RESTORE)
 _BEFORE_THE_SNAPSHOT = (Step.PROPOSE, Step.DECLINE)
+_FAILED_UNTRIED = ("over_budget", "other_currency", "not_sent")
+# The reason of a claim that follows one which was given back.
+RETRIED = "retried"
+# The reasons of a result that came after a person had recorded the opposite.
+LATE_SUCCESS, LATE_FAILURE = _LATE = "late_success", "late_failure"
 
 
 @dataclass(frozen=True)
@@ -81,7 +86,7 @@ class Proposal:
                 return {"batch": Batch.model_validate_json(payload)}
             case Step.EXECUTE:
                 return {"result": Receipt.model_validate_json(payload)}
-            case Step.EXPLAIN | Step.INSPECT:
+            case Step.EXPLAIN | Step.INSPECT if hand_off.link.statement.get("reason") not in _LATE:
                 return {"remarks": (*self.remarks, Remark.model_validate_json(payload))}
         return {}
 
@@ -144,6 +149,19 @@ class Proposal:
         return self.latest_move.statement.get("reason")
 
     @property
+    def contradiction(self) -> Link | None:
+        """A result that came after a person had settled the doubt, and says otherwise."""
+        late = (link for link in self.links_of(Step.INSPECT) if link.statement.get("reason") in _LATE)
+        return next(late, None)
+
+    @property
+    def sendings(self) -> list[Link]:
+        """Its claims, but for those that were given back because nothing had been sent."""
+        claims = self.links_of(Step.CLAIM)
+        retries = (place for place, link in enumerate(claims) if link.statement.get("reason") == RETRIED)
+        return claims[max(retries, default=0) :]
+
+    @property
     def receipt_hash(self) -> str | None:
         """Of the link whose payload is the receipt."""
         done = (Step.EXECUTE, Status.SUCCEEDED)
@@ -198,7 +216,8 @@ class Proposal:
     def can_be_renewed(self) -> bool:
         """An agent that was to run its own call has been told that it ended, and must ask again itself."""
         is_agents_own = self.requester.kind == "agent" and self.snapshot.runner == "agent"
-        return self.status in RENEWABLE and not is_agents_own
+        never_began = self.status is Status.FAILED and self.reason in _FAILED_UNTRIED
+        return (self.status in RENEWABLE or never_began) and not is_agents_own
 
     @property
     def has_own_card(self) -> bool:

@@ -11,10 +11,10 @@ import regex
 
 from relaine_bot.domain.money import Money
 from relaine_bot.domain.payloads import Snapshot
-from relaine_bot.domain.proposal import Proposal
+from relaine_bot.domain.proposal import LATE_SUCCESS, Proposal
 from relaine_bot.domain.spelling import Amount, AnyCase, Glob, glob_matches
 from relaine_bot.domain.states import Status
-from relaine_bot.evidence import Record, Step
+from relaine_bot.evidence import Record, Step, timestamp
 from relaine_bot.evidence.exact import by_value
 
 SUBJECT_MAX_LENGTH = 200
@@ -48,10 +48,12 @@ class Purchase(NamedTuple):
     def of(cls, proposal: Proposal) -> Self | None:
         """None for what is free, was never claimed, or provably bought nothing."""
         offer = proposal.frozen and cls.offered_by(proposal.frozen)
-        if not (offer and (charge := charge_for(proposal.status, proposal.reason))):
+        if not offer:
             return None
-        at = next(link.at for link in proposal.links if link.step in (Step.CLAIM, Step.RESTORE))
-        return offer._replace(at=at, charge=charge)
+        last_word = proposal.contradiction or proposal.latest_move
+        if not (charge := charge_for(proposal.status, last_word.statement.get("reason"))):
+            return None
+        return offer._replace(at=(proposal.sendings or proposal.links_of(Step.RESTORE))[0].at, charge=charge)
 
     @classmethod
     def offered_by(cls, call: Snapshot) -> Self | None:
@@ -74,6 +76,8 @@ def charge_for(status: str | None, reason: str | None) -> Charge | None:
         # An agent's word that its call failed does not show that nobody billed for it.
         case (Status.SUCCEEDED, _) | (Status.FAILED, "agent_failed"):
             return Charge.SPENT
+        case (Status.FAILED, _) if reason == LATE_SUCCESS:
+            return Charge.SPENT
         case (Status.FAILED, "did_not_happen"):
             return Charge.VOID
     return None
@@ -87,6 +91,13 @@ def normalised_subject(value: object) -> str:
     return _SEPARATORS.sub(r"\1", _GAPS.sub(" ", text)).replace(",", ", ").strip()
 
 
+class Period(NamedTuple):
+    """Timestamps. It has an end, or a purchase stamped by a clock that ran ahead would count in every one."""
+
+    since: str
+    until: str
+
+
 class Budget(Record):
     action: Glob
     limit: Amount
@@ -98,9 +109,21 @@ class Budget(Record):
         covered = (money for action, money in spent if glob_matches(self.action, action))
         return Money.of(sum(money.millionths for money in covered if money.currency == currency), currency)
 
-    def period_start(self, now: datetime) -> datetime:
+    def obstacle(self, cost: Money, used: Money) -> str | None:
+        """The reason why this cost does not fit beside what has been used."""
+        if cost.currency != self.limit.currency:
+            return "other_currency"
+        return "over_budget" if used.millionths + cost.millionths > self.limit.millionths else None
+
+    def period(self, now: datetime) -> Period:
         """Periods follow the calendar in UTC, and a week begins on Monday."""
         hour = now.astimezone(UTC).replace(minute=0, second=0, microsecond=0)
         day = hour.replace(hour=0)
         week, month = day - timedelta(days=day.weekday()), day.replace(day=1)
-        return {"hour": hour, "day": day, "week": week, "month": month}[self.per]
+        start, end = {
+            "hour": (hour, hour + timedelta(hours=1)),
+            "day": (day, day + timedelta(days=1)),
+            "week": (week, week + timedelta(weeks=1)),
+            "month": (month, (month + timedelta(days=31)).replace(day=1)),
+        }[self.per]
+        return Period(timestamp(start), timestamp(end))

@@ -6,11 +6,12 @@ file when it outgrows its cache, and whose savepoints follow those of the real o
 """
 
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 
 from relaine_bot.domain import OPEN, Charge, Purchase
-from relaine_bot.domain.purchases import charge_for
+from relaine_bot.domain.proposal import LATE_SUCCESS, RETRIED
+from relaine_bot.domain.purchases import Period, charge_for
 from relaine_bot.evidence import Event, Step, Tip
 from relaine_bot.store.connection import StoreError, marks
 from relaine_bot.store.purchases import COLUMNS, SPENDING, Spending
@@ -62,8 +63,10 @@ class Memory:
         if not (event.proposal_id and event.link_hash):
             return
         run, name = self._db.execute, event.proposal_id
-        if event.kind in _CHARGING:
-            sql = "UPDATE purchases SET charge = ?, at = COALESCE(at, ?) WHERE proposal_id = ?"
+        if event.kind in _CHARGING or event.reason == LATE_SUCCESS:
+            # It counts in the period whose budget it was last held against.
+            at = "?" if event.reason == RETRIED else "COALESCE(at, ?)"
+            sql = f"UPDATE purchases SET charge = ?, at = {at} WHERE proposal_id = ?"
             run(sql, (charge_for(event.status, event.reason), event.at, name))
         elif event.kind == Step.QUARANTINE:
             # Whatever may have been bought stays bought.
@@ -101,11 +104,16 @@ class Memory:
     def bought(self, subject: str) -> list[Purchase]:
         return self._purchases("subject = ? ORDER BY at, proposal_id", subject)
 
+    def offers(self, proposal_ids: Sequence[str]) -> list[Purchase]:
+        """What these would buy, for those that are not free."""
+        sql = f"SELECT {COLUMNS} FROM purchases WHERE proposal_id IN ({marks(proposal_ids)})"
+        return [Purchase(*row) for row in self._db.execute(f"{sql} AND +subject IS NOT NULL", proposal_ids)]
+
     def purchases_after(self, proposal_id: str, *, limit: int) -> list[Purchase]:
         return self._purchases("proposal_id > ? ORDER BY proposal_id LIMIT ?", proposal_id, limit)
 
-    def spending(self, since: str) -> list[Spending]:
-        return list(map(Spending.of, self._db.execute(SPENDING.format("subject IS NOT NULL"), (since,))))
+    def spending(self, period: Period) -> list[Spending]:
+        return list(map(Spending.of, self._db.execute(SPENDING.format("subject IS NOT NULL"), period)))
 
     def dump(self) -> bytes:
         return self._db.serialize()

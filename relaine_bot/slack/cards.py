@@ -11,7 +11,6 @@ from dataclasses import replace
 
 from relaine_bot.domain import Proposal, Scope, Snapshot, Status, UnknownProposal, is_batch_id
 from relaine_bot.domain.people import DirectoryUnavailable, Group, is_group
-from relaine_bot.domain.states import RENEWABLE
 from relaine_bot.gate.access import Access
 from relaine_bot.gate.lookups.spending import Background, Spend
 from relaine_bot.ledger import Bundle, Ledger
@@ -19,6 +18,7 @@ from relaine_bot.policy.visibility import audience_of, may_see
 from relaine_bot.slack.views.batch import BatchCard
 from relaine_bot.slack.views.card import Card
 from relaine_bot.slack.views.deciders import who_decides
+from relaine_bot.slack.views.terms import budget_warning
 
 AnyCard = Card | BatchCard
 
@@ -48,19 +48,23 @@ class Cards:
         if isinstance(subject, Proposal):
             return await self.of_one(subject, reader)
         groups = await self._groups(subject.pending)
-        cards = [replace(self.bare(it), advice=await self._advice(it, groups)) for it in subject.members]
+        short = await self._budget_warnings(subject, reader)
+        cards = [
+            replace(self.bare(it), advice=await self._advice(it, groups) + short) for it in subject.members
+        ]
         purchase = next((member for member in subject.pending if member.snapshot.cost), None)
         return BatchCard(subject, cards, await self._background(purchase, reader) if purchase else None)
 
     async def of_one(self, proposal: Proposal, reader: str | None) -> Card:
         renewal = None
-        if proposal.status in RENEWABLE:
+        if proposal.can_be_renewed:
             async with self._ledger.read() as tables:
                 renewal = await tables.proposals.renewal_of(proposal.id)
+        advice = await self._advice(proposal, await self._groups([proposal]))
         is_purchase = proposal.snapshot.cost and proposal.status is Status.PENDING
         return replace(
             self.bare(proposal),
-            advice=await self._advice(proposal, await self._groups([proposal])),
+            advice=advice + await self._budget_warnings(proposal, reader),
             background=await self._background(proposal, reader) if is_purchase else None,
             renewed_as=renewal,
             replaced=await self._replaced(proposal, reader),
@@ -91,6 +95,16 @@ class Cards:
             lines += await warnings_of(proposal)
         return lines
 
+    async def _budget_warnings(self, subject: Proposal | Bundle, reader: str | None) -> list[str]:
+        waiting = [it for it in members_of(subject) if it.snapshot.cost and it.status is Status.PENDING]
+        if not waiting:
+            return []
+        shortfalls = await self._spend.shortfalls(waiting, await self._viewer(subject.channel, reader))
+        return [budget_warning(short, in_batch=isinstance(subject, Bundle)) for short in shortfalls]
+
+    async def _viewer(self, channel: str, reader: str | None) -> Scope | None:
+        return await self._access.scope(reader) if reader else _everyone_in(channel)
+
     async def _replaced(self, edit: Proposal, reader: str | None) -> list[Snapshot]:
         snapshots: list[Snapshot] = []
         earlier: Proposal | None = edit
@@ -100,7 +114,7 @@ class Cards:
         return snapshots
 
     async def _background(self, purchase: Proposal, reader: str | None) -> Background:
-        viewer = await self._access.scope(reader) if reader else _everyone_in(purchase.channel)
+        viewer = await self._viewer(purchase.channel, reader)
         repeated = await self._quotable(purchase.snapshot.repeat_of, purchase, reader)
         return await self._spend.background(purchase, viewer, repeated)
 

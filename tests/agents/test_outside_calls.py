@@ -5,14 +5,16 @@ import json
 import socket
 import threading
 from contextlib import AsyncExitStack
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 from urllib.parse import quote
 
 import pytest
 from aiohttp import web
 
 from relaine_bot.client import InDoubt, Refused
+from relaine_bot.workspace import BEN, DEV
 from tests.support.agents import CONFIG, SECRET, Provider, answering, hang_up, staged
+from tests.support.bot import labels
 
 
 def clip(name):
@@ -87,25 +89,47 @@ async def test_each_answer_is_told_apart_and_no_redirect_is_followed(idle_bot, m
         assert await idle_bot.faults() == []
 
 
-async def test_a_call_that_was_never_sent_is_tried_again_under_the_same_approval(idle_bot, monkeypatch):
-    monkeypatch.setattr("relaine_bot.worker._FIRST_RETRY_SECONDS", 0.1)
+async def test_an_unsent_call_keeps_its_approval_until_it_expires(idle_bot, monkeypatch):
+    """Promises 3 and 6."""
+    bot, start = idle_bot, (idle_bot.now() + timedelta(hours=1)).replace(minute=40, second=0)
+
+    async def tried_until(minutes, tries):
+        bot.ahead = start + timedelta(minutes=minutes) - datetime.now(UTC)
+        bot.running.gate._caller.wake()
+        await bot.ws.until(lambda: len(bot.events("execute")) >= tries)
+
     with socket.socket() as held:
         held.bind(("127.0.0.1", 0))
         port = held.getsockname()[1]
-        config = CONFIG.replace("PROVIDER", f"http://127.0.0.1:{port}")
-        async with staged(idle_bot, monkeypatch, config) as scene:
-            lost = await scene.approved(await scene.agent.propose(**clip("intro")))
-            assert (lost.status, lost.reason_code, charges(scene)) == ("failed", "not_sent", [])
-            assert len(idle_bot.events("claim")) == 4
+        config = CONFIG.replace("PROVIDER", f"http://127.0.0.1:{port}").replace('"month"', '"hour"')
+        async with staged(bot, monkeypatch, config) as scene:
+            await tried_until(0, 0)
+            patient = await scene.agent.propose("render_clip_hd", {"clip": "intro"})
+            await bot.click(BEN, card := await scene.card(patient), "Approve")
+            for tries in range(1, 7):
+                await tried_until(tries, tries)
+            card = await bot.shows(card, "Trying again* under the same approval")
+            assert ("nothing was sent" in card.text, charges(scene)) == (True, [])
 
-            monkeypatch.setattr("relaine_bot.worker._FIRST_RETRY_SECONDS", 0.5)
-            second = await scene.agent.propose(**clip("intro"))
-            await scene.click(second)
-            await scene.ws.until(lambda: len(idle_bot.events("execute")) >= 5)
+            await scene.restart()
             held.close()
             async with Provider().listening(port) as provider:
-                assert (await scene.agent.wait(second)).status == "succeeded"
-            assert (provider.keys, len(idle_bot.events("review"))) == ([second.id], 2)
+                # The tries that sent nothing do not use up those that a doubt is allowed.
+                provider.script = [answering(503)]
+                await tried_until(30, len(bot.events("execute")) + 1)
+                await tried_until(31, 0)
+                await bot.shows(card, "Done")
+            assert (provider.keys, len(bot.events("review"))) == ([patient.id] * 2, 1)
+            assert "*2.00 USD* of 5.00 USD this hour" in (await bot.ask("spend", DEV)).text
+
+            lost = await scene.agent.propose(**clip("outro"))
+            await bot.click(BEN, card := await scene.card(lost), "Approve")
+            await bot.shows(card, "Trying again")
+            await tried_until(92, 0)
+            lost = await scene.agent.wait(lost)
+            assert (lost.status, lost.reason_code, charges(scene)) == ("expired", "not_sent", ["spent"])
+            assert labels(await bot.shows(card, "Expired")) == ["Propose again"]
+            assert await bot.faults() == []
 
 
 async def test_only_an_idempotent_provider_is_sent_the_call_again_with_the_same_key(scene, agent):
@@ -148,12 +172,15 @@ async def test_a_new_destination_makes_an_open_proposal_stale(scene, agent):
 async def test_a_secret_that_the_provider_quotes_reaches_nobody(scene, agent, capfd):
     escaped = SECRET.replace("/", "\\/").replace("+", "\\u002B").replace("=", "\\u003d")
     in_url = quote(SECRET, safe="")
-    quoted = f'{{"sent": "Bearer {SECRET}", "json": "{escaped}", "url": "{in_url}"}}'
+    nested = json.dumps(escaped)
+    quoted = f'{{"sent": "Bearer {SECRET}", "json": "{escaped}", "url": "{in_url}", "nested": {nested}}}'
     scene.provider.script = [answering(401, text=quoted)]
     ended = await scene.approved(await agent.propose(**clip("intro")))
     await scene.bot.settled()
 
-    assert ended.result["body"] == {"sent": "Bearer [hidden]", "json": "[hidden]", "url": "[hidden]"}
+    assert ended.result["body"] == {"sent": "Bearer [hidden]"} | dict.fromkeys(
+        ["json", "url", "nested"], "[hidden]"
+    )
     stored = json.dumps([scene.bot.rows(f"SELECT * FROM {name}") for name in ("payloads", "links", "agents")])
     for text in (stored, repr(scene.ws.calls), *capfd.readouterr()):
         assert "9f+Zq7" not in text and agent.token not in text

@@ -147,7 +147,11 @@ async def test_concurrent_claims_never_pass_a_budget_and_a_doubt_keeps_its_share
 
 async def test_a_stated_cost_counts_against_the_budget_and_no_rule_allows_it(scene, agent):
     assert (await agent.propose("read_paper", cost="0 USD", subject="paper=1")).status == "pending"
-    for cost in ("5.01 USD", "1 EUR"):
-        proposal = await scene.approved(await agent.propose("render_song", cost=cost, subject="song=1"))
-        with pytest.raises(Refused, match="over the budget"):
-            await agent.claim(proposal)
+    for cost, warning, reason in (
+        ("5.01 USD", "Over budget", "over the budget"),
+        ("1 EUR", "Another currency", "in another currency than its budget"),
+    ):
+        proposal = await agent.propose("render_song", cost=cost, subject="song=1")
+        assert warning in (await scene.card(proposal)).text
+        with pytest.raises(Refused, match=reason):
+            await agent.claim(await scene.approved(proposal))

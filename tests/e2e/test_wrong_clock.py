@@ -2,7 +2,7 @@
 
 from datetime import timedelta
 
-from relaine_bot.workspace import AUDIT
+from relaine_bot.workspace import AUDIT, DEV
 from tests.support.agents import CONFIG, staged
 from tests.support.bot import id_of, labels
 
@@ -41,3 +41,16 @@ async def test_a_claim_made_meanwhile_is_put_in_doubt_and_a_card_with_time_left_
         await scene.click(claimed, "It happened")
         assert (await scene.approved(waiting)).status == "approved"
         assert idle_bot.events("reminder") == []
+
+
+async def test_a_purchase_made_meanwhile_counts_in_no_other_period(idle_bot, monkeypatch):
+    idle_bot.ahead = YEAR
+    async with staged(idle_bot, monkeypatch, CONFIG.replace('"5 USD"', '"1 USD"')) as scene:
+        await scene.approved(await scene.agent.propose("render_clip", {"clip": "intro"}))
+        idle_bot.ahead = timedelta(days=40)
+
+        assert "*0.00 USD* of 1.00 USD" in (await idle_bot.ask("spend", DEV)).text
+        repeat = await scene.agent.propose("render_clip", {"clip": "intro"})
+        card = await scene.card(repeat)
+        assert "0.90 USD so far" in card.text and "has bought nothing" in card.text
+        assert (await scene.approved(repeat, "Buy one retry")).status == "succeeded"

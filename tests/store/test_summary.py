@@ -10,6 +10,8 @@ from relaine_bot.settings import Settings
 from tests.store.support import until
 from tests.support.gate import started
 
+EVER = ("", "9999")
+
 
 @pytest.fixture
 def summary(settings):
@@ -36,7 +38,7 @@ class Past:
 def remembered(desk, *proposals):
     memory = desk.writer.log.memory
     links = [memory.latest_link(proposal.id) for proposal in proposals]
-    return memory.tip, memory.settings, links, memory.purchases_after("", limit=10), memory.spending("")
+    return memory.tip, memory.settings, links, memory.purchases_after("", limit=10), memory.spending(EVER)
 
 
 def statuses(database):
@@ -56,7 +58,7 @@ async def test_a_start_resumes_from_the_summary_and_knows_what_it_knew(settings,
 
         # What an open proposal costs is not in any row yet, so only the summary can have brought it.
         await desk.claim(past.approved)
-        assert sum(item.money.millionths for item in desk.writer.log.memory.spending("")) == 2_000_000
+        assert sum(item.money.millionths for item in desk.writer.log.memory.spending(EVER)) == 2_000_000
 
 
 async def test_a_start_after_a_crash_follows_the_log_on_from_an_older_summary(settings, summary, past):

@@ -103,12 +103,12 @@ async def store_proposal(tables, number, audience, status):
 async def lists_for(viewer, tables, names):
     proposals, purchases = tables.proposals, tables.purchases
     events = await tables.events.newest(AuditFilter(), viewer, **WHOLE)
-    bought = [await purchases.of_buyer("buyer", channel, viewer, since=AT) for channel in CHANNELS]
+    bought = [await purchases.of_buyer("buyer", channel, viewer, (AT, "9999")) for channel in CHANNELS]
     return {
         "newest": [row.id for row in await proposals.newest(None, viewer, **WHOLE)],
         "one by one": [name for name in names if await proposals.is_visible(name, viewer)],
         "events": [event.proposal_id for event, _ in events],
-        "spending": [item.action for item in await purchases.spending(AT, viewer)],
+        "spending": [item.action for item in await purchases.spending((AT, "9999"), viewer)],
         "bought lately": [item.proposal_id for there in bought for item in there],
     }
 

@@ -7,8 +7,8 @@ from relaine_bot.client.wire import EXACT_HEADER
 from relaine_bot.domain import Agent, Proposal, Refusal, Refused, Status, may_follow
 from relaine_bot.evidence import JsonObject, Step
 from relaine_bot.evidence.exact import bytes_by_value, has_large_number
-from relaine_bot.gate.running.steps import claim, result
-from relaine_bot.ledger import Entries, EventKind, Ledger, Moment, Note
+from relaine_bot.gate.running.steps import claim, late_result, result
+from relaine_bot.ledger import Entries, Ledger, Moment
 from relaine_bot.policy.visibility import require_own
 
 _MIGHT_ROUND = (
@@ -76,8 +76,7 @@ def _report(agent: Agent, ok: bool | None, output: object, proposal: Proposal, a
     is_claimed = any(link.actor == agent.actor for link in proposal.links_of(Step.CLAIM))
     is_first_doubt = ok is not None or proposal.status is Status.EXECUTING
     if is_claimed and ok is not None and move.step is Step.RESOLVE:
-        # A person's finding stands, but the log keeps that the agent then said otherwise or the same.
-        yield Note(EventKind.LATE_RESULT, agent.actor, status)
+        yield from late_result(agent.actor, status, output, proposal)
     elif is_claimed and is_first_doubt and may_follow(proposal.status, Step.EXECUTE, status):
         yield result(agent.actor, status, Outcome("unknown", output, reason), proposal)
     else:

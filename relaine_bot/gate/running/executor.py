@@ -1,28 +1,31 @@
 """Makes approved calls to providers. The claim commits first, so a call is never sent unrecorded.
 
 Three things can go wrong, and they stay distinct:
-- Nothing was sent. The approval is given back and tried again, a few times.
+- Nothing was sent. The approval is given back, and tried again until it expires.
 - It was sent and the outcome is unknown. It is in doubt, and is sent again only to an idempotent provider.
 - It worked, and someone wants another. That is a new proposal, and no concern of this module.
 """
 
-from datetime import timedelta
+from datetime import datetime, timedelta
 from functools import partial
 
 from relaine_bot.actions.protocol import Action, Outcome
 from relaine_bot.domain import Proposal, Status, UnknownProposal
 from relaine_bot.domain.clock import is_within
+from relaine_bot.domain.proposal import RETRIED
 from relaine_bot.evidence import BrokenLink, Step, timestamp
-from relaine_bot.gate.running.steps import EXECUTOR, RUN_IF_BUILT_IN, attempt, claim, result, why_outdated
-from relaine_bot.ledger import Alarm, AnyStep, Entries, EventKind, Ledger, Moment, Note, Transaction
+from relaine_bot.gate.running import steps
+from relaine_bot.gate.running.steps import EXECUTOR, result
+from relaine_bot.ledger import Alarm, AnyStep, Entries, Ledger, Moment, Transaction
 from relaine_bot.ledger.writer import insisting
 from relaine_bot.store.proposals import Errand
 from relaine_bot.store.timers import Timer, TimerKind
-from relaine_bot.worker import RetryLater
 
-ATTEMPTS = 4
+_SENDINGS = 4
 # Providers forget idempotency keys, commonly after a day.
 _RESEND_WITHIN = timedelta(hours=1)
+# Each try is two signed links, so the waits between them grow: a day's outage takes about fifty.
+_FIRST_WAIT, _WAIT_GROWTH = timedelta(seconds=1), 4 / 3
 
 
 class Executor:
@@ -39,14 +42,16 @@ class Executor:
         ledger, proposal_id = self._ledger, errand.proposal_id
 
         async def take(tx: Transaction) -> tuple[Proposal, Action | None]:
-            before, steps = await ledger.apply(proposal_id, within=tx), list[AnyStep]()
-            if await tx.timers.take_if_due(Timer(proposal_id, TimerKind.RESEND), tx.at):
-                steps.append(_resend)
-            if before.status is Status.APPROVED and before.snapshot.runner != "agent":
+            before, due = await ledger.apply(proposal_id, within=tx), list[AnyStep]()
+            if await tx.timers.take_if_due(timer := Timer(proposal_id, TimerKind.RESEND), tx.at):
+                due.append(_resend)
+            is_ours = before.status is Status.APPROVED and before.snapshot.runner != "agent"
+            if is_ours and not await tx.timers.due_at(timer):
+                again = {"reason": RETRIED} if before.links_of(Step.CLAIM) else {}
                 # A built-in action is still waiting only where the first release approved it.
-                steps += [*RUN_IF_BUILT_IN, claim(EXECUTOR, {})]
+                due += [*steps.RUN_IF_BUILT_IN, steps.claim(EXECUTOR, again)]
             # It is the action that the claim checks, whatever takes the rulebook's place before the call.
-            rulebook, after = ledger.rulebook, await ledger.apply(proposal_id, *steps, within=tx)
+            rulebook, after = ledger.rulebook, await ledger.apply(proposal_id, *due, within=tx)
             is_claimed = after.is_open and after.last != before.last
             return after, rulebook.action(after.snapshot.action) if is_claimed else None
 
@@ -55,8 +60,7 @@ class Executor:
             if action:
                 record = partial(_record, claimed, await action.send(claimed.snapshot))
                 # Only this process knows the answer, so it keeps trying to record it.
-                if (await insisting(lambda: ledger.apply(proposal_id, record))).status is Status.APPROVED:
-                    raise RetryLater("The provider could not be reached.")
+                await insisting(lambda: ledger.apply(proposal_id, record))
         except (BrokenLink, UnknownProposal):
             await ledger.write(lambda tx: tx.timers.clear(proposal_id))
 
@@ -79,7 +83,7 @@ def doubt(proposal: Proposal, at: Moment) -> Entries:
 
 def _resend(proposal: Proposal, at: Moment) -> Entries:
     if proposal.status is Status.IN_DOUBT and _may_resend(proposal, at):
-        yield attempt(EXECUTOR, Status.IN_DOUBT, proposal, at, reason="resent")
+        yield steps.attempt(EXECUTOR, Status.IN_DOUBT, proposal, at, reason="resent")
         yield Alarm(TimerKind.RESEND, at.now + proposal.snapshot.time_allowed)
 
 
@@ -87,7 +91,7 @@ def _record(claimed: Proposal, outcome: Outcome, proposal: Proposal, at: Moment)
     attempts = len(proposal.links_of(Step.CLAIM))
     if not proposal.is_open:
         if proposal.latest_move.step is Step.RESOLVE:
-            yield Note(EventKind.LATE_RESULT, EXECUTOR, outcome.kind)
+            yield from steps.late_result(EXECUTOR, outcome.kind, outcome.output, proposal)
     elif proposal.status is Status.APPROVED:
         pass  # This very result is on record already, from a write that seemed to fail.
     elif outcome.kind == "succeeded":
@@ -99,23 +103,28 @@ def _record(claimed: Proposal, outcome: Outcome, proposal: Proposal, at: Moment)
     elif claimed.status is Status.IN_DOUBT:
         # That this attempt failed says nothing of the first.
         yield from _put_in_doubt(Outcome("unknown", outcome.output, "resend_failed"), proposal, at)
+    elif outcome.kind == "not_sent" and proposal.status is Status.EXECUTING:
+        yield result(EXECUTOR, Status.APPROVED, outcome, proposal)
+        # The waits shrink again towards the end, so that the last try is made just before it expires.
+        left = datetime.fromisoformat(proposal.snapshot.expires_at) - at.now
+        wait = min(_FIRST_WAIT * _WAIT_GROWTH ** min(attempts - 1, 50), max(left / 2, _FIRST_WAIT))
+        yield Alarm(TimerKind.RESEND, at.now + wait)
     else:
-        may_retry = outcome.kind == "not_sent" and proposal.status is Status.EXECUTING and attempts < ATTEMPTS
-        yield result(EXECUTOR, Status.APPROVED if may_retry else Status.FAILED, outcome, proposal)
+        yield result(EXECUTOR, Status.FAILED, outcome, proposal)
 
 
 def _put_in_doubt(outcome: Outcome, proposal: Proposal, at: Moment) -> Entries:
     yield result(EXECUTOR, Status.IN_DOUBT, outcome, proposal)
     if _may_resend(proposal, at):
-        backoff = timedelta(seconds=2 ** (len(proposal.links_of(Step.CLAIM)) - 1))
+        backoff = timedelta(seconds=2 ** (len(proposal.sendings) - 1))
         yield Alarm(TimerKind.RESEND, at.now + backoff)
 
 
 def _may_resend(proposal: Proposal, at: Moment) -> bool:
-    claims = proposal.links_of(Step.CLAIM)
+    sendings = proposal.sendings
     return (
         at.rulebook.action(proposal.snapshot.action).is_idempotent
-        and not (proposal.links_of(Step.RESTORE) or why_outdated(proposal, at.rulebook))
-        and len(claims) < ATTEMPTS
-        and is_within(_RESEND_WITHIN, claims[0].at, at.now)
+        and not (proposal.links_of(Step.RESTORE) or steps.why_outdated(proposal, at.rulebook))
+        and len(sendings) < _SENDINGS
+        and is_within(_RESEND_WITHIN, sendings[0].at, at.now)
     )

@@ -1,15 +1,17 @@
 """The claim uses an approval up, and the result says what came of it, whoever runs the call."""
 
+import json
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 
 from relaine_bot.actions.protocol import Outcome, UnknownTarget
-from relaine_bot.domain import TIMES_BOUGHT, Money, Proposal, Status, glob_matches
-from relaine_bot.domain.payloads import Claim, Receipt
-from relaine_bot.evidence import Actor, JsonObject, Move, Step, timestamp
+from relaine_bot.domain import TIMES_BOUGHT, Budget, Money, Proposal, Status, glob_matches
+from relaine_bot.domain.payloads import Claim, Receipt, Remark
+from relaine_bot.domain.proposal import LATE_FAILURE, LATE_SUCCESS
+from relaine_bot.evidence import Actor, JsonObject, Move, Step
 from relaine_bot.evidence.exact import by_value
-from relaine_bot.ledger import Entries, Moment, Transaction, WithFacts, ending
+from relaine_bot.ledger import Entries, EventKind, Moment, Note, Transaction, WithFacts, ending
 from relaine_bot.policy.rulebook import Rulebook
 
 EXECUTOR = Actor(kind="system", id="executor")
@@ -19,8 +21,8 @@ EXECUTOR = Actor(kind="system", id="executor")
 class _Present:
     # Today's values for the snapshot's `before`. None where its target is gone.
     values: JsonObject | None = None
-    # For each budget that covers the call: what has been used, and the limit.
-    budgets: list[tuple[Money, Money]] = field(default_factory=list)
+    # Each budget that covers the call, with what has been used of it.
+    budgets: list[tuple[Budget, Money]] = field(default_factory=list)
 
 
 def claim(claimer: Actor, statement: dict[str, str], *, only_built_in: bool = False) -> WithFacts[_Present]:
@@ -48,6 +50,25 @@ def result(runner: Actor, status: Status, outcome: Outcome, proposal: Proposal) 
     return Move(Step.EXECUTE, runner, status, receipt, statement)
 
 
+def why_expired(proposal: Proposal) -> str:
+    if proposal.status is Status.PENDING:
+        return "not_decided_in_time"
+    return "not_sent" if proposal.reason == "not_sent" else "not_run_in_time"
+
+
+def late_result(runner: Actor, kind: str, output: object, proposal: Proposal) -> Entries:
+    """After a person has settled the doubt. Their finding stands, but the opposite is signed and told."""
+    opposite = {("succeeded", Status.FAILED): LATE_SUCCESS, ("failed", Status.SUCCEEDED): LATE_FAILURE}
+    reason = opposite.get((kind, proposal.status))
+    if reason and proposal.contradiction:
+        return
+    yield Note(EventKind.LATE_RESULT, runner, kind)
+    if reason:
+        # As a remark, which authorises nothing, and which every released verifier reads.
+        said = Remark(text=json.dumps(output, ensure_ascii=False))
+        yield Move(Step.INSPECT, runner, proposal.status, said, {"reason": reason})
+
+
 def why_outdated(proposal: Proposal, rulebook: Rulebook) -> str | None:
     """What in today's rulebook keeps an approval from being used."""
     snapshot = proposal.snapshot
@@ -66,8 +87,8 @@ async def _look_at_the_present(tx: Transaction, proposal: Proposal, at: Moment) 
     if call.cost and call.subject:
         for budget in at.rulebook.config.budgets:
             if glob_matches(budget.action, call.action):
-                spending = await tx.spending(timestamp(budget.period_start(at.now)))
-                budgets.append((budget.used((item.action, item.money) for item in spending), budget.limit))
+                spending = await tx.spending(budget.period(at.now))
+                budgets.append((budget, budget.used((item.action, item.money) for item in spending)))
         return _Present({TIMES_BOUGHT: len(await tx.bought(call.subject))}, budgets)
     with suppress(UnknownTarget):
         return _Present((await at.rulebook.action(call.action).preview(call.params, tx)).before)
@@ -87,14 +108,14 @@ def _claim(
 def _obstacle(present: _Present, proposal: Proposal, at: Moment) -> tuple[Status, str] | None:
     cost = proposal.snapshot.cost
     if proposal.has_expired(at.now):
-        return Status.EXPIRED, "not_run_in_time"
+        return Status.EXPIRED, why_expired(proposal)
     if reason := why_outdated(proposal, at.rulebook):
         return Status.STALE, reason
     if present.values != proposal.snapshot.before:
         return Status.STALE, "subject_bought" if cost else "target_changed"
-    for used, limit in present.budgets:
-        if cost and (cost.currency != limit.currency or used.millionths + cost.millionths > limit.millionths):
-            return Status.FAILED, "over_budget"
+    for budget, used in present.budgets:
+        if cost and (reason := budget.obstacle(cost, used)):
+            return Status.FAILED, reason
     return None
 
 

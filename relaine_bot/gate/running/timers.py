@@ -8,6 +8,7 @@ from relaine_bot.domain import Proposal, Status, UnknownProposal, may_follow
 from relaine_bot.domain.clock import is_ahead
 from relaine_bot.evidence import RELAINE, BrokenLink, Step, timestamp
 from relaine_bot.gate.running.executor import doubt
+from relaine_bot.gate.running.steps import why_expired
 from relaine_bot.ledger import Alarm, Entries, EventKind, Ledger, Moment, Note, PureStep, Transaction, ending
 from relaine_bot.ledger.derived import name_deciders
 from relaine_bot.policy.deciding import Deciders
@@ -88,8 +89,7 @@ def _expire(proposal: Proposal, at: Moment) -> Entries:
     if not may_follow(proposal.status, Step.EXPIRE, Status.EXPIRED):
         return
     if proposal.has_expired(at.now):
-        reason = "not_decided_in_time" if proposal.status is Status.PENDING else "not_run_in_time"
-        yield ending(Step.EXPIRE, RELAINE, Status.EXPIRED, reason)
+        yield ending(Step.EXPIRE, RELAINE, Status.EXPIRED, why_expired(proposal))
     else:
         yield Alarm(TimerKind.EXPIRE, datetime.fromisoformat(proposal.snapshot.expires_at))
 

@@ -4,14 +4,22 @@ import json
 from dataclasses import dataclass
 from functools import cached_property
 
-from relaine_bot.domain import Proposal, Status, sentence, total
+from relaine_bot.domain import Proposal, total
 from relaine_bot.evidence import JsonObject
 from relaine_bot.gate.lookups.spending import Background
 from relaine_bot.ledger import Bundle
 from relaine_bot.slack.views import blocks as ui
 from relaine_bot.slack.views.blocks import Block, Button, Message, Modal, code, words
 from relaine_bot.slack.views.card import NOT_SHOWN, SHORTENED, Card, reason_view
-from relaine_bot.slack.views.outcome import mark, rejection_reason, vote_line, who, word
+from relaine_bot.slack.views.outcome import (
+    mark,
+    providers_answers,
+    reasons,
+    rejection_reason,
+    vote_line,
+    who,
+    word,
+)
 from relaine_bot.slack.views.terms import STATED, lately, runner
 
 # More than one call's card may hold, or few batches could be approved in one click.
@@ -119,15 +127,11 @@ class BatchCard:
         waiting = [card for card in self.cards if card.is_pending]
         rules = dict.fromkeys(line for card in waiting for line in card.advice[:1])
         warnings = dict.fromkeys(line for card in waiting for line in card.advice[1:])
-        reasons = dict.fromkeys(
-            f"{mark(member.status)} {sentence(member.reason)}"
-            for member in self.members
-            if sentence(member.reason) and member.status is not Status.SUCCEEDED
-        )
-        lines = [*list(votes)[-_LINES_SHOWN:], *list(rules)[:3], *warnings, *reasons]
+        lines = [*list(votes)[-_LINES_SHOWN:], *list(rules)[:3], *warnings, *reasons(self.members)]
         if broken := ", ".join(map(code, self.bundle.quarantined)):
             lines.append(f"🛑 Custody fault, so not shown and never run: {broken}")
-        return ui.sections(lines) + next(filter(None, map(rejection_reason, self.members)), [])
+        reason: list[Block] = next(filter(None, map(rejection_reason, self.members)), [])
+        return [*ui.sections(lines), *reason, *providers_answers(self.members)]
 
     def _small_print(self) -> Block:
         reference, waiting = self.bundle.reference, self.bundle.pending

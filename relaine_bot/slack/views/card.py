@@ -12,12 +12,14 @@ from relaine_bot.gate.lookups.spending import Background
 from relaine_bot.slack.views import blocks as ui
 from relaine_bot.slack.views.blocks import Block, Button, Message, Modal, code
 from relaine_bot.slack.views.facts import Facts
-from relaine_bot.slack.views.outcome import rejection_reason, standing, who, word
+from relaine_bot.slack.views.outcome import providers_answers, rejection_reason, standing, who, word
 from relaine_bot.slack.views.terms import terms
 
 REASON_FIELD = "reason"
 SHORTENED = "Shortened here. The button opens the full text."
 NOT_SHOWN = "Slack could not show this here."
+
+_SUBMIT_MAX_LENGTH = 24
 TOO_LATE_FOR_THE_AGENT = "The agent has had its answer, and sees the reason only if it looks again."
 _WHERE_A_REASON_GOES = "It goes to the requester, and is shown on the card."
 
@@ -67,7 +69,9 @@ class Card:
         blocks = [ui.header(self.facts.heading), *content, *self._standing(), *offer, self._small_print()]
         if not self.is_pending:
             return ui.modal(proposal.id, blocks)
-        submit = "Buy one retry" if proposal.snapshot.repeat_of else "Approve"
+        submit = self._approval
+        if len(submit) > _SUBMIT_MAX_LENGTH:
+            submit = f"Pay {proposal.snapshot.cost}"
         return ui.dialog(f"Review {proposal.id}", blocks, submit, Modal.APPROVE, proposal.reference)
 
     def reason_view(self) -> JsonObject:
@@ -80,12 +84,16 @@ class Card:
             return ui.button("Review in full", Button.OPEN, self.proposal.reference, "primary")
         return ui.button("Show in full", Button.OPEN, self.proposal.reference)
 
+    @property
+    def _approval(self) -> str:
+        snapshot = self.proposal.snapshot
+        return f"Buy one retry ({snapshot.cost})" if snapshot.repeat_of else "Approve"
+
     def _message(self, content: list[Block], *, is_whole: bool) -> Message:
-        proposal, snapshot = self.proposal, self.proposal.snapshot
+        proposal = self.proposal
         buttons = [] if is_whole else [self.open_button()]
         if is_whole and self.is_pending:
-            text = f"Buy one retry ({snapshot.cost})" if snapshot.repeat_of else "Approve"
-            buttons.append(ui.button(text, Button.APPROVE, proposal.reference, "primary"))
+            buttons.append(ui.button(self._approval, Button.APPROVE, proposal.reference, "primary"))
         buttons += self._other_buttons()
         blocks = [
             ui.header(self.facts.heading),
@@ -101,7 +109,9 @@ class Card:
     def _other_buttons(self) -> list[JsonObject]:
         """All that can be pressed without having seen every parameter."""
         proposal, reference = self.proposal, self.proposal.reference
-        is_unclaimed = proposal.status is Status.APPROVED and proposal.snapshot.runner == "agent"
+        is_unclaimed = proposal.status is Status.APPROVED and (
+            proposal.snapshot.runner == "agent" or proposal.reason == "not_sent"
+        )
         is_in_doubt = proposal.status is Status.IN_DOUBT
         is_agents = proposal.requester.kind == "agent"
         offers = [
@@ -125,7 +135,11 @@ class Card:
         lines = [standing(self.proposal), *self.advice]
         if self.renewed_as:
             lines.append(f"🔁 Proposed again as {code(self.renewed_as)}.")
-        return [*ui.sections(filter(None, lines)), *rejection_reason(self.proposal)]
+        return [
+            *ui.sections(filter(None, lines)),
+            *rejection_reason(self.proposal),
+            *providers_answers([self.proposal]),
+        ]
 
     def _small_print(self) -> Block:
         proposal, snapshot = self.proposal, self.proposal.snapshot

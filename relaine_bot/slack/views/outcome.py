@@ -1,7 +1,10 @@
 """Where a proposal stands, in a line or two of mrkdwn."""
 
+import json
+from collections.abc import Iterable
+
 from relaine_bot.domain import Proposal, Status, sentence
-from relaine_bot.evidence import Actor, Link, Step
+from relaine_bot.evidence import Actor, JsonObject, Link, Step
 from relaine_bot.slack.views.blocks import Block, code, counted, mention, quote, rich_text, when, words
 
 _MARKS = {
@@ -18,6 +21,7 @@ _MARKS = {
     Status.IN_DOUBT: "❓",
 }
 _VOTES_SHOWN = 20
+_ANSWERS_SHOWN, _ANSWER_MAX_LENGTH = 3, 500
 _WORDS = {Status.SUCCEEDED: "done", Status.PENDING: "waiting", Status.EXECUTING: "running"}
 
 
@@ -56,6 +60,44 @@ def rejection_reason(proposal: Proposal) -> list[Block]:
     return [rich_text(quote(words("Reason: ", "italic"), reason))]
 
 
+def reasons(members: Iterable[Proposal]) -> list[str]:
+    """For the calls of a batch, each line once."""
+    lines = (
+        contradicted(member) or f"{mark(member.status)} {sentence(member.reason)}"
+        for member in members
+        if member.contradiction or (sentence(member.reason) and member.status is not Status.SUCCEEDED)
+    )
+    return list(dict.fromkeys(lines))
+
+
+def providers_answers(proposals: Iterable[Proposal]) -> list[Block]:
+    """What providers said of calls that did not succeed. The receipt holds it without our secrets."""
+    answers: dict[tuple[int, str], None] = {}
+    for reply in filter(None, map(_reply, proposals)):
+        if not 200 <= reply["status"] < 300:
+            body = reply["body"]
+            text = body if isinstance(body, str) else json.dumps(body, ensure_ascii=False)
+            answers[int(reply["status"]), " ".join(text[: 4 * _ANSWER_MAX_LENGTH].split())] = None
+    quotes = [
+        quote(
+            words(f"The provider answered {status}{': ' if text else '.'}", "italic"),
+            words(text, limit=_ANSWER_MAX_LENGTH),
+        )
+        for status, text in list(answers)[:_ANSWERS_SHOWN]
+    ]
+    return [rich_text(*quotes)] if quotes else []
+
+
+def contradicted(proposal: Proposal) -> str:
+    """Empty unless a late result says the opposite of what a person recorded."""
+    if not (late := proposal.contradiction):
+        return ""
+    source = who(late.actor) if late.actor.kind == "agent" else "the provider"
+    said = "it did happen" if proposal.status is Status.FAILED else "it failed"
+    counts = f" Its {proposal.snapshot.cost} counts as spent." if proposal.snapshot.cost else ""
+    return f"⚠️ *Contradicted* on {when(late.at)}, when {source} reported that {said}.{counts}"
+
+
 def result(proposal: Proposal) -> str | None:
     """None where the votes say it all."""
     told = _result(proposal, proposal.latest_move, sentence(proposal.reason))
@@ -72,22 +114,26 @@ def _result(proposal: Proposal, move: Link, why: str) -> str | None:
         case Status.APPROVED if proposal.snapshot.runner == "agent":
             return "*Waiting for the agent to run it.*"
         case Status.APPROVED if move.step is Step.EXECUTE:
-            return f"*Trying again* under the same approval. {why}"
+            return (
+                f"*Trying again* under the same approval, until {when(proposal.snapshot.expires_at)}. {why}"
+            )
         case Status.APPROVED | Status.EXECUTING:
             return "*Running…*"
         case Status.SUCCEEDED | Status.FAILED if move.step is Step.RESOLVE:
             found = "It happened" if proposal.status is Status.SUCCEEDED else "It did not happen"
-            return f"*{found},* as recorded {by}."
+            return f"*{found},* as recorded {by}. {contradicted(proposal)}"
         case Status.SUCCEEDED:
             return f"*Done.* {_effect(proposal)}"
         case Status.IN_DOUBT:
             return f"*In doubt.* {why} It may or may not have happened: find out, then record it."
         case Status.FAILED if move.step is Step.EXECUTE:
-            return f"*Failed.* {why} {_provider_status(proposal)}"
+            return f"*Failed.* {why}"
         case Status.EXPIRED if move.step is Step.RESTORE:
             return f"*Expired.* {why}"
         case Status.EXPIRED:
-            return f"*Expired* on {when(proposal.snapshot.expires_at)}. {why} Nothing was changed."
+            return (
+                f"*Expired* on {when(min(proposal.snapshot.expires_at, move.at))}. {why} Nothing was changed."
+            )
         case Status.WITHDRAWN:
             return f"*Withdrawn* {by}. {why} Nothing was changed."
         case Status.SUPERSEDED:
@@ -99,12 +145,12 @@ def _effect(proposal: Proposal) -> str:
     snapshot = proposal.snapshot
     if snapshot.is_built_in:
         return f"{'Updated' if snapshot.target else 'Created'} {snapshot.runner} #{proposal.task_id}."
-    return _provider_status(proposal) or "The agent reported that it ran."
+    reply = _reply(proposal)
+    return f"The provider answered {int(reply['status'])}." if reply else "The agent reported that it ran."
 
 
-def _provider_status(proposal: Proposal) -> str:
-    output = proposal.result.output if proposal.result and proposal.snapshot.runner == "http" else None
-    return f"The provider answered {int(output['status'])}." if output else ""
+def _reply(proposal: Proposal) -> JsonObject | None:
+    return proposal.result.output if proposal.result and proposal.snapshot.runner == "http" else None
 
 
 def vote_line(vote: Link) -> str:

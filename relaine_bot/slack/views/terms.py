@@ -2,8 +2,18 @@
 
 from relaine_bot.domain import Snapshot, total
 from relaine_bot.evidence import JsonObject
-from relaine_bot.gate.lookups.spending import LATELY, Background
-from relaine_bot.slack.views.blocks import Block, counted, paragraph, quote, rich_text, user, words
+from relaine_bot.gate.lookups.spending import LATELY, Background, Shortfall
+from relaine_bot.slack.views.blocks import (
+    Block,
+    code,
+    counted,
+    paragraph,
+    quote,
+    rich_text,
+    user,
+    when,
+    words,
+)
 
 STATED = "the agent's own statement"
 
@@ -52,9 +62,21 @@ def lately(snapshot: Snapshot, background: Background) -> JsonObject:
     return paragraph(buyer, words(f" has bought {summary} in the last {hours} hours:"), *subjects, *more)
 
 
+def budget_warning(short: Shortfall, *, in_batch: bool) -> str:
+    budget, name = short.budget, f"budget for {code(short.budget.action)}"
+    effect = f"{f'{short.stopped} of these' if in_batch else 'this'} would fail if approved"
+    if short.reason == "other_currency":
+        return f"⚠️ *Another currency.* The {name} is in {budget.limit.currency}, so {effect}."
+    left = f"{short.left or 'Too little'} is left of the {budget.limit} {name}"
+    return f"⚠️ *Over budget.* {left} until {when(short.until)}, so {effect}."
+
+
 def _repeat(snapshot: Snapshot, background: Background, count: int, limit: int) -> list[JsonObject]:
     so_far = f"It has cost {total(background.earlier_costs) or 'nothing'} so far."
     parts = [paragraph(words("🔁 A repeat ", "bold"), words(f"of {snapshot.repeat_of}. {so_far}"))]
+    if background.is_doubted:
+        advice = " It may have worked, so find that out before buying another."
+        parts.append(paragraph(words("❓ An earlier purchase of it is in doubt.", "bold"), words(advice)))
     for text in background.findings[-count:]:
         parts.append(quote(words("The agent's findings: ", "italic"), words(text, limit=limit)))
     if not background.findings:
