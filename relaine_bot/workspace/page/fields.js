@@ -27,7 +27,9 @@ const CONTROLS = {
   users_select: (world, element) =>
     menu(
       element,
-      world.users.filter((user) => user.canSignIn).map((user) => [user.id, user.name]),
+      world.users
+        .filter((user) => user.canSignIn || user.id === element.initial_user)
+        .map((user) => [user.id, user.name]),
     ),
 };
 
@@ -82,11 +84,14 @@ function choice(world, block, option, name, chosen) {
 
 const controlOf = (node) => node.querySelector("input, select, textarea");
 
+// A browser gives half a date, or 31 February, as no date at all. It must be refused, not dropped.
+const typedIn = (control) => (control.validity.badInput ? "not a date" : control.value);
+
 export function readFields(container) {
   return [...container.querySelectorAll(".field")].map((node) => {
     const { block: blockId, action: actionId, type } = node.dataset;
     const ticked = [...node.querySelectorAll("input:checked")].map((input) => input.value);
-    const value = { checkboxes: ticked, radio_buttons: ticked[0] ?? "" }[type] ?? controlOf(node).value;
+    const value = { checkboxes: ticked, radio_buttons: ticked[0] ?? "" }[type] ?? typedIn(controlOf(node));
     return { blockId, actionId, value };
   });
 }
