@@ -77,13 +77,16 @@ class SlackDirectory:
     def _standing(self, profile: JsonObject, acted_from: str | None) -> Standing:
         ours = self._identity
         enterprise = profile.get("enterprise_user") or {}
-        is_colleague = ours.enterprise is not None and enterprise.get("enterprise_id") == ours.enterprise
-        is_local = profile.get("team_id") == ours.team and acted_from in (None, ours.team)
+        if ours.enterprise and enterprise.get("enterprise_id") == ours.enterprise and "teams" in enterprise:
+            # In an organisation, `team_id` is any one of their workspaces.
+            is_ours = ours.team in enterprise["teams"]
+        else:
+            is_ours = profile.get("team_id") == ours.team and acted_from in (None, ours.team)
         if profile.get("deleted"):
             return Standing.DEACTIVATED
         if profile.get("is_bot") or profile.get("id") == "USLACKBOT":
             return Standing.BOT
-        if profile.get("is_stranger") or not (is_local or is_colleague):
+        if profile.get("is_stranger") or not is_ours:
             return Standing.OUTSIDER
         if profile.get("is_restricted") or profile.get("is_ultra_restricted"):
             return Standing.GUEST
