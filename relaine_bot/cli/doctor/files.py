@@ -17,6 +17,7 @@ from relaine_bot.evidence.keyring import Keyring
 from relaine_bot.installation import among_peers, connector, open_for_reading
 from relaine_bot.ledger.following import follow_log, read_kept_head
 from relaine_bot.ledger.memory import Memory
+from relaine_bot.policy.conditions import params_named
 from relaine_bot.policy.file import config_path
 from relaine_bot.policy.rulebook import Config, Rulebook
 from relaine_bot.policy.rules import Rule
@@ -35,6 +36,7 @@ def check_config(settings: Settings, findings: Findings) -> Config | None:
         absent = "There is no relaine.toml, so any full member decides a task and all else is denied."
         findings.add("config", "ok", f"{path} is valid ({counts})." if path else absent)
         _check_reach(rulebook, findings)
+        _check_conditions(rulebook, findings)
         _check_secrets(config, findings)
     if (env := Path(".env")).is_file() and env.stat().st_mode & 0o007:
         findings.add("secrets", "warning", "Other users of this machine can read .env. Run: chmod 600 .env")
@@ -53,6 +55,17 @@ def _check_reach(rulebook: Rulebook, findings: Findings) -> None:
             # An agent may bring an action that the file does not declare, so only a near miss is suspect.
             for close in get_close_matches(rule.action, known, n=1, cutoff=0.85):
                 advice = f"Rule {number} is for {rule.action}, which is not declared. Did you mean {close}?"
+                findings.add("config", "warning", advice)
+
+
+def _check_conditions(rulebook: Rulebook, findings: Findings) -> None:
+    """Only a warning, since a call may bring a parameter, or an action, that the file does not describe."""
+    for number, rule in enumerate(rulebook.config.rules, 1):
+        covered = [spec for spec in rulebook.specs.values() if glob_matches(rule.action, spec.name)]
+        known = sorted({name for spec in covered for name in spec.properties})
+        for name in sorted(set(params_named(rule.when or "")) - set(known)):
+            for close in get_close_matches(name, known, n=1, cutoff=0.75):
+                advice = f"Rule {number} uses params.{name}, which is not declared. Did you mean {close}?"
                 findings.add("config", "warning", advice)
 
 
@@ -97,6 +110,10 @@ def _is_exposed(path: Path) -> bool:
 
 async def check_database(settings: Settings, findings: Findings) -> None:
     with findings.checking("database"):
+        if settings.database_url:
+            # It refuses a pooler, as a start would.
+            async with among_peers(settings):
+                pass
         if await _is_new(settings):
             findings.add("database", "ok", "It holds nothing yet. The first start sets it up.")
             return
