@@ -38,7 +38,7 @@ async def test_only_an_auditors_check_replays_the_log_and_a_members_still_finds_
     await bot.tamper("UPDATE payloads SET body = '{}' WHERE position = 3")
     found = (await bot.ask("verify", ADA)).text
     await bot.settled()
-    assert newer in found and older not in found
+    assert newer in found and older not in found and "Not checked: The log before" in found
     assert "Custody fault" in (await bot.ask(f"verify {older}", ADA)).text
     await bot.settled()
     await bot.tamper("DELETE FROM audit_events WHERE position = (SELECT MAX(position) FROM audit_events)")

@@ -85,4 +85,5 @@ async def test_what_the_bot_quarantined_is_news_until_the_operator_says_otherwis
 
     [told] = await bot.ws.until(lambda: [m for m in bot.ws.messages(AUDIT) if "acknowledged" in m.text])
     assert id_of(card) in told.text and (await bot.cli("verify", "--checkpoint", told.text)).code == 3
-    assert "*acknowledged*" in (await bot.ask(f"audit {id_of(card)}", DEV)).text
+    assert "acknowledged" in (await bot.ask(f"audit {id_of(card)}", DEV)).text
+    assert "No fault is new" in (await bot.ask("verify", DEV)).text

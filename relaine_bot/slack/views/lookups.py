@@ -85,12 +85,19 @@ def verdict(found: Verdict, head: Head | None) -> Message:
     checked += f" Signed links: {found.links:,}."
     if found.lost:
         checked += f" *Lost in a restore: {found.lost:,} events.*"
+    notes = [ui.context(checked)]
+    if found.unchecked:
+        notes.append(ui.prose(f"Not checked: {' '.join(found.unchecked)}", "italic", limit=2000))
     if not found.faults:
-        blocks = [ui.section("🔒 *Everything verifies.*"), ui.context(checked)]
+        blocks = [ui.section("🔒 *Everything verifies.*"), *notes]
         return Message("Everything verifies.", blocks + (checkpoint(head).blocks if head else []))
-    faults = [ui.paragraph(words(str(fault), limit=400)) for fault in found.faults[:_FAULTS_SHOWN]]
-    heading = ui.section(f"🛑 *Verification failed.* Faults found: {len(found.faults):,}.")
-    return Message("Verification failed.", [heading, ui.rich_text(*faults), ui.context(checked)])
+    new_first = sorted(found.faults, key=lambda fault: bool(fault.acknowledged_at))
+    faults = [ui.paragraph(words(fault.told, limit=400)) for fault in new_first[:_FAULTS_SHOWN]]
+    mark, text = (
+        ("📌", "No fault is new.") if new_first[0].acknowledged_at else ("🛑", "Verification failed.")
+    )
+    heading = ui.section(f"{mark} *{text}* Faults found: {len(found.faults):,}.")
+    return Message(text, [heading, ui.rich_text(*faults), *notes])
 
 
 def older(before: int | None, lookup: str) -> list[Block]:
