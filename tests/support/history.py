@@ -203,9 +203,7 @@ async def _agents_day(stage, made):
 
     made["edited"] = await stage.call("send_mail", to="Everyone")
     editing = click(BEN, made["edited"].reference)
-    made["edit"] = await gate.revising.edit(
-        editing, made["edited"], {"to": "Finance"}, "Fewer people.", is_warned=True
-    )
+    made["edit"] = await gate.revising.edit(editing, made["edited"], {"to": "Finance"}, "Fewer people.")
     made["rejected"] = await stage.call("send_mail", to="Press")
     await stage.review.vote(click(BEN, made["rejected"].reference), "reject", reason="Not before Monday.")
 
