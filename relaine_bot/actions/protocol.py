@@ -78,6 +78,8 @@ class Action(ABC):
     runner: Runner = "agent"
     # Whether a call in doubt may be sent again.
     is_idempotent = False
+    # How many of its calls one process sends at a time. The others wait, unclaimed.
+    at_once = 32
 
     @property
     @abstractmethod

@@ -6,15 +6,13 @@ from collections.abc import Collection, Iterable
 from relaine_bot.ledger import Ledger
 from relaine_bot.store.proposals import Errand
 
-_SHARE = 32
-
 
 class Shares:
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger
 
     def choose(self, ready: list[Errand], running: Collection[Errand], room: int) -> list[Errand]:
-        shares = dict.fromkeys({it.action for it in ready}, _SHARE)
+        shares = {name: self._ledger.rulebook.action(name).at_once for name in {it.action for it in ready}}
         taken, chosen = Counter(errand.action for errand in running), []
         for errand in ready:
             if taken[errand.action] < shares[errand.action]:

@@ -81,6 +81,8 @@ def _story(deed: Deed) -> str:
             return f"*Put on one card* with others, as {code(link.statement['batch'])}."
         case Step.EXPLAIN:
             return f"*A reason was given* by {actor}."
+        case Step.INSPECT if link == deed.proposal.contradiction:
+            return f"*Contradicted,* as recorded by {actor}. {sentence(link.statement['reason'])}"
         case Step.INSPECT:
             return f"*Findings recorded* by {actor}. They authorise nothing."
         case Step.SUPERSEDE:
