@@ -14,6 +14,7 @@ from relaine_bot.domain import parse_proposal_id, visible
 from relaine_bot.errors import InvalidInput
 from relaine_bot.evidence import timestamp
 from relaine_bot.evidence.export_format import Scope
+from relaine_bot.gate.lookups.filters import parse_task
 from relaine_bot.installation import open_for_reading
 from relaine_bot.operations.exporting import Exports, Format
 from relaine_bot.operations.reports.report import NameLookup, nobody
@@ -71,9 +72,13 @@ def scope_of(typed_id: str | None, since: str | None, until: str | None) -> Scop
             raise InvalidInput("--since must come before --until.")
         return scope
     if since or until:
-        raise InvalidInput("Export either one proposal or a period, not both.")
+        raise InvalidInput("Export either one proposal or task, or a period, not both.")
+    if task_id := parse_task(typed_id):
+        return Scope(task_id=task_id)
     if not (proposal_id := parse_proposal_id(typed_id)):
-        raise InvalidInput(f"{typed_id} is not a proposal id. One looks like P-7K3QX9AB.")
+        raise InvalidInput(
+            f"{typed_id} is not a proposal id, such as P-7K3QX9AB, or a task, such as task:12."
+        )
     return Scope(proposal_id=proposal_id)
 
 

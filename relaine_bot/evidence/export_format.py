@@ -38,9 +38,12 @@ _REWRITTEN = "it is not as Relaine wrote it. A file that was reformatted no long
 
 
 class Scope(Record):
-    """What an export claims to hold: one proposal, a period with its positions, or else the whole log."""
+    """What an export claims to hold: a proposal, a task, a period with its positions, or the whole log."""
 
     proposal_id: str | None = None
+    task_id: int | None = None
+    # All that it holds, for a task and for a proposal that has edits or renewals.
+    proposal_ids: tuple[str, ...] | None = None
     since: str | None = None
     until: str | None = None
     first: Position | None = None
@@ -50,8 +53,12 @@ class Scope(Record):
     def is_whole(self) -> bool:
         return not self.to_json()
 
+    @property
+    def about(self) -> str | None:
+        return f"task #{self.task_id}" if self.task_id else self.proposal_id
+
     def has_no_gap_before(self, position: int) -> bool:
-        return self.proposal_id is None and position > (self.first or 0)
+        return self.about is None and position > (self.first or 0)
 
 
 class Header(Record):

@@ -75,7 +75,8 @@ class ExportCheck:
     def _left_open(self, head: Head, unmet: list[Head]) -> Iterator[str]:
         scope, key = self._scope, self._trust.by_id.get(head.key_id)
         if not scope.is_whole:
-            part = f"every event of {scope.proposal_id}" if scope.proposal_id else "the whole period"
+            named = ", ".join(scope.proposal_ids or ()) or scope.proposal_id
+            part = f"every event of {named}" if named else "the whole period"
             yield f"The rest of the log. That this is {part} rests on the audit key's seal."
         yield f"Whatever happened after event {head.position if scope.last is None else scope.last:,}."
         if not self._has_witness:

@@ -1,4 +1,4 @@
-"""Takes evidence out: the whole log, a period or one proposal, in one pass and from one moment.
+"""Takes evidence out: the whole log, a period, a proposal or a task, in one pass and from one moment.
 
 The whole log proves itself, so it needs no private key and is written even when it is damaged. A part
 cannot show that nothing was left out. The audit key seals it, and only once the whole log has verified.
@@ -10,11 +10,15 @@ from dataclasses import dataclass
 from io import BytesIO
 from typing import IO, Literal
 
+from relaine_bot.actions.protocol import UnknownTarget
 from relaine_bot.domain import UnknownProposal
+from relaine_bot.errors import InvalidInput
 from relaine_bot.evidence import BrokenLog, CustodyFault, Event, Head, Role
 from relaine_bot.evidence.export_format import V1, V2, Ending, Entry, Header, Scope, Selection
 from relaine_bot.evidence.keyring import Keyring
 from relaine_bot.evidence.walk import LogWalk
+from relaine_bot.gate.lookups.history import History
+from relaine_bot.ledger import Records, Verified
 from relaine_bot.ledger.following import read_kept_head
 from relaine_bot.operations import log_reading
 from relaine_bot.operations.log_reading import Progress, no_progress
@@ -46,10 +50,10 @@ class Exports:
         """The head kept beside the keys, which no one who can only reach the database has had a hand in."""
         return await read_kept_head(self._keyring.head_file)
 
-    async def of_proposal(self, proposal_id: str, form: Format, *, names: NameLookup = nobody) -> bytes:
-        """Whoever calls this decides who may have it. Raises `UnknownProposal` or `BrokenLog`."""
+    async def of(self, scope: Scope, form: Format, *, names: NameLookup = nobody) -> bytes:
+        """Whoever calls this decides who may have it. Raises `InvalidInput` or `BrokenLog`."""
         file = BytesIO()
-        await self.write(file, Scope(proposal_id=proposal_id), form, names=names)
+        await self.write(file, scope, form, names=names)
         return file.getvalue()
 
     async def write(
@@ -63,15 +67,17 @@ class Exports:
     ) -> Exported:
         """After an error, what `file` holds is to be thrown away."""
         trust = self._keyring.trust
+        records = Records(self._database, Verified(trust))
         signer = None if scope.is_whole else self._keyring.signer(Role.AUDIT)
         async with self._one_at_a_time:
             kept = await self.checkpoint()
             async with self._database.read() as tables:
                 scope = await _with_positions(scope, tables)
+                scope = await _with_proposals(scope, form, History(records), tables)
                 walk, selection, count = LogWalk(trust, kept=kept.tip), Selection(), 0
                 header = Header(format=V1 if form == "v1" else V2, scope=scope, trust=trust)
                 given: set[str] = set()
-                with _REPORTS[form](file, header, Names(names)) as report:
+                with _REPORTS[form](file, header, Names(names), records) as report:
                     async for entries in _entries(tables, scope, walk, progress):
                         for entry in entries:
                             selection.add(entry)
@@ -99,6 +105,21 @@ async def _with_positions(scope: Scope, tables: Tables) -> Scope:
     return scope.model_copy(update={"first": bounds[0], "last": bounds[1]}) if bounds else scope
 
 
+async def _with_proposals(scope: Scope, form: Format, history: History, tables: Tables) -> Scope:
+    """The same proposals that `audit` lists. The first format can name only one."""
+    if scope.task_id and form == "v1":
+        raise InvalidInput("The format v1 cannot name a task. Export it as jsonl, or one proposal at a time.")
+    if scope.task_id:
+        ids = {*await history.origin(None, scope.task_id), *await tables.events.naming_task(scope.task_id)}
+        if not ids:
+            raise UnknownTarget(f"task #{scope.task_id}")
+    else:
+        ids = set(await history.line(None, scope.proposal_id if form != "v1" else None))
+    return (
+        scope if ids <= {scope.proposal_id} else scope.model_copy(update={"proposal_ids": tuple(sorted(ids))})
+    )
+
+
 async def _entries(
     tables: Tables, scope: Scope, walk: LogWalk, progress: Progress
 ) -> AsyncIterator[list[Entry]]:
@@ -110,8 +131,9 @@ async def _entries(
 
 
 async def _chosen(page: list[tuple[Event, str]], scope: Scope, tables: Tables) -> list[tuple[Event, str]]:
-    if scope.proposal_id:
-        return [row for row in page if row[0].proposal_id == scope.proposal_id]
+    if scope.about:
+        ids = set(scope.proposal_ids or [scope.about])
+        return [row for row in page if row[0].proposal_id in ids]
     if scope.first is None or scope.last is None:
         # A period with no positions is one in which nothing happened.
         return page if scope.is_whole else []

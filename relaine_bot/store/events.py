@@ -87,6 +87,11 @@ class Events(Table):
         rows = await self._db.seek(f"{sql} ORDER BY position LIMIT 1", task_id)
         return rows[0][0] if rows else None
 
+    async def naming_task(self, task_id: int) -> list[str]:
+        """The proposals, by the log's own word. It reads the whole table, as an export does anyway."""
+        sql = "SELECT DISTINCT proposal_id FROM audit_events WHERE task_id = ? AND proposal_id IS NOT NULL"
+        return [row[0] for row in await self._db.fetch(sql, task_id)]
+
     async def newest(
         self, wanted: AuditFilter, scope: Viewer, *, before: int, limit: int
     ) -> list[tuple[Event, str]]:

@@ -26,7 +26,7 @@ def verify(export, trust, roles, moves):
     for entry in entries:
         event, link = entry["event"], entry.get("link")
         assert entry["hash"] == digest("event", event) and event["position"] > at
-        if "proposal_id" not in scope and event["position"] > scope.get("first", 0):
+        if scope.keys().isdisjoint({"proposal_id", "task_id"}) and event["position"] > scope.get("first", 0):
             assert event["previous"] == previous
             assert event["position"] == at + 1 or event["kind"] == "restoration"
         at, previous = event["position"], entry["hash"]

@@ -9,8 +9,10 @@ import pytest
 from nacl.exceptions import BadSignatureError
 
 from relaine_bot.domain.states import Status, may_follow
+from relaine_bot.evidence.export_format import Scope
 from relaine_bot.evidence.links import Step
 from tests.evidence import independent_reader
+from tests.support.history import exported
 
 MANUAL = (Path(__file__).parents[2] / "docs" / "evidence.md").read_text("utf-8")
 ROWS = re.findall(r"^\| `(\w+)` \| (\w+) \| (.*→.*) \|$", MANUAL, re.MULTILINE)
@@ -39,7 +41,7 @@ def test_the_manuals_table_of_steps_is_the_codes():
     assert {step: step.role for step in Step if step is not Step.QUARANTINE} == ROLES
 
 
-def test_a_reader_that_shares_no_code_accepts_each_scope(exports, trust, history):
+async def test_a_reader_that_shares_no_code_accepts_each_scope(settings, exports, trust, history):
     assert "relaine_bot" not in Path(independent_reader.__file__).read_text("utf-8")
     states = read(exports["whole"], trust)
     assert [states[history.ids[name]] for name in ("bought", "interrupted", "open")] == [
@@ -48,6 +50,7 @@ def test_a_reader_that_shares_no_code_accepts_each_scope(exports, trust, history
         "pending",
     ]
     assert read(exports["proposal"], trust) == {history.ids["bought"]: "succeeded"}
+    assert history.ids["updated"] in read(await exported(settings, Scope(task_id=1)), trust)
     assert read(exports["period"], trust) == {
         history.ids[name]: "succeeded" for name in ("bought", "doubted")
     }

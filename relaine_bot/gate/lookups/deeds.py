@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from relaine_bot.domain import Proposal, Status
+from relaine_bot.domain import Proposal, Snapshot, Status
 from relaine_bot.evidence import Event, JsonObject, Link, Step
 from relaine_bot.evidence.exact import changed_names
 
@@ -144,6 +144,15 @@ def changes_between(old: JsonObject, new: JsonObject) -> Changes:
     return {
         name: {side: params[name] for side, params in sides.items() if name in params}
         for name in changed_names(old, new)
+    }
+
+
+def effect_of(snapshot: Snapshot) -> Changes:
+    """Every parameter, with the value that it would take the place of. A purchase has none of those."""
+    before = snapshot.before if snapshot.is_built_in else {}
+    return {
+        name: ({"before": before[name]} if name in before else {}) | {"after": value}
+        for name, value in snapshot.params.items()
     }
 
 

@@ -3,12 +3,15 @@
 import asyncio
 import shutil
 from importlib.resources import files
+from itertools import starmap
 from tempfile import TemporaryFile
 from typing import Self
 
+from relaine_bot.domain import Proposal
 from relaine_bot.evidence import CustodyFault, Event
 from relaine_bot.evidence.export_format import Ending, Entry, Scope
 from relaine_bot.evidence.log import checkpoint_text
+from relaine_bot.gate.lookups.deeds import Deed
 from relaine_bot.operations.export_check import ExportCheck
 from relaine_bot.operations.replay import Story, Verdict
 from relaine_bot.operations.reports.markup import Markup, joined, tag
@@ -61,20 +64,26 @@ class Page(Report):
         return stories, others
 
     async def _draw(self, stories: list[Story], others: list[Event]) -> None:
-        people = {person_in(event.actor) for event in others}.union(*map(people_in, stories))
+        told = [(story, await self._deeds(story)) for story in stories]
+        people = {person_in(event.actor) for event in others}.union(*starmap(people_in, told))
         await self._names.learn(people - {""})
-        rulebooks = self._check.replay.rulebooks
-        drawn = (f"{timeline(story, self._names, rulebooks)}\n".encode() for story in stories)
+        drawn = (f"{timeline(story, deeds, self._names)}\n".encode() for story, deeds in told)
         await asyncio.to_thread(self._proposals.writelines, drawn)
         self._others.writelines(f"{aside(event, self._names)}\n".encode() for event in others)
+
+    async def _deeds(self, story: Story) -> list[Deed]:
+        if not story.envelope.hand_offs:
+            return []
+        proposal = Proposal.replay(story.envelope) if story.fault or not story.proposal else story.proposal
+        return [await self._deed(proposal, link, self._check.replay.rulebooks) for link in proposal.links]
 
     def _write(self, *parts: Markup) -> None:
         self._file.write(joined(parts).encode())
 
 
 def _title(scope: Scope) -> str:
-    if scope.proposal_id:
-        return f"Evidence for {scope.proposal_id}"
+    if scope.about:
+        return f"Evidence for {scope.about}"
     bounds = {"from": scope.since, "until": scope.until}
     period = " ".join(f"{word} {at[:16].replace('T', ' ')}" for word, at in bounds.items() if at)
     return f"Evidence {period} UTC" if period else "Evidence for the whole audit log"

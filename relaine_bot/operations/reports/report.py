@@ -1,12 +1,16 @@
 """What the forms of an export have in common, and the plainest of them: the evidence itself."""
 
 from abc import abstractmethod
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable, Mapping
 from contextlib import AbstractContextManager
 from typing import IO, Self
 
-from relaine_bot.evidence import CustodyFault
+from relaine_bot.domain import Proposal
+from relaine_bot.evidence import CustodyFault, Link, Step
 from relaine_bot.evidence.export_format import V1, Ending, Entry, Header, entry_line, record_line, require_v1
+from relaine_bot.gate.lookups.deeds import Deed
+from relaine_bot.ledger import Records
+from relaine_bot.policy.meaning import rule_behind
 
 # Gives None for anyone whom it cannot name, and never raises.
 NameLookup = Callable[[str], Awaitable[str | None]]
@@ -38,10 +42,11 @@ def person_in(actor: str) -> str:
 class Report(AbstractContextManager["Report"]):
     """Written as the entries come, so that a long log needs no memory."""
 
-    def __init__(self, file: IO[bytes], header: Header, names: Names) -> None:
+    def __init__(self, file: IO[bytes], header: Header, names: Names, records: Records) -> None:
         self._file = file
         self._header = header
         self._names = names
+        self._records = records
 
     def __exit__(self, *error: object) -> None:
         pass
@@ -52,6 +57,13 @@ class Report(AbstractContextManager["Report"]):
     @abstractmethod
     async def end(self, ending: Ending) -> list[CustodyFault]:
         """Returns the faults that it found and showed."""
+
+    async def _deed(self, proposal: Proposal, link: Link, rulebooks: Mapping[str, bytes | None]) -> Deed:
+        """An edit is fetched, since the log may give its snapshot only after the step that it replaces."""
+        edits = await self._records.sound([link.statement["by"]]) if link.step is Step.SUPERSEDE else []
+        return Deed(
+            proposal, link, rule_behind(link, rulebooks.get(link.statement.get("rulebook", ""))), *edits
+        )
 
 
 class JsonLines(Report):

@@ -2,21 +2,24 @@
 
 import asyncio
 import csv
+import json
 import unicodedata
 from codecs import BOM_UTF8
 from collections.abc import Iterable
 from io import StringIO
 from typing import Self
 
-from relaine_bot.domain import visible
+from relaine_bot.domain import Proposal, visible
 from relaine_bot.evidence import CustodyFault
 from relaine_bot.evidence.export_format import Ending, Entry
+from relaine_bot.gate.lookups.deeds import Logged
 from relaine_bot.operations.export_check import ExportCheck
 from relaine_bot.operations.reports.report import Report, person_in
 
 _COLUMNS = (
     *("position", "at", "kind", "proposal_id", "action", "status", "reason", "actor", "actor_name"),
     *("task_id", "cost", "fingerprint", "payload", "fault", "hash"),
+    *("deed", "detail", "requester", "changes", "rule"),
 )
 _FORMULA_STARTS = ("=", "+", "-", "@")
 
@@ -33,7 +36,12 @@ class Table(Report):
 
     async def add(self, entries: list[Entry]) -> None:
         await self._names.learn(filter(None, (person_in(entry.event.actor) for entry in entries)))
-        await asyncio.to_thread(self._write, map(self._row, entries))
+        checked, rows = await asyncio.to_thread(list, map(self._checked, entries)), []
+        for entry, (row, proposal) in zip(entries, checked, strict=True):
+            rulebooks = self._check.replay.rulebooks
+            deed = await self._deed(proposal, proposal.last.link, rulebooks) if proposal else None
+            rows.append(Logged(entry.event, deed).fields() | row)
+        await asyncio.to_thread(self._write, rows)
 
     async def end(self, ending: Ending) -> list[CustodyFault]:
         self._check.end(ending)
@@ -41,17 +49,17 @@ class Table(Report):
         self._write({"kind": "fault", "fault": fault} for fault in faults)
         return faults
 
-    def _row(self, entry: Entry) -> _Row:
+    def _checked(self, entry: Entry) -> tuple[_Row, Proposal | None]:
+        """Its cells, and for a step that verifies, the proposal as that step left it."""
         event = entry.event
         story = self._check.take(entry) or self._check.replay.story(event.proposal_id)
-        name = self._names.of(person_in(event.actor))
-        row: _Row = event._asdict() | {"actor_name": name, "hash": entry.hash}
+        row: _Row = {"actor_name": self._names.of(person_in(event.actor)), "hash": entry.hash}
         if story and story.fault:
-            return row | {"fault": story.fault}
-        if story and (proposal := story.proposal) and entry.sealed:
+            return row | {"fault": story.fault}, None
+        if proposal := story.proposal if story and entry.sealed else None:
             row |= {"payload": proposal.last.payload.decode(), "fingerprint": proposal.fingerprint}
             row["cost"] = proposal.frozen.cost if proposal.frozen else None
-        return row
+        return row, proposal
 
     def _write(self, rows: Iterable[_Row]) -> None:
         text = StringIO()
@@ -61,6 +69,8 @@ class Table(Report):
 
 
 def _cell(value: object) -> str:
+    if isinstance(value, dict):
+        value = json.dumps(value, ensure_ascii=False)
     text = "" if value is None else str(value)
     if not (text.isascii() and text.isprintable()) or "\\u{" in text:
         text = visible(text)

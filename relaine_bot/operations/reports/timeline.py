@@ -3,15 +3,13 @@
 import json
 from collections.abc import Iterator, Mapping
 
-from relaine_bot.domain import OPEN, Proposal, Snapshot, Status, sentence
+from relaine_bot.domain import OPEN, Snapshot, Status, sentence
 from relaine_bot.domain.spelling import slack_id
-from relaine_bot.evidence import RELAINE, Actor, Event, HandOff, Link, Step
+from relaine_bot.evidence import RELAINE, Actor, Event, JsonObject, Link, Step
+from relaine_bot.gate.lookups.deeds import Deed, effect_of
 from relaine_bot.operations.replay import Story
-from relaine_bot.operations.reports.markup import Content, Markup, tag
+from relaine_bot.operations.reports.markup import Content, Markup, joined, tag
 from relaine_bot.operations.reports.report import Names, person_in
-from relaine_bot.policy.meaning import rule_behind
-
-Rulebooks = Mapping[str, bytes | None]
 
 _DONE_BY = {
     Step.REQUEST: "Asked by",
@@ -48,9 +46,9 @@ _ASIDES = {
 }
 
 
-def people_in(story: Story) -> set[str]:
+def people_in(story: Story, deeds: list[Deed]) -> set[str]:
     people = {person_in(event.actor) for event in story.asides} - {""}
-    if proposal := story.proposal:
+    for proposal in filter(None, [story.proposal, *(deed.edit for deed in deeds)]):
         people |= proposal.people | set(_people_named_by(proposal.frozen) if proposal.frozen else ())
     return people
 
@@ -61,11 +59,12 @@ def _people_named_by(snapshot: Snapshot) -> list[str]:
     return [value for value in values if isinstance(value, str) and slack_id(value, "UW") == value]
 
 
-def timeline(story: Story, names: Names, rulebooks: Rulebooks) -> Markup:
-    proposal = Proposal.replay(story.envelope) if story.envelope.hand_offs else None
+def timeline(story: Story, deeds: list[Deed], names: Names) -> Markup:
+    """`deeds` are the steps that verify."""
+    proposal = deeds[0].proposal if deeds else None
     snapshot = proposal.frozen if proposal else None
     status = "custody fault" if story.fault or not proposal else proposal.status
-    moments = [(item.link.log_position, _step(item, names, rulebooks)) for item in story.envelope.hand_offs]
+    moments = [(deed.link.log_position, _step(deed, names)) for deed in deeds]
     moments += [(event.position, aside(event, names)) for event in story.asides]
     title = tag("h2", _title(snapshot), tag("a.id", story.id, href=f"#{story.id}"))
     broken = tag("li.bad", tag("b", "The chain breaks here."), tag("p", str(story.fault)))
@@ -92,41 +91,43 @@ def aside(event: Event, names: Names) -> Markup:
     )
 
 
-def _step(hand_off: HandOff, names: Names, rulebooks: Rulebooks) -> Markup:
-    link, payload = hand_off.link, json.loads(hand_off.payload)
+def _step(deed: Deed, names: Names) -> Markup:
+    link = deed.link
+    payload = json.loads(deed.proposal.envelope.hand_offs[link.position - 1].payload)
     words = payload.get("text") or payload.get("message") if isinstance(payload, dict) else None
-    rule = rule_behind(link, rulebooks.get(link.statement.get("rulebook", "")))
+    detail = joined(deed.detail(lambda name: joined(_reference(name))))
     signed = f"Event {link.log_position:,} · signed with the {link.step.role} key {link.key_id}"
     record = _json({"link": link.to_json(), "payload": payload})
     return tag(
         f"li.{'plain' if link.step in _DECIDE_NOTHING else _tone(link.status)}",
         _when(link.at),
-        tag("b", _verb(link)),
+        tag("b", _verb(deed)),
         " ",
         _who(link.actor, names),
         tag("blockquote", str(words)) if words else None,
-        tag("p", detail) if (detail := _detail(link)) else None,
-        tag("p", tag("code", rule)) if rule else None,
+        tag("p", detail) if detail else None,
+        tag("p", more) if (more := _more(link)) else None,
+        tag("dl", _edited(deed, names)) if deed.changes else None,
+        tag("p.rule", tag("code", deed.rule)) if deed.rule and ":" in deed.rule else None,
         tag("details", tag("summary", signed), tag("pre", record)),
     )
 
 
-def _verb(link: Link) -> str:
+def _verb(deed: Deed) -> str:
+    link, request = deed.link, deed.proposal.request
+    if link.step is Step.REQUEST and (request.supersedes or request.renews):
+        return "Submitted as an edit by" if request.supersedes else "Proposed again by"
     verb = _DECIDED.get(str(link.statement.get("decision"))) or _DONE_BY.get(link.step)
     return verb or _RUN.get((link.step, link.status), f"Marked {_spoken(link.status)} by")
 
 
-def _detail(link: Link) -> Content:
+def _more(link: Link) -> Content:
     said = link.statement
     match link.step:
         case Step.PROPOSE:
             return "Frozen under the fingerprint ", tag("code", link.output_hash[:12]), "."
         case Step.REVIEW:
-            approves = said["decision"] == "approve"
-            tally = f" Approvals: {len(said['voters'])} of {said['quorum']}." if approves else ""
-            return "They saw the fingerprint ", tag("code", said["fingerprint"][:12]), f".{tally}"
-        case Step.SUPERSEDE:
-            return "Replaced by ", _reference(said["by"]), ", which starts with no votes."
+            return "They saw the fingerprint ", tag("code", said["fingerprint"][:12]), "."
     return sentence(said.get("reason"))
 
 
@@ -136,21 +137,32 @@ def _title(snapshot: Snapshot | None) -> str:
     return _spoken(snapshot.action).capitalize() if snapshot.is_built_in else snapshot.action
 
 
-def _facts(snapshot: Snapshot, fingerprint: str | None, names: Names) -> Iterator[Markup]:
-    def shown(name: str, value: object) -> Content:
-        if value in _people_named_by(snapshot):
+def _edited(deed: Deed, names: Names) -> Iterator[Markup]:
+    snapshots = [proposal.snapshot for proposal in (deed.proposal, deed.edit) if proposal]
+    people = [person for snapshot in snapshots for person in _people_named_by(snapshot)]
+    return (_param(name, sides, people, names) for name, sides in (deed.changes or {}).items())
+
+
+def _param(name: str, sides: JsonObject, people: list[str], names: Names) -> Markup:
+    def shown(value: object) -> Content:
+        if value in people:
             return _person(str(value), names)
         return value if isinstance(value, str) else _json(value)
 
-    for name, value in snapshot.params.items():
-        is_change = snapshot.is_built_in and name in snapshot.before
-        was = (tag("del", shown(name, snapshot.before[name])), " → ") if is_change else None
-        yield tag("div", tag("dt.param", name), tag("dd", was, shown(name, value)))
+    was = (tag("del", shown(sides["before"])), " → ") if "before" in sides else None
+    now = shown(sides["after"]) if "after" in sides else tag("i", "left out")
+    return tag("div", tag("dt.param", name), tag("dd", was, now))
+
+
+def _facts(snapshot: Snapshot, fingerprint: str | None, names: Names) -> Iterator[Markup]:
+    for name, sides in effect_of(snapshot).items():
+        yield _param(name, sides, _people_named_by(snapshot), names)
     facts: Mapping[str, Content] = {
         snapshot.runner.capitalize(): snapshot.target,
         "Cost": snapshot.cost and tag("b", str(snapshot.cost)),
         "Sent to": snapshot.destination,
         "Why": snapshot.rationale,
+        "First asked by": (snapshot.supersedes or snapshot.renews) and _who(snapshot.requester, names),
         "Repeats": _reference(snapshot.repeat_of),
         "Replaces": _reference(snapshot.supersedes or snapshot.renews),
         "Fingerprint": tag("code", fingerprint),
