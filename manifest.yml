@@ -28,6 +28,10 @@ oauth_config:
     - channels:read
     - groups:read
     - files:write
+    - channels:history
+    - groups:history
+    - im:history
+    - im:write
 settings:
   socket_mode_enabled: true
   interactivity:

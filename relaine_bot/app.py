@@ -110,7 +110,7 @@ async def running(
 
         bolt, exports = bolt_app(api, identity), Exports(writer.database, keyring)
         verification = Verification(gate.ledger, keyring.trust, keyring.head_file, KEEPERS)
-        attached = attach(gate, exports, verification, bolt, api, TasksInSlack)
+        attached = attach(gate, exports, verification, bolt, api, identity.bot_user, TasksInSlack)
         exchanges = await stack.enter_async_context(attached)
         await stack.enter_async_context(gate.working())
         reloader = Reloader(gate.ledger, settings.config or DEFAULT_PATH, text, read, parse)

@@ -90,5 +90,5 @@ class Transaction(Book):
         If it is no longer the queued one, another replica may have drawn the card meanwhile and this
         older drawing landed on top. So the card is drawn once more.
         """
-        if not await self.outbox.settle(parcel, revision) and parcel.topic == Topic.CARD:
+        if not await self.outbox.settle(parcel, revision) and parcel.topic in (Topic.CARD, Topic.PLACE):
             await self.send(parcel)

@@ -20,11 +20,17 @@ from relaine_bot.slack.evidence import Evidence
 from relaine_bot.slack.exchange import Exchanges
 from relaine_bot.slack.forms import Forms
 from relaine_bot.slack.home import Home
+from relaine_bot.slack.lanes import Lanes
 from relaine_bot.slack.listeners import Door, listen
 from relaine_bot.slack.lookups import Lookups
 from relaine_bot.slack.messenger import Messenger
 from relaine_bot.slack.notice_delivery import NoticeDelivery
+from relaine_bot.slack.placing import Placing
+from relaine_bot.slack.reach import Reach
+from relaine_bot.slack.strays import Strays
 from relaine_bot.slack.web_api import WebApi
+from relaine_bot.store.timers import TimerKind
+from relaine_bot.worker import Worker
 
 _PARCELS_AT_ONCE = 8
 _STOP_GRACE_SECONDS = 2.0
@@ -33,7 +39,13 @@ PlugIn = Callable[[Door], object]
 
 @asynccontextmanager
 async def attach(
-    gate: Gate, exports: Exports, verification: Verification, app: AsyncApp, api: WebApi, plug_in: PlugIn
+    gate: Gate,
+    exports: Exports,
+    verification: Verification,
+    app: AsyncApp,
+    api: WebApi,
+    bot_user: str,
+    plug_in: PlugIn,
 ) -> AsyncIterator[Exchanges]:
     """Register the listeners on `app`, and deliver the outbox until the context ends."""
     ledger, writer, messenger = gate.ledger, gate.ledger.writer, Messenger(api)
@@ -46,16 +58,22 @@ async def attach(
     listen(app, exchanges, Asking(gate, lookups, forms, messenger), deciding, door)
     plug_in(door)
 
-    delivery = Delivery(writer, CardDelivery(gate, cards, messenger), notices)
-    courier = gate.courier(delivery.waiting, delivery.deliver, at_once=_PARCELS_AT_ONCE)
+    lanes, reach, strays = Lanes(writer, api.pace), Reach(gate), Strays(ledger, api, bot_user)
+    card_delivery = CardDelivery(gate, cards, Placing(ledger, messenger, strays), reach)
+    delivery = Delivery(writer, card_delivery, notices, strays)
+    courier = gate.courier(lanes.waiting, delivery.deliver, at_once=_PARCELS_AT_ONCE, turns=lanes)
+    healer = Worker("reach", reach.worth_trying, reach.try_again, at_once=_PARCELS_AT_ONCE)
+    gate.timekeeper.handlers[TimerKind.STRAY] = strays.fire
     writer.watchers.append(lambda committed: home.note_change() if committed.recorded else None)
     writer.log.listeners.append(lambda _: home.note_change())
     gate.drafting.on_database_error = notices.tell_of_database_error
     await ledger.write(schedule_checkpoints)
     courier.start()
+    healer.start()
     refreshing = asyncio.create_task(home.keep_fresh())
     try:
         yield exchanges
     finally:
         refreshing.cancel()
+        await healer.stop()
         await courier.stop(grace_seconds=_STOP_GRACE_SECONDS)

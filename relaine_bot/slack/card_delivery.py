@@ -1,27 +1,27 @@
-"""Posts cards, keeps every copy true, and gets one to whoever must decide."""
+"""Posts cards, keeps every copy true, and gets one to whoever must decide.
 
-from collections.abc import Awaitable, Callable
+A parcel makes one message at most, and hands on a parcel for each other, so delivery resumes where it was.
+"""
+
+from contextlib import suppress
 from dataclasses import replace
-from functools import partial
-from typing import TypeVar
 
-from relaine_bot.domain import EVERYONE, Proposal, Status
+from relaine_bot.domain import EVERYONE, Proposal, Status, UnknownProposal
 from relaine_bot.domain.people import Standing, people_in
 from relaine_bot.evidence import BrokenLink
 from relaine_bot.gate.assembly import Gate
-from relaine_bot.ledger import Bundle, Transaction
+from relaine_bot.ledger import Bundle
 from relaine_bot.logs import log
 from relaine_bot.slack.cards import AnyCard, Cards, members_of, waiting_on
-from relaine_bot.slack.messenger import Messenger
+from relaine_bot.slack.placing import CONTENT_REFUSED, Placing
+from relaine_bot.slack.reach import Reach
 from relaine_bot.slack.views.blocks import Message, section
 from relaine_bot.slack.views.card import Card, fault_card, withheld_card
 from relaine_bot.slack.web_api import SlackRefused
 from relaine_bot.store.outbox import Parcel, Place, Topic
 
-Sent = TypeVar("Sent")
-
-_MALFORMED = ("invalid_blocks", "invalid_blocks_format", "block_mismatch")
-_CONTENT_REFUSED = (*_MALFORMED, "msg_blocks_too_long", "msg_too_long")
+# Of a channel that is out of reach, where anyone in it may decide.
+_MEMBERS_SENT_A_COPY = 20
 _PREFACES: dict[str, str] = {
     Topic.COPY: "📬 This needs you.",
     Topic.REMINDER: "⏰ Reminder: this still needs a decision.",
@@ -30,37 +30,42 @@ _PREFACES: dict[str, str] = {
 
 
 class CardDelivery:
-    def __init__(self, gate: Gate, cards: Cards, messenger: Messenger) -> None:
+    def __init__(self, gate: Gate, cards: Cards, placing: Placing, reach: Reach) -> None:
         self._ledger = gate.ledger
         self._access = gate.access
         self._revising = gate.revising
         self._cards = cards
-        self._messenger = messenger
+        self._placing = placing
+        self._reach = reach
 
-    async def redraw(self, parcel: Parcel) -> None:
+    async def redraw(self, parcel: Parcel) -> list[Parcel]:
+        card_id = parcel.about
         async with self._ledger.read() as tables:
-            places = await tables.cards.places(parcel.about)
-            will_be_announced = await tables.outbox.revision(Parcel(parcel.about, Topic.APPROVERS))
-        if will_be_announced and not places:
-            return
-        try:
-            subject = await self._cards.subject(parcel.about)
-        except BrokenLink as fault:
-            for place in places:
-                await self._update(parcel.about, place, [fault_card(fault)])
-            return
-        updated = [await self._redraw(parcel.about, subject, place) for place in places]
-        # A card never posted still tells the outcome. A lost one is replaced only while it waits.
-        if not places or (waiting_on(subject) and not any(updated)):
-            await self._post_in_channel(parcel.about, subject)
+            places = sorted(await tables.cards.places(card_id), key=lambda place: place.reader)
+            each = [Parcel.for_place(card_id, place) for place in places]
+            is_anothers = await tables.outbox.revision(each[0] if each else Parcel(card_id, Topic.APPROVERS))
+        if is_anothers or (places and places[0].reader):
+            return each
+        if places:
+            await self._update(card_id, places[0])
+            return each[1:]
+        # A card never posted still tells the outcome.
+        is_shown = await self._show_in_channel(card_id, await self._cards.subject(card_id))
+        return [] if is_shown else [Parcel(card_id, Topic.APPROVERS)]
+
+    async def redraw_place(self, parcel: Parcel) -> None:
+        for place in await self._places(parcel.about):
+            if Parcel.for_place(parcel.about, place) == parcel:
+                await self._update(parcel.about, place)
 
     async def announce(self, parcel: Parcel) -> list[Parcel]:
-        """Post the card, and then send a copy to each approver who is not in its channel."""
-        places, subject = await self._places(parcel.about), await self._cards.subject(parcel.about)
-        if not any(place.channel == subject.channel for place in places):
-            await self._post_in_channel(parcel.about, subject)
-        people, waiting = await self._approvers(subject), waiting_on(subject)
-        if people and subject.channel:
+        """Post the card, and then send a copy to each approver whom it does not reach in its channel."""
+        card_id = parcel.about
+        places, subject = await self._places(card_id), await self._cards.subject(card_id)
+        is_shown = any(place.channel == subject.channel for place in places)
+        is_shown = is_shown or await self._show_in_channel(card_id, subject)
+        people, waiting = await self._approvers(card_id, subject), waiting_on(subject)
+        if people and is_shown and subject.channel:
             # Even where the others could read the channel, a mention there would not reach them.
             people -= await self._access.directory.members_of(subject.channel)
         # Updating a card tells nobody, so those who approved are told that it is now in doubt.
@@ -69,109 +74,141 @@ class CardDelivery:
         if not (people or subject.channel or places):
             for proposal in waiting:
                 await self._revising.withdraw_unseen(proposal.id, "no_channel")
-        return [Parcel(parcel.about, Topic.COPY, person) for person in sorted(people)]
+        return [Parcel(card_id, Topic.COPY, person) for person in sorted(people)]
 
     async def remind(self, parcel: Parcel) -> list[Parcel]:
         subject = await self._cards.subject(parcel.about)
-        if not (people := await self._approvers(subject)) and waiting_on(subject) and subject.channel:
-            card = await self._cards.of(subject, None)
-            await self._post(parcel.about, card, None, _PREFACES[Topic.REMINDER])
-        return [Parcel(parcel.about, Topic.REMINDER, person) for person in sorted(people)]
+        recipients = await self._approvers(parcel.about, subject) or {subject.channel} - {""}
+        return [Parcel(parcel.about, Topic.REMINDER, recipient) for recipient in sorted(recipients)]
 
     async def escalate(self, parcel: Parcel) -> list[Parcel]:
         subject = await self._cards.subject(parcel.about)
         rules = filter(None, (self._access.deciders(proposal).rule for proposal in waiting_on(subject)))
         added = await people_in((name for rule in rules for name in rule.escalate_to), self._access.directory)
-        added &= await self._approvers(subject)
+        added &= await self._approvers(parcel.about, subject)
         return [Parcel(parcel.about, Topic.ESCALATION, person) for person in sorted(added)]
 
-    async def send_copy(self, parcel: Parcel) -> None:
-        person = await self._access.directory.person(parcel.recipient)
-        if person.standing is Standing.MEMBER:
-            for card_id, card in (await self._cards.waiting_for(person.id, parcel.about)).items():
-                has_it = any(place.reader == person.id for place in await self._places(card_id))
-                is_doubt = isinstance(card, Card) and card.proposal.status is Status.IN_DOUBT
-                if is_doubt or not has_it or parcel.topic != Topic.COPY:
-                    await self._post(card_id, card, person.id, _PREFACES[parcel.topic])
+    async def send_copy(self, parcel: Parcel) -> list[Parcel]:
+        card_id, user, preface = parcel.about, parcel.recipient, _PREFACES[parcel.topic]
+        subject = await self._cards.subject(card_id)
+        if not waiting_on(subject):
+            return []
+        if user == subject.channel:
+            is_shown = await self._show_in_channel(card_id, subject, preface)
+            people = set() if is_shown else await self._approvers(card_id, subject)
+            return [parcel._replace(recipient=person) for person in sorted(people)]
+        if (await self._access.directory.person(user)).standing is not Standing.MEMBER:
+            return []
+        cards = await self._cards.waiting_for(user, card_id)
+        if card := cards.pop(card_id, None):
+            has_it = any(place.reader == user for place in await self._places(card_id))
+            is_doubt = isinstance(card, Card) and card.proposal.status is Status.IN_DOUBT
+            if is_doubt or not has_it or parcel.topic != Topic.COPY:
+                await self._post(card_id, card, user, preface)
+        return [parcel._replace(about=member_id) for member_id in cards]
+
+    async def catch_up(self, parcel: Parcel) -> list[Parcel]:
+        """Try a card that its channel would not take. It stays held if the channel still will not."""
+        card_id, channel = parcel.about, parcel.recipient
+        if not await self._reach.holds(card_id):
+            return []
+        here = [place for place in await self._places(card_id) if place.channel == channel]
+        try:
+            with suppress(BrokenLink, UnknownProposal):
+                if here:
+                    await self._draw_at(card_id, here[0])
+                elif (subject := await self._cards.subject(card_id)).channel == channel:
+                    await self._post_in_channel(card_id, subject)
+        except SlackRefused as refused:
+            if refused.code not in CONTENT_REFUSED:
+                return []
+        await self._reach.release(card_id, channel)
+        # The first too, since this drawing may have landed on top of a newer one.
+        return [Parcel.for_place(card_id, place) for place in here]
 
     async def _places(self, card_id: str) -> list[Place]:
         async with self._ledger.read() as tables:
             return await tables.cards.places(card_id)
 
-    async def _redraw(self, card_id: str, subject: Proposal | Bundle, place: Place) -> bool:
-        if place.reader and not await self._access.member_sees_all(place.reader, members_of(subject)):
-            await self._update(card_id, place, [withheld_card(card_id)])
-            await self._ledger.write(lambda tx: tx.cards.remove(card_id, place))
+    async def _approvers(self, card_id: str, subject: Proposal | Bundle) -> set[str]:
+        """Those who are named, or who stand in for a channel, and for whom it still waits."""
+        people, directory = set[str](), self._access.directory
+        stand_ins = await self._stand_ins(subject.channel) if await self._reach.holds(card_id) else None
+        for proposal in waiting_on(subject):
+            names = self._access.deciders(proposal).names
+            named = await people_in(names, directory)
+            if EVERYONE in names and (stand_ins is not None or not proposal.channel):
+                named.update(proposal.requesting_people, stand_ins or ())
+            people |= {user for user in named - people if await self._access.waits_for(user, proposal)}
+        return people
+
+    async def _stand_ins(self, channel: str) -> set[str]:
+        directory = self._access.directory
+        members = sorted(await directory.members_of(channel))[:_MEMBERS_SENT_A_COPY] if channel else ()
+        return await people_in([*members, *self._ledger.rulebook.config.workspace.auditors], directory)
+
+    async def _show_in_channel(self, card_id: str, subject: Proposal | Bundle, preface: str = "") -> bool:
+        """False where it is held, so that its approvers must be sent it directly."""
+        if await self._reach.holds(card_id):
             return False
+        members, approvals = members_of(subject), self._ledger.rulebook.config.workspace.approvals_channel
+        is_homeless = not subject.channel and members[0].requester.kind == "agent" and waiting_on(subject)
+        if approvals and is_homeless and not await self._access.approvals_channel():
+            await self._reach.hold(card_id, approvals, "channel_not_found")
+            return False
+        try:
+            await self._post_in_channel(card_id, subject, preface)
+        except SlackRefused as refused:
+            if refused.code not in CONTENT_REFUSED and not await self._can_ask_again(card_id, members[0]):
+                await self._reach.hold(card_id, subject.channel, refused.code)
+                return False
+            for member in members if not await self._places(card_id) else ():
+                await self._revising.withdraw_unseen(member.id, refused.code)
+            raise
+        return True
+
+    async def _can_ask_again(self, card_id: str, proposal: Proposal) -> bool:
+        """A person has just asked where Relaine cannot post. To tell them so loses nothing."""
+        snapshot = proposal.snapshot
+        is_fresh = not (snapshot.supersedes or snapshot.renews or await self._places(card_id))
+        is_persons = is_fresh and proposal.requester.kind == "person"
+        return is_persons and not await self._reach.is_approvals_channel(proposal.channel)
+
+    async def _post_in_channel(self, card_id: str, subject: Proposal | Bundle, preface: str = "") -> None:
+        if subject.channel and any(member.status is not Status.WITHDRAWN for member in members_of(subject)):
+            await self._post(card_id, await self._cards.of(subject, None), "", preface)
+
+    async def _post(self, card_id: str, card: AnyCard, reader: str, preface: str) -> None:
+        members = [card.proposal] if isinstance(card, Card) else card.members
+        top = [section(preface)] if preface else []
+        versions = [Message(f"{preface} {text}".strip(), top + blocks) for text, blocks in _versions(card)]
+        await self._placing.post(card_id, versions, members[0].channel, reader, members)
+
+    async def _update(self, card_id: str, place: Place) -> None:
+        try:
+            await self._draw_at(card_id, place)
+        except SlackRefused as refused:
+            log.warning("card_not_updated", proposal=card_id, cause=refused.code)
+            if refused.code not in CONTENT_REFUSED and not place.reader:
+                await self._reach.hold(card_id, place.channel, refused.code)
+
+    async def _draw_at(self, card_id: str, place: Place) -> None:
+        try:
+            subject = await self._cards.subject(card_id)
+        except BrokenLink as fault:
+            await self._placing.update(card_id, [fault_card(fault)], place, ())
+            return
+        members = members_of(subject)
+        if place.reader and not await self._access.member_sees_all(place.reader, members):
+            await self._placing.withhold(card_id, withheld_card(card_id), place, members)
+            return
         card = await self._cards.of(subject, place.reader or None)
         if not place.reader and place.channel != subject.channel:
             # Nothing says who reads this copy, so it quotes no other proposal.
             card = replace(card, background=None)
             card = replace(card, replaced=()) if isinstance(card, Card) else card
-        return await self._update(card_id, place, _versions(card))
-
-    async def _approvers(self, subject: Proposal | Bundle) -> set[str]:
-        """Those who are named, and for whom it still waits."""
-        people: set[str] = set()
-        for proposal in waiting_on(subject):
-            names = self._access.deciders(proposal).names
-            named = await people_in(names, self._access.directory)
-            if EVERYONE in names and not proposal.channel:
-                named.update(proposal.requesting_people)
-            people |= {user for user in named - people if await self._access.waits_for(user, proposal)}
-        return people
-
-    async def _post_in_channel(self, card_id: str, subject: Proposal | Bundle) -> None:
-        members = members_of(subject)
-        if not subject.channel or all(member.status is Status.WITHDRAWN for member in members):
-            return
-        try:
-            await self._post(card_id, await self._cards.of(subject, None), None)
-        except SlackRefused as refused:
-            for member in members:
-                await self._revising.withdraw_unseen(member.id, refused.code)
-            raise
-
-    async def _post(self, card_id: str, card: AnyCard, reader: str | None, preface: str = "") -> None:
-        async def keep(tx: Transaction) -> None:
-            await tx.cards.add(card_id, place._replace(reader=reader or ""))
-            for member in members:
-                # It moved while it was being posted, and that update knew nothing of this copy.
-                if len(await tx.events.link_hashes(member.id)) != len(member.links):
-                    await tx.send(Parcel(card_id, Topic.CARD))
-                    return
-
-        members = [card.proposal] if isinstance(card, Card) else card.members
-        top, to = [section(preface)] if preface else [], reader or members[0].channel
-        versions = [Message(f"{preface} {text}".strip(), top + blocks) for text, blocks in _versions(card)]
-        place = await _first_accepted(versions, partial(self._messenger.post, to))
-        await self._ledger.writer.insist(keep)
-
-    async def _update(self, card_id: str, place: Place, versions: list[Message]) -> bool:
-        try:
-            await _first_accepted(versions, partial(self._messenger.update, place))
-        except SlackRefused as refused:
-            log.warning("card_not_updated", proposal=card_id, cause=refused.code)
-            if refused.code in ("message_not_found", "edit_window_closed"):
-                await self._ledger.write(lambda tx: tx.cards.remove(card_id, place))
-            if refused.code != "edit_window_closed":
-                return False
-            # The workspace forbids editing old messages, so the truth goes in a new one.
-            fresh = await _first_accepted(versions, partial(self._messenger.post, place.channel))
-            await self._ledger.writer.insist(lambda tx: tx.cards.add(card_id, place._replace(ts=fresh.ts)))
-        return True
+        await self._placing.update(card_id, _versions(card), place, members)
 
 
 def _versions(card: AnyCard) -> list[Message]:
     return [card.message(), card.without_content()]
-
-
-async def _first_accepted(versions: list[Message], send: Callable[[Message], Awaitable[Sent]]) -> Sent:
-    for message in versions[:-1]:
-        try:
-            return await send(message)
-        except SlackRefused as refused:
-            if refused.code not in _CONTENT_REFUSED:
-                raise
-            log.warning("card_refused", cause=refused.code)
-    return await send(versions[-1])

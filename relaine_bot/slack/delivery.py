@@ -8,17 +8,21 @@ from relaine_bot.ledger import Transaction, Writer
 from relaine_bot.logs import log
 from relaine_bot.slack.card_delivery import CardDelivery
 from relaine_bot.slack.notice_delivery import NoticeDelivery
+from relaine_bot.slack.strays import Strays
 from relaine_bot.slack.web_api import SlackRefused
 from relaine_bot.store.outbox import Parcel, Topic
 
 
 class Delivery:
-    def __init__(self, writer: Writer, cards: CardDelivery, notices: NoticeDelivery) -> None:
+    def __init__(self, writer: Writer, cards: CardDelivery, notices: NoticeDelivery, strays: Strays) -> None:
         self._writer = writer
         self._send_notice = notices.send
-        # Some send nothing themselves, and return a parcel for each person instead.
+        # Each returns the parcels for whatever else is to be sent.
         self._senders: dict[str, Callable[[Parcel], Awaitable[list[Parcel] | None]]] = {
             Topic.CARD: cards.redraw,
+            Topic.PLACE: cards.redraw_place,
+            Topic.HELD: cards.catch_up,
+            Topic.STRAYS: strays.search,
             Topic.APPROVERS: cards.announce,
             Topic.REMIND: cards.remind,
             Topic.ESCALATE: cards.escalate,
@@ -26,10 +30,6 @@ class Delivery:
             Topic.REMINDER: cards.send_copy,
             Topic.ESCALATION: cards.send_copy,
         }
-
-    async def waiting(self, limit: int) -> list[Parcel]:
-        async with self._writer.read() as tables:
-            return await tables.outbox.waiting(limit=limit)
 
     async def deliver(self, parcel: Parcel) -> None:
         """Raises `SlackUnavailable` to be tried again. What Slack refuses for good is logged and dropped."""

@@ -16,6 +16,8 @@ SCOPES = {
     "groups:read": "who may see what was proposed in a private channel",
     "files:write": "sending a proposal's evidence as a file",
 }
+# For finding a card that Slack posted without confirming it. Without them, it is found when it is clicked.
+OPTIONAL_SCOPES = ("channels:history", "groups:history", "im:history", "im:write")
 
 
 def manifest(public_url: str | None = None) -> JsonObject:
@@ -52,7 +54,7 @@ def manifest(public_url: str | None = None) -> JsonObject:
                 }
             ],
         },
-        "oauth_config": {"scopes": {"bot": list(SCOPES)}},
+        "oauth_config": {"scopes": {"bot": [*SCOPES, *OPTIONAL_SCOPES]}},
         "settings": {
             "socket_mode_enabled": not url,
             "interactivity": {"is_enabled": True, **delivery},

@@ -1,17 +1,17 @@
 """Tells people what has happened. Each notice is drawn from the state at the moment it is sent."""
 
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
 
 from relaine_bot.domain import is_batch_id
 from relaine_bot.domain.people import people_in
 from relaine_bot.evidence import BrokenLink, Label
 from relaine_bot.gate.assembly import Gate
+from relaine_bot.logs import log
 from relaine_bot.operations.exporting import Exports
 from relaine_bot.policy.meaning import differences
 from relaine_bot.slack.cards import Cards
 from relaine_bot.slack.messenger import Messenger
-from relaine_bot.slack.views import notices, upkeep
+from relaine_bot.slack.views import notices, reach, upkeep
 from relaine_bot.slack.views.blocks import Message
 from relaine_bot.slack.views.card import fault_card
 from relaine_bot.slack.web_api import SlackRefused
@@ -30,31 +30,33 @@ class NoticeDelivery:
         self._exports = exports
         self._messenger = messenger
 
-    async def send(self, parcel: Parcel) -> None:
+    async def send(self, parcel: Parcel) -> list[Parcel]:
         if (message := await self._draw(parcel)) is None:
-            return
+            return []
         if parcel.recipient == AUDIT_CHANNEL:
-            await self._tell_auditors(message)
-        else:
-            # An answer goes where the person asked. News goes by direct message, which notifies and stays.
-            is_answer = parcel.topic in (Topic.DECLINED, Topic.MOVED, Topic.UNDELIVERABLE)
-            response_url = self._messenger.response_urls.get(parcel.about) if is_answer else None
-            await self._messenger.tell(parcel.recipient, message, response_url)
+            return [parcel._replace(recipient=auditor) for auditor in await self._tell_audit_channel(message)]
+        # An answer goes where the person asked. News goes by direct message, which notifies and stays.
+        is_answer = parcel.topic in (Topic.DECLINED, Topic.MOVED, Topic.UNDELIVERABLE)
+        response_url = self._messenger.response_urls.get(parcel.about) if is_answer else None
+        await self._messenger.tell(parcel.recipient, message, response_url)
+        return []
 
     async def tell_of_database_error(self, proposal_id: str) -> None:
         if response_url := self._messenger.response_urls.pop(proposal_id, None):
             effect = "your request is held up. It is stored, and will be tried again."
             await self._messenger.respond(response_url, notices.database_failed(effect))
 
-    async def _tell_auditors(self, message: Message) -> None:
+    async def _tell_audit_channel(self, message: Message) -> list[str]:
+        """Returns those who are to be told instead, where there is none or it is out of reach."""
         workspace = self._ledger.rulebook.config.workspace
         if workspace.audit_channel:
             channel = await self._gate.access.directory.channel_id(workspace.audit_channel)
-            await self._messenger.post(channel or workspace.audit_channel, message)
-            return
-        for auditor in sorted(await people_in(workspace.auditors, self._gate.access.directory)):
-            with suppress(SlackRefused):
-                await self._messenger.post(auditor, message)
+            try:
+                await self._messenger.post(channel or workspace.audit_channel, message)
+                return []
+            except SlackRefused as refused:
+                log.error("channel_out_of_reach", channel=workspace.audit_channel, cause=refused.code)
+        return sorted(await people_in(workspace.auditors, self._gate.access.directory))
 
     async def _draw(self, parcel: Parcel) -> Message | None:
         records, about = self._ledger, parcel.about
@@ -70,6 +72,10 @@ class NoticeDelivery:
             case Topic.OUTCOME:
                 card = self._cards.bare(await records.get(about))
                 return notices.outcome(card.gist, card.proposal)
+            case Topic.OUT_OF_REACH:
+                return reach.out_of_reach(*about.split())
+            case Topic.WITHIN_REACH:
+                return reach.within_reach(about)
             case Topic.RULES_CHANGED:
                 return await self._rules_changed(*about.split())
             case Topic.RULES_REFUSED:

@@ -5,13 +5,19 @@ A row says only who should hear about what. The wording is drawn from current st
 
 import secrets
 from enum import StrEnum
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from relaine_bot.store.connection import Table
 
 
 class Topic(StrEnum):
     CARD = "card"
+    # One copy of a card.
+    PLACE = "place"
+    # A card that its channel would not take.
+    HELD = "held"
+    # Look for cards that Slack posted without confirming it.
+    STRAYS = "strays"
     # Work out who must be sent a card of their own, and send it.
     APPROVERS = "approvers"
     REMIND = "remind"
@@ -23,6 +29,8 @@ class Topic(StrEnum):
     DECLINED = "declined"
     MOVED = "moved"
     UNDELIVERABLE = "undeliverable"
+    OUT_OF_REACH = "out_of_reach"
+    WITHIN_REACH = "within_reach"
     FAULT = "fault"
     LOG_FAULT = "log_fault"
     CHECKPOINT = "checkpoint"
@@ -38,12 +46,16 @@ AUDIT_CHANNEL = "audit_channel"
 
 
 class Parcel(NamedTuple):
-    """`recipient` is a user id or `AUDIT_CHANNEL`. It is empty for a card, which knows its own places."""
+    """`recipient` is a user, a channel or `AUDIT_CHANNEL`. It is empty for a card, which knows its places."""
 
     # The id of a proposal or a batch, or whatever else its topic is about.
     about: str
     topic: str
     recipient: str = ""
+
+    @classmethod
+    def for_place(cls, card_id: str, place: "Place") -> Self:
+        return cls(card_id, Topic.PLACE, f"{place.channel} {place.ts}")
 
 
 class Place(NamedTuple):
@@ -53,22 +65,59 @@ class Place(NamedTuple):
     reader: str = ""
 
 
+class Urgency(StrEnum):
+    # An update of a card that no longer waits, and so offers what it should not.
+    NEWS = "1"
+    # Any other update, and those of a card's further copies.
+    REFRESH = "2"
+    POST = "3"
+
+
+class Lane(NamedTuple):
+    """What a parcel is likely to do, and where. Stored as its two parts joined."""
+
+    urgency: str
+    channel: str
+
+
 _PARCEL = "about = ? AND topic = ? AND recipient = ?"
+_LANE_OF_A_CARD = f"""(
+    SELECT CASE WHEN NOT EXISTS (SELECT 1 FROM cards WHERE about = ?) THEN '{Urgency.POST}' || channel
+                WHEN ? <> '{Topic.CARD}' THEN NULL
+                WHEN status = 'pending' THEN '{Urgency.REFRESH}' || channel
+                ELSE '{Urgency.NEWS}' || channel END
+    FROM proposals WHERE id = ? OR batch = ? LIMIT 1)"""
+# It steps from lane to lane in the index, so a long backlog costs no more than a short one.
+_HEADS = """
+    WITH RECURSIVE lanes (name) AS (
+        SELECT MIN(lane) FROM outbox
+        UNION ALL SELECT (SELECT MIN(lane) FROM outbox WHERE lane > name) FROM lanes WHERE name IS NOT NULL),
+    heads AS MATERIALIZED (
+        SELECT name, (SELECT queued_at FROM outbox WHERE lane = name ORDER BY queued_at LIMIT 1 OFFSET ?)
+        AS until FROM lanes)
+    SELECT about, topic, recipient, lane FROM heads CROSS JOIN outbox
+    WHERE lane = name AND queued_at <= COALESCE(until, '~') ORDER BY queued_at"""
 
 
 class Outbox(Table):
     async def add(self, parcel: Parcel, now: str) -> None:
-        sql = """INSERT INTO outbox (about, topic, recipient, revision, queued_at) VALUES (?, ?, ?, ?, ?)
-                 ON CONFLICT (about, topic, recipient) DO UPDATE SET revision = excluded.revision"""
+        about, topic, recipient = parcel
+        lane = (Urgency.REFRESH if topic == Topic.PLACE else Urgency.POST) + recipient.partition(" ")[0]
+        is_card = topic in (Topic.CARD, Topic.APPROVERS)
+        found, keys = (_LANE_OF_A_CARD, (about, topic, about, about)) if is_card else ("NULL", ())
+        sql = f"""INSERT INTO outbox (about, topic, recipient, revision, queued_at, lane)
+                  VALUES (?, ?, ?, ?, ?, COALESCE({found}, ?)) ON CONFLICT (about, topic, recipient)
+                  DO UPDATE SET revision = excluded.revision, lane = excluded.lane"""
         # The revision is random, so that a row queued after the last was settled is never taken for it.
-        await self._db.execute(sql, *parcel, secrets.randbits(62) + 1, now)
+        await self._db.execute(sql, *parcel, secrets.randbits(62) + 1, now, *keys, lane)
 
     async def forget(self, about: str) -> None:
         await self._db.execute("DELETE FROM outbox WHERE about = ?", about)
 
-    async def waiting(self, *, limit: int) -> list[Parcel]:
-        sql = "SELECT about, topic, recipient FROM outbox ORDER BY queued_at LIMIT ?"
-        return [Parcel(*row) for row in await self._db.seek(sql, limit)]
+    async def heads(self, *, limit: int) -> dict[Parcel, Lane]:
+        """The oldest of each lane, and any that were queued together with them. Oldest first."""
+        rows = await self._db.seek(_HEADS, limit - 1)
+        return {Parcel(*parcel): Lane(lane[:1], lane[1:]) for *parcel, lane in rows}
 
     async def revision(self, parcel: Parcel) -> int | None:
         rows = await self._db.seek(f"SELECT revision FROM outbox WHERE {_PARCEL}", *parcel)

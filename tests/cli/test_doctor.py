@@ -74,6 +74,14 @@ async def test_a_missing_scope_is_named_and_the_rest_is_still_checked(tmp_path, 
         )
 
 
+async def test_a_missing_optional_scope_is_a_warning(tmp_path, dead_address):
+    lacking = manifest()
+    lacking["oauth_config"]["scopes"]["bot"].remove("im:history")
+    async with Workspace(lacking) as ws:
+        warnings = await found(Bot(ws, tmp_path, ollama_host=dead_address), "warning")
+    assert_told(warnings, "scopes: Without im:history, a card that Slack posts twice", "model:")
+
+
 async def test_each_channel_group_and_user_in_the_file_is_looked_up(idle_bot, ws):
     ws.groups["finance-leads"].members.clear()
     idle_bot.config.write_text(f"""

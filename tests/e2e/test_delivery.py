@@ -1,9 +1,29 @@
 """Every card ends up showing the true state, whatever Slack does."""
 
+import asyncio
+from contextlib import AsyncExitStack
+from datetime import timedelta
+
 import pytest
 
-from relaine_bot.workspace import ADA, ADA_BEN_DM, APPROVALS, BEN, NO_BOT, RANDOM
-from tests.support.bot import id_of, labels
+from relaine_bot.slack.manifest import SCOPES, manifest
+from relaine_bot.workspace import (
+    ADA,
+    ADA_BEN_DM,
+    APPROVALS,
+    BEN,
+    DEV,
+    FINANCE_PRIVATE,
+    NO_BOT,
+    RANDOM,
+    Workspace,
+)
+from tests.support.bot import CONFIG, Bot, id_of, labels
+
+
+@pytest.fixture(autouse=True)
+def at_slacks_rates(ws):
+    ws.rate_limits.are_on, ws.rate_limits.speed = True, 50
 
 
 def calls(bot, method):
@@ -19,6 +39,17 @@ async def test_a_passing_failure_only_delays_the_card_and_its_update(bot, fault)
     await bot.approve(await bot.propose())
     assert [call.args["channel"] for call in calls(bot, "chat.postMessage")].count(APPROVALS) == 2
     assert len(bot.ws.messages(APPROVALS)) == len(bot.tasks()) == 1
+
+
+async def test_what_slack_documents_as_passing_is_tried_again(bot):
+    card = await bot.propose()
+    for error in ("team_added_to_org", "org_login_required", "external_channel_migrating"):
+        bot.ws.faults.fail("chat.postMessage", error=error)
+    bot.ws.faults.fail("chat.update", error="update_failed")
+
+    await asyncio.gather(bot.approve(card), *(bot.propose(f'add "More {number}"') for number in range(3)))
+
+    assert bot.rows("SELECT 1 FROM proposals WHERE status = 'withdrawn' UNION SELECT 1 FROM held") == []
 
 
 async def test_retry_after_holds_back_every_card_for_that_channel(bot):
@@ -53,17 +84,55 @@ async def test_a_card_that_slack_will_not_draw_still_leads_to_a_decision(bot):
     assert "Renew the certificate" in (await bot.shows(card, "Done")).text
 
 
-async def test_a_card_posted_twice_has_one_effect_and_both_turn(bot):
-    bot.ws.faults.drop_after_accepting("chat.postMessage")
-    await bot.ws.command(ADA, APPROVALS, 'add "Once"')
+async def test_twins_left_by_a_dropped_line_or_a_stop_turn_without_a_click(idle_bot, ws):
+    bot = idle_bot
+    bot.config.write_text(CONFIG + '[[rules]]\naction = "*_task"\napprovers = ["@finance", "@finance-leads"]')
+    await bot.start()
+    ws.faults.drops.add("chat.postMessage", True, 1)
+    ws.faults.drops.add("chat.postMessage", False, 1)
+    ws.faults.drops.add("chat.postMessage", True, 1)
+    await ws.command(BEN, FINANCE_PRIVATE, 'add "Once"')
+    await ws.until(lambda: ws.messages(ws.dm(DEV)))
+    await bot.restart()
     await bot.settled()
-    unconfirmed, confirmed = bot.ws.messages(APPROVALS)
+    (twin, card), (twin_copy, _) = ws.messages(FINANCE_PRIVATE), ws.messages(ws.dm(DEV))
+    await ws.click(BEN, card, "Withdraw")
+    await bot.shows(card, "Withdrawn")
 
-    await bot.approve(confirmed)
-    assert "no longer waiting" in (await bot.click(ADA, unconfirmed, "Approve")).text
+    bot.ahead = timedelta(minutes=1)
 
-    await bot.shows(unconfirmed, "Done")
-    assert len(bot.tasks()) == 1
+    for stray in (twin, twin_copy):
+        assert "Approve" not in labels(await bot.shows(stray, "Withdrawn"))
+    assert [row["reader"] for row in bot.rows("SELECT reader FROM cards ORDER BY ts")] == ["", "", DEV, DEV]
+
+
+async def test_without_the_scopes_to_read_back_a_twin_has_one_effect_and_turns_at_a_click(
+    tmp_path, dead_address
+):
+    first_release = manifest() | {"oauth_config": {"scopes": {"bot": list(SCOPES)}}}
+    async with Workspace(first_release) as ws, AsyncExitStack() as stack:
+        bot = Bot(ws, tmp_path, ollama_host=dead_address)
+        stack.push_async_callback(bot.stop)
+        await bot.start()
+        ws.faults.drop_after_accepting("chat.postMessage")
+        await ws.command(ADA, APPROVALS, 'add "Once"')
+        await ws.until(lambda: ws.messages(APPROVALS))
+        bot.ahead = timedelta(minutes=1)
+        await ws.until(lambda: any(call.error == "missing_scope" for call in ws.calls))
+        await bot.settled()
+        unconfirmed, confirmed = ws.messages(APPROVALS)
+
+        await bot.approve(confirmed)
+        assert "no longer waiting" in (await bot.click(ADA, unconfirmed, "Approve")).text
+
+        await bot.shows(unconfirmed, "Done")
+        assert len(bot.tasks()) == 1
+
+
+async def test_a_card_that_slack_will_not_draw_is_posted_plainly_behind_a_backlog(bot):
+    bot.ws.faults.fail("chat.postMessage", retry_after=0.1)
+    bot.ws.faults.fail("chat.postMessage", error="invalid_blocks")
+    assert "Approve" not in labels(await bot.propose())
 
 
 @pytest.mark.parametrize("channel", [ADA_BEN_DM, NO_BOT, RANDOM])

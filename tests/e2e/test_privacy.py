@@ -199,8 +199,9 @@ async def test_a_waiting_call_passes_from_its_former_approver_to_the_new_one(idl
         assert "Morgan" not in await found_by(bot, ADA, call.id)
         assert "Morgan" in (await bot.ask(f"show {call.id}", DEV)).text
         form = await opened(bot, DEV, await home_of(bot, DEV), "Reject with a reason")
+        card = await scene.card(call)
         await bot.ws.submit(DEV, form, {"reason": "Under investigation"})
-        await bot.shows(await scene.card(call), "Under investigation")
+        await bot.shows(card, "Under investigation")
 
         # A click on an outdated copy is what has it drawn again.
         await bot.click(ADA, copy, "Approve")

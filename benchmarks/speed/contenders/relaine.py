@@ -20,6 +20,8 @@ from relaine_bot.gate.clicks import Click
 from relaine_bot.gate.deciding.votes import Votes
 from relaine_bot.installation import open_for_writing
 from relaine_bot.settings import Settings
+from relaine_bot.slack.lanes import Lanes
+from relaine_bot.slack.pace import Pace
 from relaine_bot.store.outbox import Parcel
 from relaine_bot.tasks import grammar
 from relaine_bot.workspace import APPROVALS, BEN
@@ -82,10 +84,6 @@ class Relaine:
     async def recover(self, ticket: str) -> None:
         await self.gate.waiting.wait(ticket.split()[0], 60)
 
-    async def mail(self, limit: int) -> list[Parcel]:
-        async with self.gate.ledger.writer.read() as tables:
-            return await tables.outbox.waiting(limit=limit)
-
     async def deliver(self, parcel: Parcel) -> None:
         """Leases the parcel and settles it durably, as Slack's delivery does, but draws and sends nothing."""
         async with self.gate.ledger.writer.read() as tables:
@@ -94,7 +92,7 @@ class Relaine:
             await self.gate.ledger.writer.insist(lambda tx: tx.settle(parcel, revision), patient=True)
 
     async def settled(self) -> None:
-        while await self.mail(1):
+        while await Lanes(self.gate.ledger.writer, Pace()).waiting(1):
             await asyncio.sleep(0.001)
 
 
@@ -106,7 +104,8 @@ async def opened(folder: Path, provider: str | None = None) -> AsyncIterator[Rel
     async with open_for_writing(Settings(data_dir=folder), utc_now) as (writer, keyring):
         gate = make_gate(writer, keyring, rulebook, Members(), lambda _: readers, 10_000)
         contender = Relaine(gate, keyring, "call" if provider else "create_task")
-        courier = gate.courier(contender.mail, contender.deliver, at_once=8)
+        lanes = Lanes(writer, Pace())
+        courier = gate.courier(lanes.waiting, contender.deliver, at_once=8, turns=lanes)
         courier.start()
         try:
             async with gate.working():

@@ -15,7 +15,7 @@ from relaine_bot.policy.rules import Rule
 from relaine_bot.settings import Settings
 from relaine_bot.slack import connection
 from relaine_bot.slack.directory import SlackDirectory
-from relaine_bot.slack.manifest import EVENTS_PATH
+from relaine_bot.slack.manifest import EVENTS_PATH, OPTIONAL_SCOPES
 from relaine_bot.slack.web_api import TIMEOUT_SECONDS, WebApi
 
 _STANDINGS = {
@@ -40,7 +40,7 @@ async def check_slack(settings: Settings, config: Config | None, findings: Findi
         else:
             with findings.checking("scopes"):
                 connection.require_scopes(scopes)
-                findings.add("scopes", "ok", "The app has every scope that it needs.")
+                _check_optional_scopes(scopes, findings)
         with findings.checking("socket"):
             await _check_socket(settings, session, findings)
         for check, examine in (("channels", _check_channels), ("people", _check_people)):
@@ -53,6 +53,15 @@ async def check_slack(settings: Settings, config: Config | None, findings: Findi
             except DirectoryUnavailable:
                 advice = "Mend the scopes, or try again shortly."
                 findings.add(check, "failed", f"Slack would not list them. {advice}")
+
+
+def _check_optional_scopes(granted: set[str], findings: Findings) -> None:
+    if lacking := [scope for scope in OPTIONAL_SCOPES if scope not in granted]:
+        effect = "a card that Slack posts twice keeps its buttons until one is clicked"
+        advice = "Add them under OAuth & Permissions, then install the app again."
+        findings.add("scopes", "warning", f"Without {', '.join(lacking)}, {effect}. {advice}")
+    else:
+        findings.add("scopes", "ok", "The app has every scope that it needs.")
 
 
 async def _check_socket(settings: Settings, session: aiohttp.ClientSession, findings: Findings) -> None:

@@ -1,0 +1,81 @@
+"""Delivery at Slack's rates. A long `Retry-After` builds a backlog, and a fast clock drains it."""
+
+import asyncio
+
+import pytest
+
+from relaine_bot.workspace import ADA, APPROVALS, BEN, GENERAL, User
+from tests.support.bot import CONFIG, labels
+
+pytestmark = pytest.mark.sqlite
+
+NAMED = """
+[[rules]]
+action = "*_task"
+when = "params.priority == 'urgent'"
+approvers = ["@finance"]
+
+[[rules]]
+action = "*_task"
+approvers = ["*"]
+"""
+
+
+def calls(ws, method, channel=None):
+    return [call for call in ws.calls if call.method == method and channel in (None, call.args["channel"])]
+
+
+async def test_a_backlog_wastes_few_calls_and_holds_up_no_other_channel_and_no_update(idle_bot, ws):
+    bot, ws.rate_limits.are_on = idle_bot, True
+    await bot.start(cache_seconds=30)
+    first = await bot.propose()
+    ws.faults.fail("chat.postMessage", retry_after=600)
+    await ws.command(ADA, APPROVALS, 'add "Refused"')
+    await ws.until(lambda: len(calls(ws, "chat.postMessage")) == 2)
+    for _ in range(9):
+        await asyncio.gather(*(ws.command(ADA, APPROVALS, f'add "Job {number}"') for number in range(22)))
+    await ws.until(lambda: len(bot.events("propose")) == 200, timeout=60)
+
+    await bot.propose('add "Elsewhere"', channel=GENERAL)
+    await bot.approve(first)
+    assert len(calls(ws, "chat.postMessage", APPROVALS)) == 2
+
+    await bot.stop()
+    ws.rate_limits.speed = 50
+    await bot.start(cache_seconds=30)
+    await ws.until(lambda: len(ws.messages(APPROVALS)) > 30, timeout=60)
+    await ws.click(BEN, ws.messages(APPROVALS)[1], "Reject")
+    await bot.propose('add "Elsewhere again"', channel=GENERAL)
+    await bot.shows(ws.messages(APPROVALS)[1], "Rejected")
+    assert len(ws.messages(APPROVALS)) < 120
+
+    await ws.until(lambda: len(ws.messages(APPROVALS)) == 200, timeout=60)
+    assert len(calls(ws, "chat.postMessage", APPROVALS)) <= 1.2 * 200
+
+
+async def test_many_copies_are_each_updated_once_across_refusals_and_a_restart_and_go_last(idle_bot, ws):
+    bot, people = idle_bot, [f"U0MANY{number:03}" for number in range(60)]
+    ws.users |= {user: User(user, user.lower(), user) for user in people}
+    ws.groups["finance"].members.update(people)
+    bot.config.write_text(CONFIG + NAMED)
+    await bot.start(cache_seconds=30)
+    other, card = await bot.propose('add "Other"', channel=GENERAL), await bot.propose('add "Urgent" urgent')
+    await bot.settled()
+    copies = [copy for user in people for copy in ws.messages(ws.dm(user))]
+    assert len(copies) == 60
+
+    ws.rate_limits.are_on, ws.rate_limits.speed = True, 50
+    for passing, seconds in ((10, 0.02), (10, 600)):
+        ws.faults.failures.add("chat.update", None, passing)
+        ws.faults.fail("chat.update", retry_after=seconds)
+    await bot.approve(card)
+    await ws.until(lambda: sum(bool(call.error) for call in calls(ws, "chat.update")) == 2)
+    await bot.click(BEN, other, "Reject")
+    await bot.stop()
+    before = len(calls(ws, "chat.update"))
+    await bot.start(cache_seconds=30)
+    await bot.settled()
+
+    assert {ws.current(copy).edits for copy in [card, *copies]} == {1}
+    assert not any("Approve" in labels(ws.current(copy)) for copy in copies)
+    assert GENERAL in [call.args["channel"] for call in calls(ws, "chat.update")[before : before + 8]]
