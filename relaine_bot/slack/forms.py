@@ -4,7 +4,6 @@ import asyncio
 import time
 from collections.abc import Awaitable
 from contextlib import suppress
-from dataclasses import replace
 from typing import TypeVar
 
 from relaine_bot.domain import Proposal, Reader, Reference, Refusal, Refused, UnknownProposal
@@ -21,7 +20,7 @@ from relaine_bot.slack.exchange import Exchange
 from relaine_bot.slack.payloads import Interaction
 from relaine_bot.slack.views import notices
 from relaine_bot.slack.views.blocks import Block, prose, section
-from relaine_bot.slack.views.form import WHY_FIELD, Form, FormState
+from relaine_bot.slack.views.form import ANYWAY_FIELD, WHY_FIELD, Form, FormState
 
 Answer = TypeVar("Answer")
 
@@ -52,8 +51,7 @@ class Forms:
         click, asked = Click(act.actor), await self._own_request(act, act.value)
         async with self._gate.clicks.recorded(click), click.in_time():
             found = await self._gate.drafting.understood(asked)
-        why = asked.explanation.message if asked.explanation else ""
-        about = [*notices.request_quote(asked), *_remarks(*why.splitlines(), found.message, found.note)]
+        about = [*notices.request_quote(asked), *_remarks(*found.message.splitlines(), found.note)]
         exchange.note_offer(asked.id)
         await self._open(exchange, click, _answering(asked, found.action), found.params, *about)
 
@@ -97,19 +95,23 @@ class Forms:
         try:
             params = form.params(act.entered)
             if seen:
-                made = await self._gate.revising.edit(
-                    click, seen, params, why, warn_first=not state.is_warned
-                )
+                warn_first = not act.entered.get(ANYWAY_FIELD)
+                made = await self._gate.revising.edit(click, seen, params, why, warn_first=warn_first)
             else:
                 made = await self._propose(act, state, params, why=why)
         except InvalidInput as error:
             await exchange.correct(form.errors(error))
         except TooFewApprovers as warning:
-            message = notices.notice(notices.too_few_approvers(warning))
-            warned = replace(form, state=state.model_copy(update={"is_warned": True}))
-            await exchange.amend(warned.view(about=[*message.blocks, *self._target_of(warning.old)]), message)
+            await self._warn(exchange, act, form, warning)
         else:
             await exchange.answer_offer(state.answers or "", notices.proposed(made))
+
+    async def _warn(self, exchange: Exchange, act: Interaction, form: Form, warning: TooFewApprovers) -> None:
+        if ANYWAY_FIELD in act.entered:
+            await exchange.correct({ANYWAY_FIELD: f"{warning} Tick this to go on, or close this form."})
+        else:
+            message = notices.notice(notices.too_few_approvers(warning))
+            await exchange.amend(form.with_warning([*self._target_of(warning.old), *message.blocks]), message)
 
     async def propose(
         self, exchange: Exchange, act: Interaction, state: FormState, params: JsonObject

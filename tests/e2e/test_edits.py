@@ -47,8 +47,10 @@ async def test_an_approver_is_warned_before_their_edit_or_renewal_leaves_too_few
     assert "need 2 approvals, and only 1 could" in warning.text and f"Ask <@{ADA}>" in warning.text
     form = bot.ws.modal(BEN)
     check_view(form.content)
-    assert form.submit_label == "Propose anyway"
-    assert "That leaves 1" in (await submitted(bot, BEN, form, {"title": "Wire half"})).text
+    await bot.ws.submit(BEN, form, {"title": "Wire half"})
+    assert list(bot.ws.modal(BEN).errors) == ["form:anyway"]
+    new = await submitted(bot, BEN, form, {"title": "Wire half", "form:anyway": "yes"})
+    assert "That leaves 1" in new.text and "can ask afresh" in new.text
 
     # Other values bring another rule, either way.
     card = await bot.propose('add "Wire the rest" urgent')

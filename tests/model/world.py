@@ -85,7 +85,9 @@ class World:
         entered = values | {"form:why": why}
         answer = is_form(form) and await self.doors.submit(person, form, entered)
         if is_warned := _warns(answer):
-            answer = await self.doors.submit(person, self.doors.ws.modal(person), entered)
+            answer = await self.doors.submit(
+                person, self.doors.ws.modal(person), entered | {"form:anyway": "yes"}
+            )
         if made := _proposed(answer):
             old.is_void = True
             old.deeds.add((person, "edited"))

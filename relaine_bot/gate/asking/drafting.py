@@ -66,8 +66,13 @@ class Drafting:
         """What a form can be filled with, for a person's request that got no card."""
         why = asked.explanation
         if why and why.action:
-            read_by = Reader(kind="form")
-            return Reading(outcome="needs_input", read_by=read_by, action=why.action, params=why.params or {})
+            return Reading(
+                outcome="needs_input",
+                read_by=Reader(kind="form"),
+                action=why.action,
+                params=why.params or {},
+                message=why.message,
+            )
         sketch = await self._interpreter.sketch(asked.request.text or "", await self._context(asked))
         return await with_names(sketch, self._ledger.rulebook, self._access.directory)
 

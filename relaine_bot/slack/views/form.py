@@ -18,6 +18,7 @@ Entered = Mapping[str, str | list[str]]
 # A colon keeps these apart from the inputs that are named after parameters.
 WHY_FIELD = "form:why"
 CLEAR_FIELD = "form:clear"
+ANYWAY_FIELD = "form:anyway"
 _ALL_FIELD = "form:parameters"
 _FIELDS_MAX = 80
 _BUTTONS_PER_ROW = 25
@@ -32,8 +33,6 @@ class FormState(Record):
     edits: str | None = None
     # The id of the request that got no card, and offered this form.
     answers: str | None = None
-    # It has said that too few could approve, so the next submission goes through.
-    is_warned: bool = False
 
 
 @dataclass(frozen=True)
@@ -58,8 +57,15 @@ class Form:
             warning = "This makes a new proposal with no votes. You will count as a requester of it."
             blocks.append(ui.context(warning))
         title = "Edit the proposal" if self.state.edits else "Ask Relaine"
-        submit = "Propose anyway" if self.state.is_warned else "Propose"
-        return ui.dialog(title, blocks, submit, Modal.FORM, self.state.model_dump_json(exclude_defaults=True))
+        return ui.dialog(
+            title, blocks, "Propose", Modal.FORM, self.state.model_dump_json(exclude_defaults=True)
+        )
+
+    def with_warning(self, warning: Sequence[Block]) -> JsonObject:
+        """Going on takes a tick, so a double click cannot. The title shows however far it is scrolled."""
+        box = {"type": "checkboxes", "options": [ui.option("Go on anyway", "yes")]}
+        tick = ui.field(ANYWAY_FIELD, "With too few approvers", box, optional=True)
+        return self.view(about=[*warning, tick]) | {"title": ui.plain("Too few could approve")}
 
     def params(self, entered: Entered) -> JsonObject:
         """Raises `InvalidParams`."""
