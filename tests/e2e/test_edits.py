@@ -74,12 +74,13 @@ async def test_an_edit_changes_nothing_that_was_left_alone(scene):
         return re.sub(r"\r\n?", "\n", text) if element["multiline"] else re.sub(r"[\r\n]", "", text)
 
     bot, odd = scene.bot, {"return": "a\rb", "lines": "a\r\nb\r\n", "bell": "a\ab", "edges": " a "}
-    asked = await scene.agent.propose("send_note", odd | {"to": "Ada"})
+    params = odd | {"to": "Ada", "long": "x" * 3001, "ratio": 2.0, "id": 2**63, "sort": {"z": 1, "a": -1}}
+    asked = await scene.agent.propose("send_note", params)
     form = await opened(bot, BEN, await bot.ws.until(lambda: bot.card(asked.id)), "Edit")
     untouched = {b["block_id"]: as_a_browser_sends(b["element"]) for b in form.blocks if b["block_id"] in odd}
 
     edited = await submitted(bot, BEN, form, untouched | {"to": "Ben"})
-    assert (await scene.agent.get(id_of(edited))).params == odd | {"to": "Ben"}
+    assert repr((await scene.agent.get(id_of(edited))).params) == repr(params | {"to": "Ben"})
 
 
 async def test_a_form_left_open_while_its_proposal_changed_is_refused(bot):
