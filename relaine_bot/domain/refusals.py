@@ -20,6 +20,8 @@ class Refusal(StrEnum):
     NOT_AN_APPROVER = "not_an_approver"
     NOT_AN_AUDITOR = "not_an_auditor"
     OWN_REQUEST = "own_request"
+    DOUBLE_CLICK = "double_click"
+    ALREADY_ASKED = "already_asked"
     ALREADY_VOTED = "already_voted"
     NO_RULE = "no_rule"
     NOT_THE_REQUESTER = "not_the_requester"

@@ -82,9 +82,11 @@ class Deciding:
             ticked = [value for value in act.entered.values() if isinstance(value, list)]
             left_out = {member for members in ticked for member in members}
             tally = await self._votes.vote_on_batch(click, choice, left_out=left_out, reason=reason)
-            await exchange.answer(notices.tallied(tally))
+            await (exchange.answer if tally.refused else exchange.confirm)(notices.tallied(tally))
         else:
-            await exchange.answer(notices.voted(await self._votes.vote(click, choice, reason=reason)))
+            voted = notices.voted(await self._votes.vote(click, choice, reason=reason))
+            # The answer to a rejection offers to add a reason.
+            await (exchange.confirm if choice == "approve" else exchange.answer)(voted)
 
 
 def _is_on_batch(click: Click) -> bool:

@@ -52,6 +52,14 @@ class Exchange:
                 act = self._act
                 await self._messenger.tell(act.actor.id, message, act.response_url, replace=replace)
 
+    async def confirm(self, message: Message) -> None:
+        """An answer that the card gives too, which on Home is enough."""
+        if (clicked := self._act.clicked_view) and clicked.type == "home":
+            await self.acknowledge()
+            await self._home.show(self._act.actor.id, afresh=False)
+        else:
+            await self.answer(message)
+
     async def correct(self, errors: dict[str, str]) -> None:
         """Keep a form open, with each problem under its input."""
         if self._can_ack:
@@ -94,12 +102,13 @@ class Exchange:
         if (clicked := self._act.clicked_view) is None:
             return False
         try:
-            if clicked.type == "home":
-                await self._home.show(self._act.actor.id, message.blocks)
-            else:
-                await self._messenger.update_view(clicked.id, modal("Relaine", message.blocks))
+            # Over Home and not in it, where it could be off screen and would move the cards.
+            await self.open(modal("Relaine", message.blocks))
         except (SlackRefused, SlackUnavailable):
             return False
+        finally:
+            if clicked.type == "home":
+                await self._home.show(self._act.actor.id, afresh=False)
         return True
 
 

@@ -1,99 +1,145 @@
-"""Publishes App Home, and keeps it fresh for those who have just looked at it."""
+"""Publishes App Home, and keeps it true for whoever may be looking.
+
+Slack does not say when a tab is closed. So each is kept for a working day after its last use, and then says
+that it has stopped. The tabs are rows, which any process can take up.
+"""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+import hashlib
+import json
+import time
 from contextlib import suppress
-from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from functools import partial
+from weakref import WeakValueDictionary
 
-from cachetools import TTLCache
-
-from relaine_bot.domain import Status
-from relaine_bot.domain.people import Standing
 from relaine_bot.errors import RelaineError
-from relaine_bot.evidence import BrokenLink, JsonObject
+from relaine_bot.evidence import JsonObject
 from relaine_bot.gate.access import Access
-from relaine_bot.ledger import Ledger
+from relaine_bot.ledger import Ledger, Transaction
 from relaine_bot.logs import log
-from relaine_bot.slack.cards import AnyCard, Cards
+from relaine_bot.slack.cards import Cards
+from relaine_bot.slack.inbox import Inboxes
+from relaine_bot.slack.messenger import Messenger
 from relaine_bot.slack.views import home, notices
-from relaine_bot.slack.views.blocks import Block
-from relaine_bot.slack.web_api import WebApi
+from relaine_bot.slack.web_api import SlackRefused, SlackUnavailable, WebApi
+from relaine_bot.store.presence import Tab
+from relaine_bot.worker import wait_at_most
 
-# Slack does not say when a tab is closed, and takes about a hundred publications a minute.
-_WATCHERS = 20
-_WATCHING_SECONDS = 300
-_REFRESH_SECONDS = 1.0
-_PROPOSALS_SEARCHED = 200
-
-
-@dataclass
-class _Tab:
-    banner: list[Block] = field(default_factory=list)
-    published: JsonObject | None = None
-    drawing: asyncio.Lock = field(default_factory=asyncio.Lock)
+_KEPT = timedelta(hours=12)
+# A change of someone's channels or groups is no event, so every tab is drawn this often anyway.
+_OLD_SECONDS = 300
+# What one tab's turn costs. Slack takes 100 publications and 50 lists of someone's channels a minute, and
+# clicks need their share of both. A tab that asks Slack nothing only has to leave the database some peace.
+_TURN_SECONDS, _QUIET_TURN_SECONDS = 2.0, 0.1
+_BURST_SECONDS = 20.0
+_PAUSE_SECONDS, _POLL_SECONDS = 0.25, 2.0
 
 
 class Home:
     def __init__(self, ledger: Ledger, access: Access, cards: Cards, api: WebApi) -> None:
-        # Each gives more blocks for the foot of a person's tab.
-        self.parts: list[Callable[[str], Awaitable[list[Block]]]] = []
         self._ledger = ledger
-        self._access = access
-        self._cards = cards
-        self._api = api
-        self._tabs: TTLCache[str, _Tab] = TTLCache(_WATCHERS, _WATCHING_SECONDS)
+        self._inboxes = Inboxes(ledger, access, cards)
+        self._messenger = Messenger(api)
+        self.parts = self._inboxes.parts
+        self._drawing = WeakValueDictionary[str, asyncio.Lock]()
+        # When this process last set out to draw each tab, and those whose row it knows to be what Slack has.
+        self._drawn_at: dict[str, float] = {}
+        self._sure_of: set[str] = set()
         self._changed = asyncio.Event()
+        self._changed_at = self._next_turn = -_BURST_SECONDS
 
-    async def show(self, user: str, banner: list[Block]) -> None:
-        """`banner` is the answer to a click on the tab, and stays until it is next opened."""
-        tab = self._tabs[user] = self._tabs.get(user, _Tab())
-        tab.banner, tab.published = banner, None
-        await self._publish(user, tab)
+    async def show(self, user: str, *, afresh: bool) -> None:
+        """The person has just used the tab. `afresh` lets go of the cards that no longer wait for them."""
+        try:
+            await self._ledger.write(lambda tx: tx.homes.see(user, tx.at, afresh=afresh))
+            await self._publish(user)
+        except (SlackRefused, SlackUnavailable) as error:
+            log.warning("home_not_shown", cause=str(error))
+        except RelaineError as error:
+            self._sure_of.discard(user)
+            with suppress(SlackRefused, SlackUnavailable):
+                await self._messenger.publish(user, home.set_aside(notices.problem(str(error)).blocks))
 
     def note_change(self) -> None:
+        self._changed_at = time.monotonic()
         self._changed.set()
 
     async def keep_fresh(self) -> None:
-        while await self._changed.wait():
+        while True:
             self._changed.clear()
-            for user, tab in list(self._tabs.items()):
-                try:
-                    await self._publish(user, tab)
-                except Exception as error:
-                    log.warning("home_not_refreshed", cause=type(error).__name__)
-            await asyncio.sleep(_REFRESH_SECONDS)
-
-    async def _publish(self, user: str, tab: _Tab) -> None:
-        async with tab.drawing:
             try:
-                view = home.home(await self._inbox(user), tab.banner)
-            except RelaineError as error:
-                view = home.view([*tab.banner, *notices.problem(str(error)).blocks])
-            if view != tab.published:
-                await self._api.post("views.publish", user_id=user, view=view)
-                tab.published = view
+                # Slack's rates are for the whole app, so one replica at a time spends them.
+                if await self._most_overdue():
+                    async with self._ledger.writer.peers.lease("homes") as is_held:
+                        while is_held and (tab := await self._most_overdue()):
+                            await self._refresh(tab)
+            except Exception as error:
+                log.warning("home_not_refreshed", cause=type(error).__name__)
+                await asyncio.sleep(_TURN_SECONDS)
+            await asyncio.sleep(_PAUSE_SECONDS)
+            await wait_at_most(_POLL_SECONDS, self._changed)
 
-    async def _inbox(self, user: str) -> home.Inbox:
-        async with self._ledger.read() as tables:
-            asked = await tables.proposals.asked_by(user, limit=home.REQUESTS_SHOWN)
-        requests = list(map(self._cards.bare, await self._ledger.sound([row.id for row in asked])))
-        more = [block for part in self.parts for block in await part(user)]
-        return home.Inbox(await self._waiting_for(user), requests, more)
+    async def _most_overdue(self) -> Tab | None:
+        """The longer someone has been away, the longer their tab can wait. None waits for ever."""
+        now = time.monotonic()
 
-    async def _waiting_for(self, user: str) -> list[AnyCard]:
-        access, cards, drawn = self._access, dict[str, AnyCard](), set[str]()
-        if (await access.directory.person(user)).standing is not Standing.MEMBER:
-            return []
-        scope, names = await access.scope(user), await access.names_of(user)
+        def is_stale(tab: Tab) -> bool:
+            is_old = self._drawn_at.get(tab.person, 0) < max(self._changed_at, now - _OLD_SECONDS)
+            return is_old or not tab.digest or tab.person not in self._sure_of or self._away(tab) > _KEPT
+
+        def overdue(tab: Tab) -> float:
+            waited = now - self._drawn_at.get(tab.person, now - _OLD_SECONDS)
+            return waited / (1 + abs(self._away(tab).total_seconds()))
+
         async with self._ledger.read() as tables:
-            candidates = await tables.proposals.awaiting(scope, names, limit=_PROPOSALS_SEARCHED)
-        for row in candidates:
-            # A batch's member that is in doubt has a card of its own.
-            card_id = row.batch if row.batch and row.status == Status.PENDING else row.id
-            if len(cards) > home.WAITING_SHOWN:
-                break
-            with suppress(BrokenLink):
-                if card_id not in drawn and await access.waits_for(user, await self._ledger.get(row.id)):
-                    cards |= await self._cards.waiting_for(user, card_id)
-                    drawn.add(card_id)
-        return list(cards.values())
+            return max(filter(is_stale, await tables.homes.all()), key=overdue, default=None)
+
+    async def _refresh(self, tab: Tab) -> None:
+        try:
+            has_asked_slack = await self._publish(tab.person)
+        except SlackRefused as refused:
+            log.warning("home_not_refreshed", cause=refused.code)
+            has_asked_slack = True
+            await self._ledger.write(partial(_replace, tab, None))
+        turn, now = _TURN_SECONDS if has_asked_slack else _QUIET_TURN_SECONDS, time.monotonic()
+        self._next_turn = max(self._next_turn, now - _BURST_SECONDS) + turn
+        await asyncio.sleep(self._next_turn - now)
+
+    async def _publish(self, user: str) -> bool:
+        """False where the tab has no cards and was up to date."""
+        async with self._drawing.setdefault(user, asyncio.Lock()):
+            is_sure = user in self._sure_of
+            self._sure_of.discard(user)
+            while True:
+                self._drawn_at[user] = time.monotonic()
+                async with self._ledger.read() as tables:
+                    if (tab := await tables.homes.of(user)) is None:
+                        return False
+                drawn, views = await self._draw(tab)
+                if is_up_to_date := is_sure and drawn == tab:
+                    break
+                await self._messenger.publish(user, *views)
+                if await self._ledger.write(partial(_replace, tab, drawn)):
+                    break
+                # Another replica published meanwhile, and nothing says whose view Slack got last.
+                is_sure = False
+            self._sure_of.add(user)
+            return bool(tab.cards) or not is_up_to_date
+
+    async def _draw(self, tab: Tab) -> tuple[Tab | None, list[JsonObject]]:
+        """The tab as it will be once it is published, and its views, best first."""
+        if self._away(tab) > _KEPT:
+            return None, [home.resting()]
+        inbox = await self._inboxes.of(tab.person, tab.cards.split())
+        view = home.home(inbox)
+        digest = hashlib.sha256(json.dumps(view).encode()).hexdigest()
+        drawn = tab._replace(cards=" ".join(inbox.cards), digest=digest)
+        return drawn, [view, home.home(inbox, with_content=False)]
+
+    def _away(self, tab: Tab) -> timedelta:
+        return self._ledger.clock() - datetime.fromisoformat(tab.seen_at)
+
+
+async def _replace(before: Tab, after: Tab | None, tx: Transaction) -> bool:
+    return await tx.homes.replace(before, after)

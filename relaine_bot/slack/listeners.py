@@ -7,10 +7,9 @@ from functools import partial
 
 from slack_bolt.async_app import AsyncAck, AsyncApp
 
-from relaine_bot.errors import InvalidInput, RelaineError
+from relaine_bot.errors import InvalidInput
 from relaine_bot.evidence import JsonObject
 from relaine_bot.gate.assembly import Gate
-from relaine_bot.logs import log
 from relaine_bot.slack.asking import Asking
 from relaine_bot.slack.cards import Cards
 from relaine_bot.slack.deciding import Deciding
@@ -21,6 +20,7 @@ from relaine_bot.slack.lookups import Lookups
 from relaine_bot.slack.manifest import COMMAND, SHORTCUT
 from relaine_bot.slack.notice_delivery import NoticeDelivery
 from relaine_bot.slack.payloads import Interaction, SlashCommand
+from relaine_bot.slack.presses import Presses
 from relaine_bot.slack.views.blocks import Button, Modal
 
 Handler = Callable[[Exchange, Interaction], Awaitable[None]]
@@ -41,6 +41,12 @@ class Door:
 
 def listen(app: AsyncApp, exchanges: Exchanges, asking: Asking, deciding: Deciding, door: Door) -> None:
     forms, lookups, home, buttons = door.forms, door.lookups, door.home, door.buttons
+    presses = Presses(door.gate)
+
+    async def refresh_home(exchange: Exchange, act: Interaction) -> None:
+        await exchange.acknowledge()
+        await home.show(act.user.id, afresh=True)
+
     buttons |= {
         Button.APPROVE: deciding.approve,
         Button.REJECT: deciding.reject,
@@ -58,6 +64,7 @@ def listen(app: AsyncApp, exchanges: Exchanges, asking: Asking, deciding: Decidi
         Button.CHOOSE_TARGET: forms.choose_target,
         Button.EVIDENCE: lookups.evidence,
         Button.OLDER: lookups.older,
+        Button.REFRESH: refresh_home,
     }
     modals: dict[str, Handler] = {
         Modal.APPROVE: deciding.approve,
@@ -70,12 +77,13 @@ def listen(app: AsyncApp, exchanges: Exchanges, asking: Asking, deciding: Decidi
         async def on_interaction(ack: AsyncAck, body: JsonObject) -> None:
             act = Interaction.model_validate(body)
             async with exchanges.begin(kind, ack, act) as exchange:
+                await presses.require_deliberate(act)
                 await handler(exchange, act)
 
         return on_interaction
 
     async def on_button(exchange: Exchange, act: Interaction) -> None:
-        if (handler := buttons.get(act.actions[0].action_id.partition(":")[0])) is None:
+        if (handler := buttons.get(act.button)) is None:
             raise InvalidInput("Relaine does not know that button.")
         await handler(exchange, act)
 
@@ -86,11 +94,8 @@ def listen(app: AsyncApp, exchanges: Exchanges, asking: Asking, deciding: Decidi
 
     async def on_home_opened(event: JsonObject) -> None:
         exchanges.hold()
-        try:
-            if event.get("tab") == "home":
-                await home.show(event["user"], [])
-        except RelaineError as error:
-            log.warning("home_not_shown", cause=str(error))
+        if event.get("tab") == "home":
+            await home.show(event["user"], afresh=True)
 
     app.command(COMMAND)(on_command)
     app.event("app_home_opened")(on_home_opened)

@@ -1,13 +1,27 @@
-"""Gets a private message to a person: where they are looking if possible, and by direct message if not."""
+"""Gets a private message to a person: where they are looking if possible, and by direct message if not.
+
+A view that Slack refuses to draw is sent again in plainer blocks.
+"""
+
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
+from typing import TypeVar
 
 from cachetools import TTLCache
 
 from relaine_bot.evidence import JsonObject
+from relaine_bot.logs import log
 from relaine_bot.slack.views.blocks import Message
-from relaine_bot.slack.web_api import WebApi
+from relaine_bot.slack.views.plain import modal_without_content, plainly
+from relaine_bot.slack.web_api import SlackRefused, WebApi
 from relaine_bot.store.outbox import Place
 
+Version = TypeVar("Version")
+Sent = TypeVar("Sent")
+
 _RESPONSE_URL_SECONDS = 30 * 60
+_NO_PREVIEWS = {"unfurl_links": False, "unfurl_media": False}
+_MALFORMED = ("invalid_blocks", "invalid_blocks_format", "block_mismatch", "invalid_arguments")
+CONTENT_REFUSED = (*_MALFORMED, "msg_blocks_too_long", "msg_too_long", "view_too_large")
 
 
 class Messenger:
@@ -29,7 +43,7 @@ class Messenger:
 
     async def post(self, channel: str, message: Message) -> Place:
         posted = await self._api.post(
-            "chat.postMessage", channel=channel, unfurl_links=False, unfurl_media=False, **message._asdict()
+            "chat.postMessage", channel=channel, **_NO_PREVIEWS, **message._asdict()
         )
         return Place(posted["channel"], posted["ts"])
 
@@ -37,7 +51,34 @@ class Messenger:
         await self._api.post("chat.update", channel=place.channel, ts=place.ts, **message._asdict())
 
     async def open_view(self, trigger_id: str, view: JsonObject) -> None:
-        await self._api.post("views.open", trigger_id=trigger_id, view=view)
+        await self._show("views.open", [view, modal_without_content(view)], trigger_id=trigger_id)
 
     async def update_view(self, view_id: str, view: JsonObject) -> None:
-        await self._api.post("views.update", view_id=view_id, view=view)
+        await self._show("views.update", [view, modal_without_content(view)], view_id=view_id)
+
+    async def publish(self, user: str, *views: JsonObject) -> None:
+        await self._show("views.publish", views, user_id=user)
+
+    async def _show(self, method: str, views: Sequence[JsonObject], **where: object) -> None:
+        await first_accepted(_with_plainer(views), lambda view: self._api.post(method, **where, view=view))
+
+
+def _with_plainer(contents: Sequence[JsonObject]) -> Iterator[JsonObject]:
+    for content in contents:
+        yield content
+        if (blocks := plainly(content["blocks"])) != content["blocks"]:
+            yield content | {"blocks": blocks}
+
+
+async def first_accepted(versions: Iterable[Version], send: Callable[[Version], Awaitable[Sent]]) -> Sent:
+    """`versions` are best first. The next is tried where Slack refuses the blocks of the one before."""
+    refusals = []
+    for version in versions:
+        try:
+            return await send(version)
+        except SlackRefused as refused:
+            if refused.code not in CONTENT_REFUSED:
+                raise
+            log.warning("blocks_refused", cause=str(refused))
+            refusals.append(refused)
+    raise refusals[-1]

@@ -3,7 +3,7 @@
 import re
 from datetime import UTC, datetime
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, FiniteFloat
 
 from relaine_bot.domain import Reference
 from relaine_bot.evidence import Actor
@@ -72,6 +72,7 @@ class Container(_Payload):
 class Pressed(_Payload):
     action_id: str
     value: str = ""
+    action_ts: FiniteFloat | None = None
 
 
 class Option(_Payload):
@@ -121,6 +122,10 @@ class Interaction(_Payload):
     @property
     def actor(self) -> Actor:
         return Actor(kind="person", id=self.user.id, team=self.user.team_id or (self.team and self.team.id))
+
+    @property
+    def button(self) -> str:
+        return self.actions[0].action_id.partition(":")[0]
 
     @property
     def value(self) -> str:

@@ -1,5 +1,6 @@
 """Calls to Slack. Every failure leaves as one of two errors: try again, or do not."""
 
+from collections.abc import Sequence
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -34,9 +35,11 @@ class SlackUnavailable(RetryLater):
 
 
 class SlackRefused(RelaineError):
-    def __init__(self, method: str, code: str) -> None:
+    def __init__(self, method: str, code: str, reasons: Sequence[str] = ()) -> None:
         super().__init__(f"Slack refused {method}: {code}.")
         self.code = code
+        # In Slack's words. They may quote what was sent, so they stay out of the message and the log.
+        self.reasons = reasons
 
 
 class WebApi:
@@ -102,4 +105,5 @@ class WebApi:
             return SlackUnavailable(method, "ratelimited", seconds=seconds)
         if reply.status_code >= 500 or code is None or code in _PASSING:
             return SlackUnavailable(method, code or f"HTTP {reply.status_code}")
-        return SlackRefused(method, code)
+        faults = (item for item in reply.get("errors") or () if isinstance(item, dict))
+        return SlackRefused(method, code, [f"{it.get('message')} (at {it.get('pointer')})" for it in faults])

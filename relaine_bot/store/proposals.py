@@ -166,6 +166,12 @@ class Proposals(Table):
         where = "requester = ? AND runner IS NOT NULL ORDER BY created_at DESC LIMIT ?"
         return await self._rows(where, requester, limit)
 
+    async def pending_changes(self, requester: str) -> list[ProposalRow]:
+        """Those of theirs that wait, and would change something that is stored."""
+        return await self._rows(
+            "status = ? AND requester = ? AND task_id IS NOT NULL", Status.PENDING, requester
+        )
+
     async def in_batch(self, batch_id: str) -> list[ProposalRow]:
         return await self._rows("batch = ? ORDER BY position", batch_id)
 

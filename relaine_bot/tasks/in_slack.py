@@ -62,7 +62,12 @@ class TasksInSlack:
     async def _on_home(self, user: str) -> list[Block]:
         async with self._ledger.read() as tables:
             tasks = await TaskRows(tables.connection).unfinished_of(user, limit=views.SHOWN_ON_HOME + 1)
-        return views.on_home(tasks)
+            numbers = {task.id for task in tasks}
+            rows = await tables.proposals.pending_changes(user) if tasks else []
+        asked = await self._ledger.sound([row.id for row in rows if row.task_id in numbers])
+        return views.on_home(
+            tasks, {it.task_id: it for it in asked if it.snapshot.params.get("status") == "done"}
+        )
 
     async def _new_readers(self, proposal: Proposal) -> list[str]:
         """Who cannot read this card's channel, and would see what it says once it is approved."""

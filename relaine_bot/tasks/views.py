@@ -1,5 +1,6 @@
 """Tasks: the list, one task's history, and what its assignee is told."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from relaine_bot.domain import Proposal
@@ -50,12 +51,16 @@ def listed(page: Page[Task]) -> Message:
     return Message("Tasks", [*blocks, *older(page.older, "tasks")])
 
 
-def on_home(tasks: list[Task]) -> list[Block]:
-    """One more than is shown says that there are others."""
+def on_home(tasks: list[Task], finishing: Mapping[int | None, Proposal]) -> list[Block]:
+    """One more than is shown says that there are others. `finishing` would each mark a task done."""
     lines = []
     for task in tasks[:SHOWN_ON_HOME]:
         text = "  ·  ".join([f"#{task.id} {task.title}", *_details(task)])
-        lines.append(ui.line(text, ui.button("Done", DONE_BUTTON, task.id)))
+        button = ui.button("Done", DONE_BUTTON, task.id)
+        if asked := finishing.get(task.id):
+            text += "  ·  done once it is approved"
+            button = ui.button("Show", ui.Button.OPEN, asked.reference)
+        lines.append(ui.line(text, button))
     more = [ui.context("`/relaine tasks` lists the rest.")] if len(tasks) > SHOWN_ON_HOME else []
     return [ui.divider(), ui.header("Your tasks"), *(lines or [ui.section("You have no open tasks.")]), *more]
 

@@ -7,7 +7,7 @@ from relaine_bot.domain import Proposal, Refusal, Refused, Request, Status
 from relaine_bot.domain.limits import REQUEST_MAX_LENGTH
 from relaine_bot.evidence import Actor, Move, Step, Unrepresentable, timestamp
 from relaine_bot.gate.access import Access
-from relaine_bot.gate.asking.freezing import Draft, Freezer
+from relaine_bot.gate.asking.freezing import Checked, Draft, Freezer
 from relaine_bot.gate.clicks import Click, Clicks
 from relaine_bot.ledger import AnyStep, Ledger, Transaction
 
@@ -59,7 +59,12 @@ class Intake:
             asked = Request(
                 channel=draft.channel, action=draft.action, params=draft.params, source=draft.source
             )
-            return await self._ledger.write(lambda tx: self.begin(tx, click.actor, asked, *checked.steps))
+
+            async def record(tx: Transaction) -> Proposal:
+                await _require_no_twin(tx, click.actor, checked)
+                return await self.begin(tx, click.actor, asked, *checked.steps)
+
+            return await self._ledger.write(record)
 
     async def begin(
         self, tx: Transaction, actor: Actor, request: Request, *steps: AnyStep, **statement: str
@@ -73,3 +78,15 @@ class Intake:
             return await self._ledger.begin(move, *steps, within=tx)
         except Unrepresentable as error:
             raise Refused(Refusal.UNREADABLE, f"The request's {error}") from error
+
+
+async def _require_no_twin(tx: Transaction, actor: Actor, checked: Checked) -> None:
+    """The same change twice could only leave one card stale. A button pressed again would ask for that."""
+    target = checked.preview.target
+    for row in await tx.proposals.pending_changes(actor.id) if target else ():
+        if target and row.task_id == target.number:
+            asked = (await tx.proposal(row.id)).snapshot
+            if (asked.params, asked.before) == (checked.draft.params, checked.preview.before):
+                raise Refused(
+                    Refusal.ALREADY_ASKED, f"You have already asked for that, and {row.id} is waiting."
+                )

@@ -42,6 +42,7 @@ class Button(StrEnum):
     CHOOSE_TARGET = "choose_task"
     OLDER = "older"
     EVIDENCE = "evidence"
+    REFRESH = "refresh"
 
 
 class Modal(StrEnum):
@@ -77,24 +78,29 @@ def header(text: str) -> Block:
     return {"type": "header", "text": plain(shorten(visible(text), 75))}
 
 
-def section(text: str) -> Block:
-    return {"type": "section", "text": mrkdwn(text)}
+def section(text: str | JsonObject) -> Block:
+    """A string is mrkdwn. Without `expand`, Slack folds a tall section behind "see more"."""
+    return {"type": "section", "text": mrkdwn(text) if isinstance(text, str) else text, "expand": True}
 
 
 def line(text: str, accessory: JsonObject) -> Block:
     """Somebody's words with a button beside them. Plain text has no markup."""
-    return {"type": "section", "text": plain(shorten(visible(text), 300)), "accessory": accessory}
+    return section(plain(shorten(visible(text), 300))) | {"accessory": accessory}
 
 
 def sections(lines: Iterable[str]) -> list[Block]:
-    """As few sections as will hold the lines."""
+    return [section(text) for text in packed(lines, _SECTION_MAX_LENGTH)]
+
+
+def packed(lines: Iterable[str], length: int) -> list[str]:
+    """As few texts as will hold the lines."""
     texts: list[str] = []
     for line in lines:
-        if texts and len(texts[-1]) + len(line) < _SECTION_MAX_LENGTH:
+        if texts and len(texts[-1]) + len(line) < length:
             texts[-1] += f"\n{line}"
         else:
             texts.append(line)
-    return [section(text) for text in texts]
+    return texts
 
 
 def context(*texts: str) -> Block:

@@ -5,48 +5,83 @@ from dataclasses import dataclass
 from relaine_bot.evidence import JsonObject
 from relaine_bot.slack.views import blocks as ui
 from relaine_bot.slack.views.batch import BatchCard
-from relaine_bot.slack.views.blocks import Block, Button
+from relaine_bot.slack.views.blocks import Block, Button, Message
 from relaine_bot.slack.views.card import Card
 from relaine_bot.slack.views.outcome import mark, word
 
 # Together with the built-in action's part, these stay under a view's hundred blocks.
-WAITING_SHOWN = 6
+CARDS_SHOWN = 6
 REQUESTS_SHOWN = 8
+AGENTS_REQUESTS_SHOWN = 5
 
 
 @dataclass(frozen=True)
 class Inbox:
-    """Each list may hold one more than is shown, which says that there are others."""
-
-    waiting: list[Card | BatchCard]
+    # By id, from the top. A message stands in for one that may no longer be shown.
+    cards: dict[str, Card | BatchCard | Message]
+    # The ids of those that wait for this person, whether or not there is room for them.
+    waiting: list[str]
     requests: list[Card]
+    agents_requests: list[Card]
     more: list[Block]
 
 
-def home(inbox: Inbox, banner: list[Block]) -> JsonObject:
-    waiting = [block for card in inbox.waiting[:WAITING_SHOWN] for block in _waiting(card)]
-    if len(inbox.waiting) > WAITING_SHOWN:
-        waiting.append(ui.context("More appear here as you decide these. `/relaine pending` lists them all."))
-    requests = list(map(_request, inbox.requests[:REQUESTS_SHOWN]))
+def home(inbox: Inbox, *, with_content: bool = True) -> JsonObject:
+    """Without content, for when Slack refuses it, only the cards' standing and buttons are left."""
+    cards = [block for card in inbox.cards.values() for block in _card(card, with_content=with_content)]
+    if not with_content:
+        return set_aside([*cards, ui.section("`/relaine pending` and `/relaine tasks` list the rest.")])
+    requests, agents = list(map(_request, inbox.requests)), list(map(_request, inbox.agents_requests))
     blocks = [
-        *([*banner, ui.divider()] if banner else []),
         ui.header("Waiting for you"),
-        *(waiting or [ui.section("Nothing is waiting for you."), ui.divider()]),
+        *cards,
+        *_below_the_cards(inbox),
         ui.header("Your requests"),
         *(requests or [ui.section("Type `/relaine` in a channel to ask for something.")]),
+        *([ui.header("Your agents' requests"), *agents] if agents else []),
     ]
-    return view([*blocks, *inbox.more])
+    return _view([*blocks, *inbox.more])
 
 
-def view(blocks: list[Block]) -> JsonObject:
+def set_aside(why: list[Block]) -> JsonObject:
+    """In place of a tab that cannot be shown as usual."""
+    return _view([*why, ui.actions(ui.button("Refresh", Button.REFRESH, "home"))])
+
+
+def resting() -> JsonObject:
+    return set_aside([ui.section("You have been away for a while, so this tab is not being updated.")])
+
+
+def _view(blocks: list[Block]) -> JsonObject:
     return {"type": "home", "blocks": blocks}
 
 
-def _waiting(card: Card | BatchCard) -> list[Block]:
-    heading, *rest = card.message().blocks
-    # A header would compete with the page's own.
-    title = {"type": "text", "text": heading["text"]["text"], "style": {"bold": True}}
-    return [ui.rich_text(ui.paragraph(title)), *rest, ui.divider()]
+def _card(card: Card | BatchCard | Message, *, with_content: bool) -> list[Block]:
+    if not isinstance(card, Message):
+        card = card.message() if with_content else card.without_content()
+    first, *rest = card.blocks
+    if first["type"] == "header":
+        # It would compete with the page's own.
+        first = ui.prose(first["text"]["text"], "bold")
+    return [first, *rest, ui.divider()]
+
+
+def _below_the_cards(inbox: Inbox) -> list[Block]:
+    """Below, since a line that came and went above them would move their buttons."""
+    if inbox.cards and inbox.cards.keys() == set(inbox.waiting):
+        return []
+    if not inbox.waiting:
+        text, label = "Nothing is waiting for you.", "Clear these"
+    elif inbox.cards.keys() >= set(inbox.waiting):
+        text, label = "Cards keep their place until you clear them.", "Clear the decided"
+    else:
+        text, label = (
+            "More appear here as you clear these. `/relaine pending` lists them all.",
+            "Show the next",
+        )
+    can_clear = not inbox.cards.keys() <= set(inbox.waiting)
+    clear = {"accessory": ui.button(label, Button.REFRESH, "home")} if can_clear else {}
+    return [ui.section(text) | clear, ui.divider()]
 
 
 def _request(card: Card) -> Block:

@@ -1,0 +1,53 @@
+"""The same content in Block Kit's oldest blocks, for when Slack refuses the usual ones.
+
+Nothing is left out, so Approve may stay. People's words go into plain text, which has no markup either.
+"""
+
+from relaine_bot.evidence import JsonObject
+from relaine_bot.slack.views import blocks as ui
+from relaine_bot.slack.views.blocks import Block
+from relaine_bot.slack.views.card import NOT_SHOWN
+
+# A section takes 3,000 characters, and Slack may count an emoji as two.
+_LINE_LENGTH = 1400
+_PEOPLE_NAMED = 20
+
+
+def plainly(blocks: list[Block]) -> list[Block]:
+    return [plainer for block in blocks for plainer in _plain_block(block)]
+
+
+def modal_without_content(view: JsonObject) -> JsonObject:
+    """It cannot be submitted, and submitting is the only way to approve in a modal. Its buttons stay."""
+    buttons = [block for block in view["blocks"] if block["type"] == "actions"]
+    return ui.modal(view["title"]["text"], [ui.section(NOT_SHOWN), *buttons])
+
+
+def _plain_block(block: Block) -> list[Block]:
+    if block["type"] == "header":
+        return [ui.section(block["text"])]
+    if block["type"] != "rich_text":
+        return [block]
+    lines = [line for part in block["elements"] for line in _lines(part)]
+    sections = [ui.section(ui.plain(text)) for text in ui.packed(lines, _LINE_LENGTH) if text.strip()]
+    # Plain text cannot mention anyone, so a line says whose the ids are.
+    users = dict.fromkeys(item.get("user_id") for part in block["elements"] for item in part["elements"])
+    key = [f"{user} is {ui.mention(user)}" for user in users if user][:_PEOPLE_NAMED]
+    return [*sections, *([ui.context(*key)] if key else [])]
+
+
+def _lines(part: JsonObject) -> list[str]:
+    """Quoted and continued lines are marked, so that none can pass for another parameter."""
+    margin = "│ " if part["type"] == "rich_text_quote" else ""
+    return [
+        margin + ("… " if at else "") + line[at : at + _LINE_LENGTH]
+        for line in "".join(map(_text, part["elements"])).split("\n")
+        for at in range(0, len(line) or 1, _LINE_LENGTH)
+    ]
+
+
+def _text(element: JsonObject) -> str:
+    if element["type"] == "link":
+        return f"{element['text']} ({element['url']})"
+    text, style = element.get("text") or element["user_id"], element.get("style", ())
+    return f"`{text}`" if "code" in style else f"(was {text})" if "strike" in style else str(text)
