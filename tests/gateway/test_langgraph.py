@@ -2,22 +2,30 @@
 
 import asyncio
 import importlib
+import operator
+import re
 import signal
 import sqlite3
 import sys
 from contextlib import closing
+from dataclasses import dataclass
 from datetime import timedelta
+from pathlib import Path
 from typing import Annotated
 
 import pytest
+from langchain_core.documents import Document
 from langchain_core.messages import ToolMessage
 from langchain_core.tools import InjectedToolArg, InjectedToolCallId, StructuredTool, ToolException, tool
 from langchain_core.utils.function_calling import convert_to_openai_tool
-from langgraph.graph import START
-from langgraph.prebuilt import InjectedState, ToolRuntime
-from langgraph.types import Command, RetryPolicy, interrupt
+from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
+from langgraph.graph import START, MessagesState, StateGraph
+from langgraph.prebuilt import InjectedState, ToolNode, ToolRuntime
+from langgraph.types import Command, RetryPolicy, Send, interrupt
 from pydantic import Field, SecretStr
 
+import relaine_bot.client.langgraph
 from relaine_bot.client import AsyncClient, InDoubt, Rejected, StillWaiting, Unreachable
 from relaine_bot.client.langgraph import aresume, gated
 from tests.gateway import sample_graph
@@ -55,7 +63,7 @@ async def test_twenty_resumes_at_once_and_a_replay_have_one_effect(scene):
         states.append(await replayed(graph))
 
     assert [last(state) for state in states] == [("success", "Refund number 1.")] * 21
-    assert effects() == ["A-1 12.0"] and scene.count("proposals") == 1 and await scene.bot.faults() == []
+    assert effects() == ["A-1 12"] and scene.count("proposals") == 1 and await scene.bot.faults() == []
 
 
 async def test_the_resume_value_decides_nothing_and_the_click_resumes_the_graph(scene):
@@ -166,7 +174,85 @@ async def test_parallel_calls_are_decided_one_by_one_and_an_allowed_one_is_not_r
 
     assert rejected.status == "error" and "was rejected" in rejected.content
     assert (read.content, approved.content) == ("Lost.", "Refund number 1.")
-    assert (effects(), reads) == (["B-2 12.0"], [1])
+    assert (effects(), reads) == (["B-2 12"], [1])
+
+
+@dataclass
+class Parcel:
+    grams: int
+
+
+class Shelf(MessagesState):
+    found: Annotated[list, operator.add]
+
+
+@pytest.mark.sqlite
+async def test_a_result_is_replayed_as_it_was_beside_a_call_that_waits(scene):
+    documents, refunded = [Document("Lost.", metadata={"page": 2.0, "id": 2**60})], ("refund", {"order": "A"})
+
+    def read_route(runtime: ToolRuntime) -> Command:
+        """Route."""
+        told = ToolMessage("Routed.", tool_call_id=runtime.tool_call_id)
+        return Command(update={"messages": [told], "found": documents}, goto=[Send("shelve", {"grams": 5})])
+
+    @tool(response_format="content_and_artifact")
+    def read_notes():
+        """Search."""
+        return "One note.", documents
+
+    @tool(response_format="content_and_artifact")
+    def read_secret():
+        """Fetch."""
+        return "Fetched.", SecretStr("hunter22")
+
+    def refund(order: str, runtime: ToolRuntime) -> Command:
+        """Refund."""
+        return Command(update={"messages": [ToolMessage("Refunded.", tool_call_id=runtime.tool_call_id)]})
+
+    builder = StateGraph(Shelf).add_node("shelve", lambda sent: {"found": [sent]})
+    builder.add_node("tools", ToolNode(gated([read_route, read_notes, read_secret, refund])))
+    graph = builder.add_edge(START, "tools").compile(InMemorySaver())
+    calls = [(name, {}) for name in ("read_route", "read_notes", "read_secret")]
+    await graph.ainvoke(asking(*calls, refunded), THREAD)
+    await scene.ws.until(lambda: len(scene.bot.events("execute")) == 3)
+    await edit_and_approve(scene, (await scene.waiting())[0], {"order": "B"})
+    state = await graph.ainvoke(None, THREAD)
+
+    _, routed, notes, _, edited = state["messages"]
+    assert repr(state["found"]) == repr([*documents, {"grams": 5}])
+    assert (routed.content, repr(notes.artifact)) == ("Routed.", repr(documents))
+    assert edited.content.endswith('order is now "B".') and len(scene.bot.events("execute")) == 4
+    results = {proposal.action: proposal.result for proposal in await scene.agent.proposals()}
+    assert results["read_secret"] == {"content": "Fetched.", "artifact": "**********"}
+
+
+@pytest.mark.sqlite
+async def test_a_replay_builds_a_class_of_ones_own_only_where_serde_allows_it(scene):
+    def read_parcel() -> Parcel:
+        """Weigh."""
+        return Parcel(5)
+
+    for serde, expected in (
+        ({}, {"grams": 5}),
+        ({"serde": JsonPlusSerializer(allowed_msgpack_modules=[Parcel])}, Parcel(5)),
+    ):
+        [weigh], got = gated([read_parcel], **serde), []
+
+        async def node(state, weigh=weigh, got=got):
+            got.append(await weigh.ainvoke({}))
+            interrupt("Go on?")
+
+        graph = StateGraph(MessagesState).add_node(node).add_edge(START, "node").compile(InMemorySaver())
+        await graph.ainvoke({"messages": []}, THREAD)
+        await graph.ainvoke(Command(resume=True), THREAD)
+        assert got == [Parcel(5), expected]
+
+
+def test_the_adapter_uses_no_private_name_of_langgraphs():
+    """The pin is open, and such a name can go in any release."""
+    sources = Path(relaine_bot.client.langgraph.__file__).parent.glob("*.py")
+    private = re.compile(r"__pregel\w*|(?<!self)\._[a-z]\w*|from lang\S+ import .*\b_\w+")
+    assert [name for source in sources for name in private.findall(source.read_text())] == []
 
 
 async def test_injected_arguments_reach_the_tool_unseen_and_a_command_is_replayed(scene):
@@ -233,14 +319,14 @@ async def test_what_could_not_run_is_told_to_the_model_and_bothers_nobody(scene)
 
     calls = [
         ("refund", {"amount": "all"}),
-        ("refund", {"order": "A", "amount": 10**300}),
+        ("refund", {"order": "A", "amount": float("inf")}),
         ("create_task", {"title": "A"}),
     ]
     async with opened(refund, create_task) as graph:
         told = (await graph.ainvoke(asking(*calls), THREAD))["messages"][1:]
 
     assert [message.status for message in told] == ["error"] * 3
-    assert "order" in told[0].content and "300 digits" in told[1].content and "prefix" in told[2].content
+    assert "order" in told[0].content and "not a finite" in told[1].content and "prefix" in told[2].content
     assert scene.count("proposals") == 0
 
 
@@ -284,7 +370,7 @@ async def test_a_node_may_invoke_a_tool_itself(scene):
         await scene.click((await scene.waiting())[0], "Reject")
         with pytest.raises(Rejected):
             await resuming
-    assert effects() == ["A-1 12.0"]
+    assert effects() == ["A-1 12"]
 
 
 async def test_identical_calls_in_one_node_each_run_once_through_a_retry_and_a_resume(scene):

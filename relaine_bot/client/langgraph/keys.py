@@ -12,9 +12,10 @@ from langgraph.config import get_config
 from langgraph.runtime import get_runtime
 
 from relaine_bot.evidence import JsonObject, Label
+from relaine_bot.evidence.exact import bytes_by_value
 
-# For each run of a node: the attempt, the call and the number of those that are under way or have returned.
-_taken: WeakKeyDictionary[Any, set[tuple[int, str, int]]] = WeakKeyDictionary()
+# For each run of a graph: the node's attempt, the call and the number of those under way or returned.
+_taken: WeakKeyDictionary[Any, set[tuple[object, str, int]]] = WeakKeyDictionary()
 _lock = threading.Lock()
 
 
@@ -33,12 +34,13 @@ def key_for(tool: str, params: JsonObject, call_id: str | None, state: object) -
         return
 
     # With no id, identical calls are told apart by their order, which starts again whenever the node does.
-    call = Label.CALL.of(parts | {"tool": tool, "params": params})
-    execution = get_runtime().execution_info
-    attempt = execution.node_attempt if execution else 1
+    call = Label.CALL.digest(bytes_by_value(parts | {"tool": tool, "params": params}))
+    runtime = get_runtime()
+    execution = runtime.execution_info
+    attempt = execution and (execution.node_first_attempt_time, execution.node_attempt)
     with _lock:
-        # LangGraph makes a scratchpad for each run. It cannot be held weakly, but its function can.
-        taken = _taken.setdefault(where["__pregel_scratchpad"].get_null_resume, set())
+        # A run's writer lasts as long as the run and, unlike its runtime, can be held weakly.
+        taken = _taken.setdefault(runtime.stream_writer, set())
         number = next(number for number in count() if (attempt, call, number) not in taken)
         taken.add((attempt, call, number))
     try:
