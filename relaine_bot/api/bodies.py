@@ -64,6 +64,8 @@ class CallBody(Body):
 class ClaimedCallBody(CallBody):
     nonce: str = Field(pattern="^[0-9a-f]{32}$")
     """As for a claim."""
+    ask_nobody: bool = False
+    """Has it refused, where the rules would put it to a person."""
 
 
 class TextBody(Body):

@@ -110,7 +110,8 @@ def add_running_routes(router: APIRouter, gate: Gate) -> None:
 
         Otherwise `envelope` is empty, and you wait and claim as usual.
         """
-        return await claimed(*await requests.propose_and_claim(agent, body.call(), body.nonce))
+        made = await requests.propose_and_claim(agent, body.call(), body.nonce, ask_nobody=body.ask_nobody)
+        return await claimed(*made)
 
     @router.post("/proposals/{id}/result", responses=refusals)
     async def report_result(agent: Caller, proposal_id: ProposalId, body: ResultBody) -> wire.Proposal:

@@ -115,12 +115,19 @@ class Routes:
         return await self._checked(proposal, claimed, nonce)
 
     async def propose_and_claim(
-        self, action: str, params: Mapping[str, Any], *, note: str, timeout_seconds: float
+        self,
+        action: str,
+        params: Mapping[str, Any],
+        *,
+        note: str,
+        timeout_seconds: float,
+        ask_nobody: bool = False,
     ) -> tuple[Proposal, bool]:
         """Saves the gateway a round trip. The flag says that a rule allowed it, and that it is claimed."""
         nonce = secrets.token_hex(16)
         call = {"action": action, "params": dict(params), "note": note, "timeout_seconds": timeout_seconds}
-        told = await self._line.ask(Claimed, "claims", call | {"nonce": nonce})
+        terms = {"nonce": nonce, "ask_nobody": True} if ask_nobody else {"nonce": nonce}
+        told = await self._line.ask(Claimed, "claims", call | terms)
         return (await self._checked(told, told, nonce), True) if told.envelope else (told, False)
 
     async def _checked(self, proposal: Proposal, claimed: Claimed, nonce: str) -> Claimed:

@@ -47,7 +47,11 @@ class Sample:
         async def slow(context: Context) -> str:
             self.ran.append("slow")
             await context.report_progress(0, 2, "Begun")
-            await self.may_finish.wait()
+            try:
+                await self.may_finish.wait()
+            except asyncio.CancelledError:
+                self.ran.append("stopped")
+                raise
             await context.report_progress(2, 2, "Done")
             return "Finished."
 

@@ -190,8 +190,9 @@ async def test_a_persons_edit_is_what_runs_and_the_agent_is_told(scene, sample):
         await edit_and_approve(scene, proposal, {"to": "ben"})
         result = await client.call_tool("send", {"to": "everyone", "body": "Hi"})
 
-    assert sample.ran == ["ben"] and result.structured_content == {"to": "ben", "count": 1}
-    assert result.content[-1].text == 'A person edited this call before approving it: to is now "ben".'
+    notice = 'A person edited this call before approving it: to is now "ben".'
+    assert sample.ran == ["ben"] and result.content[-1].text == notice
+    assert result.structured_content == {"to": "ben", "count": 1, "relaine_notice": notice}
 
 
 async def test_a_cancelled_call_stays_open_and_is_not_forwarded_until_someone_asks_again(scene, sample):
@@ -229,21 +230,20 @@ async def test_a_call_cancelled_during_its_claim_is_not_forwarded(scene, sample,
     assert sample.ran == []
 
 
-async def test_a_call_cancelled_while_it_runs_keeps_its_result_for_the_retry(scene, sample):
-    """Promise 3. Running it is not waiting, so the wait's limit does not cut it short either."""
+async def test_a_call_cancelled_while_it_runs_is_stopped_and_in_doubt(scene, sample):
+    """Promises 3 and 7. Running it is not waiting, so the wait's limit does not cut it short."""
     async with through(scene.agent, sample, prefix="read_", wait_seconds=0.1) as client:
         call = asyncio.create_task(client.call_tool("slow"))
         await scene.ws.until(lambda: sample.ran)
         await asyncio.sleep(0.2)
         assert not call.done()
         await abandon(client, call)
-        sample.may_finish.set()
+        await scene.ws.until(lambda: sample.ran == ["slow", "stopped"])
         [proposal] = await scene.agent.proposals()
-        await scene.ws.until(lambda: scene.bot.status(proposal.id) == "succeeded")
+        await scene.ws.until(lambda: scene.bot.status(proposal.id) == "in_doubt")
 
-        result, notice = (await client.call_tool("slow")).content
-    assert result.text == "Finished." and f"{proposal.id}, an identical call that ran earlier" in notice.text
-    assert sample.ran == ["slow"] and scene.count("proposals") == 1
+        assert "do not try it again" in text_of(await client.call_tool("slow"))
+    assert sample.ran == ["slow", "stopped"] and scene.count("proposals") == 1
 
 
 async def test_a_tool_that_never_answers_is_in_doubt_and_is_not_sent_again(scene, sample):
@@ -252,7 +252,7 @@ async def test_a_tool_that_never_answers_is_in_doubt_and_is_not_sent_again(scene
 
     assert all(result.is_error and "do not try it again" in text_of(result) for result in results)
     assert [proposal.status for proposal in await scene.agent.proposals()] == ["in_doubt"]
-    assert sample.ran == ["slow"]
+    assert sample.ran.count("slow") == 1
 
 
 async def test_an_outage_forwards_nothing_and_the_call_is_joined_afterwards(scene, sample):

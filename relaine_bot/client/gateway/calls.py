@@ -1,24 +1,29 @@
 """Takes a tool call from its proposal to its delivery.
 
 Identical calls are one call until its outcome has been delivered. Only a caller that is still there claims
-an approval. From the claim on, the call runs to its report whether or not anyone waits.
+an approval. From the claim on, the call is followed to its report whether or not anyone waits.
 """
 
 import asyncio
 import time
 from dataclasses import dataclass, field
+from functools import partial
 
-from relaine_bot.client.errors import Refused, StillWaiting, Unreachable
+from mcp_types import JSONRPCResponse
+
+from relaine_bot.client.errors import NoResult, Refused, StillWaiting, Unreachable
+from relaine_bot.client.gateway.catalogue import Catalogue
 from relaine_bot.client.gateway.forwarding import Forwarding
 from relaine_bot.client.gateway.peers import Caller, Reply, Server
-from relaine_bot.client.gateway.replies import from_receipt, question_in, with_notice
+from relaine_bot.client.gateway.replies import from_receipt, question_in, response, with_notice
+from relaine_bot.client.gateway.tasks import Ending
 from relaine_bot.client.routes import Routes, is_yours_to_claim
 from relaine_bot.client.tool_calls import action_name, checked_prefix, edit_notice
 from relaine_bot.client.wire import Proposal
-from relaine_bot.domain import shorten
-from relaine_bot.errors import RelaineError
+from relaine_bot.domain import Refusal, shorten
+from relaine_bot.errors import InvalidInput, RelaineError
 from relaine_bot.evidence import CustodyFault, JsonObject
-from relaine_bot.evidence.canonical import canonical
+from relaine_bot.evidence.exact import exact
 
 _PROGRESS_SECONDS = 1.0
 # What Relaine has, after the wait, to say how things stand.
@@ -44,6 +49,7 @@ class Options:
 class _Call:
     tool: str
     arguments: JsonObject
+    meta: object
     callers: list[Caller] = field(default_factory=list)
     # Held by the one caller that is talking to Relaine.
     turn: asyncio.Lock = field(default_factory=asyncio.Lock)
@@ -53,30 +59,37 @@ class _Call:
 
 
 class Calls:
-    def __init__(self, relaine: Routes, server: Server, options: Options) -> None:
-        # Shown to the approver. Nothing is decided by it.
-        self.said_to_only_read: set[str] = set()
+    def __init__(self, relaine: Routes, server: Server, catalogue: Catalogue, options: Options) -> None:
         self._relaine = relaine
         self._server = server
+        self._catalogue = catalogue
         self._options = options
         self._undelivered: dict[bytes, _Call] = {}
+        # One that began a task, or was cancelled, outlives its delivery.
+        self._under_way: dict[Forwarding, _Call] = {}
         self._waits: set[asyncio.Timeout] = set()
         self._is_closed = False
 
     async def answer(self, caller: Caller) -> Reply:
         """Raises `RelaineError` where there is no reply of the server's to give."""
         tool, arguments = caller.params["name"], caller.params.get("arguments") or {}
-        key = canonical({"tool": tool, "arguments": arguments})
-        call = self._undelivered.setdefault(key, _Call(tool, arguments))
+        # A model that is told to call again may name the same arguments in another order.
+        key = exact({"tool": tool, "arguments": dict(sorted(arguments.items()))})
+        call = self._undelivered.setdefault(key, _Call(tool, arguments, caller.params.get("_meta")))
         kept = call.forwarding if call.forwarding and call.forwarding.has_run and not call.callers else None
         call.callers.append(caller)
         is_over = False
         try:
             reply = await self._outcome(call, caller)
             is_over = question_in(reply) is None
-            if kept and kept is call.forwarding:
-                reply = with_notice(reply, _KEPT_NOTICE.format(kept.proposal.id))
-            return with_notice(reply, edit_notice(arguments, call.proposal) if call.proposal else None)
+            if not isinstance(reply, JSONRPCResponse):
+                return reply
+            earlier = _KEPT_NOTICE.format(kept.proposal.id) if kept and kept is call.forwarding else None
+            return response(self._noted(call, reply.result, earlier))
+        except asyncio.CancelledError:
+            if call.forwarding and call.callers == [caller] and not self._is_closed:
+                call.forwarding.cancel()
+            raise
         except (StillWaiting, Unreachable):
             raise
         except RelaineError:
@@ -88,6 +101,14 @@ class Calls:
             if (is_over or is_empty) and self._undelivered.get(key) is call:
                 del self._undelivered[key]
 
+    async def end_task(self, ending: Ending) -> None:
+        """Reports the outcome, and adds to its result what the agent must know."""
+        for forwarding, call in list(self._under_way.items()):
+            if forwarding.task_id == ending.task_id:
+                await forwarding.end_task(ending.reply)
+                if ending.result is not None:
+                    ending.result.update(self._noted(call, ending.result))
+
     async def close(self, finish_seconds: float) -> None:
         """What waits stays open. What the server has not answered within `finish_seconds` is in doubt."""
         self._is_closed = True
@@ -95,16 +116,27 @@ class Calls:
             if not wait.expired():
                 wait.reschedule(0)
 
-        async def close(call: _Call) -> None:
+        async def close_once_proposed(call: _Call) -> None:
             if call.proposing and not call.proposal:  # It may come back claimed.
                 await asyncio.wait([call.proposing], timeout=_ANSWER_SECONDS)
-            if call.forwarding:
-                await call.forwarding.close(finish_seconds)
+                if call.forwarding:
+                    await call.forwarding.close(finish_seconds)
 
-        await asyncio.gather(*map(close, list(self._undelivered.values())))
+        closing = (forwarding.close(finish_seconds) for forwarding in self._under_way)
+        await asyncio.gather(*closing, *map(close_once_proposed, self._undelivered.values()))
+
+    def _noted(self, call: _Call, result: JsonObject, earlier: str | None = None) -> JsonObject:
+        edit = edit_notice(call.arguments, call.proposal) if call.proposal else None
+        notice = " ".join(filter(None, (earlier, edit)))
+        admits = partial(self._catalogue.admits_output, call.tool)
+        return with_notice(result, notice, admits) if notice else result
 
     async def _outcome(self, call: _Call, caller: Caller) -> Reply:
         deadline = time.monotonic() + self._options.wait_seconds
+        if call.forwarding and call.forwarding.is_abandoned:
+            # A person may have settled the doubt since.
+            call.proposal = await self._relaine.get(call.forwarding.proposal)
+            call.forwarding = None
         while True:
             forwarding = call.forwarding or await self._decided(call, caller, deadline)
             if not isinstance(forwarding, Forwarding):
@@ -147,6 +179,11 @@ class Calls:
         call.proposal = await self._relaine.wait(call.proposal, timeout=deadline - time.monotonic())
         if not is_yours_to_claim(call.proposal):
             return call.proposal
+        approved = call.proposal.params or {}
+        if call.proposal.supersedes and (
+            misfit := await self._catalogue.misfit(call.tool, approved, call.meta)
+        ):
+            raise NoResult(await self._relaine.withdraw(call.proposal), f"A person edited it. {misfit}")
         if self._is_closed:
             raise self._cut_short(call)
         return self._forward(call, call.proposal, is_claimed=False)
@@ -155,23 +192,38 @@ class Calls:
         if (proposal.action or "").casefold() != self._action(call).casefold():
             raise CustodyFault(f"{proposal.id} is for {proposal.action}, and {call.tool} was called.")
         seconds = self._options.timeout_seconds
-        call.forwarding = Forwarding(
+        call.forwarding = forwarding = Forwarding(
             self._relaine, self._server, proposal, call.tool, call.callers, seconds, is_claimed=is_claimed
         )
-        return call.forwarding
+        self._under_way[forwarding] = call
+        forwarding.running.add_done_callback(lambda _: self._forget(forwarding))
+        return forwarding
+
+    def _forget(self, forwarding: Forwarding) -> None:
+        del self._under_way[forwarding]
+        if not forwarding.running.cancelled():
+            forwarding.running.exception()  # Or asyncio would log one that no caller waited for.
 
     async def _propose(self, call: _Call) -> None:
+        misfit = await self._catalogue.misfit(call.tool, call.arguments, call.meta)
         note = f"A call to the MCP tool {shorten(call.tool, 200)}."
-        if call.tool in self.said_to_only_read:
+        if self._catalogue.says_it_only_reads(call.tool):
             note += " Its server says that it only reads. Relaine cannot check that."
         try:
+            # A server may take more than it lists, so it is left to judge a misfit that a rule allows.
             call.proposal, is_claimed = await self._relaine.propose_and_claim(
-                self._action(call), call.arguments, note=note, timeout_seconds=self._options.timeout_seconds
+                self._action(call),
+                call.arguments,
+                note=note,
+                timeout_seconds=self._options.timeout_seconds,
+                ask_nobody=bool(misfit),
             )
             if is_claimed:
                 self._forward(call, call.proposal, is_claimed=True)
-        except RelaineError:
+        except RelaineError as error:
             call.proposing = None
+            if misfit and isinstance(error, Refused) and error.code == Refusal.INVALID:
+                raise InvalidInput(misfit) from error
             raise
 
     def _action(self, call: _Call) -> str:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from relaine_bot.client.errors import InDoubt, NoResult
 from relaine_bot.client.gateway.peers import Caller, Reply, Server
 from relaine_bot.client.gateway.replies import for_receipt, question_in, succeeded
+from relaine_bot.client.gateway.tasks import task_in
 from relaine_bot.client.routes import Routes
 from relaine_bot.client.wire import Proposal
 from relaine_bot.domain import Status
@@ -19,6 +20,9 @@ log = logging.getLogger("relaine")
 # such as `Arguments`, in the place of what was approved.
 _PROTOCOL_FIELDS = ("_meta", "task")
 _ANSWER_FIELDS = ("inputResponses", "requestState")
+_CANCELLED = "The client cancelled it while it ran."
+# How long the news that a task has ended is held back, so that the same call again is a new one.
+_REPORT_SECONDS = 1.0
 
 
 @dataclass(eq=False)
@@ -36,26 +40,55 @@ class Forwarding:
         self.has_run = False
         self._limit: asyncio.Timeout | None = None
         self._is_closed = False
-        self._question = asyncio.Future[Reply]()
+        # The id of the request that the server is working on.
+        self._request: str | None = None
+        self._cancelling: asyncio.Task[None] | None = None
+        # What a caller gets ahead of the outcome: a question, or a task's handle.
+        self._interim = asyncio.Future[Reply]()
         self._answer = asyncio.Future[JsonObject]()
-        self._task = asyncio.create_task(self._claim_and_forward())
+        self._ending = asyncio.Future[Reply]()
+        self.running = asyncio.create_task(self._claim_and_forward())
+
+    @property
+    def is_abandoned(self) -> bool:
+        """It was cancelled, and the server has not answered all the same."""
+        return self._cancelling is not None and not self.has_run
+
+    @property
+    def task_id(self) -> str | None:
+        return task_in(self._interim.result()) if self._interim.done() else None
 
     async def reply(self, caller: Caller) -> Reply:
-        """The outcome, or the server's open question. A caller may be cancelled without stopping the call."""
-        if self._question.done() and _answers(caller.params, self._question.result()):
-            self._question = asyncio.Future()
+        """The outcome, or what stands for it meanwhile. A caller may leave without stopping the call."""
+        if self._interim.done() and _answers(caller.params, self._interim.result()):
+            self._interim = asyncio.Future()
             self._answer.set_result(caller.params)
             self._answer = asyncio.Future()
-        question = self._question
-        await asyncio.wait([self._task, question], return_when=asyncio.FIRST_COMPLETED)
-        return self._task.result() if self._task.done() else question.result()
+        interim = self._interim
+        await asyncio.wait([self.running, interim], return_when=asyncio.FIRST_COMPLETED)
+        return self.running.result() if self.running.done() else interim.result()
+
+    def cancel(self) -> None:
+        """A server need not answer after this, so the call is in doubt until it does."""
+
+        async def cancel(request: str) -> None:
+            await self._server.cancel(request)
+            await self._report(ok=None, output={"error": _CANCELLED})
+
+        if self._request and not self._cancelling:
+            self._cancelling = asyncio.create_task(cancel(self._request))
+
+    async def end_task(self, reply: Reply) -> None:
+        if not self._ending.done():
+            self._ending.set_result(reply)
+        await asyncio.wait([self.running], timeout=_REPORT_SECONDS)
 
     async def close(self, finish_seconds: float) -> None:
         self._is_closed = True
-        await asyncio.wait([self._task], timeout=finish_seconds)
+        await asyncio.wait([self.running], timeout=0 if self.is_abandoned else finish_seconds)
         if self._limit and not self._limit.expired():
             self._limit.reschedule(0)
-        await asyncio.gather(self._task, return_exceptions=True)
+        await asyncio.gather(self.running, return_exceptions=True)
 
     async def _claim_and_forward(self) -> Reply:
         claimed = self.proposal if self.is_claimed else await self._relaine.claim(self.proposal)
@@ -68,7 +101,12 @@ class Forwarding:
                 reply = await self._exchange({"name": self._tool, "arguments": claimed.params})
         except TimeoutError:
             reply = None
-        self._limit = None
+        self._limit = self._request = None
+        if self._cancelling:
+            await self._cancelling
+            # Some servers answer a cancelled call with an error, which does not say how far it had got.
+            if not (reply and succeeded(reply)):
+                raise InDoubt(self._as(Status.IN_DOUBT), _CANCELLED)
         if reply is None:
             reason = self._why_unanswered()
             await self._report(ok=None, output={"error": reason})
@@ -82,9 +120,18 @@ class Forwarding:
 
     async def _exchange(self, call: JsonObject) -> Reply:
         besides = _only(self._callers[0].params, _PROTOCOL_FIELDS)
-        while question_in(reply := await self._server.call_tool(call | besides, self._pass_progress_on)):
-            self._question.set_result(reply)
+        while question_in(reply := await self._ask(call | besides)):
+            self._interim.set_result(reply)
             besides = _only(await asyncio.shield(self._answer), _PROTOCOL_FIELDS + _ANSWER_FIELDS)
+        if task_in(reply) is None:
+            return reply
+        self._interim.set_result(reply)
+        return await self._ending
+
+    async def _ask(self, params: JsonObject) -> Reply:
+        self._request = self._server.new_id()
+        reply = await self._server.ask("tools/call", params, self._request, self._pass_progress_on)
+        self._request = None
         return reply
 
     async def _pass_progress_on(self, told: JsonObject) -> None:
@@ -111,7 +158,9 @@ class Forwarding:
 
 
 def _answers(params: JsonObject, question: Reply) -> bool:
-    state = (question_in(question) or {}).get("requestState")
+    if (asked := question_in(question)) is None:
+        return False
+    state = asked.get("requestState")
     return params.get("requestState") == state and (state is not None or "inputResponses" in params)
 
 

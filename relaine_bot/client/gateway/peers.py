@@ -43,30 +43,38 @@ class Peer:
 
 
 class Server(Peer):
-    """Gets tool calls under ids of the gateway's own, since one may outlive the request that began it."""
+    """Gets the gateway's requests under ids of its own, since a tool call may outlive its caller."""
 
     def __init__(self, incoming: AsyncIterable[SessionMessage | Exception], outgoing: Outgoing) -> None:
         super().__init__(incoming, outgoing)
         self._stem = f"relaine-{secrets.token_hex(4)}-"
         self.has_stopped = False
         self._sent = 0
-        self._open: dict[object, tuple[asyncio.Future[Reply], Progress]] = {}
+        self._open: dict[object, tuple[asyncio.Future[Reply], Progress | None]] = {}
 
-    async def call_tool(self, params: JsonObject, on_progress: Progress) -> Reply:
+    def new_id(self) -> str:
         self._sent += 1
-        own_id, reply = f"{self._stem}{self._sent}", asyncio.Future[Reply]()
+        return f"{self._stem}{self._sent}"
+
+    async def ask(
+        self, method: str, params: JsonObject, own_id: str | None = None, on_progress: Progress | None = None
+    ) -> Reply:
+        own_id, reply = own_id or self.new_id(), asyncio.Future[Reply]()
         if progress_token_from_params(params) is not None:
             params = params | {"_meta": params["_meta"] | {"progressToken": own_id}}
         self._open[own_id] = reply, on_progress
         try:
-            await self.send(JSONRPCRequest(jsonrpc="2.0", id=own_id, method="tools/call", params=params))
+            await self.send(JSONRPCRequest(jsonrpc="2.0", id=own_id, method=method, params=params))
             return await reply
         except asyncio.CancelledError:
-            with anyio.move_on_after(0.1):  # It may have stopped reading.
-                await self.notify("cancelled", {"requestId": own_id})
+            await self.cancel(own_id)
             raise
         finally:
             del self._open[own_id]
+
+    async def cancel(self, own_id: str) -> None:
+        with anyio.move_on_after(0.1):  # It may have stopped reading.
+            await self.notify("cancelled", {"requestId": own_id})
 
     async def messages(self) -> AsyncIterator[JSONRPCMessage]:
         """All but what answers the gateway's own requests."""
@@ -78,8 +86,8 @@ class Server(Peer):
                 case JSONRPCNotification(
                     method="notifications/progress", params={"progressToken": str(own)}
                 ) if own.startswith(self._stem):
-                    if own in self._open:
-                        await self._open[own][1](message.params or {})
+                    if own in self._open and (on_progress := self._open[own][1]):
+                        await on_progress(message.params or {})
                 case _:
                     yield message
         self.has_stopped = True

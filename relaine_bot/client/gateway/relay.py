@@ -8,8 +8,10 @@ import mcp_types
 from mcp_types import JSONRPCError, JSONRPCNotification, JSONRPCRequest, JSONRPCResponse, RequestId
 
 from relaine_bot.client.gateway.calls import Calls, Options
+from relaine_bot.client.gateway.catalogue import Catalogue
 from relaine_bot.client.gateway.peers import Caller, Peer, Server
 from relaine_bot.client.gateway.replies import protocol_error, refusal
+from relaine_bot.client.gateway.tasks import ending_in
 from relaine_bot.client.routes import Routes
 from relaine_bot.errors import RelaineError
 
@@ -23,7 +25,8 @@ class Relay:
     def __init__(self, relaine: Routes, client: Peer, server: Server, options: Options) -> None:
         self._client = client
         self._server = server
-        self._calls = Calls(relaine, server, options)
+        self._catalogue = Catalogue(server)
+        self._calls = Calls(relaine, server, self._catalogue, options)
         self._answering: dict[RequestId, asyncio.Task[None]] = {}
         self._listings: set[RequestId | None] = set()
 
@@ -71,18 +74,12 @@ class Relay:
                 case JSONRPCResponse() | JSONRPCError() if message.id in self._listings:
                     self._listings.remove(message.id)
                     if isinstance(message, JSONRPCResponse):
-                        self._note_hints(message.result.get("tools"))
+                        self._catalogue.note(message.result)
                 case JSONRPCNotification(method="notifications/tools/list_changed"):
-                    self._calls.said_to_only_read.clear()
+                    self._catalogue.forget()
+                case _ if ending := ending_in(message):
+                    await self._calls.end_task(ending)
             await self._client.send(message)
-
-    def _note_hints(self, tools: object) -> None:
-        for tool in tools if isinstance(tools, list) else ():
-            match tool:
-                case {"name": str(name), "annotations": {"readOnlyHint": True}}:
-                    self._calls.said_to_only_read.add(name)
-                case {"name": str(name)}:
-                    self._calls.said_to_only_read.discard(name)
 
     async def _answer(self, request: JSONRPCRequest) -> None:
         params = request.params or {}

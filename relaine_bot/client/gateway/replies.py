@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Callable
 from contextlib import suppress
 
 import mcp_types
@@ -14,10 +15,11 @@ from relaine_bot.client.wire import BODY_MAX_DEPTH, Proposal
 from relaine_bot.domain import Status
 from relaine_bot.errors import RelaineError
 from relaine_bot.evidence import JsonObject, Unrepresentable
-from relaine_bot.evidence.canonical import canonical
+from relaine_bot.evidence.exact import exact
 
 # A receipt is for ever, and an agent reads a great deal.
 _KEPT_MAX_BYTES = 16 * 1024
+_NOTICE_FIELD = "relaine_notice"
 # From a transport or a proxy, so they say nothing of whether the tool ran.
 _UNSURE_CODES = (mcp_types.PARSE_ERROR, mcp_types.CONNECTION_CLOSED, mcp_types.REQUEST_TIMEOUT)
 
@@ -34,14 +36,22 @@ def refusal(error: RelaineError, asked: JsonObject) -> Reply:
     result: JsonObject = {"content": [_text(text)], "isError": True, "resultType": "complete"}
     if isinstance(error, NoResult):
         result["_meta"] = {"relaine/proposal": {"id": error.proposal.id, "status": error.proposal.status}}
-    return _response(result)
+    return response(result)
 
 
-def with_notice(reply: Reply, notice: str | None) -> Reply:
-    match reply:
-        case JSONRPCResponse(result={"content": list(content)}) if notice:
-            return _response(reply.result | {"content": [*content, _text(notice)]})
-    return reply
+def with_notice(result: JsonObject, notice: str, schema_admits: Callable[[JsonObject], bool]) -> JsonObject:
+    """Where there is structured content, many a client shows its model nothing else."""
+    content, structured = result.get("content"), result.get("structuredContent")
+    if not isinstance(content, list):
+        return result
+    result = result | {"content": [*content, _text(notice)]}
+    if isinstance(structured, dict) and schema_admits(noted := structured | {_NOTICE_FIELD: notice}):
+        result["structuredContent"] = noted
+    elif structured is not None:
+        # Pydantic AI goes by the content once that holds more than text blocks.
+        resource = {"uri": "relaine://notice", "mimeType": "text/plain", "text": notice}
+        result["content"].append({"type": "resource", "resource": resource})
+    return result
 
 
 def question_in(reply: Reply) -> JsonObject | None:
@@ -62,7 +72,7 @@ def for_receipt(reply: Reply) -> JsonObject:
     data = json.dumps(told, sort_keys=True, separators=(",", ":"), ensure_ascii=False).encode()
     if len(data) <= _KEPT_MAX_BYTES and not _holds_binary(told):
         with suppress(Unrepresentable):
-            canonical(told, deepest=BODY_MAX_DEPTH - 1)
+            exact(told, deepest=BODY_MAX_DEPTH - 1)
             return told
     digest = {"bytes": len(data), "sha256": hashlib.sha256(data).hexdigest()}
     return {"$omitted": {"type": "tool result", **digest}}
@@ -72,7 +82,7 @@ def from_receipt(proposal: Proposal) -> Reply:
     """For a call that another gateway forwarded. Raises `NoResult` if there is no result to repeat."""
     match proposal.status, proposal.result:
         case (Status.SUCCEEDED, {"content": _}) | (Status.FAILED, {"content": _, "isError": True}):
-            return _response({"resultType": "complete", **proposal.result})
+            return response({"resultType": "complete", **proposal.result})
         case Status.SUCCEEDED, _:
             raise NoResult(proposal, "Its result was not kept.")
     raise no_result(proposal)
@@ -91,6 +101,6 @@ def _text(text: str) -> JsonObject:
     return {"type": "text", "text": text}
 
 
-def _response(result: JsonObject) -> Reply:
+def response(result: JsonObject) -> Reply:
     """The relay gives it the id of each request that it answers."""
     return JSONRPCResponse(jsonrpc="2.0", id=0, result=result)

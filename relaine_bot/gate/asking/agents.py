@@ -97,9 +97,13 @@ class AgentRequests:
             raise InvalidInput("The batch holds the same call twice.")
         return await self._ledger.write(store)
 
-    async def propose_and_claim(self, agent: Agent, call: Call, nonce: str) -> tuple[Proposal, bool]:
+    async def propose_and_claim(
+        self, agent: Agent, call: Call, nonce: str, *, ask_nobody: bool = False
+    ) -> tuple[Proposal, bool]:
         """One commit for a new call that a rule allows. Any other is only proposed, and the flag is false."""
         checked = await self._check(agent, replace(call, runner="agent"))
+        if ask_nobody and checked.ruling.effect == "review":
+            raise InvalidInput(f"A person must decide {call.action}, and ask_nobody was set.")
         take = claim(agent.actor, {"nonce": nonce})
         made, is_new = await self._ledger.write(lambda tx: self._freeze(tx, agent, call, checked, None, take))
         return made, is_new and made.status is Status.EXECUTING
