@@ -62,6 +62,10 @@ class Snapshot(Record):
     repeat_of: str | None = None
 
     @property
+    def as_given(self) -> object:
+        return None if self.is_built_in else self.params
+
+    @property
     def is_built_in(self) -> bool:
         """Its effect is a row in Relaine's own database, which commits together with the claim."""
         return self.runner == "task"
@@ -138,6 +142,10 @@ class Receipt(Record):
 
     fingerprint: str
     output: Any = None
+
+    @property
+    def as_given(self) -> object:
+        return self.output
 
 
 class Ending(Record):

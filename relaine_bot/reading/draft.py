@@ -9,7 +9,7 @@ from referencing.exceptions import Unresolvable
 from relaine_bot.actions.validation import IN_PLACE_SECONDS, OutOfTime, within
 from relaine_bot.domain import ActionSpec, Reader, Reading, Setback
 from relaine_bot.evidence import JsonObject, Unrepresentable
-from relaine_bot.evidence.canonical import canonical
+from relaine_bot.evidence.exact import exact
 from relaine_bot.reading.fact import Fact, Value
 
 
@@ -60,7 +60,7 @@ class Draft:
     def _check(self) -> None:
         for name, value in list(self.params.items()):
             try:
-                canonical({name: value})
+                exact({name: value})
             except Unrepresentable as error:
                 del self.params[name]
                 self.ask(name, Setback.INVALID_PARAMETER, f"The {error}")

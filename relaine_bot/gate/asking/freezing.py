@@ -25,7 +25,7 @@ from relaine_bot.domain.purchases import TIMES_BOUGHT, Purchase
 from relaine_bot.domain.text import shown_bytes
 from relaine_bot.errors import InvalidInput
 from relaine_bot.evidence import Actor, JsonObject, Move, Step, timestamp
-from relaine_bot.evidence.canonical import canonical
+from relaine_bot.evidence.exact import exact
 from relaine_bot.gate.access import Access
 from relaine_bot.gate.running.steps import RUN_IF_BUILT_IN
 from relaine_bot.ledger import AnyStep, Entries, Ledger, Moment, Transaction, WithFacts
@@ -117,7 +117,7 @@ class Freezer:
         action = rulebook.action(draft.action, draft.stated)
         if draft.stated is None and action.spec.name not in rulebook.specs:
             raise InvalidInput(f"Relaine has no action named {draft.action}.")
-        canonical(draft.params)
+        exact(draft.params)
         params = await action.normalise(draft.params)
         draft = replace(draft, action=action.spec.name, params=params)
 

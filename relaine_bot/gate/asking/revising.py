@@ -10,7 +10,7 @@ from relaine_bot.domain.people import people_in
 from relaine_bot.domain.states import Status, may_follow
 from relaine_bot.errors import InvalidInput, RelaineError
 from relaine_bot.evidence import RELAINE, Actor, JsonObject, Step
-from relaine_bot.evidence.canonical import canonical
+from relaine_bot.evidence.exact import changed_names
 from relaine_bot.gate.access import Access
 from relaine_bot.gate.asking.freezing import Checked, Draft, Freezer
 from relaine_bot.gate.asking.people import Intake
@@ -61,7 +61,9 @@ class Revising:
 
         async def supersede(tx: Transaction) -> Proposal:
             # An agent that asks again for the same call then joins the edit, rather than undoing it.
-            call = {name: value for name, value in seen.first.statement.items() if name == "call"}
+            call = {
+                name: value for name, value in seen.first.statement.items() if name in ("call", "spelling")
+            }
             new = await self._intake.begin(tx, click.actor, request, *checked.steps, **call)
             await self._ledger.apply(seen.id, partial(_supersede, click.actor, new.id), within=tx)
             return new
@@ -74,7 +76,7 @@ class Revising:
                 draft = await self._again(was, click.actor, params)
                 edited = replace(draft, rationale=rationale, drafted_by=Reader(kind="form"), note=None)
                 checked = await self._freezer.check(edited)
-                if canonical(checked.draft.params) == canonical(was.params):
+                if not changed_names(was.params, checked.draft.params):
                     raise InvalidParams({"": "Nothing was changed. Change a value, or close this form."})
                 if warn_first:
                     await self._require_enough(seen, click.actor.id, checked)

@@ -89,7 +89,9 @@ class Field:
         initial = self.initial
         if self._choices and (initial is None or _as_option(initial) in self._choices):
             return "choice"
-        if self._type in ("integer", "number") and type(initial) in (int, float, type(None)):
+        # A browser's number input may round what a double cannot hold, so that is edited as JSON.
+        is_number = type(initial) in (int, float) and abs(initial) < 2**53
+        if self._type in ("integer", "number") and (is_number or initial is None):
             return "integer" if self._type == "integer" and not isinstance(initial, float) else "number"
         if self._type != "string" or not isinstance(initial, str | None) or _UNTYPEABLE.search(initial or ""):
             return "json"
