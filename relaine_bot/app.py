@@ -35,6 +35,7 @@ from relaine_bot.slack.bot import attach
 from relaine_bot.slack.connection import bolt_app, identify, require_token, signing_secret, socket_url
 from relaine_bot.slack.directory import CACHE_SECONDS, SlackDirectory
 from relaine_bot.slack.http_mode import slack_routes
+from relaine_bot.slack.reach import Reach
 from relaine_bot.slack.socket_mode import SocketMode
 from relaine_bot.slack.web_api import TIMEOUT_SECONDS, WebApi
 from relaine_bot.tasks import grammar
@@ -118,12 +119,13 @@ async def running(
         # A listener may work on after its acknowledgement, so this outlasts both ways in.
         stack.push_async_callback(exchanges.drain)
 
+        health = partial(operations_routes, writer, reloader, metrics, Reach(gate).has_lost_approvals_channel)
         if secret:
-            routes = [slack_routes(bolt, secret), operations_routes(writer, reloader, metrics, lambda: True)]
+            routes = [slack_routes(bolt, secret), health(lambda: True)]
         else:
             socket = SocketMode(bolt, app_token_api, session)
             await stack.enter_async_context(socket.held_open())
-            routes = [operations_routes(writer, reloader, metrics, socket.is_connected)]
+            routes = [health(socket.is_connected)]
         http = application(gate, settings, add_task_routes, *routes)
         await stack.enter_async_context(serving(http, listener))
         stack.callback(gate.waiting.close)

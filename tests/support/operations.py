@@ -11,7 +11,7 @@ async def readiness(bot):
         told = await reply.json()
         assert (reply.status, told.pop("status")) in ((200, "ready"), (503, "not_ready"))
         troubles = {part: state for part, state in told.items() if state != "ok"}
-        assert reply.ok == (troubles.keys() <= {"rules"})
+        assert reply.ok == (troubles.keys() <= {"rules", "approvals_channel"})
         return troubles
 
 
