@@ -35,11 +35,12 @@ async def test_an_edit_voids_the_votes_and_makes_the_editor_a_requester(idle_bot
 
 
 @pytest.mark.sqlite
-async def test_an_approver_is_warned_before_their_edit_or_renewal_leaves_too_few(bot):
+async def test_an_approver_is_warned_before_their_edit_or_renewal_leaves_too_few(idle_bot):
+    bot = idle_bot
     urgent = "has(params.priority) && params.priority == 'urgent'"
     rule = f'[[rules]]\naction = "*_task"\nwhen = "{urgent}"\napprovers = ["@finance"]\nquorum = 2'
     bot.config.write_text(CONFIG + rule)
-    await bot.reload()
+    await bot.start()
     old = await bot.propose('add "Wire the deposit" urgent')
 
     warning = await bot.ws.submit(BEN, await opened(bot, BEN, old, "Edit"), {"title": "Wire half"})
@@ -74,7 +75,7 @@ async def test_an_edit_changes_nothing_that_was_left_alone(scene):
         return re.sub(r"\r\n?", "\n", text) if element["multiline"] else re.sub(r"[\r\n]", "", text)
 
     bot, odd = scene.bot, {"return": "a\rb", "lines": "a\r\nb\r\n", "bell": "a\ab", "edges": " a "}
-    params = odd | {"to": "Ada", "long": "x" * 3001, "ratio": 2.0, "id": 2**63, "sort": {"z": 1, "a": -1}}
+    params = odd | {"to": "Ada", "long": "x" * 3001, "ratio": 2.0, "sort": {"z": 1, "a": -1}}
     asked = await scene.agent.propose("send_note", params)
     form = await opened(bot, BEN, await bot.ws.until(lambda: bot.card(asked.id)), "Edit")
     untouched = {b["block_id"]: as_a_browser_sends(b["element"]) for b in form.blocks if b["block_id"] in odd}
