@@ -36,7 +36,7 @@ async def recover(
             if not (stored or backup):
                 advice = "Set RELAINE_DATA_DIR or RELAINE_DATABASE_URL, or add --backup FILE."
                 raise SettingsError(f"There is no database with a signed head to go on from. {advice}")
-            remains = Remains.of(settings.keys_dir, given)
+            remains = Remains.of(settings.keys_dir, given, checkpoints)
             _require_grounds(remains, has_witness=bool(checkpoints) or no_checkpoint)
             replaced = [stored] if backup and stored and stored.is_signed(remains.trust) else []
             trust, restored = await _record(settings, remains, [*checkpoints, *replaced], backup)

@@ -57,7 +57,7 @@ class Remains:
     reached: Tip
 
     @classmethod
-    def of(cls, folder: Path, given: Trust | None) -> Self:
+    def of(cls, folder: Path, given: Trust | None, checkpoints: Sequence[Head]) -> Self:
         own = _surviving(lambda: Trust.parse((folder / TRUST_FILE).read_bytes()))
         head = _surviving(HeadFile(folder / HEAD_FILE).read)
         found = {role: _surviving(partial(read_signer, folder, role)) for role in Role}
@@ -66,13 +66,16 @@ class Remains:
         known = max(filter(None, (given, own)), key=lambda trust: len(trust.successions), default=None)
         trust = known or _rebuilt(folder, head, list(filter(None, found.values())))
         signers = [signer for signer in found.values() if signer and trust.is_current(signer)]
+        audit = trust.current[Role.AUDIT]
         head = head if head and head.is_signed(trust) else None
-        is_sound = {TRUST_FILE: own == trust, HEAD_FILE: head is not None}
+        summary = read_summary(folder / SUMMARY_FILE, audit)
+        reached = max((it.tip for it in (head, summary) if it), default=Tip(0, trust.installation))
+        # A head that the log is known to have passed is an old copy, which proves no more than a lost one.
+        passed = max(audit.first_position, reached.position, *(it.position for it in checkpoints))
+        is_sound = {TRUST_FILE: own == trust, HEAD_FILE: head is not None and head.position >= passed}
         is_sound |= {name: found[role] in signers for role, name in KEY_FILES.items()}
-        summary = read_summary(folder / SUMMARY_FILE, trust.current[Role.AUDIT])
-        tips = [Tip(0, trust.installation), *(witness.tip for witness in (head, summary) if witness)]
         lost = [name for name in sorted(is_sound) if not is_sound[name]]
-        return cls(folder, trust, known is None, signers, lost, max(tips))
+        return cls(folder, trust, known is None, signers, lost, reached)
 
 
 def _surviving(read: Callable[[], Found]) -> Found | None:

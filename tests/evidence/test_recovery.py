@@ -131,6 +131,23 @@ def test_a_log_that_was_cut_or_added_to_is_refused_by_any_witness(history, relai
         assert contents(copy) == before
 
 
+@pytest.mark.parametrize("since", [("keys", "rotate"), ("agent", "revoke", "studio")])
+def test_a_head_from_a_backup_counts_as_lost_once_the_log_is_known_to_have_passed_it(
+    settings, relaine, since
+):
+    shutil.copytree(settings.keys_dir, "saved")
+    relaine(*since)
+    Path("latest.json").write_text(relaine("keys", "show").out)
+    checkpoint = checkpoint_text(keyring.Keyring(settings.keys_dir).head_file.read())
+    shutil.rmtree(settings.keys_dir)
+    shutil.copytree("saved", settings.keys_dir)
+    witness = ["--no-checkpoint"] if "rotate" in since else ["--checkpoint", checkpoint]
+
+    recovered = relaine("keys", "recover", "--trust", "latest.json", *witness)
+
+    assert recovered.code == 0 and "head.json was lost" in recovered.out and relaine("verify").code == 0
+
+
 def test_a_forged_link_is_still_one_after_a_recovery(settings, history, relaine):
     SqliteDatabase(settings.database_path).tamper("UPDATE payloads SET body = replace(body, 'Press', 'Bank')")
     lose(settings, *KEYS)
