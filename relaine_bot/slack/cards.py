@@ -12,12 +12,15 @@ from dataclasses import replace
 from relaine_bot.domain import Proposal, Scope, Snapshot, Status, UnknownProposal, is_batch_id
 from relaine_bot.domain.people import DirectoryUnavailable, Group, is_group
 from relaine_bot.gate.access import Access
+from relaine_bot.gate.lookups.history import History
+from relaine_bot.gate.lookups.moved import movers
 from relaine_bot.gate.lookups.spending import Background, Spend
 from relaine_bot.ledger import Bundle, Ledger
 from relaine_bot.policy.visibility import audience_of, may_see
 from relaine_bot.slack.views.batch import BatchCard
 from relaine_bot.slack.views.card import Card
 from relaine_bot.slack.views.deciders import who_decides
+from relaine_bot.slack.views.moved import Moved, moved_lines
 from relaine_bot.slack.views.terms import budget_warning
 
 AnyCard = Card | BatchCard
@@ -49,9 +52,12 @@ class Cards:
             return await self.of_one(subject, reader)
         groups = await self._groups(subject.pending)
         short = await self._budget_warnings(subject, reader)
-        cards = [
-            replace(self.bare(it), advice=await self._advice(it, groups) + short) for it in subject.members
-        ]
+        cards = []
+        for member in subject.members:
+            moved = moved_lines(member, await self._moved(member, reader))
+            cards.append(
+                replace(self.bare(member), advice=await self._advice(member, groups) + short + moved)
+            )
         purchase = next((member for member in subject.pending if member.snapshot.cost), None)
         return BatchCard(subject, cards, await self._background(purchase, reader) if purchase else None)
 
@@ -68,6 +74,7 @@ class Cards:
             background=await self._background(proposal, reader) if is_purchase else None,
             renewed_as=renewal,
             replaced=await self._replaced(proposal, reader),
+            moved=await self._moved(proposal, reader),
         )
 
     async def waiting_for(self, user: str, card_id: str) -> dict[str, AnyCard]:
@@ -112,6 +119,10 @@ class Cards:
             if earlier := await self._quotable(earlier.snapshot.supersedes, edit, reader):
                 snapshots.append(earlier.snapshot)
         return snapshots
+
+    async def _moved(self, proposal: Proposal, reader: str | None) -> Moved:
+        found = await movers(History(self._ledger), proposal)
+        return {name: await self._quotable(mover.id, proposal, reader) for name, mover in found.items()}
 
     async def _background(self, purchase: Proposal, reader: str | None) -> Background:
         viewer = await self._viewer(purchase.channel, reader)

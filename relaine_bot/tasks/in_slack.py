@@ -4,9 +4,8 @@ from contextlib import suppress
 from functools import partial
 
 from relaine_bot.actions.protocol import UnknownTarget
-from relaine_bot.domain import Proposal, Scope, Status, is_person_id
+from relaine_bot.domain import Proposal, Scope, is_person_id
 from relaine_bot.domain.people import DirectoryUnavailable
-from relaine_bot.evidence import Step
 from relaine_bot.gate.lookups.history import Page
 from relaine_bot.policy.visibility import may_see
 from relaine_bot.slack.commands import Lookup
@@ -17,7 +16,6 @@ from relaine_bot.slack.lookups import PAGE_SIZE
 from relaine_bot.slack.payloads import Interaction
 from relaine_bot.slack.views.blocks import Block, Message, channel_link, mention
 from relaine_bot.slack.views.form import FormState
-from relaine_bot.store.events import AuditFilter
 from relaine_bot.store.outbox import Parcel
 from relaine_bot.tasks import views
 from relaine_bot.tasks.lookups import task_page
@@ -43,12 +41,9 @@ class TasksInSlack:
         task = await self._task(number := int(lookup.argument[1:]))
         if task is None or not may_see(scope, task.audience):
             raise UnknownTarget(f"task #{number}")
-        history, wanted = self._door.gate.history, AuditFilter(task_id=number, outcome=Status.SUCCEEDED)
-        written = await history.events(scope, wanted, before=before, size=PAGE_SIZE)
-        ids = [str(event.proposal_id) for event in written.items if event.kind == Step.EXECUTE]
-        changes = [
-            views.Change(it, await history.story(scope, it.id)) for it in await self._ledger.sound(ids)
-        ]
+        history = self._door.gate.history
+        written = await history.writes(scope, number, before=before, size=PAGE_SIZE)
+        changes = [views.Change(it, await history.story(scope, it.id)) for it in written.items]
         page = Page(changes, written.older)
         return views.task_history(task, page, self._door.cards.bare, is_everything=scope is None)
 

@@ -8,7 +8,7 @@ from relaine_bot.evidence import RELAINE, BrokenLink, Defect
 from relaine_bot.evidence.faults import BrokenRow, Quarantined
 from relaine_bot.ledger import EventKind, Transaction
 from relaine_bot.logs import log
-from relaine_bot.store.outbox import AUDIT_CHANNEL, Parcel
+from relaine_bot.store.outbox import AUDIT_CHANNEL, Parcel, Topic
 from relaine_bot.store.reading import Tables
 from relaine_bot.tasks.reminders import TaskTopic, follow_up
 from relaine_bot.tasks.rows import TaskRows
@@ -35,6 +35,11 @@ class TaskKeeper:
         if task := Task.in_receipt_of(proposal):
             await TaskRows(tx.connection).save(task)
             await follow_up(tx, proposal.snapshot, task)
+            # Their before-values may just have moved.
+            for card in (
+                await TaskRows(tx.connection).waiting_cards(task.id) if proposal.snapshot.target else ()
+            ):
+                await tx.send(Parcel(card, Topic.CARD))
 
     async def mend(self, tx: Transaction, fault: BrokenRow) -> None:
         number, rows = fault.place["task_id"], TaskRows(tx.connection)

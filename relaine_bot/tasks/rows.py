@@ -30,6 +30,11 @@ class TaskRows(Table):
         rows = await self._db.seek(sql, task_id)
         return rows[0][0] if rows else None
 
+    async def waiting_cards(self, task_id: int) -> list[str]:
+        """Of the changes to it. Spelled so that the task's index serves, and not that of all that waits."""
+        sql = "SELECT COALESCE(batch, id) FROM proposals WHERE task_id = ? AND status || '' = 'pending'"
+        return [row[0] for row in await self._db.fetch(sql, task_id)]
+
     async def last_written_at(self, positions: Sequence[int]) -> dict[int, Task]:
         """For each of these receipts that is still its task's latest, the task's row. It may be all nulls."""
         rows = await self._db.fetch(

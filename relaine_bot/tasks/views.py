@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from relaine_bot.domain import Proposal
 from relaine_bot.evidence import JsonObject
-from relaine_bot.gate.lookups.deeds import Deed
+from relaine_bot.gate.lookups.deeds import Deed, effect_of
 from relaine_bot.gate.lookups.history import Page
 from relaine_bot.slack.views import blocks as ui
 from relaine_bot.slack.views import deeds
@@ -78,11 +78,7 @@ def task_history(task: Task, page: Page[Change], card_of: deeds.CardOf, *, is_ev
 
 def _change(change: Change, card_of: deeds.CardOf) -> list[Block]:
     proposal, snapshot = change.proposal, change.proposal.snapshot
-    values = {
-        name: ({"before": snapshot.before[name]} if name in snapshot.before else {}) | {"after": value}
-        for name, value in snapshot.params.items()
-        if name != "task_id"
-    }
+    values = {name: sides for name, sides in effect_of(snapshot).items() if name != "task_id"}
     heading = f"*{'Changed' if snapshot.target else 'Created'}* on {ui.when(proposal.latest_move.at)}"
     return [
         ui.divider(),

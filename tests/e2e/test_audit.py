@@ -86,7 +86,7 @@ async def test_an_outcome_asked_of_a_person_is_their_own_vote(idle_bot):
     await bot.approve(his, DEV)
 
     async def found(filters):
-        return re.findall(r"`(P-\w{8})`  <@(\w+)>", (await bot.ask(f"audit {filters}")).text)
+        return re.findall(r"`(P-\w{8})`  (?:#\d+  )?<@(\w+)>", (await bot.ask(f"audit {filters}")).text)
 
     assert await found("#1 approved") == [(id_of(made), CHLOE), (id_of(made), BEN)]
     assert await found(f"approved by <@{BEN}>") == [(id_of(it), BEN) for it in (rejected, waiting, made)]

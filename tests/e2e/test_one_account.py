@@ -85,11 +85,7 @@ def in_rows(rows):
 
 
 def in_slack(text):
-    line = (
-        r"(P-\w{8})  (?:<@|The agent )(\w+)>? ("
-        + "|".join(VERBS)
-        + r")\.? ?(.*?)(?:  task #1)?$(?:\n(\w.*))?"
-    )
+    line = r"(P-\w{8})  (?:#1  )?(?:<@|The agent )(\w+)>? (" + "|".join(VERBS) + r")\.? ?(.*?)$(?:\n(\w.*))?"
     found, rules = [], {}
     for name, who, verb, remark, under in re.findall(line, re.sub(r"[`*]", "", text), re.MULTILINE):
         if rule := re.search(r"rule \d", remark):

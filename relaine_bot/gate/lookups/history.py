@@ -85,6 +85,13 @@ class History:
                 raise fault
         return Page.of([event for event, _ in stored], size, lambda event: event.position)
 
+    async def writes(self, scope: Viewer, task_id: int, *, before: int, size: int) -> Page[Proposal]:
+        """The proposals that made or changed a task."""
+        wanted = AuditFilter(task_id=task_id, outcome=Status.SUCCEEDED)
+        page = await self.events(scope, wanted, before=before, size=size)
+        ids = [str(event.proposal_id) for event in page.items if event.kind == Step.EXECUTE]
+        return Page(await self._records.sound(ids), page.older)
+
     async def line(self, scope: Viewer, proposal_id: str | None) -> dict[str, Proposal | None]:
         """A proposal with the edits and renewals before and after it, by id.
 

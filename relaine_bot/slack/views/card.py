@@ -1,7 +1,7 @@
 """The card, and the view behind it. Approve appears only where every parameter is shown in full."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from relaine_bot.actions.protocol import Action
@@ -12,6 +12,7 @@ from relaine_bot.gate.lookups.spending import Background
 from relaine_bot.slack.views import blocks as ui
 from relaine_bot.slack.views.blocks import Block, Button, Message, Modal, code
 from relaine_bot.slack.views.facts import Facts
+from relaine_bot.slack.views.moved import Moved, moved_lines
 from relaine_bot.slack.views.outcome import providers_answers, rejection_reason, standing, who, word
 from relaine_bot.slack.views.terms import terms
 
@@ -34,6 +35,7 @@ class Card:
     renewed_as: str | None = None
     # What this is an edit of, and so on back, as far as the reader may see.
     replaced: Sequence[Snapshot] = ()
+    moved: Moved = field(default_factory=dict)
 
     @cached_property
     def facts(self) -> Facts:
@@ -137,15 +139,27 @@ class Card:
             lines.append(f"🔁 Proposed again as {code(self.renewed_as)}.")
         return [
             *ui.sections(filter(None, lines)),
+            *self._what_moved(),
             *rejection_reason(self.proposal),
             *providers_answers([self.proposal]),
         ]
+
+    def _what_moved(self) -> list[Block]:
+        was = self.proposal.snapshot.before
+        values = {
+            name: {"before": was[name], "after": mover.snapshot.params[name]}
+            for name, mover in self.moved.items()
+            if mover
+        }
+        quoted = [self.facts.changed(values, whole_in="/relaine show with that id")] if values else []
+        return [*ui.sections(moved_lines(self.proposal, self.moved)), *quoted]
 
     def _small_print(self) -> Block:
         proposal, snapshot = self.proposal, self.proposal.snapshot
         owners = [ui.mention(name) for name in proposal.requesting_people if name != proposal.requester.id]
         return ui.context(
             f"Asked by {who(proposal.requester)}" + (f" with {', '.join(owners[:10])}" if owners else ""),
+            *([f"Edited by {who(proposal.first.actor)}"] if snapshot.supersedes else []),
             code(proposal.id),
             *([f"Replaces {code(snapshot.supersedes)}"] if snapshot.supersedes else []),
             f"Fingerprint {code(proposal.reference.fingerprint[:12])}",

@@ -107,8 +107,8 @@ def _event_line(logged: Logged) -> str:
     parts = [
         when(event.at),
         event.proposal_id and code(event.proposal_id),
+        f"#{int(event.task_id)}" if event.task_id else None,
         ". ".join(filter(None, [said, "".join(deed.detail(code) if deed else ())])),
-        f"task #{int(event.task_id)}" if event.task_id else None,
         "🛑 _Its signed record does not verify._" if event.link_hash and not deed else None,
     ]
     return "  ".join(filter(None, parts))
