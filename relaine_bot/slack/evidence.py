@@ -35,7 +35,8 @@ class Evidence:
         page = await self.exports.of(scope, "html", names=SlackNames(self._api))
         covering = (
             f"The evidence for {code(named)}. Read the HTML page, and check the other file "
-            "with `relaine verify FILE --trust KEYS`."
+            "with `relaine verify FILE --trust KEYS`. Ask Relaine's operator for KEYS, which is what "
+            "`relaine keys show` prints."
         )
         # An upload needs the conversation's id, which posting gives with no further scope.
         place = await self._messenger.post(person.id, notice(covering))

@@ -100,7 +100,7 @@ async def test_only_a_fresh_signature_of_this_very_body_is_taken(bot, ws, capsys
         assert (await post(ws, body, headers))[0] == 401, name
     assert (await post(ws, body + b"&ssl_check=1", {}))[0] == 401
     assert (await post(ws, b"\xff", good))[0] == 401
-    assert capsys.readouterr().err.count("slack_request_refused") == 1
+    assert "".join(capsys.readouterr()).count("slack_request_refused") == 1
     assert bot.rows("SELECT * FROM proposals") == []
 
     assert (await post(ws, body, signed(secret, body, age=280)))[0] == 200

@@ -113,6 +113,7 @@ def _footer(ending: Ending) -> Markup:
     return tag(
         "footer",
         tag("p", f"{caveat} and run ", tag("code", "relaine verify FILE --trust KEYS"), "."),
+        tag("p", "Ask the operator for KEYS, which is what ", tag("code", "relaine keys show"), " prints."),
         tag("p", f"The log had reached event {ending.checkpoint.position:,}:"),
         tag("pre", checkpoint_text(ending.checkpoint)),
     )
