@@ -44,7 +44,7 @@ async def test_it_goes_on_after_a_failure_exits_1_and_repeats_no_token(idle_bot)
     assert (finished.code, report["ok"]) == (1, False) and "hunter2" not in finished.out + finished.err
     assert {item["check"]: item["status"] for item in report["checks"]} == {
         **dict.fromkeys(["config", "token", "socket"], "failed"),
-        **dict.fromkeys(["scopes", "channels", "people"], "skipped"),
+        **dict.fromkeys(["scopes", "views", "channels", "people"], "skipped"),
         **dict.fromkeys(["keys", "database", "listener"], "ok"),
         "model": "warning",
     }

@@ -1,6 +1,7 @@
 """Passes blocks through two checkers that are not ours: `blockkit` and the Slack SDK's models."""
 
 import inspect
+import json
 
 import blockkit
 from slack_sdk.models.blocks import Block
@@ -31,7 +32,7 @@ def _rebuild(value, field=None):
     kind = value.get("type")
     if kind == "number_input" and "initial_value" in value:
         # Slack takes it as text, which blockkit writes from a number.
-        value = value | {"initial_value": float(value["initial_value"])}
+        value = value | {"initial_value": json.loads(value["initial_value"])}
     known = (
         _CLASSES.get(kind) or getattr(blockkit, kind.title().replace("_", "")) if kind else _UNTYPED[field]
     )

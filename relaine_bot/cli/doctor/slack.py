@@ -7,6 +7,7 @@ import aiohttp
 from yarl import URL
 
 from relaine_bot.cli.doctor.findings import Findings
+from relaine_bot.cli.doctor.views import check_views
 from relaine_bot.domain import EVERYONE, Directory
 from relaine_bot.domain.people import DirectoryUnavailable, Standing, is_group, people_in
 from relaine_bot.errors import SettingsError
@@ -41,6 +42,10 @@ async def check_slack(settings: Settings, config: Config | None, findings: Findi
             with findings.checking("scopes"):
                 connection.require_scopes(scopes)
                 _check_optional_scopes(scopes, findings)
+        if directory is None:
+            findings.add("views", "skipped", "This needs a working SLACK_BOT_TOKEN.")
+        else:
+            await check_views(api, identity.bot_user, config, findings)
         with findings.checking("socket"):
             await _check_socket(settings, session, findings)
         for check, examine in (("channels", _check_channels), ("people", _check_people)):

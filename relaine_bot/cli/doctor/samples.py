@@ -1,0 +1,158 @@
+"""One of every kind of card, form and Home view, drawn by the real views from made-up proposals.
+
+Nothing here is signed or stored. A test fails where a view has no sample.
+"""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any
+
+from relaine_bot.actions.declared import ActionConfig, DeclaredAction
+from relaine_bot.actions.protocol import Action
+from relaine_bot.domain import ActionSpec, Money, Proposal, Reader, Reference, Request, Snapshot, Status
+from relaine_bot.domain.payloads import Remark
+from relaine_bot.evidence import Actor, BrokenLink, Envelope, HandOff, JsonObject, Link, Sealed, Step
+from relaine_bot.evidence.faults import Defect
+from relaine_bot.gate.lookups.spending import Background
+from relaine_bot.ledger import Bundle
+from relaine_bot.slack.views import home, notices
+from relaine_bot.slack.views.batch import BatchCard
+from relaine_bot.slack.views.blocks import Message
+from relaine_bot.slack.views.card import Card, fault_card, withheld_card
+from relaine_bot.slack.views.form import Form, FormState
+from relaine_bot.slack.views.plain import modal_without_content, plainly
+from relaine_bot.tasks.actions import CreateTaskAction, UpdateTaskAction
+from relaine_bot.tasks.types import Task
+from relaine_bot.tasks.views import on_home
+
+_HASH, _AT, _DAY = "0" * 64, "2030-01-01T09:00:00.000Z", "2030-01-02"
+_TEXT = "Café <b> & *more* 🚀"
+_PRICE = Money.parse("0.90 USD")
+_KINDS_OF_INPUT = {
+    "prompt": {"type": "string", "description": _TEXT},
+    "seconds": {"type": "integer"},
+    "speed": {"type": "number"},
+    "loud": {"type": "boolean"},
+    "tags": {"type": "array"},
+}
+_CALL = DeclaredAction("render_clip", ActionConfig(params={"type": "object", "properties": _KINDS_OF_INPUT}))
+
+
+def samples(user: str, declared: Iterable[ActionSpec] = ()) -> dict[str, Message | JsonObject]:
+    """By name. `user` is someone whom Slack knows, and `declared` are the operator's own actions."""
+    cards = _cards(user)
+    task, change, call = cards["a new task"], cards["a change to a task"], cards["a purchase"]
+    batches = {"a batch": _batch(call, 4), "a long batch": _batch(call, 50)}
+    batches["a decided batch"] = _batch(cards["a rejected call"], 2)
+    every: dict[str, Card | BatchCard] = {**cards, **batches}
+    stand_ins = {
+        "a card that is withheld": withheld_card(task.proposal.id),
+        "a custody fault": fault_card(BrokenLink(Envelope(task.proposal.id), Defect.MISSING)),
+    }
+    mine = [Task(id=n, title=_TEXT, due=_DAY, channel="", requester=user, proposal_id="") for n in (1, 2)]
+    tasks = on_home(mine, {1: change.proposal})
+    inbox = home.Inbox({"1": task, "2": batches["a batch"], **stand_ins}, ["1", "3"], [task], [call], tasks)
+    return {
+        **{f"the card of {name}": card.message() for name, card in every.items()},
+        **stand_ins,
+        "a card in a lookup": Message("A card", change.summary()),
+        "a card in plain blocks": Message("A card", plainly(change.message().blocks)),
+        "a card without its content": task.without_content(),
+        "a batch without its content": batches["a batch"].without_content(),
+        "the full view of a long call": cards["a long call"].view(),
+        "the full view of a call in doubt": cards["a call in doubt"].view(),
+        "the full view of a batch": batches["a long batch"].view(),
+        "a full view without its content": modal_without_content(call.view()),
+        "the form for a reason": call.reason_view(),
+        "the form for a batch's reason": batches["a batch"].reason_view(),
+        **_forms([task, change, call], list(declared)),
+        "Home": home.home(inbox),
+        "Home with nothing on it": home.home(home.Inbox({}, [], [], [], on_home([], {}))),
+        "Home without its content": home.home(inbox, with_content=False),
+        "Home at rest": home.resting(),
+        "Home with a problem": home.set_aside(notices.problem(_TEXT).blocks),
+    }
+
+
+def _cards(user: str) -> dict[str, Card]:
+    person, agent = Actor(kind="person", id=user), Actor(kind="agent", id="sample")
+    values = {"title": _TEXT, "description": f"{_TEXT}\n{_TEXT}", "due": _DAY, "assignee": user}
+    task = _card(CreateTaskAction(), values, person, source="https://example.com/", note=_TEXT)
+    before = {"title": "Old", "description": None, "due": None, "assignee": None}
+    change = _card(UpdateTaskAction(), values | {"task_id": 1}, person, before=before, target="Old")
+    params = {"prompt": _TEXT, "seconds": 8, "speed": 1.5, "loud": True, "tags": ["sea"]}
+    terms: JsonObject = {"runner": "agent", "agent": agent.id, "cost": _PRICE, "subject": "clip"}
+    call = _card(_CALL, params, agent, **terms)
+    repeat = _card(_CALL, params, agent, **terms, repeat_of=call.proposal.id)
+    rejected = _moved(call, Step.REVIEW, Status.REJECTED, person, decision="reject")
+    return {
+        "a new task": replace(task, advice=["Who may decide: any full member"]),
+        "a change to a task": replace(change, replaced=[task.proposal.snapshot]),
+        "an overtaken change": replace(change, moved={"title": change.proposal, "due": None}),
+        "a purchase": replace(call, background=Background([], [], [], is_doubted=False)),
+        "a repeat": replace(repeat, background=Background([], [_PRICE], [_TEXT], is_doubted=True)),
+        "a long call": _card(_CALL, {"prompt": _TEXT * 400}, agent, **terms),
+        "a rejected call": replace(
+            rejected, proposal=replace(rejected.proposal, remarks=(Remark(text=_TEXT),))
+        ),
+        "a call in doubt": _moved(call, Step.EXECUTE, Status.IN_DOUBT, agent),
+        "an expired task": _moved(task, Step.EXPIRE, Status.EXPIRED, person),
+    }
+
+
+def _forms(cards: list[Card], declared: list[ActionSpec]) -> dict[str, JsonObject]:
+    specs, forms = [card.action.spec for card in cards], {}
+    for card, spec in zip(cards, specs, strict=True):
+        state = FormState(action=spec.name, edits=str(card.proposal.reference))
+        form = Form(state, spec, card.proposal.snapshot.params)
+        forms[f"an edit of {spec.name}"] = form.view(about=notices.problem(_TEXT).blocks)
+    forms["an edit with a warning"] = form.with_warning(notices.problem(_TEXT).blocks)
+    for spec in [*specs[:2], *declared]:
+        form = Form(FormState(action=spec.name), spec, {}, {1: _TEXT})
+        forms[f"the form for {spec.name}"] = form.view(others=[*specs[:2], *declared])
+    return forms
+
+
+def _batch(card: Card, size: int) -> BatchCard:
+    envelopes = (replace(card.proposal.envelope, proposal_id=f"P-{n:08}") for n in range(size))
+    members = [replace(card.proposal, envelope=envelope) for envelope in envelopes]
+    bundle = Bundle(Reference("B-00000001", _HASH), _TEXT, members, [])
+    return BatchCard(bundle, [replace(card, proposal=member) for member in members], card.background)
+
+
+def _card(action: Action, params: JsonObject, by: Actor, **fields: Any) -> Card:
+    snapshot = Snapshot(
+        installation="sample",
+        proposal_id="P-00000001",
+        channel="",
+        action=action.spec.name,
+        definition=_HASH,
+        params=params,
+        before=fields.pop("before", {}),
+        rationale=_TEXT,
+        drafted_by=Reader(kind="form"),
+        requester=by,
+        requesters=(by.id,),
+        expires_at=_AT,
+        **fields,
+    )
+    asked = Proposal(Envelope(snapshot.proposal_id), Status.RECEIVED, Request(channel=""), snapshot, _HASH)
+    return _moved(Card(asked, action), Step.PROPOSE, Status.PENDING, by)
+
+
+def _moved(card: Card, step: Step, status: Status, by: Actor, **statement: str) -> Card:
+    envelope = card.proposal.envelope
+    link = Link(
+        proposal_id=envelope.proposal_id,
+        position=len(envelope.hand_offs) + 1,
+        log_position=1,
+        step=step,
+        actor=by,
+        at=_AT,
+        output_hash=_HASH,
+        status=status,
+        statement=statement,
+        key_id="",
+    )
+    envelope = envelope.plus(HandOff(link, _HASH, Sealed(b"", "", None)))
+    return replace(card, proposal=replace(card.proposal, envelope=envelope, status=status))
