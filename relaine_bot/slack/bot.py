@@ -20,6 +20,7 @@ from relaine_bot.slack.evidence import Evidence
 from relaine_bot.slack.exchange import Exchanges
 from relaine_bot.slack.forms import Forms
 from relaine_bot.slack.home import Home
+from relaine_bot.slack.inbox import Inboxes
 from relaine_bot.slack.lanes import Lanes
 from relaine_bot.slack.listeners import Door, listen
 from relaine_bot.slack.lookups import Lookups
@@ -50,7 +51,8 @@ async def attach(
     """Register the listeners on `app`, and deliver the outbox until the context ends."""
     ledger, writer, messenger = gate.ledger, gate.ledger.writer, Messenger(api)
     cards, forms = Cards(ledger, gate.access, gate.spend), Forms(gate)
-    home, notices = Home(ledger, gate.access, cards, api), NoticeDelivery(gate, cards, exports, messenger)
+    home = Home(ledger, Inboxes(ledger, gate.access, cards), messenger)
+    notices = NoticeDelivery(gate, cards, exports, messenger)
     lookups = Lookups(gate, cards, Evidence(gate, exports, messenger, api), verification)
     exchanges = Exchanges(messenger, home)
     deciding = Deciding(gate, Votes(ledger, gate.access, gate.clicks), cards)

@@ -13,7 +13,8 @@ from relaine_bot.gate.assembly import Gate
 from relaine_bot.ledger import Bundle
 from relaine_bot.logs import log
 from relaine_bot.slack.cards import AnyCard, Cards, members_of, waiting_on
-from relaine_bot.slack.placing import CONTENT_REFUSED, Placing
+from relaine_bot.slack.messenger import CONTENT_REFUSED
+from relaine_bot.slack.placing import Placing
 from relaine_bot.slack.reach import Reach
 from relaine_bot.slack.views.blocks import Message, section
 from relaine_bot.slack.views.card import Card, fault_card, withheld_card

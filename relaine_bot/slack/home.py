@@ -15,14 +15,12 @@ from weakref import WeakValueDictionary
 
 from relaine_bot.errors import RelaineError
 from relaine_bot.evidence import JsonObject
-from relaine_bot.gate.access import Access
 from relaine_bot.ledger import Ledger, Transaction
 from relaine_bot.logs import log
-from relaine_bot.slack.cards import Cards
 from relaine_bot.slack.inbox import Inboxes
 from relaine_bot.slack.messenger import Messenger
 from relaine_bot.slack.views import home, notices
-from relaine_bot.slack.web_api import SlackRefused, SlackUnavailable, WebApi
+from relaine_bot.slack.web_api import SlackRefused, SlackUnavailable
 from relaine_bot.store.presence import Tab
 from relaine_bot.worker import wait_at_most
 
@@ -37,11 +35,11 @@ _PAUSE_SECONDS, _POLL_SECONDS = 0.25, 2.0
 
 
 class Home:
-    def __init__(self, ledger: Ledger, access: Access, cards: Cards, api: WebApi) -> None:
+    def __init__(self, ledger: Ledger, inboxes: Inboxes, messenger: Messenger) -> None:
+        self.parts = inboxes.parts
         self._ledger = ledger
-        self._inboxes = Inboxes(ledger, access, cards)
-        self._messenger = Messenger(api)
-        self.parts = self._inboxes.parts
+        self._inboxes = inboxes
+        self._messenger = messenger
         self._drawing = WeakValueDictionary[str, asyncio.Lock]()
         # When this process last set out to draw each tab, and those whose row it knows to be what Slack has.
         self._drawn_at: dict[str, float] = {}

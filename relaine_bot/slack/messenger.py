@@ -1,12 +1,12 @@
 """Gets a private message to a person: where they are looking if possible, and by direct message if not.
 
-A view that Slack refuses to draw is sent again in plainer blocks.
+Versions come best first. One whose blocks Slack refuses is sent again in plainer ones, before the next.
 """
 
-from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
-from typing import TypeVar
+from collections.abc import Iterable, Iterator, Sequence
 
 from cachetools import TTLCache
+from slack_sdk.web.async_slack_response import AsyncSlackResponse
 
 from relaine_bot.evidence import JsonObject
 from relaine_bot.logs import log
@@ -14,9 +14,6 @@ from relaine_bot.slack.views.blocks import Message
 from relaine_bot.slack.views.plain import modal_without_content, plainly
 from relaine_bot.slack.web_api import SlackRefused, WebApi
 from relaine_bot.store.outbox import Place
-
-Version = TypeVar("Version")
-Sent = TypeVar("Sent")
 
 _RESPONSE_URL_SECONDS = 30 * 60
 _NO_PREVIEWS = {"unfurl_links": False, "unfurl_media": False}
@@ -41,14 +38,12 @@ class Messenger:
         body = message._asdict() | {"response_type": "ephemeral", "replace_original": replace}
         return await self._api.respond(response_url, body)
 
-    async def post(self, channel: str, message: Message) -> Place:
-        posted = await self._api.post(
-            "chat.postMessage", channel=channel, **_NO_PREVIEWS, **message._asdict()
-        )
+    async def post(self, channel: str, *versions: Message) -> Place:
+        posted = await self._send("chat.postMessage", versions, channel=channel, **_NO_PREVIEWS)
         return Place(posted["channel"], posted["ts"])
 
-    async def update(self, place: Place, message: Message) -> None:
-        await self._api.post("chat.update", channel=place.channel, ts=place.ts, **message._asdict())
+    async def update(self, place: Place, *versions: Message) -> None:
+        await self._send("chat.update", versions, channel=place.channel, ts=place.ts)
 
     async def open_view(self, trigger_id: str, view: JsonObject) -> None:
         await self._show("views.open", [view, modal_without_content(view)], trigger_id=trigger_id)
@@ -56,11 +51,27 @@ class Messenger:
     async def update_view(self, view_id: str, view: JsonObject) -> None:
         await self._show("views.update", [view, modal_without_content(view)], view_id=view_id)
 
-    async def publish(self, user: str, *views: JsonObject) -> None:
-        await self._show("views.publish", views, user_id=user)
+    async def publish(self, user: str, *versions: JsonObject) -> None:
+        await self._show("views.publish", versions, user_id=user)
 
-    async def _show(self, method: str, views: Sequence[JsonObject], **where: object) -> None:
-        await first_accepted(_with_plainer(views), lambda view: self._api.post(method, **where, view=view))
+    async def _send(self, method: str, versions: Sequence[Message], **where: object) -> AsyncSlackResponse:
+        contents = [message._asdict() for message in versions]
+        return await self._first_accepted(method, (where | content for content in _with_plainer(contents)))
+
+    async def _show(self, method: str, versions: Sequence[JsonObject], **where: object) -> None:
+        await self._first_accepted(method, (where | {"view": view} for view in _with_plainer(versions)))
+
+    async def _first_accepted(self, method: str, bodies: Iterable[JsonObject]) -> AsyncSlackResponse:
+        refusals = []
+        for body in bodies:
+            try:
+                return await self._api.post(method, **body)
+            except SlackRefused as refused:
+                if refused.code not in CONTENT_REFUSED:
+                    raise
+                log.warning("blocks_refused", cause=str(refused))
+                refusals.append(refused)
+        raise refusals[-1]
 
 
 def _with_plainer(contents: Sequence[JsonObject]) -> Iterator[JsonObject]:
@@ -68,17 +79,3 @@ def _with_plainer(contents: Sequence[JsonObject]) -> Iterator[JsonObject]:
         yield content
         if (blocks := plainly(content["blocks"])) != content["blocks"]:
             yield content | {"blocks": blocks}
-
-
-async def first_accepted(versions: Iterable[Version], send: Callable[[Version], Awaitable[Sent]]) -> Sent:
-    """`versions` are best first. The next is tried where Slack refuses the blocks of the one before."""
-    refusals = []
-    for version in versions:
-        try:
-            return await send(version)
-        except SlackRefused as refused:
-            if refused.code not in CONTENT_REFUSED:
-                raise
-            log.warning("blocks_refused", cause=str(refused))
-            refusals.append(refused)
-    raise refusals[-1]

@@ -3,10 +3,8 @@
 A card comes as `versions`, best first. The next is tried where Slack refuses the blocks of the one before.
 """
 
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
-from functools import partial
-from typing import TypeVar
 
 from relaine_bot.domain import Proposal
 from relaine_bot.ledger import Ledger, Transaction
@@ -16,11 +14,6 @@ from relaine_bot.slack.strays import Strays, marked
 from relaine_bot.slack.views.blocks import Message
 from relaine_bot.slack.web_api import SlackRefused, SlackUnavailable
 from relaine_bot.store.outbox import Parcel, Place, Topic
-
-Sent = TypeVar("Sent")
-
-_MALFORMED = ("invalid_blocks", "invalid_blocks_format", "block_mismatch")
-CONTENT_REFUSED = (*_MALFORMED, "msg_blocks_too_long", "msg_too_long")
 
 
 class Placing:
@@ -46,7 +39,7 @@ class Placing:
         unanswered = await self._strays.expect(card_id, channel, reader)
         try:
             versions = [marked(card_id, message) for message in versions]
-            place = await _first_accepted(versions, partial(self._messenger.post, reader or channel))
+            place = await self._messenger.post(reader or channel, *versions)
         except (SlackRefused, SlackUnavailable) as error:
             if isinstance(error, SlackRefused) or error.code == "ratelimited":
                 await self._ledger.write(lambda tx: tx.timers.take(unanswered))
@@ -57,7 +50,7 @@ class Placing:
         self, card_id: str, versions: list[Message], place: Place, drawn: Sequence[Proposal]
     ) -> None:
         try:
-            await _first_accepted(versions, partial(self._messenger.update, place))
+            await self._messenger.update(place, *versions)
         except SlackRefused as refused:
             if refused.code == "edit_window_closed":
                 # The workspace forbids editing old messages, so the truth goes in a new one.
@@ -81,14 +74,3 @@ class Placing:
                 await tx.send(Parcel(card_id, Topic.CARD))
 
         await self._ledger.writer.insist(forget)
-
-
-async def _first_accepted(versions: list[Message], send: Callable[[Message], Awaitable[Sent]]) -> Sent:
-    for message in versions[:-1]:
-        try:
-            return await send(message)
-        except SlackRefused as refused:
-            if refused.code not in CONTENT_REFUSED:
-                raise
-            log.warning("card_refused", cause=refused.code)
-    return await send(versions[-1])

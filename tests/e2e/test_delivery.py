@@ -74,7 +74,7 @@ async def test_queued_updates_merge_into_one(bot):
 
 
 async def test_a_card_that_slack_will_not_draw_still_leads_to_a_decision(bot):
-    bot.ws.faults.fail("chat.postMessage", error="invalid_blocks")
+    bot.ws.faults.fail("chat.postMessage", error="invalid_blocks", times=2)
     card = await bot.propose()
     assert labels(card) == ["Review in full", "Reject", "Edit", "Withdraw"]
 
@@ -131,7 +131,7 @@ async def test_without_the_scopes_to_read_back_a_twin_has_one_effect_and_turns_a
 
 async def test_a_card_that_slack_will_not_draw_is_posted_plainly_behind_a_backlog(bot):
     bot.ws.faults.fail("chat.postMessage", retry_after=0.1)
-    bot.ws.faults.fail("chat.postMessage", error="invalid_blocks")
+    bot.ws.faults.fail("chat.postMessage", error="invalid_blocks", times=2)
     assert "Approve" not in labels(await bot.propose())
 
 

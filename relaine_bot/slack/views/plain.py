@@ -25,7 +25,7 @@ def modal_without_content(view: JsonObject) -> JsonObject:
 
 def _plain_block(block: Block) -> list[Block]:
     if block["type"] == "header":
-        return [ui.section(block["text"])]
+        return [block | ui.section(block["text"])]
     if block["type"] != "rich_text":
         return [block]
     lines = [line for part in block["elements"] for line in _lines(part)]
