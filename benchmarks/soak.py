@@ -3,24 +3,26 @@
     python -m benchmarks.soak [CYCLES [SEED]]
 
 It needs Linux and the development extras, reaches nothing but loopback, and exits 1 if a promise broke. The
-seed fixes each cycle's plan, though not the timing.
+seed fixes each cycle's plan, though not the timing. Slack's rates are on, and they set how long it takes.
 """
 
 import asyncio
 import json
+import math
 import os
 import random
 import socket
 import sys
 import time
 from collections import Counter
-from contextlib import AsyncExitStack, chdir, suppress
+from contextlib import AsyncExitStack, chdir
 from pathlib import Path
+from statistics import median
 from tempfile import TemporaryDirectory
 
 import httpx
 
-from benchmarks.soak_cycles import NAMED, PATIENCE_SECONDS, Cards, Lane, Notes, is_card_of
+from benchmarks.soak_cycles import NAMED, PATIENCE_SECONDS, SLOW_SECONDS, Cards, Lane, Notes, is_card_of
 from benchmarks.soak_faults import FlakyProvider, Saboteur
 from relaine_bot.slack.manifest import manifest
 from relaine_bot.workspace import APPROVALS, AUDIT, BEN, Message, User, Workspace
@@ -48,14 +50,14 @@ agent_call = {{ timeout = "10s" }}
 """
 _CARD_SAYS = {"pending": "needs a decision", "succeeded": "is done", "in_doubt": "is in doubt"}
 _UNSETTLED = """SELECT about || ' ' || topic AS what FROM outbox
-                UNION SELECT about || ' ' || kind FROM timers WHERE kind = 'resend'
+                UNION SELECT about || ' ' || kind FROM timers WHERE kind IN ('resend', 'stray')
                 UNION SELECT id || ' ' || status FROM proposals
                       WHERE status IN ('received', 'approved', 'executing')"""
 
 
 async def soak(cycles: int, seed: int, folder: Path) -> dict[str, object]:
     async with AsyncExitStack() as stack:
-        ws = await stack.enter_async_context(Workspace(manifest()))
+        ws = await stack.enter_async_context(Workspace(manifest(), rate_limits=True))
         provider = await stack.enter_async_context(FlakyProvider(random.Random(seed)).listening())
         no_model = stack.enter_context(socket.socket())
         no_model.bind(("127.0.0.1", 0))
@@ -67,7 +69,7 @@ async def soak(cycles: int, seed: int, folder: Path) -> dict[str, object]:
         bot.config.write_text(_CONFIG.format(url=provider.url, approvers=json.dumps([BEN, NAMED])))
         for user in _APPROVERS:
             ws.users[user] = User(user, user.lower(), user)
-            ws.channels[APPROVALS].members.add(user)
+        ws.channels[APPROVALS].members |= set(_APPROVERS) - {NAMED}
 
         saboteur, notes, cards, calm = (
             Saboteur(bot, random.Random(seed)),
@@ -94,7 +96,6 @@ async def soak(cycles: int, seed: int, folder: Path) -> dict[str, object]:
                 *(work(Lane(bot, user, http, cards, saboteur, notes)) for user in _APPROVERS)
             )
             calm.set()
-        strays = await _press_strays(bot, _untrue_cards(bot, cards, await _settle(bot)))
         states = await _settle(bot)
 
         effects = provider.effects + notes.run_by_agent + Counter(task["title"] for task in bot.tasks())
@@ -106,8 +107,10 @@ async def soak(cycles: int, seed: int, folder: Path) -> dict[str, object]:
             "clicks": notes.clicks,
             "states": Counter(states.values()),
             "effects": effects.total(),
-            "cards_posted_again": sum(len(cards.of(name)[1:]) for name in states),
-            "cards_stale_until_pressed": strays,
+            "cycle_seconds": {"median": round(median(notes.seconds)), "longest": round(max(notes.seconds))},
+            f"cycles_over_{SLOW_SECONDS}_seconds": notes.slow,
+            "slack_calls": Counter(f"{call.method}: {call.error or 'ok'}" for call in ws.calls),
+            "twin_cards": sum(len(cards.of(name)[1:]) for name in states),
             "broken": _about_effects(effects, states, notes)
             | _about_cards(bot, cards, states)
             | _about_the_process(bot, saboteur)
@@ -131,29 +134,23 @@ def _about_effects(effects: Counter[str], states: dict[str, str], notes: Notes) 
 
 
 def _untrue_cards(bot: Bot, cards: Cards, states: dict[str, str]) -> list[Message]:
-    copies = [message for user in (BEN, NAMED) for message in bot.ws.messages(bot.ws.dm(user))]
+    direct = [message for user in (BEN, *_APPROVERS) for message in bot.ws.messages(bot.ws.dm(user))]
     return [
         card
         for name, state in states.items()
-        for card in (*map(bot.ws.current, cards.of(name)), *(m for m in copies if is_card_of(m, name)))
+        for card in (*map(bot.ws.current, cards.of(name)), *(m for m in direct if is_card_of(m, name)))
         if _CARD_SAYS.get(state, f"is {state}") not in card.fallback
+        or (state != "pending" and any(button.label == "Approve" for button in card.buttons))
     ]
 
 
-async def _press_strays(bot: Bot, untrue: list[Message]) -> int:
-    """Where Slack's answer to a post was lost, Relaine learns of that card only when someone presses it."""
-    known = {(row["channel"], row["ts"]) for row in bot.rows("SELECT channel, ts FROM cards")}
-    strays = [card for card in untrue if (card.channel, card.ts) not in known and card.buttons]
-    for card in strays:
-        user = NAMED if card.channel == bot.ws.dm(NAMED) else BEN
-        await bot.ws.click(user, card, card.buttons[0].label)
-    return len(strays)
-
-
 async def _settle(bot: Bot) -> dict[str, str]:
-    """Returns each proposal's state."""
-    with suppress(TimeoutError):
-        await bot.ws.until(lambda: not bot.rows(_UNSETTLED), timeout=PATIENCE_SECONDS)
+    """Returns each proposal's state. Updates lag by minutes, so this waits for as long as they go out."""
+    least, deadline = math.inf, math.inf
+    while (left := len(bot.rows(_UNSETTLED))) and time.monotonic() < deadline:
+        if left < least:
+            least, deadline = left, time.monotonic() + PATIENCE_SECONDS
+        await asyncio.sleep(1)
     return {row["id"]: row["status"] for row in bot.rows("SELECT id, status FROM proposals")}
 
 

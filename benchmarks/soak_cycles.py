@@ -7,21 +7,23 @@ import time
 from collections import Counter, defaultdict
 from contextlib import suppress
 from dataclasses import dataclass, field
-from itertools import count
+from itertools import count, pairwise
 
 import httpx
 
 from benchmarks.soak_faults import Saboteur
-from relaine_bot.workspace import ADA, APPROVALS, BEN, GUEST, Message
+from relaine_bot.workspace import ADA, APPROVALS, BEN, GUEST, Call, Message
 from tests.support.bot import Bot
 
 KINDS = ("task", "paid_call", "idempotent_call", "agent_call")
 PLANS = {"approve": 10, "approve_twice": 3, "race": 2, "reject": 3, "guest": 1, "ignore": 1}
 # It includes the time that the bot spends dead, which on a busy machine is most of it.
 PATIENCE_SECONDS = 300
-# The one lane whose calls have named approvers, who are each sent a copy of the card.
+SLOW_SECONDS = 90
+# The one lane whose calls have named approvers. Its person is not in the channel, and so is sent a copy.
 NAMED = "U0SOAK000"
 
+_STAGES = ("asking", "waiting_for_the_card", "deciding", "running")
 _ID = re.compile(r"P-[0-9A-Z]{8}")
 
 
@@ -34,6 +36,8 @@ class Notes:
     clicks: Counter[str] = field(default_factory=Counter)
     lost_clicks: list[str] = field(default_factory=list)
     stuck: list[str] = field(default_factory=list)
+    seconds: list[float] = field(default_factory=list)
+    slow: list[dict[str, object]] = field(default_factory=list)
 
 
 def is_card_of(message: Message, proposal_id: str) -> bool:
@@ -44,7 +48,7 @@ class Cards:
     """An index of the channel, because searching it afresh for each card would starve the bot."""
 
     def __init__(self, bot: Bot) -> None:
-        self._ws, self._seen = bot.ws, 0
+        self._bot, self._ws, self._seen = bot, bot.ws, 0
         self._by_id: defaultdict[str, list[Message]] = defaultdict(list)
 
     def of(self, proposal_id: str) -> list[Message]:
@@ -54,6 +58,13 @@ class Cards:
                 self._by_id[found[0]].append(message)
         self._seen = len(messages)
         return self._by_id[proposal_id]
+
+    def known(self, proposal_id: str) -> list[Message]:
+        """People press only these, since a click would mend a twin that Relaine has to find by itself."""
+        if not (cards := self.of(proposal_id)):
+            return []
+        known = {row["ts"] for row in self._bot.rows("SELECT ts FROM cards WHERE about = ?", proposal_id)}
+        return [card for card in cards if card.ts in known]
 
 
 @dataclass
@@ -70,17 +81,41 @@ class Lane:
     async def cycle(self, number: int, chance: random.Random) -> None:
         kind, [plan] = chance.choice(KINDS), chance.choices(list(PLANS), list(PLANS.values()))
         kind = "named_call" if self.user == NAMED else kind
-        proposal_id = None
+        proposal_id, moments, calls = None, [time.monotonic()], len(self.bot.ws.calls)
         try:
             async with asyncio.timeout(PATIENCE_SECONDS):
                 name, proposal_id = await (self._type(number) if kind == "task" else self._call(kind, number))
                 self.notes.acknowledged[name] = proposal_id
-                if await self._decide(name, proposal_id, plan) and kind == "agent_call":
+                moments.append(time.monotonic())
+                cards = await self._cards(proposal_id)
+                moments.append(time.monotonic())
+                is_decided = cards and await self._decide(name, proposal_id, cards, plan)
+                moments.append(time.monotonic())
+                if is_decided and kind == "agent_call":
                     await self._run(name, proposal_id)
         except TimeoutError:
             self.notes.stuck.append(
                 f"cycle {number}: {kind}, {plan}, {proposal_id and self.bot.status(proposal_id)}"
             )
+        moments.append(time.monotonic())
+        self.notes.seconds.append(moments[-1] - moments[0])
+        if self.notes.seconds[-1] > SLOW_SECONDS:
+            explanation = self._explain(proposal_id, moments, self.bot.ws.calls[calls:])
+            self.notes.slow.append({"cycle": number, "kind": kind, "plan": plan} | explanation)
+
+    def _explain(self, proposal_id: str | None, moments: list[float], calls: list[Call]) -> dict[str, object]:
+        """Where a cycle's time went, and what went wrong meanwhile."""
+        posts = [c for c in calls if c.method == "chat.postMessage" and c.args["channel"] == APPROVALS]
+        own = [post for post in posts if str(proposal_id) in post.args["text"]]
+        ahead = posts[: posts.index(own[-1])] if own else posts
+        stages = zip(_STAGES, pairwise(moments), strict=False)
+        return {
+            "seconds": {stage: round(ended - began) for stage, (began, ended) in stages},
+            "seconds_of_faults": self.saboteur.seconds_since(moments[0]),
+            "cards_ahead_of_its_own": sum(post.error is None for post in ahead),
+            "posts_of_its_card": [post.error or "accepted" for post in own],
+            "calls_refused": Counter(f"{call.method}: {call.error}" for call in calls if call.error),
+        }
 
     async def _type(self, number: int) -> tuple[str, str]:
         """A person who gets no answer types it again, which may make a second proposal."""
@@ -98,13 +133,14 @@ class Lane:
         )
         return name, reply.raise_for_status().json()["id"]
 
-    async def _decide(self, name: str, proposal_id: str, plan: str) -> bool:
+    async def _cards(self, proposal_id: str) -> list[Message]:
+        """None for a request that was turned away, because Slack could not say who asked."""
+        while not (cards := self.cards.known(proposal_id)) and self.bot.status(proposal_id) != "failed":
+            await asyncio.sleep(0.25)
+        return cards
+
+    async def _decide(self, name: str, proposal_id: str, cards: list[Message], plan: str) -> bool:
         """False where it is left undecided."""
-        while not (cards := self.cards.of(proposal_id)):
-            # A request is turned away, with no card, if Slack cannot say who asked.
-            if self.bot.status(proposal_id) == "failed":
-                return False
-            await asyncio.sleep(0.1)
         if plan == "guest":
             await self.bot.ws.click(GUEST, cards[0], "Approve")
         if plan in ("guest", "ignore"):

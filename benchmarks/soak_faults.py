@@ -13,7 +13,13 @@ from aiohttp import web
 from tests.support.agents import Provider, hang_up
 from tests.support.bot import Bot
 
-_SLACK_METHODS = ("chat.postMessage", "chat.update", "users.info", "conversations.open")
+_SLACK_METHODS = (
+    "chat.postMessage",
+    "chat.update",
+    "users.info",
+    "conversations.open",
+    "conversations.history",
+)
 _NO_LIMIT = resource.RLIM_INFINITY
 
 
@@ -53,11 +59,18 @@ class Saboteur:
         self.log: list[bytes] = []
         self._bot = bot
         self._chance = chance
-        # When each kind of fault last ended. One that is still going on ends at infinity.
-        self._ends: dict[str, float] = {}
+        # Each fault's kind, start and end. One that is still going on ends at infinity.
+        self._faults: list[tuple[str, float, float]] = []
 
     def struck_since(self, moment: float, *kinds: str) -> bool:
-        return any(self._ends.get(kind, 0) >= moment for kind in kinds)
+        return any(kind in kinds and ended >= moment for kind, _, ended in self._faults)
+
+    def seconds_since(self, moment: float) -> dict[str, int]:
+        """How long each kind of fault has lasted since then. A kill lasts until the bot is back."""
+        seconds, now = Counter[str](), time.monotonic()
+        for kind, began, ended in self._faults:
+            seconds[kind] += max(min(ended, now) - max(began, moment), 0)
+        return {kind: round(lasted) for kind, lasted in seconds.items() if round(lasted)}
 
     async def start(self) -> None:
         self.process = await self._bot.spawn("serve")
@@ -74,9 +87,9 @@ class Saboteur:
                 self.own_deaths += 1
                 await self.start()
             self.done[fault.__name__] += 1
-            self._ends[fault.__name__] = float("inf")
+            self._faults.append((fault.__name__, began := time.monotonic(), float("inf")))
             await fault()
-            self._ends[fault.__name__] = time.monotonic()
+            self._faults[-1] = (fault.__name__, began, time.monotonic())
             # Paced by the work done, so that a slow machine meets as many faults as a fast one.
             due = self.cycles_begun + self._chance.randint(2, 16)
             with suppress(TimeoutError):
