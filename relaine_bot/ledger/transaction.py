@@ -5,6 +5,7 @@ from enum import StrEnum
 from typing import Any
 
 from relaine_bot.domain import Proposal, Purchase
+from relaine_bot.domain.purchases import Period
 from relaine_bot.evidence import Actor, Event, HandOff, Tip, timestamp
 from relaine_bot.ledger.following import FollowedLog, read_prices
 from relaine_bot.ledger.verified import Book, Verified
@@ -73,11 +74,11 @@ class Transaction(Book):
         self.doubts_purchases |= signed != await self.purchases.of_subject(subject)
         return signed
 
-    async def spending(self, since: str) -> list[Spending]:
+    async def spending(self, period: Period) -> list[Spending]:
         """As signed."""
         await read_prices(self.memory.unread(), self.memory, self)
-        signed = self.memory.spending(since)
-        self.doubts_purchases |= signed != await self.purchases.spending(since)
+        signed = self.memory.spending(period)
+        self.doubts_purchases |= signed != await self.purchases.spending(period)
         return signed
 
     async def send(self, parcel: Parcel) -> None:

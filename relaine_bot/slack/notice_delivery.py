@@ -1,6 +1,7 @@
 """Tells people what has happened. Each notice is drawn from the state at the moment it is sent."""
 
 from collections.abc import Awaitable, Callable
+from dataclasses import replace
 
 from relaine_bot.domain import is_batch_id
 from relaine_bot.domain.people import people_in
@@ -68,10 +69,12 @@ class NoticeDelivery:
             case Topic.UNDELIVERABLE:
                 return notices.undeliverable(await records.get(about))
             case Topic.OUTCOME if is_batch_id(about):
-                return notices.batch_outcome(await records.batch(about))
+                return await self._batch_outcome(about, parcel.recipient)
             case Topic.OUTCOME:
                 card = self._cards.bare(await records.get(about))
-                return notices.outcome(card.gist, card.proposal)
+                return notices.outcome(card.gist, card.proposal, parcel.recipient)
+            case Topic.CONTRADICTED:
+                return notices.contradiction(await records.get(about))
             case Topic.OUT_OF_REACH:
                 return reach.out_of_reach(*about.split())
             case Topic.WITHIN_REACH:
@@ -96,6 +99,13 @@ class NoticeDelivery:
             case Topic.FAULT:
                 return await self._fault(about)
         return await self.topics[parcel.topic](parcel) if parcel.topic in self.topics else None
+
+    async def _batch_outcome(self, batch_id: str, user: str) -> Message:
+        """An approver may have been shown only some of its calls."""
+        bundle = await self._ledger.batch(batch_id)
+        seen = [member for member in bundle.members if await self._gate.access.sees(user, member)]
+        whole = len(seen) == len(bundle.members)
+        return notices.batch_outcome(bundle if whole else replace(bundle, title="", members=seen))
 
     async def _question(self, proposal_id: str, user: str) -> Message:
         proposal, names = await self._ledger.get(proposal_id), {}

@@ -12,8 +12,11 @@ from relaine_bot.store.proposals import few_visible_proposals, visible_proposals
 _COLUMNS = ", ".join(Event._fields)
 _INSERT = f"INSERT INTO audit_events ({_COLUMNS}, hash) VALUES ({marks(Event._fields)}, ?)"
 
-# Turns a time into a position, so that a period is a range of the table's own order.
-_FIRST_FROM = "(SELECT position FROM audit_events WHERE at >= ? ORDER BY at, position LIMIT 1)"
+# These turn times into positions, so that a period is a range of the table's own order. Neither looks past
+# the period's end, where a clock that ran ahead may have stamped earlier events.
+_FIRST_WITHIN = "(SELECT position FROM audit_events WHERE at >= ? AND at < ? ORDER BY at, position LIMIT 1)"
+_LAST_BEFORE = "(SELECT position FROM audit_events WHERE at < ? ORDER BY at DESC, position DESC LIMIT 1)"
+_END_OF_TIME = "9999-13"
 
 REFUSED = "refused"
 # The outcomes that one person can bring about, each with the reason on the event of their doing so.
@@ -149,7 +152,7 @@ def _conditions(wanted: AuditFilter) -> list[tuple[str, list[object]]]:
         ("actor = ?", wanted.actor),
         (matching("action IS NOT NULL AND lower(action) = ?"), wanted.action and wanted.action.lower()),
         outcome,
-        (f"position >= {_FIRST_FROM}", wanted.since),
-        (f"position < COALESCE({_FIRST_FROM}, position + 1)", wanted.until),
+        (f"position >= {_FIRST_WITHIN}", wanted.since, wanted.until or _END_OF_TIME),
+        (f"position <= {_LAST_BEFORE}", wanted.until),
     ]
     return [(condition, values) for condition, *values in found if values[0] is not None]

@@ -26,6 +26,7 @@ class Topic(StrEnum):
     REMINDER = "reminder"
     ESCALATION = "escalation"
     OUTCOME = "outcome"
+    CONTRADICTED = "contradicted"
     DECLINED = "declined"
     MOVED = "moved"
     UNDELIVERABLE = "undeliverable"

@@ -19,7 +19,7 @@ async def test_checkpoints_come_again(bot):
         await bot.ws.until(lambda posted=posted: checkpoints(bot) == posted)
 
 
-async def test_requests_made_meanwhile_expire_and_count_against_no_rate(idle_bot):
+async def test_a_request_made_meanwhile_expires_and_holds_up_no_other_and_no_lookup(idle_bot):
     bot, idle_bot.ahead = idle_bot, YEAR
     await bot.start(requests_per_minute=1)
     card = await bot.propose()
@@ -27,7 +27,7 @@ async def test_requests_made_meanwhile_expire_and_count_against_no_rate(idle_bot
 
     assert "is stored" in (await bot.ask('add "Another"')).text
     assert labels(await bot.shows(card, "Expired")) == ["Propose again"]
-    assert bot.status(id_of(card)) == "expired"
+    assert id_of(card) in (await bot.ask("audit today", DEV)).text
 
 
 async def test_a_claim_made_meanwhile_is_put_in_doubt_and_a_card_with_time_left_waits(idle_bot, monkeypatch):

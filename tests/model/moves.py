@@ -214,6 +214,15 @@ async def doubt_a_purchase_and_retry_it(world, action, dollars, happened):
 
 
 @move()
+async def report_a_success_after_it_did_not_happen(world):
+    await under_review(world, PURCHASES)
+    doubted = await world.call("buy_ads", "spring", 1)
+    await carry_out(world, doubted, ok=None)
+    if await world.settle((await deciders_of(world, doubted))[0], doubted, False):
+        await world.report(doubted, True)
+
+
+@move()
 async def ask_for_a_dollar_more_than_is_left(world):
     await under_review(world, PURCHASES)
     proposal = await world.call("buy_ads", "winter", DOLLARS_A_DAY - world.model.spent() + 1)

@@ -183,7 +183,9 @@ class World:
     async def report(self, proposal, ok):
         """Its word that a call failed frees no money: somebody may have billed for it."""
         with suppress(Refused):
-            return (await self.doors.agent.report(proposal.id, ok=ok)).status.value
+            told = await self.doors.agent.report(proposal.id, ok=ok)
+            proposal.happened = ok or proposal.happened
+            return told.status.value
 
     @act
     async def retry(self, old, dollars):

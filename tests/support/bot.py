@@ -21,7 +21,7 @@ CONFIG = """
 audit_channel = "#relaine-audit"
 auditors = ["@compliance"]
 """
-_OUTCOMES = ("Your request", "You have been given")
+_OUTCOMES = ("Your request", "The call you approved", "Batch ", "You have been given")
 
 
 def id_of(message):

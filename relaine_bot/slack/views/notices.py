@@ -13,7 +13,15 @@ from relaine_bot.ledger import Bundle
 from relaine_bot.slack.views import blocks as ui
 from relaine_bot.slack.views.blocks import Block, Button, Message, code, words
 from relaine_bot.slack.views.card import TOO_LATE_FOR_THE_AGENT
-from relaine_bot.slack.views.outcome import mark, rejection_reason, result, standing, word
+from relaine_bot.slack.views.outcome import (
+    mark,
+    providers_answers,
+    reasons,
+    rejection_reason,
+    result,
+    standing,
+    word,
+)
 
 _NOT_A_MEMBER = "Only full members of this workspace can do that, and {}."
 _REFUSALS = {
@@ -21,7 +29,7 @@ _REFUSALS = {
     Refusal.UNKNOWN_PROPOSAL: "There is no such proposal that you can see.",
     Refusal.WRONG_FINGERPRINT: "That button's fingerprint is not the stored proposal's.",
     Refusal.NOT_PENDING: "That proposal is no longer waiting for a decision.",
-    Refusal.NOT_RENEWABLE: "Only a stale or expired proposal can be proposed again.",
+    Refusal.NOT_RENEWABLE: "Only what ended untried, through nobody's decision, can be proposed again.",
     Refusal.NOT_AN_APPROVER: "You are not among those who may decide this.",
     Refusal.OWN_REQUEST: "You count as a requester of this, so someone else must decide it.",
     Refusal.ALREADY_VOTED: "You have already approved this, and one person counts once.",
@@ -39,6 +47,8 @@ _REFUSALS = {
 _LOOKUP_WORDS = ("audit", "show", "list", "tasks", "pending", "verify", "spend", "export", "help")
 _CHANGES_SHOWN = 15
 _BY_DIRECT_MESSAGE = "by direct message to whoever decides"
+# An answer cannot be updated, so it says nothing that would soon be untrue.
+_WHAT_FOLLOWS = "The card will show the outcome, and you will be told of anything that does not work."
 _NO_PLACE = ("not_in_channel", "channel_not_found")
 
 
@@ -103,6 +113,8 @@ def voted(proposal: Proposal) -> Message:
         return message
     vote = proposal.votes[-1].statement
     next_step = result(proposal) or f"That makes {len(vote['voters'])} of {vote['quorum']}."
+    if proposal.status is Status.APPROVED:
+        next_step = _WHAT_FOLLOWS
     return notice(f"You approved {code(proposal.id)}. {next_step}")
 
 
@@ -112,7 +124,8 @@ def tallied(tally: Tally) -> Message:
     said = " and ".join(f"{verb} {ui.counted(count, 'call')}" for verb, count in done.items() if count)
     refusals = Counter(map(why_refused, tally.refused.values()))
     uncounted = (f"Not counted for {ui.counted(n, 'call')}: {why}" for why, n in refusals.items())
-    return notice("\n".join([f"You {said}.", *uncounted]))
+    follows = [_WHAT_FOLLOWS] if any(member.status is Status.APPROVED for member in tally.voted) else []
+    return notice("\n".join([f"You {said}.", *uncounted, *follows]))
 
 
 def recorded(proposal: Proposal) -> Message:
@@ -125,17 +138,31 @@ def explained(proposal: Proposal) -> Message:
     return notice(f"You rejected {code(proposal.id)}, and your reason is on its card. {fate}")
 
 
-def outcome(gist: str, proposal: Proposal) -> Message:
-    text = f"Your request {proposal.id} is {word(proposal.status)}."
+def outcome(gist: str, proposal: Proposal, reader: str) -> Message:
+    whose = "Your request" if reader in proposal.requesting_people else "The call you approved"
+    text = f"{whose} {proposal.id} is {word(proposal.status)}."
     blocks = [ui.prose(gist, "bold", limit=300), ui.section(standing(proposal)), *rejection_reason(proposal)]
     where = [ui.channel_link(proposal.channel)] if proposal.channel and proposal.has_own_card else []
-    return Message(text, [*blocks, ui.context("Your request", code(proposal.id), *where)])
+    return Message(
+        text, [*blocks, *providers_answers([proposal]), ui.context(whose, code(proposal.id), *where)]
+    )
+
+
+def contradiction(proposal: Proposal) -> Message:
+    """It holds nobody's words, since it also goes to the audit channel."""
+    text = f"A late result contradicts what was recorded of {proposal.id}."
+    way_on = f"`/relaine show {proposal.id}` has the whole story"
+    return Message(text, [ui.section(f"{code(proposal.id)}: {result(proposal)}"), ui.context(way_on)])
 
 
 def batch_outcome(bundle: Bundle) -> Message:
     counts = Counter(member.status for member in bundle.members)
     summary = "   ".join(f"{mark(status)} {count} {word(status)}" for status, count in counts.items())
-    blocks = [ui.prose(bundle.title or "A batch", "bold", limit=300), ui.section(summary)]
+    blocks = [
+        ui.prose(bundle.title or "A batch", "bold", limit=300),
+        *ui.sections([summary, *reasons(bundle.members)]),
+    ]
+    blocks += providers_answers(bundle.members)
     batch_id = bundle.reference.id
     return Message(f"Batch {batch_id} has ended.", [*blocks, ui.context(code(batch_id))])
 
