@@ -119,6 +119,8 @@ async def _acts(contender: Relaine) -> dict[str, Callable[[], Awaitable[object]]
         "audit of refusals": AuditFilter(outcome="refused"),
         "audit by task": AuditFilter(task_id=old.id),
         "audit by date": AuditFilter(since=since),
+        "audit of approvals": AuditFilter(outcome="approved"),
+        "audit of a requester's approvals": AuditFilter(actor=str(REQUESTERS[7]), outcome="approved"),
         "audit by person and outcome": AuditFilter(actor=str(APPROVER), outcome="rejected"),
     }
 
@@ -133,7 +135,7 @@ async def _acts(contender: Relaine) -> dict[str, Callable[[], Awaitable[object]]
 
     acts = {
         "show": lambda: store.get(old.proposal_id),
-        "audit by id": lambda: history.events(None, AuditFilter(proposal_id=old.proposal_id), size=_PAGE),
+        "audit by id": lambda: history.audit(None, AuditFilter(proposal_id=old.proposal_id), size=_PAGE),
     }
     for who, viewer in _VIEWERS.items():
         acts[f"tasks, for {who}"] = lambda v=viewer: task_page(store, v, size=_PAGE)
@@ -141,7 +143,7 @@ async def _acts(contender: Relaine) -> dict[str, Callable[[], Awaitable[object]]
         if viewer:
             acts[f"home, for {who}"] = lambda v=viewer: home(v)
         for name, wanted in filters.items():
-            acts[f"{name}, for {who}"] = lambda v=viewer, w=wanted: history.events(v, w, size=_PAGE)
+            acts[f"{name}, for {who}"] = lambda v=viewer, w=wanted: history.audit(v, w, size=_PAGE)
     return acts | {"cycle": cycle}
 
 

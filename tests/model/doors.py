@@ -127,6 +127,15 @@ class Doors:
     async def command(self, person, text, channel=GENERAL):
         return await self._answer(person, self.ws.command(person, channel, text))
 
+    async def every_page(self, person, lookup):
+        pages = [await self.command(person, lookup)]
+        while _button(pages[-1], ("Older",)):
+            await self.ws.click(person, pages[-1], "Older")
+            pages.append(
+                await self.ws.until(lambda: (now := self.ws.current(pages[-1])) != pages[-1] and now)
+            )
+        return "\n".join(page.text for page in pages)
+
     async def find(self, person, proposal, labels):
         """Where this person is offered such a button, if anywhere: on a card, or else in the full view."""
         for message in reversed(self._messages.values()):

@@ -97,6 +97,8 @@ class Proposal:
     deeds: set = field(default_factory=set)
     reason: str = ""
     ran_on: int | None = None
+    # The number of the task that it wrote.
+    task: int | None = None
     # Whether what ran really happened, once someone has said.
     happened: bool | None = None
 
@@ -107,6 +109,25 @@ class Proposal:
     @property
     def words(self):
         return words_in(self.params, self.why, self.reason)
+
+    @property
+    def is_revision(self):
+        """An edit or a renewal. A retry is a purchase of its own, which the agent asks for."""
+        return self.earlier is not None and self.requesters[-1] != AGENT
+
+    @property
+    def is_edit(self):
+        return self.is_revision and any(deed == "edited" for _, deed in self.earlier.deeds)
+
+    @property
+    def origin(self):
+        return self.earlier.origin if self.is_revision else self
+
+    def deeds_as_told(self):
+        """Only the first of a line was asked for. An edit is a deed on the proposal that it replaced."""
+        others = {(actor, deed) for actor, deed in self.deeds if deed != "asked"}
+        making = "proposed" if self.is_revision else "asked"
+        return others if self.is_edit else {(self.requesters[-1], making), *others}
 
     def __repr__(self):
         return self.id

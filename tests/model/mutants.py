@@ -30,6 +30,10 @@ MUTANTS = {
         promises.words_reach_only_their_readers,
         ("slack/cards.py", "snapshot.supersedes, edit, reader)", "snapshot.supersedes, edit, None)"),
     ),
+    "a_lookup_starts_after_an_edit": (
+        promises.a_lookup_names_who_acted,
+        ("gate/lookups/history.py", "[request.supersedes, request.renews,", "[request.renews,"),
+    ),
     "an_allowed_call_outlives_a_rule_that_denies_it": (
         promises.an_effect_had_a_decision,
         ("gate/running/steps.py", 'effect == "deny" or ', ""),

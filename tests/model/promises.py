@@ -1,6 +1,14 @@
 """The promises, each as a judgement of something that was seen."""
 
-from tests.model.model import AGENT, AUDITOR, DOLLARS_A_DAY
+import re
+
+from tests.model.model import AUDITOR, DOLLARS_A_DAY, words_in
+
+_DEED = r"(?P<deed>asked|proposed(?: it)? again|edited|approved|rejected|recorded(?= that| by))"
+_WHO = r"(?:<@|the agent )(?P<who>\w+)>?"
+# A line of the log, and a step of one proposal's chain of custody.
+_LOGGED = re.compile(rf"(?P<id>P-\w{{8}})  (?:#\d+  )?{_WHO} {_DEED}(?P<rest>.*)", re.IGNORECASE)
+_CHAINED = re.compile(rf"^\d+\. {_DEED} by {_WHO}(?P<rest>.*)", re.IGNORECASE | re.MULTILINE)
 
 
 def an_effect_had_a_decision(model, effect, matching):
@@ -32,11 +40,24 @@ def words_reach_only_their_readers(person, allowed, where, words):
     assert not leaked, f"{person} may not see {sorted(leaked)}, and was shown:\n{where.text}"
 
 
-def a_lookup_names_who_acted(proposal, lookup, answer):
-    """On one line with what they did, since a card also lists those who merely may decide."""
-    lines = answer.lower().splitlines()
-    for actor, deed in proposal.deeds:
-        name = actor if actor == AGENT else f"<@{actor.lower()}>"
-        verbs = ("asked", "edited", "proposed") if deed == "asked" else (deed,)
-        is_named = any(name in line and verb in line for line in lines for verb in verbs)
-        assert is_named, f"`{lookup} {proposal}` does not say that {actor} {deed}:\n{answer}"
+def a_lookup_names_who_acted(line, proposal, lookup, answer):
+    """`line` is it with its edits and renewals. All who acted on them are named, and no others."""
+    text, context = re.sub("[*`]", "", answer), f"`{lookup}` says:\n{answer}"
+    told = {
+        (found.groupdict().get("id", proposal.id), found["who"], found["deed"].lower().split()[0]): found[
+            "rest"
+        ]
+        for found in (*_LOGGED.finditer(text), *_CHAINED.finditer(text))
+    }
+    done = {(one.id, actor, deed) for one in line for actor, deed in one.deeds_as_told()}
+    assert told.keys() == done, f"Left out: {done - told.keys()}. Made up: {told.keys() - done}. {context}"
+    for one in line:
+        for voter, deed in one.deeds:
+            if deed in ("approved", "rejected"):
+                rest = told[one.id, voter, deed].lower()
+                is_own = "their own" in rest or "one of its requesters" in rest
+                assert is_own == (voter in one.requesters), f"{voter}'s part in {one} is mistold. {context}"
+                assert re.search(r"under rule \d", rest), f"{voter}'s vote on {one} has no rule. {context}"
+        if one.is_edit:
+            edited = words_in(one.params) ^ words_in(one.earlier.params)
+            assert edited <= words_in(answer), f"What {one} changed is left out. {context}"

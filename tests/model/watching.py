@@ -73,6 +73,7 @@ class Watcher:
             if task is None or task.values != values:
                 matching = [p for p in were_open if _would_write(p, number, task) == values]
                 proposal = self.ran(f"The write of {values} to task #{number}", matching)
+                proposal.task = number
                 tasks.setdefault(number, Task(proposal.channel, proposal.requesters[0], {})).values = values
 
     def _judge_what_was_shown(self):
@@ -91,11 +92,19 @@ class Watcher:
             promises.spend_is_the_price_of_what_ran(model, await self._doors.spend())
 
     async def _look_up_who_acted(self):
-        for proposal in self._model.proposals:
+        proposals = self._model.proposals
+        for proposal in proposals:
             if self._is_news(proposal, (len(proposal.deeds), proposal.status in OPEN)):
-                for lookup in ("show", "audit"):
-                    answer = await self._doors.command(AUDITOR, f"{lookup} {proposal.id}")
-                    promises.a_lookup_names_who_acted(proposal, lookup, answer.text)
+                line = [other for other in proposals if other.origin is proposal.origin]
+                for lookup in (f"show {proposal.id}", f"audit {proposal.id}"):
+                    answer = await self._doors.every_page(AUDITOR, lookup)
+                    promises.a_lookup_names_who_acted(line, proposal, lookup, answer)
+        for number in self._model.tasks:
+            ran = [p for p in proposals if p.task == number]
+            if self._is_news(number, len(ran)):
+                lines = [other for other in proposals if any(other.origin is p.origin for p in ran)]
+                answer = await self._doors.every_page(AUDITOR, lookup := f"show task {number}")
+                promises.a_lookup_names_who_acted(lines, ran[-1], lookup, answer)
 
     def _is_news(self, about, state):
         """Lookups are most of what a run costs, so one is repeated only when its subject has moved."""
