@@ -79,6 +79,20 @@ async def test_the_released_client_runs_an_approved_an_edited_and_an_allowed_cal
     assert {call.action: call.result for call in done} == {"pay": 2, "tip": 40, "read_total": 6}
 
 
+async def test_the_released_client_takes_a_call_that_rfc_8785_would_change_bar_a_large_number(
+    scene, released, monkeypatch
+):
+    monkeypatch.setenv("PYTHONPATH", str(released))
+    agent = await scene.bot.spawn("pay=1", "tip=2", program=["-P", RELEASED_AGENT])
+
+    paid = await edit_and_approve(scene, (await scene.waiting())[0], {"amount": "3.0"})
+    tip = await edit_and_approve(scene, (await scene.waiting())[0], {"amount": str(2**53)})
+    _, err = await agent.communicate()
+
+    assert (repr(paid.params), (await scene.agent.get(paid)).result) == ("{'amount': 3.0}", 6)
+    assert b"Upgrade Relaine's client" in err and scene.bot.status(tip.id) == "approved"
+
+
 async def test_the_released_verifier_accepts_an_export_in_its_format(scene, released, monkeypatch):
     await scene.approved(await scene.agent.propose("render_clip", {"clip": "intro"}))
     await scene.agent.run(await scene.agent.propose("read_total"), lambda params: 6)

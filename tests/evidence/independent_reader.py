@@ -8,7 +8,8 @@ from rfc8785 import dumps
 
 
 def digest(label, value):
-    return sha256(f"relaine/{label}/v1\n".encode() + dumps(value)).hexdigest()
+    data = value if isinstance(value, bytes) else dumps(value)
+    return sha256(f"relaine/{label}/v1\n".encode() + data).hexdigest()
 
 
 def verify(export, trust, roles, moves):
@@ -23,7 +24,7 @@ def verify(export, trust, roles, moves):
     header, *entries, ending = map(json.loads, export.splitlines())
     scope, head, at, previous, chains = header["scope"], ending["checkpoint"], 0, trust["installation"], {}
     rulebooks = set()
-    for entry in entries:
+    for entry, line in zip(entries, export.splitlines()[1:-1], strict=True):
         event, link = entry["event"], entry.get("link")
         assert entry["hash"] == digest("event", event) and event["position"] > at
         if scope.keys().isdisjoint({"proposal_id", "task_id"}) and event["position"] > scope.get("first", 0):
@@ -38,7 +39,9 @@ def verify(export, trust, roles, moves):
         if "link_hash" in event:
             assert event["link_hash"] == digest("link", link) and link["log_position"] == at
             signed("link", link, entry["signature"], link["key_id"], roles[link["step"]], at)
-            follows(link, entry["payload"], chains.setdefault(link["proposal_id"], []), moves)
+            payload = line.partition(dumps(link) + b',"payload":')[2].rpartition(b',"signature":')[0]
+            assert header["format"] != "relaine/evidence/v1" or payload == dumps(entry["payload"])
+            follows(link, payload, chains.setdefault(link["proposal_id"], []), moves)
     audit = head["key_id"], "audit", head["position"]
     signed("head", {name: head[name] for name in head.keys() - {"signature"}}, head["signature"], *audit)
     if scope:
@@ -50,7 +53,7 @@ def verify(export, trust, roles, moves):
 
 def follows(link, payload, chain, moves):
     step, said, last = link["step"], link["statement"], chain[-1][0] if chain else {}
-    chain.append((link, payload))
+    chain.append((link, json.loads(payload)))
     label = {"propose": "snapshot", "batch": "batch"}.get(step, "payload")
     assert (link["position"], link["output_hash"]) == (len(chain), digest(label, payload))
     assert link.get("input_hash") == last.get("output_hash")

@@ -30,12 +30,12 @@ def task_in(reply: Reply) -> str | None:
 
 def ending_in(message: JSONRPCMessage) -> Ending | None:
     match message:
-        case JSONRPCResponse(result=told) | JSONRPCNotification(params=told):
+        case JSONRPCResponse(result=told) | JSONRPCNotification(params=dict(told)):
             return _ending(told)
     return None
 
 
-def _ending(told: JsonObject | None) -> Ending | None:
+def _ending(told: JsonObject) -> Ending | None:
     match told:
         case {"taskId": task, "status": "completed", "result": dict(result)}:
             return Ending(str(task), response(result), result)
