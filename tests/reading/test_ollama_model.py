@@ -4,8 +4,11 @@ import json
 import socket
 import subprocess
 import sys
+import tomllib
+from pathlib import Path
 
 import pytest
+from packaging.requirements import Requirement
 
 from relaine_bot.domain.reading import Setback
 from relaine_bot.errors import RelaineError
@@ -132,6 +135,12 @@ async def test_unfinished_download_is_an_error(model, faulty_ollama, last):
     faulty_ollama.download = [{"status": "pulling manifest"}, last]
     with pytest.raises(RelaineError, match="could not download"):
         [step async for step in model.pull()]
+
+
+def test_no_client_is_admitted_that_lacks_logprobs_or_close():
+    project = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text())["project"]
+    [ollama] = (need for need in map(Requirement, project["dependencies"]) if need.name == "ollama")
+    assert not list(ollama.specifier.filter(["0.6.0", "0.6.1"]))
 
 
 def test_importing_leaves_dateparser_unloaded():
