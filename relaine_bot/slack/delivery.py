@@ -7,6 +7,7 @@ from relaine_bot.evidence import BrokenLink
 from relaine_bot.ledger import Transaction, Writer
 from relaine_bot.logs import log
 from relaine_bot.slack.card_delivery import CardDelivery
+from relaine_bot.slack.directory import sparing_clicks
 from relaine_bot.slack.notice_delivery import NoticeDelivery
 from relaine_bot.slack.strays import Strays
 from relaine_bot.slack.web_api import SlackRefused
@@ -32,7 +33,7 @@ class Delivery:
         }
 
     async def deliver(self, parcel: Parcel) -> None:
-        """Raises `SlackUnavailable` to be tried again. What Slack refuses for good is logged and dropped."""
+        """Raises `RetryLater` to be tried again. What Slack refuses for good is logged and dropped."""
 
         async def settle(tx: Transaction) -> None:
             # In one commit, so that a crash cannot send anyone a second reminder.
@@ -45,7 +46,8 @@ class Delivery:
         if not revision:
             return
         try:
-            onward = await self._senders.get(parcel.topic, self._send_notice)(parcel)
+            with sparing_clicks():
+                onward = await self._senders.get(parcel.topic, self._send_notice)(parcel)
         except (SlackRefused, UnknownProposal, BrokenLink) as error:
             log.warning("not_delivered", proposal=parcel.about, topic=parcel.topic, cause=str(error))
             onward = None

@@ -1,7 +1,11 @@
 """People, channels and user groups as Slack knows them, remembered briefly to stay inside its rate limits."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Hashable, Mapping
+import time
+from collections import deque
+from collections.abc import Awaitable, Callable, Hashable, Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
 from datetime import UTC, tzinfo
 from typing import Any, TypeVar
@@ -13,12 +17,28 @@ from relaine_bot.domain.people import DirectoryUnavailable, Group, Person, Stand
 from relaine_bot.domain.spelling import folded
 from relaine_bot.evidence import JsonObject
 from relaine_bot.logs import log
-from relaine_bot.slack.web_api import SlackRefused, SlackUnavailable, WebApi
+from relaine_bot.slack.web_api import Pages, SlackRefused, SlackUnavailable, WebApi
+from relaine_bot.worker import RetryLater
 
 Answer = TypeVar("Answer")
 
 CACHE_SECONDS = 30.0
 _EVERY_KIND = "public_channel,private_channel"
+# Slack takes 100 and 50 of these a minute, one for each person. The rest is kept for clicks.
+_DELIVERY_CALLS_PER_MINUTE = {"users.info": 70, "users.conversations": 35}
+# Longer than Slack's longest Retry-After and a worker's longest rest together.
+_RESUME_WITHIN_SECONDS = 300
+_is_delivering = ContextVar("is_delivering", default=False)
+
+
+@contextmanager
+def sparing_clicks() -> Iterator[None]:
+    """For work that nobody waits for, which raises `RetryLater` once it has had its share of a rate."""
+    token = _is_delivering.set(True)
+    try:
+        yield
+    finally:
+        _is_delivering.reset(token)
 
 
 @dataclass(frozen=True)
@@ -37,9 +57,15 @@ class SlackDirectory:
         self._identity = identity
         self._answers: TTLCache[Hashable, Any] = TTLCache(10_000, cache_seconds)
         self._asking: dict[Hashable, asyncio.Task[Any]] = {}
+        self._half_read: TTLCache[str, Pages] = TTLCache(100, _RESUME_WITHIN_SECONDS)
+        # Two lives of an answer. Where none is kept, as in a test, none is rationed.
+        self._minute = 2 * cache_seconds
+        self._spent = {
+            method: deque[float](maxlen=most) for method, most in _DELIVERY_CALLS_PER_MINUTE.items()
+        }
 
     async def person(self, user: str, *, team: str | None = None) -> Person:
-        profile = await self._once(("user", user), lambda: self._profile(user))
+        profile = await self._once(("user", user), lambda: self._profile(user), rationed="users.info")
         name = profile.get("real_name") or profile.get("name") or ""
         return Person(user, self._standing(profile, team), _zone(profile.get("tz")), name)
 
@@ -59,8 +85,15 @@ class SlackDirectory:
 
     async def members_of(self, channel: str) -> frozenset[str]:
         async def ask() -> frozenset[str]:
+            # A large channel has more pages than Slack gives at one go.
+            read = self._half_read.pop(channel, None) or Pages()
             try:
-                return frozenset(await self._api.every("conversations.members", "members", channel=channel))
+                return frozenset(
+                    await self._api.every("conversations.members", "members", read, channel=channel)
+                )
+            except SlackUnavailable:
+                self._half_read[channel] = read
+                raise
             except SlackRefused as refused:
                 if refused.code == "channel_not_found":
                     return frozenset()
@@ -108,7 +141,8 @@ class SlackDirectory:
             channels = await self._api.every("users.conversations", "channels", types=types, **filters)
             return {channel["id"]: f"#{folded(channel.get('name', ''))}" for channel in channels}
 
-        return await self._once(("channels", types, *filters.values()), ask)
+        rationed = "users.conversations" if "user" in filters else None
+        return await self._once(("channels", types, *filters.values()), ask, rationed=rationed)
 
     async def _groups(self) -> dict[str, Group]:
         """All groups in one call, because Slack allows only about twenty such calls a minute."""
@@ -125,7 +159,9 @@ class SlackDirectory:
             for name in (group["id"], f"@{folded(group['handle'])}")
         }
 
-    async def _once(self, key: Hashable, ask: Callable[[], Awaitable[Answer]]) -> Answer:
+    async def _once(
+        self, key: Hashable, ask: Callable[[], Awaitable[Answer]], *, rationed: str | None = None
+    ) -> Answer:
         """Callers share one call, and it carries on for the next caller if this one gives up."""
 
         async def remember() -> Answer | None:
@@ -141,11 +177,19 @@ class SlackDirectory:
         answer: Answer | None = self._answers.get(key)
         if answer is None:
             if key not in self._asking:
+                if rationed and _is_delivering.get():
+                    self._spend(rationed)
                 self._asking[key] = asyncio.create_task(remember())
             answer = await asyncio.shield(self._asking[key])
         if answer is None:
             raise DirectoryUnavailable
         return answer
+
+    def _spend(self, method: str) -> None:
+        spent, now = self._spent[method], time.monotonic()
+        if len(spent) == spent.maxlen and (wait := spent[0] + self._minute - now) > 0:
+            raise RetryLater(f"Delivery has had its share of {method}.", seconds=wait)
+        spent.append(now)
 
 
 def _zone(name: str | None) -> tzinfo:

@@ -1,6 +1,7 @@
 """Calls to Slack. Every failure leaves as one of two errors: try again, or do not."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -42,6 +43,12 @@ class SlackRefused(RelaineError):
         self.reasons = reasons
 
 
+@dataclass
+class Pages:
+    items: list[Any] = field(default_factory=list)
+    cursor: str | None = None
+
+
 class WebApi:
     def __init__(self, token: str | None, base_url: str, session: aiohttp.ClientSession) -> None:
         self._base_url = base_url
@@ -62,15 +69,15 @@ class WebApi:
     async def post(self, method: str, **body: object) -> AsyncSlackResponse:
         return await self._call(Allowance(method, str(body["channel"]) if method == POST else ""), body=body)
 
-    async def every(self, method: str, key: str, **params: object) -> list[Any]:
-        """All pages of a list."""
-        items: list[Any] = []
+    async def every(self, method: str, key: str, read: Pages | None = None, /, **params: object) -> list[Any]:
+        """All pages of a list. After a failure, the same `read` goes on from the page that failed."""
+        read = read or Pages()
         while True:
-            page = await self.get(method, limit=200, **params)
-            items += page[key]
-            params["cursor"] = (page.get("response_metadata") or {}).get("next_cursor")
-            if not params["cursor"]:
-                return items
+            page = await self.get(method, limit=200, cursor=read.cursor, **params)
+            read.items += page[key]
+            read.cursor = (page.get("response_metadata") or {}).get("next_cursor")
+            if not read.cursor:
+                return read.items
 
     async def respond(self, response_url: str, body: JsonObject) -> bool:
         """False where Slack did not take it. The URL is a credential, so no error may quote it."""
