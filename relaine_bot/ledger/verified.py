@@ -130,6 +130,10 @@ class Bundle:
         return [member for member in self.members if member.status is Status.PENDING]
 
     @property
+    def renewable(self) -> list[Proposal]:
+        return [member for member in self.members if member.can_be_renewed]
+
+    @property
     def channel(self) -> str:
         return self.members[0].channel
 

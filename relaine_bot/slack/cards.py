@@ -55,24 +55,19 @@ class Cards:
         cards = []
         for member in subject.members:
             moved = moved_lines(member, await self._moved(member, reader))
-            cards.append(
-                replace(self.bare(member), advice=await self._advice(member, groups) + short + moved)
-            )
+            advice = await self._advice(member, groups) + short + moved
+            cards.append(replace(self.bare(member), advice=advice, renewed_as=await self._renewal(member)))
         purchase = next((member for member in subject.pending if member.snapshot.cost), None)
         return BatchCard(subject, cards, await self._background(purchase, reader) if purchase else None)
 
     async def of_one(self, proposal: Proposal, reader: str | None) -> Card:
-        renewal = None
-        if proposal.can_be_renewed:
-            async with self._ledger.read() as tables:
-                renewal = await tables.proposals.renewal_of(proposal.id)
         advice = await self._advice(proposal, await self._groups([proposal]))
         is_purchase = proposal.snapshot.cost and proposal.status is Status.PENDING
         return replace(
             self.bare(proposal),
             advice=advice + await self._budget_warnings(proposal, reader),
             background=await self._background(proposal, reader) if is_purchase else None,
-            renewed_as=renewal,
+            renewed_as=await self._renewal(proposal),
             replaced=await self._replaced(proposal, reader),
             moved=await self._moved(proposal, reader),
         )
@@ -101,6 +96,12 @@ class Cards:
         for warnings_of in self.warnings if proposal.status is Status.PENDING else ():
             lines += await warnings_of(proposal)
         return lines
+
+    async def _renewal(self, proposal: Proposal) -> str | None:
+        if not proposal.can_be_renewed:
+            return None
+        async with self._ledger.read() as tables:
+            return await tables.proposals.renewal_of(proposal.id)
 
     async def _budget_warnings(self, subject: Proposal | Bundle, reader: str | None) -> list[str]:
         waiting = [it for it in members_of(subject) if it.snapshot.cost and it.status is Status.PENDING]

@@ -63,12 +63,18 @@ class Deciding:
         await exchange.answer(notices.recorded(await self._gate.revising.withdraw(act.click)))
 
     async def propose_again(self, exchange: Exchange, act: Interaction, *, is_warned: bool = False) -> None:
+        click, revising = act.click, self._gate.revising
         try:
-            renewal = await self._gate.revising.propose_again(act.click, warn_first=not is_warned)
+            if _is_on_batch(click):
+                answer = notices.batch_proposed(
+                    await revising.propose_batch_again(click, warn_first=not is_warned)
+                )
+            else:
+                answer = notices.proposed(await revising.propose_again(click, warn_first=not is_warned))
         except TooFewApprovers as warning:
-            await exchange.answer(notices.renewal_in_question(warning))
+            await exchange.answer(notices.renewal_in_question(warning, click.reference))
         else:
-            await exchange.answer(notices.proposed(renewal), replace=is_warned)
+            await exchange.answer(answer, replace=is_warned)
 
     async def happened(self, exchange: Exchange, act: Interaction) -> None:
         await exchange.answer(notices.recorded(await self._votes.resolve(act.click, happened=True)))

@@ -88,7 +88,7 @@ class Home:
 
         def overdue(tab: Tab) -> float:
             waited = now - self._drawn_at.get(tab.person, now - _OLD_SECONDS)
-            return waited / (1 + abs(self._away(tab).total_seconds()))
+            return waited / (1 + self._away(tab).total_seconds())
 
         async with self._ledger.read() as tables:
             return max(filter(is_stale, await tables.homes.all()), key=overdue, default=None)
@@ -136,7 +136,7 @@ class Home:
         return drawn, [view, home.home(inbox, with_content=False)]
 
     def _away(self, tab: Tab) -> timedelta:
-        return self._ledger.clock() - datetime.fromisoformat(tab.seen_at)
+        return abs(self._ledger.clock() - datetime.fromisoformat(tab.seen_at))
 
 
 async def _replace(before: Tab, after: Tab | None, tx: Transaction) -> bool:

@@ -9,8 +9,9 @@ from contextlib import suppress
 from datetime import timedelta
 
 from relaine_bot.domain import Status, UnknownProposal
+from relaine_bot.domain.clock import is_within
 from relaine_bot.domain.people import Standing
-from relaine_bot.evidence import BrokenLink, timestamp
+from relaine_bot.evidence import BrokenLink
 from relaine_bot.gate.access import Access
 from relaine_bot.ledger import Ledger
 from relaine_bot.slack.cards import AnyCard, Cards, members_of
@@ -78,8 +79,8 @@ class Inboxes:
 
     async def _has_just_moved(self, card_id: str) -> bool:
         with suppress(BrokenLink, UnknownProposal):
-            since = timestamp(self._ledger.clock() - _LINGERING)
-            return any(it.last.link.at > since for it in members_of(await self._cards.subject(card_id)))
+            members, now = members_of(await self._cards.subject(card_id)), self._ledger.clock()
+            return any(is_within(_LINGERING, member.last.link.at, now) for member in members)
         return False
 
     async def _in_place(self, user: str, card_id: str) -> AnyCard | Message:

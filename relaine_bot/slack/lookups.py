@@ -19,6 +19,7 @@ from relaine_bot.slack.views import lookups, notices, spend, trail
 from relaine_bot.slack.views.blocks import Message, section
 
 PAGE_SIZE = 10
+_WAITING = (Status.PENDING, Status.IN_DOUBT)
 _EVENTS_PER_PAGE = 20
 
 
@@ -64,7 +65,7 @@ class Lookups:
             case name if name in self.answers:
                 return await self.answers[name](scope, lookup, before)
             case "pending":
-                page = await history.proposals(scope, Status.PENDING, before=before, size=PAGE_SIZE)
+                page = await history.proposals(scope, _WAITING, before=before, size=PAGE_SIZE)
                 return lookups.pending(Page(list(map(self._cards.bare, page.items)), page.older), str(lookup))
             case "audit":
                 now = gate.ledger.clock().astimezone((await gate.access.directory.person(user)).zone)

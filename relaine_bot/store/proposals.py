@@ -148,11 +148,11 @@ class Proposals(Table):
         return [Errand(*row[:2]) for row in rows]
 
     async def newest(
-        self, status: Status | None, scope: Viewer, *, before: int, limit: int
+        self, status: Status | Sequence[Status] | None, scope: Viewer, *, before: int, limit: int
     ) -> list[ProposalRow]:
         visible, values = visible_proposals(scope)
-        if status:
-            visible, values = f"status = ? AND {visible}", [status, *values]
+        if statuses := [status] if isinstance(status, Status) else status:
+            visible, values = f"status IN ({marks(statuses)}) AND {visible}", [*statuses, *values]
         where = f"position < ? AND {visible} ORDER BY position DESC LIMIT ?"
         return await self._rows(where, before, *values, limit)
 

@@ -7,21 +7,19 @@ from typing import Self
 
 from relaine_bot.actions.undeclared import Stated
 from relaine_bot.domain import Agent, Proposal, Reader, Refusal, Refused, Request, Runner, Status, may_follow
-from relaine_bot.domain.ids import new_batch_id
-from relaine_bot.domain.limits import FINDINGS_PER_PROPOSAL, SHOWN_MAX_BYTES
-from relaine_bot.domain.payloads import Batch, Member, Remark
+from relaine_bot.domain.limits import FINDINGS_PER_PROPOSAL
+from relaine_bot.domain.payloads import Remark
 from relaine_bot.domain.purchases import normalised_subject
-from relaine_bot.domain.text import shown_bytes
 from relaine_bot.errors import InvalidInput
 from relaine_bot.evidence import JsonObject, Label, Move, Step
 from relaine_bot.evidence.exact import bytes_by_value, exact
 from relaine_bot.gate.access import Access
-from relaine_bot.gate.asking.freezing import Checked, Draft, Freezer, TooLargeToShow
+from relaine_bot.gate.asking.batching import put_on_one_card
+from relaine_bot.gate.asking.freezing import Checked, Draft, Freezer
 from relaine_bot.gate.asking.revising import withdraw
 from relaine_bot.gate.running.steps import claim
 from relaine_bot.ledger import AnyStep, Entries, Ledger, Moment, Transaction
 from relaine_bot.policy.visibility import require_own
-from relaine_bot.store.outbox import Parcel, Topic
 
 
 @dataclass(frozen=True)
@@ -79,7 +77,9 @@ class AgentRequests:
                 return known
             made = [await self._freeze(tx, agent, *pair, key) for pair in zip(calls, checked, strict=True)]
             begun = [proposal for proposal, is_new in made if is_new]
-            bundled = {} if title is None else await self._bundle(tx, agent, title, begun)
+            bundled = (
+                {} if title is None else await put_on_one_card(self._ledger, tx, agent.actor, title, begun)
+            )
             return [bundled.get(proposal.id, proposal) for proposal, _ in made]
 
         checked: list[Checked] = []
@@ -199,18 +199,6 @@ class AgentRequests:
                 return known
         return None
 
-    async def _bundle(
-        self, tx: Transaction, agent: Agent, title: str, begun: list[Proposal]
-    ) -> dict[str, Proposal]:
-        batch, bundled = _batch_of(title, begun), {}
-        move = Move(Step.BATCH, agent.actor, Status.PENDING, batch, {"batch": batch.id})
-        for name in (member.proposal_id for member in batch.members):
-            bundled[name] = await self._ledger.apply(name, lambda *_: iter([move]), within=tx)
-            await tx.outbox.forget(name)
-        if bundled:
-            await tx.send(Parcel(batch.id, Topic.APPROVERS))
-        return bundled
-
 
 def _inspect(agent: Agent, findings: Remark, proposal: Proposal, at: Moment) -> Entries:
     if findings not in proposal.remarks:
@@ -239,17 +227,3 @@ def _statement(agent: Agent, identity: JsonObject, key: Key | None) -> JsonObjec
     call = identity | {"agent": agent.name}
     hashes = {"call": Label.CALL.digest(bytes_by_value(call)), "spelling": Label.CALL.digest(exact(call))}
     return hashes | (key.statement(agent) if key else {})
-
-
-def _batch_of(title: str, proposals: list[Proposal]) -> Batch:
-    subjects = [item.snapshot.subject for item in proposals if item.snapshot.subject]
-    if len(set(subjects)) < len(subjects):
-        raise InvalidInput("The batch buys one subject twice. A repeat needs a proposal of its own.")
-    waiting = [item for item in proposals if item.status is Status.PENDING and not item.snapshot.repeat_of]
-    # A change to a private thing is posted in that thing's channel, and so keeps its own card.
-    members = [item for item in waiting if item.channel == waiting[0].channel]
-    calls = [item.snapshot for item in members]
-    if sum(shown_bytes(call.params | {"": call.before}, call.rationale) for call in calls) > SHOWN_MAX_BYTES:
-        raise TooLargeToShow
-    listed = (Member(proposal_id=item.id, fingerprint=item.reference.fingerprint) for item in members)
-    return Batch(id=new_batch_id(), title=title, members=tuple(listed))

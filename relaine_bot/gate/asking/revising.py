@@ -12,6 +12,7 @@ from relaine_bot.errors import InvalidInput, RelaineError
 from relaine_bot.evidence import RELAINE, Actor, JsonObject, Step
 from relaine_bot.evidence.exact import changed_names
 from relaine_bot.gate.access import Access
+from relaine_bot.gate.asking.batching import put_on_one_card
 from relaine_bot.gate.asking.freezing import Checked, Draft, Freezer
 from relaine_bot.gate.asking.people import Intake
 from relaine_bot.gate.clicks import Click, Clicks, adopt_card, require_pending
@@ -85,29 +86,30 @@ class Revising:
 
     async def propose_again(self, click: Click, *, warn_first: bool = False) -> Proposal:
         """The same parameters, against the values as they are now. It warns as `edit` does."""
-
-        async def renew(tx: Transaction) -> Proposal:
-            await self._ledger.apply(seen.id, _redraw, within=tx)
-            if renewal := await tx.proposals.renewal_of(seen.id):
-                raise Refused(Refusal.ALREADY_RENEWED, f"{seen.id} was already proposed again, as {renewal}.")
-            await adopt_card(tx, click)
-            request = Request(channel=draft.channel, renews=seen.id)
-            return await self._intake.begin(tx, click.actor, request, *checked.steps)
-
         async with self._clicks.admitted(click) as seen:
-            if not seen.can_be_renewed:
-                raise Refused(Refusal.NOT_RENEWABLE, proposal=seen)
-            try:
-                async with click.in_time():
-                    draft = await self._again(seen.snapshot, click.actor, seen.snapshot.params)
-                    checked = await self._freezer.check(draft)
-                    target = checked.preview.target
-                    if target and not await self._access.sees(click.actor.id, target.audience):
-                        raise InvalidInput(f"Only someone who can see the {target.kind} can do that.")
-                    if warn_first:
-                        await self._require_enough(seen, click.actor.id, checked)
-            except InvalidInput as error:
-                raise Refused(Refusal.NOT_RENEWABLE, str(error)) from error
+            again = await self._check_again(click, seen, warn_first)
+            return await self._ledger.write(partial(self._renew, click, again))
+
+    async def propose_batch_again(self, click: Click, *, warn_first: bool = False) -> list[Proposal]:
+        """Each of its calls that can be, on one new card. Raises `TooFewApprovers`."""
+
+        async def renew(tx: Transaction) -> list[Proposal]:
+            begun = [await self._renew(click, each, tx) for each in again]
+            bundled = await put_on_one_card(self._ledger, tx, click.actor, bundle.title, begun)
+            return [bundled.get(proposal.id, proposal) for proposal in begun]
+
+        async with self._clicks.admitted_to_batch(click) as bundle:
+            async with self._ledger.read() as tables:
+                left = [it for it in bundle.renewable if not await tables.proposals.renewal_of(it.id)]
+            again, refused = [], Refused(Refusal.ALREADY_RENEWED, "No call is left to propose again.")
+            for seen in left:
+                try:
+                    again.append(await self._check_again(click, seen, warn_first))
+                except Refused as error:
+                    if (refused := error).reason is not Refusal.NOT_RENEWABLE:
+                        raise
+            if not again:
+                raise refused
             return await self._ledger.write(renew)
 
     async def withdraw(self, click: Click) -> Proposal:
@@ -119,6 +121,32 @@ class Revising:
     async def withdraw_unseen(self, proposal_id: str, cause: str) -> None:
         """End a proposal whose card cannot be posted, so that nothing waits where nobody can see it."""
         await self._ledger.apply(proposal_id, partial(_withdraw_unseen, cause))
+
+    async def _check_again(self, click: Click, seen: Proposal, warn_first: bool) -> tuple[Request, Checked]:
+        if not seen.can_be_renewed:
+            raise Refused(Refusal.NOT_RENEWABLE, proposal=seen)
+        try:
+            async with click.in_time():
+                draft = await self._again(seen.snapshot, click.actor, seen.snapshot.params)
+                checked = await self._freezer.check(draft)
+                target = checked.preview.target
+                if target and not await self._access.sees(click.actor.id, target.audience):
+                    raise InvalidInput(f"Only someone who can see the {target.kind} can do that.")
+                if warn_first:
+                    await self._require_enough(seen, click.actor.id, checked)
+        except InvalidInput as error:
+            raise Refused(Refusal.NOT_RENEWABLE, str(error)) from error
+        return Request(channel=draft.channel, renews=seen.id), checked
+
+    async def _renew(self, click: Click, again: tuple[Request, Checked], tx: Transaction) -> Proposal:
+        request, checked = again
+        seen = await self._ledger.apply(str(request.renews), _redraw, within=tx)
+        if renewal := await tx.proposals.renewal_of(seen.id):
+            raise Refused(Refusal.ALREADY_RENEWED, f"{seen.id} was already proposed again, as {renewal}.")
+        await adopt_card(tx, click)
+        if seen.batch and await tx.cards.places(seen.id):
+            await tx.send(Parcel(seen.id, Topic.CARD))
+        return await self._intake.begin(tx, click.actor, request, *checked.steps)
 
     async def _require_enough(self, old: Proposal, reviser: str, new: Checked) -> None:
         was, ruling = old.snapshot, new.ruling
@@ -173,4 +201,4 @@ def _supersede(editor: Actor, edit_id: str, proposal: Proposal, at: Moment) -> E
 
 
 def _redraw(proposal: Proposal, at: Moment) -> Entries:
-    yield Parcel(proposal.id, Topic.CARD)
+    yield Parcel(proposal.card_id, Topic.CARD)

@@ -1,6 +1,6 @@
 """Lookups, newest first and a page at a time. A scope of None sees everything."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Generic, TypeVar
@@ -48,7 +48,7 @@ class History:
         return names
 
     async def proposals(
-        self, scope: Viewer, status: Status | None, *, before: int = NEWEST, size: int
+        self, scope: Viewer, status: Status | Sequence[Status] | None, *, before: int = NEWEST, size: int
     ) -> Page[Proposal]:
         async with self._records.read() as tables:
             rows = await tables.proposals.newest(status, scope, before=before, limit=size + 1)

@@ -93,6 +93,8 @@ class BatchCard:
                 ]
             buttons.append(ui.button("Reject", Button.REJECT, reference, "danger"))
             buttons.append(ui.button("Reject with a reason", Button.REJECT_WITH_REASON, reference))
+        if any(card.proposal.can_be_renewed and not card.renewed_as for card in self.cards):
+            buttons.append(ui.button("Propose again", Button.AGAIN, reference))
         cut = [] if is_whole else [ui.context(SHORTENED)]
         actions = [ui.actions(*buttons)] if buttons else []
         blocks = [*self._top(), *content, *cut, *self._standing(), *actions, self._small_print()]
@@ -128,6 +130,8 @@ class BatchCard:
         rules = dict.fromkeys(line for card in waiting for line in card.advice[:1])
         warnings = dict.fromkeys(line for card in waiting for line in card.advice[1:])
         lines = [*list(votes)[-_LINES_SHOWN:], *list(rules)[:3], *warnings, *reasons(self.members)]
+        if renewed := sum(bool(card.renewed_as) for card in self.cards):
+            lines.append(f"🔁 Proposed again: {ui.counted(renewed, 'call')}.")
         if broken := ", ".join(map(code, self.bundle.quarantined)):
             lines.append(f"🛑 Custody fault, so not shown and never run: {broken}")
         reason: list[Block] = next(filter(None, map(rejection_reason, self.members)), [])

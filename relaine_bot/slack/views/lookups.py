@@ -47,7 +47,8 @@ def pending(page: Page[Card], lookup: str) -> Message:
         where = f" in {ui.channel_link(proposal.channel)}" if proposal.channel else ""
         asked = f"asked by {who(proposal.requester)}{where}"
         blocks.append(ui.line(card.gist, card.open_button()))
-        blocks.append(ui.context(code(proposal.id), *([str(cost)] if cost else []), asked))
+        doubt = [] if card.is_pending else ["❓ *In doubt*"]
+        blocks.append(ui.context(*doubt, code(proposal.id), *([str(cost)] if cost else []), asked))
     return Message("Waiting for a decision", [*blocks, *older(page.older, lookup)])
 
 

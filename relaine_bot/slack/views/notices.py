@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
-from relaine_bot.domain import Proposal, Refusal, Refused, Setback, Status, sentence, shorten
+from relaine_bot.domain import Proposal, Reference, Refusal, Refused, Setback, Status, sentence, shorten
 from relaine_bot.domain.people import MENTION
 from relaine_bot.evidence import CustodyFault, Head
 from relaine_bot.evidence.log import checkpoint_text
@@ -97,9 +97,15 @@ def too_few_approvers(warning: TooFewApprovers) -> str:
     return "\n".join([f"⚠️ *{needs}*{cause}. Nothing has been changed yet.", *offered])
 
 
-def renewal_in_question(warning: TooFewApprovers) -> Message:
+def batch_proposed(renewals: Sequence[Proposal]) -> Message:
+    cards = ", ".join(map(code, dict.fromkeys(renewal.card_id for renewal in renewals)))
+    calls = ui.counted(len(renewals), "call")
+    return notice(f"Proposed {calls} again, as {cards}. Nothing happens without a new approval.")
+
+
+def renewal_in_question(warning: TooFewApprovers, card: Reference | None) -> Message:
     message = notice(too_few_approvers(warning))
-    anyway = ui.button("Propose again anyway", Button.AGAIN_ANYWAY, warning.old.reference)
+    anyway = ui.button("Propose again anyway", Button.AGAIN_ANYWAY, card)
     message.blocks.append(ui.actions(anyway))
     return message
 

@@ -1,0 +1,40 @@
+"""Puts proposals that were begun together on one card."""
+
+from relaine_bot.domain import Proposal, Status
+from relaine_bot.domain.ids import new_batch_id
+from relaine_bot.domain.limits import SHOWN_MAX_BYTES
+from relaine_bot.domain.payloads import Batch, Member
+from relaine_bot.domain.text import shown_bytes
+from relaine_bot.errors import InvalidInput
+from relaine_bot.evidence import Actor, Move, Step
+from relaine_bot.gate.asking.freezing import TooLargeToShow
+from relaine_bot.ledger import Ledger, Transaction
+from relaine_bot.store.outbox import Parcel, Topic
+
+
+async def put_on_one_card(
+    ledger: Ledger, tx: Transaction, by: Actor, title: str, begun: list[Proposal]
+) -> dict[str, Proposal]:
+    """Returns those that share it, by id. The others keep their own cards."""
+    batch, bundled = _batch_of(title, begun), {}
+    move = Move(Step.BATCH, by, Status.PENDING, batch, {"batch": batch.id})
+    for name in (member.proposal_id for member in batch.members):
+        bundled[name] = await ledger.apply(name, lambda *_: iter([move]), within=tx)
+        await tx.outbox.forget(name)
+    if bundled:
+        await tx.send(Parcel(batch.id, Topic.APPROVERS))
+    return bundled
+
+
+def _batch_of(title: str, proposals: list[Proposal]) -> Batch:
+    subjects = [item.snapshot.subject for item in proposals if item.snapshot.subject]
+    if len(set(subjects)) < len(subjects):
+        raise InvalidInput("The batch buys one subject twice. A repeat needs a proposal of its own.")
+    waiting = [item for item in proposals if item.status is Status.PENDING and not item.snapshot.repeat_of]
+    # A change to a private thing is posted in that thing's channel, and so keeps its own card.
+    members = [item for item in waiting if item.channel == waiting[0].channel]
+    calls = [item.snapshot for item in members]
+    if sum(shown_bytes(call.params | {"": call.before}, call.rationale) for call in calls) > SHOWN_MAX_BYTES:
+        raise TooLargeToShow
+    listed = (Member(proposal_id=item.id, fingerprint=item.reference.fingerprint) for item in members)
+    return Batch(id=new_batch_id(), title=title, members=tuple(listed))
