@@ -76,6 +76,8 @@ class Keyring:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self.summary_file = folder / SUMMARY_FILE
+        if not folder.exists():
+            raise SettingsError(f"There are no keys in {folder}. {RECOVER_FOLDER}")
         if (folder / NEXT_FOLDER).exists():
             raise SettingsError(
                 "A change of the keys was interrupted. To finish it, run the same command again: "

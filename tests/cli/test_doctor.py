@@ -138,7 +138,7 @@ async def test_keys_that_are_exposed_or_lost_fail(bot):
     key.unlink()
     assert_told(await found(bot), "keys: The review key")
     key.parent.rename(bot.data / "elsewhere")
-    assert "Put the keys folder back" in (await found(bot))[-1]
+    assert "put them back from a backup" in (await found(bot))[-1]
 
 
 async def test_a_log_that_was_cut_short_fails(bot):
