@@ -57,6 +57,9 @@ class Members:
     async def public_channels(self) -> frozenset[str]:
         return frozenset([APPROVALS])
 
+    async def channel_id(self, name: str) -> str | None:
+        return APPROVALS
+
     async def groups(self) -> Mapping[str, Group]:
         return {}
 

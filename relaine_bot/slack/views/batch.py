@@ -129,7 +129,9 @@ class BatchCard:
         waiting = [card for card in self.cards if card.is_pending]
         rules = dict.fromkeys(line for card in waiting for line in card.advice[:1])
         warnings = dict.fromkeys(line for card in waiting for line in card.advice[1:])
-        lines = [*list(votes)[-_LINES_SHOWN:], *list(rules)[:3], *warnings, *reasons(self.members)]
+        rest = "`/relaine show`, with a call's id, has its own."
+        lines = [*ui.at_most(_LINES_SHOWN, votes, rest), *ui.at_most(3, rules, rest)]
+        lines += [*warnings, *reasons(self.members)]
         if renewed := sum(bool(card.renewed_as) for card in self.cards):
             lines.append(f"🔁 Proposed again: {ui.counted(renewed, 'call')}.")
         if broken := ", ".join(map(code, self.bundle.quarantined)):

@@ -222,6 +222,12 @@ def day(iso_date: str) -> str:
     return f"{parsed:%A} {parsed.day} {parsed:%B %Y}"
 
 
+def at_most(most: int, items: Iterable[str], rest: str) -> list[str]:
+    """The first few, and then how many more there are. `rest` says how to get those."""
+    listed = list(items)
+    return listed if len(listed) <= most else [*listed[:most], f"_… and {len(listed) - most:,} more._ {rest}"]
+
+
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 

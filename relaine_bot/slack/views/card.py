@@ -157,8 +157,9 @@ class Card:
     def _small_print(self) -> Block:
         proposal, snapshot = self.proposal, self.proposal.snapshot
         owners = [ui.mention(name) for name in proposal.requesting_people if name != proposal.requester.id]
+        owners = ui.at_most(10, owners, f"`/relaine audit {proposal.id}` names them.")
         return ui.context(
-            f"Asked by {who(proposal.requester)}" + (f" with {', '.join(owners[:10])}" if owners else ""),
+            f"Asked by {who(proposal.requester)}" + (f" with {', '.join(owners)}" if owners else ""),
             *([f"Edited by {who(proposal.first.actor)}"] if snapshot.supersedes else []),
             code(proposal.id),
             *([f"Replaces {code(snapshot.supersedes)}"] if snapshot.supersedes else []),

@@ -94,6 +94,8 @@ def verdict(found: Verdict, head: Head | None) -> Message:
         return Message("Everything verifies.", blocks + (checkpoint(head).blocks if head else []))
     new_first = sorted(found.faults, key=lambda fault: bool(fault.acknowledged_at))
     faults = [ui.paragraph(words(fault.told, limit=400)) for fault in new_first[:_FAULTS_SHOWN]]
+    if (rest := len(new_first) - len(faults)) > 0:
+        notes.insert(0, ui.context(f"And {rest:,} more. `relaine verify`, in a terminal, lists them all."))
     mark, text = (
         ("📌", "No fault is new.") if new_first[0].acknowledged_at else ("🛑", "Verification failed.")
     )

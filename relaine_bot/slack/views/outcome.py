@@ -5,7 +5,16 @@ from collections.abc import Iterable
 
 from relaine_bot.domain import Proposal, Status, sentence
 from relaine_bot.evidence import Actor, JsonObject, Link, Step
-from relaine_bot.slack.views.blocks import Block, code, counted, mention, quote, rich_text, when, words
+from relaine_bot.slack.views.blocks import (
+    Block,
+    at_most,
+    code,
+    mention,
+    quote,
+    rich_text,
+    when,
+    words,
+)
 
 _MARKS = {
     Status.RECEIVED: "⏳",
@@ -47,10 +56,10 @@ def who(actor: Actor) -> str:
 
 
 def standing(proposal: Proposal) -> str:
-    lines = list(map(vote_line, proposal.votes[-_VOTES_SHOWN:]))
-    if rest := len(proposal.votes) - len(lines):
-        lines.insert(0, f"_{counted(rest, 'earlier vote')}: `/relaine audit {proposal.id}` lists them all._")
-    return "\n".join([*lines, *filter(None, [result(proposal)])])
+    votes = at_most(
+        _VOTES_SHOWN, map(vote_line, proposal.votes), f"`/relaine audit {proposal.id}` lists them."
+    )
+    return "\n".join([*votes, *filter(None, [result(proposal)])])
 
 
 def rejection_reason(proposal: Proposal) -> list[Block]:

@@ -2,7 +2,7 @@
 
 from relaine_bot.domain import Money, total
 from relaine_bot.gate.lookups.spending import UNBUDGETED_PERIOD, Account
-from relaine_bot.slack.views.blocks import Message, code, context, header, section, sections
+from relaine_bot.slack.views.blocks import Message, at_most, code, context, header, section, sections
 from relaine_bot.store.purchases import Spending
 
 _BAR_LENGTH = 10
@@ -14,7 +14,7 @@ def spend(accounts: list[Account], *, is_everything: bool) -> Message:
         return Message("Spend", [section("There are no budgets, and no purchases that you can see.")])
     notes = ["Periods follow the calendar in UTC"]
     notes += [] if is_everything else ["Only purchases that you can see are counted here"]
-    lines = map(_account, accounts[:_ACCOUNTS_SHOWN])
+    lines = at_most(_ACCOUNTS_SHOWN, map(_account, accounts), "A CSV export has the cost of every purchase.")
     return Message("Spend", [header("Spend"), *sections(lines), context(*notes)])
 
 
