@@ -3,6 +3,8 @@
 import asyncio
 from collections.abc import Callable
 from contextlib import suppress
+from datetime import datetime, timedelta
+from functools import partial
 from pathlib import Path
 from typing import Literal
 
@@ -24,6 +26,7 @@ _SETTING = "config"
 _POLL_SECONDS = 1.0
 _PROPOSALS_PER_WRITE = 50
 _MISTAKE_MAX_LENGTH = 600
+_RETELL_AFTER = timedelta(hours=1)
 _MENDED = Parcel("", Topic.RULES_MENDED, AUDIT_CHANNEL)
 
 
@@ -106,6 +109,7 @@ class Reloader:
         self._in_force = text
         self._tried: str | None = text
         self._is_refused = False
+        self._failure_told_at: dict[str, datetime] = {}
         self._one_at_a_time = asyncio.Lock()
 
     async def state(self, *, ask_replicas: bool) -> Literal["ok", "refused", "differ"]:
@@ -123,12 +127,13 @@ class Reloader:
             previous, last = last, None
             with suppress(SettingsError):
                 last = self._read()
-            if (is_asked := asked.is_set()) or self._tried != last == previous:
-                asked.clear()
-                try:
+            try:
+                if (is_asked := asked.is_set()) or self._tried != last == previous:
+                    asked.clear()
                     await self.reload(is_asked=is_asked)
-                except RelaineError as error:
-                    log.warning("will_retry", worker="rules", cause=str(error))
+                await self._tell_of_failing_conditions()
+            except RelaineError as error:
+                log.warning("will_retry", worker="rules", cause=str(error))
 
     async def reload(self, *, is_asked: bool = True) -> None:
         async with self._one_at_a_time:
@@ -148,6 +153,17 @@ class Reloader:
                 self._in_force, self._is_refused = text, False
                 log.info("rules_in_force", rulebook=rulebook.hash[:12])
             self._tried = text
+
+    async def _tell_of_failing_conditions(self) -> None:
+        rulebook, now = self._ledger.rulebook, self._ledger.clock()
+        for number in sorted(rulebook.failing):
+            about = shorten(f"{number} {rulebook.config.rules[number - 1].when}", _MISTAKE_MAX_LENGTH)
+            if (told_at := self._failure_told_at.get(about)) is None or abs(now - told_at) > _RETELL_AFTER:
+                parcel = Parcel(about, Topic.RULE_FAILING, AUDIT_CHANNEL)
+                await self._ledger.write(partial(Transaction.send, parcel=parcel))
+                log.warning("condition_failed", rule=number, rulebook=rulebook.hash[:12])
+                self._failure_told_at[about] = now
+            rulebook.failing.discard(number)
 
     async def _refuse(self, error: Exception) -> None:
         async def record(tx: Transaction) -> None:

@@ -85,6 +85,8 @@ class NoticeDelivery:
                 return notices.rules_refused(about)
             case Topic.RULES_MENDED:
                 return notices.rules_mended()
+            case Topic.RULE_FAILING:
+                return upkeep.rule_failing(*about.split(" ", 1))
             case Topic.LOG_FAULT:
                 return notices.halted(self._ledger.writer.log.fault)
             case Topic.CHECKPOINT if self._ledger.rulebook.config.workspace.audit_channel:

@@ -38,6 +38,7 @@ class Topic(StrEnum):
     RULES_CHANGED = "rules_changed"
     RULES_REFUSED = "rules_refused"
     RULES_MENDED = "rules_mended"
+    RULE_FAILING = "rule_failing"
     KEYS_REPLACED = "keys_replaced"
     RESTORED = "restored"
     ACKNOWLEDGED = "acknowledged"

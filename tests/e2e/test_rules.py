@@ -1,5 +1,7 @@
 """The operator's rules, as people meet them in Slack."""
 
+from datetime import timedelta
+
 import pytest
 
 from relaine_bot.domain.reading import Reader
@@ -7,7 +9,7 @@ from relaine_bot.errors import SettingsError
 from relaine_bot.evidence.links import Actor
 from relaine_bot.gate.asking.freezing import Draft
 from relaine_bot.gate.clicks import Click
-from relaine_bot.workspace import ADA, APPROVALS, BEN, CHLOE, DEV
+from relaine_bot.workspace import ADA, APPROVALS, AUDIT, BEN, CHLOE, DEV
 from tests.support.bot import CONFIG, id_of
 
 FINANCE = '[[rules]]\naction = "*_task"\napprovers = ["@finance"]\n'
@@ -44,6 +46,32 @@ async def test_where_the_rules_name_nobody_nobody_can_approve(bot, rules, refusa
 
     assert bot.refusals() == [refusal] * 3
     assert (bot.status(id_of(card)), bot.tasks()) == ("pending", [])
+
+
+async def test_a_condition_that_fails_is_told_to_the_audit_channel_once_an_hour(idle_bot, ws, monkeypatch):
+    def told():
+        return [message.text for message in ws.messages(AUDIT) if "could not be worked out" in message.text]
+
+    async def deny(title):
+        denied = len(bot.events("rule"))
+        await ws.command(ADA, APPROVALS, f'add "{title}"')
+        await ws.until(lambda: len(bot.events("rule")) > denied)
+
+    bot = idle_bot
+    monkeypatch.setattr("relaine_bot.gate.reloading._POLL_SECONDS", 0.01)
+    await under(bot, FINANCE + 'when = "double(params.title) > 1.0"')
+    await deny("Dismiss Ben")
+    [first] = await ws.until(told)
+    assert "rule 1" in first and "when = double(params.title) > 1.0" in first and "Dismiss" not in first
+
+    await deny("Again")
+    await ws.until(lambda: not bot.running.gate.ledger.rulebook.failing)
+    await bot.settled()
+    assert len(told()) == 1
+
+    bot.ahead = timedelta(minutes=61)
+    await deny("Later")
+    await ws.until(lambda: len(told()) == 2)
 
 
 async def test_an_action_that_no_rule_matches_is_denied(idle_bot):

@@ -1,4 +1,4 @@
-"""Tells the audit channel what the operator did to the keys or the history. Each ends with a checkpoint."""
+"""Tells the audit channel of upkeep. What the operator did to keys or history ends with a checkpoint."""
 
 from relaine_bot.evidence import Head
 from relaine_bot.evidence.losses import unproven
@@ -29,6 +29,13 @@ def restored(head: Head, lost: range) -> Message:
 def acknowledged(head: Head, fault: str) -> Message:
     effect = "The damage stays, and every check still lists it, but not as new."
     return _told(head, "📌 The operator acknowledged a custody fault.", fault, effect)
+
+
+def rule_failing(number: str, condition: str) -> Message:
+    """Not why it failed, which may quote a parameter that this channel may not see."""
+    heading = f"⚠️ The condition of rule {number} could not be worked out for a call. An error denies."
+    advice = "`relaine rules test`, with that call, says why. This is told once an hour at most."
+    return Message(heading, [ui.section(heading), ui.prose(f"when = {condition}"), ui.context(advice)])
 
 
 def _told(head: Head, heading: str, *details: str) -> Message:
