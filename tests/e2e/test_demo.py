@@ -4,6 +4,7 @@ import asyncio
 import json
 import subprocess
 import sys
+from urllib.parse import urlsplit
 
 from playwright.async_api import expect
 
@@ -21,11 +22,13 @@ async def test_the_demo_reaches_an_approved_task_and_keeps_it_across_a_restart(p
         await approve_a_first_task(page)
         await type_command(page, "done #1")
         await expect(page.get_by_role("button", name="Approve", exact=True)).to_be_visible()
-        await page.goto("about:blank")
-
-    async with running_demo(dead_address) as demo:
-        await page.goto(demo.url)
         await page.get_by_role("radio", name="Ben").check()
+        await page.get_by_role("navigation").get_by_text("Home").click()
+        await expect(page.locator("#home")).to_contain_text("Waiting for you")
+
+    # The page stays open on Home, which has to be drawn again with nobody asking.
+    async with running_demo(dead_address, port=urlsplit(demo.url).port):
+        await expect(page.get_by_role("status")).to_be_hidden(timeout=15_000)
         await page.get_by_role("button", name="Approve", exact=True).click()
         await expect(page.get_by_text("Updated task #1").first).to_be_visible()
 

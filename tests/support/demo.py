@@ -17,10 +17,10 @@ class Demo:
 
 
 @asynccontextmanager
-async def running_demo(ollama_host, *, command=(sys.executable, "-m", "relaine_bot"), **environment):
+async def running_demo(ollama_host, *, port=0, command=(sys.executable, "-m", "relaine_bot"), **environment):
     process = await asyncio.create_subprocess_exec(
         *command,
-        *("demo", "--port", "0", "--no-browser"),
+        *("demo", "--port", str(port), "--no-browser"),
         env=os.environ | {"OLLAMA_HOST": ollama_host, "RELAINE_PORT": "0", **environment},
         stdin=asyncio.subprocess.DEVNULL,
         stdout=asyncio.subprocess.PIPE,
