@@ -112,6 +112,9 @@ class Directory(Protocol):
     async def channel_id(self, name: str) -> str | None:
         """For `#name` or an id. None unless Relaine is in that channel and it is not archived."""
 
+    async def public_channel_id(self, name: str) -> str | None:
+        """For `#name`, whether or not Relaine is in that channel. It reads the whole workspace's list."""
+
     def forget_channels(self) -> None:
         """Makes the next `channel_id` ask afresh."""
 

@@ -5,13 +5,16 @@ All of it may ask the directory, so none of it runs in a transaction.
 
 import asyncio
 from collections.abc import Iterable
+from contextlib import suppress
 
 from relaine_bot.domain import EVERYONE, Audience, Directory, Proposal, Refusal, Refused, Scope, Status
-from relaine_bot.domain.people import Person, Standing, is_group, people_in
+from relaine_bot.domain.people import DirectoryUnavailable, Person, Standing, is_group, people_in
 from relaine_bot.evidence import Actor
 from relaine_bot.ledger import Ledger
 from relaine_bot.policy.deciding import Deciders
 from relaine_bot.policy.visibility import audience_of, may_see
+
+_SEARCH_SECONDS = 2.0
 
 
 class Access:
@@ -108,8 +111,19 @@ class Access:
         return await self.open_channel(channel)
 
     async def approvals_channel(self) -> str:
-        """Empty where none is set or Relaine is not in it. Kept once found, to spare agents a wait."""
+        """Empty where none is set or Slack will not name it. Kept once found, to spare agents a wait."""
+        name = self._ledger.rulebook.config.workspace.approvals_channel or ""
+        if name.startswith("#") and name not in self._channel_ids and not await self.find_approvals_channel():
+            # Relaine is not in it. Its cards are held for it until then.
+            with suppress(DirectoryUnavailable, TimeoutError):
+                if found := await asyncio.wait_for(self.directory.public_channel_id(name), _SEARCH_SECONDS):
+                    self._channel_ids[name] = found
+        return self._channel_ids.get(name, "") if name.startswith("#") else name
+
+    async def find_approvals_channel(self) -> bool:
+        """Among those that Relaine is in. Its name may have passed to a new channel."""
         name = self._ledger.rulebook.config.workspace.approvals_channel
-        if name and not self._channel_ids.get(name):
-            self._channel_ids[name] = await self.open_channel(name)
-        return self._channel_ids[name] if name else ""
+        if name and (found := await self.open_channel(name)):
+            self._channel_ids[name] = found
+            return True
+        return False

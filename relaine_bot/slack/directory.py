@@ -80,28 +80,28 @@ class SlackDirectory:
         joined = await self._channels(_EVERY_KIND, exclude_archived="true")
         return next((channel for channel, own_name in joined.items() if name in (channel, own_name)), None)
 
+    async def public_channel_id(self, name: str) -> str | None:
+        async def ask() -> dict[str, str]:
+            channels = await self._every_resumed("conversations.list", "channels", exclude_archived="true")
+            return {f"#{folded(channel.get('name', ''))}": channel["id"] for channel in channels}
+
+        return (await self._once("public channels", ask)).get(name)
+
     def forget_channels(self) -> None:
         self._answers.pop(("channels", _EVERY_KIND, "true"), None)
 
     async def members_of(self, channel: str) -> frozenset[str]:
         async def ask() -> frozenset[str]:
-            # A large channel has more pages than Slack gives at one go.
-            read = self._half_read.pop(channel, None) or Pages()
             try:
                 return frozenset(
-                    await self._api.every("conversations.members", "members", read, channel=channel)
+                    await self._every_resumed("conversations.members", "members", channel=channel)
                 )
-            except SlackUnavailable:
-                self._half_read[channel] = read
-                raise
-            except SlackRefused as refused:
-                if refused.code == "channel_not_found":
+            except (SlackRefused, SlackUnavailable) as error:
+                # Listing a direct message's members would take another scope.
+                if error.code in ("channel_not_found", "missing_scope"):
                     return frozenset()
                 raise
 
-        # Listing a direct message's members would take another scope.
-        if await self.channel_id(channel) is None:
-            return frozenset()
         return await self._once(("members", channel), ask)
 
     async def groups(self) -> Mapping[str, Group]:
@@ -143,6 +143,16 @@ class SlackDirectory:
 
         rationed = "users.conversations" if "user" in filters else None
         return await self._once(("channels", types, *filters.values()), ask, rationed=rationed)
+
+    async def _every_resumed(self, method: str, key: str, **params: str) -> list[Any]:
+        """For a list that may have more pages than Slack gives at one go."""
+        name = " ".join([method, *params.values()])
+        read = self._half_read.pop(name, None) or Pages()
+        try:
+            return await self._api.every(method, key, read, **params)
+        except SlackUnavailable:
+            self._half_read[name] = read
+            raise
 
     async def _groups(self) -> dict[str, Group]:
         """All groups in one call, because Slack allows only about twenty such calls a minute."""

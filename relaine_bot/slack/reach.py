@@ -52,7 +52,9 @@ class Reach:
         return any([await self.is_approvals_channel(channel) for channel in await self._channels()])
 
     async def worth_trying(self, limit: int) -> list[str]:
-        return [name for name in await self._channels() if await self._access.directory.channel_id(name)]
+        if channels := await self._channels():
+            await self._access.find_approvals_channel()
+        return [name for name in channels if await self._access.directory.channel_id(name)]
 
     async def try_again(self, channel: str) -> None:
         await self._ledger.write(lambda tx: _send_oldest(tx, channel))
