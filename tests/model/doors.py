@@ -4,6 +4,7 @@ import re
 from contextlib import asynccontextmanager
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
+from itertools import count
 
 import pytest
 
@@ -84,6 +85,7 @@ class Doors:
         self._messages = {}
         self._homes = {}
         self._shown = []
+        self._stamps = count(10, 10)
 
     # The operator, the workspace's admin, and time
 
@@ -150,6 +152,17 @@ class Doors:
         if button := _button(surface, labels):
             return await self._answer(person, self.ws.click(person, surface, button.label))
         return await self.submit(person, surface, {})
+
+    async def double_click(self, person, surface, labels):
+        """Returns both answers. The second half lands on the newest other card, if there is one."""
+        cards = (it for it in reversed(self._messages.values()) if person in self._readers(it))
+        other = next((it for it in cards if _button(it, APPROVE) and it.buttons != surface.buttons), None)
+        if not (other and (button := _button(surface, labels))):
+            return await self.press(person, surface, labels), None
+        at = next(self._stamps)
+        first = await self._answer(person, self.ws.click(person, surface, button.label, at=at))
+        slip = self.ws.click(person, other, _button(other, APPROVE).label, at=at + 0.3)
+        return first, await self._answer(person, slip)
 
     async def submit(self, person, form, values):
         return await self._answer(person, self.ws.submit(person, form, values))

@@ -19,6 +19,10 @@ def an_effect_had_a_decision(model, effect, matching):
     return decided[-1]
 
 
+def the_second_half_of_a_double_click_is_not_counted(person, answer):
+    assert not answer or "not counted" in answer.text, f"{person} slipped, and was told:\n{answer.text}"
+
+
 def a_doubt_was_settled_by_someone_who_may(model, person, proposal):
     assert person in {*model.deciders(proposal), AUDITOR}, f"{person} settled {proposal}, and may not"
 

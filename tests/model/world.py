@@ -115,7 +115,8 @@ class World:
             if words_in(member.params) <= words_in(surface.text):
                 self.model.approve(person, member)
         self.doors.provider.script = [hang_up] if line_drops else []
-        answer = await self.doors.press(person, surface, APPROVE)
+        answer, slip = await self.doors.double_click(person, surface, APPROVE)
+        promises.the_second_half_of_a_double_click_is_not_counted(person, slip)
         return self._voted(person, covered, "approved", answer)
 
     @act
