@@ -93,12 +93,13 @@ def _question(source: str, variables: JsonObject) -> bytes:
 
 
 def _worked_out(source: str, variables: JsonObject, seconds: float) -> bool | str:
+    program, deadline, was_cut_short = _compiled(source), time.thread_time() + seconds, False
+
     def is_late() -> bool:
         nonlocal was_cut_short
         was_cut_short = time.thread_time() > deadline
         return was_cut_short
 
-    program, deadline, was_cut_short = _compiled(source), time.thread_time() + seconds, False
     try:
         answer = program(variables | {"is_late": is_late})
         answer = answer if isinstance(answer, bool) else "it gave neither true nor false"
