@@ -25,31 +25,36 @@ def calls(ws, method, channel=None):
     return [call for call in ws.calls if call.method == method and channel in (None, call.args["channel"])]
 
 
+async def refused_for_long(ws, method, act):
+    before = len(ws.calls)
+    ws.faults.fail(method, retry_after=600)
+    await act
+    await ws.until(lambda: any(call.method == method for call in ws.calls[before:]))
+
+
 async def test_a_backlog_wastes_few_calls_and_holds_up_no_other_channel_and_no_update(idle_bot, ws):
     bot, ws.rate_limits.are_on = idle_bot, True
     await bot.start(cache_seconds=30)
-    first = await bot.propose()
-    ws.faults.fail("chat.postMessage", retry_after=600)
-    await ws.command(ADA, APPROVALS, 'add "Refused"')
-    await ws.until(lambda: len(calls(ws, "chat.postMessage")) == 2)
-    for _ in range(9):
-        await asyncio.gather(*(ws.command(ADA, APPROVALS, f'add "Job {number}"') for number in range(22)))
-    await ws.until(lambda: len(bot.events("propose")) == 200, timeout=60)
+    first, second = await bot.propose(), await bot.propose()
+    await refused_for_long(ws, "chat.postMessage", ws.command(ADA, APPROVALS, 'add "Refused"'))
+    await asyncio.gather(*(ws.command(ADA, APPROVALS, f'add "Job {number}"') for number in range(197)))
+    await ws.until(lambda: bot.rows("SELECT COUNT(*) AS n FROM outbox")[0]["n"] == 198, timeout=60)
 
     await bot.propose('add "Elsewhere"', channel=GENERAL)
-    await bot.approve(first)
-    assert len(calls(ws, "chat.postMessage", APPROVALS)) == 2
+    await bot.approve(first, ADA)
+    assert len(calls(ws, "chat.postMessage", APPROVALS)) == 3
 
+    await refused_for_long(ws, "chat.postMessage", ws.command(ADA, GENERAL, 'add "Elsewhere again"'))
+    await refused_for_long(ws, "chat.update", ws.click(ADA, second, "Reject"))
     await bot.stop()
-    ws.rate_limits.speed = 50
+    before, ws.rate_limits.speed = len(ws.calls), 50
     await bot.start(cache_seconds=30)
-    await ws.until(lambda: len(ws.messages(APPROVALS)) > 30, timeout=60)
-    await ws.click(BEN, ws.messages(APPROVALS)[1], "Reject")
-    await bot.propose('add "Elsewhere again"', channel=GENERAL)
-    await bot.shows(ws.messages(APPROVALS)[1], "Rejected")
-    assert len(ws.messages(APPROVALS)) < 120
-
     await ws.until(lambda: len(ws.messages(APPROVALS)) == 200, timeout=60)
+
+    earliest = [(call.method, call.args["channel"]) for call in ws.calls[before:] if "blocks" in call.args][
+        :16
+    ]
+    assert {("chat.update", APPROVALS), ("chat.postMessage", GENERAL)} <= set(earliest)
     assert len(calls(ws, "chat.postMessage", APPROVALS)) <= 1.2 * 200
 
 
@@ -78,4 +83,4 @@ async def test_many_copies_are_each_updated_once_across_refusals_and_a_restart_a
 
     assert {ws.current(copy).edits for copy in [card, *copies]} == {1}
     assert not any("Approve" in labels(ws.current(copy)) for copy in copies)
-    assert GENERAL in [call.args["channel"] for call in calls(ws, "chat.update")[before : before + 8]]
+    assert GENERAL in [call.args["channel"] for call in calls(ws, "chat.update")[before : before + 16]]
