@@ -48,7 +48,7 @@ async def print_audit(filters: str, *, as_json: bool, demo: bool) -> None:
 def _in_words(logged: Logged) -> JsonObject:
     fields = logged.fields()
     changes = fields["changes"] and f"Changed: {json.dumps(fields['changes'], ensure_ascii=False)}"
-    told = [f"{logged.verb}.", fields["detail"], changes, fields["rule"]]
+    told = [f"{logged.verb}.", fields["detail"], changes, logged.deed.written_rule if logged.deed else None]
     return fields | {"deed": " ".join(filter(None, told))}
 
 

@@ -134,6 +134,7 @@ async def test_an_edits_values_reach_only_those_who_may_see_both_proposals(idle_
         assert "Secret" not in hers and f"<@{CHLOE}> asked" not in hers, lookup
         assert "Secret before" in whole and "Secret after" in whole, lookup
     assert "Only what you may see is listed" in hers
+    assert "What changed cannot be shown here" in (await bot.ask("audit edited")).text
 
 
 @pytest.mark.sqlite

@@ -80,6 +80,11 @@ class Deed:
             return changes_between(self.proposal.snapshot.params, self.edit.snapshot.params)
         return None
 
+    @property
+    def written_rule(self) -> str | None:
+        """None where it would add nothing to the rule's name, which `detail` gives."""
+        return self.rule if ":" in (self.rule or "") else None
+
     def detail(self, reference: Callable[[str], str] = str) -> list[str]:
         """The pieces of a sentence, with nobody's words in them. `reference` draws a proposal's id."""
         request, said = self.proposal.request, self.link.statement
@@ -87,7 +92,8 @@ class Deed:
             case Step.REQUEST if earlier := request.supersedes or request.renews:
                 return ["It replaces " if request.supersedes else "It follows ", reference(earlier), "."]
             case Step.SUPERSEDE:
-                return ["Replaced by ", reference(said["by"]), ", which starts with no votes."]
+                withheld = "" if self.edit else " What changed cannot be shown here."
+                return ["Replaced by ", reference(said["by"]), f", which starts with no votes.{withheld}"]
             case Step.REVIEW | Step.RULE:
                 told = ", ".join(filter(None, [self._tally, self._stake, self._under]))
                 return [f"{told[0].upper()}{told[1:]}."] if told else []

@@ -108,7 +108,7 @@ def _step(deed: Deed, names: Names) -> Markup:
         tag("p", detail) if detail else None,
         tag("p", more) if (more := _more(link)) else None,
         tag("dl", _edited(deed, names)) if deed.changes else None,
-        tag("p.rule", tag("code", deed.rule)) if deed.rule and ":" in deed.rule else None,
+        tag("p.rule", tag("code", deed.written_rule)) if deed.written_rule else None,
         tag("details", tag("summary", signed), tag("pre", record)),
     )
 

@@ -55,7 +55,7 @@ def who_did_what(story: Sequence[Deed], card_of: CardOf) -> list[Block]:
 
 
 def rules_of(deeds: Iterable[Deed]) -> list[Block]:
-    rules = dict.fromkeys(deed.rule for deed in deeds if deed.rule and ":" in deed.rule)
+    rules = dict.fromkeys(filter(None, (deed.written_rule for deed in deeds)))
     return [ui.rich_text(*map(_rule, rules))] if rules else []
 
 
