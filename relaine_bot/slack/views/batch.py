@@ -64,11 +64,11 @@ class BatchCard:
             blocks = [*self._top(), ui.rich_text(*self._in_full), *self._standing(), self._small_print()]
             return ui.modal(reference.id, blocks)
         rows, terms = self._in_full[: len(self.cards)], self._in_full[len(self.cards) :]
-        blocks = [*self._top(), *([ui.rich_text(*terms)] if terms else []), *self._standing()]
-        blocks.append(ui.context("What you tick is rejected, and the rest is approved."))
+        hint = ui.context("Tick a call's box, below it, to reject it. The rest is approved.")
+        blocks = [*self._top(), *self._standing(), hint]
         for start in range(0, len(rows), _CALLS_PER_FIELD):
             blocks += [ui.rich_text(*rows[start : start + _CALLS_PER_FIELD]), *self._boxes(start)]
-        blocks.append(self._small_print())
+        blocks += [*([ui.rich_text(*terms)] if terms else []), self._small_print()]
         return ui.dialog(f"Review {reference.id}", blocks, "Approve", Modal.APPROVE, reference)
 
     def reason_view(self) -> JsonObject:
