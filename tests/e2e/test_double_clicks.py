@@ -5,7 +5,7 @@ from datetime import timedelta
 import pytest
 from playwright.async_api import expect
 
-from relaine_bot.workspace import ADA, BEN, CHLOE
+from relaine_bot.workspace import ADA, BEN, CHLOE, DEV
 from tests.support.agents import staged
 from tests.support.bot import id_of
 from tests.support.browser import page as page
@@ -71,30 +71,42 @@ async def test_cards_on_home_keep_their_places_until_they_are_cleared(bot):
 @pytest.mark.sqlite
 async def test_a_real_double_click_approves_one_card_in_a_channel_and_on_home(bot, page):
     ws = bot.ws
-    for number in range(6):
-        await bot.propose(f'add "Task {number}"', CHLOE)
+    cards = [await bot.propose(f'add "Task {number}"', CHLOE) for number in range(6)]
+    await bot.approve(cards[0], ADA)
+    await page.clock.install()
     await page.goto(ws.page_url)
-    approve = page.get_by_role("button", name="Approve", exact=True)
+    approve = page.locator("button[data-key^=approve]")
 
-    async def double_click(button, *, left):
+    async def double_click(*, left):
         """The second press comes at the worst moment, when the first has just redrawn the page."""
-        await button.hover()
-        box = await button.bounding_box()
-        x, y = box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
-        await page.mouse.click(x, y)
-        await page.locator("button[data-key^=approve]").nth(left).wait_for(state="detached")
+        box = await approve.first.bounding_box()
+        await page.mouse.click(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2)
+        await approve.nth(left).wait_for(state="detached")
         await page.mouse.down(click_count=2)
         await page.mouse.up(click_count=2)
+        await bot.ask("pending", DEV)
+        await bot.settled()
 
-    await expect(approve).to_have_count(6)
-    await double_click(approve.nth(4), left=5)
-    await expect(page.get_by_text("You approved").first).to_be_visible()
-    await bot.settled()
-    assert [task["title"] for task in bot.tasks()] == ["Task 4"]
+    # Scrolled so that the first Approve is where the last will be, once another answer has come below it.
+    await expect(approve).to_have_count(5)
+    answer = await page.get_by_role("article").last.bounding_box()
+    first, last = await approve.first.bounding_box(), await approve.last.bounding_box()
+    await page.locator("#scroller").evaluate(
+        "(feed, by) => feed.scrollBy(0, by)", first["y"] - last["y"] + answer["height"]
+    )
+    # However slow this machine is, the page takes the two presses for one double click.
+    await page.clock.pause_at(await page.evaluate("Date.now() / 1000 + 60"))
+    await double_click(left=4)
+    assert [task["title"] for task in bot.tasks()] == ["Task 0", "Task 1"]
+    await page.clock.resume()
+    await expect(page.locator("#feed").get_by_text("You approved")).to_have_count(2)
 
     await page.get_by_role("radio", name="Ben").check()
     await page.get_by_role("navigation").get_by_text("Home").click()
     await expect(page.locator("#home").get_by_text("Task 5")).to_be_visible()
-    await double_click(approve.first, left=4)
-    await bot.ask("pending", BEN)
-    assert [task["title"] for task in bot.tasks()] == ["Task 4", "Task 0"] and ws.home(ADA) is None
+    await ws.click(BEN, ws.home(BEN), "Approve")
+    await expect(approve).to_have_count(3)
+    await double_click(left=2)
+    assert [task["title"] for task in bot.tasks()][2:] == ["Task 2", "Task 3"]
+    # Nothing was under the pointer, so the server had nothing to refuse.
+    assert bot.refusals() == []
