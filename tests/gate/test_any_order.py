@@ -102,6 +102,9 @@ class Directory:
     async def public_channels(self):
         return frozenset([CHANNEL])
 
+    async def channel_id(self, channel):
+        return channel
+
     async def channels_of(self, user):
         return frozenset([CHANNEL])
 
