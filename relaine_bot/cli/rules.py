@@ -36,6 +36,7 @@ def try_rules(
     params = asyncio.run(action.normalise(_params(sys.stdin.read() if typed == "-" else typed)))
     who = slack_id(requester, "UW") or requester.strip().casefold()
     asked = Question(action.spec.name, params, who, action.terms(params).cost, needs_person)
+    asyncio.run(rulebook.prepare(asked))
     ruling = rulebook.decide(asked)
     if as_json:
         print(json.dumps(_report(asked, ruling)))

@@ -19,10 +19,11 @@ from relaine_bot.actions.validation import IN_PLACE_SECONDS
 from relaine_bot.errors import RelaineError
 from relaine_bot.evidence import JsonObject
 
-# Of processor time. After a restart, a step under the write lock may have to wait this long once.
-LONGEST_SECONDS = 0.25
-# The library recurses on each, and enough of them overflow the stack.
-_MOST_OPERATORS = 2000
+# Of processor time. Worked out again, as after a restart, a condition gets twice that, so that it gives
+# the claim the answer that it gave the request.
+LONGEST_SECONDS = 2.0
+# The library recurses on each that takes another's result, and about twice as many overflow the stack.
+_LONGEST_CHAIN = 5000
 _TOO_SLOW = "it takes too long on parameters this large"
 
 _VARIABLES = ("action", "params", "requester", "cost")
@@ -38,7 +39,8 @@ _LOOP = re.compile(rf"\.\s*(?:{'|'.join(_LOOPS)}|existsOne)\s*\(\s*(\w+)\s*,")
 _TEXT_OR_COMMENT = re.compile(
     r"""(?s)[rR]('{3}|"{3}|'|").*?\1|('{3}|"{3}|'|")(?:\\.|[^\\])*?\2|//[^\n]*""",
 )
-_OPERATOR = re.compile(r"&&|\|\||[<>=!]=|[-+*/%<>!?.(\[{]|\bin\b")
+_OPERATOR = re.compile(r"&&|\|\||[<>=!]=|[-+*/%<>!?.,()[\]{}]|\bin\b")
+_MATCHES = re.compile(r"\.\s*matches\s*\(([^)]*)\)")
 
 # True, false, or why it is neither.
 _ANSWERS: LRUCache[bytes, bool | str] = LRUCache(10_000)
@@ -52,15 +54,10 @@ class ConditionFailed(RelaineError):
 def checked_condition(source: str) -> str:
     """Raises `ValueError` for whatever can be known to be wrong without a call."""
     code = _code_of(source)
-    if len(_OPERATOR.findall(code)) > _MOST_OPERATORS:
-        advice = "Use a list, as in params.id in ['a', 'b'], or several rules"
-        raise ValueError(f"It has more than {_MOST_OPERATORS:,} operators. {advice}")
+    if _longest_chain(code) > _LONGEST_CHAIN:
+        raise ValueError(f"It chains more than {_LONGEST_CHAIN:,} operators. Split it with && or ||")
     _check_names(source, code)
-    for call in re.finditer(r"\.\s*matches\s*\(([^)]*)\)", code):
-        if set(re.findall(r"\w+", call[1])) - {"action", "requester"}:
-            raise ValueError(
-                "A call could make a pattern of its own run for minutes. Give matches one in quotes"
-            )
+    for call in _MATCHES.finditer(code):
         pattern = source[call.start(1) : call.end(1)]
         if not call[1].strip() and _worked_out(f"''.matches({pattern})", {}, 0) not in (True, False):
             raise ValueError(f"{pattern} is not a pattern. Write it in RE2's syntax, with no look-around")
@@ -71,10 +68,14 @@ def params_named(source: str) -> list[str]:
     return re.findall(r"(?<![\w.])params\.(\w+)\b(?!\s*\()", _code_of(source))
 
 
+def takes_a_pattern_from_params(source: str) -> bool:
+    return any(re.search(r"\bparams\b", pattern) for pattern in _MATCHES.findall(_code_of(source)))
+
+
 def holds(source: str, variables: JsonObject) -> bool:
     """Answers are remembered, so that a step under the write lock finds the one worked out just before it."""
     if (answer := _ANSWERS.get(question := _question(source, variables))) is None:
-        answer = _ANSWERS[question] = _worked_out(source, variables, LONGEST_SECONDS)
+        answer = _ANSWERS[question] = _worked_out(source, variables, 2 * LONGEST_SECONDS)
     if isinstance(answer, str):
         raise ConditionFailed(answer)
     return answer
@@ -144,6 +145,21 @@ def _check_names(source: str, code: str) -> None:
     known = (*_VARIABLES, *_TYPES, *_LOOP.findall(code))
     if unknown := [name for name in program.variables() if name not in known]:
         raise ValueError(f"It uses {unknown[0]}; a condition knows only {', '.join(_VARIABLES)}")
+
+
+def _longest_chain(code: str) -> int:
+    """At most. The parts that a comma, && or || separates stand side by side."""
+    # For each open bracket, the length of each part so far.
+    levels = [[0]]
+    for operator in _OPERATOR.findall(code):
+        if operator in ("&&", "||", ","):
+            levels[-1].append(0)
+        elif operator in "([{":
+            levels.append([0])
+        else:
+            inner = max(levels.pop()) if operator in ")]}" and len(levels) > 1 else 0
+            levels[-1][-1] += inner + 1
+    return sum(map(max, levels))
 
 
 def _code_of(source: str) -> str:

@@ -1,10 +1,13 @@
 """An agent chooses the values that a schema or a condition looks at, and so what the look costs."""
 
 import asyncio
+import itertools
+from types import SimpleNamespace
 
 import pytest
 
 from relaine_bot.client import Refused
+from relaine_bot.policy import conditions
 from tests.support.agents import staged
 
 pytestmark = pytest.mark.sqlite
@@ -58,7 +61,32 @@ async def test_large_parameters_are_still_judged_by_their_schema(scene):
         await scene.agent.propose("tag", {"rows": [*rows, {"id": 7.0}], "counts": [0] * 9000 + ["x"]})
 
 
-async def test_a_condition_that_loops_too_long_denies(scene):
+async def test_a_condition_that_loops_too_long_denies(scene, monkeypatch):
+    monkeypatch.setattr(conditions, "LONGEST_SECONDS", 0.2)
     assert (await scene.agent.propose("mail", {"to": ["a", "b"]})).status == "approved"
     assert (await scene.agent.propose("mail", {"to": [".all(x,"]})).reason_code == "no_rule"
     assert (await scene.agent.propose("mail", {"to": ["a"] * 200})).reason_code == "condition_failed"
+
+
+async def test_conditions_that_the_first_release_took_still_decide(idle_bot, monkeypatch):
+    written = {
+        "listed": "['^x', '^a'].exists(pattern, params.name.matches(pattern))",
+        "given": "params.name.matches(params.pattern)",
+        "many": " || ".join(f"params.name == 'a{number}'" for number in range(1800)),
+        "filtered": "size(params.rows.filter(row, row >= 0)) > 0",
+    }
+    rule = '[[rules]]\naction = "{}"\nwhen = "{}"\neffect = "allow"\n'
+    async with staged(idle_bot, monkeypatch, "".join(rule.format(*it) for it in written.items())) as scene:
+        for action in written:
+            params = {"name": "a7", "pattern": "^a", "rows": list(range(2600))}
+            assert (await scene.agent.propose(action, params)).status == "approved"
+
+
+async def test_a_claim_is_not_denied_for_taking_a_little_longer_than_its_request(scene, monkeypatch):
+    """As after a restart, or on another replica, where the answer is worked out again."""
+    clock = SimpleNamespace(thread_time=itertools.count(step=conditions.LONGEST_SECONDS / 10).__next__)
+    proposal = await scene.agent.propose("mail", {"to": ["a", "b"]})
+    monkeypatch.setattr(conditions, "time", clock)
+    monkeypatch.setattr(conditions, "_ANSWERS", {})
+    await scene.restart()
+    assert (await scene.agent.claim(proposal)).status == "executing"

@@ -12,6 +12,7 @@ from relaine_bot.settings import Settings
     [
         ("params.title.endswith('x')", "failed", "Write endsWith"),
         ("has(params.priorty)", "warning", "params.priorty, which is not declared. Did you mean priority?"),
+        ("params.title.matches(string(params.description))", "warning", "takes a pattern from the call"),
         ("params.size() > 1 && params.title != 'params.titel'", "ok", "is valid"),
     ],
 )

@@ -17,7 +17,7 @@ from relaine_bot.evidence.keyring import Keyring
 from relaine_bot.installation import among_peers, connector, open_for_reading
 from relaine_bot.ledger.following import follow_log, read_kept_head
 from relaine_bot.ledger.memory import Memory
-from relaine_bot.policy.conditions import params_named
+from relaine_bot.policy.conditions import params_named, takes_a_pattern_from_params
 from relaine_bot.policy.file import config_path
 from relaine_bot.policy.rulebook import Config, Rulebook
 from relaine_bot.policy.rules import Rule
@@ -67,6 +67,9 @@ def _check_conditions(rulebook: Rulebook, findings: Findings) -> None:
             for close in get_close_matches(name, known, n=1, cutoff=0.75):
                 advice = f"Rule {number} uses params.{name}, which is not declared. Did you mean {close}?"
                 findings.add("config", "warning", advice)
+        if takes_a_pattern_from_params(rule.when or ""):
+            advice = f"Rule {number} takes a pattern from the call, which could hold Relaine up for minutes."
+            findings.add("config", "warning", f"{advice} Give matches one in quotes.")
 
 
 def _hides(earlier: Rule, later: Rule) -> bool:
