@@ -12,6 +12,7 @@ from relaine_bot.actions.protocol import Action, Terms
 from relaine_bot.actions.references import check_references
 from relaine_bot.actions.validation import Schema
 from relaine_bot.domain import ActionSpec, InvalidParams, shorten
+from relaine_bot.domain.params import NOT_SET
 from relaine_bot.domain.people import agent_name
 from relaine_bot.domain.purchases import SUBJECT_MAX_LENGTH, normalised_subject
 from relaine_bot.domain.spelling import Amount, Duration
@@ -102,7 +103,7 @@ class DeclaredAction(Action):
         settled = params | {name: value for name, value in defaults.items() if name not in params}
         required = (*self.spec.schema.get("required", ()), *self._config.subject)
         problems = {name: f"The {name} is missing." for name in required if name not in settled}
-        for path, name, message in await self._schema.mistakes(settled):
+        for path, name, message in await self._schema.mistakes(self._described(settled)):
             problems.setdefault(name, _complaint(path, message))
         if problems:
             raise InvalidParams(problems)
@@ -115,6 +116,13 @@ class DeclaredAction(Action):
         config = self._config
         timeout = config.timeout or AGENT_TIMEOUT
         return Terms(agent=config.agent, timeout=timeout, cost=config.cost, subject=self._subject(params))
+
+    def _described(self, params: JsonObject) -> JsonObject:
+        """What `guard` says of an agent's own arguments is no parameter for the schema to admit."""
+        names = params.get(NOT_SET)
+        if self.runner == "agent" and isinstance(names, list) and all(isinstance(it, str) for it in names):
+            return {name: value for name, value in params.items() if name != NOT_SET}
+        return params
 
     def _subject(self, params: JsonObject) -> str | None:
         """Without the action's name, so that two ways to buy one thing are one subject."""

@@ -16,7 +16,7 @@ from relaine_bot.client import unset
 from relaine_bot.client.callables import innermost, name_of
 from relaine_bot.errors import InvalidInput
 from relaine_bot.evidence import JsonObject
-from relaine_bot.evidence.exact import changed_names, is_same
+from relaine_bot.evidence.exact import changed_names
 
 _ANYTHING: TypeAdapter[Any] = TypeAdapter(Any)
 _EMPTY = inspect.Parameter.empty
@@ -101,8 +101,9 @@ class Arguments:
             whole = adapter.dump_python(checked, mode="json", by_alias=True)
             # The function will get a copy, so the JSON must say all that there is to it.
             if adapter.validate_json(json.dumps(whole)) == checked:
+                value = checked if _is_converted(value, checked) else value
+                value, given.params[name] = _as_it_is(value, adapter, checked) or (checked, whole)
                 given.copies[name], given.as_annotated[name] = deepcopy(value), whole
-                given.params[name] = _as_it_is(value, adapter, checked, otherwise=whole)
                 return
         except ValidationError as error:
             raise self._misfit(name, error) from None
@@ -156,10 +157,23 @@ class Arguments:
             return _ANYTHING
 
 
-def _as_it_is(value: object, adapter: TypeAdapter[Any], checked: object, *, otherwise: object) -> object:
-    """An annotation would show 12 as 12.0, and drop or reorder what it does not expect."""
+def _is_converted(value: Any, checked: Any) -> bool:
+    """Whether its annotation made another type of it, or of a part: a date of text, a model of a dict."""
+    if type(checked) is float:
+        return not isinstance(value, int | float) or float(value) != checked
+    if not isinstance(value, type(checked)):
+        return True
+    if isinstance(checked, dict):
+        return any(key not in value or _is_converted(value[key], part) for key, part in checked.items())
+    if isinstance(checked, list | tuple):
+        return len(value) != len(checked) or any(map(_is_converted, value, checked))
+    return bool(value != checked)
+
+
+def _as_it_is(value: object, adapter: TypeAdapter[Any], checked: object) -> tuple[object, object] | None:
+    """With its JSON. An annotation would show 12 as 12.0, and drop or reorder what it does not expect."""
     with suppress(ValueError, TypeError):
         as_json = _ANYTHING.dump_python(value, mode="json", by_alias=True, exclude=unset.left_out(value))
-        if is_same(as_json, otherwise) or adapter.validate_json(json.dumps(as_json)) == checked:
-            return as_json
-    return otherwise
+        if adapter.validate_json(json.dumps(as_json)) == checked:
+            return value, as_json
+    return None

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from pydantic import BaseModel, RootModel
 
-NOT_SET = "$not_set"
+from relaine_bot.domain.params import NOT_SET as NOT_SET
 
 
 class _Field(NamedTuple):

@@ -16,6 +16,8 @@ Model = TypeVar("Model", bound=BaseModel)
 DATE_FORMAT = "date"
 PERSON_FORMAT = "slack-user"
 TASK_FORMAT = "task-id"
+# The parameter in which `guard` lists the fields of a model that its caller did not set.
+NOT_SET = "$not_set"
 
 
 @dataclass(frozen=True)

@@ -2,10 +2,13 @@
 
 import asyncio
 import json
+from datetime import date
+from decimal import Decimal
 from uuid import UUID, uuid4
 
 import pytest
 from pydantic import BaseModel, Field
+from typing_extensions import TypedDict
 
 from relaine_bot.client import RelaineError, guard
 from relaine_bot.evidence.canonical import Label
@@ -33,6 +36,10 @@ class Order(BaseModel):
     count: int
     currency: str = "USD"
     id: UUID = Field(default_factory=uuid4)
+
+
+class Filter(TypedDict):
+    name: str
 
 
 async def export_of(scene, proposal, form):
@@ -153,3 +160,29 @@ async def test_what_the_first_release_proposed_is_joined_with_and_without_its_ke
     assert await read_user(2.0, Patch(email="a")) == (2.0, "a") and scene.bot.status(keyed.id) == "succeeded"
     assert (await agent.propose("find", {"surname": 1, "age": 2.0})).id == unkeyed.id
     assert scene.count("proposals") == 2
+
+
+@pytest.mark.sqlite
+async def test_an_argument_of_another_type_is_built_by_its_annotation_and_nothing_unseen_gets_through(scene):
+    @guard
+    async def read_it(count: int, days: list[date], price: Decimal, patch: Patch, ids: list[int], by: Filter):
+        got.extend([count, days, price, patch, ids, by])
+
+    got, unseen = [], {"name": "a", "extra": object()}
+    await read_it("12", ["2031-01-02"], 3, {"email": "a"}, {7: "seven"}.keys(), unseen)
+    assert repr(got) == repr([12, [date(2031, 1, 2)], Decimal(3), Patch(email="a"), [7], {"name": "a"}])
+    assert got[3].model_fields_set == {"email"}
+
+
+@pytest.mark.sqlite
+async def test_a_schema_that_admits_no_other_parameter_admits_the_list_of_unset_fields(idle_bot, monkeypatch):
+    declared = "[actions.read_order]\nparams = { additionalProperties = false, properties.order = {} }\n"
+
+    @guard
+    async def read_order(order: Order):
+        return order.model_dump(exclude_unset=True)
+
+    async with staged(idle_bot, monkeypatch, CONFIG + declared) as scene:
+        assert await read_order(Order(count=1)) == {"count": 1}
+        with pytest.raises(RelaineError, match="not_set"):
+            await scene.agent.propose("read_order", {"order": {}, "$not_set": {"anything": "else"}})
