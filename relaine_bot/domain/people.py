@@ -23,6 +23,11 @@ class Agent(Record):
     added_at: str
     revoked_at: str | None = None
 
+    @classmethod
+    def damaged(cls, name: str) -> "Agent":
+        """Stands for a row that is lost or unreadable. No token is its own, and no event vouches for it."""
+        return cls(name=name, token_hash=f"none:{name}", actions=(), added_at="")
+
     @property
     def actor(self) -> Actor:
         return Actor(kind="agent", id=self.name)

@@ -33,9 +33,12 @@ class Tokens:
 
     async def revoke(self, name: str) -> None:
         async def revoke(tx: Transaction) -> None:
-            agent = await tx.agents.named(name)
-            if agent is None:
+            stored, blank = await tx.agents.named(name), Agent.damaged(name)
+            logged = tx.memory.settings.get(str(blank.actor))
+            if not (stored or logged):
                 raise InvalidInput(f"There is no agent named {name}.")
+            # Nothing is signed of a row that was written around Relaine.
+            agent = stored if stored and stored.hash == logged else blank
             if not agent.revoked_at:
                 await _save(tx, agent.model_copy(update={"revoked_at": tx.at}), "revoked")
 

@@ -9,9 +9,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import Executor
 from itertools import starmap
 
-from pydantic import ValidationError
-
-from relaine_bot.domain import Agent, Proposal, Scope, UnknownProposal
+from relaine_bot.domain import Proposal, Scope, UnknownProposal
 from relaine_bot.evidence import BrokenLink, Defect, Envelope, Head, Tip, Trust
 from relaine_bot.evidence.export_format import Entry
 from relaine_bot.evidence.faults import BrokenAgent, Lasting
@@ -43,16 +41,8 @@ async def changed_proposals(tables: Tables, proposals: Sequence[Proposal]) -> li
 async def agent_faults(tables: Tables, settings: Mapping[str, str | None]) -> list[BrokenAgent]:
     of_agents = (name for name in settings if str(name).startswith(_AGENT))
     logged = {str(name).removeprefix(_AGENT): settings[name] for name in of_agents}
-    stored = {str(row[0]): _hash_of(*row) for row in await tables.archive.agents()}
+    stored = {agent.name: agent.hash for agent in await tables.agents.all()}
     return [BrokenAgent(name) for name in sorted(logged | stored) if logged.get(name) != stored.get(name)]
-
-
-def _hash_of(name: str, token_hash: str, record: str) -> str:
-    try:
-        agent = Agent.model_validate_json(record)
-    except ValidationError:
-        return "unreadable"
-    return agent.hash if (agent.name, agent.token_hash) == (name, token_hash) else "misfiled"
 
 
 class Verification:

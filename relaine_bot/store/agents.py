@@ -1,5 +1,9 @@
 """Agents and the hashes of their tokens."""
 
+from contextlib import suppress
+
+from pydantic import ValidationError
+
 from relaine_bot.domain import Agent
 from relaine_bot.store.connection import Table
 
@@ -20,5 +24,13 @@ class Agents(Table):
         return await self._where("TRUE")
 
     async def _where(self, condition: str, *values: object) -> list[Agent]:
-        rows = await self._db.seek(f"SELECT record FROM agents WHERE {condition} ORDER BY name", *values)
-        return [Agent.model_validate_json(record) for (record,) in rows]
+        sql = f"SELECT name, token_hash, record FROM agents WHERE {condition} ORDER BY name"
+        return [_agent(*row) for row in await self._db.seek(sql, *values)]
+
+
+def _agent(name: str, token_hash: str, record: str) -> Agent:
+    with suppress(ValidationError):
+        agent = Agent.model_validate_json(record)
+        if (agent.name, agent.token_hash) == (name, token_hash):
+            return agent
+    return Agent.damaged(str(name))

@@ -98,9 +98,6 @@ class Archive(Table):
         )
         return sorted(str(row[0]) for row in await self._db.fetch(" UNION ".join((*by_link, *by_id))))
 
-    async def agents(self) -> list[Row]:
-        return await self._db.fetch("SELECT name, token_hash, record FROM agents ORDER BY name")
-
     async def _gaps(self) -> list[Row]:
         sql = """SELECT prior.position, prior.at, e.position, e.at FROM audit_events AS e
                  JOIN audit_events AS prior

@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from relaine_bot.evidence import Event
 from relaine_bot.workspace import AUDIT, BEN, DEV
 from tests.support.bot import id_of
@@ -87,3 +89,24 @@ async def test_what_the_bot_quarantined_is_news_until_the_operator_says_otherwis
     assert id_of(card) in told.text and (await bot.cli("verify", "--checkpoint", told.text)).code == 3
     assert "acknowledged" in (await bot.ask(f"audit {id_of(card)}", DEV)).text
     assert "No fault is new" in (await bot.ask("verify", DEV)).text
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        "UPDATE agents SET record = 'x' WHERE name = 'clerk'",
+        """UPDATE agents SET record = replace(record, '"clerk"', '"other"')""",
+        """UPDATE agents SET record = replace(record, '"revoked_at":null', '"revoked_at":"x"')
+           WHERE name = 'clerk'""",
+        "DELETE FROM agents WHERE name = 'clerk'",
+    ],
+    ids=["unreadable", "misfiled", "revoked unsigned", "missing"],
+)
+def test_revoking_an_agent_ends_any_fault_in_its_row(settings, relaine, damage):
+    assert relaine("agent", "add", "clerk").code == 0
+    SqliteDatabase(settings.database_path).tamper(damage)
+    assert "agent revoke" in relaine("verify").out and relaine("agent", "list").code == 0
+
+    assert relaine("agent", "revoke", "clerk").code == 0
+
+    assert relaine("verify").code == relaine("agent", "add", "clerk").code == 0
