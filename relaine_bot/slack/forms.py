@@ -13,6 +13,7 @@ from relaine_bot.domain.people import DirectoryUnavailable
 from relaine_bot.errors import InvalidInput
 from relaine_bot.evidence import Actor, JsonObject
 from relaine_bot.gate.asking.freezing import Draft
+from relaine_bot.gate.asking.people import require_unanswered
 from relaine_bot.gate.asking.revising import TooFewApprovers
 from relaine_bot.gate.assembly import Gate
 from relaine_bot.gate.clicks import Click
@@ -50,6 +51,8 @@ class Forms:
         """With whatever was understood of a request that got no card."""
         click, asked = Click(act.actor), await self._own_request(act, act.value)
         async with self._gate.clicks.recorded(click), click.in_time():
+            async with self._ledger.read() as tables:
+                await require_unanswered(tables, asked.id)
             found = await self._gate.drafting.understood(asked)
         about = [*notices.request_quote(asked), *_remarks(*found.message.splitlines(), found.note)]
         exchange.note_offer(asked.id)
@@ -131,7 +134,7 @@ class Forms:
         draft = Draft(
             state.action, params, why, by, act.actor, state.channel, note=note or None, source=state.source
         )
-        return await self._gate.intake.submit(Click(act.actor), draft)
+        return await self._gate.intake.submit(Click(act.actor), draft, answers=state.answers)
 
     async def _open(
         self, exchange: Exchange, click: Click, state: FormState, values: JsonObject, *about: Block

@@ -63,6 +63,19 @@ async def test_the_offer_of_a_form_goes_once_it_is_used(bot):
     assert id_of(card) in bot.ws.current(offer).text and "inspection is overdue" in other.text
 
 
+async def test_a_request_gets_one_proposal_from_its_form_even_after_a_restart(bot):
+    offer = await question(bot, "The lift inspection is overdue")
+    form = await opened(bot, ADA, offer, "Fill in a form")
+    elsewhere = await opened(bot, ADA, offer, "Fill in a form")
+    await bot.restart()
+    card = await bot.approve(await submitted(bot, ADA, form, {}))
+
+    twin = await bot.ws.submit(ADA, elsewhere, {})
+    for answer in (twin, await bot.click(ADA, offer, "Fill in a form")):
+        assert f"already been proposed, as {id_of(card)}" in answer.text
+    assert bot.refusals() == ["already_asked"] * 2
+
+
 async def test_a_mention_in_a_title_is_a_name_everywhere(bot):
     card = await bot.propose("add Send the contract to @ben by Friday for @chloe")
     assert "Title: Send the contract to @Ben Sample\n" in card.text

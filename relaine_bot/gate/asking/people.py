@@ -5,11 +5,12 @@ from datetime import datetime, timedelta
 
 from relaine_bot.domain import Proposal, Refusal, Refused, Request, Status
 from relaine_bot.domain.limits import REQUEST_MAX_LENGTH
-from relaine_bot.evidence import Actor, Move, Step, Unrepresentable, timestamp
+from relaine_bot.evidence import Actor, Label, Move, Step, Unrepresentable, timestamp
 from relaine_bot.gate.access import Access
 from relaine_bot.gate.asking.freezing import Checked, Draft, Freezer
 from relaine_bot.gate.clicks import Click, Clicks
 from relaine_bot.ledger import AnyStep, Ledger, Transaction
+from relaine_bot.store.reading import Tables
 
 
 @dataclass(frozen=True)
@@ -49,8 +50,11 @@ class Intake:
             said = {"author": written.author, "written_at": timestamp(written.at)} if written else {}
             return await self._ledger.write(lambda tx: self.begin(tx, actor, request, **said))
 
-    async def submit(self, click: Click, draft: Draft) -> Proposal:
-        """A form needs no reading, so it is frozen at once. Raises `InvalidInput` for the form to show."""
+    async def submit(self, click: Click, draft: Draft, *, answers: str | None = None) -> Proposal:
+        """A form needs no reading, so it is frozen at once. Raises `InvalidInput` for the form to show.
+
+        `answers` is the request that got no card, and offered the form.
+        """
         async with self._clicks.recorded(click):
             async with click.in_time():
                 await self._access.member(click.actor)
@@ -62,7 +66,10 @@ class Intake:
 
             async def record(tx: Transaction) -> Proposal:
                 await _require_no_twin(tx, click.actor, checked)
-                return await self.begin(tx, click.actor, asked, *checked.steps)
+                if answers:
+                    await require_unanswered(tx, answers)
+                key = {"key": _key_of_answer(answers)} if answers else {}
+                return await self.begin(tx, click.actor, asked, *checked.steps, **key)
 
             return await self._ledger.write(record)
 
@@ -78,6 +85,16 @@ class Intake:
             return await self._ledger.begin(move, *steps, within=tx)
         except Unrepresentable as error:
             raise Refused(Refusal.UNREADABLE, f"The request's {error}") from error
+
+
+async def require_unanswered(tables: Tables, request_id: str) -> None:
+    """The offer of a form can outlive its use, since only a running process can take it back."""
+    if made := await tables.proposals.under_key(_key_of_answer(request_id)):
+        raise Refused(Refusal.ALREADY_ASKED, f"That request has already been proposed, as {made[0]}.")
+
+
+def _key_of_answer(request_id: str) -> str:
+    return Label.CALL.of({"answers": request_id})
 
 
 async def _require_no_twin(tx: Transaction, actor: Actor, checked: Checked) -> None:
