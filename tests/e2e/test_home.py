@@ -6,10 +6,11 @@ from datetime import timedelta
 import pytest
 
 from relaine_bot.slack import home as publishing
+from relaine_bot.slack.views import blocks
 from relaine_bot.workspace import ADA, APPROVALS, BEN, CHLOE, FINANCE_PRIVATE, GENERAL, GUEST
 from tests.support.agents import staged
 from tests.support.bot import CONFIG, Bot, id_of, labels
-from tests.support.forms import opened
+from tests.support.forms import opened, submitted
 from tests.support.validators import check_view
 
 
@@ -140,3 +141,24 @@ async def test_an_owner_sees_what_their_agent_has_asked_for(idle_bot, monkeypatc
         await scene.agent.propose("send_fax", {"to": "all"})
         text = (await home_of(idle_bot, ADA)).text
         assert "send_mail" in text.partition("Your agents' requests")[2] and "send_fax" not in text
+
+
+@pytest.mark.sqlite
+async def test_the_lists_give_way_to_cards_that_would_overfill_the_tab(bot, monkeypatch):
+    for number in range(15):
+        await bot.add_task(f"Task {number}")
+    for number in range(6):
+        form = await opened(bot, ADA, await bot.propose(f'rename #1 to "Name {number}"'), "Edit")
+        await submitted(
+            bot, ADA, form, {"description": "Long. " * 300, "priority": "high", "due": "2040-01-01"}
+        )
+    form = await opened(bot, ADA, await bot.propose('rename #1 to "Moved"'), "Edit")
+    await bot.approve(
+        await submitted(bot, ADA, form, {"description": "Short", "priority": "low", "due": "2041-01-01"})
+    )
+    # A section for each line, as for cards with many votes and warnings.
+    monkeypatch.setattr(blocks, "_SECTION_MAX_LENGTH", 1)
+
+    await bot.ws.open_home(ADA)
+    home = await home_with(bot, ADA, "list the rest")
+    assert home.text.count("Edited:") == 6 and "Your requests" in home.text

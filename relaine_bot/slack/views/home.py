@@ -9,10 +9,11 @@ from relaine_bot.slack.views.blocks import Block, Button, Message
 from relaine_bot.slack.views.card import Card
 from relaine_bot.slack.views.outcome import mark, word
 
-# Together with the built-in action's part, these stay under a view's hundred blocks.
 CARDS_SHOWN = 6
 REQUESTS_SHOWN = 8
 AGENTS_REQUESTS_SHOWN = 5
+_VIEW_MAX_BLOCKS = 100
+_THE_REST = "`/relaine pending` and `/relaine tasks` list the rest."
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,7 @@ def home(inbox: Inbox, *, with_content: bool = True) -> JsonObject:
     """Without content, for when Slack refuses it, only the cards' standing and buttons are left."""
     cards = [block for card in inbox.cards.values() for block in _card(card, with_content=with_content)]
     if not with_content:
-        return set_aside([*cards, ui.section("`/relaine pending` and `/relaine tasks` list the rest.")])
+        return set_aside([*cards, ui.section(_THE_REST)])
     requests, agents = list(map(_request, inbox.requests)), list(map(_request, inbox.agents_requests))
     blocks = [
         ui.header("Waiting for you"),
@@ -53,6 +54,9 @@ def resting() -> JsonObject:
 
 
 def _view(blocks: list[Block]) -> JsonObject:
+    """Cut from the foot. A card's buttons come below its content, so none is left without it."""
+    if len(blocks) > _VIEW_MAX_BLOCKS:
+        blocks = [*blocks[: _VIEW_MAX_BLOCKS - 1], ui.section(_THE_REST)]
     return {"type": "home", "blocks": blocks}
 
 
