@@ -86,12 +86,13 @@ async def _bring_open_proposals_under(ledger: Ledger, before: Rulebook | None) -
 
 def _looks_different(deciders: Deciders, before: Rulebook | None, ledger: Ledger) -> bool:
     """Slack takes about fifty updates a minute, so a card that the change does not touch is left alone."""
-    action = deciders.proposal.snapshot.action
+    action, cost = deciders.proposal.snapshot.action, deciders.proposal.snapshot.cost
     return (
         before is None
         or Deciders.of(deciders.proposal, before, ledger.clock()).rule != deciders.rule
         or before.specs.get(action) != ledger.rulebook.specs.get(action)
         or before.action(action).definition != ledger.rulebook.action(action).definition
+        or (cost is not None and before.config.budgets != ledger.rulebook.config.budgets)
     )
 
 

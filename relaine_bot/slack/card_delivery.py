@@ -4,7 +4,6 @@ A parcel makes one message at most, and hands on a parcel for each other, so del
 """
 
 from contextlib import suppress
-from dataclasses import replace
 
 from relaine_bot.domain import EVERYONE, Proposal, Status, UnknownProposal
 from relaine_bot.domain.people import Standing, people_in
@@ -203,11 +202,8 @@ class CardDelivery:
         if place.reader and not await self._access.member_sees_all(place.reader, members):
             await self._placing.withhold(card_id, withheld_card(card_id), place, members)
             return
-        card = await self._cards.of(subject, place.reader or None)
-        if not place.reader and place.channel != subject.channel:
-            # Nothing says who reads this copy, so it quotes no other proposal.
-            card = replace(card, background=None)
-            card = replace(card, replaced=()) if isinstance(card, Card) else card
+        is_in_channel = not place.reader and place.channel == subject.channel
+        card = await self._cards.of(subject, None if is_in_channel else place.reader)
         await self._placing.update(card_id, _versions(card), place, members)
 
 

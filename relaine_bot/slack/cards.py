@@ -1,7 +1,7 @@
 """Gathers all that a card shows to one reader, so that the views can stay pure.
 
-A `reader` is a user id, or None for everyone in the card's channel. What a card quotes from another
-proposal is there only for a reader who may see that one too.
+A `reader` is a user id, None for everyone in the card's channel, or empty where nothing says who reads it.
+What a card quotes from another proposal is there only for a reader who may see that one too.
 """
 
 import asyncio
@@ -20,7 +20,7 @@ from relaine_bot.policy.visibility import audience_of, may_see
 from relaine_bot.slack.views.batch import BatchCard
 from relaine_bot.slack.views.card import Card
 from relaine_bot.slack.views.deciders import who_decides
-from relaine_bot.slack.views.moved import Moved, moved_lines
+from relaine_bot.slack.views.moved import Moved
 from relaine_bot.slack.views.terms import budget_warning
 
 AnyCard = Card | BatchCard
@@ -52,11 +52,15 @@ class Cards:
             return await self.of_one(subject, reader)
         groups = await self._groups(subject.pending)
         short = await self._budget_warnings(subject, reader)
-        cards = []
-        for member in subject.members:
-            moved = moved_lines(member, await self._moved(member, reader))
-            advice = await self._advice(member, groups) + short + moved
-            cards.append(replace(self.bare(member), advice=advice, renewed_as=await self._renewal(member)))
+        cards = [
+            replace(
+                self.bare(member),
+                advice=await self._advice(member, groups) + short,
+                renewed_as=await self._renewal(member),
+                moved=await self._moved(member, reader),
+            )
+            for member in subject.members
+        ]
         purchase = next((member for member in subject.pending if member.snapshot.cost), None)
         return BatchCard(subject, cards, await self._background(purchase, reader) if purchase else None)
 
@@ -111,7 +115,7 @@ class Cards:
         return [budget_warning(short, in_batch=isinstance(subject, Bundle)) for short in shortfalls]
 
     async def _viewer(self, channel: str, reader: str | None) -> Scope | None:
-        return await self._access.scope(reader) if reader else _everyone_in(channel)
+        return await self._access.scope(reader) if reader else _all_readers(channel, reader)
 
     async def _replaced(self, edit: Proposal, reader: str | None) -> list[Snapshot]:
         snapshots: list[Snapshot] = []
@@ -125,13 +129,15 @@ class Cards:
         found = await movers(History(self._ledger), proposal)
         return {name: await self._quotable(mover.id, proposal, reader) for name, mover in found.items()}
 
-    async def _background(self, purchase: Proposal, reader: str | None) -> Background:
+    async def _background(self, purchase: Proposal, reader: str | None) -> Background | None:
+        if reader == "":
+            return None
         viewer = await self._viewer(purchase.channel, reader)
         repeated = await self._quotable(purchase.snapshot.repeat_of, purchase, reader)
         return await self._spend.background(purchase, viewer, repeated)
 
     async def _quotable(self, other_id: str | None, on: Proposal, reader: str | None) -> Proposal | None:
-        everyone = _everyone_in(on.channel)
+        everyone = _all_readers(on.channel, reader)
         for other in await self._ledger.sound([other_id] if other_id else []):
             if await self._access.sees(reader, other) if reader else may_see(everyone, audience_of(other)):
                 return other
@@ -157,5 +163,6 @@ def waiting_on(subject: Proposal | Bundle) -> list[Proposal]:
     return [subject] if subject.waits_for_a_person else []
 
 
-def _everyone_in(channel: str) -> Scope:
-    return Scope("", frozenset(filter(None, [channel])))
+def _all_readers(channel: str, reader: str | None) -> Scope:
+    """What every reader is sure to see, where the card is not for one known person."""
+    return Scope("", frozenset([channel] if channel and reader is None else []))

@@ -74,7 +74,9 @@ class NoticeDelivery:
                 card = self._cards.bare(await records.get(about))
                 return notices.outcome(card.gist, card.proposal, parcel.recipient)
             case Topic.CONTRADICTED:
-                return notices.contradiction(await records.get(about))
+                proposal, user = await records.get(about), parcel.recipient
+                may_see = user != AUDIT_CHANNEL and await self._gate.access.sees(user, proposal)
+                return notices.contradiction(proposal, may_see=may_see)
             case Topic.OUT_OF_REACH:
                 return reach.out_of_reach(*about.split())
             case Topic.WITHIN_REACH:

@@ -67,6 +67,11 @@ async def test_an_agents_success_after_it_did_not_happen_is_signed_told_and_coun
     assert "*1.00 USD* of" in (await bot.ask("spend", DEV)).text
     places = [*map(scene.ws.private, (ADA, BEN, CHLOE)), scene.ws.messages(AUDIT)]
     assert [sum("contradicts" in message.fallback for message in place) for place in places] == [1] * 4
+    in_audit_channel, to_owner = (
+        scene.ws.messages(AUDIT)[-1].text,
+        (await bot.hears(ADA, "Contradicted")).text,
+    )
+    assert all(it in to_owner and it not in in_audit_channel for it in ("1.00 USD", "owned", CHLOE))
     assert "`owned` reported that it did happen" in scene.ws.current(card).text
     for lookup in ("show", "audit"):
         assert "that it did happen" in (await bot.ask(f"{lookup} {asked.id}", DEV)).text
@@ -162,3 +167,14 @@ async def test_a_warning_gives_away_no_private_spending_and_a_failure_can_be_pro
         assert "Too little is left" in card.text and "0.75" not in card.text
         await idle_bot.click(BEN, card, "Approve")
         assert labels(await idle_bot.shows(card, "Failed")) == ["Propose again"]
+
+
+@pytest.mark.sqlite
+async def test_a_warning_follows_a_change_of_the_budget(scene):
+    card = await scene.card(await scene.agent.propose(**clip("intro")))
+    rules = scene.bot.config.read_text()
+    for limit, is_warned in ("0.50 USD", True), ("5 USD", False):
+        scene.bot.config.write_text(rules.replace("5 USD", limit))
+        await scene.bot.reload()
+        await scene.bot.settled()
+        assert ("Over budget" in scene.ws.current(card).text) == is_warned

@@ -61,3 +61,27 @@ async def test_a_batch_says_which_of_its_calls_has_been_overtaken(idle_bot, monk
 
         text = (await scene.bot.shows(card, MOVED)).text
         assert f"Approving `{rename.id}` will" in text and f"Approving `{finish.id}` will" not in text
+
+        calls = [{"action": "update_task", "params": {"task_id": 1, "title": f"Take {n}"}} for n in range(50)]
+        card = await scene.card((await scene.agent.propose_batch("Many", calls))[0])
+        await scene.bot.approve(await scene.bot.propose('rename #1 to "Again"'))
+        await scene.bot.settled()
+        card = scene.ws.current(card)
+        assert MOVED in card.text and "more." in card.text and len(card.text) < 8000
+
+
+@pytest.mark.sqlite
+async def test_a_copy_whose_reader_is_unknown_does_not_quote_the_mover(idle_bot):
+    bot, rule = idle_bot, f'action = "update_task"\nwhen = "params.title == \'Mine\'"\napprovers = ["{ADA}"]'
+    bot.config.write_text(f"{CONFIG}[[rules]]\n{rule}")
+    await bot.start()
+    await bot.add_task("First", BEN, FINANCE_PRIVATE)
+    await bot.propose('rename #1 to "Mine"', BEN, FINANCE_PRIVATE)
+    copy = await bot.hears(ADA, "Mine")
+    await bot.settled()
+    # As the first release stored it.
+    await bot.tamper("UPDATE cards SET reader = ''")
+
+    await bot.approve(await bot.propose('rename #1 to "Hush"', CHLOE, FINANCE_PRIVATE), CHLOE)
+
+    assert "Hush" not in (await bot.shows(copy, MOVED)).text

@@ -11,6 +11,7 @@ from relaine_bot.ledger import Bundle
 from relaine_bot.slack.views import blocks as ui
 from relaine_bot.slack.views.blocks import Block, Button, Message, Modal, code, words
 from relaine_bot.slack.views.card import NOT_SHOWN, SHORTENED, Card, reason_view
+from relaine_bot.slack.views.moved import moved_lines
 from relaine_bot.slack.views.outcome import (
     mark,
     providers_answers,
@@ -129,9 +130,10 @@ class BatchCard:
         waiting = [card for card in self.cards if card.is_pending]
         rules = dict.fromkeys(line for card in waiting for line in card.advice[:1])
         warnings = dict.fromkeys(line for card in waiting for line in card.advice[1:])
+        moved = dict.fromkeys(line for card in waiting for line in moved_lines(card.proposal, card.moved))
         rest = "`/relaine show`, with a call's id, has its own."
         lines = [*ui.at_most(_LINES_SHOWN, votes, rest), *ui.at_most(3, rules, rest)]
-        lines += [*warnings, *reasons(self.members)]
+        lines += [*warnings, *ui.at_most(_LINES_SHOWN, moved, rest), *reasons(self.members)]
         if renewed := sum(bool(card.renewed_as) for card in self.cards):
             lines.append(f"🔁 Proposed again: {ui.counted(renewed, 'call')}.")
         if broken := ", ".join(map(code, self.bundle.quarantined)):

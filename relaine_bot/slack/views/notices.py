@@ -154,11 +154,11 @@ def outcome(gist: str, proposal: Proposal, reader: str) -> Message:
     )
 
 
-def contradiction(proposal: Proposal) -> Message:
-    """It holds nobody's words, since it also goes to the audit channel."""
+def contradiction(proposal: Proposal, *, may_see: bool) -> Message:
     text = f"A late result contradicts what was recorded of {proposal.id}."
     way_on = f"`/relaine show {proposal.id}` has the whole story"
-    return Message(text, [ui.section(f"{code(proposal.id)}: {result(proposal)}"), ui.context(way_on)])
+    told = f"{code(proposal.id)}: {result(proposal)}" if may_see else f"⚠️ {text}"
+    return Message(text, [ui.section(told), ui.context(way_on)])
 
 
 def batch_outcome(bundle: Bundle) -> Message:
