@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 import socket
 import threading
 from contextlib import AsyncExitStack
@@ -120,6 +121,13 @@ async def test_an_unsent_call_keeps_its_approval_until_it_expires(idle_bot, monk
                 await tried_until(31, 0)
                 await bot.shows(card, "Done")
             assert (provider.keys, len(bot.events("review"))) == ([patient.id] * 2, 1)
+            shown, listed = [(await bot.ask(f"{verb} {patient.id}", DEV)).text for verb in ("show", "audit")]
+            first, last, tries = map(
+                int, re.search(r"(\d+)–(\d+)\.\* \*Not sent,\* in (\d+) tries", shown).groups()
+            )
+            assert (first, last) == (4, 3 + 2 * tries) and tries >= 6
+            assert (shown.count("Not sent"), shown.count("used up")) == (1, 1)
+            assert "Relaine could not reach the provider\n" in listed and "not_sent" not in listed
             assert "*2.00 USD* of 5.00 USD this hour" in (await bot.ask("spend", DEV)).text
 
             lost = await scene.agent.propose(**clip("outro"))

@@ -28,6 +28,7 @@ _VERBS = {
     "claim": "claimed the approval",
     "claim retried": "claimed the approval again, since nothing had been sent",
     "execute": "reported the result",
+    "execute not_sent": "could not reach the provider",
     "inspect": "recorded findings",
     "inspect late_success": "reported afterwards that it did happen",
     "inspect late_failure": "reported afterwards that it failed",

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
-from relaine_bot.domain import Proposal
+from relaine_bot.domain import Proposal, Status
 from relaine_bot.evidence import JsonObject, Step
 from relaine_bot.gate.lookups.deeds import TELLING, Deed, Logged
 from relaine_bot.slack.views import blocks as ui
@@ -99,7 +99,8 @@ def _event_line(logged: Logged) -> str:
         act += f" for {who(deed.proposal.requester)}"
     details = [
         event.action if event.kind == Step.PROPOSE else None,
-        event.status if event.kind in _WITH_STATUS else None,
+        # After an unsent call, `approved` would read as its result.
+        event.status if event.kind in _WITH_STATUS and event.status != Status.APPROVED else None,
         event.setting if event.kind == "token" else None,
         None if logged.verb_tells_reason else event.reason,
     ]

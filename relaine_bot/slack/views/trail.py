@@ -1,6 +1,7 @@
 """A proposal's chain of custody, told so that anyone can follow it."""
 
 from collections.abc import Sequence
+from itertools import groupby, pairwise
 
 from relaine_bot.domain import Proposal, Status, sentence
 from relaine_bot.evidence import BrokenLink, Step
@@ -13,6 +14,7 @@ from relaine_bot.slack.views.notices import explanation, request_quote
 from relaine_bot.slack.views.outcome import standing, who
 
 _LINKS_SHOWN = 20
+_STILL_APPROVED = "The provider could not be reached, so the approval still stood."
 
 
 def shown(
@@ -47,16 +49,33 @@ def shown_broken(fault: BrokenLink) -> Message:
 
 
 def _trail(steps: Sequence[Deed]) -> list[Block]:
-    lines = []
-    for deed in steps:
-        link, story = deed.link, f"{_story(deed)} {''.join(deed.detail(code))}".rstrip()
-        signed = f"{ui.when(link.at)}, signed with the {link.step.role} key"
-        lines.append(f"*{link.position}.* {story}\n        _{signed}_")
+    # Each try that sent nothing is a claim and its return. A run of them is told once.
+    unsent = {
+        link.position
+        for claim, outcome in pairwise(deed.link for deed in steps)
+        if (claim.step, outcome.step, outcome.status) == (Step.CLAIM, Step.EXECUTE, Status.APPROVED)
+        for link in (claim, outcome)
+    }
+    grouped = groupby(steps, lambda deed: deed.link.position in unsent or deed.link)
+    runs = [list(run) for _, run in grouped]
+    lines = list(map(_line, runs))
     if len(lines) > _LINKS_SHOWN:
         half = _LINKS_SHOWN // 2
         lookup = f"`/relaine audit {steps[0].proposal.id}`"
-        lines[half:-half] = [f"_… {len(lines) - _LINKS_SHOWN} more steps, which {lookup} lists …_"]
+        lines[half:-half] = [f"_… {sum(map(len, runs[half:-half]))} more steps, which {lookup} lists …_"]
     return [ui.divider(), *ui.sections(["*Chain of custody*", *lines])]
+
+
+def _line(run: Sequence[Deed]) -> str:
+    deed, first, last = run[0], run[0].link, run[-1].link
+    place, at = str(first.position), ui.when(first.at)
+    if len(run) == 1:
+        story = f"{_story(deed)} {''.join(deed.detail(code))}".rstrip()
+    else:
+        place, tries = f"{place}–{last.position}", len(run) // 2
+        story = f"*Not sent,* in {tries} tries. {_STILL_APPROVED}" if tries > 1 else _story(run[-1])
+        at += f" to {ui.when(last.at)}" if tries > 1 else ""
+    return f"*{place}.* {story}\n        _{at}, signed with the {last.step.role} key_"
 
 
 def _story(deed: Deed) -> str:
@@ -97,6 +116,6 @@ def _story(deed: Deed) -> str:
         case Step.EXECUTE if status is Status.SUCCEEDED:
             return "*Done,* exactly as approved. A receipt was stored."
         case Step.EXECUTE if status is Status.APPROVED:
-            return "*Not sent.* The provider could not be reached, so the approval still stood."
+            return f"*Not sent.* {_STILL_APPROVED}"
     why = sentence(link.statement.get("reason"))
     return f"*Marked {status.replace('_', ' ')}* by {actor}. {why}".rstrip()
