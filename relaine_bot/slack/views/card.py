@@ -12,7 +12,7 @@ from relaine_bot.gate.lookups.spending import Background
 from relaine_bot.slack.views import blocks as ui
 from relaine_bot.slack.views.blocks import Block, Button, Message, Modal, code
 from relaine_bot.slack.views.facts import Facts
-from relaine_bot.slack.views.moved import Moved, moved_lines
+from relaine_bot.slack.views.moved import Moved, consequence, moves
 from relaine_bot.slack.views.outcome import providers_answers, rejection_reason, standing, who, word
 from relaine_bot.slack.views.terms import terms
 
@@ -152,17 +152,25 @@ class Card:
             if mover
         }
         quoted = [self.facts.changed(values, whole_in="/relaine show with that id")] if values else []
-        return [*ui.sections(moved_lines(self.proposal, self.moved)), *quoted]
+        # The other proposal's values must not stand next to Approve, as if they were this one's.
+        return [
+            *ui.sections(moves(self.proposal, self.moved)),
+            *quoted,
+            *ui.sections(consequence(self.proposal, self.moved)),
+        ]
 
     def _small_print(self) -> Block:
         proposal, snapshot = self.proposal, self.proposal.snapshot
-        owners = [ui.mention(name) for name in proposal.requesting_people if name != proposal.requester.id]
+        credited = (proposal.requester.id, proposal.first.actor.id)
+        owners = [ui.mention(name) for name in proposal.requesting_people if name not in credited]
         owners = ui.at_most(10, owners, f"`/relaine audit {proposal.id}` names them.")
         return ui.context(
             f"Asked by {who(proposal.requester)}" + (f" with {', '.join(owners)}" if owners else ""),
             *([f"Edited by {who(proposal.first.actor)}"] if snapshot.supersedes else []),
+            *([f"Proposed again by {who(proposal.first.actor)}"] if snapshot.renews else []),
             code(proposal.id),
             *([f"Replaces {code(snapshot.supersedes)}"] if snapshot.supersedes else []),
+            *([f"Follows {code(snapshot.renews)}"] if snapshot.renews else []),
             f"Fingerprint {code(proposal.reference.fingerprint[:12])}",
             *([f"Expires {ui.when(snapshot.expires_at)}"] if self.is_pending else []),
         )

@@ -11,17 +11,27 @@ Moved = Mapping[str, Proposal | None]
 
 
 def moved_lines(proposal: Proposal, moved: Moved) -> list[str]:
+    return [*moves(proposal, moved), *consequence(proposal, moved)]
+
+
+def moves(proposal: Proposal, moved: Moved) -> list[str]:
     target, lines = f"{proposal.snapshot.runner} #{proposal.task_id}", []
     for name, mover in moved.items():
         by = f", by {code(mover.id)}: {_credits(mover)}." if mover else f". Try `/relaine show {target}`."
-        lines.append(f"⚠️ *The {name} of {target} has been changed* since this was proposed{by}")
-    if lines and proposal.status is Status.PENDING:
-        lines.append(f"Approving {code(proposal.id)} will change nothing. It can then be proposed again.")
+        value = "due date" if name == "due" else name
+        lines.append(f"⚠️ *The {value} of {target} has been changed* since this was proposed{by}")
     return lines
 
 
+def consequence(proposal: Proposal, moved: Moved) -> list[str]:
+    if moved and proposal.status is Status.PENDING:
+        return [f"Approving {code(proposal.id)} will change nothing. It can then be proposed again."]
+    return []
+
+
 def _credits(mover: Proposal) -> str:
-    editor = [f"edited by {who(mover.first.actor)}"] if mover.snapshot.supersedes else []
+    revised = "edited" if mover.snapshot.supersedes else "proposed again" if mover.snapshot.renews else None
+    reviser = [f"{revised} by {who(mover.first.actor)}"] if revised else []
     voters = ", ".join(dict.fromkeys(mention(vote.actor.id) for vote in mover.approvals))
     decided = f"approved by {voters}" if voters else "allowed by a rule"
-    return "; ".join([f"asked by {who(mover.requester)}", *editor, decided])
+    return "; ".join([f"asked by {who(mover.requester)}", *reviser, decided])
