@@ -63,6 +63,8 @@ class Remains:
         found = {role: _surviving(partial(read_signer, folder, role)) for role in Role}
         if given and own and given.installation != own.installation:
             raise InvalidInput(f"--trust has the keys of another installation than {folder / TRUST_FILE}.")
+        if given and own and len(own.successions) > len(given.successions) and not given.joined_with(own):
+            raise InvalidInput(f"{folder / TRUST_FILE} does not follow from --trust: {given.why_not(own)}.")
         known = max(filter(None, (given, own)), key=lambda trust: len(trust.successions), default=None)
         trust = known or _rebuilt(folder, head, list(filter(None, found.values())))
         signers = [signer for signer in found.values() if signer and trust.is_current(signer)]

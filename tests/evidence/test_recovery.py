@@ -156,6 +156,19 @@ def test_a_forged_link_is_still_one_after_a_recovery(settings, history, relaine)
     assert verified.code == 1 and history.ids["rejected"] in verified.out
 
 
+def test_the_keys_that_the_operator_gives_are_not_overruled_by_a_strangers_in_the_folder(settings, relaine):
+    Path("mine.json").write_text(relaine("keys", "show").out)
+    # Anyone who can replace the folder can do this much with no key of ours.
+    lose(settings, *KEYS)
+    relaine("keys", "recover")
+    lose(settings, "review.key")
+    before = contents(settings)
+
+    refused = relaine("keys", "recover", "--trust", "mine.json")
+
+    assert refused.code == 2 and "cannot confirm" in refused.err and contents(settings) == before
+
+
 def test_the_public_keys_come_from_a_copy_or_the_private_ones_and_are_never_guessed(
     settings, history, relaine, monkeypatch
 ):
