@@ -104,11 +104,15 @@ class Access:
         return await self.directory.channel_id(channel) or ""
 
     async def channel_to_ask_in(self, channel: str) -> str:
-        """As `open_channel`, for a person who may have invited Relaine a moment ago."""
+        """As `open_channel`, for a person who may have invited Relaine a moment ago.
+
+        The approvals channel is never given up, since its cards are held for it.
+        """
         if not channel or await self.open_channel(channel):
             return channel
         self.directory.forget_channels()
-        return await self.open_channel(channel)
+        is_kept = await self.open_channel(channel) or channel == await self.approvals_channel()
+        return channel if is_kept else ""
 
     async def approvals_channel(self) -> str:
         """Empty where none is set or Slack will not name it. Kept once found, to spare agents a wait."""

@@ -5,6 +5,7 @@ import pytest
 from relaine_bot.workspace import ADA, APPROVALS, AUDIT, BEN, CHLOE, DEV, FINANCE_PRIVATE, GUEST, Channel
 from tests.support.agents import staged
 from tests.support.bot import id_of, labels
+from tests.support.forms import opened
 from tests.support.operations import readiness, until_troubles
 
 CONFIG = """
@@ -119,3 +120,17 @@ async def test_a_batch_reaches_approvers_and_auditors_hear_with_both_channels_ou
     assert await readiness(scene.bot) == LOST
     ws.channels[APPROVALS].members.add(ws.bot_user_id)
     await until_troubles(scene.bot, {})
+
+
+@pytest.mark.sqlite
+async def test_a_persons_edit_of_a_held_card_stays_in_the_approvals_channel(scene, ws):
+    bot = scene.bot
+    await scene.card(await scene.agent.propose("deploy", {"n": 0}))
+    ws.channels[APPROVALS].members.remove(ws.bot_user_id)
+    await ws.command(ADA, APPROVALS, 'add "Job"')
+
+    form = await opened(bot, BEN, await bot.hears(BEN, "Job"), "Edit")
+    await ws.submit(BEN, form, {"title": "Other work"})
+
+    await bot.approve(await bot.hears(CHLOE, "Other work"), CHLOE)
+    assert [task["channel"] for task in bot.tasks()] == [APPROVALS]
