@@ -109,3 +109,16 @@ async def test_text_stays_text_and_updates_leave_typing_alone(ws, slack, page):
     await box.fill("ask @Chloé and @chloe\u0301")
     await box.press("Enter")
     await expect(page.get_by_role("article").last).to_contain_text("ask @Chloé Exemple and @Chloé Exemple")
+
+
+async def test_an_id_is_not_split_across_lines_and_long_code_still_wraps(ws, slack, page):
+    await page.set_viewport_size({"width": 375, "height": 740})
+    await page.goto(ws.page_url)
+    lines = [f"{'i ' * count}`P-7K3QX9AB`" for count in range(15, 40)]
+    blocks = [section("\n".join([*lines, f"`{'x' * 200}`"]))]
+    await slack.chat_postMessage(channel=w.APPROVALS, text="x", blocks=blocks)
+
+    spans = page.get_by_role("article").locator("code")
+    await expect(spans).to_have_count(26)
+    *ids, long = await spans.evaluate_all("all => all.map(code => code.getBoundingClientRect().toJSON())")
+    assert len({round(box["height"]) for box in ids}) == 1 and long["right"] <= 375
