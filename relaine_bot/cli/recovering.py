@@ -34,7 +34,7 @@ async def recover(
                 tell_of_new_keys(Keyring(settings.keys_dir).trust, settings)
                 return
             if not (stored or backup):
-                advice = "Set RELAINE_DATA_DIR or RELAINE_DATABASE_URL, or add --backup FILE."
+                advice = "Set RELAINE_DATA_DIR or RELAINE_DATABASE_URL, or add --demo or --backup FILE."
                 raise SettingsError(f"There is no database with a signed head to go on from. {advice}")
             remains = Remains.of(settings.keys_dir, given, checkpoints)
             _require_grounds(remains, has_witness=bool(checkpoints) or no_checkpoint)

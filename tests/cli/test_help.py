@@ -16,3 +16,15 @@ def test_a_switch_is_not_shown_as_taking_a_value(relaine):  # noqa: F811
     for command in ([], ["demo"], ["rules", "test"]):
         shown = relaine(*command, "--help").out
         assert "--help" in shown and "bool" not in shown
+
+
+def test_an_optional_argument_has_one_pair_of_brackets(relaine):  # noqa: F811
+    for command in ("export", "verify", "audit", "acknowledge", "eval", "rules test"):
+        assert "[[" not in relaine(*command.split(), "--help").out
+
+
+def test_a_recovery_that_finds_nothing_points_to_the_demo(relaine, tmp_path, monkeypatch):  # noqa: F811
+    """The demo's own errors advise `relaine keys recover`."""
+    monkeypatch.setenv("RELAINE_DATA_DIR", str(tmp_path))
+    finished = relaine("keys", "recover")
+    assert finished.code == 2 and "--demo" in finished.err

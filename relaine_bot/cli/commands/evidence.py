@@ -48,7 +48,7 @@ def export(
 @commands.command()
 def verify(
     file: Annotated[
-        Path | None, typer.Argument(metavar="[FILE]", help="An export. Without one, the live store.")
+        Path | None, typer.Argument(metavar="FILE", help="An export. Without one, the live store.")
     ] = None,
     trust: Annotated[
         Path | None,
@@ -68,7 +68,7 @@ def verify(
 def acknowledge(
     faults: Annotated[
         list[str] | None,
-        typer.Argument(metavar="[FAULT]…", help="A quarantined proposal's id, or a broken rulebook's event."),
+        typer.Argument(metavar="FAULT", help="A quarantined proposal's id, or a broken rulebook's event."),
     ] = None,
     demo: Demo = False,
 ) -> None:

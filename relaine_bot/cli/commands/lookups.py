@@ -22,7 +22,7 @@ def tasks(as_json: AsJson = False, demo: Demo = False) -> None:
 
 @commands.command()
 def audit(
-    filters: Annotated[list[str] | None, typer.Argument(metavar="[ID | FILTERS]", help=_FILTERS)] = None,
+    filters: Annotated[list[str] | None, typer.Argument(metavar="ID | FILTERS", help=_FILTERS)] = None,
     as_json: AsJson = False,
     demo: Demo = False,
 ) -> None:

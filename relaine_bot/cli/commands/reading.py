@@ -29,7 +29,7 @@ def read(
 @commands.command("eval")
 def evaluate(
     file: Annotated[
-        Path | None, typer.Argument(metavar="[FILE]", help="Cases as JSON Lines; by default, Relaine's own.")
+        Path | None, typer.Argument(metavar="FILE", help="Cases as JSON Lines; by default, Relaine's own.")
     ] = None,
     as_json: AsJson = False,
 ) -> None:

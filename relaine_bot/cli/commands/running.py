@@ -56,7 +56,7 @@ def manifest(
 def test_rules(
     action: Annotated[str, typer.Argument(help="Such as create_task.")],
     params: Annotated[
-        list[str] | None, typer.Argument(metavar="[JSON]", help="The parameters, or - for standard input.")
+        list[str] | None, typer.Argument(metavar="JSON", help="The parameters, or - for standard input.")
     ] = None,
     requester: Annotated[str, typer.Option(help="A Slack user id, or an agent's name.")] = "",
     cost: Annotated[str | None, typer.Option(help="Of an undeclared action, as in '0.90 USD'.")] = None,
