@@ -14,8 +14,9 @@ KEEPERS = (TaskKeeper(),)
 
 def parse_rulebook(text: str, named: Path | None, environment: Mapping[str, str] | None = None) -> Rulebook:
     """Only what makes calls needs the `environment`, and with one the secrets in it are checked."""
-    config = parse_config(text, named or DEFAULT_PATH, TASK_ACTION_NAMES)
-    rulebook = Rulebook(config, TASK_ACTIONS, environment or {})
+    path = named or DEFAULT_PATH
+    config = parse_config(text, path, TASK_ACTION_NAMES)
+    rulebook = Rulebook(config, TASK_ACTIONS, environment or {}, path.absolute().parent)
     if environment is not None:
         rulebook.check_secrets()
     return rulebook

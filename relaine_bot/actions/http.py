@@ -5,7 +5,6 @@ import hashlib
 import json
 import re
 import ssl
-from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 from datetime import timedelta
@@ -13,8 +12,10 @@ from functools import cache, cached_property
 
 import httpx
 
-from relaine_bot.actions.declared import VARIABLE, ActionConfig, DeclaredAction
+from relaine_bot.actions.config import ActionConfig
+from relaine_bot.actions.declared import DeclaredAction
 from relaine_bot.actions.protocol import Outcome, Terms
+from relaine_bot.actions.surroundings import Surroundings, without_secrets
 from relaine_bot.domain import Snapshot
 from relaine_bot.errors import SettingsError
 from relaine_bot.evidence import JsonObject, Label, Unrepresentable
@@ -26,8 +27,6 @@ REPLY_MAX_BYTES = 64 * 1024
 _TIMEOUT = timedelta(seconds=60)
 _CONNECT_SECONDS = 10.0
 _DEEPEST_REPLY = 32
-# A shorter value is no secret, and hiding it would garble the reply.
-_SHORTEST_SECRET = 6
 # These answers leave open whether the provider is still at work on the call.
 _UNDECIDED = (408, 409)
 
@@ -35,10 +34,10 @@ _UNDECIDED = (408, 409)
 class HttpAction(DeclaredAction):
     runner = "http"
 
-    def __init__(self, name: str, config: ActionConfig, environment: Mapping[str, str]) -> None:
+    def __init__(self, name: str, config: ActionConfig, around: Surroundings) -> None:
         super().__init__(name, config)
         self.is_idempotent = config.idempotent
-        self._environment = environment
+        self._around = around
 
     def check_secrets(self) -> None:
         self._expanded(self._config.url or "")
@@ -95,34 +94,17 @@ class HttpAction(DeclaredAction):
         return {name: self._expanded(value).strip() for name, value in self._config.headers.items()}
 
     def _expanded(self, template: str) -> str:
-        def value(variable: re.Match[str]) -> str:
-            if found := self._environment.get(variable[1], "").strip():
-                return found
-            advice = "Add it to the environment or .env."
-            raise SettingsError(f"actions.{self.spec.name} uses {variable[0]}, which is not set. {advice}")
-
-        return VARIABLE.sub(value, template)
+        return self._around.expanded(template, self.spec.name)
 
     def _without_secrets(self, text: str) -> str:
-        """Providers quote a request's headers in their errors, and the reply goes to the agent."""
-        templates = " ".join([self._config.url or "", *self._config.headers.values()])
-        secrets = {self._expanded(found[0]) for found in VARIABLE.finditer(templates)}
+        templates = [self._config.url or "", *self._config.headers.values()]
+        secrets = self._around.secrets_in(templates, self.spec.name)
         secrets |= {
             value.split()[-1]
             for name, value in self._headers.items()
             if value and re.search("auth|key|token|secret|cookie", name, re.IGNORECASE)
         }
-        for secret in sorted(secrets, key=len, reverse=True):
-            if len(secret) >= _SHORTEST_SECRET:
-                text = re.sub("".join(map(_spellings, secret)), "[hidden]", text)
-        return text
-
-
-def _spellings(character: str) -> str:
-    """As it is, or as one encoder or another would escape it in JSON, JSON within JSON, a URL or HTML."""
-    code, itself = ord(character), re.escape(character)
-    escapes = rf"\\{{1,3}}u{code:04x}|%{code:02x}|&#0*{code};|&#x0*{code:x};"
-    return rf"(?:(?i:{escapes})|\\{{0,3}}{itself})"
+        return without_secrets(text, secrets)
 
 
 def _outcome(status: int, output: JsonObject) -> Outcome:

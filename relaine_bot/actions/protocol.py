@@ -19,6 +19,10 @@ class UnknownTarget(InvalidInput):
         super().__init__(f"There is no {label} that you can see.")
 
 
+class PreviewFailed(InvalidInput):
+    """The target could not be read, so there is nothing to approve. It holds no secret."""
+
+
 @dataclass(frozen=True)
 class Terms:
     """What a call costs, and where it goes. All of it is frozen in the snapshot."""
@@ -55,9 +59,12 @@ class Preview:
 
 @dataclass(frozen=True)
 class Outcome:
-    """`not_sent` is a proof that nothing happened. Whatever proves nothing is `unknown`."""
+    """`not_sent` is a proof that nothing happened. Whatever proves nothing is `unknown`.
 
-    kind: Literal["succeeded", "failed", "not_sent", "unknown"]
+    `stale` says that nothing was done since the preview had moved. Its output is the preview as it now is.
+    """
+
+    kind: Literal["succeeded", "failed", "not_sent", "stale", "unknown"]
     output: object = None
     reason: str | None = None
     # Of the thing that a built-in action made or changed.
@@ -93,8 +100,22 @@ class Action(ABC):
     def terms(self, params: JsonObject) -> Terms:
         return Terms()
 
-    async def preview(self, params: JsonObject, book: Book) -> Preview:
-        """Called before the snapshot is frozen, and again in the claim. Raises `UnknownTarget`."""
+    def check_secrets(self) -> None:  # noqa: B027
+        """Raises `SettingsError` where the environment lacks what a call would need."""
+
+    def outgoing(self, params: JsonObject) -> str:
+        """The request, statement or command line that `send` would make, with `${NAME}` for each secret."""
+        return ""
+
+    async def check(self) -> None:  # noqa: B027
+        """For `relaine doctor`: try what can be tried with no effect. Raises `SettingsError`."""
+
+    async def preview(self, params: JsonObject) -> JsonObject:
+        """What its target holds at present, by label. It changes nothing. Raises `PreviewFailed`."""
+        return {}
+
+    async def stored(self, params: JsonObject, book: Book) -> Preview:
+        """A built-in action's preview, which is read again in the claim. Raises `UnknownTarget`."""
         return Preview()
 
     async def send(self, snapshot: Snapshot) -> Outcome:

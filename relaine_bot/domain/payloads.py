@@ -7,7 +7,7 @@ from relaine_bot.domain.money import Money
 from relaine_bot.domain.reading import Reader, Setback
 from relaine_bot.evidence import Actor, JsonObject, Record
 
-Runner = Literal["task", "http", "agent"]
+Runner = Literal["task", "http", "sql", "command", "python", "agent"]
 
 
 class Request(Record):

@@ -10,7 +10,7 @@ from pathlib import Path
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
-from relaine_bot.actions.declared import ActionConfig
+from relaine_bot.actions.config import ActionConfig
 from relaine_bot.domain import Budget, shorten
 from relaine_bot.errors import SettingsError
 from relaine_bot.policy.rulebook import Config, WorkspaceConfig

@@ -3,14 +3,16 @@
 import re
 from collections.abc import Mapping
 from functools import cached_property
+from pathlib import Path
 from typing import Annotated, Self
 
 from cachetools import FIFOCache
 from pydantic import AfterValidator, Field, ValidationInfo, model_validator
 
-from relaine_bot.actions.declared import ActionConfig, DeclaredAction
-from relaine_bot.actions.http import HttpAction
+from relaine_bot.actions.config import ActionConfig
 from relaine_bot.actions.protocol import Action
+from relaine_bot.actions.runners import declare
+from relaine_bot.actions.surroundings import Surroundings
 from relaine_bot.actions.undeclared import Stated, UndeclaredAction
 from relaine_bot.domain import EVERYONE, Budget, Snapshot, glob_matches
 from relaine_bot.domain.spelling import ACTION_NAME_PATTERN, Channel, People
@@ -70,13 +72,15 @@ class Config(Record):
 
 class Rulebook:
     def __init__(
-        self, config: Config, built_in: Mapping[Action, Rule], environment: Mapping[str, str]
+        self,
+        config: Config,
+        built_in: Mapping[Action, Rule],
+        environment: Mapping[str, str],
+        folder: Path = Path(),
     ) -> None:
         """Each built-in action comes with the rule for when none matches. `environment` gives `${NAME}`."""
-        declared = (
-            HttpAction(name, action, environment) if action.url else DeclaredAction(name, action)
-            for name, action in config.actions.items()
-        )
+        around = Surroundings(environment, folder)
+        declared = (declare(name, action, around) for name, action in config.actions.items())
         self.config = config
         self.actions = {action.spec.name.casefold(): action for action in (*built_in, *declared)}
         self.specs = {action.spec.name: action.spec for action in self.actions.values()}
@@ -100,8 +104,7 @@ class Rulebook:
 
     def check_secrets(self) -> None:
         for action in self.actions.values():
-            if isinstance(action, HttpAction):
-                action.check_secrets()
+            action.check_secrets()
 
     def action(self, name: str, stated: Stated | None = None) -> Action:
         """By name in any letter case. One that is not declared is an agent's own call."""

@@ -47,7 +47,7 @@ class UpdateTaskAction(Action):
     async def normalise(self, params: JsonObject) -> JsonObject:
         return parse_params(UpdateTask, params).model_dump(exclude_unset=True)
 
-    async def preview(self, params: JsonObject, book: Book) -> Preview:
+    async def stored(self, params: JsonObject, book: Book) -> Preview:
         task = await _target(params, book)
         before = {name: getattr(task, name) for name in _changes(params)}
         return Preview(before, Target("task", task.id, task.title, task.audience))

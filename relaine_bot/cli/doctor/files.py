@@ -6,8 +6,8 @@ from contextlib import suppress
 from difflib import get_close_matches
 from pathlib import Path
 
-from relaine_bot.actions.declared import VARIABLE
-from relaine_bot.actions.http import HttpAction
+from relaine_bot.actions.runners import declare
+from relaine_bot.actions.surroundings import VARIABLE, Surroundings
 from relaine_bot.built_in import load_rulebook
 from relaine_bot.cli.doctor.findings import Findings
 from relaine_bot.domain import glob_matches
@@ -82,7 +82,7 @@ def _check_secrets(config: Config, findings: Findings) -> None:
     for name, action in config.actions.items():
         if variables := VARIABLE.findall(" ".join([action.url or "", *action.headers.values()])):
             with findings.checking("secrets"):
-                HttpAction(name, action, values).check_secrets()
+                declare(name, action, Surroundings(values)).check_secrets()
                 findings.add("secrets", "ok", f"actions.{name} has {', '.join(dict.fromkeys(variables))}.")
 
 

@@ -7,7 +7,8 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
-from relaine_bot.actions.declared import ActionConfig, DeclaredAction
+from relaine_bot.actions.config import ActionConfig
+from relaine_bot.actions.declared import DeclaredAction
 from relaine_bot.actions.protocol import Action
 from relaine_bot.domain import ActionSpec, Money, Proposal, Reader, Reference, Request, Snapshot, Status
 from relaine_bot.domain.payloads import Remark

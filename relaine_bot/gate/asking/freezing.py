@@ -121,7 +121,7 @@ class Freezer:
         params = await action.normalise(draft.params)
         draft = replace(draft, action=action.spec.name, params=params)
 
-        preview = await self._ledger.look(partial(action.preview, params))
+        preview = await self._ledger.look(partial(action.stored, params))
         if target := preview.target:
             await self._require_sight(draft, preview, target, acting_in)
             if all(params[name] == value for name, value in preview.before.items()):

@@ -91,7 +91,7 @@ async def _look_at_the_present(tx: Transaction, proposal: Proposal, at: Moment) 
                 budgets.append((budget, budget.used((item.action, item.money) for item in spending)))
         return _Present({TIMES_BOUGHT: len(await tx.bought(call.subject))}, budgets)
     with suppress(UnknownTarget):
-        return _Present((await at.rulebook.action(call.action).preview(call.params, tx)).before)
+        return _Present((await at.rulebook.action(call.action).stored(call.params, tx)).before)
     return _Present()
 
 

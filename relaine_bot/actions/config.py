@@ -1,0 +1,95 @@
+"""What `relaine.toml` may say of an action.
+
+A declaration is hashed into its snapshots, so a new key must have None as its default.
+"""
+
+import re
+from typing import Annotated, Self
+
+import httpx
+from jsonschema import Draft202012Validator, SchemaError
+from pydantic import AfterValidator, Field, StrictBool, model_validator
+
+from relaine_bot.actions.picking import Picks
+from relaine_bot.actions.references import check_references
+from relaine_bot.actions.surroundings import VARIABLE
+from relaine_bot.domain.people import agent_name
+from relaine_bot.domain.spelling import Amount, Duration
+from relaine_bot.evidence import JsonObject, Record, Unrepresentable
+from relaine_bot.evidence.canonical import canonical
+
+_HEADER_NAME = re.compile(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+")
+_OUR_HEADERS = ("idempotency-key", "content-length", "transfer-encoding", "accept-encoding")
+
+
+def _url(text: str) -> str:
+    try:
+        url = httpx.URL(VARIABLE.sub("1", text.strip()) if "://" in text else "")
+    except httpx.InvalidURL as error:
+        raise ValueError("It is not a URL. Check the host and the port") from error
+    if url.scheme not in ("http", "https") or not url.host:
+        raise ValueError("Write a whole URL, beginning with https:// or http://")
+    if url.userinfo:
+        raise ValueError("Cards show the URL, so move the password into headers")
+    return text.strip()
+
+
+def _schema(schema: JsonObject) -> JsonObject:
+    try:
+        Draft202012Validator.check_schema(schema)
+        canonical(schema)
+    except SchemaError as error:
+        raise ValueError(f"It is not a JSON Schema: at {error.json_path}, {error.message}") from error
+    except (Unrepresentable, ValueError) as error:
+        advice = "Put dates and huge numbers in quotes"
+        raise ValueError(f"JSON cannot hold one of its values. {advice}") from error
+    if schema.get("type", "object") != "object":
+        raise ValueError('Parameters have names, so write type = "object"')
+    check_references(schema)
+    return schema
+
+
+Url = Annotated[str, AfterValidator(_url)]
+
+
+class PreviewConfig(Record):
+    url: Url | None = None
+    sql: str | None = None
+    command: tuple[str, ...] | None = None
+    show: Picks | None = None
+
+
+class ActionConfig(Record):
+    description: str | None = Field(None, min_length=1, max_length=1000)
+    url: Url | None = None
+    headers: dict[str, str] = Field(default_factory=dict)
+    params: Annotated[JsonObject, AfterValidator(_schema)] = Field(default_factory=lambda: {"type": "object"})
+    preview: PreviewConfig | None = None
+    result: Picks | None = None
+    timeout: Duration | None = None
+    idempotent: StrictBool = False
+    cost: Amount | None = None
+    subject: tuple[str, ...] = ()
+    # With no url: the agent that runs this when a person asks for it.
+    agent: Annotated[str, AfterValidator(agent_name)] | None = None
+
+    @model_validator(mode="after")
+    def _fits_together(self) -> Self:
+        if self.cost and not self.subject:
+            advice = 'List the parameters that say what is bought: subject = ["id"]'
+            raise ValueError(f"A cost needs a subject. {advice}")
+        if self.subject and not self.cost:
+            raise ValueError('A subject needs a cost. Add one, as in cost = "0.90 USD"')
+        known = self.params.get("properties")
+        if known and (unknown := [name for name in self.subject if name not in known]):
+            advice = f"Choose from {', '.join(known)}"
+            raise ValueError(f'subject names "{unknown[0]}", which is no parameter. {advice}')
+        if not self.url and (self.headers or self.idempotent):
+            advice = "Add a url, or remove them"
+            raise ValueError(f"headers and idempotent describe a call that Relaine makes. {advice}")
+        if self.url and self.agent:
+            raise ValueError("Relaine itself runs an action that has a url. Remove agent, or the url")
+        for name in self.headers:
+            if not _HEADER_NAME.fullmatch(name) or name.lower() in _OUR_HEADERS:
+                raise ValueError(f'headers cannot set "{name}". Remove it')
+        return self
