@@ -1,6 +1,7 @@
 """An action from `relaine.toml`. As it is here, an agent runs it."""
 
 from datetime import timedelta
+from typing import Protocol
 
 from relaine_bot.actions.config import ActionConfig
 from relaine_bot.actions.protocol import Action, Terms
@@ -13,8 +14,22 @@ from relaine_bot.evidence import JsonObject, Label
 AGENT_TIMEOUT = timedelta(minutes=15)
 
 
+class Reader(Protocol):
+    """One kind of preview. Any runner can have any kind."""
+
+    def outgoing(self, params: JsonObject) -> str:
+        """What `read` would send, with `${NAME}` for each secret. Raises `InvalidParams`."""
+
+    async def read(self, params: JsonObject) -> JsonObject:
+        """Labels to values, bounded in time and size, without our secrets. Raises `PreviewFailed`."""
+
+    def check_secrets(self) -> None:
+        """Raises `SettingsError` where the environment lacks what a read would need."""
+
+
 class DeclaredAction(Action):
-    def __init__(self, name: str, config: ActionConfig) -> None:
+    def __init__(self, name: str, config: ActionConfig, reader: Reader | None = None) -> None:
+        self.reader = reader
         self.spec = ActionSpec(name, config.description or name, config.params)
         self._config = config
         self._schema = Schema(config.params)
@@ -36,7 +51,18 @@ class DeclaredAction(Action):
         if len(self._subject(settled) or "") > SUBJECT_MAX_LENGTH:
             problem = f"What is bought must be named in at most {SUBJECT_MAX_LENGTH} characters."
             raise InvalidParams({self._config.subject[0]: problem})
+        # A value that cannot stay a value is refused here, and not once somebody has approved it.
+        self.outgoing(settled)
+        if self.reader:
+            self.reader.outgoing(settled)
         return settled
+
+    async def preview(self, params: JsonObject) -> JsonObject:
+        return await self.reader.read(params) if self.reader else {}
+
+    def check_secrets(self) -> None:
+        if self.reader:
+            self.reader.check_secrets()
 
     def terms(self, params: JsonObject) -> Terms:
         config = self._config

@@ -13,7 +13,7 @@ from functools import cache, cached_property
 import httpx
 
 from relaine_bot.actions.config import ActionConfig
-from relaine_bot.actions.declared import DeclaredAction
+from relaine_bot.actions.declared import DeclaredAction, Reader
 from relaine_bot.actions.protocol import Outcome, Terms
 from relaine_bot.actions.surroundings import Surroundings, without_secrets
 from relaine_bot.domain import Snapshot
@@ -34,12 +34,13 @@ _UNDECIDED = (408, 409)
 class HttpAction(DeclaredAction):
     runner = "http"
 
-    def __init__(self, name: str, config: ActionConfig, around: Surroundings) -> None:
-        super().__init__(name, config)
+    def __init__(self, name: str, config: ActionConfig, around: Surroundings, reader: Reader | None) -> None:
+        super().__init__(name, config, reader)
         self.is_idempotent = config.idempotent
         self._around = around
 
     def check_secrets(self) -> None:
+        super().check_secrets()
         self._expanded(self._config.url or "")
         if not all(value.isascii() and value.isprintable() for value in self._headers.values()):
             raise SettingsError(f"actions.{self.spec.name}.headers: a value is not plain ASCII on one line.")

@@ -1,13 +1,21 @@
 """From a declaration to the action that carries it out."""
 
 from relaine_bot.actions.config import ActionConfig
-from relaine_bot.actions.declared import DeclaredAction
+from relaine_bot.actions.declared import DeclaredAction, Reader
 from relaine_bot.actions.http import HttpAction
 from relaine_bot.actions.protocol import Action
 from relaine_bot.actions.surroundings import Surroundings
 
 
 def declare(name: str, config: ActionConfig, around: Surroundings) -> Action:
+    reader = _reader(name, config, around)
     if config.url:
-        return HttpAction(name, config, around)
+        return HttpAction(name, config, around, reader)
     return DeclaredAction(name, config)
+
+
+def _reader(name: str, config: ActionConfig, around: Surroundings) -> Reader | None:
+    preview = config.preview
+    if not preview:
+        return None
+    return None
