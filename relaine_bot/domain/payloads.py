@@ -8,6 +8,8 @@ from relaine_bot.domain.reading import Reader, Setback
 from relaine_bot.evidence import Actor, JsonObject, Record
 
 Runner = Literal["task", "http", "sql", "command", "python", "agent"]
+# The key under which a preview is stored, as pairs of label and value, since signed JSON sorts its keys.
+PREVIEW = "preview"
 
 
 class Request(Record):
@@ -69,6 +71,11 @@ class Snapshot(Record):
     def is_built_in(self) -> bool:
         """Its effect is a row in Relaine's own database, which commits together with the claim."""
         return self.runner == "task"
+
+    @property
+    def previewed(self) -> JsonObject:
+        """What Relaine read of its target, by label, in order. Empty for a reader who may not see that."""
+        return {} if self.is_built_in else dict(self.before.get(PREVIEW, ()))
 
     @property
     def time_allowed(self) -> timedelta:

@@ -14,6 +14,7 @@ from relaine_bot.domain.money import Money
 EVERYONE = "*"
 # These go into the audit log, which holds nobody's free text.
 ACTION_NAME_PATTERN = r"^[A-Za-z0-9_][A-Za-z0-9_.:/-]{0,127}$"
+AGENT_NAME_PATTERN = r"[a-z0-9][a-z0-9_.-]{0,63}"
 
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 _SPAN = re.compile(
@@ -54,6 +55,17 @@ def _people(text: str) -> str:
     raise ValueError('Write a user group as "@finance", or a person by their Slack id, as "U024BE7LH"')
 
 
+def _requester(text: str) -> str:
+    if folded(text) == EVERYONE:
+        raise ValueError("Leave requesters out for a rule that is for everyone")
+    # An agent's name is in lower case, and may look like an id that is.
+    if folded(text).startswith(("@", "<@")) or (slack_id(text, "UWS") and text.isupper()):
+        return _people(text)
+    if not re.fullmatch(AGENT_NAME_PATTERN, folded(text)):
+        raise ValueError('Write a user group as "@support", a person as "U024BE7LH", or an agent\'s name')
+    return folded(text)
+
+
 def _channel(text: str) -> str:
     name = folded(text).removeprefix("#")
     if not re.fullmatch(r"[^\s#@]+", name):
@@ -82,6 +94,7 @@ def spoken(span: timedelta) -> str:
 
 Glob = Annotated[str, AfterValidator(_glob)]
 People = Annotated[str, AfterValidator(_people)]
+Requester = Annotated[str, AfterValidator(_requester)]
 Channel = Annotated[str, AfterValidator(_channel)]
 Duration = Annotated[timedelta, BeforeValidator(_duration)]
 Amount = Annotated[Money, BeforeValidator(Money.parse)]

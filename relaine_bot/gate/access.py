@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 
 from relaine_bot.domain import EVERYONE, Audience, Directory, Proposal, Refusal, Refused, Scope, Status
+from relaine_bot.domain.ids import is_person_id
 from relaine_bot.domain.people import DirectoryUnavailable, Person, Standing, is_group, people_in
 from relaine_bot.evidence import Actor
 from relaine_bot.ledger import Ledger
@@ -35,6 +36,18 @@ class Access:
         groups = filter(is_group, self._ledger.rulebook.config.people if among is None else among)
         joined = [name for name in groups if user in await people_in([name], self.directory)]
         return frozenset([user, *joined])
+
+    async def learn_groups(self, asker: str, action: str | None = None) -> None:
+        """Before the rules are asked about this requester. Slack is asked only where they name a group."""
+        if is_person_id(asker) and any(map(is_group, self._ledger.rulebook.config.requesters(action))):
+            groups = await self.directory.groups()
+            self._ledger.rulebook.learn(groups)
+
+    async def askable(self, user: str) -> list[str]:
+        """The actions, built in or declared, that this person may ask for with at least some parameters."""
+        await self.learn_groups(user)
+        rulebook = self._ledger.rulebook
+        return [name for name in rulebook.specs if rulebook.may_ask_for(name, user)]
 
     async def scope(self, user: str) -> Scope | None:
         """None for an auditor, who sees everything."""

@@ -14,13 +14,14 @@ from relaine_bot.actions.protocol import Action
 from relaine_bot.actions.runners import declare
 from relaine_bot.actions.surroundings import Surroundings
 from relaine_bot.actions.undeclared import Stated, UndeclaredAction
-from relaine_bot.domain import EVERYONE, Budget, Snapshot, glob_matches
+from relaine_bot.domain import EVERYONE, Budget, Snapshot, glob_matches, is_person_id
+from relaine_bot.domain.people import is_group
 from relaine_bot.domain.spelling import ACTION_NAME_PATTERN, Channel, People
 from relaine_bot.errors import InvalidInput
 from relaine_bot.evidence import Label, Record
 from relaine_bot.evidence.canonical import canonical
 from relaine_bot.policy import conditions
-from relaine_bot.policy.rules import DENY_THE_REST, Question, Rule, Ruling, decide
+from relaine_bot.policy.rules import DENY_THE_REST, Groups, Question, Rule, Ruling, decide
 
 
 def _action_name(name: str, given: ValidationInfo) -> str:
@@ -67,7 +68,20 @@ class Config(Record):
     def people(self) -> list[str]:
         """Every user id and user group that it names."""
         ruled = (name for rule in self.rules for name in (*rule.approvers, *rule.escalate_to))
-        return [name for name in dict.fromkeys((*self.workspace.auditors, *ruled)) if name != EVERYONE]
+        asking = (name for name in self.requesters() if is_group(name) or is_person_id(name))
+        named = dict.fromkeys((*self.workspace.auditors, *ruled, *asking))
+        return [name for name in named if name != EVERYONE]
+
+    @property
+    def card_channels(self) -> list[str]:
+        """Every channel that it sends cards to."""
+        named = (self.workspace.approvals_channel, *(rule.channel for rule in self.rules))
+        return [name for name in dict.fromkeys(named) if name]
+
+    def requesters(self, action: str | None = None) -> list[str]:
+        """Those whom its rules name as requesters, of this action or of any."""
+        rules = (it for it in self.rules if it.requesters and (not action or glob_matches(it.action, action)))
+        return [name for rule in rules for name in rule.requesters or ()]
 
 
 class Rulebook:
@@ -86,6 +100,8 @@ class Rulebook:
         self.specs = {action.spec.name: action.spec for action in self.actions.values()}
         # The numbers of the rules whose conditions have failed, until the operator has been told.
         self.failing: set[int] = set()
+        # As Slack last gave them. `Access.learn_groups` asks again before anything is decided by them.
+        self.groups: Groups = None
         self._defaults = {action.spec.name: rule for action, rule in built_in.items()}
         self._rulings: FIFOCache[tuple[str, bool], tuple[Snapshot, Ruling]] = FIFOCache(128)
 
@@ -119,8 +135,21 @@ class Rulebook:
             if rule.when and glob_matches(rule.action, asked.action):
                 await conditions.prepare(rule.when, asked.variables)
 
+    def learn(self, groups: Groups) -> None:
+        if groups is not self.groups:
+            self.groups = groups
+            self._rulings.clear()
+
+    def may_ask_for(self, action: str, asker: str) -> bool:
+        """Whether some call of it could get past the rules, whichever way their conditions go."""
+        for rule in self.config.rules:
+            is_theirs = glob_matches(rule.action, action) and rule.is_for(asker, self.groups)
+            if is_theirs and (rule.effect != "deny" or not rule.when):
+                return rule.effect != "deny"
+        return self._defaults.get(action, DENY_THE_REST).effect != "deny"
+
     def decide(self, asked: Question) -> Ruling:
-        ruling = decide(self.config.rules, asked, self._defaults.get(asked.action))
+        ruling = decide(self.config.rules, asked, self._defaults.get(asked.action), self.groups)
         if ruling.failure and ruling.number:
             self.failing.add(ruling.number)
         return ruling

@@ -1,22 +1,33 @@
 """Rules. The first rule that matches decides, and whatever is unclear is denied."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from datetime import timedelta
 from functools import cached_property
 from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, StrictBool, model_validator
 
-from relaine_bot.domain import Money, Snapshot, glob_matches
-from relaine_bot.domain.spelling import AnyCase, Duration, Glob, People, spoken
+from relaine_bot.domain import Money, Snapshot, glob_matches, is_person_id
+from relaine_bot.domain.people import Group, is_group
+from relaine_bot.domain.spelling import EVERYONE, AnyCase, Channel, Duration, Glob, People, Requester, spoken
 from relaine_bot.evidence import JsonObject, Label, Record
 from relaine_bot.evidence.exact import by_value
 from relaine_bot.policy.conditions import ConditionFailed, checked_condition, holds
 
 Effect = Literal["review", "allow", "deny"]
+# None until Slack has said who is in them.
+Groups = Mapping[str, Group] | None
 
-_FOR_REVIEW = {"approvers", "quorum", "self_approval", "remind_after", "escalate_after", "escalate_to"}
+_FOR_REVIEW = {
+    "approvers",
+    "quorum",
+    "self_approval",
+    "remind_after",
+    "escalate_after",
+    "escalate_to",
+    "channel",
+}
 
 
 class Rule(Record):
@@ -30,6 +41,9 @@ class Rule(Record):
     remind_after: Duration | None = None
     escalate_after: Duration | None = None
     escalate_to: tuple[People, ...] = ()
+    # None by default, so that a rule without them keeps its hash.
+    requesters: Annotated[tuple[Requester, ...], Field(min_length=1)] | None = None
+    channel: Channel | None = None
 
     @model_validator(mode="after")
     def _can_be_met(self) -> Self:
@@ -63,6 +77,25 @@ class Rule(Record):
         is_escalated = self.escalate_after is not None and waited >= self.escalate_after
         return tuple(dict.fromkeys(self.approvers + (self.escalate_to if is_escalated else ())))
 
+    def is_for(self, asker: str, groups: Groups) -> bool | None:
+        """None where that depends on groups which are not known."""
+        # A person's id that was typed in lower case reads as an agent's name, and must still match.
+        if self.requesters is None or asker in self.requesters or asker.lower() in self.requesters:
+            return True
+        named = [name for name in self.requesters if is_group(name)] if is_person_id(asker) else []
+        if groups is None:
+            return None if named else False
+        return any(asker in groups[name].members for name in named if name in groups)
+
+    def asks_as_much_as(self, other: "Rule") -> bool:
+        """Whoever could get a call approved under this rule could under the other."""
+        ours, theirs = {*self.approvers, *self.escalate_to}, {*other.approvers, *other.escalate_to}
+        return (
+            (ours <= theirs or EVERYONE in theirs)
+            and self.quorum >= other.quorum
+            and self.self_approval <= other.self_approval
+        )
+
 
 DENY_THE_REST = Rule(action="*", effect="deny")
 
@@ -75,10 +108,12 @@ class Question:
     cost: Money | None = None
     # A model's draft or an edit. Like a purchase, no `allow` rule covers it.
     needs_person: bool = False
+    # Those who edited it or proposed it again.
+    revisers: tuple[str, ...] = ()
 
     @classmethod
     def about(cls, call: Snapshot, *, needs_person: bool = False) -> Self:
-        return cls(call.action, call.params, call.requester.id, call.cost, needs_person)
+        return cls(call.action, call.params, call.requester.id, call.cost, needs_person, revisers_of(call))
 
     @cached_property
     def variables(self) -> JsonObject:
@@ -91,11 +126,16 @@ class Question:
         }
 
 
+def revisers_of(call: Snapshot) -> tuple[str, ...]:
+    """An agent's snapshot does not tell them from its owner, so they are judged only as they act."""
+    return call.requesters if call.requester.kind == "person" else ()
+
+
 @dataclass(frozen=True)
 class Ruling:
     effect: Effect
     rule: Rule
-    reason: Literal["rule", "default", "no_rule", "condition_failed"]
+    reason: Literal["rule", "default", "no_rule", "condition_failed", "groups_unknown", "reviser"]
     # Counted from 1, in the order of the file.
     number: int | None = None
     failure: str | None = None
@@ -103,16 +143,33 @@ class Ruling:
     passed_over: tuple[int, ...] = ()
 
 
-def decide(rules: Sequence[Rule], asked: Question, default: Rule | None) -> Ruling:
+def decide(rules: Sequence[Rule], asked: Question, default: Rule | None, groups: Groups = None) -> Ruling:
+    """By its first requester's rule, which must ask no less than each reviser's own would."""
+    ruling = _first_match(rules, asked, asked.requester, default, groups)
+    for reviser in asked.revisers if ruling.effect == "review" else ():
+        if reviser != asked.requester:
+            own = _first_match(rules, asked, reviser, default, groups)
+            if own.reason == "groups_unknown":
+                return own
+            if own.effect != "review" or not ruling.rule.asks_as_much_as(own.rule):
+                return replace(own, effect="deny", reason="reviser")
+    return ruling
+
+
+def _first_match(
+    rules: Sequence[Rule], asked: Question, asker: str, default: Rule | None, groups: Groups
+) -> Ruling:
     passed_over: tuple[int, ...] = ()
     for number, rule in enumerate(rules, 1):
+        if not glob_matches(rule.action, asked.action) or (is_for := rule.is_for(asker, groups)) is False:
+            continue
         try:
-            if not glob_matches(rule.action, asked.action) or (
-                rule.when and not holds(rule.when, asked.variables)
-            ):
+            if rule.when and not holds(rule.when, asked.variables):
                 continue
         except ConditionFailed as error:
             return Ruling("deny", rule, "condition_failed", number, str(error), passed_over)
+        if is_for is None:
+            return Ruling("deny", rule, "groups_unknown", number, passed_over=passed_over)
         if rule.effect != "allow" or not (asked.needs_person or asked.cost):
             return Ruling(rule.effect, rule, "rule", number, passed_over=passed_over)
         passed_over += (number,)
