@@ -8,10 +8,12 @@ from typing import Annotated, Self
 
 import httpx
 from jsonschema import Draft202012Validator, SchemaError
-from pydantic import AfterValidator, Field, StrictBool, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, StrictBool, StrictInt, model_validator
 
 from relaine_bot.actions.picking import Picks
 from relaine_bot.actions.references import check_references
+from relaine_bot.actions.sql.database import check_written
+from relaine_bot.actions.sql.statements import check_names, check_query, check_statement
 from relaine_bot.actions.surroundings import VARIABLE
 from relaine_bot.domain.people import agent_name
 from relaine_bot.domain.spelling import Amount, Duration
@@ -50,11 +52,15 @@ def _schema(schema: JsonObject) -> JsonObject:
 
 
 Url = Annotated[str, AfterValidator(_url)]
+Statements = Annotated[
+    tuple[Annotated[str, AfterValidator(check_statement)], ...],
+    BeforeValidator(lambda given: [given] if isinstance(given, str) else given),
+]
 
 
 class PreviewConfig(Record):
     url: Url | None = None
-    sql: str | None = None
+    sql: Annotated[str, AfterValidator(check_query)] | None = None
     command: tuple[str, ...] | None = None
     show: Picks | None = None
 
@@ -63,6 +69,10 @@ class ActionConfig(Record):
     description: str | None = Field(None, min_length=1, max_length=1000)
     url: Url | None = None
     headers: dict[str, str] = Field(default_factory=dict)
+    database: str | None = None
+    sql: Statements | None = None
+    max_rows: StrictInt | None = Field(None, ge=1, le=1_000_000)
+    receipts: StrictBool | None = None
     params: Annotated[JsonObject, AfterValidator(_schema)] = Field(default_factory=lambda: {"type": "object"})
     preview: PreviewConfig | None = None
     result: Picks | None = None
@@ -92,4 +102,22 @@ class ActionConfig(Record):
         for name in self.headers:
             if not _HEADER_NAME.fullmatch(name) or name.lower() in _OUR_HEADERS:
                 raise ValueError(f'headers cannot set "{name}". Remove it')
+        return self
+
+    @model_validator(mode="after")
+    def _sql_fits(self) -> Self:
+        statements = [*(self.sql or ()), *filter(None, [self.preview and self.preview.sql])]
+        if self.sql == ():
+            raise ValueError("sql is an empty list. Write a statement")
+        if statements and not self.database:
+            raise ValueError('sql needs a database. Add one, as in database = "sqlite:///shop.db"')
+        if self.database and not statements:
+            raise ValueError("Nothing uses the database. Add sql, or remove it")
+        if not self.sql and (self.max_rows or self.receipts):
+            raise ValueError("max_rows and receipts describe a change in SQL. Add sql, or remove them")
+        if self.sql and (self.url or self.agent):
+            raise ValueError(f"An action is run in one way. Remove sql, or {'url' if self.url else 'agent'}")
+        if self.database:
+            check_written(self.database)
+        check_names(statements, self.params)
         return self

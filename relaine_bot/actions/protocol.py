@@ -122,6 +122,14 @@ class Action(ABC):
         """For an effect elsewhere. Called once for each claim, after that has committed."""
         raise NotImplementedError
 
+    def keeps_receipt_of(self, snapshot: Snapshot) -> bool:
+        """Whether its target records what came of this call, so that `send` is safe to repeat."""
+        return False
+
+    async def look_up(self, snapshot: Snapshot) -> Outcome:
+        """What that receipt says. With none, the call has failed, and no attempt can make it any more."""
+        raise NotImplementedError
+
     async def write(self, snapshot: Snapshot, book: Book) -> Outcome:
         """For a built-in action, in the claim's transaction. Its rows are derived from this receipt."""
         raise NotImplementedError

@@ -4,6 +4,9 @@ from relaine_bot.actions.config import ActionConfig
 from relaine_bot.actions.declared import DeclaredAction, Reader
 from relaine_bot.actions.http import HttpAction
 from relaine_bot.actions.protocol import Action
+from relaine_bot.actions.sql.action import SqlAction
+from relaine_bot.actions.sql.database import Database
+from relaine_bot.actions.sql.preview import SqlPreview
 from relaine_bot.actions.surroundings import Surroundings
 
 
@@ -11,6 +14,8 @@ def declare(name: str, config: ActionConfig, around: Surroundings) -> Action:
     reader = _reader(name, config, around)
     if config.url:
         return HttpAction(name, config, around, reader)
+    if config.sql and config.database:
+        return SqlAction(name, config, Database(name, config.database, around), reader)
     return DeclaredAction(name, config)
 
 
@@ -18,4 +23,6 @@ def _reader(name: str, config: ActionConfig, around: Surroundings) -> Reader | N
     preview = config.preview
     if not preview:
         return None
+    if preview.sql and config.database:
+        return SqlPreview(preview.sql, preview.show, Database(name, config.database, around))
     return None

@@ -1,0 +1,1 @@
+"""Actions and previews on the operator's own SQLite or PostgreSQL."""

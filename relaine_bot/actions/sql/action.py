@@ -1,0 +1,164 @@
+"""An action that is one transaction. Until its commit is sent, whatever goes wrong has changed nothing."""
+
+import asyncio
+import time
+from contextlib import suppress
+from dataclasses import replace
+from datetime import timedelta
+
+from relaine_bot.actions.config import ActionConfig
+from relaine_bot.actions.declared import DeclaredAction, Reader
+from relaine_bot.actions.protocol import Outcome, PreviewFailed, Terms
+from relaine_bot.actions.sql import receipts
+from relaine_bot.actions.sql.database import CONNECTIONS, Database
+from relaine_bot.actions.sql.preview import SqlPreview, written_out
+from relaine_bot.actions.sql.rows import fit_to_keep, picked
+from relaine_bot.actions.sql.session import RECEIPTS, Lost, Overtaken, Rejected, Session, SqlError
+from relaine_bot.actions.sql.statements import Statement
+from relaine_bot.domain import InvalidParams, Snapshot, shorten
+from relaine_bot.evidence import JsonObject, Label
+from relaine_bot.evidence.exact import bytes_by_value
+
+_TIMEOUT = timedelta(seconds=30)
+_TRIES = 3
+# A form must be answered within three seconds, so a database that is slow to say is not asked for a while.
+_TYPES_SECONDS, _TYPES_PAUSE_SECONDS = 1.0, 30.0
+
+
+class SqlAction(DeclaredAction):
+    runner = "sql"
+    at_once = CONNECTIONS
+
+    def __init__(self, name: str, config: ActionConfig, database: Database, reader: Reader | None) -> None:
+        super().__init__(name, config, reader)
+        self._database, self._statements = database, list(map(Statement.parse, config.sql or ()))
+        self._guard = reader if isinstance(reader, SqlPreview) else None
+        self._asking_types, self._asks_types_from = asyncio.Lock(), 0.0
+
+    def check_secrets(self) -> None:
+        super().check_secrets()
+        self._database.check_secrets()
+
+    async def check(self) -> None:
+        await super().check()
+        await self._database.check(self._statements, receipts=bool(self._config.receipts))
+
+    @property
+    def definition(self) -> str:
+        return Label.ACTION.of({"declared": super().definition, "database": self._database.address})
+
+    def terms(self, params: JsonObject) -> Terms:
+        timeout = self._config.timeout or _TIMEOUT
+        return replace(super().terms(params), destination=self._destination, timeout=timeout)
+
+    def outgoing(self, params: JsonObject) -> str:
+        names = tuple(name for statement in self._statements for name in statement.names)
+        return written_out([f"-- on {self._config.database}", *(self._config.sql or ())], names, params)
+
+    async def normalise(self, params: JsonObject) -> JsonObject:
+        settled = await super().normalise(params)
+        if not self._database.file and (wanted := await self._misfits(settled)):
+            raise InvalidParams(
+                {name: f"The {name} does not fit the database's type, {wanted[name]}." for name in wanted}
+            )
+        return settled
+
+    def keeps_receipt_of(self, snapshot: Snapshot) -> bool:
+        return bool(self._config.receipts) and snapshot.destination == self._destination
+
+    async def look_up(self, snapshot: Snapshot) -> Outcome:
+        return await self._transact(snapshot, Outcome("failed", reason="no_receipt"))
+
+    async def send(self, snapshot: Snapshot) -> Outcome:
+        return await self._transact(snapshot)
+
+    @property
+    def _destination(self) -> str:
+        """It names the table, so that a snapshot says where its receipt is, whatever the file later says."""
+        return self._database.address + (f"#{RECEIPTS}" if self._config.receipts else "")
+
+    async def _misfits(self, params: JsonObject) -> dict[str, str]:
+        """Empty where the database cannot be asked. It then refuses such a value when the call runs."""
+        found: dict[str, str] = {}
+        async with self._asking_types:
+            if time.monotonic() < self._asks_types_from:
+                return found
+            began = time.monotonic()
+            with suppress(SqlError, TimeoutError):
+                async with self._database.transaction("read", _TYPES_SECONDS) as session:
+                    for statement in self._statements:
+                        found |= await session.misfits(statement, params)
+                    return found
+            if time.monotonic() - began >= _TYPES_SECONDS / 2:
+                self._asks_types_from = began + _TYPES_PAUSE_SECONDS
+        return found
+
+    async def _transact(
+        self, snapshot: Snapshot, ending: Outcome | None = None, tries: int = _TRIES
+    ) -> Outcome:
+        """With an `ending`, nothing is run: that is put on record, unless something else is there."""
+        seconds, has_receipts = snapshot.timeout_seconds or _TIMEOUT.total_seconds(), self._config.receipts
+        is_guarded, is_committing = self._guard and not ending, False
+        try:
+            async with self._database.transaction("guarded" if is_guarded else "write", seconds) as session:
+                if has_receipts and (earlier := await receipts.take(session, snapshot)):
+                    return earlier
+                outcome = (
+                    ending or await self._moved(session, snapshot) or await self._change(session, snapshot)
+                )
+                if has_receipts:
+                    await receipts.fill(session, snapshot, outcome)
+                is_committing = outcome.kind == "succeeded" or bool(has_receipts)
+                if is_committing:
+                    await session.commit()
+                return outcome
+        except (SqlError, TimeoutError) as error:
+            if isinstance(error, Overtaken) and tries > 1:
+                return await self._transact(snapshot, ending, tries - 1)
+            outcome = self._after(error, is_committing)
+        if outcome.kind != "failed" or not has_receipts:
+            return outcome
+        # A failure counts only once it is on record, or another attempt could yet make the change.
+        if ending:
+            return Outcome("not_sent", outcome.output, "not_sent")
+        return await self._transact(snapshot, outcome)
+
+    def _after(self, error: SqlError | TimeoutError, is_committing: bool) -> Outcome:
+        if isinstance(error, TimeoutError):
+            return (
+                Outcome("unknown", reason="timeout")
+                if is_committing
+                else Outcome("failed", reason="too_slow")
+            )
+        output = {"error": shorten(self._database.scrubbed(str(error)), 2000)}
+        if isinstance(error, Rejected):
+            return Outcome("failed", output, error.reason)
+        if isinstance(error, Lost) and is_committing:
+            return Outcome("unknown", output, "connection_lost")
+        return Outcome("not_sent", output, "not_sent")
+
+    async def _moved(self, session: Session, snapshot: Snapshot) -> Outcome | None:
+        if not self._guard:
+            return None
+        try:
+            now = await self._guard.read_in(session, snapshot.params)
+        except PreviewFailed:  # Its row is gone, or is no longer alone.
+            return Outcome("stale", {})
+        return None if bytes_by_value(now) == bytes_by_value(snapshot.previewed) else Outcome("stale", now)
+
+    async def _change(self, session: Session, snapshot: Snapshot) -> Outcome:
+        most, count, returned = self._config.max_rows or 1, 0, list[JsonObject]()
+        for number, statement in enumerate(self._statements, 1):
+            reply = await session.run(statement, snapshot.params, most)
+            which = f"Statement {number}" if len(self._statements) > 1 else "The statement"
+            if statement.is_counted and not reply.count:
+                raise Rejected(f"{which} matched no row.", "no_rows")
+            if statement.is_counted and reply.count > most:
+                raise Rejected(f"{which} matched more rows than max_rows, which is {most}.", "too_many_rows")
+            count += reply.count if statement.is_counted else 0
+            returned = reply.rows or returned
+        output: JsonObject = {"rows": count}
+        if self._config.result:
+            result = fit_to_keep(picked(self._config.result, returned), self._database)
+            output |= {"truncated": True} if result is None else {"result": result}
+        return Outcome("succeeded", output)

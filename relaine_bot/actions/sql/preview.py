@@ -1,0 +1,66 @@
+"""A preview that is one query."""
+
+import asyncio
+import re
+from collections.abc import Mapping
+
+from relaine_bot.actions.protocol import PreviewFailed
+from relaine_bot.actions.sql.database import CONNECTIONS, Database
+from relaine_bot.actions.sql.rows import fit_to_keep, picked
+from relaine_bot.actions.sql.session import Session, SqlError, as_text
+from relaine_bot.actions.sql.statements import Statement, require_bindable
+from relaine_bot.domain import shorten
+from relaine_bot.evidence import JsonObject
+
+_SECONDS = 10.0
+_MOST_ROWS = 100
+
+
+class SqlPreview:
+    def __init__(self, sql: str, show: Mapping[str, str] | None, database: Database) -> None:
+        self._sql, self._query, self._show, self._database = sql, Statement.parse(sql), show, database
+        self._takes_many = any(re.search(r"\brows\b", expression) for expression in (show or {}).values())
+        self._connections = asyncio.Semaphore(CONNECTIONS)
+
+    def check_secrets(self) -> None:
+        self._database.check_secrets()
+
+    async def check(self) -> None:
+        await self._database.check([self._query])
+
+    def outgoing(self, params: JsonObject) -> str:
+        return written_out([self._sql], self._query.names, params)
+
+    async def read(self, params: JsonObject) -> JsonObject:
+        try:
+            async with (
+                asyncio.timeout(_SECONDS),
+                self._connections,
+                self._database.transaction("read", _SECONDS) as session,
+            ):
+                return await self.read_in(session, params)
+        except TimeoutError:
+            raise PreviewFailed("The database did not answer the preview in time.") from None
+        except SqlError as error:
+            words = shorten(self._database.scrubbed(str(error)), 300)
+            raise PreviewFailed(f"The preview could not be read: {words}") from None
+
+    async def read_in(self, session: Session, params: JsonObject) -> JsonObject:
+        """Raises `PreviewFailed` only for what the rows are."""
+        limit = _MOST_ROWS if self._takes_many else 1
+        rows = await session.read(self._query, params, limit)
+        if len(rows) > limit:
+            raise PreviewFailed(f"The preview found more than {limit} row{'s' * (limit > 1)}.")
+        if not (rows or self._takes_many):
+            raise PreviewFailed("The preview found no row.")
+        values = fit_to_keep(picked(self._show, rows) if self._show else rows[0], self._database)
+        if values is None:
+            raise PreviewFailed("The preview is too large to show.")
+        return values
+
+
+def written_out(statements: list[str], names: tuple[str, ...], params: JsonObject) -> str:
+    """Raises `InvalidParams`."""
+    require_bindable(names, params)
+    bound = (f"-- :{name} = {as_text(params.get(name))}" for name in dict.fromkeys(names))
+    return "\n".join([*(text.strip() for text in statements), *bound])
