@@ -11,6 +11,9 @@ from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from relaine_bot.errors import SettingsError
 
+# In the demo's folder, a link to the file that `relaine demo --config` was given.
+DEMO_LINK = "chosen.toml"
+
 
 def _web_address(url: str) -> str:
     if not url.startswith(("http://", "https://")):
@@ -83,10 +86,11 @@ class Settings(BaseSettings):
         return self.data_dir / "keys"
 
     def _for_demo(self) -> Self:
-        """The demo keeps its own data and its own file, apart from a real installation's."""
+        """The demo's data is apart from a real installation's, and its file is the one that it last ran."""
         folder = self.data_dir / "demo"
-        own = {"data_dir": folder, "database_url": None, "config": folder / "relaine.toml"}
-        return self.model_copy(update=own)
+        link = folder / DEMO_LINK
+        config = link.readlink() if link.is_symlink() else folder / "relaine.toml"
+        return self.model_copy(update={"data_dir": folder, "database_url": None, "config": config})
 
 
 def _check_env_file() -> None:

@@ -7,9 +7,13 @@ from contextlib import suppress
 from typing import Annotated, NoReturn
 
 import typer
+from typer.core import TyperArgument
 
 from relaine_bot.cli.commands import agents, database, evidence, gateway, lookups, reading, running
 from relaine_bot.errors import InvalidInput, RelaineError, SettingsError
+
+# Typer has no setting to leave Python's types, such as <list[str]>, out of an argument's help.
+TyperArgument.display_type_rich = lambda self, ctx: None  # type: ignore[method-assign]
 
 app = typer.Typer(
     help="The human gate between AI and consequences, in Slack.",

@@ -3,10 +3,13 @@
 import asyncio
 import logging
 import os
+import shlex
 import sys
 import webbrowser
-from contextlib import AsyncExitStack
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from importlib.resources import files
+from pathlib import Path
 
 import typer
 from pydantic import SecretStr
@@ -17,10 +20,12 @@ from relaine_bot.cli.reading import model_availability, open_model
 from relaine_bot.cli.serve import stop_signal
 from relaine_bot.errors import RelaineError, SettingsError
 from relaine_bot.logs import start_logging
-from relaine_bot.settings import Settings
+from relaine_bot.settings import DEMO_LINK, Settings
 from relaine_bot.slack.manifest import manifest
 from relaine_bot.workspace import Workspace
 
+STATE_FILE = "workspace.json"
+_STOP_SECONDS = 5
 # Ollama reports a size only once a download has begun.
 _KNOWN_SIZES = {"gpt-oss:20b": "about 14 GB to download, and about 16 GB of memory to run"}
 _UNKNOWN_SIZE = "its size shows as the download begins, and Ctrl-C cancels"
@@ -65,26 +70,47 @@ async def _download(settings: Settings) -> None:
                 bar.update(download, completed=progress.completed, total=progress.total or None)
 
 
-def run_demo(*, port: int, open_browser: bool, rate_limits: bool = False) -> None:
+def run_demo(
+    config: Path | None, beside: list[str], *, port: int, open_browser: bool, rate_limits: bool
+) -> None:
     settings = Settings.load(demo=True)
+    own = settings.data_dir / "relaine.toml"
+    settings = settings.model_copy(update={"config": config or own})
     start_logging(logging.WARNING)
     try:
         settings.data_dir.mkdir(parents=True, exist_ok=True, mode=0o700)
-        if settings.config and not settings.config.exists():
-            settings.config.write_bytes((files(__package__) / "demo.toml").read_bytes())
+        if not own.exists():
+            own.write_bytes((files(__package__) / "demo.toml").read_bytes())
     except OSError as error:
         raise SettingsError(f"The demo cannot set up {settings.data_dir}: {error.strerror}.") from error
+    no_model = prepare_model(settings)
     asyncio.run(
-        _serve(settings, prepare_model(settings), port, open_browser=open_browser, limited=rate_limits)
+        _serve(settings, config, beside, no_model, port, open_browser=open_browser, limited=rate_limits)
     )
 
 
+def connected_to(workspace: Workspace, settings: Settings) -> Settings:
+    connection = {
+        "slack_api_url": workspace.api_url,
+        "slack_bot_token": SecretStr(workspace.bot_token),
+        "slack_app_token": SecretStr(workspace.app_token),
+    }
+    return settings.model_copy(update=connection)
+
+
 async def _serve(
-    settings: Settings, no_model: str | None, port: int, *, open_browser: bool, limited: bool
+    settings: Settings,
+    chosen: Path | None,
+    beside: list[str],
+    no_model: str | None,
+    port: int,
+    *,
+    open_browser: bool,
+    limited: bool,
 ) -> None:
     first, *others = _QUICK_EXAMPLES
     examples = _QUICK_EXAMPLES if no_model else (first, *_MODEL_EXAMPLES, *others)
-    state_path = settings.data_dir / "workspace.json"
+    state_path = settings.data_dir / STATE_FILE
     workspace = Workspace(
         manifest(), state_path=state_path, examples=examples, notice=no_model or "", rate_limits=limited
     )
@@ -95,19 +121,55 @@ async def _serve(
             advice = "Is the demo running? --port chooses another."
             raise SettingsError(f"Port {port} is taken. {advice}") from error
         stack.push_async_callback(workspace.stop)
-        connection = {
-            "slack_api_url": workspace.api_url,
-            "slack_bot_token": SecretStr(workspace.bot_token),
-            "slack_app_token": SecretStr(workspace.app_token),
-        }
-        await stack.enter_async_context(running(settings.model_copy(update=connection)))
         stopped = stop_signal()
+        if beside:
+            await stack.enter_async_context(_running_beside(beside, stopped))
+        await stack.enter_async_context(running(connected_to(workspace, settings)))
+        _remember(chosen, settings.data_dir / DEMO_LINK)
+        if stopped.is_set():
+            return
         print(no_model or f"Requests in your own words are read by {settings.model}.")
         print(f"\nOpen {workspace.page_url}\n")
         print(f"The demo's data is in {settings.data_dir}. Ctrl-C stops it.", flush=True)
         if open_browser and _has_screen():
             asyncio.get_running_loop().run_in_executor(None, webbrowser.open, workspace.page_url)
         await stopped.wait()
+
+
+def _remember(chosen: Path | None, link: Path) -> None:
+    """So that `--demo` gives other commands the same file."""
+    link.unlink(missing_ok=True)
+    if chosen:
+        link.symlink_to(chosen.absolute())
+
+
+@asynccontextmanager
+async def _running_beside(command: list[str], stopped: asyncio.Event) -> AsyncIterator[None]:
+    """Each ends with the other. They share a process group, so closing the terminal ends both too."""
+    try:
+        process = await asyncio.create_subprocess_exec(*command, stdin=asyncio.subprocess.DEVNULL)
+    except OSError as error:
+        raise SettingsError(f"{command[0]} cannot be started: {error.strerror}.") from error
+
+    async def ends_first() -> bool:
+        await process.wait()
+        is_first = not stopped.is_set()
+        stopped.set()
+        return is_first
+
+    ending = asyncio.create_task(ends_first())
+    try:
+        yield
+    finally:
+        stopped.set()
+        for stop in (process.terminate, process.kill):
+            with suppress(ProcessLookupError):
+                stop()
+            await asyncio.wait([ending], timeout=_STOP_SECONDS)
+    if await ending:
+        raise RelaineError(
+            f"The demo stopped because {shlex.join(command)} ended (exit {process.returncode})."
+        )
 
 
 def _has_screen() -> bool:

@@ -18,9 +18,10 @@ def test_a_switch_is_not_shown_as_taking_a_value(relaine):  # noqa: F811
         assert "--help" in shown and "bool" not in shown
 
 
-def test_an_optional_argument_has_one_pair_of_brackets(relaine):  # noqa: F811
-    for command in ("export", "verify", "audit", "acknowledge", "eval", "rules test"):
-        assert "[[" not in relaine(*command.split(), "--help").out
+def test_an_argument_has_one_pair_of_brackets_and_no_python_type(relaine):  # noqa: F811
+    for command in ("export", "verify", "audit", "acknowledge", "eval", "rules test", "mcp", "demo"):
+        shown = relaine(*command.split(), "--help").out
+        assert "[[" not in shown and "str>" not in shown and "<list" not in shown
 
 
 def test_a_recovery_that_finds_nothing_points_to_the_demo(relaine, tmp_path, monkeypatch):  # noqa: F811

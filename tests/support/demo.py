@@ -17,10 +17,12 @@ class Demo:
 
 
 @asynccontextmanager
-async def running_demo(ollama_host, *, port=0, command=(sys.executable, "-m", "relaine_bot"), **environment):
+async def running_demo(
+    ollama_host, *arguments, port=0, command=(sys.executable, "-m", "relaine_bot"), **environment
+):
     process = await asyncio.create_subprocess_exec(
         *command,
-        *("demo", "--port", str(port), "--no-browser"),
+        *("demo", "--port", str(port), "--no-browser", *arguments),
         env=os.environ | {"OLLAMA_HOST": ollama_host, "RELAINE_PORT": "0", **environment},
         stdin=asyncio.subprocess.DEVNULL,
         stdout=asyncio.subprocess.PIPE,

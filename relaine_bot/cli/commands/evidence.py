@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from relaine_bot.cli.commands.options import AsJson, Demo, ProposalId
+from relaine_bot.cli.commands.options import AsJson, Demo
 
 commands = typer.Typer()
 keys = typer.Typer(
@@ -32,7 +32,9 @@ Backup = Annotated[Path, typer.Argument(metavar="FILE", help="A backup.")]
 @commands.command()
 def export(
     output: Output,
-    proposal_id: ProposalId = None,
+    named: Annotated[
+        list[str] | None, typer.Argument(metavar="ID", help="One proposal, such as P-7K3QX9AB, or task:12.")
+    ] = None,
     since: Since = None,
     until: Until = None,
     form: Format = None,
@@ -41,7 +43,7 @@ def export(
     """Write the evidence for the whole log, a period or one proposal."""
     from relaine_bot.cli import exporting
 
-    scope = exporting.scope_of(proposal_id, since, until)
+    scope = exporting.scope_of(" ".join(named) if named else None, since, until)
     raise typer.Exit(asyncio.run(exporting.export(output, scope, form, demo=demo)))
 
 

@@ -1,6 +1,7 @@
 """Commands that set the bot up and run it."""
 
 import asyncio
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -14,14 +15,25 @@ commands.add_typer(rules, name="rules")
 
 @commands.command()
 def demo(
-    port: Annotated[int, typer.Option(min=0, max=65535, help="The page's port; 0 takes a free one.")] = 8471,
+    beside: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="-- COMMAND…", help="Runs for as long as the demo does, such as your service."
+        ),
+    ] = None,
+    config: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Your own relaine.toml, in place of the demo's.")
+    ] = None,
+    port: Annotated[
+        int, typer.Option(metavar="N", min=0, max=65535, help="The page's port; 0 takes a free one.")
+    ] = 8471,
     browser: Annotated[bool, typer.Option(help="Open the page, if there is a screen.")] = True,
     rate_limits: Annotated[bool, typer.Option(help="Hold the bot to Slack's documented rates.")] = False,
 ) -> None:
     """Try Relaine in a browser, with no Slack account."""
     from relaine_bot.cli.demo import run_demo
 
-    run_demo(port=port, open_browser=browser, rate_limits=rate_limits)
+    run_demo(config, beside or [], port=port, open_browser=browser, rate_limits=rate_limits)
 
 
 @commands.command()
@@ -33,17 +45,19 @@ def serve() -> None:
 
 
 @commands.command()
-def doctor(as_json: AsJson = False) -> None:
+def doctor(as_json: AsJson = False, demo: Demo = False) -> None:
     """Check the set-up, and say how to mend what is wrong. Changes nothing."""
     from relaine_bot.cli.doctor import run_doctor
 
-    if not asyncio.run(run_doctor(as_json=as_json)):
+    if not asyncio.run(run_doctor(as_json=as_json, demo=demo)):
         raise typer.Exit(1)
 
 
 @commands.command()
 def manifest(
-    url: Annotated[str | None, typer.Option(help="For HTTP mode: where Slack reaches Relaine.")] = None,
+    url: Annotated[
+        str | None, typer.Option(metavar="URL", help="For HTTP mode: where Slack reaches Relaine.")
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Print the Slack app's manifest. It is for Socket Mode unless --url is given."""
@@ -58,8 +72,10 @@ def test_rules(
     params: Annotated[
         list[str] | None, typer.Argument(metavar="JSON", help="The parameters, or - for standard input.")
     ] = None,
-    requester: Annotated[str, typer.Option(help="A Slack user id, or an agent's name.")] = "",
-    cost: Annotated[str | None, typer.Option(help="Of an undeclared action, as in '0.90 USD'.")] = None,
+    requester: Annotated[str, typer.Option(metavar="WHO", help="A Slack user id, or an agent's name.")] = "",
+    cost: Annotated[
+        str | None, typer.Option(metavar="AMOUNT", help="Of an undeclared action, as in '0.90 USD'.")
+    ] = None,
     needs_person: Annotated[
         bool, typer.Option("--model-draft", "--edit", help="As if a model drafted it, or a person edited it.")
     ] = False,

@@ -2,15 +2,23 @@
 
 import json
 import logging
+import shutil
 from collections import Counter
+from contextlib import suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
+from relaine_bot.cli.demo import STATE_FILE, connected_to
 from relaine_bot.cli.doctor.files import check_config, check_database, check_keys
 from relaine_bot.cli.doctor.findings import Findings
 from relaine_bot.cli.doctor.services import check_listener, check_model
 from relaine_bot.cli.doctor.slack import check_slack
 from relaine_bot.domain import visible
+from relaine_bot.errors import SettingsError
 from relaine_bot.logs import start_logging
 from relaine_bot.settings import Settings
+from relaine_bot.slack.manifest import manifest
+from relaine_bot.workspace import Workspace
 
 
 async def examine(settings: Settings) -> Findings:
@@ -23,10 +31,21 @@ async def examine(settings: Settings) -> Findings:
     return findings
 
 
-async def run_doctor(*, as_json: bool) -> bool:
+async def _examine_demo(settings: Settings) -> Findings:
+    """Slack's part is played by a copy of the demo's workspace, so the demo need not be running."""
+    if not settings.data_dir.exists():
+        raise SettingsError("The demo has not run here yet. Start it with: relaine demo")
+    with TemporaryDirectory() as folder:
+        with suppress(FileNotFoundError):
+            shutil.copy(settings.data_dir / STATE_FILE, folder)
+        async with Workspace(manifest(), state_path=Path(folder, STATE_FILE)) as workspace:
+            return await examine(connected_to(workspace, settings))
+
+
+async def run_doctor(*, as_json: bool, demo: bool) -> bool:
     """Whether nothing failed."""
     start_logging(logging.ERROR)
-    findings = await examine(Settings.load())
+    findings = await (_examine_demo if demo else examine)(Settings.load(demo=demo))
     counts = Counter(finding.status for finding in findings)
     if as_json:
         print(json.dumps({"ok": not counts["failed"], "checks": [found._asdict() for found in findings]}))
