@@ -10,11 +10,13 @@ import httpx
 from jsonschema import Draft202012Validator, SchemaError
 from pydantic import AfterValidator, BeforeValidator, Field, StrictBool, StrictInt, model_validator
 
+from relaine_bot.actions.arguments import check_command
 from relaine_bot.actions.picking import Picks
 from relaine_bot.actions.references import check_references
 from relaine_bot.actions.sql.database import check_written
 from relaine_bot.actions.sql.statements import check_names, check_query, check_statement
 from relaine_bot.actions.surroundings import VARIABLE
+from relaine_bot.actions.templates import check_placeholders, placeholders
 from relaine_bot.domain.people import agent_name
 from relaine_bot.domain.spelling import Amount, Duration
 from relaine_bot.evidence import JsonObject, Record, Unrepresentable
@@ -51,6 +53,21 @@ def _schema(schema: JsonObject) -> JsonObject:
     return schema
 
 
+def _class(text: str) -> str:
+    module, _, name = text.partition(":")
+    if not all(part.isidentifier() for part in (*module.split("."), name)):
+        raise ValueError('Name a module and a class in it, as in "shop.actions:CloseAccount"')
+    return text
+
+
+def _env(env: dict[str, str]) -> dict[str, str]:
+    for name, value in env.items():
+        if not (name.isascii() and name.isidentifier()) or "\0" in value:
+            raise ValueError(f'"{name}" cannot be set. Use letters, digits and _ in a name, and no NUL')
+    return env
+
+
+Command = Annotated[tuple[str, ...], AfterValidator(check_command)]
 Url = Annotated[str, AfterValidator(_url)]
 Statements = Annotated[
     tuple[Annotated[str, AfterValidator(check_statement)], ...],
@@ -61,7 +78,7 @@ Statements = Annotated[
 class PreviewConfig(Record):
     url: Url | None = None
     sql: Annotated[str, AfterValidator(check_query)] | None = None
-    command: tuple[str, ...] | None = None
+    command: Command | None = None
     show: Picks | None = None
 
 
@@ -73,6 +90,9 @@ class ActionConfig(Record):
     sql: Statements | None = None
     max_rows: StrictInt | None = Field(None, ge=1, le=1_000_000)
     receipts: StrictBool | None = None
+    command: Command | None = None
+    python: Annotated[str, AfterValidator(_class)] | None = None
+    env: Annotated[dict[str, str], AfterValidator(_env)] | None = None
     params: Annotated[JsonObject, AfterValidator(_schema)] = Field(default_factory=lambda: {"type": "object"})
     preview: PreviewConfig | None = None
     result: Picks | None = None
@@ -120,4 +140,18 @@ class ActionConfig(Record):
         if self.database:
             check_written(self.database)
         check_names(statements, self.params)
+        return self
+
+    @model_validator(mode="after")
+    def _programs_fit(self) -> Self:
+        ways = [key for key in ("url", "sql", "agent", "command", "python") if getattr(self, key)]
+        if len(ways) > 1:
+            raise ValueError(f"An action is run in one way. Remove {ways[0]}, or {ways[1]}")
+        arguments = [*(self.command or ()), *((self.preview and self.preview.command) or ())]
+        check_placeholders(arguments, self.params)
+        if self.env and not (arguments or self.python):
+            raise ValueError("env is for a command or a Python class. Add one, or remove it")
+        for name, value in (self.env or {}).items():
+            if set(placeholders(value)) & set(self.params.get("properties", ())):
+                raise ValueError(f"env.{name} cannot take a parameter. Read it from standard input")
         return self

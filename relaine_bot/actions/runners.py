@@ -1,9 +1,11 @@
 """From a declaration to the action that carries it out."""
 
+from relaine_bot.actions.command import CommandAction, CommandReader
 from relaine_bot.actions.config import ActionConfig
 from relaine_bot.actions.declared import DeclaredAction, Reader
 from relaine_bot.actions.http import HttpAction
 from relaine_bot.actions.protocol import Action
+from relaine_bot.actions.python import PythonRunner
 from relaine_bot.actions.sql.action import SqlAction
 from relaine_bot.actions.sql.database import Database
 from relaine_bot.actions.sql.preview import SqlPreview
@@ -16,6 +18,10 @@ def declare(name: str, config: ActionConfig, around: Surroundings) -> Action:
         return HttpAction(name, config, around, reader)
     if config.sql and config.database:
         return SqlAction(name, config, Database(name, config.database, around), reader)
+    if config.command:
+        return CommandAction(name, config, around, reader)
+    if config.python:
+        return PythonRunner(name, config, around, reader)
     return DeclaredAction(name, config)
 
 
@@ -23,6 +29,8 @@ def _reader(name: str, config: ActionConfig, around: Surroundings) -> Reader | N
     preview = config.preview
     if not preview:
         return None
+    if preview.command:
+        return CommandReader(name, config, around)
     if preview.sql and config.database:
         return SqlPreview(preview.sql, preview.show, Database(name, config.database, around))
     return None

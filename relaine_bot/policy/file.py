@@ -96,7 +96,12 @@ def _mistake(error: ErrorDetails) -> str:
     found = error["input"]
     # Outside a rule, a key that does not exist may be a token in the wrong place.
     is_stray = error["type"] == "extra_forbidden" and path[0] != "rules"
-    may_be_secret = is_stray or "headers" in path or ("url" in path and bool(set(str(found)) & set("@?")))
+    may_be_secret = (
+        is_stray
+        or "headers" in path
+        or "env" in path
+        or ("url" in path and bool(set(str(found)) & set("@?")))
+    )
     if error["type"] == "missing":
         key += " is missing"
     elif not (may_be_secret or isinstance(found, dict)):
