@@ -123,11 +123,15 @@ class Action(ABC):
         raise NotImplementedError
 
     def keeps_receipt_of(self, snapshot: Snapshot) -> bool:
-        """Whether its target records what came of this call, so that `send` is safe to repeat."""
+        """Whether its target records what came of this call, where `look_up` can read it."""
         return False
 
+    def for_attempt(self, number: int) -> "Action":
+        """Itself, as the claim of this number sends it. Only what keeps receipts needs to know."""
+        return self
+
     async def look_up(self, snapshot: Snapshot) -> Outcome:
-        """What that receipt says. With none, the call has failed, and no attempt can make it any more."""
+        """`not_sent` where there is no receipt, once this attempt and all before it can make none."""
         raise NotImplementedError
 
     async def write(self, snapshot: Snapshot, book: Book) -> Outcome:

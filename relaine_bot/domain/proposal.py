@@ -19,7 +19,7 @@ _NAME_THE_SNAPSHOT = (Step.REVIEW, Step.RULE, Step.CLAIM, Step.EXECUTE, Step.RES
 _REMARKS = (Step.EXPLAIN, Step.INSPECT)
 _AT_ANY_TIME = (Step.WITHDRAW, Step.RESTORE)
 _BEFORE_THE_SNAPSHOT = (Step.PROPOSE, Step.DECLINE)
-_FAILED_UNTRIED = ("over_budget", "other_currency", "not_sent")
+_FAILED_UNTRIED = ("over_budget", "other_currency", "not_sent", "no_receipt")
 # The reason of a claim that follows one which was given back.
 RETRIED = "retried"
 # The reasons of a result that came after a person had recorded the opposite.

@@ -58,7 +58,8 @@ _TRANSITIONS: _Table = {
         Step.RESOLVE: {Status.SUCCEEDED, Status.FAILED},
         # The same call sent again, to a provider that honours its key.
         Step.CLAIM: {Status.IN_DOUBT},
-        Step.EXECUTE: {Status.SUCCEEDED, Status.FAILED, Status.IN_DOUBT},
+        # Back to approved only where a receipt shows that it never ran.
+        Step.EXECUTE: {Status.SUCCEEDED, Status.FAILED, Status.IN_DOUBT, Status.APPROVED},
         Step.INSPECT: {Status.IN_DOUBT},
         Step.RESTORE: {Status.IN_DOUBT},
     },

@@ -1,10 +1,12 @@
 """An action that is one transaction. Until its commit is sent, whatever goes wrong has changed nothing."""
 
 import asyncio
+import copy
 import time
 from contextlib import suppress
 from dataclasses import replace
 from datetime import timedelta
+from typing import Self
 
 from relaine_bot.actions.config import ActionConfig
 from relaine_bot.actions.declared import DeclaredAction, Reader
@@ -28,6 +30,7 @@ _TYPES_SECONDS, _TYPES_PAUSE_SECONDS = 1.0, 30.0
 class SqlAction(DeclaredAction):
     runner = "sql"
     at_once = CONNECTIONS
+    _attempt = 1
 
     def __init__(self, name: str, config: ActionConfig, database: Database, reader: Reader | None) -> None:
         super().__init__(name, config, reader)
@@ -66,11 +69,22 @@ class SqlAction(DeclaredAction):
     def keeps_receipt_of(self, snapshot: Snapshot) -> bool:
         return bool(self._config.receipts) and snapshot.destination == self._destination
 
+    def for_attempt(self, number: int) -> Self:
+        numbered = copy.copy(self)
+        numbered._attempt = number
+        return numbered
+
     async def look_up(self, snapshot: Snapshot) -> Outcome:
-        return await self._transact(snapshot, Outcome("failed", reason="no_receipt"))
+        try:
+            async with self._database.transaction("write", _TIMEOUT.total_seconds()) as session:
+                found = await receipts.take(session, snapshot, self._attempt)
+                await session.commit()
+                return found or receipts.NOT_RUN
+        except (SqlError, TimeoutError) as error:
+            return Outcome("unknown", self._words(error), "receipt_unread")
 
     async def send(self, snapshot: Snapshot) -> Outcome:
-        return await self._transact(snapshot)
+        return await self._transact(snapshot, _TRIES)
 
     @property
     def _destination(self) -> str:
@@ -93,49 +107,37 @@ class SqlAction(DeclaredAction):
                 self._asks_types_from = began + _TYPES_PAUSE_SECONDS
         return found
 
-    async def _transact(
-        self, snapshot: Snapshot, ending: Outcome | None = None, tries: int = _TRIES
-    ) -> Outcome:
-        """With an `ending`, nothing is run: that is put on record, unless something else is there."""
-        seconds, has_receipts = snapshot.timeout_seconds or _TIMEOUT.total_seconds(), self._config.receipts
-        is_guarded, is_committing = self._guard and not ending, False
+    async def _transact(self, snapshot: Snapshot, tries: int) -> Outcome:
+        seconds, is_committing = snapshot.timeout_seconds or _TIMEOUT.total_seconds(), False
         try:
-            async with self._database.transaction("guarded" if is_guarded else "write", seconds) as session:
-                if has_receipts and (earlier := await receipts.take(session, snapshot)):
-                    return earlier
-                outcome = (
-                    ending or await self._moved(session, snapshot) or await self._change(session, snapshot)
-                )
-                if has_receipts:
+            async with self._database.transaction("guarded" if self._guard else "write", seconds) as session:
+                if self._config.receipts and (found := await receipts.take(session, snapshot, self._attempt)):
+                    return found
+                if stale := await self._moved(session, snapshot):
+                    return stale
+                outcome = await self._change(session, snapshot)
+                if self._config.receipts:
                     await receipts.fill(session, snapshot, outcome)
-                is_committing = outcome.kind == "succeeded" or bool(has_receipts)
-                if is_committing:
-                    await session.commit()
+                is_committing = True
+                await session.commit()
                 return outcome
-        except (SqlError, TimeoutError) as error:
-            if isinstance(error, Overtaken) and tries > 1:
-                return await self._transact(snapshot, ending, tries - 1)
-            outcome = self._after(error, is_committing)
-        if outcome.kind != "failed" or not has_receipts:
-            return outcome
-        # A failure counts only once it is on record, or another attempt could yet make the change.
-        if ending:
-            return Outcome("not_sent", outcome.output, "not_sent")
-        return await self._transact(snapshot, outcome)
-
-    def _after(self, error: SqlError | TimeoutError, is_committing: bool) -> Outcome:
-        if isinstance(error, TimeoutError):
+        except TimeoutError:
             return (
                 Outcome("unknown", reason="timeout")
                 if is_committing
                 else Outcome("failed", reason="too_slow")
             )
-        output = {"error": shorten(self._database.scrubbed(str(error)), 2000)}
-        if isinstance(error, Rejected):
-            return Outcome("failed", output, error.reason)
-        if isinstance(error, Lost) and is_committing:
-            return Outcome("unknown", output, "connection_lost")
-        return Outcome("not_sent", output, "not_sent")
+        except Rejected as error:
+            return Outcome("failed", self._words(error), error.reason)
+        except SqlError as error:
+            if isinstance(error, Overtaken) and tries > 1:
+                return await self._transact(snapshot, tries - 1)
+            if isinstance(error, Lost) and is_committing:
+                return Outcome("unknown", self._words(error), "connection_lost")
+            return Outcome("not_sent", self._words(error), "not_sent")
+
+    def _words(self, error: Exception) -> JsonObject:
+        return {"error": shorten(self._database.scrubbed(str(error)), 2000) or "It did not answer in time."}
 
     async def _moved(self, session: Session, snapshot: Snapshot) -> Outcome | None:
         if not self._guard:

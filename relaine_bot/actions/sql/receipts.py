@@ -1,6 +1,7 @@
-"""One row for each proposal, in the operator's database. Whoever inserts it decides what came of the call.
+"""One row for each proposal, in the operator's database, which commits with the change.
 
-It commits with the change. A call that ends without one gets a row too, which shuts out any slower attempt.
+A row with no output says that nothing was done, and shuts out every attempt up to the one that it names. So
+an attempt that was given up for dead cannot wake and make the change after all.
 """
 
 import json
@@ -10,23 +11,28 @@ from relaine_bot.actions.sql.session import RECEIPTS, Session, as_text
 from relaine_bot.actions.sql.statements import Statement
 from relaine_bot.domain import Snapshot
 
-_TAKE = Statement.parse(f"INSERT INTO {RECEIPTS} (proposal) VALUES (:key) ON CONFLICT DO NOTHING")
-_READ = Statement.parse(f"SELECT outcome FROM {RECEIPTS} WHERE proposal = :key")
-_FILL = Statement.parse(f"UPDATE {RECEIPTS} SET outcome = :outcome WHERE proposal = :key")
+NOT_RUN = Outcome("not_sent", {"error": "It was interrupted, and left no receipt."}, "not_sent")
+
+_TAKE = Statement.parse(f"""
+    INSERT INTO {RECEIPTS} AS kept (proposal, attempt) VALUES (:key, :attempt)
+    ON CONFLICT (proposal) DO UPDATE SET attempt = excluded.attempt, written_at = excluded.written_at
+    WHERE kept.output IS NULL AND kept.attempt < excluded.attempt""")
+_READ = Statement.parse(f"SELECT output FROM {RECEIPTS} WHERE proposal = :key")
+_FILL = Statement.parse(f"UPDATE {RECEIPTS} SET output = :output WHERE proposal = :key")
 
 
-async def take(session: Session, snapshot: Snapshot) -> Outcome | None:
+async def take(session: Session, snapshot: Snapshot, attempt: int) -> Outcome | None:
     """Waits for any attempt that is under way. Returns what is on record, or None if the row is now ours."""
     await session.make_receipts()
-    if (await session.run(_TAKE, {"key": _key(snapshot)}, 1)).count:
+    named = {"key": _key(snapshot), "attempt": attempt}
+    if (await session.run(_TAKE, named, 1)).count:
         return None
-    [row] = (await session.run(_READ, {"key": _key(snapshot)}, 1)).rows
-    return Outcome(**json.loads(row["outcome"]))
+    [row] = (await session.run(_READ, named, 1)).rows
+    return Outcome("succeeded", json.loads(row["output"])) if row["output"] else NOT_RUN
 
 
 async def fill(session: Session, snapshot: Snapshot, outcome: Outcome) -> None:
-    kept = {"kind": outcome.kind, "output": outcome.output, "reason": outcome.reason}
-    await session.run(_FILL, {"key": _key(snapshot), "outcome": as_text(kept)}, 1)
+    await session.run(_FILL, {"key": _key(snapshot), "output": as_text(outcome.output)}, 1)
 
 
 def _key(snapshot: Snapshot) -> str:

@@ -18,7 +18,8 @@ Mode = Literal["read", "write", "guarded"]
 LOCK_WAIT_SECONDS = 2.0
 RECEIPTS = "relaine_receipts"
 CREATE_RECEIPTS = f"""CREATE TABLE IF NOT EXISTS {RECEIPTS} (
-    proposal TEXT PRIMARY KEY, outcome TEXT, written_at TIMESTAMP NOT NULL DEFAULT CURRENT_TIMESTAMP)"""
+    proposal TEXT PRIMARY KEY, attempt INTEGER NOT NULL, output TEXT,
+    written_at TIMESTAMP NOT NULL DEFAULT CURRENT_TIMESTAMP)"""
 # A database is known for Relaine's by what it holds, since there is no end to the ways of spelling its name.
 OUR_TABLES = ("audit_events", "audit_head", "proposal_approvers")
 IS_OURS = "That is Relaine's own database, which no action may use. Name another."

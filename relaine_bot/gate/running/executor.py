@@ -3,6 +3,7 @@
 Three things can go wrong, and they stay distinct:
 - Nothing was sent. The approval is given back, and tried again until it expires.
 - It was sent and the outcome is unknown. It is in doubt, and is sent again only to an idempotent provider.
+  Where its target keeps receipts, one settles it as done or as not sent.
 - It worked, and someone wants another. That is a new proposal, and no concern of this module.
 """
 
@@ -14,7 +15,7 @@ from relaine_bot.domain import Proposal, Status, UnknownProposal
 from relaine_bot.domain.clock import is_within
 from relaine_bot.domain.proposal import RETRIED
 from relaine_bot.evidence import BrokenLink, Step, timestamp
-from relaine_bot.gate.running import steps
+from relaine_bot.gate.running import receipts, steps
 from relaine_bot.gate.running.steps import EXECUTOR, result
 from relaine_bot.ledger import Alarm, AnyStep, Entries, Ledger, Moment, Transaction
 from relaine_bot.ledger.writer import insisting
@@ -41,10 +42,14 @@ class Executor:
     async def run(self, errand: Errand) -> None:
         ledger, proposal_id = self._ledger, errand.proposal_id
 
-        async def take(tx: Transaction) -> tuple[Proposal, Action | None]:
+        async def take(tx: Transaction) -> tuple[Proposal, Action | None, bool]:
+            """With the action to ask, if any, and whether it is only to be asked for a receipt."""
             before, due = await ledger.apply(proposal_id, within=tx), list[AnyStep]()
             if await tx.timers.take_if_due(timer := Timer(proposal_id, TimerKind.RESEND), tx.at):
-                due.append(_resend)
+                if keeper := receipts.keeper(before, ledger.rulebook):
+                    return await ledger.apply(proposal_id, receipts.look_later, within=tx), keeper, True
+                # A call that was left running for its receipt may since have lost its keeper.
+                due += [doubt, _resend] if before.status is Status.EXECUTING else [_resend]
             is_ours = before.status is Status.APPROVED and before.snapshot.runner != "agent"
             if is_ours and not await tx.timers.due_at(timer):
                 again = {"reason": RETRIED} if before.links_of(Step.CLAIM) else {}
@@ -52,13 +57,14 @@ class Executor:
                 due += [*steps.RUN_IF_BUILT_IN, steps.claim(EXECUTOR, again)]
             # It is the action that the claim checks, whatever takes the rulebook's place before the call.
             rulebook, after = ledger.rulebook, await ledger.apply(proposal_id, *due, within=tx)
-            is_claimed = after.is_open and after.last != before.last
-            return after, rulebook.action(after.snapshot.action) if is_claimed else None
+            is_claimed = after.last != before.last and after.last.link.step is Step.CLAIM and after.is_open
+            return after, rulebook.action(after.snapshot.action) if is_claimed else None, False
 
         try:
-            claimed, action = await ledger.write(take)
+            claimed, action, is_look = await ledger.write(take)
             if action:
-                record = partial(_record, claimed, await action.send(claimed.snapshot))
+                ask = receipts.look_up if is_look else _send
+                record = partial(_record_receipt if is_look else _record, claimed, await ask(action, claimed))
                 # Only this process knows the answer, so it keeps trying to record it.
                 await insisting(lambda: ledger.apply(proposal_id, record))
         except (BrokenLink, UnknownProposal):
@@ -70,6 +76,10 @@ class Executor:
         async def hasten(tx: Transaction) -> None:
             for proposal_id in await tx.proposals.oldest(Status.EXECUTING, but_for_agents=True):
                 await tx.timers.set(Timer(proposal_id, TimerKind.DOUBT), tx.at)
+            # A restore leaves doubts without timers, and a receipt may settle them.
+            for proposal_id in await tx.proposals.oldest(Status.IN_DOUBT, but_for_agents=True):
+                if not await tx.timers.due_at(timer := Timer(proposal_id, TimerKind.RESEND)):
+                    await tx.timers.set(timer, tx.at)
 
         await self._ledger.write(hasten)
 
@@ -79,6 +89,10 @@ def doubt(proposal: Proposal, at: Moment) -> Entries:
     if proposal.status is Status.EXECUTING:
         reason = "not_reported" if proposal.snapshot.runner == "agent" else "interrupted"
         yield from _put_in_doubt(Outcome("unknown", reason=reason), proposal, at)
+
+
+async def _send(action: Action, claimed: Proposal) -> Outcome:
+    return await action.for_attempt(len(claimed.links_of(Step.CLAIM))).send(claimed.snapshot)
 
 
 def _resend(proposal: Proposal, at: Moment) -> Entries:
@@ -104,16 +118,39 @@ def _record(claimed: Proposal, outcome: Outcome, proposal: Proposal, at: Moment)
         # That this attempt failed says nothing of the first.
         yield from _put_in_doubt(Outcome("unknown", outcome.output, "resend_failed"), proposal, at)
     elif outcome.kind == "not_sent" and proposal.status is Status.EXECUTING:
-        yield result(EXECUTOR, Status.APPROVED, outcome, proposal)
-        # The waits shrink again towards the end, so that the last try is made just before it expires.
-        left = datetime.fromisoformat(proposal.snapshot.expires_at) - at.now
-        wait = min(_FIRST_WAIT * _WAIT_GROWTH ** min(attempts - 1, 50), max(left / 2, _FIRST_WAIT))
-        yield Alarm(TimerKind.RESEND, at.now + wait)
+        yield from _give_back(outcome, proposal, at)
     else:
         yield result(EXECUTOR, Status.FAILED, outcome, proposal)
 
 
+def _record_receipt(looked_at: Proposal, outcome: Outcome, proposal: Proposal, at: Moment) -> Entries:
+    is_unsettled = proposal.status in (Status.EXECUTING, Status.IN_DOUBT)
+    if not is_unsettled or proposal.links_of(Step.CLAIM) != looked_at.links_of(Step.CLAIM):
+        yield from _record(looked_at, outcome, proposal, at)
+    elif outcome.kind == "not_sent":
+        yield from _give_back(outcome, proposal, at)
+    elif outcome.kind != "unknown":
+        yield result(EXECUTOR, Status(outcome.kind), outcome, proposal)
+    elif proposal.status is Status.EXECUTING:
+        yield result(EXECUTOR, Status.IN_DOUBT, outcome, proposal)
+
+
+def _give_back(outcome: Outcome, proposal: Proposal, at: Moment) -> Entries:
+    yield result(EXECUTOR, Status.APPROVED, outcome, proposal)
+    # The waits shrink again towards the end, so that the last try is made just before it expires.
+    left, attempts = (
+        datetime.fromisoformat(proposal.snapshot.expires_at) - at.now,
+        len(proposal.links_of(Step.CLAIM)),
+    )
+    wait = min(_FIRST_WAIT * _WAIT_GROWTH ** min(attempts - 1, 50), max(left / 2, _FIRST_WAIT))
+    yield Alarm(TimerKind.RESEND, at.now + wait)
+
+
 def _put_in_doubt(outcome: Outcome, proposal: Proposal, at: Moment) -> Entries:
+    if receipts.keeper(proposal, at.rulebook):
+        # Nobody is troubled unless the receipt cannot be read.
+        yield Alarm(TimerKind.RESEND, at.now)
+        return
     yield result(EXECUTOR, Status.IN_DOUBT, outcome, proposal)
     if _may_resend(proposal, at):
         backoff = timedelta(seconds=2 ** (len(proposal.sendings) - 1))
