@@ -1,5 +1,6 @@
 """Labelled values out of a reply: `Label = "JMESPath"`, in a preview's `show` and in `result`."""
 
+import json
 from collections.abc import Mapping
 from typing import Annotated
 
@@ -7,7 +8,12 @@ import jmespath
 from jmespath.exceptions import JMESPathError
 from pydantic import AfterValidator
 
-from relaine_bot.evidence import JsonObject
+from relaine_bot.domain import shorten
+from relaine_bot.evidence import JsonObject, Unrepresentable
+from relaine_bot.evidence.canonical import canonical
+
+_RESULT_MAX_LENGTH = 2000
+_DEEPEST = 16
 
 
 def _expression(text: str) -> str:
@@ -26,8 +32,31 @@ def pick(picks: Mapping[str, str], reply: object) -> JsonObject:
     return {label: _found(expression, reply) for label, expression in picks.items()}
 
 
+def pick_result(picks: Mapping[str, str], reply: object) -> JsonObject:
+    """The call has been made, so a value that is too long is cut rather than refused."""
+    texts = {label: (value, as_text(value)) for label, value in pick(picks, reply).items()}
+    return {
+        label: value if len(text) <= _RESULT_MAX_LENGTH else shorten(text, _RESULT_MAX_LENGTH)
+        for label, (value, text) in texts.items()
+    }
+
+
+def storable(value: object) -> object:
+    """What signed JSON cannot hold exactly, such as a 64-bit id, becomes its text."""
+    try:
+        canonical({"": value}, deepest=_DEEPEST)
+    except (Unrepresentable, ValueError):
+        return as_text(value).encode(errors="replace").decode()
+    return value
+
+
+def as_text(value: object) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
+
+
 def _found(expression: str, reply: object) -> object:
     try:
-        return jmespath.search(expression, reply)
-    except JMESPathError:  # A function was given another kind of value than it takes.
+        return storable(jmespath.search(expression, reply))
+    # The reply has another kind of value than a function or a comparison takes.
+    except (JMESPathError, TypeError, ValueError, OverflowError, RecursionError):
         return None

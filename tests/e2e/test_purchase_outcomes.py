@@ -108,7 +108,7 @@ async def test_a_providers_refusal_after_it_happened_is_told_and_frees_nothing(s
 
 
 async def test_a_providers_words_are_shown_as_text_cut_short_and_without_our_secret(scene):
-    said = {"error": "card declined <!channel>", "key": SECRET, "trace": "x" * 9000}
+    said = {"error": {"message": f"card declined <!channel> for {SECRET} {'x' * 9000}"}}
     scene.provider.script = [answering(402, text=json.dumps(said)), answering(503, text="Back at noon")]
     asked = await scene.agent.propose(**clip("intro"))
     answer = await scene.bot.click(BEN, card := await scene.card(asked), "Approve")

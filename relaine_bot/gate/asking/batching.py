@@ -1,10 +1,12 @@
 """Puts proposals that were begun together on one card."""
 
+import json
+
 from relaine_bot.domain import Proposal, Status
 from relaine_bot.domain.ids import new_batch_id
 from relaine_bot.domain.limits import SHOWN_MAX_BYTES
 from relaine_bot.domain.payloads import Batch, Member
-from relaine_bot.domain.text import shown_bytes
+from relaine_bot.domain.text import shown_bytes, visible
 from relaine_bot.errors import InvalidInput
 from relaine_bot.evidence import Actor, Move, Step
 from relaine_bot.gate.asking.freezing import TooLargeToShow
@@ -34,7 +36,10 @@ def _batch_of(title: str, proposals: list[Proposal]) -> Batch:
     # A change to a private thing is posted in that thing's channel, and so keeps its own card.
     members = [item for item in waiting if item.channel == waiting[0].channel]
     calls = [item.snapshot for item in members]
-    if sum(shown_bytes(call.params | {"": call.before}, call.rationale) for call in calls) > SHOWN_MAX_BYTES:
+    size = sum(shown_bytes(call.params | {"": call.before}, call.rationale) for call in calls)
+    # Each destination is shown once, and may repeat its call's values.
+    places = " ".join({call.destination or "" for call in calls})
+    if size + len(json.dumps(visible(places))) > SHOWN_MAX_BYTES:
         raise TooLargeToShow
     listed = (Member(proposal_id=item.id, fingerprint=item.reference.fingerprint) for item in members)
     return Batch(id=new_batch_id(), title=title, members=tuple(listed))

@@ -14,13 +14,13 @@ from relaine_bot.slack.views.card import NOT_SHOWN, SHORTENED, Card, reason_view
 from relaine_bot.slack.views.moved import moved_lines
 from relaine_bot.slack.views.outcome import (
     mark,
-    providers_answers,
     reasons,
     rejection_reason,
     vote_line,
     who,
     word,
 )
+from relaine_bot.slack.views.results import came_back_to_all
 from relaine_bot.slack.views.terms import STATED, lately, runner
 
 # More than one call's card may hold, or few batches could be approved in one click.
@@ -114,7 +114,7 @@ class BatchCard:
 
     @cached_property
     def _in_full(self) -> list[JsonObject]:
-        calls = {member.snapshot.action: member.snapshot for member in self.members}
+        calls = {(it.snapshot.action, it.snapshot.destination): it.snapshot for it in self.members}
         runners = [runner(call) for call in calls.values() if not call.is_built_in]
         return self._rows(in_full=True) + runners + self._lately()
 
@@ -139,7 +139,7 @@ class BatchCard:
         if broken := ", ".join(map(code, self.bundle.quarantined)):
             lines.append(f"🛑 Custody fault, so not shown and never run: {broken}")
         reason: list[Block] = next(filter(None, map(rejection_reason, self.members)), [])
-        return [*ui.sections(lines), *reason, *providers_answers(self.members)]
+        return [*ui.sections(lines), *reason, *came_back_to_all(self.members)]
 
     def _small_print(self) -> Block:
         reference, waiting = self.bundle.reference, self.bundle.pending

@@ -13,7 +13,8 @@ from relaine_bot.slack.views import blocks as ui
 from relaine_bot.slack.views.blocks import Block, Button, Message, Modal, code
 from relaine_bot.slack.views.facts import Facts
 from relaine_bot.slack.views.moved import Moved, consequence, moves
-from relaine_bot.slack.views.outcome import providers_answers, rejection_reason, standing, who, word
+from relaine_bot.slack.views.outcome import rejection_reason, standing, who, word
+from relaine_bot.slack.views.results import came_back
 from relaine_bot.slack.views.terms import terms
 
 REASON_FIELD = "reason"
@@ -141,7 +142,7 @@ class Card:
             *ui.sections(filter(None, lines)),
             *self._what_moved(),
             *rejection_reason(self.proposal),
-            *providers_answers([self.proposal]),
+            *came_back(self.proposal),
         ]
 
     def _what_moved(self) -> list[Block]:

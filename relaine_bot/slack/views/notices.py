@@ -15,13 +15,13 @@ from relaine_bot.slack.views.blocks import Block, Button, Message, code, words
 from relaine_bot.slack.views.card import TOO_LATE_FOR_THE_AGENT
 from relaine_bot.slack.views.outcome import (
     mark,
-    providers_answers,
     reasons,
     rejection_reason,
     result,
     standing,
     word,
 )
+from relaine_bot.slack.views.results import came_back, came_back_to_all
 
 _NOT_A_MEMBER = "Only full members of this workspace can do that, and {}."
 _REFUSALS = {
@@ -149,9 +149,7 @@ def outcome(gist: str, proposal: Proposal, reader: str) -> Message:
     text = f"{whose} {proposal.id} is {word(proposal.status)}."
     blocks = [ui.prose(gist, "bold", limit=300), ui.section(standing(proposal)), *rejection_reason(proposal)]
     where = [ui.channel_link(proposal.channel)] if proposal.channel and proposal.has_own_card else []
-    return Message(
-        text, [*blocks, *providers_answers([proposal]), ui.context(whose, code(proposal.id), *where)]
-    )
+    return Message(text, [*blocks, *came_back(proposal), ui.context(whose, code(proposal.id), *where)])
 
 
 def contradiction(proposal: Proposal, *, may_see: bool) -> Message:
@@ -168,7 +166,7 @@ def batch_outcome(bundle: Bundle) -> Message:
         ui.prose(bundle.title or "A batch", "bold", limit=300),
         *ui.sections([summary, *reasons(bundle.members)]),
     ]
-    blocks += providers_answers(bundle.members)
+    blocks += came_back_to_all(bundle.members)
     batch_id = bundle.reference.id
     return Message(f"Batch {batch_id} has ended.", [*blocks, ui.context(code(batch_id))])
 

@@ -1,10 +1,9 @@
 """Where a proposal stands, in a line or two of mrkdwn."""
 
-import json
 from collections.abc import Iterable
 
 from relaine_bot.domain import Proposal, Status, sentence
-from relaine_bot.evidence import Actor, JsonObject, Link, Step
+from relaine_bot.evidence import Actor, Link, Step
 from relaine_bot.slack.views.blocks import (
     Block,
     at_most,
@@ -15,6 +14,7 @@ from relaine_bot.slack.views.blocks import (
     when,
     words,
 )
+from relaine_bot.slack.views.results import effect
 
 _MARKS = {
     Status.RECEIVED: "⏳",
@@ -30,7 +30,6 @@ _MARKS = {
     Status.IN_DOUBT: "❓",
 }
 _VOTES_SHOWN = 20
-_ANSWERS_SHOWN, _ANSWER_MAX_LENGTH = 3, 500
 _WORDS = {Status.SUCCEEDED: "done", Status.PENDING: "waiting", Status.EXECUTING: "running"}
 
 
@@ -79,24 +78,6 @@ def reasons(members: Iterable[Proposal]) -> list[str]:
     return list(dict.fromkeys(lines))
 
 
-def providers_answers(proposals: Iterable[Proposal]) -> list[Block]:
-    """What providers said of calls that did not succeed. The receipt holds it without our secrets."""
-    answers: dict[tuple[int, str], None] = {}
-    for reply in filter(None, map(_reply, proposals)):
-        if not 200 <= reply["status"] < 300:
-            body = reply["body"]
-            text = body if isinstance(body, str) else json.dumps(body, ensure_ascii=False)
-            answers[int(reply["status"]), " ".join(text[: 4 * _ANSWER_MAX_LENGTH].split())] = None
-    quotes = [
-        quote(
-            words(f"The provider answered {status}{': ' if text else '.'}", "italic"),
-            words(text, limit=_ANSWER_MAX_LENGTH),
-        )
-        for status, text in list(answers)[:_ANSWERS_SHOWN]
-    ]
-    return [rich_text(*quotes)] if quotes else []
-
-
 def contradicted(proposal: Proposal) -> str:
     """Empty unless a late result says the opposite of what a person recorded."""
     if not (late := proposal.contradiction):
@@ -132,7 +113,7 @@ def _result(proposal: Proposal, move: Link, why: str) -> str | None:
             found = "It happened" if proposal.status is Status.SUCCEEDED else "It did not happen"
             return f"*{found},* as recorded {by}. {contradicted(proposal)}"
         case Status.SUCCEEDED:
-            return f"*Done.* {_effect(proposal)}"
+            return f"*Done.* {effect(proposal)}"
         case Status.IN_DOUBT:
             return f"*In doubt.* {why} It may or may not have happened: find out, then record it."
         case Status.FAILED if move.step is Step.EXECUTE:
@@ -148,18 +129,6 @@ def _result(proposal: Proposal, move: Link, why: str) -> str | None:
         case Status.SUPERSEDED:
             return f"*Edited* {by}, and replaced by {code(proposal.superseded_by or '')}. Its votes are void."
     return f"*{word(proposal.status).capitalize()}.* {why} Nothing was changed."
-
-
-def _effect(proposal: Proposal) -> str:
-    snapshot = proposal.snapshot
-    if snapshot.is_built_in:
-        return f"{'Updated' if snapshot.target else 'Created'} {snapshot.runner} #{proposal.task_id}."
-    reply = _reply(proposal)
-    return f"The provider answered {int(reply['status'])}." if reply else "The agent reported that it ran."
-
-
-def _reply(proposal: Proposal) -> JsonObject | None:
-    return proposal.result.output if proposal.result and proposal.snapshot.runner == "http" else None
 
 
 def vote_line(vote: Link) -> str:

@@ -17,6 +17,12 @@ from relaine_bot.slack.views.blocks import (
 
 STATED = "the agent's own statement"
 
+_RUN_BY_RELAINE = {
+    "http": "is sent by Relaine:",
+    "sql": "is run by Relaine on the database",
+    "command": "is run by Relaine as the command",
+    "python": "is run by Relaine with the class",
+}
 _SUBJECTS_SHOWN = 5
 # How many of the latest findings, and how much of each.
 _FINDINGS_ON_CARD, _FINDINGS_IN_FULL = (2, 300), (5, 2000)
@@ -41,7 +47,7 @@ def terms(snapshot: Snapshot, background: Background | None, *, in_full: bool) -
 
 def runner(snapshot: Snapshot) -> JsonObject:
     if snapshot.destination:
-        how = f" is sent by Relaine to {snapshot.destination}"
+        how = f" {_RUN_BY_RELAINE[snapshot.runner]} {snapshot.destination}"
     elif snapshot.agent:
         how = f" is run by the agent {snapshot.agent}"
     else:
