@@ -17,6 +17,7 @@ from relaine_bot.actions.sql.database import check_written
 from relaine_bot.actions.sql.statements import check_names, check_query, check_statement
 from relaine_bot.actions.surroundings import VARIABLE
 from relaine_bot.actions.templates import check_placeholders, placeholders
+from relaine_bot.actions.usage import Usages, check_against_schema
 from relaine_bot.domain.people import agent_name
 from relaine_bot.domain.spelling import Amount, Duration
 from relaine_bot.evidence import JsonObject, Record, Unrepresentable
@@ -84,6 +85,7 @@ class PreviewConfig(Record):
 
 class ActionConfig(Record):
     description: str | None = Field(None, min_length=1, max_length=1000)
+    usage: Usages | None = None
     url: Url | None = None
     headers: dict[str, str] = Field(default_factory=dict)
     database: str | None = None
@@ -110,6 +112,7 @@ class ActionConfig(Record):
             raise ValueError(f"A cost needs a subject. {advice}")
         if self.subject and not self.cost:
             raise ValueError('A subject needs a cost. Add one, as in cost = "0.90 USD"')
+        check_against_schema(self.usage or (), self.params, self.subject)
         known = self.params.get("properties")
         if known and (unknown := [name for name in self.subject if name not in known]):
             advice = f"Choose from {', '.join(known)}"

@@ -9,6 +9,7 @@ from relaine_bot.actions.validation import Schema
 from relaine_bot.domain import ActionSpec, InvalidParams, shorten
 from relaine_bot.domain.params import NOT_SET
 from relaine_bot.domain.purchases import SUBJECT_MAX_LENGTH, normalised_subject
+from relaine_bot.domain.usage import Usage
 from relaine_bot.evidence import JsonObject, Label
 
 AGENT_TIMEOUT = timedelta(minutes=15)
@@ -30,13 +31,16 @@ class Reader(Protocol):
 class DeclaredAction(Action):
     def __init__(self, name: str, config: ActionConfig, reader: Reader | None = None) -> None:
         self.reader = reader
-        self.spec = ActionSpec(name, config.description or name, config.params)
+        usages = tuple(map(Usage, config.usage or ()))
+        self.spec = ActionSpec(name, config.description or name, config.params, usages=usages)
         self._config = config
         self._schema = Schema(config.params)
 
     @property
     def definition(self) -> str:
-        meaning = self._config.model_dump(mode="json", exclude={"description", "timeout"}, exclude_none=True)
+        meaning = self._config.model_dump(
+            mode="json", exclude={"description", "usage", "timeout"}, exclude_none=True
+        )
         return Label.ACTION.of(meaning | {"name": self.spec.name})
 
     async def normalise(self, params: JsonObject) -> JsonObject:

@@ -23,6 +23,35 @@ Mistake = tuple[str, str, str]
 IN_PLACE_SECONDS = 0.02
 LONGEST_SECONDS = 5.0
 
+_KINDS = {
+    "string": "text",
+    "integer": "a whole number",
+    "number": "a number",
+    "boolean": "true or false",
+    "array": "a list",
+    "object": "an object",
+    "null": "null",
+}
+_DEMANDS = {
+    "minimum": "be {} or more",
+    "maximum": "be {} or less",
+    "exclusiveMinimum": "be more than {}",
+    "exclusiveMaximum": "be less than {}",
+    "multipleOf": "be a multiple of {}",
+    "minLength": "have {} or more characters",
+    "maxLength": "have {} or fewer characters",
+    "minItems": "have {} or more items",
+    "maxItems": "have {} or fewer items",
+    "minProperties": "have {} or more keys",
+    "maxProperties": "have {} or fewer keys",
+    "uniqueItems": "not hold the same item twice",
+    "pattern": "fit the pattern {}",
+    "format": "be a real {}",
+    "const": "be {}",
+    "enum": "be one of {}",
+}
+_CHOICES_LISTED = 12
+
 
 class OutOfTime(Exception):
     pass
@@ -43,6 +72,24 @@ def within(seconds: float, work: Callable[[], Result]) -> Result:
     finally:
         is_working = False
         signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+
+
+def in_plain_words(error: ValidationError) -> str:
+    """It never quotes the value, which the library's own message does, however long or secret."""
+    keyword, limit = str(error.validator), error.validator_value
+    wanted: list[Any] = limit if isinstance(limit, list) else [limit]
+    if keyword in ("anyOf", "oneOf") and len(wanted) == 2 and {"type": "null"} in wanted and error.context:
+        return in_plain_words(next(it for it in error.context if it.schema != {"type": "null"}))
+    if keyword in ("required", "dependentRequired", "additionalProperties", "unevaluatedProperties"):
+        # These quote only names.
+        return error.message
+    if keyword == "type":
+        return f"it must be {' or '.join(_KINDS[kind] for kind in wanted)}"
+    if keyword not in _DEMANDS:
+        return "it does not have a form that the action takes"
+    shown = [it if isinstance(it, str) else json.dumps(it, ensure_ascii=False) for it in wanted]
+    listed = ", ".join([*shown[:_CHOICES_LISTED], *(["…"] if shown[_CHOICES_LISTED:] else [])])
+    return f"it must {_DEMANDS[keyword].format(listed)}"
 
 
 class Schema:
@@ -77,9 +124,9 @@ class Schema:
         for error in self._validator.iter_errors(params):
             if error.path:
                 name = str(error.path[0])
-                found.setdefault(name, (error.json_path.removeprefix("$."), name, error.message))
+                found.setdefault(name, (error.json_path.removeprefix("$."), name, in_plain_words(error)))
             elif error.validator != "required":
-                found.setdefault("", ("", "", error.message))
+                found.setdefault("", ("", "", in_plain_words(error)))
         return list(found.values())
 
 

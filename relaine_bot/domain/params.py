@@ -7,6 +7,7 @@ from typing import TypeVar
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
+from relaine_bot.domain.usage import Usage
 from relaine_bot.errors import InvalidInput
 from relaine_bot.evidence import JsonObject
 
@@ -14,6 +15,8 @@ Model = TypeVar("Model", bound=BaseModel)
 
 # JSON Schema formats that readers ground in the request and that cards draw specially.
 DATE_FORMAT = "date"
+MOMENT_FORMAT = "date-time"
+URL_FORMATS = ("uri", "url", "iri")
 PERSON_FORMAT = "slack-user"
 TASK_FORMAT = "task-id"
 # The parameter in which `guard` lists the fields of a model that its caller did not set.
@@ -33,6 +36,7 @@ class ActionSpec:
     target: str | None = None
     # Its parameters' names and choices are Relaine's own words, so they can be shown as prose.
     is_built_in: bool = False
+    usages: tuple[Usage, ...] = ()
 
     @cached_property
     def properties(self) -> dict[str, JsonObject]:
@@ -48,6 +52,13 @@ class ActionSpec:
     def in_order(self, params: JsonObject) -> list[str]:
         """Their names as a tool will get them. Those of a built-in action, as its schema lists them."""
         return [name for name in (self.properties if self.is_built_in else {}) | params if name in params]
+
+
+def type_of(schema: JsonObject) -> str | None:
+    """A value's one type, whether or not it may also be null."""
+    declared = schema.get("type")
+    kinds = [kind for kind in declared if kind != "null"] if isinstance(declared, list) else [declared]
+    return kinds[0] if len(kinds) == 1 else None
 
 
 class InvalidParams(InvalidInput):

@@ -14,6 +14,7 @@ from relaine_bot.actions.protocol import Action
 from relaine_bot.actions.runners import declare
 from relaine_bot.actions.surroundings import Surroundings
 from relaine_bot.actions.undeclared import Stated, UndeclaredAction
+from relaine_bot.actions.usage import check_apart
 from relaine_bot.domain import EVERYONE, Budget, Snapshot, glob_matches, is_person_id
 from relaine_bot.domain.people import is_group
 from relaine_bot.domain.spelling import ACTION_NAME_PATTERN, Channel, People
@@ -54,6 +55,7 @@ class Config(Record):
     def _fits_together(self) -> Self:
         if len({name.casefold() for name in self.actions}) < len(self.actions):
             raise ValueError("Two actions differ only in letter case. Rename one")
+        check_apart({name: action.usage or () for name, action in self.actions.items()})
         for budget in self.budgets:
             for name, action in self.actions.items():
                 is_covered = glob_matches(budget.action, name)

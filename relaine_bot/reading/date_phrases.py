@@ -20,7 +20,7 @@ _JOINED_BEFORE = regex.compile(r"\w[-/._]|[#@$€£]", regex.REVERSE)
 _JOINED_AFTER = regex.compile(r"[-/._]\w")
 _BETWEEN_PARTS = regex.compile(r",? \(?")
 _ANOTHER_CLAUSE = regex.compile(r",(?: [^\s,]+){4}")
-_LONGEST_PAST_PHRASE = 60
+_LONGEST_PHRASE = 60
 _DATED_RULES = ("calendar", "iso", "numeric", "day_of_month")
 
 
@@ -37,10 +37,21 @@ def find_days(text: Text, today: date) -> list[Fact]:
     return [fact for fact in facts if fact]
 
 
+def whole_day(phrase: str, today: date) -> date | None:
+    """The day that the whole phrase names, looking ahead. Raises `UnclearDay`."""
+    text = Text(phrase)
+    for parts in _runs(text, today, 1) if len(text.plain) <= _LONGEST_PHRASE else ():
+        if (parts[0].start, parts[-1].end) == (0, len(text.plain)):
+            if all(part.rule in STRETCHES for part in parts):
+                raise UnclearDay("does not name one day")
+            return _agreed_day(parts)
+    return None
+
+
 def resolve_past_day(phrase: str, today: date) -> date | None:
     """The latest day, today included, that the whole phrase can mean. A stated year is kept as it is."""
     text = Text(phrase)
-    if not text.plain or len(text.plain) > _LONGEST_PAST_PHRASE:
+    if not text.plain or len(text.plain) > _LONGEST_PHRASE:
         return None
     for language in languages():
         if last := language.cues["last_weekday"].fullmatch(text.masked):

@@ -6,11 +6,13 @@ from jsonschema import Draft202012Validator, ValidationError
 from referencing import Registry
 from referencing.exceptions import Unresolvable
 
-from relaine_bot.actions.validation import IN_PLACE_SECONDS, OutOfTime, within
+from relaine_bot.actions.validation import IN_PLACE_SECONDS, OutOfTime, in_plain_words, within
 from relaine_bot.domain import ActionSpec, Reader, Reading, Setback
 from relaine_bot.evidence import JsonObject, Unrepresentable
 from relaine_bot.evidence.exact import exact
 from relaine_bot.reading.fact import Fact, Value
+
+QUICK_RATIONALE = "Read word for word from the request, with no model."
 
 
 @dataclass
@@ -95,9 +97,7 @@ class Draft:
             question = f"The {_spoken(name)} has {size:,} characters; the limit is {limit:,}. Shorten it."
             self.ask(name, Setback.INVALID_PARAMETER, question)
         else:
-            # The library's own message would quote the value, however long.
-            rule = f"{error.validator}: {limit}" if isinstance(limit, str | int | float) else error.validator
-            question = f"The {_spoken(name)} is not valid ({rule}). Correct it."
+            question = f"The {_spoken(name)} is not valid: {in_plain_words(error)}."
             self.ask(name, Setback.INVALID_PARAMETER, question)
 
 

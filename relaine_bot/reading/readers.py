@@ -21,6 +21,7 @@ from relaine_bot.reading.request import Request
 from relaine_bot.reading.schemas import shape_of
 from relaine_bot.reading.settling import Settlement
 from relaine_bot.reading.text import Text
+from relaine_bot.reading.usage import read_by_usage
 
 _RATIONALE = {"type": "string", "minLength": 8, "maxLength": 240}
 _MOST_ACTIONS_LISTED = 8
@@ -73,7 +74,8 @@ class Readers:
         return self.read_quickly(text, context) or await self.ask_model(text, context)
 
     def read_quickly(self, text: str, context: Context) -> Reading | None:
-        return self._grammar.read_quickly(Text(text), context, self._actions)
+        by_usage = read_by_usage(text, self._actions.values(), context)
+        return by_usage or self._grammar.read_quickly(Text(text), context, self._actions)
 
     async def ask_model(self, text: str, context: Context) -> Reading:
         # A long request takes tens of milliseconds to search, which the event loop should not wait for.
@@ -98,6 +100,9 @@ class Readers:
 
     async def sketch(self, text: str, context: Context) -> Reading:
         def search() -> Draft:
+            named = self._actions.get(text.lower().partition(" ")[0])
+            if named and not named.is_built_in:
+                return Draft(named)
             return self._grammar.sketch(self._grammar.search(Text(text), context), self._actions)
 
         return (await asyncio.to_thread(search)).unfinished(Reader(kind="quick"))

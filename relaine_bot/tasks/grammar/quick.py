@@ -9,6 +9,7 @@ from collections.abc import Mapping, Sequence
 import regex
 
 from relaine_bot.domain import DATE_FORMAT, PERSON_FORMAT, ActionSpec, Context, Reader, Reading
+from relaine_bot.reading.draft import QUICK_RATIONALE
 from relaine_bot.reading.fact import Fact, Role
 from relaine_bot.reading.facts import Remainder
 from relaine_bot.reading.language import Command, Match, has_cue, languages, stems
@@ -19,7 +20,6 @@ from relaine_bot.tasks.grammar.settling import TaskDraft
 from relaine_bot.tasks.types import CREATE_TASK
 
 READER = Reader(kind="quick")
-RATIONALE = "Read word for word from the request, with no model."
 
 PARAMETERS = {DATE_FORMAT: "due", PERSON_FORMAT: "assignee", "priority": "priority"}
 _QUOTATION_MARK = regex.compile(r'["«»“”]')
@@ -49,7 +49,7 @@ def read_quickly(text: Text, context: Context, actions: Mapping[str, ActionSpec]
                     _fill_details(draft, command, details)
                 except _Inexact:
                     return None
-                return draft.finish(READER, RATIONALE)
+                return draft.finish(READER, QUICK_RATIONALE)
     return None
 
 
