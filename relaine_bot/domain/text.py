@@ -23,9 +23,13 @@ def visible(text: str, *, keep_lines: bool = False) -> str:
     def escape(match: regex.Match[str]) -> str:
         if match["emoji"] or (keep_lines and match[0] == "\n"):
             return match[0]
-        return f"\\u{{{ord(match[0]):04X}}}"
+        return escaped(match[0])
 
     return _HIDDEN.sub(escape, text)
+
+
+def escaped(character: str) -> str:
+    return f"\\u{{{ord(character):04X}}}"
 
 
 def shorten(text: str, length: int) -> str:

@@ -85,7 +85,7 @@ def test_hostile_text_is_shown_whole_and_only_where_slack_parses_nothing():
 
 @pytest.mark.parametrize("text", ["x" * 3000, "line\n" * 30, "\u200b" * 200])
 def test_approve_is_on_the_card_only_when_the_card_shows_everything(text):
-    card = card_of(lambda field, limit: text if field == "text" else field)
+    card = card_of(lambda field, limit: {"text": text, "old text": ""}.get(field, field))
     on_card = [label for kind, label in text_elements(card.message().blocks) if kind == "plain_text"]
     assert "Approve" not in on_card and "Review in full" in on_card
     assert ("text", visible(text, keep_lines=True)) in text_elements(card.view())
@@ -94,4 +94,4 @@ def test_approve_is_on_the_card_only_when_the_card_shows_everything(text):
 def test_a_line_break_cannot_forge_another_parameter():
     card = card_of(lambda field, limit: "Fine\nPriority: low" if field == "title" else field)
     [part] = [p for p in card.message().blocks[1]["elements"] if "Priority" in json.dumps(p)]
-    assert part["type"] == "rich_text_quote"
+    assert part["type"] == "rich_text_preformatted"

@@ -11,7 +11,7 @@ from relaine_bot.actions.config import ActionConfig
 from relaine_bot.actions.declared import DeclaredAction
 from relaine_bot.actions.protocol import Action
 from relaine_bot.domain import ActionSpec, Money, Proposal, Reader, Reference, Request, Snapshot, Status
-from relaine_bot.domain.payloads import Remark
+from relaine_bot.domain.payloads import PREVIEW, Remark
 from relaine_bot.evidence import Actor, BrokenLink, Envelope, HandOff, JsonObject, Link, Sealed, Step
 from relaine_bot.evidence.faults import Defect
 from relaine_bot.gate.lookups.spending import Background
@@ -35,6 +35,12 @@ _KINDS_OF_INPUT = {
     "speed": {"type": "number"},
     "loud": {"type": "boolean"},
     "tags": {"type": "array"},
+}
+_PREVIEW = {PREVIEW: [["seconds", 4], ["Owner", _TEXT]]}
+_LAID_OUT = {
+    "edits": [{"oldText": f"{_TEXT}\n\tone", "newText": f"{_TEXT}\n\ttwo"}],
+    "scenes": [{"name": "Dawn", "seconds": 3}, {"name": "Dusk", "seconds": 5}],
+    "voice": {"script": f"{_TEXT}\n{_TEXT}"},
 }
 _CALL = DeclaredAction("render_clip", ActionConfig(params={"type": "object", "properties": _KINDS_OF_INPUT}))
 
@@ -61,6 +67,7 @@ def samples(user: str, declared: Iterable[ActionSpec] = ()) -> dict[str, Message
         "a card without its content": task.without_content(),
         "a batch without its content": batches["a batch"].without_content(),
         "the full view of a long call": cards["a long call"].view(),
+        "the full view of a diff and a table": cards["a call with a diff and a table"].view(),
         "the full view of a call in doubt": cards["a call in doubt"].view(),
         "the full view of a batch": batches["a long batch"].view(),
         "a full view without its content": modal_without_content(call.view()),
@@ -92,6 +99,8 @@ def _cards(user: str) -> dict[str, Card]:
         "an overtaken change": replace(change, moved={"title": change.proposal, "due": None}),
         "a purchase": replace(call, background=Background([], [], [], is_doubted=False)),
         "a repeat": replace(repeat, background=Background([], [_PRICE], [_TEXT], is_doubted=True)),
+        "a call with a preview": _card(_CALL, params, agent, before=_PREVIEW, **terms),
+        "a call with a diff and a table": _card(_CALL, _LAID_OUT, agent, **terms),
         "a long call": _card(_CALL, {"prompt": _TEXT * 400}, agent, **terms),
         "a rejected call": replace(
             rejected, proposal=replace(rejected.proposal, remarks=(Remark(text=_TEXT),))

@@ -55,7 +55,7 @@ class Modal(StrEnum):
 
 
 class Message(NamedTuple):
-    # What notifications and screen readers use. It holds nobody's words.
+    # What notifications and screen readers use. It holds names and ids, and nobody's words.
     text: str
     blocks: list[Block]
 
@@ -147,6 +147,10 @@ def quote(*elements: JsonObject) -> JsonObject:
     return {"type": "rich_text_quote", "elements": _in_pieces(elements)}
 
 
+def preformatted(*elements: JsonObject) -> JsonObject:
+    return {"type": "rich_text_preformatted", "elements": _in_pieces(elements)}
+
+
 def _in_pieces(elements: Iterable[JsonObject]) -> list[JsonObject]:
     """Slack documents no limit for one run of rich text, so none is longer than a section may be."""
     pieces = []
@@ -161,7 +165,12 @@ def _in_pieces(elements: Iterable[JsonObject]) -> list[JsonObject]:
 
 def words(text: str, *styles: Style, keep_lines: bool = False, limit: int | None = None) -> JsonObject:
     shown = visible(text, keep_lines=keep_lines)
-    element: JsonObject = {"type": "text", "text": shorten(shown, limit) if limit else shown}
+    return styled(shorten(shown, limit) if limit else shown, *styles)
+
+
+def styled(shown: str, *styles: Style) -> JsonObject:
+    """For text that has been made visible already."""
+    element: JsonObject = {"type": "text", "text": shown}
     return element | ({"style": dict.fromkeys(styles, True)} if styles else {})
 
 

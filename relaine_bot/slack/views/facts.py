@@ -1,25 +1,29 @@
-"""A snapshot's content as blocks: every parameter, its old value where it has one, and the rationale."""
+"""A snapshot's content as blocks: every parameter with its old value, the preview, and the rationale."""
 
-import json
-import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain, islice
 
-from relaine_bot.domain import DATE_FORMAT, PERSON_FORMAT, ActionSpec, Snapshot
+from relaine_bot.domain import DATE_FORMAT, PERSON_FORMAT, ActionSpec, Snapshot, showing
+from relaine_bot.domain.showing import COLON, Run
 from relaine_bot.evidence import JsonObject
 from relaine_bot.gate.lookups.deeds import Changes, changes_between
 from relaine_bot.slack.views import blocks as ui
+from relaine_bot.slack.views import values
 from relaine_bot.slack.views.blocks import Block, words
 
 # Past these, Slack may fold a message behind "see more", and an approver would not have seen it all.
-_CARD_MAX_LENGTH = 1200
-_CARD_MAX_LINES = 16
-_PREVIEW_LENGTH = 100
-_PREVIEW_PARAMS = 7
+_CARD_MAX_LENGTH = 1500
+_CARD_MAX_LINES = 24
+# A layout takes more room than JSON, by which the gate judges what can be shown. Past this, JSON is shown.
+LAYOUT_MAX_BYTES = 100_000
+_BRIEF_LENGTH = 100
+_BRIEF_PARAMS = 7
+_BRIEF_LINES = 16
+_BRIEF_DIFFS = 3
 _INLINE_MAX_LENGTH = 200
-# Text that would read as another kind of value, or whose edges could not be seen, is shown in quotes.
-_NEEDS_QUOTES = re.compile(r'\A(?:[\s"\[{]|(?:-?[0-9][0-9.eE+-]*|true|false|null|none|)\Z)|\s\Z')
+_PREVIEW_CAPTION = "As Relaine found it:"
 
 
 @dataclass(frozen=True)
@@ -33,32 +37,36 @@ class Facts:
 
     @cached_property
     def fit_on_card(self) -> bool:
-        parts = self._parts(limit=None)
-        breaks = sum(element.get("text", "").count("\n") for part in parts for element in part["elements"])
-        return ui.text_length(parts) <= _CARD_MAX_LENGTH and len(parts) + breaks <= _CARD_MAX_LINES
+        parts = self._whole
+        return ui.text_length(parts) <= _CARD_MAX_LENGTH and sum(map(_lines_in, parts)) <= _CARD_MAX_LINES
 
     def in_full(self) -> list[Block]:
-        return [ui.rich_text(*self._parts(limit=None))]
+        return [ui.rich_text(*self._whole)]
 
     def for_card(self) -> list[Block]:
         """In full where that fits, and otherwise the beginning of each value."""
-        return self.in_full() if self.fit_on_card else [ui.rich_text(*self._parts(limit=_PREVIEW_LENGTH))]
+        if self.fit_on_card:
+            return self.in_full()
+        content = [*self._params(_BRIEF_LENGTH), *self._preview(in_full=False)]
+        return [ui.rich_text(*content, *self._remarks(_BRIEF_LENGTH))]
 
     def changes_from(self, earlier: Sequence[Snapshot], *, in_full: bool) -> list[Block]:
         """`earlier` runs from what this replaced back to what was first asked."""
         changes, first = changes_between(earlier[0].params, self.snapshot.params), earlier[-1]
-        names = list(changes)[: None if in_full else _PREVIEW_PARAMS]
+        names = list(changes)[: None if in_full else _BRIEF_PARAMS]
         elements = [words("✏️ Edited:", "bold")]
-        for name in names:
+        diffs = {name: self._diff(name, changes[name], in_full=False) for name in names[:_BRIEF_DIFFS]}
+        for name in (name for name in names if not diffs.get(name)):
             was = [words(" is new")]
             if "before" in changes[name]:
                 schema = self.spec.properties.get(name, {})
-                was = [words(" was "), self._value(changes[name]["before"], schema, 60)]
+                was = [words(" was "), *self._value(changes[name]["before"], schema, 60)]
             elements += [words("  "), words(name or '""', "code", limit=40), *was]
         rest = len(changes) - len(names)
         parts = [ui.paragraph(*elements, words(f"  and {rest} more, in the full view" if rest else ""))]
+        parts += [part for diff in diffs.values() for part in diff]
         if first.rationale and first.drafted_by.kind != "quick":
-            reason = words(first.rationale, limit=None if in_full else 3 * _PREVIEW_LENGTH)
+            reason = words(first.rationale, limit=None if in_full else 3 * _BRIEF_LENGTH)
             parts.append(ui.paragraph(words("Before the edit, the reason given was: ", "italic"), reason))
         return [ui.rich_text(*parts)]
 
@@ -66,49 +74,105 @@ class Facts:
         """Each value with the one before it. `whole_in` says where to read what has to be shortened."""
 
         def drawn(names: list[str], limit: int | None) -> list[JsonObject]:
-            return [ui.quote(*self._change(name, changes[name], limit)) for name in names]
+            return [part for name in names for part in self._change(name, changes[name], limit)]
 
         names = self.spec.in_order(changes)
-        parts = drawn(names[:_PREVIEW_PARAMS], _PREVIEW_LENGTH)
-        if ui.text_length(parts) < ui.text_length(drawn(names, None)):
+        parts = drawn(names[:_BRIEF_PARAMS], _BRIEF_LENGTH)
+        if parts != drawn(names, None):
             parts.append(ui.quote(words(f"Shortened here. See {whole_in}.", "italic")))
         return ui.rich_text(*parts)
 
     def _change(self, name: str, sides: JsonObject, limit: int | None) -> list[JsonObject]:
+        if diff := self._diff(name, sides, in_full=not limit):
+            return diff
         schema = self.spec.properties.get(name, {})
         shown = {side: self._value(value, schema, limit) for side, value in sides.items()}
-        was = (
-            [shown["before"] | {"style": {"strike": True}}, words("  →  ", "bold")]
-            if "before" in shown
-            else []
-        )
-        return [
-            self._caption(name, limit),
-            words(": ", "bold"),
-            *was,
-            shown.get("after", words("left out", "italic")),
+        was = _struck(shown["before"]) if "before" in shown else []
+        now = shown.get("after", [words("left out", "italic")])
+        return [ui.quote(*values.elements([self._caption(name, limit), COLON]), *was, *now)]
+
+    def for_row(self, max_bytes: int) -> tuple[list[JsonObject], list[JsonObject]]:
+        """All of it, for a batch: what goes on the row's own line, and the parts below that."""
+        snapshot = self.snapshot
+        remarks = {snapshot.runner.capitalize(): snapshot.target, "Note": snapshot.own_note}
+        remarks |= {"Why": snapshot.rationale}
+        said = [
+            element
+            for name, text in remarks.items()
+            if text
+            for element in (words(f"  {name}: ", "italic"), *values.elements(showing.as_json(text)))
         ]
+        if not self.spec.is_built_in:
+            parts = values.within(max_bytes, self._params(None))
+            if parts and any(not _is_flat(part) for part in parts):
+                return said, [*parts, *self._preview_as_json()]
+        return self._on_one_line() + said, self._preview_as_json()
 
     def on_one_line(self) -> list[JsonObject]:
-        """Every parameter in full, for a row of a batch. Values are JSON, so that none runs into the next."""
+        return self.for_row(0)[0]
+
+    def _on_one_line(self) -> list[JsonObject]:
+        """Values are JSON, so that none runs into the next."""
         snapshot, elements = self.snapshot, []
         for name in self.spec.in_order(snapshot.params):
-            elements += [words("  "), words(name or '""', "code"), words(" ")]
+            elements += values.elements([Run("  "), showing.named(name), Run(" ")])
             if name in self._before:
-                elements += [words(_as_json(self._before[name]), "strike"), words(" → ", "bold")]
+                elements += _struck(values.elements(showing.as_json(self._before[name])))
             value, form = snapshot.params[name], self.spec.properties.get(name, {}).get("format")
             is_person = form == PERSON_FORMAT and isinstance(value, str)
-            elements.append(ui.user(value) if is_person else words(_as_json(value)))
-        kind = snapshot.runner.capitalize()
-        remarks = {kind: snapshot.target, "Note": snapshot.own_note, "Why": snapshot.rationale}
-        said = [words(f"  {name}: {_as_json(text)}", "italic") for name, text in remarks.items() if text]
-        return elements + said
+            elements += [ui.user(value)] if is_person else values.elements(showing.as_json(value))
+        return elements
 
-    def _parts(self, *, limit: int | None) -> list[JsonObject]:
-        snapshot = self.snapshot
-        names = self.spec.in_order(snapshot.params)[: limit and _PREVIEW_PARAMS]
-        parts = [part for name in names for part in self._param(name, limit)]
-        parts = parts or [ui.paragraph(words("No parameters.", "italic"))]
+    @cached_property
+    def _whole(self) -> list[JsonObject]:
+        content = values.within(LAYOUT_MAX_BYTES, chain(self._params(None), self._preview(in_full=True)))
+        if content is None:
+            names = self.spec.in_order(self.snapshot.params)
+            content = [part for name in names for part in self._param(name, None)] + self._preview_as_json()
+        return content + self._remarks(None)
+
+    def _params(self, limit: int | None) -> Iterator[JsonObject]:
+        params = {name: self.snapshot.params[name] for name in self.spec.in_order(self.snapshot.params)}
+        if not params:
+            yield ui.paragraph(words("No parameters.", "italic"))
+        formats = {name: schema.get("format") for name, schema in self.spec.properties.items()}
+        apart = {*self._before, *(name for name in formats if formats[name] in (DATE_FORMAT, PERSON_FORMAT))}
+        lines = 0
+        for name, layout in islice(showing.grouped(params, apart=apart), limit and _BRIEF_PARAMS):
+            if limit and lines >= _BRIEF_LINES:
+                return
+            parts: Iterable[JsonObject] = values.drawn(layout, in_full=not limit)
+            if self.spec.is_built_in or name in apart:
+                sides = {"before": self._before.get(name), "after": params[name]}
+                parts = self._diff(name, sides, in_full=not limit) or self._param(name, limit)
+            for part in parts:
+                lines += _lines_in(part)
+                yield part
+
+    def _diff(self, name: str, sides: JsonObject, *, in_full: bool) -> list[JsonObject]:
+        if not showing.needs_diff(sides.get("before"), sides.get("after")):
+            return []
+        layout = showing.compared([self._caption(name, None), COLON], sides["before"], sides["after"])
+        return list(values.drawn(layout, in_full=in_full))
+
+    def _preview(self, *, in_full: bool) -> Iterator[JsonObject]:
+        if self._found:
+            yield ui.paragraph(words(_PREVIEW_CAPTION, "bold"))
+            # Two labels are never a change that this call makes, whatever their names.
+            groups = showing.grouped(self._found, apart=self._found)
+            layout = (part for _, parts in groups for part in parts)
+            yield from values.quoted(values.drawn(layout, in_full=in_full))
+
+    def _preview_as_json(self) -> list[JsonObject]:
+        runs = [
+            run
+            for label, value in self._found.items()
+            for run in (Run("  "), showing.named(label), Run(" "), *showing.as_json(value))
+        ]
+        return [ui.quote(words(_PREVIEW_CAPTION, "bold"), *values.elements(runs))] if runs else []
+
+    def _remarks(self, limit: int | None) -> list[JsonObject]:
+        snapshot, parts = self.snapshot, []
         if snapshot.own_note:
             whose = "The agent notes" if snapshot.drafted_by.kind == "agent" else "Note"
             parts.append(ui.paragraph(words(f"{whose}: ", "bold"), words(snapshot.own_note, limit=limit)))
@@ -119,10 +183,20 @@ class Facts:
             parts.append(ui.paragraph(words("Made from "), ui.link(snapshot.source, "this message")))
         return parts
 
-    @property
+    @cached_property
     def _before(self) -> JsonObject:
-        """A purchase's before-value is how often its subject was bought, which is no parameter."""
-        return self.snapshot.before if self.spec.is_built_in else {}
+        """The values that parameters take the place of. A preview's label gives one by naming a parameter."""
+        if self.spec.is_built_in:
+            return self.snapshot.before
+        params, previewed = self.snapshot.params, self.snapshot.previewed
+        named = (label for label in previewed if label in params)
+        return {
+            it: previewed[it] for it in named if showing.as_json(previewed[it]) != showing.as_json(params[it])
+        }
+
+    @cached_property
+    def _found(self) -> JsonObject:
+        return {label: value for label, value in self.snapshot.previewed.items() if label not in self._before}
 
     @property
     def _author(self) -> str:
@@ -139,44 +213,60 @@ class Facts:
         if name == self.spec.target:
             target = words(f"#{value} {snapshot.target or ''}".rstrip(), limit=limit)
             return [ui.paragraph(words(f"{snapshot.runner.capitalize()}: ", "bold"), target)]
-        caption = self._caption(name, limit)
-        values = [self._before[name], value] if name in self._before else [value]
-        shown = [self._value(item, schema, limit) for item in values]
-        if any(len(text := item.get("text", "")) > _INLINE_MAX_LENGTH or "\n" in text for item in shown):
+        [caption] = values.elements([self._caption(name, limit)])
+        sides = [self._before[name], value] if name in self._before else [value]
+        shown = [self._value(item, schema, limit) for item in sides]
+        texts = ["".join(element.get("text", "") for element in item) for item in shown]
+        if any(len(text) > _INLINE_MAX_LENGTH or "\n" in text for text in texts):
             # Set apart, so that no line of it can pass for another parameter.
             pairs = zip([", before:", ", after:"] if len(shown) == 2 else [":"], shown, strict=True)
             return [
                 part
                 for text, item in pairs
-                for part in (ui.paragraph(caption, words(text, "bold")), ui.quote(item))
+                for part in (ui.paragraph(caption, words(text, "bold")), ui.quote(*item))
             ]
-        if len(shown) == 2:
-            shown = [shown[0] | {"style": {"strike": True}}, words("  →  ", "bold"), shown[1]]
-        return [ui.paragraph(caption, words(": ", "bold"), *shown)]
+        was = _struck(shown[0]) if len(shown) == 2 else []
+        return [ui.paragraph(caption, words(": ", "bold"), *was, *shown[-1])]
 
-    def _caption(self, name: str, limit: int | None) -> JsonObject:
+    def _caption(self, name: str, limit: int | None) -> Run:
         """An agent chooses its parameters' names, so they must not look like Relaine's own captions."""
         if self.spec.is_built_in:
-            return words(name.capitalize(), "bold")
-        return words(name or '""', "code", limit=limit)
+            return Run(name.capitalize(), "caption")
+        [run] = _shortened([showing.named(name)], limit)
+        return run
 
-    def _value(self, value: object, schema: JsonObject, limit: int | None) -> JsonObject:
+    def _value(self, value: object, schema: JsonObject, limit: int | None) -> list[JsonObject]:
         if value is None and self.spec.is_built_in:
-            return words("none", "italic")
-        if not isinstance(value, str) or (
-            not self.spec.is_built_in and _NEEDS_QUOTES.search(value) and "\n" not in value
-        ):
-            is_day = isinstance(value, str) and schema.get("format") == DATE_FORMAT
-            return words(ui.day(str(value)) if is_day else _as_json(value), limit=limit)
-        if schema.get("format") == PERSON_FORMAT and len(value) < _PREVIEW_LENGTH:
-            return ui.user(value)
-        if schema.get("format") == DATE_FORMAT:
-            return words(ui.day(value), limit=limit)
-        text = value.replace("_", " ") if self.spec.is_built_in and "enum" in schema else value
-        if not text.strip() or (not self.spec.is_built_in and _NEEDS_QUOTES.search(text)):
-            text = f'"{text}"'
-        return words(text, keep_lines=not limit, limit=limit)
+            return [words("none", "italic")]
+        if isinstance(value, str):
+            is_bare = self.spec.is_built_in or showing.is_bare(value)
+            if schema.get("format") == PERSON_FORMAT and is_bare and len(value) < _BRIEF_LENGTH:
+                return [ui.user(value)]
+            if schema.get("format") == DATE_FORMAT and ui.day(value) != value:
+                return [words(ui.day(value), limit=limit)]
+            if self.spec.is_built_in or "\n" in value:
+                text = value.replace("_", " ") if self.spec.is_built_in and "enum" in schema else value
+                return [
+                    words(
+                        text if is_bare and text.strip() else f'"{text}"', keep_lines=not limit, limit=limit
+                    )
+                ]
+        return values.elements(_shortened(showing.on_a_line(value), limit))
 
 
-def _as_json(value: object) -> str:
-    return json.dumps(value, ensure_ascii=False)
+def _shortened(runs: list[Run], limit: int | None) -> list[Run]:
+    return values.cut(runs, limit) if limit else runs
+
+
+def _struck(elements: list[JsonObject]) -> list[JsonObject]:
+    """An old value, and the arrow that leads from it."""
+    return [*(element | {"style": {"strike": True}} for element in elements), words("  →  ", "bold")]
+
+
+def _is_flat(part: JsonObject) -> bool:
+    """It is neither a box nor indented."""
+    return part["type"] == "rich_text_section" and "style" in part["elements"][0]
+
+
+def _lines_in(part: JsonObject) -> int:
+    return 1 + sum(str(element.get("text", "")).count("\n") for element in part["elements"])

@@ -3,6 +3,8 @@
 Nothing is left out, so Approve may stay. People's words go into plain text, which has no markup either.
 """
 
+from operator import itemgetter
+
 from relaine_bot.evidence import JsonObject
 from relaine_bot.slack.views import blocks as ui
 from relaine_bot.slack.views.blocks import Block
@@ -11,6 +13,7 @@ from relaine_bot.slack.views.card import NOT_SHOWN
 # A section takes 3,000 characters, and Slack may count an emoji as two.
 _LINE_LENGTH = 1400
 _PEOPLE_NAMED = 20
+_MARGINS = {"rich_text_quote": "│ ", "rich_text_preformatted": "┆ "}
 
 
 def plainly(blocks: list[Block]) -> list[Block]:
@@ -38,10 +41,12 @@ def _plain_block(block: Block) -> list[Block]:
 
 def _lines(part: JsonObject) -> list[str]:
     """Quoted and continued lines are marked, so that none can pass for another parameter."""
-    margin = "│ " if part["type"] == "rich_text_quote" else ""
+    margin = _MARGINS.get(part["type"], "")
+    # A diff's own margin says what is removed, and a note in the middle of a line would change that line.
+    read = itemgetter("text") if part["type"] == "rich_text_preformatted" else _text
     return [
         margin + ("… " if at else "") + line[at : at + _LINE_LENGTH]
-        for line in "".join(map(_text, part["elements"])).split("\n")
+        for line in "".join(map(read, part["elements"])).split("\n")
         for at in range(0, len(line) or 1, _LINE_LENGTH)
     ]
 

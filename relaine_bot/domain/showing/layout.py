@@ -1,0 +1,148 @@
+"""Chooses how each value is shown: on its name's line, indented below it, or in a box.
+
+Parts come one at a time, so that a caller who has run out of room can stop.
+"""
+
+import json
+import re
+import unicodedata
+from collections.abc import Collection, Iterator, Mapping
+from typing import Any
+
+from relaine_bot.domain.showing.diffs import diff, only_swap
+from relaine_bot.domain.showing.pieces import Line, Part, Run, merged, scalar, text_box
+from relaine_bot.domain.showing.tables import table
+from relaine_bot.domain.text import visible
+
+INDENT = "\u2003 "
+ARROW = Run("  →  ", "caption")
+COLON = Run(": ", "caption")
+HIDDEN = Run("🔒 hidden", "aside")
+IN_THE_DIFF = Run("(in the diff above)", "aside")
+
+_TEXT_MAX_LENGTH = 200
+_LIST_MAX_LENGTH = 60
+# Deeper than this, indents would leave no room on a phone.
+_MAX_DEPTH = 6
+_SWAP_MAX_LENGTH = 40
+# Quotes within JSON's text are escaped, so only an object can match.
+_MARKER = re.compile(r'\{"\$hidden": "[0-9a-f]{64}"\}')
+# As in old_string and new_string, or oldText and newText.
+_OLD = re.compile(r"(old|Old|OLD)(?![a-z])")
+_NEW = {"old": "new", "Old": "New", "OLD": "NEW"}
+
+
+def laid_out(values: Mapping[str, Any], depth: int = 0) -> Iterator[Part]:
+    for _, parts in grouped(values, depth):
+        yield from parts
+
+
+def grouped(
+    values: Mapping[str, Any], depth: int = 0, *, apart: Collection[str] = ()
+) -> Iterator[tuple[str, Iterator[Part]]]:
+    """Each name, in order, with the parts that stand in its place. Those `apart` are in no pair."""
+    pairs, names = _pairs({name: values[name] for name in values if name not in apart}), list(values)
+    indent = [Run(INDENT * depth)] if depth else []
+    shown = set()
+    for at, name in enumerate(names):
+        if name not in pairs:
+            yield name, _value([*indent, named(name), COLON], values[name], depth)
+        elif name not in shown:
+            old, new = pairs[name]
+            shown |= {old, new}
+            yield name, compared([*indent, named(old), ARROW, named(new), COLON], values[old], values[new])
+        elif pairs[name] != (names[at - 1], name):
+            # The diff's caption would give a false order of keys.
+            yield name, iter([Line([*indent, named(name), COLON, IN_THE_DIFF])])
+
+
+def named(name: str) -> Run:
+    is_plain = name and name == name.strip() and not name.startswith('"') and "`" not in name
+    return Run(visible(name if is_plain else json.dumps(name, ensure_ascii=False)), "name")
+
+
+def on_a_line(value: object) -> list[Run]:
+    return as_json(value) if isinstance(value, dict | list) else [Run(visible(scalar(value)))]
+
+
+def as_json(value: object) -> list[Run]:
+    """On one line. Where a hidden value's marker stands, our own words do."""
+    first, *rest = _MARKER.split(visible(json.dumps(value, ensure_ascii=False)))
+    return merged([Run(first), *(run for text in rest for run in (HIDDEN, Run(text)))])
+
+
+def needs_diff(old: object, new: object) -> bool:
+    """Side by side, these two could not be told apart at a glance."""
+    if not (isinstance(old, str) and isinstance(new, str) and old and new) or old == new:
+        return False
+    return _needs_box(old) or _needs_box(new) or _outline(old) == _outline(new)
+
+
+def compared(caption: list[Run], old: str, new: str) -> Iterator[Part]:
+    """What a small change comes to is said beside the caption, where it is seen first."""
+    box = diff(old, new)
+    if old.split() == new.split():
+        gist = [Run("(no change)" if old == new else "(only white space changes)", "aside")]
+    elif (swap := only_swap(box)) and sum(len(run.text) for run in swap) <= _SWAP_MAX_LENGTH:
+        gist = [Run("(", "aside"), swap[0], Run(" becomes ", "aside"), swap[1], Run(")", "aside")]
+    else:
+        gist = []
+    yield Line([*caption, *gist])
+    yield box
+
+
+def _value(lead: list[Run], value: Any, depth: int) -> Iterator[Part]:
+    if isinstance(value, str) and _needs_box(value):
+        yield from (Line(lead), text_box(value))
+    elif not _is_nested(value) or depth >= _MAX_DEPTH or _is_short_list(value):
+        yield Line([*lead, *on_a_line(value)])
+    elif isinstance(value, dict):
+        yield Line(lead)
+        yield from laid_out(value, depth + 1)
+    elif all(isinstance(it, dict) and _is_nested(it) and not _pairs(it) for it in value) and (
+        box := table(value)
+    ):
+        yield from (Line(lead), box)
+    else:
+        yield Line(lead)
+        for number, item in enumerate(value, 1):
+            yield from _item([Run(INDENT * (depth + 1)), Run(f"{number}. ", "caption")], item, depth + 1)
+
+
+def _item(lead: list[Run], item: object, depth: int) -> Iterator[Part]:
+    """An object begins on its number's line."""
+    if isinstance(item, dict) and _is_nested(item) and depth < _MAX_DEPTH:
+        parts = laid_out(item, depth + 1)
+        yield Line([*lead, *next(parts).runs[1:]])
+        yield from parts
+    else:
+        yield from _value(lead, item, depth)
+
+
+def _pairs(values: Mapping[str, Any]) -> dict[str, tuple[str, str]]:
+    """The names of each pair of old and new text, under both."""
+    texts = {name for name, value in values.items() if isinstance(value, str)}
+    found = ((name, _NEW[old[0]] + name[3:]) for name in texts if (old := _OLD.match(name)))
+    return {name: pair for pair in found if pair[1] in texts for name in pair}
+
+
+def _is_nested(value: object) -> bool:
+    if isinstance(value, dict) and list(value) == ["$hidden"]:
+        return as_json(value) != [HIDDEN]
+    return isinstance(value, dict | list) and bool(value)
+
+
+def _needs_box(text: str) -> bool:
+    return "\n" in text or len(text) > _TEXT_MAX_LENGTH
+
+
+def _is_short_list(value: object) -> bool:
+    if not isinstance(value, list) or any(isinstance(item, dict | list) for item in value):
+        return False
+    has_lines = any("\n" in item for item in value if isinstance(item, str))
+    return not has_lines and len(json.dumps(value, ensure_ascii=False)) <= _LIST_MAX_LENGTH
+
+
+def _outline(text: str) -> str:
+    """What is left to the eye, without spaces, joiners and the choice between two forms of a letter."""
+    return re.sub(r"[\s\u200d\ufe0f]", "", unicodedata.normalize("NFKC", text))
