@@ -19,6 +19,7 @@ from relaine_bot.evidence.keyring import HEAD_FILE, Keyring, put_in_place, sync
 from relaine_bot.installation import alone, connector, open_for_reading
 from relaine_bot.operations.restoration import Restored, check_backup, furthest, record_restore, unrecorded
 from relaine_bot.settings import Settings
+from relaine_bot.store import hidden
 from relaine_bot.store.connection import SqliteConnection, StoreError
 from relaine_bot.store.copy import copy_database, is_empty
 from relaine_bot.store.events import Events
@@ -168,4 +169,5 @@ def _sqlite(path: Path) -> Connect:
 
 async def _copy(source: Connect, target: Connect) -> None:
     async with connected(source) as reader, connected(target) as writer:
-        await copy_database(reader, writer)
+        # Nothing runs after a restore, so a backup has no use for hidden values, and must not outlive them.
+        await copy_database(reader, writer, without=[hidden.TABLE])

@@ -54,18 +54,31 @@ async def carry_out(
         if prepare is None:
             raise InvalidInput(f"{proposal.action} is run by the agent. Pass the function that runs it.")
         try:
-            call = prepare(proposal.params or {})
+            # Only the claim reveals hidden values, so a call that has any is prepared after it.
+            call = None if proposal.hidden else prepare(proposal.params or {})
         except InvalidInput as misfit:
             raise NoResult(await relaine.withdraw(proposal), str(misfit)) from misfit
         try:
-            await relaine.claim(proposal)
+            claimed = await relaine.claim(proposal)
         except Refused as refused:
             # Another caller won, or the claim ended it. Either way the proposal now tells what to do.
             proposal = await relaine.get(proposal) if refused.status == 409 else proposal
             if is_yours_to_claim(proposal):
                 raise
         else:
+            call = call or await _prepared_late(relaine, proposal, prepare, claimed.params or {})
             return Returned(await _call_and_report(relaine, proposal, call, unsure_on), is_recorded=False)
+
+
+async def _prepared_late(
+    relaine: Routes, proposal: Proposal, prepare: Prepare, params: JsonObject
+) -> Callable[[], Any]:
+    try:
+        return prepare(params)
+    except InvalidInput as misfit:
+        raise NoResult(
+            await relaine.report(proposal, ok=False, output={"error": str(misfit)}), str(misfit)
+        ) from misfit
 
 
 async def _call_and_report(

@@ -6,6 +6,7 @@ import re
 
 from relaine_bot.client.errors import InDoubt, StillWaiting
 from relaine_bot.client.wire import Proposal
+from relaine_bot.domain.hidden import blanked, replaced, value_at
 from relaine_bot.domain.spelling import ACTION_NAME_PATTERN
 from relaine_bot.errors import RelaineError, SettingsError
 from relaine_bot.evidence import JsonObject
@@ -44,13 +45,22 @@ def explained(error: RelaineError) -> str:
     return str(error)
 
 
+def with_own_values(asked: JsonObject, approved: Proposal) -> JsonObject:
+    """Its parameters, with the caller's values standing in for those that only a claim reveals."""
+    own = {place: value_at(asked, place) for place in map(tuple, approved.hidden)}
+    return replaced(approved.params or {}, own)
+
+
 def edit_notice(asked: JsonObject, approved: Proposal) -> str | None:
     """Without it, a model would believe that its own arguments had run."""
     if not approved.supersedes:
         return None
-    ran = approved.params or {}
+    places = [tuple(place) for place in approved.hidden]
+    asked, ran = blanked(asked, places), blanked(approved.params or {}, places)
     changes = [
         f"{name} is now {json.dumps(ran[name], ensure_ascii=False)}" if name in ran else f"{name} was removed"
-        for name in changed_names(asked, ran)
+        for name in dict.fromkeys(
+            [*changed_names(asked, ran), *(at[0] for at in places if at[0] in approved.changes)]
+        )
     ]
     return f"A person edited this call before approving it: {'; '.join(changes)}." if changes else None

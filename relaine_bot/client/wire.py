@@ -13,6 +13,8 @@ WAIT_MAX_SECONDS = 60
 PAGE_MAX_SIZE = 200
 # With this header a client says that its JSON keeps numbers from 2^53 up.
 EXACT_HEADER = "Relaine-Exact"
+# With this one, that it runs the parameters which its claim returns, where hidden values are revealed.
+HIDDEN_HEADER = "Relaine-Hidden"
 
 
 class Answer(BaseModel):
@@ -37,6 +39,8 @@ class Proposal(Answer):
     action: str | None = None
     params: JsonObject | None = None
     """As stored, with defaults applied. These are what runs."""
+    hidden: list[list[str | int]] = Field(default_factory=list)
+    """The path in `params` to each hidden value. A hash stands there, except in the answer to a claim."""
     rationale: str | None = None
     runner: Runner | None = None
     """`agent`: you claim it and run it. Otherwise Relaine runs it."""
@@ -74,6 +78,8 @@ class SealedLink(Answer):
 class Claimed(Proposal):
     envelope: list[SealedLink]
     """Every link from the request to this claim."""
+    salts: list[str] = Field(default_factory=list)
+    """For each hidden value, what it was hashed with."""
 
 
 class Inspected(Proposal):

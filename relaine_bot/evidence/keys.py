@@ -1,5 +1,6 @@
 """One Ed25519 key for each role, and the list of public keys that a verifier trusts."""
 
+import hmac
 import json
 from collections.abc import Iterable, Mapping
 from enum import StrEnum
@@ -64,6 +65,10 @@ class Signer:
 
     def sign(self, label: Label, body: bytes) -> str:
         return self._key.sign(label.wrap(body)).signature.hex()
+
+    def derived_key(self, purpose: Label) -> bytes:
+        """For something other than signing. It tells nothing of this key."""
+        return hmac.digest(bytes(self._key), purpose.encode(), "sha256")
 
 
 class Succession(Record):

@@ -6,6 +6,7 @@ outbox are then written once, and all of it commits together or not at all.
 """
 
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 from typing import Any, TypeVar
 
 from relaine_bot.domain import Proposal, Purchase, UnknownProposal
@@ -15,8 +16,9 @@ from relaine_bot.evidence.faults import BrokenLink, BrokenLog, BrokenRow, Custod
 from relaine_bot.evidence.interceptor import Interceptor
 from relaine_bot.ledger.derived import Keeper, derive
 from relaine_bot.ledger.quarantine import isolate
-from relaine_bot.ledger.steps import Alarm, Moment, Note, PureStep, WithFacts
+from relaine_bot.ledger.steps import Alarm, Deposit, Moment, Note, PureStep, WithFacts
 from relaine_bot.ledger.transaction import Transaction
+from relaine_bot.ledger.vault import Vault
 from relaine_bot.ledger.verified import Records
 from relaine_bot.ledger.writer import Work, Writer
 from relaine_bot.policy.rulebook import Rulebook
@@ -34,8 +36,13 @@ class Ledger(Records):
         self.writer = writer
         self.clock = writer.clock
         self.rulebook = rulebook
-        self._interceptors = {signer.role: Interceptor(signer) for signer in signers}
+        self._signers = {signer.role: signer for signer in signers}
+        self._interceptors = {role: Interceptor(signer) for role, signer in self._signers.items()}
         self._keepers = keepers
+
+    @cached_property
+    def vault(self) -> Vault:
+        return Vault(self._signers[Role.EXECUTION])
 
     async def apply(self, proposal_id: str, *steps: AnyStep, within: Transaction | None = None) -> Proposal:
         """Raises what a step raises, `UnknownProposal`, or `BrokenLink` once the proposal is quarantined.
@@ -124,6 +131,8 @@ class Ledger(Records):
                         await tx.record(entry.kind, entry.actor, reason=entry.reason, proposal_id=name)
                     case Alarm():
                         await tx.timers.set(Timer(name, entry.kind), timestamp(entry.due), tx.at)
+                    case Deposit():
+                        await tx.hidden.put(name, entry.sealed)
                     case _:
                         await tx.send(entry)
         tx.opened[name] = proposal

@@ -16,6 +16,7 @@ async def isolate(tx: Transaction, fault: BrokenLink, for_audit: Interceptor) ->
     stored = await tx.derived_rows(fault.proposal_id)
     row = _trusted_row(fault, stored.row, tx)
     await tx.timers.clear(row.id)
+    await tx.hidden.erase(row.id)
     if await _is_quarantined(tx, row.id):
         if stored.row is None or stored.row.status != Status.QUARANTINED:
             await tx.proposals.overwrite(row._replace(status=Status.QUARANTINED))

@@ -39,7 +39,13 @@ class Alarm(NamedTuple):
     due: datetime
 
 
-Entries = Iterator[Move | Note | Parcel | Alarm]
+class Deposit(NamedTuple):
+    """The proposal's hidden values, encrypted. They are kept until it ends."""
+
+    sealed: str
+
+
+Entries = Iterator[Move | Note | Parcel | Alarm | Deposit]
 PureStep = Callable[[Proposal, Moment], Entries]
 
 

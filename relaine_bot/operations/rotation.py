@@ -15,6 +15,7 @@ from relaine_bot.evidence.faults import AFTER_A_BROKEN_LOG
 from relaine_bot.evidence.keys import Succession
 from relaine_bot.ledger import EventKind, Transaction, Verified
 from relaine_bot.ledger.following import FollowedLog
+from relaine_bot.ledger.vault import Vault
 from relaine_bot.store.connection import Connection, writing
 from relaine_bot.store.events import Events
 from relaine_bot.store.outbox import AUDIT_CHANNEL, Parcel, Topic
@@ -46,6 +47,8 @@ class Successors:
         digest = Label.SUCCESSION.digest(succession.body)
         await tx.record(kind, OPERATOR, setting="keys", setting_hash=digest, reason=reason)
         await tx.send(Parcel(" ".join([str(position), *lost]), Topic.KEYS_REPLACED, AUDIT_CHANNEL))
+        for execution in (signer for signer in old if signer.role is Role.EXECUTION):
+            await Vault(execution).hand_over(tx, Vault(self.signers[Role.EXECUTION]))
         return later
 
     def set_aside(self, trust: Trust, tip: Tip) -> Head:

@@ -1,11 +1,13 @@
 """Copies a whole database, from either engine to either."""
 
+from collections.abc import Collection
+
 from relaine_bot.errors import SettingsError
 from relaine_bot.store.connection import Connection, writing
 from relaine_bot.store.migrate import migrate, outstanding, table_names, version_of
 
 
-async def copy_database(source: Connection, target: Connection) -> None:
+async def copy_database(source: Connection, target: Connection, *, without: Collection[str] = ()) -> None:
     """One moment of `source`, which may be in use, a batch at a time. `target` gets all of it or no row.
 
     Neither connection may have a transaction open. Rows are copied as they are, and not verified.
@@ -18,7 +20,7 @@ async def copy_database(source: Connection, target: Connection) -> None:
         columns = await target.tables()
         try:
             await source.begin_read()
-            for table in filter(columns.__contains__, table_names()):
+            for table in (name for name in table_names() if name in columns and name not in without):
                 async for rows in source.stream(f"SELECT {', '.join(columns[table])} FROM {table}"):
                     await target.insert_many(table, columns[table], rows)
         finally:

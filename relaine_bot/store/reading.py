@@ -10,6 +10,7 @@ from relaine_bot.store.chains import Chains
 from relaine_bot.store.connection import Connection
 from relaine_bot.store.events import Events
 from relaine_bot.store.held import Held
+from relaine_bot.store.hidden import HiddenValues
 from relaine_bot.store.migrate import outstanding
 from relaine_bot.store.outbox import Cards, Outbox
 from relaine_bot.store.presence import Homes, Presses
@@ -40,6 +41,7 @@ class Tables:
         self.outbox = Outbox(connection)
         self.cards = Cards(connection)
         self.held = Held(connection)
+        self.hidden = HiddenValues(connection)
         self.homes = Homes(connection)
         self.presses = Presses(connection)
         self.statistics = Statistics(connection)

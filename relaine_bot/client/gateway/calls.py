@@ -18,7 +18,7 @@ from relaine_bot.client.gateway.peers import Caller, Reply, Server
 from relaine_bot.client.gateway.replies import from_receipt, question_in, response, with_notice
 from relaine_bot.client.gateway.tasks import Ending
 from relaine_bot.client.routes import Routes, is_yours_to_claim
-from relaine_bot.client.tool_calls import action_name, checked_prefix, edit_notice
+from relaine_bot.client.tool_calls import action_name, checked_prefix, edit_notice, with_own_values
 from relaine_bot.client.wire import Proposal
 from relaine_bot.domain import Refusal, shorten
 from relaine_bot.errors import InvalidInput, RelaineError
@@ -179,7 +179,7 @@ class Calls:
         call.proposal = await self._relaine.wait(call.proposal, timeout=deadline - time.monotonic())
         if not is_yours_to_claim(call.proposal):
             return call.proposal
-        approved = call.proposal.params or {}
+        approved = with_own_values(call.arguments, call.proposal)
         if call.proposal.supersedes and (
             misfit := await self._catalogue.misfit(call.tool, approved, call.meta)
         ):

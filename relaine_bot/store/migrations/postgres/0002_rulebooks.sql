@@ -48,3 +48,8 @@ CREATE TABLE presses (
     person       TEXT COLLATE "C" PRIMARY KEY,
     milliseconds BIGINT NOT NULL
 );
+
+CREATE TABLE hidden_values (
+    proposal_id TEXT COLLATE "C" PRIMARY KEY,
+    sealed      TEXT COLLATE "C" NOT NULL
+);

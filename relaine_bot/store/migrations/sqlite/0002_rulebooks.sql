@@ -61,3 +61,9 @@ CREATE TABLE presses (
     person       TEXT PRIMARY KEY,
     milliseconds INTEGER NOT NULL
 ) WITHOUT ROWID;
+
+-- The hidden values of each open proposal, with their salts, encrypted. A backup leaves them out.
+CREATE TABLE hidden_values (
+    proposal_id TEXT PRIMARY KEY,
+    sealed      TEXT NOT NULL
+);
