@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from relaine_bot.policy.file import DEFAULT_PATH, parse_config, read_config
+from relaine_bot.policy.file import DEFAULT_PATH, naming_the_line, parse_config, read_config
 from relaine_bot.policy.rulebook import Rulebook
 from relaine_bot.tasks.actions import TASK_ACTIONS
 from relaine_bot.tasks.receipts import TaskKeeper
@@ -18,7 +18,9 @@ def parse_rulebook(text: str, named: Path | None, environment: Mapping[str, str]
     config = parse_config(text, path, TASK_ACTION_NAMES)
     rulebook = Rulebook(config, TASK_ACTIONS, environment or {}, path.absolute().parent)
     if environment is not None:
-        rulebook.check_secrets()
+        for name in config.actions:
+            with naming_the_line(text, path, name):
+                rulebook.action(name).check_secrets()
     return rulebook
 
 

@@ -35,7 +35,7 @@ class HttpAction(DeclaredAction):
     def __init__(self, name: str, config: ActionConfig, around: Surroundings, reader: Reader | None) -> None:
         super().__init__(name, config, reader)
         self.is_idempotent = config.idempotent
-        self._endpoint = Endpoint(name, "POST", config.url or "", config.headers, around)
+        self._endpoint = Endpoint(name, config.method or "POST", config.url or "", config.headers, around)
 
     def check_secrets(self) -> None:
         super().check_secrets()

@@ -4,6 +4,7 @@ from relaine_bot.actions.command import CommandAction, CommandReader
 from relaine_bot.actions.config import ActionConfig
 from relaine_bot.actions.declared import DeclaredAction, Reader
 from relaine_bot.actions.http import HttpAction
+from relaine_bot.actions.http_preview import HttpPreview
 from relaine_bot.actions.protocol import Action
 from relaine_bot.actions.python import PythonRunner
 from relaine_bot.actions.sql.action import SqlAction
@@ -29,6 +30,8 @@ def _reader(name: str, config: ActionConfig, around: Surroundings) -> Reader | N
     preview = config.preview
     if not preview:
         return None
+    if preview.url:
+        return HttpPreview(name, preview.url, preview.show, config, around)
     if preview.command:
         return CommandReader(name, config, around)
     if preview.sql and config.database:

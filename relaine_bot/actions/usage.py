@@ -6,6 +6,7 @@ from typing import Annotated
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
+from relaine_bot.actions.mistakes import Misfit
 from relaine_bot.domain import ActionSpec
 from relaine_bot.domain.params import type_of
 from relaine_bot.domain.usage import Usage, folded
@@ -84,9 +85,8 @@ def check_apart(usages: Mapping[str, Iterable[str]]) -> None:
         for usage in map(Usage, written):
             if (owner := owners.setdefault(usage.head, name)) != name:
                 taken = f'"{" ".join(usage.head)}" already asks for {owner}'
-                raise ValueError(
-                    f'actions.{name} has usage = "{usage.written}", but {taken}. Begin it otherwise'
-                )
+                told = f'actions.{name} has usage = "{usage.written}", but {taken}. Begin it otherwise'
+                raise Misfit(told, "actions", name, "usage")
 
 
 def _can_be_typed(schema: JsonObject) -> bool:

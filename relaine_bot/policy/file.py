@@ -1,18 +1,22 @@
-"""Reads the file. A mistake is named by its key, with the value found and the fix."""
+"""Reads the file. A mistake is named by its line and its key, with the value found and the fix."""
 
 import json
 import re
 import tomllib
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
-from relaine_bot.actions.config import ActionConfig
+from relaine_bot.actions.config import ActionConfig, PreviewConfig
+from relaine_bot.actions.mistakes import Misfit
+from relaine_bot.actions.surroundings import VARIABLE
 from relaine_bot.domain import Budget, shorten
 from relaine_bot.errors import SettingsError
+from relaine_bot.policy.lines import Key, Lines
 from relaine_bot.policy.rulebook import Config, WorkspaceConfig
 from relaine_bot.policy.rules import Rule
 
@@ -76,10 +80,28 @@ def parse_config(text: str, path: Path, built_in: Collection[str]) -> Config:
         raise SettingsError(f"{path} is not valid TOML: {error}.{_look_alike(text, str(error))}") from error
     except ValidationError as error:
         # Not chained: pydantic's own message quotes every value, and a header's may be a secret.
-        raise SettingsError("\n".join(f"{path}: {_mistake(item)}." for item in error.errors())) from None
+        lines = Lines(text)
+        told = (f"{path}, line {lines.of(_at_fault(item))}: {_mistake(item)}." for item in error.errors())
+        raise SettingsError("\n".join(told)) from None
     except ValueError:
         # Python neither reads nor writes a whole number of thousands of digits.
         raise SettingsError(f"{path} holds a number that is too long. Put it in quotes.") from None
+
+
+@contextmanager
+def naming_the_line(text: str, path: Path, name: str) -> Iterator[None]:
+    """For what an action finds wrong with its surroundings. Its words name a key, or a variable in one."""
+    try:
+        yield
+    except SettingsError as error:
+        told = str(error)
+        keys = (
+            key
+            for key, value in tomllib.loads(text)["actions"][name].items()
+            if f"{name}.{key}" in told or any(found[0] in str(value) for found in VARIABLE.finditer(told))
+        )
+        line = Lines(text).of(("actions", name, next(keys, "")))
+        raise SettingsError(f"{path}, line {line}: {told}") from error
 
 
 def _look_alike(text: str, complaint: str) -> str:
@@ -90,6 +112,11 @@ def _look_alike(text: str, complaint: str) -> str:
     return f" That line has {found}. {advice}" if found else ""
 
 
+def _at_fault(error: ErrorDetails) -> Key:
+    cause = error.get("ctx", {}).get("error")
+    return (*error["loc"], *(cause.key if isinstance(cause, Misfit) else ()))
+
+
 def _mistake(error: ErrorDetails) -> str:
     path = [part for part in error["loc"] if part != "[key]"]
     key = "".join(f"[{part + 1}]" if isinstance(part, int) else f".{part}" for part in path).lstrip(".")
@@ -98,8 +125,7 @@ def _mistake(error: ErrorDetails) -> str:
     is_stray = error["type"] == "extra_forbidden" and path[0] != "rules"
     may_be_secret = (
         is_stray
-        or "headers" in path
-        or "env" in path
+        or bool({"headers", "env", "database"} & set(path))
         or ("url" in path and bool(set(str(found)) & set("@?")))
     )
     if error["type"] == "missing":
@@ -111,7 +137,8 @@ def _mistake(error: ErrorDetails) -> str:
 
 def _fix(error: ErrorDetails, path: list[int | str]) -> str:
     if error["type"] == "extra_forbidden":
-        known = list((_SECTIONS[path[0]] if len(path) > 1 else Config).model_fields)
+        section = _SECTIONS[path[0]] if len(path) > 1 else Config
+        known = list((PreviewConfig if path[2:-1] == ["preview"] else section).model_fields)
         close = get_close_matches(str(path[-1]).casefold(), known, n=1)
         return "There is no such key. " + (f"Write {close[0]}" if close else f"Use one of {', '.join(known)}")
     if error["type"] == "tuple_type" and len(path) == 1:

@@ -10,6 +10,7 @@ from cachetools import FIFOCache
 from pydantic import AfterValidator, Field, ValidationInfo, model_validator
 
 from relaine_bot.actions.config import ActionConfig
+from relaine_bot.actions.mistakes import Misfit
 from relaine_bot.actions.protocol import Action
 from relaine_bot.actions.runners import declare
 from relaine_bot.actions.surroundings import Surroundings
@@ -41,7 +42,9 @@ class WorkspaceConfig(Record):
     @model_validator(mode="after")
     def _names_its_auditors(self) -> Self:
         if EVERYONE in self.auditors:
-            raise ValueError('Auditors see private channels too, so name them rather than writing "*"')
+            raise Misfit(
+                'Auditors see private channels too, so name them rather than writing "*"', "auditors"
+            )
         return self
 
 
@@ -53,16 +56,18 @@ class Config(Record):
 
     @model_validator(mode="after")
     def _fits_together(self) -> Self:
-        if len({name.casefold() for name in self.actions}) < len(self.actions):
-            raise ValueError("Two actions differ only in letter case. Rename one")
+        spellings: dict[str, str] = {}
+        for name in self.actions:
+            if spellings.setdefault(name.casefold(), name) != name:
+                raise Misfit("Two actions differ only in letter case. Rename one", "actions", name)
         check_apart({name: action.usage or () for name, action in self.actions.items()})
         for budget in self.budgets:
             for name, action in self.actions.items():
                 is_covered = glob_matches(budget.action, name)
                 if is_covered and action.cost and action.cost.currency != budget.limit.currency:
-                    raise ValueError(
-                        f'actions.{name} has cost = "{action.cost}", but its budget has '
-                        f'limit = "{budget.limit}". Use one currency for both'
+                    found = f'has cost = "{action.cost}", but its budget has limit = "{budget.limit}"'
+                    raise Misfit(
+                        f"actions.{name} {found}. Use one currency for both", "actions", name, "cost"
                     )
         return self
 
@@ -119,10 +124,6 @@ class Rulebook:
     @cached_property
     def hash(self) -> str:
         return Label.RULEBOOK.digest(self.meaning)
-
-    def check_secrets(self) -> None:
-        for action in self.actions.values():
-            action.check_secrets()
 
     def action(self, name: str, stated: Stated | None = None) -> Action:
         """By name in any letter case. One that is not declared is an agent's own call."""

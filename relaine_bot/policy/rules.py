@@ -8,6 +8,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, StrictBool, model_validator
 
+from relaine_bot.actions.mistakes import Misfit
 from relaine_bot.domain import Money, Snapshot, glob_matches, is_person_id
 from relaine_bot.domain.people import Group, is_group
 from relaine_bot.domain.spelling import EVERYONE, AnyCase, Channel, Duration, Glob, People, Requester, spoken
@@ -49,22 +50,26 @@ class Rule(Record):
     def _can_be_met(self) -> Self:
         if self.effect != "review":
             if unused := sorted(self.model_fields_set & _FOR_REVIEW):
-                raise ValueError(f'effect = "{self.effect}" asks nobody, so remove {", ".join(unused)}')
+                raise Misfit(
+                    f'effect = "{self.effect}" asks nobody, so remove {", ".join(unused)}', unused[0]
+                )
             return self
         named = {*self.approvers, *self.escalate_to}
         if not self.approvers:
             raise ValueError('With no approvers, nobody could approve. Name some, or write effect = "deny"')
         if all(name[0] in "UW" for name in named) and self.quorum > len(named):
-            raise ValueError(
-                f"quorum = {self.quorum} needs more than the {len(named)} named. Lower it, or name more"
+            raise Misfit(
+                f"quorum = {self.quorum} needs more than the {len(named)} named. Lower it, or name more",
+                "quorum",
             )
         if bool(self.escalate_after) != bool(self.escalate_to):
             raise ValueError("escalate_after and escalate_to go together. Give both or neither")
         for key, span in (("remind_after", self.remind_after), ("escalate_after", self.escalate_after)):
             if span and span >= self.expires_after:
-                raise ValueError(
+                raise Misfit(
                     f'{key} = "{spoken(span)}" would never come. Make it shorter than expires_after, '
-                    f"which is {spoken(self.expires_after)}"
+                    f"which is {spoken(self.expires_after)}",
+                    key,
                 )
         return self
 

@@ -8,7 +8,7 @@ from relaine_bot.policy.rulebook import Config, Rulebook
 
 def declared(environment=None, **keys):
     actions = Rulebook(Config.model_validate({"actions": {"buy": keys}}), {}, environment or {})
-    actions.check_secrets()
+    actions.action("BUY").check_secrets()
     return actions.action("BUY")
 
 

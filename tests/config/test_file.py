@@ -131,9 +131,9 @@ def test_a_condition_may_use_all_that_the_library_offers():
 def test_every_mistake_is_told_at_once():
     with pytest.raises(SettingsError) as refused:
         load(RULE + "quorum = 0\n" + RULE + "colour = 1")
-    assert [line.split()[1] for line in str(refused.value).splitlines()] == [
-        "rules[1].quorum",
-        "rules[2].colour",
+    assert [line.partition(" =")[0] for line in str(refused.value).splitlines()] == [
+        "relaine.toml, line 4: rules[1].quorum",
+        "relaine.toml, line 8: rules[2].colour",
     ]
 
 
