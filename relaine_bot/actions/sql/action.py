@@ -10,11 +10,12 @@ from typing import Self
 
 from relaine_bot.actions.config import ActionConfig
 from relaine_bot.actions.declared import DeclaredAction, Reader
+from relaine_bot.actions.picking import pick_result
 from relaine_bot.actions.protocol import Outcome, PreviewFailed, Terms
 from relaine_bot.actions.sql import receipts
 from relaine_bot.actions.sql.database import CONNECTIONS, Database
 from relaine_bot.actions.sql.preview import SqlPreview, written_out
-from relaine_bot.actions.sql.rows import fit_to_keep, picked
+from relaine_bot.actions.sql.rows import scrubbed, to_pick_from
 from relaine_bot.actions.sql.session import RECEIPTS, Lost, Overtaken, Rejected, Session, SqlError
 from relaine_bot.actions.sql.statements import Statement
 from relaine_bot.domain import InvalidParams, Snapshot, shorten
@@ -161,6 +162,7 @@ class SqlAction(DeclaredAction):
             returned = reply.rows or returned
         output: JsonObject = {"rows": count}
         if self._config.result:
-            result = fit_to_keep(picked(self._config.result, returned), self._database)
-            output |= {"truncated": True} if result is None else {"result": result}
+            output["result"] = scrubbed(
+                pick_result(self._config.result, to_pick_from(returned)), self._database
+            )
         return Outcome("succeeded", output)

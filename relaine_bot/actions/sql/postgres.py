@@ -14,6 +14,7 @@ from relaine_bot.actions.sql.session import (
     LOCK_WAIT_SECONDS,
     OUR_TABLES,
     RECEIPTS,
+    ROWS_KEPT,
     Lost,
     Mode,
     Overtaken,
@@ -38,6 +39,11 @@ _TYPE_NAMES = """
     ORDER BY place"""
 _JSON = ("json", "jsonb")
 _BUSY = (asyncpg.LockNotAvailableError, asyncpg.InsufficientResourcesError)
+_CANNOT_LOCK = (
+    asyncpg.FeatureNotSupportedError,
+    asyncpg.InsufficientPrivilegeError,
+    asyncpg.WrongObjectTypeError,
+)
 _FAILURES = (asyncpg.PostgresError, asyncpg.InterfaceError, asyncpg.InternalClientError, OSError)
 _WHY_NOT = {
     asyncpg.InvalidAuthorizationSpecificationError: "it refused the user or the password",
@@ -87,7 +93,7 @@ class PostgresSession:
             await self._db.execute("ROLLBACK TO preview")
             if self._is_guarded:
                 # It fails if a row has moved since the transaction began. A total has no rows to lock.
-                with suppress(asyncpg.FeatureNotSupportedError, asyncpg.InsufficientPrivilegeError):
+                with suppress(*_CANNOT_LOCK):
                     async with self._db.transaction():
                         await self._db.execute(f"SELECT FROM ({sql}) AS preview FOR SHARE", *values)
             return reply.rows
@@ -146,8 +152,10 @@ class PostgresSession:
     async def _run(self, sql: str, values: list[str | None], limit: int) -> Reply:
         prepared = await self._db.prepare(sql)
         if columns := [column.name for column in prepared.get_attributes()]:
-            records = await (await prepared.cursor(*values)).fetch(limit + 1)
-            return Reply(len(records), [as_row(columns, tuple(record)) for record in records])
+            cursor = await prepared.cursor(*values)
+            records = await cursor.fetch(min(limit + 1, ROWS_KEPT))
+            more = await cursor.forward(limit + 1 - ROWS_KEPT) if ROWS_KEPT == len(records) <= limit else 0
+            return Reply(len(records) + more, [as_row(columns, tuple(record)) for record in records])
         await prepared.fetch(*values)
         count = (prepared.get_statusmsg() or "").rpartition(" ")[2]
         return Reply(int(count) if count.isdigit() else 0, [])

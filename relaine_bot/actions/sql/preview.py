@@ -4,16 +4,17 @@ import asyncio
 import re
 from collections.abc import Mapping
 
+from relaine_bot.actions.picking import pick, storable
 from relaine_bot.actions.protocol import PreviewFailed
 from relaine_bot.actions.sql.database import CONNECTIONS, Database
-from relaine_bot.actions.sql.rows import fit_to_keep, picked
+from relaine_bot.actions.sql.rows import scrubbed, to_pick_from
 from relaine_bot.actions.sql.session import Session, SqlError, as_text
 from relaine_bot.actions.sql.statements import Statement, require_bindable
 from relaine_bot.domain import shorten
 from relaine_bot.evidence import JsonObject
 
 _SECONDS = 10.0
-_MOST_ROWS = 100
+_MOST_ROWS, _MAX_BYTES = 100, 64 * 1024
 
 
 class SqlPreview:
@@ -53,10 +54,10 @@ class SqlPreview:
             raise PreviewFailed(f"The preview found more than {limit} row{'s' * (limit > 1)}.")
         if not (rows or self._takes_many):
             raise PreviewFailed("The preview found no row.")
-        values = fit_to_keep(picked(self._show, rows) if self._show else rows[0], self._database)
-        if values is None:
+        values = pick(self._show, to_pick_from(rows)) if self._show else rows[0]
+        if len(as_text(values).encode()) > _MAX_BYTES:
             raise PreviewFailed("The preview is too large to show.")
-        return values
+        return {label: storable(value) for label, value in scrubbed(values, self._database).items()}
 
 
 def written_out(statements: list[str], names: tuple[str, ...], params: JsonObject) -> str:

@@ -7,7 +7,7 @@ an attempt that was given up for dead cannot wake and make the change after all.
 import json
 
 from relaine_bot.actions.protocol import Outcome
-from relaine_bot.actions.sql.session import RECEIPTS, Session, as_text
+from relaine_bot.actions.sql.session import RECEIPTS, Rejected, Session, as_text
 from relaine_bot.actions.sql.statements import Statement
 from relaine_bot.domain import Snapshot
 
@@ -32,7 +32,8 @@ async def take(session: Session, snapshot: Snapshot, attempt: int) -> Outcome | 
 
 
 async def fill(session: Session, snapshot: Snapshot, outcome: Outcome) -> None:
-    await session.run(_FILL, {"key": _key(snapshot), "output": as_text(outcome.output)}, 1)
+    if not (await session.run(_FILL, {"key": _key(snapshot), "output": as_text(outcome.output)}, 1)).count:
+        raise Rejected(f"A statement has put the call's row in {RECEIPTS} out of reach.")
 
 
 def _key(snapshot: Snapshot) -> str:

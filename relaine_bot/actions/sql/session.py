@@ -16,6 +16,8 @@ from relaine_bot.evidence import JsonObject
 Mode = Literal["read", "write", "guarded"]
 
 LOCK_WAIT_SECONDS = 2.0
+# Any more are only counted.
+ROWS_KEPT = 1000
 RECEIPTS = "relaine_receipts"
 CREATE_RECEIPTS = f"""CREATE TABLE IF NOT EXISTS {RECEIPTS} (
     proposal TEXT PRIMARY KEY, attempt INTEGER NOT NULL, output TEXT,

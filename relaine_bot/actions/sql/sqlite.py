@@ -5,6 +5,7 @@ import sqlite3
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from itertools import islice
 from operator import methodcaller
 from pathlib import Path
 from typing import TypeVar
@@ -14,6 +15,7 @@ from relaine_bot.actions.sql.session import (
     IS_OURS,
     LOCK_WAIT_SECONDS,
     OUR_TABLES,
+    ROWS_KEPT,
     Lost,
     Mode,
     Rejected,
@@ -97,9 +99,10 @@ class SqliteSession:
         before = self._db.total_changes
         with closing(self._db.execute(statement.marked("?" * len(values)), values)) as cursor:
             columns = [column[0] for column in cursor.description or ()]
-            rows = [as_row(columns, row) for row in cursor.fetchmany(limit + 1)]
+            rows = [as_row(columns, row) for row in cursor.fetchmany(min(limit + 1, ROWS_KEPT))]
+            returned = len(rows) + sum(1 for _ in islice(cursor, limit + 1 - len(rows)))
         if not (with_triggers := self._db.total_changes - before):
-            return Reply(len(rows), rows)
+            return Reply(returned, rows)
         # The driver counts nothing after WITH. On a view, the triggers make all the changes.
         [[own]] = self._db.execute("SELECT changes()")
         return Reply(own or with_triggers, rows)
