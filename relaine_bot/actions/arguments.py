@@ -25,9 +25,15 @@ _INTERPRETERS = {
 }
 # These give the text after `-c` to a shell, wherever among their arguments it comes.
 _TAKES_SHELL_TEXT = r"su|runuser|flock|script"
-# These run the first of their arguments that is not a setting.
-_WRAPPER = r"env|sudo|doas|nohup|nice|ionice|setsid|stdbuf|timeout|time|xargs|busybox"
-_WRAPPERS_OPTION_WITH_A_VALUE = r"-[ugCDks]|--user|--group"
+# These run the first of their arguments that is not a setting. Each has options that take a value.
+_WRAPPERS = {
+    "sudo": r"-[ugCD]|--user|--group",
+    "doas": r"-u",
+    "env": r"-[uC]",
+    "timeout": r"-[ks]",
+    "nice": r"-n",
+    **dict.fromkeys(("nohup", "setsid", "stdbuf", "time", "xargs", "busybox"), r"-[oInP]"),
+}
 _WRAPPERS_SETTING = r"(?s)-(?!-split-string=).*|\w+=.*|[\d.]+[smhd]?"
 
 
@@ -101,8 +107,8 @@ def _is(argument: str, programs: str) -> bool:
 def _program(command: Sequence[str]) -> int:
     """Its position, past such as `sudo -u app` and `env NAME=value`."""
     found, position = 0, 1
-    while _is(command[found], _WRAPPER) and position < len(command):
-        if re.fullmatch(_WRAPPERS_OPTION_WITH_A_VALUE, command[position]):
+    while (wrapper := PurePath(command[found]).name) in _WRAPPERS and position < len(command):
+        if re.fullmatch(_WRAPPERS[wrapper], command[position]):
             position += 1
         elif not re.fullmatch(_WRAPPERS_SETTING, command[position]):
             found = position

@@ -9,8 +9,8 @@ from relaine_bot.actions.arguments import arguments, command_line
 from relaine_bot.actions.config import ActionConfig
 from relaine_bot.actions.declared import DeclaredAction, Reader
 from relaine_bot.actions.launching import AT_ONCE, TIMEOUT, Launcher, parsed
-from relaine_bot.actions.picking import pick
-from relaine_bot.actions.processes import OUTPUT_MAX_BYTES
+from relaine_bot.actions.picking import pick, pick_result
+from relaine_bot.actions.processes import OUTPUT_MAX_BYTES, NotStarted
 from relaine_bot.actions.protocol import Outcome, PreviewFailed, Terms
 from relaine_bot.actions.surroundings import VARIABLE, Surroundings
 from relaine_bot.actions.templates import fill
@@ -57,7 +57,7 @@ class CommandAction(DeclaredAction):
         words = arguments(self._command, snapshot.params, launcher.expanded)
         try:
             ended = await launcher.run(words, exact(snapshot.params) + b"\n", seconds)
-        except OSError as error:
+        except NotStarted as error:
             return launcher.not_started(error)
         output = launcher.report(ended)
         if output["exit"] is None:
@@ -65,7 +65,7 @@ class CommandAction(DeclaredAction):
         if ended.status != 0:
             return Outcome("failed", output, "command_failed")
         if self._config.result and not ended.stdout.is_cut:
-            output["result"] = pick(self._config.result, _values(launcher.scrubbed(ended.stdout.text)))
+            output["result"] = pick_result(self._config.result, _values(launcher.scrubbed(ended.stdout.text)))
         return Outcome("succeeded", output)
 
 

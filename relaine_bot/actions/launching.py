@@ -1,6 +1,5 @@
 """What the programs of one action share: their folder, their environment and the secrets in it."""
 
-import asyncio
 import json
 import os
 import re
@@ -10,14 +9,14 @@ from datetime import timedelta
 
 from relaine_bot.actions import processes
 from relaine_bot.actions.config import ActionConfig
-from relaine_bot.actions.processes import Ended, Output
+from relaine_bot.actions.processes import Ended, NotStarted, Output
 from relaine_bot.actions.protocol import Outcome, PreviewFailed
 from relaine_bot.actions.surroundings import Surroundings, without_secrets
 from relaine_bot.evidence import JsonObject, Unrepresentable
 from relaine_bot.evidence.exact import exact
 
 TIMEOUT = timedelta(seconds=60)
-# Of its calls, and as many again of its previews. Each is a process, which costs more than a connection.
+# Each call is a process, which costs more than a connection.
 AT_ONCE = 4
 READ_SECONDS = 10.0
 
@@ -30,7 +29,6 @@ class Launcher:
         self._name, self._around, self._env = name, around, config.env or {}
         previewing = config.preview and config.preview.command
         self._templates = [*self._env.values(), *(config.command or ()), *(previewing or ())]
-        self._readers = asyncio.Semaphore(AT_ONCE)
 
     @property
     def environment(self) -> dict[str, str]:
@@ -47,21 +45,21 @@ class Launcher:
         return written | self._around.secrets_in(self._templates, self._name)
 
     async def run(self, arguments: Sequence[str], stdin: bytes, seconds: float) -> Ended:
-        """Raises `OSError` only where the program did not start."""
+        """Raises `NotStarted`."""
         return await processes.run(arguments, stdin, self.environment, self.folder, seconds)
 
     async def read(self, arguments: Sequence[str], stdin: bytes) -> Ended:
-        """As `run`, for what has no effect. Raises `PreviewFailed` unless the program came to its own end."""
+        """As `run`, for a preview. Raises `PreviewFailed` unless the program came to its own end."""
         try:
-            async with asyncio.timeout(READ_SECONDS), self._readers:
-                return await self.run(arguments, stdin, READ_SECONDS)
-        except TimeoutError:
-            raise PreviewFailed(f"The preview took more than {READ_SECONDS:g} seconds.") from None
-        except OSError as error:
-            raise PreviewFailed(f"The preview could not be started: {self._complaint(error)}.") from None
+            ended = await self.run(arguments, stdin, READ_SECONDS)
+        except NotStarted as error:
+            raise PreviewFailed(f"The preview could not be started: {self.scrubbed(str(error))}.") from None
+        if ended.status is None:
+            raise PreviewFailed(f"The preview took more than {READ_SECONDS:g} seconds.")
+        return ended
 
-    def not_started(self, error: OSError) -> Outcome:
-        return Outcome("not_sent", {"error": self._complaint(error)}, "not_sent")
+    def not_started(self, error: NotStarted) -> Outcome:
+        return Outcome("not_sent", {"error": self.scrubbed(str(error))}, "not_sent")
 
     def scrubbed(self, text: str) -> str:
         return without_secrets(text, self.secrets())
@@ -79,10 +77,6 @@ class Launcher:
             text = text[max(map(len, self.secrets()), default=0) :]
         lines = [line.rstrip() for line in text.splitlines() if line.strip()][-_LAST_LINES:]
         return [line if len(line) <= _LINE_MAX_LENGTH else f"{line[:_LINE_MAX_LENGTH]}…" for line in lines]
-
-    def _complaint(self, error: OSError) -> str:
-        about = f"{os.fsdecode(error.filename)}: " if error.filename else ""
-        return self.scrubbed(f"{about}{error.strerror}")
 
 
 def parsed(text: str) -> object:

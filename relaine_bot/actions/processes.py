@@ -5,7 +5,7 @@ import os
 import signal
 import sys
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
-from contextlib import asynccontextmanager, closing, suppress
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from subprocess import DEVNULL, PIPE
@@ -17,6 +17,10 @@ OUTPUT_MAX_BYTES = 64 * 1024
 _GRACE_SECONDS = 0.5
 # Its input ends when Relaine does, also by SIGKILL. An orphan could act after its doubt had been settled.
 _WATCHDOG = "import os, sys\nfor group in sys.stdin.read().split(): os.killpg(int(group), 9)"
+
+
+class NotStarted(Exception):
+    """A proof that nothing ran. Its message names a path, which may hold a secret."""
 
 
 @dataclass(frozen=True)
@@ -38,26 +42,26 @@ class Ended:
 async def run(
     arguments: Sequence[str], stdin: bytes, environment: Mapping[str, str], folder: Path, seconds: float
 ) -> Ended:
-    """Raises `OSError` only where the program did not start."""
-    loop = asyncio.get_running_loop()
-    async with _watchdog() as watch:
-        process, listener = await loop.subprocess_exec(
-            _Listener, *map(str.encode, arguments), env=environment, cwd=folder, start_new_session=True
-        )
-        group, status = process.get_pid(), None
-        with closing(process):
-            try:
-                watch(group)
-                feed = cast(asyncio.WriteTransport, process.get_pipe_transport(0))
-                feed.write(stdin)
-                feed.write_eof()
-                await asyncio.wait([listener.exited], timeout=seconds)
-                if (status := process.get_returncode()) is None:
-                    _signal(group, signal.SIGTERM)
-                await asyncio.wait([listener.drained], timeout=_GRACE_SECONDS)
-            finally:
-                _signal(group, signal.SIGKILL)
-                await asyncio.wait([listener.exited], timeout=_GRACE_SECONDS)
+    """Raises `NotStarted`."""
+    loop, words = asyncio.get_running_loop(), [argument.encode() for argument in arguments]
+    async with AsyncExitStack() as stack:
+        try:
+            watch = await stack.enter_async_context(_watchdog())
+            process, listener = await loop.subprocess_exec(
+                _Listener, *words, env=environment, cwd=folder, start_new_session=True
+            )
+        except OSError as error:
+            about = f"{os.fsdecode(error.filename)}: " if error.filename else ""
+            raise NotStarted(f"{about}{error.strerror}") from None
+        stack.push_async_callback(_end, process, listener)
+        watch(process.get_pid())
+        feed = cast(asyncio.WriteTransport, process.get_pipe_transport(0))
+        feed.write(stdin)
+        feed.write_eof()
+        await asyncio.wait([listener.exited], timeout=seconds)
+        if (status := process.get_returncode()) is None:
+            _signal(process.get_pid(), signal.SIGTERM)
+        await asyncio.wait([listener.drained], timeout=_GRACE_SECONDS)
     return Ended(status, listener.output(1), listener.output(2))
 
 
@@ -81,6 +85,13 @@ class _Listener(asyncio.SubprocessProtocol):
 
     def output(self, fd: int) -> Output:
         return Output(self._tails[fd].decode(errors="replace"), len(self._tails[fd]) > OUTPUT_MAX_BYTES)
+
+
+async def _end(process: asyncio.SubprocessTransport, listener: _Listener) -> None:
+    _signal(process.get_pid(), signal.SIGKILL)
+    await asyncio.wait([listener.exited], timeout=_GRACE_SECONDS)
+    with suppress(PermissionError):
+        process.close()
 
 
 @asynccontextmanager

@@ -114,10 +114,12 @@ class Rulebook:
 
     @cached_property
     def meaning(self) -> bytes:
-        """What the log keeps of it. A header may hold a secret, so only its name and a hash are here."""
+        """What the log keeps of it. A header or `env` may hold a secret, so only names and a hash are here."""
         meaning = self.config.to_json()
         for name, action in meaning["actions"].items():
             action |= {"headers": sorted(action["headers"]), "definition": self.action(name).definition}
+            if "env" in action:
+                action["env"] = sorted(action["env"])
         defaults = dict.fromkeys((*self._defaults.values(), DENY_THE_REST))
         return canonical(meaning | {"defaults": [rule.to_json() for rule in defaults]}, deepest=128)
 

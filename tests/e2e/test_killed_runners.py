@@ -1,24 +1,14 @@
 """Once, for each runner whose effect is outside any transaction. These kill real processes."""
 
 import asyncio
-import fcntl
 
 import pytest
 
 from tests.support.agents import staged
 from tests.support.kills import COMMITS, at_commit, killed
+from tests.support.programs import RULES, is_free, takes
 
-RULES = """
-[workspace]
-approvals_channel = "#approvals"
-
-[[rules]]
-action = "*"
-approvers = ["@finance"]
-
-[actions.act]
-params = { type = "object", required = ["mark"], properties = { mark = { type = "string" } } }
-"""
+CONFIG = f"{RULES}\n[actions.act]\n{takes('mark')}\n"
 RUNNERS = {
     "http": 'url = "PROVIDER/act"',
     "command": """command = ["flock", "lock", "sh", "-c", \
@@ -48,15 +38,6 @@ EXPECTED = {
 }
 
 
-def is_free(lock):
-    with lock.open() as file:
-        try:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            return False
-    return True
-
-
 @pytest.mark.sqlite
 @pytest.mark.timeout(240)
 @pytest.mark.parametrize("runner", RUNNERS)
@@ -66,7 +47,7 @@ async def test_a_kill_at_each_point_leaves_at_most_one_effect_and_a_true_status(
     (tmp_path / "acting.py").write_text(CLASS)
     (effects := tmp_path / "effects").touch()
     (lock := tmp_path / "lock").touch()
-    async with staged(idle_bot, monkeypatch, RULES + RUNNERS[runner]) as scene:
+    async with staged(idle_bot, monkeypatch, CONFIG + RUNNERS[runner]) as scene:
         bot, found, marks = scene.bot, {}, {}
 
         def happened(mark):
