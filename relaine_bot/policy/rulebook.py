@@ -114,7 +114,7 @@ class Rulebook:
 
     @cached_property
     def meaning(self) -> bytes:
-        """What the log keeps of it. A header or `env` may hold a secret, so only names and a hash are here."""
+        """What the log keeps of it. Headers and `env` may hold secrets, so it has their names and a hash."""
         meaning = self.config.to_json()
         for name, action in meaning["actions"].items():
             action |= {"headers": sorted(action["headers"]), "definition": self.action(name).definition}
