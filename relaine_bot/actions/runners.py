@@ -5,7 +5,6 @@ from relaine_bot.actions.config import ActionConfig
 from relaine_bot.actions.declared import DeclaredAction, Reader
 from relaine_bot.actions.http import HttpAction
 from relaine_bot.actions.http_preview import HttpPreview
-from relaine_bot.actions.protocol import Action
 from relaine_bot.actions.python import PythonRunner
 from relaine_bot.actions.sql.action import SqlAction
 from relaine_bot.actions.sql.database import Database
@@ -13,7 +12,7 @@ from relaine_bot.actions.sql.preview import SqlPreview
 from relaine_bot.actions.surroundings import Surroundings
 
 
-def declare(name: str, config: ActionConfig, around: Surroundings) -> Action:
+def declare(name: str, config: ActionConfig, around: Surroundings) -> DeclaredAction:
     reader = _reader(name, config, around)
     if config.url:
         return HttpAction(name, config, around, reader)

@@ -8,7 +8,7 @@ from relaine_bot.api import bodies
 from relaine_bot.api.admission import Caller, ProposalId
 from relaine_bot.api.bodies import BatchBody, ClaimBody, ClaimedCallBody, FindingsBody, ResultBody
 from relaine_bot.api.problems import documented
-from relaine_bot.api.views import quarantined, view
+from relaine_bot.api.views import KnowsRunners, quarantined, view
 from relaine_bot.client import wire
 from relaine_bot.domain import Proposal, Status
 from relaine_bot.domain.payloads import Remark
@@ -40,7 +40,10 @@ Until = Annotated[
 def add_asking_routes(router: APIRouter, gate: Gate) -> None:
     @router.post("/proposals", status_code=201, responses=documented(403, 409))
     async def propose(
-        agent: Caller, body: Annotated[bodies.ProposalBody, Body()], key: IdempotencyKey = None
+        agent: Caller,
+        body: Annotated[bodies.ProposalBody, Body()],
+        key: IdempotencyKey = None,
+        knows: KnowsRunners = False,
     ) -> wire.Proposal:
         """Ask for a call, or ask in words. With no key, it joins an identical proposal that is still open."""
         under = Key.of(key, body.model_dump())
@@ -48,18 +51,24 @@ def add_asking_routes(router: APIRouter, gate: Gate) -> None:
             proposal = await gate.agent_requests.receive(agent, body.text, under)
         else:
             [proposal] = await gate.agent_requests.propose(agent, [body.call()], under)
-        return await view(proposal, gate.ledger)
+        return await view(proposal, gate.ledger, knows)
 
     @router.post("/batches", status_code=201, responses=documented(403, 409))
-    async def propose_batch(agent: Caller, body: BatchBody, key: IdempotencyKey = None) -> wire.Proposals:
+    async def propose_batch(
+        agent: Caller, body: BatchBody, key: IdempotencyKey = None, knows: KnowsRunners = False
+    ) -> wire.Proposals:
         """Ask for several calls on one card: all of them, or none. A repeat purchase gets its own card."""
         calls, under = [item.call() for item in body.calls], Key.of(key, body.model_dump())
         proposals = await gate.agent_requests.propose(agent, calls, under, title=body.title)
-        return wire.Proposals(proposals=[await view(proposal, gate.ledger) for proposal in proposals])
+        return wire.Proposals(proposals=[await view(proposal, gate.ledger, knows) for proposal in proposals])
 
     @router.get("/proposals/{id}", responses=documented(404))
     async def get_proposal(
-        agent: Caller, proposal_id: ProposalId, wait: Wait = 0, until: Until = "turn"
+        agent: Caller,
+        proposal_id: ProposalId,
+        wait: Wait = 0,
+        until: Until = "turn",
+        knows: KnowsRunners = False,
     ) -> wire.Proposal:
         """With `wait`, the answer is held back while a person or the executor has the proposal."""
 
@@ -73,7 +82,7 @@ def add_asking_routes(router: APIRouter, gate: Gate) -> None:
         except BrokenLink as fault:
             await gate.history.require_visible(agent, proposal_id)
             return quarantined(fault)
-        return await view(require_own(agent, proposal), gate.ledger)
+        return await view(require_own(agent, proposal), gate.ledger, knows)
 
 
 def add_running_routes(router: APIRouter, gate: Gate) -> None:
@@ -119,15 +128,19 @@ def add_running_routes(router: APIRouter, gate: Gate) -> None:
         return await view(await runs.report(agent, proposal_id, ok=body.ok, output=body.output), gate.ledger)
 
     @router.post("/proposals/{id}/findings", responses=refusals)
-    async def report_findings(agent: Caller, proposal_id: ProposalId, body: FindingsBody) -> wire.Inspected:
+    async def report_findings(
+        agent: Caller, proposal_id: ProposalId, body: FindingsBody, knows: KnowsRunners = False
+    ) -> wire.Inspected:
         """Record what is wrong with a result. Findings authorise nothing: a retry waits for a person."""
         findings = Remark(text=body.summary, retry_params=body.retry.params if body.retry else None)
         stated = body.retry.stated() if body.retry else None
         proposal, retry = await requests.inspect(agent, proposal_id, findings, stated)
-        inspected = await view(proposal, gate.ledger)
-        return wire.Inspected(**dict(inspected), retry=await view(retry, gate.ledger) if retry else None)
+        inspected = await view(proposal, gate.ledger, knows)
+        return wire.Inspected(
+            **dict(inspected), retry=await view(retry, gate.ledger, knows) if retry else None
+        )
 
     @router.post("/proposals/{id}/withdraw", responses=refusals)
-    async def withdraw(agent: Caller, proposal_id: ProposalId) -> wire.Proposal:
+    async def withdraw(agent: Caller, proposal_id: ProposalId, knows: KnowsRunners = False) -> wire.Proposal:
         """End a proposal of yours that has not been claimed."""
-        return await view(await requests.withdraw(agent, proposal_id), gate.ledger)
+        return await view(await requests.withdraw(agent, proposal_id), gate.ledger, knows)

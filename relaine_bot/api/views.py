@@ -1,13 +1,20 @@
 """A verified proposal, as its agent is told of it."""
 
+from typing import Annotated
+
+from fastapi import Header
+
 from relaine_bot.client import wire
 from relaine_bot.domain import Proposal, Status, why
 from relaine_bot.evidence import BrokenLink
 from relaine_bot.evidence.exact import changed_names
 from relaine_bot.ledger import Records
 
+_RUNNERS_MEANING = "You can read `sql`, `command` and `python` as a `runner`. Without it, each is `http`."
+KnowsRunners = Annotated[bool, Header(alias=wire.RUNNERS_HEADER, description=_RUNNERS_MEANING)]
 
-async def view(proposal: Proposal, records: Records) -> wire.Proposal:
+
+async def view(proposal: Proposal, records: Records, knows_runners: bool = False) -> wire.Proposal:
     rejected = proposal.status is Status.REJECTED
     told = wire.Proposal(
         id=proposal.id,
@@ -24,9 +31,12 @@ async def view(proposal: Proposal, records: Records) -> wire.Proposal:
     )
     if (snapshot := proposal.frozen) is None:
         return told
-    shown = ("action", "params", "rationale", "runner", "subject", "repeat_of", "supersedes", "expires_at")
+    shown = ("action", "params", "rationale", "subject", "repeat_of", "supersedes", "expires_at")
+    # To the first client, `http` means only that Relaine runs it.
+    runner = snapshot.runner if knows_runners or snapshot.runner in ("task", "agent") else "http"
     return told.model_copy(
         update={name: getattr(snapshot, name) for name in shown}
+        | {"runner": runner}
         | {"cost": str(snapshot.cost) if snapshot.cost else None, "changes": await _edit(proposal, records)}
     )
 

@@ -13,7 +13,7 @@ from pydantic import ValidationError
 
 from relaine_bot.client.address import Address
 from relaine_bot.client.errors import Refused, Unreachable
-from relaine_bot.client.wire import EXACT_HEADER, HIDDEN_HEADER, Answer, Problem
+from relaine_bot.client.wire import EXACT_HEADER, HIDDEN_HEADER, RUNNERS_HEADER, Answer, Problem
 from relaine_bot.errors import InvalidInput
 from relaine_bot.evidence import JsonObject
 from relaine_bot.evidence.exact import exact
@@ -74,7 +74,7 @@ class Line(ABC):
         self, path: str, body: JsonObject | None, query: JsonObject, key: str | None
     ) -> httpx.Request:
         headers = {"Authorization": f"Bearer {self.address.token}", "Content-Type": "application/json"}
-        headers[EXACT_HEADER] = headers[HIDDEN_HEADER] = "true"
+        headers[EXACT_HEADER] = headers[HIDDEN_HEADER] = headers[RUNNERS_HEADER] = "true"
         if key is not None:
             headers["Idempotency-Key"] = quote(key, safe=_KEPT_IN_A_KEY)
         return httpx.Request(

@@ -15,6 +15,8 @@ PAGE_MAX_SIZE = 200
 EXACT_HEADER = "Relaine-Exact"
 # With this one, that it runs the parameters which its claim returns, where hidden values are revealed.
 HIDDEN_HEADER = "Relaine-Hidden"
+# With this one, that it can read any `runner`. The first client refuses sql, command and python.
+RUNNERS_HEADER = "Relaine-Runners"
 
 
 class Answer(BaseModel):
@@ -43,7 +45,10 @@ class Proposal(Answer):
     """The path in `params` to each hidden value. A hash stands there, except in the answer to a claim."""
     rationale: str | None = None
     runner: Runner | None = None
-    """`agent`: you claim it and run it. Otherwise Relaine runs it."""
+    """`agent`: you claim it and run it. Otherwise Relaine runs it.
+
+    Without the header `Relaine-Runners: true`, each of `sql`, `command` and `python` is given as `http`.
+    """
     result: Any = None
     """The output in the latest receipt."""
     receipt: str | None = None

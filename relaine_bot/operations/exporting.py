@@ -21,6 +21,7 @@ from relaine_bot.gate.lookups.history import History
 from relaine_bot.ledger import Records, Verified
 from relaine_bot.ledger.following import read_kept_head
 from relaine_bot.operations import log_reading
+from relaine_bot.operations.first_format import require_first_format
 from relaine_bot.operations.log_reading import Progress, no_progress
 from relaine_bot.operations.reports.page import Page
 from relaine_bot.operations.reports.report import JsonLines, NameLookup, Names, Report, nobody
@@ -82,7 +83,9 @@ class Exports:
                         for entry in entries:
                             selection.add(entry)
                         count += len(entries)
-                        if form != "v1":
+                        if form == "v1":
+                            require_first_format(entries)
+                        else:
                             entries = await log_reading.with_rulebooks(entries, tables, given)
                         await report.add(entries)
                     stored = await tables.events.head()

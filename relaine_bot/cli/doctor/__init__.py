@@ -9,6 +9,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from relaine_bot.cli.demo import STATE_FILE, connected_to
+from relaine_bot.cli.doctor.actions import check_actions
 from relaine_bot.cli.doctor.files import check_config, check_database, check_keys
 from relaine_bot.cli.doctor.findings import Findings
 from relaine_bot.cli.doctor.services import check_listener, check_model
@@ -16,6 +17,7 @@ from relaine_bot.cli.doctor.slack import check_slack
 from relaine_bot.domain import visible
 from relaine_bot.errors import SettingsError
 from relaine_bot.logs import start_logging
+from relaine_bot.policy.file import config_path
 from relaine_bot.settings import Settings
 from relaine_bot.slack.manifest import manifest
 from relaine_bot.workspace import Workspace
@@ -23,7 +25,10 @@ from relaine_bot.workspace import Workspace
 
 async def examine(settings: Settings) -> Findings:
     findings = Findings()
-    await check_slack(settings, check_config(settings, findings), findings)
+    config = check_config(settings, findings)
+    if config and (path := config_path(settings.config)):
+        await check_actions(config, path, findings)
+    await check_slack(settings, config, findings)
     await check_model(settings, findings)
     check_keys(settings, findings)
     await check_database(settings, findings)

@@ -6,8 +6,6 @@ from contextlib import suppress
 from difflib import get_close_matches
 from pathlib import Path
 
-from relaine_bot.actions.runners import declare
-from relaine_bot.actions.surroundings import VARIABLE, Surroundings
 from relaine_bot.built_in import load_rulebook
 from relaine_bot.cli.doctor.findings import Findings
 from relaine_bot.domain import glob_matches
@@ -37,7 +35,6 @@ def check_config(settings: Settings, findings: Findings) -> Config | None:
         findings.add("config", "ok", f"{path} is valid ({counts})." if path else absent)
         _check_reach(rulebook, findings)
         _check_conditions(rulebook, findings)
-        _check_secrets(config, findings)
     if (env := Path(".env")).is_file() and env.stat().st_mode & 0o007:
         findings.add("secrets", "warning", "Other users of this machine can read .env. Run: chmod 600 .env")
     return config
@@ -75,15 +72,6 @@ def _check_conditions(rulebook: Rulebook, findings: Findings) -> None:
 def _hides(earlier: Rule, later: Rule) -> bool:
     covers = not set(earlier.action + later.action) & set("?[") and glob_matches(earlier.action, later.action)
     return covers and earlier.when in (None, later.when) and earlier.effect != "allow"
-
-
-def _check_secrets(config: Config, findings: Findings) -> None:
-    values = environment()
-    for name, action in config.actions.items():
-        if variables := VARIABLE.findall(" ".join([action.url or "", *action.headers.values()])):
-            with findings.checking("secrets"):
-                declare(name, action, Surroundings(values)).check_secrets()
-                findings.add("secrets", "ok", f"actions.{name} has {', '.join(dict.fromkeys(variables))}.")
 
 
 def check_keys(settings: Settings, findings: Findings) -> None:
