@@ -17,6 +17,7 @@ from relaine_bot.actions.surroundings import VARIABLE
 from relaine_bot.domain import Budget, shorten
 from relaine_bot.errors import SettingsError
 from relaine_bot.policy.lines import Key, Lines
+from relaine_bot.policy.privacy import PrivacyConfig
 from relaine_bot.policy.rulebook import Config, WorkspaceConfig
 from relaine_bot.policy.rules import Rule
 
@@ -27,6 +28,7 @@ _SECTIONS: dict[object, type[BaseModel]] = {
     "rules": Rule,
     "actions": ActionConfig,
     "budgets": Budget,
+    "privacy": PrivacyConfig,
 }
 _FIXES = {
     "missing": "Add it",

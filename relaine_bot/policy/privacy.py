@@ -70,6 +70,12 @@ class Hiding:
                 yield from self._search(part, (*place, step), inner)
 
 
+def names_read(condition: str) -> list[str]:
+    """The names on each path from `params`, bar one that `has` only asks about."""
+    paths = re.findall(r"""(?<!has\()\bparams((?:\.\w+(?![\w(])|\[[^]]*\])+)""", condition)
+    return re.findall(r"""[^.[\]'"]+""", "".join(paths))
+
+
 def _branches(schema: object, resolver: Any) -> Iterator[_Described]:
     """All that may describe the same value. One branch that hides it is enough, whichever it fits."""
     if not isinstance(schema, dict):

@@ -16,13 +16,14 @@ from relaine_bot.actions.runners import declare
 from relaine_bot.actions.surroundings import Surroundings
 from relaine_bot.actions.undeclared import Stated, UndeclaredAction
 from relaine_bot.actions.usage import check_apart
-from relaine_bot.domain import EVERYONE, Budget, Snapshot, glob_matches, is_person_id
+from relaine_bot.domain import EVERYONE, ActionSpec, Budget, Snapshot, glob_matches, is_person_id
 from relaine_bot.domain.people import is_group
 from relaine_bot.domain.spelling import ACTION_NAME_PATTERN, Channel, People
 from relaine_bot.errors import InvalidInput
 from relaine_bot.evidence import Label, Record
 from relaine_bot.evidence.canonical import canonical
 from relaine_bot.policy import conditions
+from relaine_bot.policy.privacy import Hiding, PrivacyConfig, names_read
 from relaine_bot.policy.rules import DENY_THE_REST, Groups, Question, Rule, Ruling, decide
 
 
@@ -53,6 +54,7 @@ class Config(Record):
     rules: tuple[Rule, ...] = ()
     actions: dict[Annotated[str, AfterValidator(_action_name)], ActionConfig] = Field(default_factory=dict)
     budgets: tuple[Budget, ...] = ()
+    privacy: PrivacyConfig | None = None
 
     @model_validator(mode="after")
     def _fits_together(self) -> Self:
@@ -68,6 +70,26 @@ class Config(Record):
                     found = f'has cost = "{action.cost}", but its budget has limit = "{budget.limit}"'
                     raise Misfit(
                         f"actions.{name} {found}. Use one currency for both", "actions", name, "cost"
+                    )
+        return self
+
+    @model_validator(mode="after")
+    def _reads_nothing_hidden(self) -> Self:
+        declared = {
+            name: Hiding(self.privacy, ActionSpec(name, name, it.params)) for name, it in self.actions.items()
+        }
+        for name, action in self.actions.items():
+            for hidden in filter(declared[name].hides, action.subject):
+                raise ValueError(f"actions.{name} has {hidden} in its subject, which is hidden. Name another")
+        for number, rule in enumerate(self.rules, 1):
+            hidings = [
+                Hiding(self.privacy),
+                *(declared[it] for it in declared if glob_matches(rule.action, it)),
+            ]
+            for name in names_read(rule.when or ""):
+                if any(hiding.hides(name) for hiding in hidings):
+                    raise ValueError(
+                        f"rules[{number}].when reads {name}, which is hidden. No rule can read it"
                     )
         return self
 
@@ -109,6 +131,8 @@ class Rulebook:
         self.failing: set[int] = set()
         # As Slack last gave them. `Access.learn_groups` asks again before anything is decided by them.
         self.groups: Groups = None
+        self._hidings = {name: Hiding(config.privacy, it.spec) for name, it in self.actions.items()}
+        self._hiding = Hiding(config.privacy)
         self._defaults = {action.spec.name: rule for action, rule in built_in.items()}
         self._rulings: FIFOCache[tuple[str, bool], tuple[Snapshot, Ruling]] = FIFOCache(128)
 
@@ -133,6 +157,9 @@ class Rulebook:
         if action and stated and (stated.cost or stated.subject):
             raise InvalidInput(f"The operator sets the terms of {name}. Leave out cost and subject.")
         return action or UndeclaredAction(name, stated or Stated())
+
+    def hiding(self, action: str) -> Hiding:
+        return self._hidings.get(action.casefold(), self._hiding)
 
     async def prepare(self, asked: Question) -> None:
         """Keeps a slow condition off the event loop and out of the write lock, where `decide` is called."""
