@@ -4,12 +4,14 @@ import asyncio
 import json
 import re
 import sys
+from collections.abc import Sequence
 from datetime import timedelta
 
 from relaine_bot.actions.undeclared import Stated
 from relaine_bot.built_in import load_rulebook
 from relaine_bot.domain import EVERYONE, Money, visible
-from relaine_bot.domain.spelling import ACTION_NAME_PATTERN, slack_id, spoken
+from relaine_bot.domain.people import Group
+from relaine_bot.domain.spelling import ACTION_NAME_PATTERN, folded, slack_id, spoken
 from relaine_bot.errors import InvalidInput
 from relaine_bot.evidence import JsonObject
 from relaine_bot.evidence.exact import exact
@@ -19,6 +21,8 @@ from relaine_bot.settings import Settings
 
 _STRAIGHTENED = str.maketrans({**dict.fromkeys("“”„«»", '"'), **dict.fromkeys("\u00a0\u202f", " ")})
 _EXAMPLE = """Put it in single quotes, with double quotes inside: '{"amount": 150}'."""
+# Stands for a member of the groups given, where no requester is.
+_SOMEONE = "U00000000"
 _SOURCES = {
     "default": "No rule matches, so the default for tasks decides.",
     "no_rule": "No rule matches, and only tasks have a default.",
@@ -26,7 +30,15 @@ _SOURCES = {
 
 
 def try_rules(
-    name: str, typed: str, *, requester: str, cost: str | None, needs_person: bool, as_json: bool, demo: bool
+    name: str,
+    typed: str,
+    *,
+    requester: str,
+    groups: Sequence[str],
+    cost: str | None,
+    needs_person: bool,
+    as_json: bool,
+    demo: bool,
 ) -> None:
     if not re.fullmatch(ACTION_NAME_PATTERN, name.strip()):
         raise InvalidInput("Begin with the name of an action, such as create_task, and then its parameters.")
@@ -34,15 +46,20 @@ def try_rules(
     rulebook = load_rulebook(path)
     action = rulebook.action(name.strip(), _stated(cost))
     params = asyncio.run(action.normalise(_params(sys.stdin.read() if typed == "-" else typed)))
-    who = slack_id(requester, "UW") or requester.strip().casefold()
+    who = slack_id(requester, "UW") or requester.strip().casefold() or (_SOMEONE if groups else "")
     asked = Question(action.spec.name, params, who, action.terms(params).cost, needs_person)
     asyncio.run(rulebook.prepare(asked))
+    rulebook.learn({name: Group(name, frozenset([who])) for name in map(_group, groups)})
     ruling = rulebook.decide(asked)
     if as_json:
         print(json.dumps(_report(asked, ruling)))
         return
     for line in (*_explanation(ruling), *([] if path else ["There is no relaine.toml here."])):
         print(visible(line))
+
+
+def _group(typed: str) -> str:
+    return slack_id(typed, "S") or f"@{folded(typed).removeprefix('@')}"
 
 
 def _stated(cost: str | None) -> Stated | None:
@@ -80,6 +97,7 @@ def _report(asked: Question, ruling: Ruling) -> JsonObject:
         "remind_after": _span(rule.remind_after),
         "escalate_after": _span(rule.escalate_after),
         "escalate_to": rule.escalate_to,
+        "channel": rule.channel,
     }
     return {
         "effect": ruling.effect,
@@ -87,6 +105,7 @@ def _report(asked: Question, ruling: Ruling) -> JsonObject:
         "reason": ruling.reason,
         "error": ruling.failure,
         "passed_over": ruling.passed_over,
+        "requesters": rule.requesters,
         "action": asked.action,
         "params": asked.params,
         "cost": str(asked.cost) if asked.cost else None,
@@ -100,7 +119,9 @@ def _span(span: timedelta | None) -> str | None:
 
 def _explanation(ruling: Ruling) -> list[str]:
     rule = ruling.rule
-    matched = f"Rule {ruling.number} (action = {rule.action}{f', when {rule.when}' if rule.when else ''})"
+    whose = f", for {' or '.join(rule.requesters)}" if rule.requesters else ""
+    when = f", when {rule.when}" if rule.when else ""
+    matched = f"Rule {ruling.number} (action = {rule.action}{whose}{when})"
     source = _SOURCES.get(ruling.reason, f"{matched} decides.")
     if ruling.failure:
         source = f"{matched} could not be worked out: {ruling.failure}. An error denies."
@@ -116,6 +137,8 @@ def _terms(rule: Rule) -> list[str]:
         f"Needs {rule.quorum} of: {', '.join(approvers)}.",
         f"The requester {'may' if rule.self_approval else 'may not'} approve.",
     ]
+    if rule.channel:
+        lines.append(f"Its card goes to {rule.channel}.")
     if rule.remind_after:
         lines.append(f"Reminds after {spoken(rule.remind_after)}.")
     if rule.escalate_after:

@@ -10,6 +10,7 @@ from relaine_bot.evidence import Actor, JsonObject, Record
 Runner = Literal["task", "http", "sql", "command", "python", "agent"]
 # The key under which a preview is stored, as pairs of label and value, since signed JSON sorts its keys.
 PREVIEW = "preview"
+PREVIEW_OF = "preview_of"
 
 
 class Request(Record):
@@ -76,6 +77,11 @@ class Snapshot(Record):
     def previewed(self) -> JsonObject:
         """What Relaine read of its target, by label, in order. Empty for a reader who may not see that."""
         return {} if self.is_built_in else dict(self.before.get(PREVIEW, ()))
+
+    @property
+    def preview_of(self) -> str | None:
+        """A hash of the read that gave its preview, which calls with the same target share."""
+        return None if self.is_built_in else self.before.get(PREVIEW_OF)
 
     @property
     def time_allowed(self) -> timedelta:

@@ -20,6 +20,8 @@ _REMARKS = (Step.EXPLAIN, Step.INSPECT)
 _AT_ANY_TIME = (Step.WITHDRAW, Step.RESTORE)
 _BEFORE_THE_SNAPSHOT = (Step.PROPOSE, Step.DECLINE)
 _FAILED_UNTRIED = ("over_budget", "other_currency", "not_sent", "no_receipt")
+# The reasons for which a claim is given back.
+UNSENT = ("not_sent", "preview_failed", "target_in_doubt")
 # The reason of a claim that follows one which was given back.
 RETRIED = "retried"
 # The reasons of a result that came after a person had recorded the opposite.
@@ -40,6 +42,8 @@ class Proposal:
     result: Receipt | None = None
     # A rejection's reason, or an agent's findings.
     remarks: tuple[Remark, ...] = ()
+    # The preview that made it stale. It is no `result`, since it is not for everyone who may see that.
+    previewed_again: JsonObject | None = None
 
     @classmethod
     def replay(cls, envelope: Envelope) -> Self:
@@ -84,6 +88,8 @@ class Proposal:
                 return {"explanation": Explanation.model_validate_json(payload)}
             case Step.BATCH:
                 return {"batch": Batch.model_validate_json(payload)}
+            case Step.EXECUTE if hand_off.link.status == Status.STALE:
+                return {"result": None, "previewed_again": Receipt.model_validate_json(payload).output}
             case Step.EXECUTE:
                 return {"result": Receipt.model_validate_json(payload)}
             case Step.EXPLAIN | Step.INSPECT if hand_off.link.statement.get("reason") not in _LATE:

@@ -13,7 +13,7 @@ from relaine_bot.domain.people import DirectoryUnavailable, Person, Standing, is
 from relaine_bot.evidence import Actor
 from relaine_bot.ledger import Ledger
 from relaine_bot.policy.deciding import Deciders
-from relaine_bot.policy.visibility import audience_of, may_see
+from relaine_bot.policy.visibility import audience_of, may_see, may_see_preview
 
 _SEARCH_SECONDS = 2.0
 
@@ -43,6 +43,11 @@ class Access:
             groups = await self.directory.groups()
             self._ledger.rulebook.learn(groups)
 
+    async def know_groups(self, proposal: Proposal) -> None:
+        """For showing it, where what Slack last said will do."""
+        if proposal.is_open and self._ledger.rulebook.groups is None:
+            await self.learn_groups(proposal.requester.id, proposal.snapshot.action)
+
     async def askable(self, user: str) -> list[str]:
         """The actions, built in or declared, that this person may ask for with at least some parameters."""
         await self.learn_groups(user)
@@ -68,6 +73,7 @@ class Access:
         if not proposal.was_shown:
             return audience_of(proposal)
         if proposal.is_open:
+            await self.know_groups(proposal)
             return audience_of(proposal, self.deciders(proposal).names)
         async with self._ledger.read() as tables:
             return audience_of(proposal, await tables.proposals.approvers(proposal.id))
@@ -89,6 +95,15 @@ class Access:
                 return True
         return may_see(await self.scope(user), audience)
 
+    async def sees_preview(self, user: str, proposal: Proposal) -> bool:
+        """For someone who can see the proposal."""
+        audience = await self.audience(proposal)
+        is_member = (await self.directory.person(user)).standing is Standing.MEMBER
+        decides = is_member and proposal.is_open and not await self.refusal(user, proposal)
+        if may_see_preview(Scope(user, frozenset()), proposal, audience, decides=decides):
+            return True
+        return may_see_preview(await self.scope(user), proposal, audience)
+
     async def member_sees_all(self, user: str, shown: list[Proposal], acting_in: str | None = None) -> bool:
         """Being an approver of one call in a batch shows nobody the others."""
         for proposal in shown:
@@ -101,6 +116,7 @@ class Access:
 
     async def groups_deciding(self, user: str, proposal: Proposal) -> frozenset[str]:
         """Slack is not asked where the rule names this person, or everyone."""
+        await self.learn_groups(proposal.requester.id, proposal.snapshot.action)
         names = self.deciders(proposal).names
         return await self.names_of(user, () if user in names or EVERYONE in names else names)
 
@@ -119,28 +135,39 @@ class Access:
     async def channel_to_ask_in(self, channel: str) -> str:
         """As `open_channel`, for a person who may have invited Relaine a moment ago.
 
-        The approvals channel is never given up, since its cards are held for it.
+        One that the operator sends cards to is never given up, since they are held for it.
         """
         if not channel or await self.open_channel(channel):
             return channel
         self.directory.forget_channels()
-        is_kept = await self.open_channel(channel) or channel == await self.approvals_channel()
+        is_kept = await self.open_channel(channel) or await self.is_card_channel(channel)
         return channel if is_kept else ""
 
     async def approvals_channel(self) -> str:
-        """Empty where none is set or Slack will not name it. Kept once found, to spare agents a wait."""
-        name = self._ledger.rulebook.config.workspace.approvals_channel or ""
-        if name.startswith("#") and name not in self._channel_ids and not await self.find_approvals_channel():
+        return await self.card_channel(self._ledger.rulebook.config.workspace.approvals_channel or "")
+
+    async def card_channel(self, name: str) -> str:
+        """Empty where Slack will not give its id. Kept once found, to spare agents a wait."""
+        if name.startswith("#") and name not in self._channel_ids and not await self._find(name):
             # Relaine is not in it. Its cards are held for it until then.
             with suppress(DirectoryUnavailable, TimeoutError):
                 if found := await asyncio.wait_for(self.directory.public_channel_id(name), _SEARCH_SECONDS):
                     self._channel_ids[name] = found
         return self._channel_ids.get(name, "") if name.startswith("#") else name
 
-    async def find_approvals_channel(self) -> bool:
-        """Among those that Relaine is in. Its name may have passed to a new channel."""
-        name = self._ledger.rulebook.config.workspace.approvals_channel
-        if name and (found := await self.open_channel(name)):
-            self._channel_ids[name] = found
-            return True
+    async def is_card_channel(self, channel: str) -> bool:
+        """The approvals channel or a rule's. `channel` is an id, or its name where Slack would give no id."""
+        for name in self._ledger.rulebook.config.card_channels if channel else ():
+            if channel == name or channel == await self.card_channel(name):
+                return True
         return False
+
+    async def find_card_channels(self) -> None:
+        for name in self._ledger.rulebook.config.card_channels:
+            await self._find(name)
+
+    async def _find(self, name: str) -> bool:
+        """Among those that Relaine is in. Its name may have passed to a new channel."""
+        if found := await self.open_channel(name):
+            self._channel_ids[name] = found
+        return bool(found)

@@ -16,7 +16,7 @@ from relaine_bot.gate.clicks import Clicks
 from relaine_bot.gate.lookups.history import History
 from relaine_bot.gate.lookups.spending import Spend
 from relaine_bot.gate.lookups.waiting import Waiting
-from relaine_bot.gate.reloading import put_in_force
+from relaine_bot.gate.reloading import follow_groups, put_in_force
 from relaine_bot.gate.running.agents import AgentRuns
 from relaine_bot.gate.running.executor import Executor
 from relaine_bot.gate.running.shares import Shares
@@ -47,8 +47,12 @@ class Gate:
         self.intake = Intake(ledger, access, clicks, freezer, requests_per_minute)
         self.revising = Revising(ledger, access, clicks, freezer, self.intake)
         self.drafting = drafting = Drafting(ledger, access, freezer, interpreter_for)
-        self.agent_requests, self.agent_runs = AgentRequests(ledger, access, freezer), AgentRuns(ledger)
-        self.tokens, self.timekeeper, self._executor = Tokens(writer), Timekeeper(ledger), Executor(ledger)
+        self.agent_requests, self.agent_runs = (
+            AgentRequests(ledger, access, freezer),
+            AgentRuns(ledger, access),
+        )
+        self.tokens, self.timekeeper = Tokens(writer), Timekeeper(ledger)
+        self._executor = Executor(ledger, access)
         self.history, self.spend, self.waiting = History(ledger), Spend(ledger), Waiting(ledger)
 
         lease = writer.peers.lease
@@ -85,11 +89,14 @@ class Gate:
                 await self._executor.doubt_what_was_interrupted()
             for worker in (self._reader, self._caller, self._timers):
                 worker.start()
+            following = asyncio.create_task(follow_groups(self.ledger, self.access.directory))
             try:
                 yield
             finally:
+                following.cancel()
                 finishing = self._caller.finish(grace_seconds=_CALL_GRACE_SECONDS)
                 await asyncio.gather(self._reader.stop(), self._timers.stop(), finishing)
+                await asyncio.wait([following])
 
     def _wake(self, committed: Transaction) -> None:
         for proposal_id, status in _latest_statuses(committed.recorded).items():

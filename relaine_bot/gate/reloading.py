@@ -8,7 +8,8 @@ from functools import partial
 from pathlib import Path
 from typing import Literal
 
-from relaine_bot.domain import OPEN, Proposal, Refusal, Status, shorten
+from relaine_bot.domain import OPEN, Directory, Proposal, Refusal, Status, shorten
+from relaine_bot.domain.people import Group, is_group
 from relaine_bot.errors import RelaineError, SettingsError
 from relaine_bot.evidence import OPERATOR
 from relaine_bot.ledger import EventKind, Ledger, Transaction
@@ -24,6 +25,7 @@ from relaine_bot.worker import wait_at_most
 
 _SETTING = "config"
 _POLL_SECONDS = 1.0
+_SLACK_AWAY_SECONDS = 10.0
 _PROPOSALS_PER_WRITE = 50
 _MISTAKE_MAX_LENGTH = 600
 _RETELL_AFTER = timedelta(hours=1)
@@ -48,11 +50,30 @@ async def put_in_force(ledger: Ledger, rulebook: Rulebook) -> None:
     if ledger.writer.log.fault:
         return
     await ledger.write(record)
+    rulebook.learn(before.groups)
     ledger.rulebook = rulebook
     # Whatever was being frozen under the old one has committed once this has.
     await ledger.writer.check_log()
     await ledger.writer.peers.hold_rules(rulebook.hash)
     await _bring_open_proposals_under(ledger, None if before is rulebook else before)
+
+
+async def follow_groups(ledger: Ledger, directory: Directory) -> None:
+    """A requester who joins or leaves a group can come under another rule, and Slack does not announce it."""
+    followed: dict[str, Group | None] = {}
+    while True:
+        try:
+            if names := list(filter(is_group, ledger.rulebook.config.requesters())):
+                groups = await directory.groups()
+                ledger.rulebook.learn(groups)
+                if followed != (named := {name: groups.get(name) for name in names}):
+                    await ledger.write(lambda tx: tx.timers.set(UNDER_OLD_RULES, tx.at))
+                    await _bring_open_proposals_under(ledger, ledger.rulebook)
+                    followed = named
+        except RelaineError as error:
+            log.warning("will_retry", worker="groups", cause=str(error))
+            await asyncio.sleep(_SLACK_AWAY_SECONDS)
+        await asyncio.sleep(_POLL_SECONDS)
 
 
 async def _bring_open_proposals_under(ledger: Ledger, before: Rulebook | None) -> None:
@@ -61,6 +82,8 @@ async def _bring_open_proposals_under(ledger: Ledger, before: Rulebook | None) -
     async def bring(tx: Transaction) -> None:
         for proposal in proposals:
             deciders = Deciders.of(proposal, ledger.rulebook, tx.now)
+            if not deciders.is_known:
+                continue
             are_others = set(deciders.names) != await tx.proposals.approvers(proposal.id)
             await name_deciders(tx, deciders)
             card_id = proposal.card_id if proposal.status is Status.PENDING else proposal.id

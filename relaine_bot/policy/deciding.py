@@ -17,12 +17,16 @@ class Deciders:
     rule: Rule | None
     # User ids and user groups.
     names: tuple[str, ...]
+    # False where its rule depends on user groups that Slack has yet to give.
+    is_known: bool = True
 
     @classmethod
     def of(cls, proposal: Proposal, rulebook: Rulebook, now: datetime) -> Self:
         ruling = rulebook.decide_again(proposal.snapshot, needs_person=True)
         if ruling.effect == "review":
             return cls(proposal, ruling.rule, ruling.rule.deciders(now - proposal.proposed_at))
+        if ruling.reason == "groups_unknown":
+            return cls(proposal, None, (), is_known=False)
         if proposal.status is not Status.IN_DOUBT:
             return cls(proposal, None, ())
         # A doubt needs someone even so. Anyone will do for what the rules let run with nobody asked.
@@ -31,6 +35,8 @@ class Deciders:
 
     def refusal(self, user: str, groups: Collection[str]) -> Refusal | None:
         """Why this full member, who can see the proposal and is in these groups, may not decide it."""
+        if not self.is_known:
+            return Refusal.ELIGIBILITY_UNKNOWN
         if self.rule is None and self.proposal.status is not Status.IN_DOUBT:
             return Refusal.NO_RULE
         if {user, EVERYONE, *groups}.isdisjoint(self.names):

@@ -151,10 +151,9 @@ class CardDelivery:
         """False where it is held, so that its approvers must be sent it directly."""
         if await self._reach.holds(card_id):
             return False
-        members, approvals = members_of(subject), self._ledger.rulebook.config.workspace.approvals_channel
-        is_homeless = not subject.channel and members[0].requester.kind == "agent" and waiting_on(subject)
-        if approvals and is_homeless and not await self._access.approvals_channel():
-            await self._reach.hold(card_id, approvals, "channel_not_found")
+        members, meant = members_of(subject), None if subject.channel else self._meant_for(subject)
+        if meant and not await self._access.card_channel(meant):
+            await self._reach.hold(card_id, meant, "channel_not_found")
             return False
         try:
             await self._post_in_channel(card_id, subject, preface)
@@ -167,12 +166,21 @@ class CardDelivery:
             raise
         return True
 
+    def _meant_for(self, subject: Proposal | Bundle) -> str | None:
+        """The channel that the operator names for it, while it waits."""
+        for proposal in waiting_on(subject):
+            if (rule := self._access.deciders(proposal).rule) and rule.channel:
+                return rule.channel
+            if proposal.requester.kind == "agent":
+                return self._ledger.rulebook.config.workspace.approvals_channel
+        return None
+
     async def _can_ask_again(self, card_id: str, proposal: Proposal) -> bool:
         """A person has just asked where Relaine cannot post. To tell them so loses nothing."""
         snapshot = proposal.snapshot
         is_fresh = not (snapshot.supersedes or snapshot.renews or await self._places(card_id))
         is_persons = is_fresh and proposal.requester.kind == "person"
-        return is_persons and not await self._reach.is_approvals_channel(proposal.channel)
+        return is_persons and not await self._access.is_card_channel(proposal.channel)
 
     async def _post_in_channel(self, card_id: str, subject: Proposal | Bundle, preface: str = "") -> None:
         if subject.channel and any(member.status is not Status.WITHDRAWN for member in members_of(subject)):

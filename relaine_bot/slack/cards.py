@@ -16,7 +16,7 @@ from relaine_bot.gate.lookups.history import History
 from relaine_bot.gate.lookups.moved import movers
 from relaine_bot.gate.lookups.spending import Background, Spend
 from relaine_bot.ledger import Bundle, Ledger
-from relaine_bot.policy.visibility import audience_of, may_see
+from relaine_bot.policy.visibility import audience_of, may_see, may_see_preview, without_preview
 from relaine_bot.slack.views.batch import BatchCard
 from relaine_bot.slack.views.card import Card
 from relaine_bot.slack.views.deciders import who_decides
@@ -40,12 +40,12 @@ class Cards:
 
     async def subject(self, card_id: str) -> Proposal | Bundle:
         """Raises `UnknownProposal` or `BrokenLink`."""
-        if is_batch_id(card_id):
-            return await self._ledger.batch(card_id)
-        proposal = await self._ledger.get(card_id)
-        if proposal.frozen is None:
-            raise UnknownProposal(card_id)
-        return proposal
+        subject = await (self._ledger.batch if is_batch_id(card_id) else self._ledger.get)(card_id)
+        for member in members_of(subject):
+            if member.frozen is None:
+                raise UnknownProposal(card_id)
+            await self._access.know_groups(member)
+        return subject
 
     async def of(self, subject: Proposal | Bundle, reader: str | None) -> AnyCard:
         if isinstance(subject, Proposal):
@@ -55,6 +55,7 @@ class Cards:
         cards = [
             replace(
                 self.bare(member),
+                proposal=await self._as_seen(member, reader),
                 advice=await self._advice(member, groups) + short,
                 renewed_as=await self._renewal(member),
                 moved=await self._moved(member, reader),
@@ -62,13 +63,15 @@ class Cards:
             for member in subject.members
         ]
         purchase = next((member for member in subject.pending if member.snapshot.cost), None)
-        return BatchCard(subject, cards, await self._background(purchase, reader) if purchase else None)
+        seen = replace(subject, members=[card.proposal for card in cards])
+        return BatchCard(seen, cards, await self._background(purchase, reader) if purchase else None)
 
     async def of_one(self, proposal: Proposal, reader: str | None) -> Card:
         advice = await self._advice(proposal, await self._groups([proposal]))
         is_purchase = proposal.snapshot.cost and proposal.status is Status.PENDING
         return replace(
             self.bare(proposal),
+            proposal=await self._as_seen(proposal, reader),
             advice=advice + await self._budget_warnings(proposal, reader),
             background=await self._background(proposal, reader) if is_purchase else None,
             renewed_as=await self._renewal(proposal),
@@ -89,8 +92,19 @@ class Cards:
         }
 
     def bare(self, proposal: Proposal) -> Card:
-        """Enough for a line in a list."""
-        return Card(proposal, self._ledger.rulebook.action(proposal.snapshot.action))
+        """Enough for a line in a list, or a notice. It has no preview, since it is for any reader."""
+        return Card(without_preview(proposal), self._ledger.rulebook.action(proposal.snapshot.action))
+
+    async def _as_seen(self, proposal: Proposal, reader: str | None) -> Proposal:
+        if not proposal.snapshot.preview_of:
+            return proposal
+        if reader:
+            is_theirs = await self._access.sees_preview(reader, proposal)
+        else:
+            is_theirs = may_see_preview(
+                _all_readers(proposal.channel, reader), proposal, audience_of(proposal)
+            )
+        return proposal if is_theirs else without_preview(proposal)
 
     async def _advice(self, proposal: Proposal, groups: Mapping[str, Group] | None) -> list[str]:
         lines = [who_decides(self._access.deciders(proposal), groups)] if proposal.waits_for_a_person else []
@@ -140,7 +154,7 @@ class Cards:
         everyone = _all_readers(on.channel, reader)
         for other in await self._ledger.sound([other_id] if other_id else []):
             if await self._access.sees(reader, other) if reader else may_see(everyone, audience_of(other)):
-                return other
+                return without_preview(other)
         return None
 
     async def _groups(self, proposals: list[Proposal]) -> Mapping[str, Group] | None:

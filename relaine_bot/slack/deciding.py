@@ -65,12 +65,12 @@ class Deciding:
     async def propose_again(self, exchange: Exchange, act: Interaction, *, is_warned: bool = False) -> None:
         click, revising = act.click, self._gate.revising
         try:
-            if _is_on_batch(click):
-                answer = notices.batch_proposed(
-                    await revising.propose_batch_again(click, warn_first=not is_warned)
-                )
-            else:
-                answer = notices.proposed(await revising.propose_again(click, warn_first=not is_warned))
+            async with exchange.patiently():
+                if _is_on_batch(click):
+                    made = await revising.propose_batch_again(click, warn_first=not is_warned)
+                    answer = notices.batch_proposed(made)
+                else:
+                    answer = notices.proposed(await revising.propose_again(click, warn_first=not is_warned))
         except TooFewApprovers as warning:
             await exchange.answer(notices.renewal_in_question(warning, click.reference))
         else:

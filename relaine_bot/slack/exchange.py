@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from typing import Literal
 
@@ -16,15 +16,21 @@ from relaine_bot.slack.home import Home
 from relaine_bot.slack.messenger import Messenger
 from relaine_bot.slack.payloads import Act
 from relaine_bot.slack.views import notices
-from relaine_bot.slack.views.blocks import Message, modal
+from relaine_bot.slack.views.blocks import Block, Message, modal, section
 from relaine_bot.slack.web_api import SlackRefused, SlackUnavailable
 from relaine_bot.store.connection import StoreError
 
 Kind = Literal["command", "click", "submission"]
+# Draws a form with these blocks at its top.
+Redraw = Callable[[list[Block]], JsonObject]
 
 # Later than this, Slack may drop an acknowledgement, and the answer in it.
 _ACK_SECONDS = 2.6
+_PATIENCE_SECONDS, _SETTLING_SECONDS = 2.0, 0.5
 _DRAIN_SECONDS = 5.0
+_STILL_READING = (
+    "⏳ Reading what this would change. Nothing has been proposed yet: the answer will show here."
+)
 
 
 class Exchange:
@@ -34,7 +40,26 @@ class Exchange:
         self._act = act
         self._messenger = messenger
         self._home = home
-        self._deadline = time.monotonic() + _ACK_SECONDS
+        self._began = time.monotonic()
+        # A submitted form that was left open to wait for its answer, with its view's id.
+        self._kept: tuple[str, Redraw] | None = None
+
+    @asynccontextmanager
+    async def patiently(self, form: tuple[str, Redraw] | None = None) -> AsyncIterator[None]:
+        """For work that a provider can hold up. A form stays as typed, so even a crash loses nothing."""
+
+        async def acknowledge_in_time() -> None:
+            await asyncio.sleep(self._began + _PATIENCE_SECONDS - time.monotonic())
+            if form and self._can_ack:
+                self._kept = form
+                await self._ack(response_action="update", view=form[1]([section(_STILL_READING)]))
+            await self.acknowledge()
+
+        waiting = asyncio.create_task(acknowledge_in_time())
+        try:
+            yield
+        finally:
+            waiting.cancel()
 
     async def acknowledge(self) -> None:
         if self._ack.response is None:
@@ -46,7 +71,7 @@ class Exchange:
             await self._ack(text=message.text, blocks=message.blocks)
         elif self._can_ack and self._kind == "submission":
             await self._ack(response_action="update", view=modal("Relaine", message.blocks))
-        else:
+        elif not await self._replace_kept(modal("Relaine", message.blocks)):
             await self.acknowledge()
             if not await self._answer_in_view(message):
                 act = self._act
@@ -64,8 +89,10 @@ class Exchange:
         """Keep a form open, with each problem under its input."""
         if self._can_ack:
             await self._ack(response_action="errors", errors=errors)
-        else:
-            await self.answer(notices.problem(" ".join(errors.values())))
+            return
+        problem = notices.problem(" ".join(errors.values()))
+        if not (self._kept and await self._replace_kept(self._kept[1](problem.blocks))):
+            await self.answer(problem)
 
     async def open(self, view: JsonObject) -> None:
         """In place of the modal that was clicked in, if there is one."""
@@ -80,7 +107,7 @@ class Exchange:
         """Keep a form open, redrawn. Slack keeps what was typed in each input whose ids are unchanged."""
         if self._can_ack:
             await self._ack(response_action="update", view=form)
-        else:
+        elif not await self._replace_kept(form):
             await self.answer(otherwise)
 
     def note_offer(self, about: str) -> None:
@@ -96,7 +123,20 @@ class Exchange:
 
     @property
     def _can_ack(self) -> bool:
-        return self._ack.response is None and time.monotonic() < self._deadline
+        return self._ack.response is None and time.monotonic() < self._began + _ACK_SECONDS
+
+    async def _replace_kept(self, view: JsonObject) -> bool:
+        """False where no form was kept open, or the person has closed it."""
+        kept, self._kept = self._kept, None
+        if kept is None:
+            return False
+        # An update that overtook the acknowledgement would be drawn over by it.
+        await asyncio.sleep(self._began + _PATIENCE_SECONDS + _SETTLING_SECONDS - time.monotonic())
+        try:
+            await self._messenger.update_view(kept[0], view)
+        except (SlackRefused, SlackUnavailable):
+            return False
+        return True
 
     async def _answer_in_view(self, message: Message) -> bool:
         if (clicked := self._act.clicked_view) is None:

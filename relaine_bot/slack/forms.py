@@ -2,11 +2,11 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable
-from contextlib import suppress
+from collections.abc import AsyncIterator, Awaitable
+from contextlib import asynccontextmanager, suppress
 from typing import TypeVar
 
-from relaine_bot.domain import Proposal, Reader, Reference, Refusal, Refused, UnknownProposal
+from relaine_bot.domain import Proposal, Reader, Reference, Refusal, Refused, UnknownProposal, glob_matches
 from relaine_bot.domain.limits import NUMBER_MAX
 from relaine_bot.domain.params import ActionSpec, InvalidParams
 from relaine_bot.domain.people import DirectoryUnavailable
@@ -14,6 +14,7 @@ from relaine_bot.errors import InvalidInput
 from relaine_bot.evidence import Actor, JsonObject
 from relaine_bot.gate.asking.freezing import Draft
 from relaine_bot.gate.asking.people import require_unanswered
+from relaine_bot.gate.asking.previewing import has_preview
 from relaine_bot.gate.asking.revising import TooFewApprovers
 from relaine_bot.gate.assembly import Gate
 from relaine_bot.gate.clicks import Click
@@ -35,6 +36,7 @@ class Forms:
     def __init__(self, gate: Gate) -> None:
         self._gate = gate
         self._ledger = gate.ledger
+        self._waiting: set[str] = set()
 
     async def begin(
         self, exchange: Exchange, actor: Actor, channel: str, *, source: str | None = None
@@ -97,17 +99,33 @@ class Forms:
         form = self._editing(seen) if seen else Form(state, self._spec(state.action), {})
         try:
             params = form.params(act.entered)
-            if seen:
-                warn_first = not act.entered.get(ANYWAY_FIELD)
-                made = await self._gate.revising.edit(click, seen, params, why, warn_first=warn_first)
-            else:
-                made = await self._propose(act, state, params, why=why)
+            async with self._kept_open(exchange, act, form):
+                if seen:
+                    warn_first = not act.entered.get(ANYWAY_FIELD)
+                    made = await self._gate.revising.edit(click, seen, params, why, warn_first=warn_first)
+                else:
+                    made = await self._propose(act, state, params, why=why)
         except InvalidInput as error:
             await exchange.correct(form.errors(error))
         except TooFewApprovers as warning:
             await self._warn(exchange, act, form, warning)
         else:
             await exchange.answer_offer(state.answers or "", notices.proposed(made))
+
+    @asynccontextmanager
+    async def _kept_open(self, exchange: Exchange, act: Interaction, form: Form) -> AsyncIterator[None]:
+        """While a preview is read. The form can then be submitted again, which must not ask twice."""
+        if not (act.view and has_preview(self._ledger.rulebook.action(form.spec.name))):
+            yield
+            return
+        if act.view.id in self._waiting:
+            raise InvalidInput("This form is still being worked on. Wait for its answer.")
+        self._waiting.add(act.view.id)
+        try:
+            async with exchange.patiently((act.view.id, lambda top: form.view(about=top))):
+                yield
+        finally:
+            self._waiting.remove(act.view.id)
 
     async def _warn(self, exchange: Exchange, act: Interaction, form: Form, warning: TooFewApprovers) -> None:
         if ANYWAY_FIELD in act.entered:
@@ -148,6 +166,11 @@ class Forms:
                 _if_prompt(click, self._menu(click.actor.id, spec)),
             )
         elsewhere = [section(notices.no_card_here(state.channel))] if state.channel and channel == "" else []
+        rules = self._ledger.rulebook.config.rules
+        if routed := [
+            rule.channel for rule in rules if rule.channel and glob_matches(rule.action, spec.name)
+        ]:
+            elsewhere = [section(notices.card_may_go_to(routed))]
         values = {name: value for name, value in values.items() if name in spec.properties}
         others = list(self._ledger.rulebook.specs.values())
         await exchange.open(

@@ -65,7 +65,11 @@ class NoticeDelivery:
             case Topic.DECLINED:
                 return await self._question(about, parcel.recipient)
             case Topic.MOVED:
-                return notices.moved(await records.get(about))
+                proposal = await records.get(about)
+                rule = self._gate.access.deciders(proposal).rule
+                if proposal.snapshot.target and not (rule and rule.channel):
+                    return notices.moved(proposal)
+                return notices.routed(proposal)
             case Topic.UNDELIVERABLE:
                 return notices.undeliverable(await records.get(about))
             case Topic.OUTCOME if is_batch_id(about):

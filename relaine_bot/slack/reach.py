@@ -43,17 +43,12 @@ class Reach:
         if await self._ledger.write(release):
             log.info("channel_within_reach", channel=channel)
 
-    async def is_approvals_channel(self, channel: str) -> bool:
-        """`channel` is an id, or the name in the rules where Slack would not give its id."""
-        name = self._ledger.rulebook.config.workspace.approvals_channel
-        return name is not None and (channel == name or channel == await self._access.approvals_channel())
-
     async def has_lost_approvals_channel(self) -> bool:
-        return any([await self.is_approvals_channel(channel) for channel in await self._channels()])
+        return any([await self._access.is_card_channel(channel) for channel in await self._channels()])
 
     async def worth_trying(self, limit: int) -> list[str]:
         if channels := await self._channels():
-            await self._access.find_approvals_channel()
+            await self._access.find_card_channels()
         return [name for name in channels if await self._access.directory.channel_id(name)]
 
     async def try_again(self, channel: str) -> None:

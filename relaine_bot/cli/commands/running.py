@@ -73,6 +73,9 @@ def test_rules(
         list[str] | None, typer.Argument(metavar="JSON", help="The parameters, or - for standard input.")
     ] = None,
     requester: Annotated[str, typer.Option(metavar="WHO", help="A Slack user id, or an agent's name.")] = "",
+    groups: Annotated[
+        list[str] | None, typer.Option("--group", metavar="@GROUP", help="One that the requester is in.")
+    ] = None,
     cost: Annotated[
         str | None, typer.Option(metavar="AMOUNT", help="Of an undeclared action, as in '0.90 USD'.")
     ] = None,
@@ -88,5 +91,12 @@ def test_rules(
     # Curly quotes hold nothing together in a shell, so the JSON may arrive in pieces.
     typed = " ".join(params or ())
     try_rules(
-        action, typed, requester=requester, cost=cost, needs_person=needs_person, as_json=as_json, demo=demo
+        action,
+        typed,
+        requester=requester,
+        groups=groups or (),
+        cost=cost,
+        needs_person=needs_person,
+        as_json=as_json,
+        demo=demo,
     )

@@ -89,15 +89,17 @@ async def _check_socket(settings: Settings, session: aiohttp.ClientSession, find
 
 
 async def _check_channels(config: Config, directory: Directory, findings: Findings) -> None:
-    for key in ("approvals_channel", "audit_channel"):
-        name = getattr(config.workspace, key)
+    keys = ("approvals_channel", "audit_channel")
+    named = {f"workspace.{key}": getattr(config.workspace, key) for key in keys}
+    named |= {f"channel of rule {n}": rule.channel for n, rule in enumerate(config.rules, 1) if rule.channel}
+    for key, name in named.items():
         if name is None:
-            findings.add("channels", "skipped", f"workspace.{key} is not set.")
+            findings.add("channels", "skipped", f"{key} is not set.")
         elif await directory.channel_id(name):
             findings.add("channels", "ok", f"Relaine is in {name}.")
         else:
             advice = "Check its spelling, then type /invite @Relaine in that channel."
-            findings.add("channels", "failed", f"Relaine is not in {name}, the workspace.{key}. {advice}")
+            findings.add("channels", "failed", f"Relaine is not in {name}, the {key}. {advice}")
 
 
 async def _check_people(config: Config, directory: Directory, findings: Findings) -> None:
@@ -108,7 +110,9 @@ async def _check_people(config: Config, directory: Directory, findings: Findings
             await _check_group(name, directory, findings)
         elif (standing := (await directory.person(name)).standing) is Standing.MEMBER:
             findings.add("people", "ok", f"{name} is a full member.")
-        elif standing is Standing.GUEST and not any(name in _named(rule) for rule in config.rules):
+        elif standing is Standing.GUEST and not any(
+            name in (*_named(rule), *(rule.requesters or ())) for rule in config.rules
+        ):
             findings.add("people", "ok", f"{name} is a guest, who may audit but not decide.")
         else:
             advice = "Name a full member by the id under Copy member ID in their profile."

@@ -82,13 +82,24 @@ class AgentRequests:
             )
             return [bundled.get(proposal.id, proposal) for proposal, _ in made]
 
+        async def replayed() -> list[Proposal]:
+            return await self._ledger.write(lambda tx: self._under_key(tx, agent, key)) if key else []
+
         checked: list[Checked] = []
         try:
             for call in calls:
                 checked.append(await self._check(agent, call))
+            if any(item.lacks_preview for item in checked):
+                if known := await replayed():
+                    return known
+                found, checked = await self._freezer.each_previewed(checked), []
+                for item in found:
+                    if isinstance(item, InvalidInput):
+                        raise item
+                    checked.append(item)
         except InvalidInput as error:
             # A replay gets its receipt even where the same call would no longer be taken.
-            if key and (known := await self._ledger.write(lambda tx: self._under_key(tx, agent, key))):
+            if known := await replayed():
                 return known
             if title is None:
                 raise
@@ -133,7 +144,7 @@ class AgentRequests:
         if (params := findings.retry_params) is not None:
             terms = Stated.kept_from(seen.snapshot, params, stated)
             call = Call(seen.snapshot.action, params, f"A retry of {seen.id}.", stated=terms)
-            retry = call, await self._check(agent, call, needs_person=True)
+            retry = call, await self._freezer.previewed(await self._check(agent, call, needs_person=True))
         return await self._ledger.write(record)
 
     async def withdraw(self, agent: Agent, proposal_id: str) -> Proposal:

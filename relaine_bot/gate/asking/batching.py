@@ -33,10 +33,11 @@ def _batch_of(title: str, proposals: list[Proposal]) -> Batch:
     if len(set(subjects)) < len(subjects):
         raise InvalidInput("The batch buys one subject twice. A repeat needs a proposal of its own.")
     waiting = [item for item in proposals if item.status is Status.PENDING and not item.snapshot.repeat_of]
-    # A change to a private thing is posted in that thing's channel, and so keeps its own card.
+    # One that goes to another channel, a private thing's or a rule's, keeps its own card.
     members = [item for item in waiting if item.channel == waiting[0].channel]
     calls = [item.snapshot for item in members]
     size = sum(shown_bytes(call.params | {"": call.before}, call.rationale) for call in calls)
+    size += sum(shown_bytes(dict.fromkeys(call.previewed), "") for call in calls if call.previewed)
     # Each destination is shown once, and may repeat its call's values.
     places = " ".join({call.destination or "" for call in calls})
     if size + len(json.dumps(visible(places))) > SHOWN_MAX_BYTES:

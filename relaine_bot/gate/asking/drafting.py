@@ -172,6 +172,7 @@ class Drafting:
                 note=reading.message or None,
             )
             checked = await self._freezer.check(draft, acting_in=proposal.request.channel)
+            checked = await self._freezer.previewed(checked)
             await self._ledger.write(freeze)
         except InvalidInput as error:
             setback = _SETBACK_OF.get(type(error), Setback.INVALID_PARAMETER)

@@ -1,5 +1,7 @@
 """The one way in. Whatever is asked for, and however, its snapshot is worked out here from its parameters."""
 
+import asyncio
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import date
@@ -19,7 +21,7 @@ from relaine_bot.domain import (
 )
 from relaine_bot.domain.limits import RATIONALE_MAX_LENGTH, SHOWN_MAX_BYTES
 from relaine_bot.domain.params import DATE_FORMAT, PERSON_FORMAT, ActionSpec
-from relaine_bot.domain.payloads import Decision
+from relaine_bot.domain.payloads import PREVIEW, Decision
 from relaine_bot.domain.people import DirectoryUnavailable, Standing
 from relaine_bot.domain.purchases import TIMES_BOUGHT, Purchase
 from relaine_bot.domain.text import shown_bytes
@@ -27,9 +29,10 @@ from relaine_bot.errors import InvalidInput
 from relaine_bot.evidence import Actor, JsonObject, Move, Step, timestamp
 from relaine_bot.evidence.exact import exact
 from relaine_bot.gate.access import Access
+from relaine_bot.gate.asking.previewing import Previews, has_preview
 from relaine_bot.gate.running.steps import RUN_IF_BUILT_IN
 from relaine_bot.ledger import AnyStep, Entries, Ledger, Moment, Transaction, WithFacts
-from relaine_bot.policy.rules import Question, Rule, Ruling
+from relaine_bot.policy.rules import Question, Rule, Ruling, revisers_of
 from relaine_bot.reading.dates import note_if_past
 
 _UNFIT = {
@@ -57,6 +60,14 @@ class NowhereToAsk(InvalidInput):
         super().__init__(
             "Relaine cannot post this card in a channel, and the rules name nobody to send it to. "
             "Ask in a channel, after /invite @Relaine if it is not there yet."
+        )
+
+
+class NotTheirsToRevise(InvalidInput):
+    def __init__(self) -> None:
+        super().__init__(
+            "The rules would not let you, or an earlier editor, ask for this on the same terms as its "
+            "requester. Leave it to them, or make a request of your own."
         )
 
 
@@ -94,10 +105,13 @@ class Checked:
     preview: Preview
     ruling: Ruling
     rulebook_hash: str
+    lacks_preview: bool
 
     @property
     def steps(self) -> list[AnyStep]:
         """They take a request to `pending`, or to what a rule decides."""
+        if self.lacks_preview:
+            raise RuntimeError("A checked draft must go through `Freezer.previewed`.")
         propose, rule = WithFacts(self._bought, partial(_propose, self)), partial(_rule, self)
         return [propose] if self.ruling.effect == "review" else [propose, rule, *RUN_IF_BUILT_IN]
 
@@ -110,9 +124,10 @@ class Freezer:
     def __init__(self, ledger: Ledger, access: Access) -> None:
         self._ledger = ledger
         self._access = access
+        self._previews = Previews()
 
     async def check(self, draft: Draft, *, acting_in: str | None = None) -> Checked:
-        """All that precedes the transaction. Raises `InvalidInput`."""
+        """All that precedes the transaction, but for the preview. Raises `InvalidInput`."""
         rulebook = self._ledger.rulebook
         action = rulebook.action(draft.action, draft.stated)
         if draft.stated is None and action.spec.name not in rulebook.specs:
@@ -133,15 +148,48 @@ class Freezer:
 
         needs_person = draft.needs_person or draft.drafted_by.kind == "model" or draft.earlier is not None
         cost = action.terms(params).cost
-        asked = Question(draft.action, params, draft.requester.id, cost, needs_person)
+        revisers = (*revisers_of(draft.earlier), draft.reviser) if draft.earlier and draft.reviser else ()
+        asked = Question(draft.action, params, draft.requester.id, cost, needs_person, revisers)
+        await self._access.learn_groups(draft.reviser or draft.requester.id, draft.action)
         await rulebook.prepare(asked)
         ruling = rulebook.decide(asked)
+        if ruling.reason == "groups_unknown":
+            raise DirectoryUnavailable
+        if ruling.reason == "reviser":
+            raise NotTheirsToRevise
+        if ruling.effect == "review":
+            draft = replace(draft, channel=await self._channel_under(ruling.rule, draft, action, target))
         draft = replace(draft, rationale=shorten(draft.rationale, RATIONALE_MAX_LENGTH))
         if ruling.effect == "review" and shown_bytes(params, draft.rationale) > SHOWN_MAX_BYTES:
             raise TooLargeToShow
         if ruling.effect == "review" and _reaches_too_few(draft, ruling.rule):
             raise NowhereToAsk
-        return Checked(draft, action, preview, ruling, rulebook.hash)
+        # Nothing is read for someone who may not ask.
+        lacks_preview = has_preview(action) and ruling.effect != "deny"
+        return Checked(draft, action, preview, ruling, rulebook.hash, lacks_preview)
+
+    async def previewed(self, checked: Checked) -> Checked:
+        """Apart from `check`, since a provider may take longer than Slack waits. Raises `InvalidInput`."""
+        if not checked.lacks_preview:
+            return checked
+        draft = checked.draft
+        asker = Actor(kind="person", id=draft.reviser) if draft.reviser else draft.requester
+        before = await self._previews.before(checked.action, draft.params, asker)
+        size = shown_bytes(draft.params, draft.rationale) + shown_bytes(dict(before.get(PREVIEW, ())), "")
+        if checked.ruling.effect == "review" and size > SHOWN_MAX_BYTES:
+            raise TooLargeToShow
+        return replace(checked, preview=Preview(before), lacks_preview=False)
+
+    async def each_previewed(self, checked: Sequence[Checked]) -> list[Checked | InvalidInput]:
+        """Side by side. Each is the call, or why it cannot be proposed."""
+
+        async def attempt(call: Checked) -> Checked | InvalidInput:
+            try:
+                return await self.previewed(call)
+            except InvalidInput as error:
+                return error
+
+        return await asyncio.gather(*map(attempt, checked))
 
     async def _require_sight(
         self, draft: Draft, preview: Preview, target: Target, acting_in: str | None
@@ -192,6 +240,23 @@ class Freezer:
             return draft.channel
         return await self._access.open_channel(home)
 
+    async def _channel_under(self, rule: Rule, draft: Draft, action: Action, target: Target | None) -> str:
+        """The rule's channel, unless that would carry something out of a private place."""
+        access, here, is_persons = self._access, draft.channel, draft.requester.kind == "person"
+        if is_persons and (rule.channel or has_preview(action)):
+            # A conversation with Relaine is the requester's alone, and so is no place for a preview.
+            here = await access.channel_to_ask_in(here)
+        if not rule.channel:
+            return here
+        origins = [target.audience.channel or ""] if target else []
+        if draft.earlier or draft.source or (is_persons and here):
+            origins.append(here)
+        there = await access.card_channel(rule.channel)
+        if not origins or {there, *await access.directory.public_channels()}.issuperset(origins):
+            return there
+        # The operator chose who reads its preview, which a channel of the requester's own must not undo.
+        return "" if has_preview(action) and not await access.is_card_channel(here) else here
+
 
 def _formatted(spec: ActionSpec, params: JsonObject, form: str) -> dict[str, str]:
     names = [name for name, schema in spec.properties.items() if schema.get("format") == form]
@@ -215,7 +280,7 @@ def _propose(checked: Checked, bought: list[Purchase], proposal: Proposal, at: M
         action=draft.action,
         definition=action.definition,
         params=draft.params,
-        before={TIMES_BOUGHT: len(bought)} if terms.cost else checked.preview.before,
+        before=checked.preview.before | ({TIMES_BOUGHT: len(bought)} if terms.cost else {}),
         target=target.name if target else None,
         rationale=draft.rationale,
         note=draft.note,

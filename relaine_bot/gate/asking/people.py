@@ -60,6 +60,7 @@ class Intake:
                 await self._access.member(click.actor)
                 draft = replace(draft, channel=await self._access.channel_to_ask_in(draft.channel))
                 checked = await self._freezer.check(draft)
+            checked = await self._freezer.previewed(checked)
             asked = Request(
                 channel=draft.channel, action=draft.action, params=draft.params, source=draft.source
             )

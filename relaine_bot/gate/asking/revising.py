@@ -81,13 +81,14 @@ class Revising:
                     raise InvalidParams({"": "Nothing was changed. Change a value, or close this form."})
                 if warn_first:
                     await self._require_enough(seen, click.actor.id, checked)
+            checked = await self._freezer.previewed(checked)
             request = Request(channel=draft.channel, action=draft.action, params=params, supersedes=seen.id)
             return await self._ledger.write(supersede)
 
     async def propose_again(self, click: Click, *, warn_first: bool = False) -> Proposal:
         """The same parameters, against the values as they are now. It warns as `edit` does."""
         async with self._clicks.admitted(click) as seen:
-            again = await self._check_again(click, seen, warn_first)
+            [again] = await self._previewed([await self._check_again(click, seen, warn_first)])
             return await self._ledger.write(partial(self._renew, click, again))
 
     async def propose_batch_again(self, click: Click, *, warn_first: bool = False) -> list[Proposal]:
@@ -110,6 +111,7 @@ class Revising:
                         raise
             if not again:
                 raise refused
+            again = await self._previewed(again)
             return await self._ledger.write(renew)
 
     async def withdraw(self, click: Click) -> Proposal:
@@ -137,6 +139,14 @@ class Revising:
         except InvalidInput as error:
             raise Refused(Refusal.NOT_RENEWABLE, str(error)) from error
         return Request(channel=draft.channel, renews=seen.id), checked
+
+    async def _previewed(self, again: list[tuple[Request, Checked]]) -> list[tuple[Request, Checked]]:
+        """Those whose previews can be read. The others can be proposed again later."""
+        found = await self._freezer.each_previewed([checked for _, checked in again])
+        pairs = zip((request for request, _ in again), found, strict=True)
+        if not (read := [(request, it) for request, it in pairs if isinstance(it, Checked)]):
+            raise Refused(Refusal.NOT_RENEWABLE, str(found[0]))
+        return read
 
     async def _renew(self, click: Click, again: tuple[Request, Checked], tx: Transaction) -> Proposal:
         request, checked = again

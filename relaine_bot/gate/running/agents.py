@@ -7,6 +7,7 @@ from relaine_bot.client.wire import EXACT_HEADER
 from relaine_bot.domain import Agent, Proposal, Refusal, Refused, Status, may_follow
 from relaine_bot.evidence import JsonObject, Step
 from relaine_bot.evidence.exact import bytes_by_value, has_large_number
+from relaine_bot.gate.access import Access
 from relaine_bot.gate.running.steps import claim, late_result, result
 from relaine_bot.ledger import Entries, Ledger, Moment
 from relaine_bot.policy.visibility import require_own
@@ -23,8 +24,9 @@ _REPORTED = {
 
 
 class AgentRuns:
-    def __init__(self, ledger: Ledger) -> None:
+    def __init__(self, ledger: Ledger, access: Access) -> None:
         self._ledger = ledger
+        self._access = access
 
     async def claim(
         self,
@@ -57,6 +59,9 @@ class AgentRuns:
                 raise Refused(Refusal.INVALID, _MIGHT_ROUND, proposal=proposal)
             yield from ()
 
+        if self._ledger.rulebook.config.requesters():
+            asked = require_own(agent, await self._ledger.get(proposal_id))
+            await self._access.learn_groups(asked.requester.id, asked.frozen and asked.frozen.action)
         statement = {"nonce": nonce} if nonce else {}
         proposal = await self._ledger.apply(proposal_id, require_same_call, claim(agent.actor, statement))
         if proposal.status is not Status.EXECUTING:

@@ -7,6 +7,7 @@ Three things can go wrong, and they stay distinct:
 - It worked, and someone wants another. That is a new proposal, and no concern of this module.
 """
 
+from dataclasses import replace
 from datetime import datetime, timedelta
 from functools import partial
 
@@ -15,7 +16,9 @@ from relaine_bot.domain import Proposal, Status, UnknownProposal
 from relaine_bot.domain.clock import is_within
 from relaine_bot.domain.proposal import RETRIED
 from relaine_bot.evidence import BrokenLink, Step, timestamp
+from relaine_bot.gate.access import Access
 from relaine_bot.gate.running import receipts, steps
+from relaine_bot.gate.running.second_look import SecondLook
 from relaine_bot.gate.running.steps import EXECUTOR, result
 from relaine_bot.ledger import Alarm, AnyStep, Entries, Ledger, Moment, Transaction
 from relaine_bot.ledger.writer import insisting
@@ -30,8 +33,10 @@ _FIRST_WAIT, _WAIT_GROWTH = timedelta(seconds=1), 4 / 3
 
 
 class Executor:
-    def __init__(self, ledger: Ledger) -> None:
+    def __init__(self, ledger: Ledger, access: Access) -> None:
         self._ledger = ledger
+        self._access = access
+        self._second_look = SecondLook(ledger)
 
     async def waiting(self, limit: int) -> list[Errand]:
         """Every approval, so that one action's backlog hides no other's."""
@@ -40,7 +45,18 @@ class Executor:
             return await tables.proposals.errands([timer.about for timer in resends])
 
     async def run(self, errand: Errand) -> None:
-        ledger, proposal_id = self._ledger, errand.proposal_id
+        try:
+            proposal = await self._ledger.get(errand.proposal_id)
+            if call := proposal.frozen:
+                await self._access.learn_groups(call.requester.id, call.action)
+            async with self._second_look.at(proposal) as instead:
+                await self._attempt(proposal.id, instead)
+        except (BrokenLink, UnknownProposal):
+            await self._ledger.write(lambda tx: tx.timers.clear(errand.proposal_id))
+
+    async def _attempt(self, proposal_id: str, instead: Outcome | None) -> None:
+        """`instead` is what a fresh claim comes to, unsent. The two commit together, so leave no doubt."""
+        ledger = self._ledger
 
         async def take(tx: Transaction) -> tuple[Proposal, Action | None, bool]:
             """With the action to ask, if any, and whether it is only to be asked for a receipt."""
@@ -58,17 +74,20 @@ class Executor:
             # It is the action that the claim checks, whatever takes the rulebook's place before the call.
             rulebook, after = ledger.rulebook, await ledger.apply(proposal_id, *due, within=tx)
             is_claimed = after.last != before.last and after.last.link.step is Step.CLAIM and after.is_open
+            if is_claimed and instead and after.status is Status.EXECUTING:
+                return (
+                    await ledger.apply(proposal_id, partial(_record, after, instead), within=tx),
+                    None,
+                    False,
+                )
             return after, rulebook.action(after.snapshot.action) if is_claimed else None, False
 
-        try:
-            claimed, action, is_look = await ledger.write(take)
-            if action:
-                ask = receipts.look_up if is_look else _send
-                record = partial(_record_receipt if is_look else _record, claimed, await ask(action, claimed))
-                # Only this process knows the answer, so it keeps trying to record it.
-                await insisting(lambda: ledger.apply(proposal_id, record))
-        except (BrokenLink, UnknownProposal):
-            await ledger.write(lambda tx: tx.timers.clear(proposal_id))
+        claimed, action, is_look = await ledger.write(take)
+        if action:
+            ask = receipts.look_up if is_look else _send
+            record = partial(_record_receipt if is_look else _record, claimed, await ask(action, claimed))
+            # Only this process knows the answer, so it keeps trying to record it.
+            await insisting(lambda: ledger.apply(proposal_id, record))
 
     async def doubt_what_was_interrupted(self) -> None:
         """At start. Were another process still making one of these calls, its late result would settle it."""
@@ -103,6 +122,10 @@ def _resend(proposal: Proposal, at: Moment) -> Entries:
 
 def _record(claimed: Proposal, outcome: Outcome, proposal: Proposal, at: Moment) -> Entries:
     attempts = len(proposal.links_of(Step.CLAIM))
+    if outcome.kind == "stale":
+        # Only a stale proposal keeps its receipt from those who may not see the preview.
+        output = outcome.output if proposal.status is Status.EXECUTING else None
+        outcome = replace(outcome, output=output, reason="preview_moved")
     if not proposal.is_open:
         if proposal.latest_move.step is Step.RESOLVE:
             yield from steps.late_result(EXECUTOR, outcome.kind, outcome.output, proposal)
@@ -119,6 +142,8 @@ def _record(claimed: Proposal, outcome: Outcome, proposal: Proposal, at: Moment)
         yield from _put_in_doubt(Outcome("unknown", outcome.output, "resend_failed"), proposal, at)
     elif outcome.kind == "not_sent" and proposal.status is Status.EXECUTING:
         yield from _give_back(outcome, proposal, at)
+    elif outcome.kind == "stale" and proposal.status is Status.EXECUTING:
+        yield result(EXECUTOR, Status.STALE, outcome, proposal)
     else:
         yield result(EXECUTOR, Status.FAILED, outcome, proposal)
 

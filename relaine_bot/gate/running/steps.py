@@ -8,7 +8,7 @@ from functools import partial
 from relaine_bot.actions.protocol import Outcome, UnknownTarget
 from relaine_bot.domain import TIMES_BOUGHT, Budget, Money, Proposal, Status, glob_matches
 from relaine_bot.domain.payloads import Claim, Receipt, Remark
-from relaine_bot.domain.proposal import LATE_FAILURE, LATE_SUCCESS
+from relaine_bot.domain.proposal import LATE_FAILURE, LATE_SUCCESS, UNSENT
 from relaine_bot.evidence import Actor, JsonObject, Move, Step
 from relaine_bot.evidence.exact import by_value
 from relaine_bot.ledger import Entries, EventKind, Moment, Note, Transaction, WithFacts, ending
@@ -53,7 +53,7 @@ def result(runner: Actor, status: Status, outcome: Outcome, proposal: Proposal) 
 def why_expired(proposal: Proposal) -> str:
     if proposal.status is Status.PENDING:
         return "not_decided_in_time"
-    return "not_sent" if proposal.reason == "not_sent" else "not_run_in_time"
+    return proposal.reason if proposal.reason in UNSENT else "not_run_in_time"
 
 
 def late_result(runner: Actor, kind: str, output: object, proposal: Proposal) -> Entries:
@@ -74,8 +74,9 @@ def why_outdated(proposal: Proposal, rulebook: Rulebook) -> str | None:
     snapshot = proposal.snapshot
     if rulebook.action(snapshot.action).definition != snapshot.definition:
         return "action_changed"
-    effect = rulebook.decide_again(snapshot).effect
-    if effect == "deny" or (effect == "review" and not proposal.approvals):
+    ruling = rulebook.decide_again(snapshot)
+    is_denied = ruling.effect == "deny" and ruling.reason != "groups_unknown"
+    if is_denied or (ruling.effect == "review" and not proposal.approvals):
         return "rules_changed"
     # The first release let an edit keep the price that the agent had stated for other parameters.
     return "price_unknown" if snapshot.has_stated_price and snapshot.supersedes else None
@@ -89,7 +90,10 @@ async def _look_at_the_present(tx: Transaction, proposal: Proposal, at: Moment) 
             if glob_matches(budget.action, call.action):
                 spending = await tx.spending(budget.period(at.now))
                 budgets.append((budget, budget.used((item.action, item.money) for item in spending)))
-        return _Present({TIMES_BOUGHT: len(await tx.bought(call.subject))}, budgets)
+        return _Present(call.before | {TIMES_BOUGHT: len(await tx.bought(call.subject))}, budgets)
+    if call.preview_of:
+        # The executor has read that again, off the lock.
+        return _Present(call.before)
     with suppress(UnknownTarget):
         return _Present((await at.rulebook.action(call.action).stored(call.params, tx)).before)
     return _Present()
@@ -101,7 +105,7 @@ def _claim(
     if obstacle := _obstacle(present, proposal, at):
         names = {"fingerprint": proposal.reference.fingerprint, "rulebook": at.rulebook.hash}
         yield ending(Step.CLAIM, by, obstacle[0], obstacle[1], **names)
-    else:
+    elif at.rulebook.decide_again(proposal.snapshot).reason != "groups_unknown":
         yield attempt(by, Status.EXECUTING, proposal, at, **statement)
 
 

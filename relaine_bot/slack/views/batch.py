@@ -31,6 +31,7 @@ _CARD_MAX_BYTES = 30_000
 _PREVIEW_LENGTH = 40
 # Few enough that each call's box is in sight of it, and enough that the largest batch fits in a view.
 _CALLS_PER_FIELD = 3
+_STALE_SHOWN = 3
 _LINES_SHOWN = 10
 
 
@@ -139,7 +140,18 @@ class BatchCard:
         if broken := ", ".join(map(code, self.bundle.quarantined)):
             lines.append(f"🛑 Custody fault, so not shown and never run: {broken}")
         reason: list[Block] = next(filter(None, map(rejection_reason, self.members)), [])
-        return [*ui.sections(lines), *reason, *came_back_to_all(self.members)]
+        return [*ui.sections(lines), *self._preview_moves(), *reason, *came_back_to_all(self.members)]
+
+    def _preview_moves(self) -> list[Block]:
+        stale = [
+            (n, card) for n, card in enumerate(self.cards, 1) if card.proposal.previewed_again is not None
+        ]
+        blocks: list[Block] = []
+        for number, card in stale[:_STALE_SHOWN]:
+            blocks += [ui.context(f"What moved under call {number}:"), *card.preview_moves()]
+        if others := ", ".join(code(card.proposal.id) for _, card in stale[_STALE_SHOWN:]):
+            blocks.append(ui.context(f"`/relaine show` says what moved under {others}."))
+        return blocks
 
     def _small_print(self) -> Block:
         reference, waiting = self.bundle.reference, self.bundle.pending

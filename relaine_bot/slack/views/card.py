@@ -7,12 +7,13 @@ from functools import cached_property
 from relaine_bot.actions.protocol import Action
 from relaine_bot.domain import Proposal, Reference, Snapshot, Status
 from relaine_bot.domain.limits import REASON_MAX_LENGTH
+from relaine_bot.domain.proposal import UNSENT
 from relaine_bot.evidence import BrokenLink, JsonObject
 from relaine_bot.gate.lookups.spending import Background
 from relaine_bot.slack.views import blocks as ui
 from relaine_bot.slack.views.blocks import Block, Button, Message, Modal, code
 from relaine_bot.slack.views.facts import Facts
-from relaine_bot.slack.views.moved import Moved, consequence, moves
+from relaine_bot.slack.views.moved import Moved, consequence, moves, preview_moves
 from relaine_bot.slack.views.outcome import rejection_reason, standing, who, word
 from relaine_bot.slack.views.results import came_back
 from relaine_bot.slack.views.terms import terms
@@ -82,6 +83,10 @@ class Card:
         hint = TOO_LATE_FOR_THE_AGENT if is_too_late else _WHERE_A_REASON_GOES
         return reason_view(self.proposal.reference, self.gist, rejects=self.is_pending, hint=hint)
 
+    def preview_moves(self) -> list[Block]:
+        moved = preview_moves(self.proposal)
+        return [self.facts.changed(moved, whole_in="the card that Propose again makes")] if moved else []
+
     def open_button(self) -> JsonObject:
         if self.is_pending:
             return ui.button("Review in full", Button.OPEN, self.proposal.reference, "primary")
@@ -113,7 +118,7 @@ class Card:
         """All that can be pressed without having seen every parameter."""
         proposal, reference = self.proposal, self.proposal.reference
         is_unclaimed = proposal.status is Status.APPROVED and (
-            proposal.snapshot.runner == "agent" or proposal.reason == "not_sent"
+            proposal.snapshot.runner == "agent" or proposal.reason in UNSENT
         )
         is_in_doubt = proposal.status is Status.IN_DOUBT
         is_agents = proposal.requester.kind == "agent"
@@ -157,6 +162,7 @@ class Card:
         return [
             *ui.sections(moves(self.proposal, self.moved)),
             *quoted,
+            *self.preview_moves(),
             *ui.sections(consequence(self.proposal, self.moved)),
         ]
 

@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 
 from relaine_bot.domain import Proposal, Status
+from relaine_bot.evidence.exact import by_value, changed_names
+from relaine_bot.gate.lookups.deeds import Changes
 from relaine_bot.slack.views.blocks import code, mention
 from relaine_bot.slack.views.outcome import who
 
@@ -27,6 +29,17 @@ def consequence(proposal: Proposal, moved: Moved) -> list[str]:
     if moved and proposal.status is Status.PENDING:
         return [f"Approving {code(proposal.id)} will change nothing. It can then be proposed again."]
     return []
+
+
+def preview_moves(proposal: Proposal) -> Changes:
+    """Each value of the preview that made it stale, before and after. Empty for who may not see those."""
+    if proposal.previewed_again is None:
+        return {}
+    sides = {"before": proposal.snapshot.previewed, "after": proposal.previewed_again}
+    return {
+        label: {side: values[label] for side, values in sides.items() if label in values}
+        for label in changed_names(*map(by_value, sides.values()))
+    }
 
 
 def _credits(mover: Proposal) -> str:

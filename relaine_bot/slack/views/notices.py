@@ -226,6 +226,18 @@ def moved(proposal: Proposal) -> Message:
     )
 
 
+def routed(proposal: Proposal) -> Message:
+    where = f"to {ui.channel_link(proposal.channel)}" if proposal.channel else _BY_DIRECT_MESSAGE
+    return notice(f"The card for {code(proposal.id)} goes {where}.")
+
+
+def card_may_go_to(channels: list[str]) -> str:
+    named = " or ".join(
+        code(it) if it.startswith("#") else ui.channel_link(it) for it in dict.fromkeys(channels)
+    )
+    return f"📬 The rules can send this card to {named}. Those who read it there will see what you write."
+
+
 def undeliverable(proposal: Proposal) -> Message:
     cause = proposal.reason or ""
     advice = (
