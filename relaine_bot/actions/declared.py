@@ -27,6 +27,9 @@ class Reader(Protocol):
     def check_secrets(self) -> None:
         """Raises `SettingsError` where the environment lacks what a read would need."""
 
+    async def check(self) -> None:
+        """For `relaine doctor`: try what can be tried without parameters. Raises `SettingsError`."""
+
 
 class DeclaredAction(Action):
     def __init__(self, name: str, config: ActionConfig, reader: Reader | None = None) -> None:
@@ -67,6 +70,10 @@ class DeclaredAction(Action):
     def check_secrets(self) -> None:
         if self.reader:
             self.reader.check_secrets()
+
+    async def check(self) -> None:
+        if self.reader:
+            await self.reader.check()
 
     def terms(self, params: JsonObject) -> Terms:
         config = self._config

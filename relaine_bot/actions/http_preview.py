@@ -30,6 +30,9 @@ class HttpPreview:
     def check_secrets(self) -> None:
         self._endpoint.check_secrets()
 
+    async def check(self) -> None:
+        """Its URL is whole only with a call's parameters."""
+
     def outgoing(self, params: JsonObject) -> str:
         return self._endpoint.written(params, _HEADERS)
 

@@ -71,8 +71,12 @@ class SqliteSession:
 
     def close(self) -> None:
         self._is_closed = True
-        self._thread.submit(lambda: hasattr(self, "_db") and self._db.close())
+        self._thread.submit(self._disconnect)
         self._thread.shutdown(wait=False)
+
+    def _disconnect(self) -> None:
+        if hasattr(self, "_db"):
+            self._db.close()
 
     def _begin(self, mode: Mode) -> None:
         try:
