@@ -46,15 +46,14 @@ async def run(
     loop, words = asyncio.get_running_loop(), [argument.encode() for argument in arguments]
     async with AsyncExitStack() as stack:
         try:
-            watch = await stack.enter_async_context(_watchdog())
+            enlist = await stack.enter_async_context(_watchdog())
             process, listener = await loop.subprocess_exec(
-                _Listener, *words, env=environment, cwd=folder, start_new_session=True
+                _Listener, *words, env=environment, cwd=folder, start_new_session=True, preexec_fn=enlist
             )
         except OSError as error:
             about = f"{os.fsdecode(error.filename)}: " if error.filename else ""
             raise NotStarted(f"{about}{error.strerror}") from None
         stack.push_async_callback(_end, process, listener)
-        watch(process.get_pid())
         feed = cast(asyncio.WriteTransport, process.get_pipe_transport(0))
         feed.write(stdin)
         feed.write_eof()
@@ -95,13 +94,17 @@ async def _end(process: asyncio.SubprocessTransport, listener: _Listener) -> Non
 
 
 @asynccontextmanager
-async def _watchdog() -> AsyncIterator[Callable[[int], None]]:
+async def _watchdog() -> AsyncIterator[Callable[[], object]]:
+    """Yields what the child calls before it becomes the program, so that it never runs unwatched.
+
+    That is one write, which takes no lock that another thread could have held at the fork.
+    """
     dog = await asyncio.create_subprocess_exec(
         sys.executable, "-ISc", _WATCHDOG, stdin=PIPE, stderr=DEVNULL, start_new_session=True
     )
-    leash = cast(asyncio.StreamWriter, dog.stdin)
+    leash = cast(asyncio.StreamWriter, dog.stdin).get_extra_info("pipe").fileno()
     try:
-        yield lambda group: leash.write(b"%d" % group)
+        yield lambda: os.write(leash, b"%d" % os.getpid())
     finally:
         if dog.returncode is None:
             _signal(dog.pid, signal.SIGKILL)
