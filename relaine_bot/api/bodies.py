@@ -52,13 +52,15 @@ class CallBody(Body):
     runner: Literal["agent"] | None = None
     """Say `agent` if you mean to run it yourself. It is then refused if Relaine runs an action so named."""
 
-    def call(self) -> Call:
+    def call(self, takes_hidden: bool) -> Call:
         stated = Stated(
             Money.parse(self.cost) if self.cost else None,
             self.subject,
             timedelta(seconds=self.timeout_seconds) if self.timeout_seconds else None,
         )
-        return Call(self.action, self.params, self.rationale, self.note or None, stated, self.runner)
+        return Call(
+            self.action, self.params, self.rationale, self.note or None, stated, self.runner, takes_hidden
+        )
 
 
 class ClaimedCallBody(CallBody):

@@ -11,6 +11,7 @@ from relaine_bot.api.problems import documented
 from relaine_bot.api.views import KnowsRunners, quarantined, view
 from relaine_bot.client import wire
 from relaine_bot.domain import Proposal, Status
+from relaine_bot.domain.hidden import Hidden
 from relaine_bot.domain.payloads import Remark
 from relaine_bot.evidence import BrokenLink
 from relaine_bot.gate.asking.agents import Key
@@ -29,6 +30,8 @@ IdempotencyKey = Annotated[
 ]
 _EXACT_MEANING = "Your JSON keeps numbers from 2^53 up. Without it, a call that holds one is refused."
 IsExact = Annotated[bool, Header(alias=wire.EXACT_HEADER, description=_EXACT_MEANING)]
+_HIDDEN_MEANING = "You run the parameters that your claim returns. Without it, a hidden value is refused."
+TakesHidden = Annotated[bool, Header(alias=wire.HIDDEN_HEADER, description=_HIDDEN_MEANING)]
 _WAIT_MEANING = f"Seconds. More than {wire.WAIT_MAX_SECONDS} counts as that."
 Wait = Annotated[float, Query(ge=0, allow_inf_nan=False, description=_WAIT_MEANING)]
 Until = Annotated[
@@ -43,6 +46,7 @@ def add_asking_routes(router: APIRouter, gate: Gate) -> None:
         agent: Caller,
         body: Annotated[bodies.ProposalBody, Body()],
         key: IdempotencyKey = None,
+        takes_hidden: TakesHidden = False,
         knows: KnowsRunners = False,
     ) -> wire.Proposal:
         """Ask for a call, or ask in words. With no key, it joins an identical proposal that is still open."""
@@ -50,15 +54,19 @@ def add_asking_routes(router: APIRouter, gate: Gate) -> None:
         if isinstance(body, bodies.TextBody):
             proposal = await gate.agent_requests.receive(agent, body.text, under)
         else:
-            [proposal] = await gate.agent_requests.propose(agent, [body.call()], under)
+            [proposal] = await gate.agent_requests.propose(agent, [body.call(takes_hidden)], under)
         return await view(proposal, gate.ledger, knows)
 
     @router.post("/batches", status_code=201, responses=documented(403, 409))
     async def propose_batch(
-        agent: Caller, body: BatchBody, key: IdempotencyKey = None, knows: KnowsRunners = False
+        agent: Caller,
+        body: BatchBody,
+        key: IdempotencyKey = None,
+        takes_hidden: TakesHidden = False,
+        knows: KnowsRunners = False,
     ) -> wire.Proposals:
         """Ask for several calls on one card: all of them, or none. A repeat purchase gets its own card."""
-        calls, under = [item.call() for item in body.calls], Key.of(key, body.model_dump())
+        calls, under = [item.call(takes_hidden) for item in body.calls], Key.of(key, body.model_dump())
         proposals = await gate.agent_requests.propose(agent, calls, under, title=body.title)
         return wire.Proposals(proposals=[await view(proposal, gate.ledger, knows) for proposal in proposals])
 
@@ -88,21 +96,32 @@ def add_asking_routes(router: APIRouter, gate: Gate) -> None:
 def add_running_routes(router: APIRouter, gate: Gate) -> None:
     requests, runs, refusals = gate.agent_requests, gate.agent_runs, documented(403, 404, 409)
 
-    async def claimed(proposal: Proposal, is_claimed: bool = True) -> wire.Claimed:
+    async def claimed(proposal: Proposal, hidden: Hidden | None) -> wire.Claimed:
+        """`hidden` is None where it has not been claimed."""
         envelope = [
             wire.SealedLink(
                 link=item.sealed.body.decode(), signature=item.sealed.signature, payload=item.payload.decode()
             )
-            for item in (proposal.envelope.hand_offs if is_claimed else ())
+            for item in (proposal.envelope.hand_offs if hidden is not None else ())
         ]
-        return wire.Claimed(**dict(await view(proposal, gate.ledger)), envelope=envelope)
+        told = dict(await view(proposal, gate.ledger))
+        if hidden:
+            told |= {
+                "params": hidden.revealed(told["params"]),
+                "salts": [it.salt for it in hidden.secrets.values()],
+            }
+        return wire.Claimed(**told, envelope=envelope)
 
     @router.post("/proposals/{id}/claim", responses=refusals)
     async def claim(
-        agent: Caller, proposal_id: ProposalId, body: ClaimBody, is_exact: IsExact = False
+        agent: Caller,
+        proposal_id: ProposalId,
+        body: ClaimBody,
+        is_exact: IsExact = False,
+        takes_hidden: TakesHidden = False,
     ) -> wire.Claimed:
         """Use the approval up. It succeeds once: run the parameters that it returns, then report."""
-        proposal = await runs.claim(
+        made = await runs.claim(
             agent,
             proposal_id,
             body.fingerprint,
@@ -110,16 +129,21 @@ def add_running_routes(router: APIRouter, gate: Gate) -> None:
             params=body.params,
             nonce=body.nonce,
             is_exact=is_exact,
+            takes_hidden=takes_hidden,
         )
-        return await claimed(proposal)
+        return await claimed(*made)
 
     @router.post("/claims", status_code=201, responses=documented(403, 409))
-    async def propose_and_claim(agent: Caller, body: ClaimedCallBody) -> wire.Claimed:
+    async def propose_and_claim(
+        agent: Caller, body: ClaimedCallBody, takes_hidden: TakesHidden = False
+    ) -> wire.Claimed:
         """Ask for a call that you run. If it is new and a rule allows it, it is claimed too.
 
         Otherwise `envelope` is empty, and you wait and claim as usual.
         """
-        made = await requests.propose_and_claim(agent, body.call(), body.nonce, ask_nobody=body.ask_nobody)
+        made = await requests.propose_and_claim(
+            agent, body.call(takes_hidden), body.nonce, ask_nobody=body.ask_nobody
+        )
         return await claimed(*made)
 
     @router.post("/proposals/{id}/result", responses=refusals)
@@ -129,12 +153,18 @@ def add_running_routes(router: APIRouter, gate: Gate) -> None:
 
     @router.post("/proposals/{id}/findings", responses=refusals)
     async def report_findings(
-        agent: Caller, proposal_id: ProposalId, body: FindingsBody, knows: KnowsRunners = False
+        agent: Caller,
+        proposal_id: ProposalId,
+        body: FindingsBody,
+        takes_hidden: TakesHidden = False,
+        knows: KnowsRunners = False,
     ) -> wire.Inspected:
         """Record what is wrong with a result. Findings authorise nothing: a retry waits for a person."""
         findings = Remark(text=body.summary, retry_params=body.retry.params if body.retry else None)
         stated = body.retry.stated() if body.retry else None
-        proposal, retry = await requests.inspect(agent, proposal_id, findings, stated)
+        proposal, retry = await requests.inspect(
+            agent, proposal_id, findings, stated, takes_hidden=takes_hidden
+        )
         inspected = await view(proposal, gate.ledger, knows)
         return wire.Inspected(
             **dict(inspected), retry=await view(retry, gate.ledger, knows) if retry else None

@@ -38,6 +38,7 @@ async def view(proposal: Proposal, records: Records, knows_runners: bool = False
         update={name: getattr(snapshot, name) for name in shown}
         | {"runner": runner}
         | {"cost": str(snapshot.cost) if snapshot.cost else None, "changes": await _edit(proposal, records)}
+        | {"hidden": [list(place) for place in snapshot.hidden or ()]}
     )
 
 

@@ -5,6 +5,7 @@ from pydantic import ValidationError
 from relaine_bot.client.wire import Claimed, Proposal
 from relaine_bot.domain import Status
 from relaine_bot.domain import proposal as domain
+from relaine_bot.domain.hidden import Hidden, Secret, value_at
 from relaine_bot.evidence import Envelope, HandOff, Link, Sealed, Step, Trust
 from relaine_bot.evidence.exact import exact
 from relaine_bot.evidence.faults import BrokenLink, CustodyFault, Defect
@@ -25,7 +26,15 @@ def check_envelope(asked: Proposal, claimed: Claimed, nonce: str, trust: Trust |
     snapshot = proposal.snapshot
     signed = (asked.id, proposal.fingerprint, snapshot.action, exact(snapshot.params))
     for told in (asked, claimed):
-        if (told.id, told.fingerprint, told.action, exact(told.params or {})) != signed:
+        params = told.params or {}
+        if told is claimed and snapshot.hidden:
+            # Hashed again, the revealed values must give what was signed.
+            salts = dict(zip(snapshot.hidden, claimed.salts, strict=False))
+            hidden = Hidden({place: Secret(value_at(params, place), salt) for place, salt in salts.items()})
+            if len(salts) < len(snapshot.hidden):
+                raise CustodyFault(f"The claim of {asked.id} does not reveal its hidden values.")
+            params = hidden.concealed(params)
+        if (told.id, told.fingerprint, told.action, exact(params)) != signed:
             raise CustodyFault(f"The envelope of {asked.id} approves another call than this one.")
 
 

@@ -8,7 +8,7 @@ from typing import Any, Self
 
 from relaine_bot.domain.scrubbing import BLANK, Scrubber
 from relaine_bot.evidence import JsonObject, Label
-from relaine_bot.evidence.exact import exact
+from relaine_bot.evidence.exact import bytes_by_value, exact
 
 # The names and positions that lead from a call's parameters to one value.
 Place = tuple[str | int, ...]
@@ -41,6 +41,11 @@ class Hidden:
         found = ((place, value_at(params, place)) for place in places)
         return cls({place: Secret(value) for place, value in found if value is not None})
 
+    @classmethod
+    def joined(cls, calls: Iterable["Hidden"]) -> Self:
+        """Those of several calls, as if these were a list."""
+        return cls({(n, *at): it for n, call in enumerate(calls) for at, it in call.secrets.items()})
+
     @property
     def places(self) -> tuple[Place, ...]:
         return tuple(self.secrets)
@@ -54,10 +59,12 @@ class Hidden:
     def fits(self, concealed: JsonObject) -> bool:
         return all(value_at(concealed, place) == secret.marker for place, secret in self.secrets.items())
 
-    def is_same(self, other: "Hidden") -> bool:
+    def includes(self, other: "Hidden") -> bool:
         """Whatever their salts."""
-        mine, theirs = ({at: exact(it.value) for at, it in one.secrets.items()} for one in (self, other))
-        return mine == theirs
+        mine, theirs = (
+            {(at, bytes_by_value({"": it.value})) for at, it in one.secrets.items()} for one in (self, other)
+        )
+        return mine >= theirs
 
     @cached_property
     def scrubbed(self) -> Scrubber:

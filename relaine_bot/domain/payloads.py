@@ -63,6 +63,8 @@ class Snapshot(Record):
     renews: str | None = None
     supersedes: str | None = None
     repeat_of: str | None = None
+    # The places in `params` that hold the hash of a hidden value.
+    hidden: tuple[tuple[str | int, ...], ...] | None = None
 
     @property
     def as_given(self) -> object:

@@ -223,7 +223,7 @@ class Proposal:
         """An agent that was to run its own call has been told that it ended, and must ask again itself."""
         is_agents_own = self.requester.kind == "agent" and self.snapshot.runner == "agent"
         never_began = self.status is Status.FAILED and self.reason in _FAILED_UNTRIED
-        return (self.status in RENEWABLE or never_began) and not is_agents_own
+        return (self.status in RENEWABLE or never_began) and not (is_agents_own or self.snapshot.hidden)
 
     @property
     def has_own_card(self) -> bool:

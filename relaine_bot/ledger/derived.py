@@ -41,6 +41,8 @@ async def derive(
     await tx.proposals.name_people(after.id, after.people - before.people if before else after.people)
     if after.frozen is None:
         return
+    if after.snapshot.hidden and not after.is_open:
+        await tx.hidden.erase(after.id)
     if (purchase := Purchase.of(after)) != (before and Purchase.of(before)):
         await tx.purchases.put(after.id, purchase)
     if after.receipt_hash and not (before and before.receipt_hash):

@@ -9,7 +9,8 @@ from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import Any, TypeVar
 
-from relaine_bot.domain import Proposal, Purchase, UnknownProposal
+from relaine_bot.domain import Proposal, Purchase, Snapshot, UnknownProposal
+from relaine_bot.domain.hidden import NOTHING, Hidden
 from relaine_bot.domain.ids import new_proposal_id
 from relaine_bot.evidence import Envelope, Move, Role, Signer, Step, timestamp
 from relaine_bot.evidence.faults import BrokenLink, BrokenLog, BrokenRow, CustodyFault, Defect
@@ -74,6 +75,17 @@ class Ledger(Records):
                 raise
         # Under the lock it is certain whether its rows were removed.
         return await self.apply(proposal_id)
+
+    async def hidden_values(
+        self, call: Snapshot | None, *, within: Transaction | None = None
+    ) -> Hidden | None:
+        """None where they are gone, or are not those whose hashes were signed."""
+        if not (call and call.hidden):
+            return NOTHING
+        if within:
+            return await self.vault.open(within, call)
+        async with self.read() as tables:
+            return await self.vault.open(tables, call)
 
     async def report(self, fault: CustodyFault) -> bool:
         """Safe to repeat: a proposal is quarantined, and people are told, once."""

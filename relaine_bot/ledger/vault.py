@@ -11,7 +11,7 @@ from nacl.exceptions import CryptoError
 from nacl.secret import SecretBox
 
 from relaine_bot.domain import Snapshot
-from relaine_bot.domain.hidden import NOTHING, Hidden, Secret
+from relaine_bot.domain.hidden import Hidden, Secret
 from relaine_bot.evidence import Label, Signer
 from relaine_bot.evidence.exact import exact
 from relaine_bot.store.reading import Tables
@@ -25,10 +25,7 @@ class Vault:
         kept = [[place, secret.value, secret.salt] for place, secret in hidden.secrets.items()]
         return self._encrypted(exact(kept, deepest=128))
 
-    async def open(self, tables: Tables, snapshot: Snapshot | None) -> Hidden | None:
-        """None where the values are gone, or are not those whose hashes were signed."""
-        if not (snapshot and snapshot.hidden):
-            return NOTHING
+    async def open(self, tables: Tables, snapshot: Snapshot) -> Hidden | None:
         if not (kept := self._decrypted(await tables.hidden.get(snapshot.proposal_id) or "")):
             return None
         hidden = Hidden({tuple(place): Secret(value, salt) for place, value, salt in json.loads(kept)})

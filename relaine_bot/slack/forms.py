@@ -16,6 +16,7 @@ from relaine_bot.gate.asking.freezing import Draft
 from relaine_bot.gate.asking.people import require_unanswered
 from relaine_bot.gate.asking.previewing import has_preview
 from relaine_bot.gate.asking.revising import TooFewApprovers
+from relaine_bot.gate.asking.secret_words import MayHoldSecrets
 from relaine_bot.gate.assembly import Gate
 from relaine_bot.gate.clicks import Click
 from relaine_bot.slack.exchange import Exchange
@@ -43,6 +44,26 @@ class Forms:
     ) -> None:
         state = FormState(action=next(iter(self._ledger.rulebook.specs)), channel=channel, source=source)
         await self._open(exchange, Click(actor), state, {})
+
+    async def instead_of_words(
+        self,
+        exchange: Exchange,
+        actor: Actor,
+        channel: str,
+        text: str,
+        refusal: MayHoldSecrets,
+        *,
+        source: str | None,
+    ) -> None:
+        """The form is left empty, since in words that do not fit the usage any one may be the secret."""
+        click = Click(actor)
+        async with self._gate.clicks.recorded(click), click.in_time():
+            draft = None if source else await self._gate.drafting.read_unstored(actor, text, channel)
+        if draft:
+            await exchange.answer(notices.proposed(await self._gate.intake.submit(click, draft)))
+        else:
+            state = FormState(action=refusal.action.name, channel=channel, source=source)
+            await self._open(exchange, click, state, {}, *_remarks(str(refusal)))
 
     async def switch(self, exchange: Exchange, act: Interaction) -> None:
         state = _state(act).model_copy(update={"action": act.value})

@@ -6,7 +6,19 @@ from functools import partial
 from typing import Self
 
 from relaine_bot.actions.undeclared import Stated
-from relaine_bot.domain import Agent, Proposal, Reader, Refusal, Refused, Request, Runner, Status, may_follow
+from relaine_bot.domain import (
+    Agent,
+    Context,
+    Proposal,
+    Reader,
+    Refusal,
+    Refused,
+    Request,
+    Runner,
+    Status,
+    may_follow,
+)
+from relaine_bot.domain.hidden import NOTHING, Hidden, Place, blanked
 from relaine_bot.domain.limits import FINDINGS_PER_PROPOSAL
 from relaine_bot.domain.payloads import Remark
 from relaine_bot.domain.purchases import normalised_subject
@@ -17,6 +29,8 @@ from relaine_bot.gate.access import Access
 from relaine_bot.gate.asking.batching import put_on_one_card
 from relaine_bot.gate.asking.freezing import Checked, Draft, Freezer
 from relaine_bot.gate.asking.revising import withdraw
+from relaine_bot.gate.asking.secret_words import refuse_secrets
+from relaine_bot.gate.running.revealing import cannot_be_revealed
 from relaine_bot.gate.running.steps import claim
 from relaine_bot.ledger import AnyStep, Entries, Ledger, Moment, Transaction
 from relaine_bot.policy.visibility import require_own
@@ -30,6 +44,8 @@ class Call:
     note: str | None = None
     stated: Stated = Stated()  # noqa: RUF009 - it is frozen
     runner: Runner | None = None
+    # Whether its sender would run the values that a claim reveals, and not their markers.
+    takes_hidden: bool = True
 
 
 @dataclass(frozen=True)
@@ -44,10 +60,27 @@ class Key:
         """The header's standard form is in quotes, which most senders leave out."""
         return cls(header.strip('"'), content) if header else None
 
+    def hidden(self, places: Sequence[Sequence[Place]]) -> list[Hidden]:
+        """What each of its calls holds in those places."""
+        calls = self.content.get("calls", [self.content])
+        return [Hidden.of(call.get("params", {}), at) for call, at in zip(calls, places, strict=False)]
+
+    def without(self, hidden: Sequence[Hidden]) -> Self:
+        """Its hash is exported, and would let guesses at a hidden value be tried."""
+        if not any(hidden):
+            return self
+        calls = zip(self.content.get("calls", [self.content]), hidden, strict=False)
+        params = [blanked(call["params"], own.places) for call, own in calls]
+        return replace(
+            self, content={"params": params, "all": Hidden.joined(hidden).scrubbed(_words(self.content))}
+        )
+
+    def name(self, agent: Agent) -> str:
+        return Label.CALL.of({"agent": agent.name, "key": self.text})
+
     def statement(self, agent: Agent) -> JsonObject:
-        key = Label.CALL.of({"agent": agent.name, "key": self.text})
         # A step that is replayed from a workflow's store may have had its values respelled there.
-        return {"key": key, "content": Label.CALL.digest(bytes_by_value(self.content))}
+        return {"key": self.name(agent), "content": Label.CALL.digest(bytes_by_value(self.content))}
 
 
 class AgentRequests:
@@ -64,6 +97,7 @@ class AgentRequests:
                 return known[0]
             return (await self._begin(tx, agent, request, _statement(agent, {"text": text}, key)))[0]
 
+        refuse_secrets(text, self._ledger.rulebook, Context(self._ledger.clock()))
         request = Request(channel=await self._access.approvals_channel(), text=text)
         return await self._ledger.write(store)
 
@@ -75,7 +109,9 @@ class AgentRequests:
         async def store(tx: Transaction) -> list[Proposal]:
             if known := await self._under_key(tx, agent, key):
                 return known
-            made = [await self._freeze(tx, agent, *pair, key) for pair in zip(calls, checked, strict=True)]
+            made = [
+                await self._freeze(tx, agent, *pair, kept_key) for pair in zip(calls, checked, strict=True)
+            ]
             begun = [proposal for proposal, is_new in made if is_new]
             bundled = (
                 {} if title is None else await put_on_one_card(self._ledger, tx, agent.actor, title, begun)
@@ -104,23 +140,39 @@ class AgentRequests:
             if title is None:
                 raise
             raise InvalidInput(f"calls.{len(checked)}: {error}") from error
-        if not key and len({exact(_identity(item.draft)) for item in checked}) < len(checked):
+        drafts = [item.draft for item in checked]
+        if (
+            not key
+            and drafts[1:]
+            and len({exact(it.hidden.revealed(it.params)) + exact(_identity(it)) for it in drafts})
+            < len(drafts)
+        ):
             raise InvalidInput("The batch holds the same call twice.")
+        kept_key = key and key.without(key.hidden([it.hidden.places for it in drafts]))
+        if title and (hidden := Hidden.joined(it.hidden for it in drafts)):
+            title = hidden.scrubbed(title)
+            checked = [replace(item, draft=item.draft.without(hidden)) for item in checked]
         return await self._ledger.write(store)
 
     async def propose_and_claim(
         self, agent: Agent, call: Call, nonce: str, *, ask_nobody: bool = False
-    ) -> tuple[Proposal, bool]:
-        """One commit for a new call that a rule allows. Any other is only proposed, and the flag is false."""
+    ) -> tuple[Proposal, Hidden | None]:
+        """One commit for a new call that a rule allows. Any other is only proposed, and comes with None."""
         checked = await self._check(agent, replace(call, runner="agent"))
         if ask_nobody and checked.ruling.effect == "review":
             raise InvalidInput(f"A person must decide {call.action}, and ask_nobody was set.")
         take = claim(agent.actor, {"nonce": nonce})
         made, is_new = await self._ledger.write(lambda tx: self._freeze(tx, agent, call, checked, None, take))
-        return made, is_new and made.status is Status.EXECUTING
+        return made, checked.draft.hidden if is_new and made.status is Status.EXECUTING else None
 
     async def inspect(
-        self, agent: Agent, proposal_id: str, findings: Remark, stated: Stated | None = None
+        self,
+        agent: Agent,
+        proposal_id: str,
+        findings: Remark,
+        stated: Stated | None = None,
+        *,
+        takes_hidden: bool = True,
     ) -> tuple[Proposal, Proposal | None]:
         """Returns the proposal, and the retry that the findings recommend. No rule allows that."""
 
@@ -130,21 +182,36 @@ class AgentRequests:
                 return proposal, None
             # The same findings again must not put up another card for a retry already bought or refused.
             priced = _terms(stated) if stated and stated.cost else {}
-            key = Key(f"{seen.id}\n{proposal.remarks.index(findings)}", priced)
+            hidden = retry[1].draft.hidden
+            content = priced | {"params": retry[0].params} if hidden else priced
+            key = Key(f"{seen.id}\n{proposal.remarks.index(findings)}", content)
             if known := await self._under_key(tx, agent, key):
                 return proposal, known[0]
-            twin = await self._identical(tx, _statement(agent, _identity(retry[1].draft), None))
+            twin = await self._identical(tx, _statement(agent, _identity(retry[1].draft), None), hidden)
             if twin and twin.status is Status.PENDING:
                 return proposal, twin
-            return proposal, (await self._freeze(tx, agent, *retry, key))[0]
+            return proposal, (
+                await self._freeze(tx, agent, *retry, key.without(key.hidden([hidden.places])))
+            )[0]
 
         seen, retry = require_own(agent, await self._ledger.get(proposal_id)), None
         if not (seen.frozen and may_follow(seen.status, Step.INSPECT, seen.status)):
             raise Refused(Refusal.NOT_RUN, proposal=seen)
         if (params := findings.retry_params) is not None:
             terms = Stated.kept_from(seen.snapshot, params, stated)
-            call = Call(seen.snapshot.action, params, f"A retry of {seen.id}.", stated=terms)
+            call = Call(
+                seen.snapshot.action,
+                params,
+                f"A retry of {seen.id}.",
+                stated=terms,
+                takes_hidden=takes_hidden,
+            )
             retry = call, await self._freezer.previewed(await self._check(agent, call, needs_person=True))
+        given = retry[1].draft.hidden if retry else NOTHING
+        if known := Hidden.joined([given, await self._ledger.hidden_values(seen.snapshot) or NOTHING]):
+            findings = Remark(
+                text=known.scrubbed(findings.text), retry_params=params and blanked(params, given.places)
+            )
         return await self._ledger.write(record)
 
     async def withdraw(self, agent: Agent, proposal_id: str) -> Proposal:
@@ -170,20 +237,32 @@ class AgentRequests:
             stated=call.stated,
             needs_person=needs_person,
         )
-        return await self._freezer.check(draft)
+        checked = await self._freezer.check(draft)
+        if checked.draft.hidden and checked.action.runner == "agent" and not call.takes_hidden:
+            raise InvalidInput(cannot_be_revealed(checked.draft.hidden.places))
+        return checked
 
     async def _freeze(
         self, tx: Transaction, agent: Agent, call: Call, checked: Checked, key: Key | None, *then: AnyStep
     ) -> tuple[Proposal, bool]:
-        request = Request(channel=checked.draft.channel, action=call.action, params=call.params)
+        hidden = checked.draft.hidden
+        request = Request(
+            channel=checked.draft.channel, action=call.action, params=hidden.concealed(call.params)
+        )
         statement = _statement(agent, _identity(checked.draft), key)
-        return await self._begin(tx, agent, request, statement, *checked.steps, *then)
+        return await self._begin(tx, agent, request, statement, *checked.steps, *then, hidden=hidden)
 
     async def _begin(
-        self, tx: Transaction, agent: Agent, request: Request, statement: JsonObject, *steps: AnyStep
+        self,
+        tx: Transaction,
+        agent: Agent,
+        request: Request,
+        statement: JsonObject,
+        *steps: AnyStep,
+        hidden: Hidden = NOTHING,
     ) -> tuple[Proposal, bool]:
         """The flag is false where the call joined an open proposal."""
-        if "key" not in statement and (joined := await self._identical(tx, statement)):
+        if "key" not in statement and (joined := await self._identical(tx, statement, hidden)):
             return joined, False
         move = Move(Step.REQUEST, agent.actor, Status.RECEIVED, request, statement)
         return await self._ledger.begin(move, *steps, within=tx), True
@@ -191,20 +270,32 @@ class AgentRequests:
     async def _under_key(self, tx: Transaction, agent: Agent, key: Key | None) -> list[Proposal]:
         if key is None:
             return []
-        statement = key.statement(agent)
-        names = await tx.proposals.under_key(statement["key"])
+        names = await tx.proposals.under_key(key.name(agent))
         known = [await self._ledger.apply(name, within=tx) for name in names]
-        if known and known[0].first.statement["content"] != statement["content"]:
+        if known and not await self._was_sent_under(tx, agent, key, known):
             detail = "That Idempotency-Key was already used with other content."
             raise Refused(Refusal.KEY_REUSED, detail, proposal=known[0])
         return known
 
-    async def _identical(self, tx: Transaction, statement: JsonObject) -> Proposal | None:
+    async def _was_sent_under(self, tx: Transaction, agent: Agent, key: Key, known: list[Proposal]) -> bool:
+        """By what was hidden then. Once a hidden value has been erased, any other passes for it."""
+        given = key.hidden([(it.frozen and it.frozen.hidden) or () for it in known])
+        for proposal, own in zip(known, given, strict=False):
+            if (kept := await self._ledger.hidden_values(proposal.frozen, within=tx)) and not kept.includes(
+                own
+            ):
+                return False
+        return bool(known[0].first.statement["content"] == key.without(given).statement(agent)["content"])
+
+    async def _identical(self, tx: Transaction, statement: JsonObject, hidden: Hidden) -> Proposal | None:
         """Not one that waits for people whom the rules have since taken away."""
         for name in await tx.proposals.open_calls(statement["call"]):
             known = await self._ledger.apply(name, within=tx)
             # The first release kept no spelling, so a proposal of its own fits any.
             if known.first.statement.get("spelling", statement["spelling"]) != statement["spelling"]:
+                continue
+            kept = await self._ledger.hidden_values(known.frozen, within=tx)
+            if kept is None or not kept.includes(hidden):
                 continue
             if known.status is not Status.PENDING or self._access.deciders(known).rule:
                 return known
@@ -227,7 +318,13 @@ def _withdraw(agent: Agent, proposal: Proposal, at: Moment) -> Entries:
 
 def _identity(draft: Draft) -> JsonObject:
     """What makes two calls the same. A model words its rationale differently each time."""
-    return {"action": draft.action, "params": draft.params} | _terms(draft.stated or Stated())
+    return {"action": draft.action, "params": draft.blanked} | _terms(draft.stated or Stated())
+
+
+def _words(content: JsonObject) -> JsonObject:
+    """All that was sent beside the parameters."""
+    calls = [_words(call) for call in content.get("calls", ())]
+    return content | {"params": None, "calls": calls}
 
 
 def _terms(stated: Stated) -> JsonObject:

@@ -17,11 +17,13 @@ from relaine_bot.evidence import RELAINE, Actor, BrokenLink, Move, Step
 from relaine_bot.gate.access import Access
 from relaine_bot.gate.asking.freezing import Draft, Freezer, NoChange
 from relaine_bot.gate.asking.mentions import with_names
+from relaine_bot.gate.asking.secret_words import without_secrets
 from relaine_bot.gate.lookups.history import History
 from relaine_bot.gate.tokens import Tokens
 from relaine_bot.ledger import Entries, Ledger, Moment, Transaction
 from relaine_bot.logs import log
 from relaine_bot.policy.rulebook import Rulebook
+from relaine_bot.reading.usage import read_by_usage
 from relaine_bot.store.connection import StoreError
 from relaine_bot.store.outbox import Parcel, Topic
 
@@ -76,10 +78,20 @@ class Drafting:
         sketch = await self._interpreter.sketch(asked.request.text or "", await self._context(asked))
         return await with_names(sketch, self._ledger.rulebook, self._access.directory)
 
+    async def read_unstored(self, asker: Actor, text: str, channel: str) -> Draft | None:
+        """Words that hold a hidden value are read at once, and by a usage alone."""
+        rulebook, person = self._ledger.rulebook, await self._access.member(asker)
+        context = Context(self._ledger.clock().astimezone(person.zone), person.id)
+        if reading := read_by_usage(text, rulebook.specs.values(), context):
+            reading = await with_names(reading, rulebook, self._access.directory)
+        if not (reading and reading.action and reading.outcome == "draft"):
+            return None
+        return Draft(reading.action, reading.params, reading.rationale, reading.read_by, asker, channel)
+
     async def _conclude(self, proposal: Proposal) -> None:
         try:
             agent = await self._agent(proposal)
-            reading = await self._read(proposal, agent)
+            reading = without_secrets(await self._read(proposal, agent), self._ledger.rulebook)
             if agent is None:
                 reading = await with_names(reading, self._ledger.rulebook, self._access.directory)
             if reading.outcome == "draft":

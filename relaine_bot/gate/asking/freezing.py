@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from datetime import date
 from functools import partial
 
-from relaine_bot.actions.protocol import Action, Preview, Target, UnknownTarget
+from relaine_bot.actions.protocol import Action, Preview, Target, Terms, UnknownTarget
 from relaine_bot.actions.undeclared import Stated
 from relaine_bot.domain import (
     EVERYONE,
@@ -19,6 +19,7 @@ from relaine_bot.domain import (
     is_person_id,
     shorten,
 )
+from relaine_bot.domain.hidden import NOTHING, Hidden, blanked
 from relaine_bot.domain.limits import RATIONALE_MAX_LENGTH, SHOWN_MAX_BYTES
 from relaine_bot.domain.params import DATE_FORMAT, PERSON_FORMAT, ActionSpec
 from relaine_bot.domain.payloads import PREVIEW, Decision
@@ -27,11 +28,11 @@ from relaine_bot.domain.purchases import TIMES_BOUGHT, Purchase
 from relaine_bot.domain.text import shown_bytes
 from relaine_bot.errors import InvalidInput
 from relaine_bot.evidence import Actor, JsonObject, Move, Step, timestamp
-from relaine_bot.evidence.exact import exact
 from relaine_bot.gate.access import Access
+from relaine_bot.gate.asking.concealing import settled
 from relaine_bot.gate.asking.previewing import Previews, has_preview
 from relaine_bot.gate.running.steps import RUN_IF_BUILT_IN
-from relaine_bot.ledger import AnyStep, Entries, Ledger, Moment, Transaction, WithFacts
+from relaine_bot.ledger import AnyStep, Deposit, Entries, Ledger, Moment, Transaction, WithFacts
 from relaine_bot.policy.rules import Question, Rule, Ruling, revisers_of
 from relaine_bot.reading.dates import note_if_past
 
@@ -90,6 +91,19 @@ class Draft:
     # For an edit or a renewal: what its requesters have been shown already, and which of them is acting.
     earlier: Snapshot | None = None
     reviser: str | None = None
+    # The freezer moves them here from `params`, and leaves their markers there.
+    hidden: Hidden = NOTHING
+
+    @property
+    def blanked(self) -> JsonObject:
+        """Its parameters, for whatever is worked out from them and must not depend on a salt."""
+        return blanked(self.params, self.hidden.places)
+
+    def without(self, hidden: Hidden) -> "Draft":
+        """With those values taken out of its asker's words."""
+        scrubbed, stated = hidden.scrubbed, self.stated
+        stated = stated and replace(stated, subject=scrubbed(stated.subject))
+        return replace(self, rationale=scrubbed(self.rationale), note=scrubbed(self.note), stated=stated)
 
     @property
     def requesters(self) -> tuple[str, ...]:
@@ -106,6 +120,12 @@ class Checked:
     ruling: Ruling
     rulebook_hash: str
     lacks_preview: bool
+    # Its hidden values, encrypted.
+    sealed: str | None
+
+    @property
+    def terms(self) -> Terms:
+        return self.action.terms(self.draft.blanked)
 
     @property
     def steps(self) -> list[AnyStep]:
@@ -116,7 +136,7 @@ class Checked:
         return [propose] if self.ruling.effect == "review" else [propose, rule, *RUN_IF_BUILT_IN]
 
     async def _bought(self, tx: Transaction, proposal: Proposal, at: Moment) -> list[Purchase]:
-        subject = self.action.terms(self.draft.params).subject
+        subject = self.terms.subject
         return await tx.bought(subject) if subject else []
 
 
@@ -132,9 +152,15 @@ class Freezer:
         action = rulebook.action(draft.action, draft.stated)
         if draft.stated is None and action.spec.name not in rulebook.specs:
             raise InvalidInput(f"Relaine has no action named {draft.action}.")
-        exact(draft.params)
-        params = await action.normalise(draft.params)
-        draft = replace(draft, action=action.spec.name, params=params)
+        were_hidden = (draft.earlier and draft.earlier.hidden) or ()
+        earlier = await self._ledger.hidden_values(draft.earlier)
+        params, hidden = await settled(
+            action, rulebook.hiding(draft.action), draft.params, earlier, were_hidden
+        )
+        draft = replace(draft, action=action.spec.name, params=params, hidden=hidden)
+        if hidden:
+            draft = draft.without(hidden)
+            action = rulebook.action(draft.action, draft.stated)
 
         preview = await self._ledger.look(partial(action.stored, params))
         if target := preview.target:
@@ -147,7 +173,7 @@ class Freezer:
         draft = await self._noting_the_past(draft, _formatted(action.spec, params, DATE_FORMAT))
 
         needs_person = draft.needs_person or draft.drafted_by.kind == "model" or draft.earlier is not None
-        cost = action.terms(params).cost
+        cost = action.terms(draft.blanked).cost
         revisers = (*revisers_of(draft.earlier), draft.reviser) if draft.earlier and draft.reviser else ()
         asked = Question(draft.action, params, draft.requester.id, cost, needs_person, revisers)
         await self._access.learn_groups(draft.reviser or draft.requester.id, draft.action)
@@ -166,7 +192,8 @@ class Freezer:
             raise NowhereToAsk
         # Nothing is read for someone who may not ask.
         lacks_preview = has_preview(action) and ruling.effect != "deny"
-        return Checked(draft, action, preview, ruling, rulebook.hash, lacks_preview)
+        sealed = self._ledger.vault.seal(hidden) if hidden else None
+        return Checked(draft, action, preview, ruling, rulebook.hash, lacks_preview, sealed)
 
     async def previewed(self, checked: Checked) -> Checked:
         """Apart from `check`, since a provider may take longer than Slack waits. Raises `InvalidInput`."""
@@ -174,7 +201,7 @@ class Freezer:
             return checked
         draft = checked.draft
         asker = Actor(kind="person", id=draft.reviser) if draft.reviser else draft.requester
-        before = await self._previews.before(checked.action, draft.params, asker)
+        before = await self._previews.before(checked.action, draft.blanked, draft.hidden, asker)
         size = shown_bytes(draft.params, draft.rationale) + shown_bytes(dict(before.get(PREVIEW, ())), "")
         if checked.ruling.effect == "review" and size > SHOWN_MAX_BYTES:
             raise TooLargeToShow
@@ -272,7 +299,7 @@ def _reaches_too_few(draft: Draft, rule: Rule) -> bool:
 
 def _propose(checked: Checked, bought: list[Purchase], proposal: Proposal, at: Moment) -> Entries:
     draft, action, target = checked.draft, checked.action, checked.preview.target
-    terms, requester = action.terms(draft.params), draft.requester
+    terms, requester = checked.terms, draft.requester
     snapshot = Snapshot(
         installation=at.installation,
         proposal_id=proposal.id,
@@ -299,10 +326,13 @@ def _propose(checked: Checked, bought: list[Purchase], proposal: Proposal, at: M
         renews=proposal.request.renews,
         supersedes=proposal.request.supersedes,
         repeat_of=bought[-1].proposal_id if bought else None,
+        hidden=draft.hidden.places or None,
     )
     statement = {"action": draft.action} | ({"task_id": target.number} if target else {})
     status = Status.PENDING if checked.ruling.effect == "review" else Status.RECEIVED
     yield Move(Step.PROPOSE, draft.drafted_by.actor, status, snapshot, statement)
+    if checked.sealed:
+        yield Deposit(checked.sealed)
 
 
 def _rule(checked: Checked, proposal: Proposal, at: Moment) -> Entries:

@@ -3,11 +3,12 @@
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
-from relaine_bot.domain import Proposal, Refusal, Refused, Request, Status
+from relaine_bot.domain import Context, Proposal, Refusal, Refused, Request, Status
 from relaine_bot.domain.limits import REQUEST_MAX_LENGTH
 from relaine_bot.evidence import Actor, Label, Move, Step, Unrepresentable, timestamp
 from relaine_bot.gate.access import Access
 from relaine_bot.gate.asking.freezing import Checked, Draft, Freezer
+from relaine_bot.gate.asking.secret_words import refuse_secrets
 from relaine_bot.gate.clicks import Click, Clicks
 from relaine_bot.ledger import AnyStep, Ledger, Transaction
 from relaine_bot.store.reading import Tables
@@ -46,6 +47,7 @@ class Intake:
             if len(text) > REQUEST_MAX_LENGTH:
                 detail = f"That request has {len(text):,} characters; the limit is {REQUEST_MAX_LENGTH:,}."
                 raise Refused(Refusal.TOO_LONG, detail)
+            refuse_secrets(text, self._ledger.rulebook, Context(self._ledger.clock()))
             request = Request(channel=channel, text=text, source=source)
             said = {"author": written.author, "written_at": timestamp(written.at)} if written else {}
             return await self._ledger.write(lambda tx: self.begin(tx, actor, request, **said))
@@ -61,9 +63,8 @@ class Intake:
                 draft = replace(draft, channel=await self._access.channel_to_ask_in(draft.channel))
                 checked = await self._freezer.check(draft)
             checked = await self._freezer.previewed(checked)
-            asked = Request(
-                channel=draft.channel, action=draft.action, params=draft.params, source=draft.source
-            )
+            params = checked.draft.hidden.concealed(draft.params)
+            asked = Request(channel=draft.channel, action=draft.action, params=params, source=draft.source)
 
             async def record(tx: Transaction) -> Proposal:
                 await _require_no_twin(tx, click.actor, checked)

@@ -7,9 +7,11 @@ from collections import defaultdict
 
 from relaine_bot.actions.declared import DeclaredAction, Reader
 from relaine_bot.actions.protocol import Action, PreviewFailed
+from relaine_bot.domain.hidden import Hidden
 from relaine_bot.domain.payloads import PREVIEW, PREVIEW_OF
 from relaine_bot.evidence import Actor, JsonObject, Label, Unrepresentable
 from relaine_bot.evidence.exact import by_value, exact
+from relaine_bot.gate.running import revealing
 
 # Of one action, so that a batch does not flood its provider.
 _READS_AT_ONCE = 8
@@ -24,9 +26,9 @@ def _reader(action: Action) -> Reader | None:
     return action.reader if isinstance(action, DeclaredAction) else None
 
 
-async def read_preview(action: Action, params: JsonObject) -> JsonObject:
+async def read_preview(action: Action, params: JsonObject, hidden: Hidden) -> JsonObject:
     """Raises `PreviewFailed`."""
-    values = await action.preview(params)
+    values = await revealing.preview(action, params, hidden)
     try:
         exact(values, deepest=32)
     except Unrepresentable as error:
@@ -38,11 +40,11 @@ class Previews:
     def __init__(self) -> None:
         self._turns = defaultdict[str, asyncio.Semaphore](lambda: asyncio.Semaphore(_READS_AT_ONCE))
 
-    async def before(self, action: Action, params: JsonObject, asker: Actor) -> JsonObject:
+    async def before(self, action: Action, params: JsonObject, hidden: Hidden, asker: Actor) -> JsonObject:
         """A snapshot's before-values. Raises `PreviewFailed`."""
         try:
             async with self._turns[action.spec.name]:
-                shown = await read_preview(action, params)
+                shown = await read_preview(action, params, hidden)
         except PreviewFailed as error:
             if asker.kind == "person":
                 raise

@@ -82,6 +82,7 @@ class Revising:
                 if warn_first:
                     await self._require_enough(seen, click.actor.id, checked)
             checked = await self._freezer.previewed(checked)
+            params = checked.draft.hidden.concealed(params)
             request = Request(channel=draft.channel, action=draft.action, params=params, supersedes=seen.id)
             return await self._ledger.write(supersede)
 
@@ -125,6 +126,10 @@ class Revising:
         await self._ledger.apply(proposal_id, partial(_withdraw_unseen, cause))
 
     async def _check_again(self, click: Click, seen: Proposal, warn_first: bool) -> tuple[Request, Checked]:
+        if seen.snapshot.hidden and not seen.is_open:
+            raise Refused(
+                Refusal.NOT_RENEWABLE, "Its hidden values were erased when it ended. Ask for it afresh."
+            )
         if not seen.can_be_renewed:
             raise Refused(Refusal.NOT_RENEWABLE, proposal=seen)
         try:

@@ -14,10 +14,11 @@ from functools import partial
 from relaine_bot.actions.protocol import Action, Outcome
 from relaine_bot.domain import Proposal, Status, UnknownProposal
 from relaine_bot.domain.clock import is_within
+from relaine_bot.domain.hidden import NOTHING, Hidden
 from relaine_bot.domain.proposal import RETRIED
 from relaine_bot.evidence import BrokenLink, Step, timestamp
 from relaine_bot.gate.access import Access
-from relaine_bot.gate.running import receipts, steps
+from relaine_bot.gate.running import receipts, revealing, steps
 from relaine_bot.gate.running.second_look import SecondLook
 from relaine_bot.gate.running.steps import EXECUTOR, result
 from relaine_bot.ledger import Alarm, AnyStep, Entries, Ledger, Moment, Transaction
@@ -49,12 +50,13 @@ class Executor:
             proposal = await self._ledger.get(errand.proposal_id)
             if call := proposal.frozen:
                 await self._access.learn_groups(call.requester.id, call.action)
-            async with self._second_look.at(proposal) as instead:
-                await self._attempt(proposal.id, instead)
+            hidden = await self._ledger.hidden_values(call)
+            async with self._second_look.at(proposal, hidden) as instead:
+                await self._attempt(proposal.id, instead, hidden)
         except (BrokenLink, UnknownProposal):
             await self._ledger.write(lambda tx: tx.timers.clear(errand.proposal_id))
 
-    async def _attempt(self, proposal_id: str, instead: Outcome | None) -> None:
+    async def _attempt(self, proposal_id: str, instead: Outcome | None, hidden: Hidden | None) -> None:
         """`instead` is what a fresh claim comes to, unsent. The two commit together, so leave no doubt."""
         ledger = self._ledger
 
@@ -65,9 +67,12 @@ class Executor:
                 if keeper := receipts.keeper(before, ledger.rulebook):
                     return await ledger.apply(proposal_id, receipts.look_later, within=tx), keeper, True
                 # A call that was left running for its receipt may since have lost its keeper.
-                due += [doubt, _resend] if before.status is Status.EXECUTING else [_resend]
+                due += [doubt] if before.status is Status.EXECUTING else []
+                due += [] if hidden is None else [_resend]
             is_ours = before.status is Status.APPROVED and before.snapshot.runner != "agent"
-            if is_ours and not await tx.timers.due_at(timer):
+            if is_ours and hidden is None:
+                due.append(partial(revealing.lost, EXECUTOR))
+            elif is_ours and not await tx.timers.due_at(timer):
                 again = {"reason": RETRIED} if before.links_of(Step.CLAIM) else {}
                 # A built-in action is still waiting only where the first release approved it.
                 due += [*steps.RUN_IF_BUILT_IN, steps.claim(EXECUTOR, again)]
@@ -84,8 +89,14 @@ class Executor:
 
         claimed, action, is_look = await ledger.write(take)
         if action:
-            ask = receipts.look_up if is_look else _send
-            record = partial(_record_receipt if is_look else _record, claimed, await ask(action, claimed))
+            if is_look:
+                found = revealing.scrubbed(await receipts.look_up(action, claimed), hidden)
+                record = partial(_record_receipt, claimed, found)
+            else:
+                sender = action.for_attempt(len(claimed.links_of(Step.CLAIM)))
+                record = partial(
+                    _record, claimed, await revealing.send(sender, claimed.snapshot, hidden or NOTHING)
+                )
             # Only this process knows the answer, so it keeps trying to record it.
             await insisting(lambda: ledger.apply(proposal_id, record))
 
@@ -108,10 +119,6 @@ def doubt(proposal: Proposal, at: Moment) -> Entries:
     if proposal.status is Status.EXECUTING:
         reason = "not_reported" if proposal.snapshot.runner == "agent" else "interrupted"
         yield from _put_in_doubt(Outcome("unknown", reason=reason), proposal, at)
-
-
-async def _send(action: Action, claimed: Proposal) -> Outcome:
-    return await action.for_attempt(len(claimed.links_of(Step.CLAIM))).send(claimed.snapshot)
 
 
 def _resend(proposal: Proposal, at: Moment) -> Entries:

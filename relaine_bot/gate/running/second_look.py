@@ -10,6 +10,7 @@ from weakref import WeakValueDictionary
 
 from relaine_bot.actions.protocol import Outcome, PreviewFailed
 from relaine_bot.domain import Proposal, Status
+from relaine_bot.domain.hidden import Hidden
 from relaine_bot.evidence.exact import by_value, changed_names
 from relaine_bot.gate.asking.previewing import read_preview
 from relaine_bot.gate.running.steps import why_outdated
@@ -28,9 +29,9 @@ class SecondLook:
         self._turns = WeakValueDictionary[str, asyncio.Lock]()
 
     @asynccontextmanager
-    async def at(self, proposal: Proposal) -> AsyncIterator[Outcome | None]:
+    async def at(self, proposal: Proposal, hidden: Hidden | None) -> AsyncIterator[Outcome | None]:
         """Yields what a fresh claim must come to in place of being sent. None lets it go."""
-        if not (target := proposal.frozen and proposal.frozen.preview_of):
+        if hidden is None or not (target := proposal.frozen and proposal.frozen.preview_of):
             yield None
             return
         lease = self._ledger.writer.peers.lease(f"target {target}")
@@ -39,16 +40,16 @@ class SecondLook:
                 raise RetryLater(
                     "Another replica has a call with this target.", seconds=_OTHER_REPLICA_SECONDS
                 )
-            yield await self._obstacle(await self._ledger.get(proposal.id))
+            yield await self._obstacle(await self._ledger.get(proposal.id), hidden)
 
-    async def _obstacle(self, proposal: Proposal) -> Outcome | None:
+    async def _obstacle(self, proposal: Proposal, hidden: Hidden) -> Outcome | None:
         call, rulebook = proposal.snapshot, self._ledger.rulebook
         if proposal.status is not Status.APPROVED or why_outdated(proposal, rulebook):
             return _UNREAD  # It will get no fresh claim, so nothing is read for it.
         if await self._is_unsettled(call.preview_of):
             return Outcome("not_sent", reason="target_in_doubt")
         try:
-            now = await read_preview(rulebook.action(call.action), call.params)
+            now = await read_preview(rulebook.action(call.action), call.params, hidden)
         except PreviewFailed:
             log.warning("preview_failed", proposal=proposal.id)
             return _UNREAD

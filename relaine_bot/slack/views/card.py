@@ -16,7 +16,7 @@ from relaine_bot.slack.views.facts import Facts
 from relaine_bot.slack.views.moved import Moved, consequence, moves, preview_moves
 from relaine_bot.slack.views.outcome import rejection_reason, standing, who, word
 from relaine_bot.slack.views.results import came_back
-from relaine_bot.slack.views.terms import terms
+from relaine_bot.slack.views.terms import hidden_values, terms
 
 REASON_FIELD = "reason"
 SHORTENED = "Shortened here. The button opens the full text."
@@ -137,7 +137,8 @@ class Card:
 
     def _terms(self, *, in_full: bool) -> list[Block]:
         edits = self.facts.changes_from(self.replaced, in_full=in_full) if self.replaced else []
-        return edits + terms(self.proposal.snapshot, self.background, in_full=in_full)
+        hidden = hidden_values(self.proposal, self.replaced)
+        return edits + terms(self.proposal.snapshot, self.background, in_full=in_full) + hidden
 
     def _standing(self) -> list[Block]:
         lines = [standing(self.proposal), *self.advice]

@@ -1,15 +1,20 @@
 """Who runs a call, what it costs, and what an approver should know before a purchase."""
 
-from relaine_bot.domain import Snapshot, total
+from collections.abc import Sequence
+
+from relaine_bot.domain import Proposal, Snapshot, total
+from relaine_bot.domain.hidden import value_at
 from relaine_bot.evidence import JsonObject
 from relaine_bot.gate.lookups.spending import LATELY, Background, Shortfall
 from relaine_bot.slack.views.blocks import (
     Block,
     code,
+    context,
     counted,
     paragraph,
     quote,
     rich_text,
+    section,
     user,
     when,
     words,
@@ -54,6 +59,26 @@ def runner(snapshot: Snapshot) -> JsonObject:
         how = " has no agent named to run it, so approving it only records the approval"
     undeclared = " The operator has not declared it." if snapshot.undeclared else ""
     return paragraph(words(snapshot.action, "bold"), words(f"{how}.{undeclared}" if undeclared else how))
+
+
+def hidden_values(proposal: Proposal, replaced: Sequence[Snapshot]) -> list[Block]:
+    """`replaced` is what it is an edit of, where the reader may see that."""
+    call = proposal.snapshot
+    if not call.hidden:
+        return []
+    if not proposal.is_open:
+        return [context("🔒 Hidden values were erased when this ended. To do it again, ask afresh.")]
+    said = [context("🔒 Hidden values go to the tool. Nobody can read them here.")]
+    is_kept = (
+        not replaced or value_at(replaced[0].params, place) == value_at(call.params, place)
+        for place in call.hidden
+    )
+    if call.supersedes and any(is_kept):
+        warning = (
+            "⚠️ *A hidden value was given before the edit,* for other parameters. Check where it now goes."
+        )
+        said.append(section(warning))
+    return said
 
 
 def lately(snapshot: Snapshot, background: Background) -> JsonObject:
