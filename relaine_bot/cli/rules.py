@@ -3,24 +3,21 @@
 import asyncio
 import json
 import re
-import sys
 from collections.abc import Sequence
 from datetime import timedelta
 
 from relaine_bot.actions.undeclared import Stated
 from relaine_bot.built_in import load_rulebook
+from relaine_bot.cli.pasted import pasted_params
 from relaine_bot.domain import EVERYONE, Money, visible
 from relaine_bot.domain.people import Group
 from relaine_bot.domain.spelling import ACTION_NAME_PATTERN, folded, slack_id, spoken
 from relaine_bot.errors import InvalidInput
 from relaine_bot.evidence import JsonObject
-from relaine_bot.evidence.exact import exact
 from relaine_bot.policy.file import config_path
 from relaine_bot.policy.rules import Question, Rule, Ruling
 from relaine_bot.settings import Settings
 
-_STRAIGHTENED = str.maketrans({**dict.fromkeys("“”„«»", '"'), **dict.fromkeys("\u00a0\u202f", " ")})
-_EXAMPLE = """Put it in single quotes, with double quotes inside: '{"amount": 150}'."""
 # Stands for a member of the groups given, where no requester is.
 _SOMEONE = "U00000000"
 _SOURCES = {
@@ -45,7 +42,7 @@ def try_rules(
     path = config_path(Settings.load(demo=demo).config)
     rulebook = load_rulebook(path)
     action = rulebook.action(name.strip(), _stated(cost))
-    params = asyncio.run(action.normalise(_params(sys.stdin.read() if typed == "-" else typed)))
+    params = asyncio.run(action.normalise(pasted_params(typed)))
     who = slack_id(requester, "UW") or requester.strip().casefold() or (_SOMEONE if groups else "")
     asked = Question(action.spec.name, params, who, action.terms(params).cost, needs_person)
     asyncio.run(rulebook.prepare(asked))
@@ -68,23 +65,6 @@ def _stated(cost: str | None) -> Stated | None:
         return Stated(Money.parse(cost), "any") if cost else None
     except ValueError as error:
         raise InvalidInput(f"--cost: {error}.") from error
-
-
-def _params(typed: str) -> JsonObject:
-    """Curly quotes are straightened only where the text is not JSON as it stands."""
-    text = typed.strip().strip("\ufeff'‘’") or "{}"
-    try:
-        try:
-            params = json.loads(text)
-        except ValueError:
-            params = json.loads(text.translate(_STRAIGHTENED))
-    except (ValueError, RecursionError) as error:
-        cause = "the shell may have removed its quotes" if ":" in text and '"' not in text else error
-        raise InvalidInput(f"The parameters are not JSON ({cause}). {_EXAMPLE}") from error
-    if not isinstance(params, dict):
-        raise InvalidInput(f"The parameters must be one JSON object. {_EXAMPLE}")
-    exact(params)
-    return params
 
 
 def _report(asked: Question, ruling: Ruling) -> JsonObject:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.agents import staged
+from tests.support.agents import CONFIG, staged
 from tests.support.browser import page as page
 from tests.support.deciding import edit_and_approve
 from tests.support.demo import approve_a_first_task, running_demo
@@ -15,6 +15,17 @@ from tests.support.demo import approve_a_first_task, running_demo
 PROJECT = Path(__file__).parents[2]
 RELEASED = "af49b5a"
 RELEASED_AGENT = PROJECT / "tests" / "support" / "released_agent.py"
+NEW_KINDS = """
+[actions.restart]
+command = ["echo", "restarted"]
+
+[actions.reship]
+method = "PUT"
+url = "PROVIDER/orders/{order}"
+params = { required = ["order"] }
+preview = { command = ["cat", "state.txt"] }
+result = { Video = "video" }
+"""
 
 pytestmark = [pytest.mark.install, pytest.mark.timeout(600)]
 
@@ -53,7 +64,7 @@ def released(tmp_path_factory):
 
 @pytest.fixture
 async def scene(idle_bot, monkeypatch, tmp_path):
-    async with staged(idle_bot, monkeypatch) as scene:
+    async with staged(idle_bot, monkeypatch, CONFIG + NEW_KINDS) as scene:
         (tmp_path / "trust.json").write_text((await idle_bot.cli("keys", "show")).out)
         monkeypatch.setenv("RELAINE_TRUST", str(tmp_path / "trust.json"))
         yield scene
@@ -103,3 +114,31 @@ async def test_the_released_verifier_accepts_an_export_in_its_format(scene, rele
     verified = await scene.bot.cli("verify", "old.jsonl", "--json", data_dir="nowhere")
 
     assert verified.code == 0 and json.loads(verified.out)["proposals"] == 2, verified
+
+
+async def test_the_released_client_follows_a_call_that_a_new_runner_makes(scene, released, monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", str(released))
+    agent = await scene.bot.spawn("restart", program=["-P", RELEASED_AGENT])
+
+    await scene.click((await scene.waiting())[0])
+    out, err = await agent.communicate()
+
+    assert (agent.returncode, err) == (0, b"")
+    assert json.loads(out)["results"] == [{"exit": 0, "lines": ["restarted"]}]
+
+
+async def test_an_export_as_v1_is_verified_by_the_released_verifier_or_refused_by_name(
+    scene, released, monkeypatch, tmp_path
+):
+    (tmp_path / "state.txt").write_text("packed")
+    done = await scene.approved(await scene.agent.propose("reship", {"order": "A"}))
+    stale = await scene.agent.propose("reship", {"order": "B"})
+    (tmp_path / "state.txt").write_text("sent")
+    assert (done.status, (await scene.approved(stale)).status) == ("succeeded", "stale")
+
+    refused = await scene.bot.cli("export", "--format", "v1", "--output", "old.jsonl")
+    assert refused.code == 2 and f"cannot hold {stale.id}, which went stale" in refused.err
+    assert (await scene.bot.cli("export", done.id, "--format", "v1", "--output", "old.jsonl")).code == 0
+    monkeypatch.setenv("PYTHONPATH", str(released))
+    verified = await scene.bot.cli("verify", "old.jsonl", "--json", data_dir="nowhere")
+    assert verified.code == 0 and json.loads(verified.out)["proposals"] == 1, verified

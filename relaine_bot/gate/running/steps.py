@@ -45,9 +45,16 @@ def result(runner: Actor, status: Status, outcome: Outcome, proposal: Proposal) 
     said = {"fingerprint": fingerprint, "reason": outcome.reason, "task_id": outcome.number}
     statement = {name: value for name, value in said.items() if value is not None}
     # Only an agent's result stands in for a function's own, when that call is made again.
-    output = outcome.output if runner.kind == "agent" else by_value(outcome.output)
+    output = outcome.output if runner.kind == "agent" else _by_value_but_labels(outcome.output)
     receipt = Receipt(fingerprint=fingerprint, output=output)
     return Move(Step.EXECUTE, runner, status, receipt, statement)
+
+
+def _by_value_but_labels(output: object) -> object:
+    """What `result` picked stays in the order in which the operator wrote it."""
+    if isinstance(output, dict) and isinstance(picked := output.get("result"), dict):
+        return by_value(output) | {"result": {label: by_value(value) for label, value in picked.items()}}
+    return by_value(output)
 
 
 def why_expired(proposal: Proposal) -> str:

@@ -64,6 +64,8 @@ def _status(output: JsonObject) -> str:
 
 def _result(proposal: Proposal) -> list[JsonObject]:
     output = _output(proposal)
+    if output.get("error"):  # It worked, and what it gave back could not be kept.
+        return [quote(words(as_text(output["error"]), limit=_ERROR_MAX_LENGTH))]
     if not (picked := output.get("result")):
         return _last_lines(output, _LINES_SHOWN)
     parts = [
