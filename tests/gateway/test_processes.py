@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 from mcp import Client
 
+from relaine_bot.workspace import APPROVALS
 from tests.support.gateway import behind_gateway, started_by, text_of
 
 SAMPLE = (sys.executable, str(Path(__file__).with_name("sample_server.py")))
@@ -79,7 +80,13 @@ async def test_the_filesystem_server(scene, tmp_path):
         assert rejected.is_error and list(folder.iterdir()) == [large]
         approved = await decided(scene, client, "Approve", *write)
         assert not approved.is_error and new.read_text() == "Written."
+
+        edit = {"path": str(new), "edits": [{"oldText": "Written.", "newText": "Edited."}]}
+        await decided(scene, client, "Approve", "edit_file", edit, lambda: new.read_text() == "Edited.")
+        assert any("-│ Written.\n+│ Edited." in card.text for card in scene.ws.messages(APPROVALS))
+        assert new.read_text() == "Edited."
     assert [(proposal.action, proposal.status) for proposal in await scene.agent.proposals()] == [
+        ("files.edit_file", "succeeded"),
         ("files.write_file", "succeeded"),
         ("files.write_file", "rejected"),
         ("files.read_text_file", "succeeded"),

@@ -26,7 +26,7 @@ def diff(old: str, new: str) -> Box:
     for is_same, before, after in _stretches(old.split("\n"), new.split("\n")):
         if is_same:
             lines += _unmarked(KEPT, before)
-        elif before and after:
+        elif before and after and max(len(before), len(after)) <= _MATCHED_MAX:
             lines += _reworded("\n".join(before), "\n".join(after))
         else:
             lines += _unmarked(REMOVED, before) + _unmarked(ADDED, after)
@@ -86,8 +86,17 @@ def _marked(margin: str, runs: list[Run]) -> list[list[Run]]:
         first, *rest = (Run(_exactly(piece, role), role) for piece in text.split("\n"))
         lines[-1].append(first)
         lines += [[run] for run in rest]
-    ended = (merged(line) or [Run("")] for line in lines)
-    return [[Run(margin), *line, Run(with_its_end(last.text), last.role)] for *line, last in ended]
+    return [[Run(margin), *_ended(merged(line))] for line in lines]
+
+
+def _ended(runs: list[Run]) -> list[Run]:
+    """The spaces that end a line may lie in several runs."""
+    for at in reversed(range(len(runs))):
+        text, role = runs[at]
+        runs[at] = Run(with_its_end(text), role)
+        if text.strip(f" {SPACE}"):
+            break
+    return runs
 
 
 def _exactly(text: str, role: Role) -> str:

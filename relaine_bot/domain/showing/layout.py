@@ -9,6 +9,9 @@ import unicodedata
 from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
+import regex
+
+from relaine_bot.domain.hidden import MARK, is_marker
 from relaine_bot.domain.showing.diffs import diff, only_swap
 from relaine_bot.domain.showing.pieces import Line, Part, Run, merged, scalar, text_box
 from relaine_bot.domain.showing.tables import table
@@ -24,17 +27,19 @@ _TEXT_MAX_LENGTH = 200
 _LIST_MAX_LENGTH = 60
 # Deeper than this, indents would leave no room on a phone.
 _MAX_DEPTH = 6
-_SWAP_MAX_LENGTH = 40
+# A phrase in bold, outside its box, could pass for our own.
+_ONE_WORD = re.compile(r"\w{1,30}")
 # Quotes within JSON's text are escaped, so only an object can match.
-_MARKER = re.compile(r'\{"\$hidden": "[0-9a-f]{64}"\}')
+_MARKER = re.compile(rf'\{{"{re.escape(MARK)}": "[0-9a-f]{{64}}"\}}')
+_NO_INK = regex.compile(r"[\s\p{C}\p{Default_Ignorable_Code_Point}]")
 # As in old_string and new_string, or oldText and newText.
 _OLD = re.compile(r"(old|Old|OLD)(?![a-z])")
 _NEW = {"old": "new", "Old": "New", "OLD": "NEW"}
 
 
-def laid_out(values: Mapping[str, Any], depth: int = 0) -> Iterator[Part]:
-    for _, parts in grouped(values, depth):
-        yield from parts
+def one_by_one(values: Mapping[str, Any]) -> Iterator[Part]:
+    """For a preview, where two labels are never a change that the call makes, whatever their names."""
+    return (part for _, parts in grouped(values, apart=values) for part in parts)
 
 
 def grouped(
@@ -83,12 +88,16 @@ def compared(caption: list[Run], old: str, new: str) -> Iterator[Part]:
     box = diff(old, new)
     if old.split() == new.split():
         gist = [Run("(no change)" if old == new else "(only white space changes)", "aside")]
-    elif (swap := only_swap(box)) and sum(len(run.text) for run in swap) <= _SWAP_MAX_LENGTH:
+    elif (swap := only_swap(box)) and all(_ONE_WORD.fullmatch(run.text) for run in swap):
         gist = [Run("(", "aside"), swap[0], Run(" becomes ", "aside"), swap[1], Run(")", "aside")]
     else:
         gist = []
     yield Line([*caption, *gist])
     yield box
+
+
+def _members(values: Mapping[str, Any], depth: int) -> Iterator[Part]:
+    return (part for _, parts in grouped(values, depth) for part in parts)
 
 
 def _value(lead: list[Run], value: Any, depth: int) -> Iterator[Part]:
@@ -98,7 +107,7 @@ def _value(lead: list[Run], value: Any, depth: int) -> Iterator[Part]:
         yield Line([*lead, *on_a_line(value)])
     elif isinstance(value, dict):
         yield Line(lead)
-        yield from laid_out(value, depth + 1)
+        yield from _members(value, depth + 1)
     elif all(isinstance(it, dict) and _is_nested(it) and not _pairs(it) for it in value) and (
         box := table(value)
     ):
@@ -112,7 +121,7 @@ def _value(lead: list[Run], value: Any, depth: int) -> Iterator[Part]:
 def _item(lead: list[Run], item: object, depth: int) -> Iterator[Part]:
     """An object begins on its number's line."""
     if isinstance(item, dict) and _is_nested(item) and depth < _MAX_DEPTH:
-        parts = laid_out(item, depth + 1)
+        parts = _members(item, depth + 1)
         yield Line([*lead, *next(parts).runs[1:]])
         yield from parts
     else:
@@ -127,7 +136,7 @@ def _pairs(values: Mapping[str, Any]) -> dict[str, tuple[str, str]]:
 
 
 def _is_nested(value: object) -> bool:
-    if isinstance(value, dict) and list(value) == ["$hidden"]:
+    if is_marker(value):
         return as_json(value) != [HIDDEN]
     return isinstance(value, dict | list) and bool(value)
 
@@ -144,5 +153,5 @@ def _is_short_list(value: object) -> bool:
 
 
 def _outline(text: str) -> str:
-    """What is left to the eye, without spaces, joiners and the choice between two forms of a letter."""
-    return re.sub(r"[\s\u200d\ufe0f]", "", unicodedata.normalize("NFKC", text))
+    """What is left to the eye, which cannot tell two forms of one letter apart."""
+    return _NO_INK.sub("", unicodedata.normalize("NFKC", text))

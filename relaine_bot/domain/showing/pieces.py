@@ -62,6 +62,8 @@ def scalar(value: object) -> str:
 
 def spelled(text: str) -> str:
     """Part of one line of a box."""
+    if text.isascii() and text.isprintable() and "\\" not in text:
+        return text
     shown = _RESERVED.sub(lambda match: escaped(match[0]), visible(text))
     for escape, sign in _SIGNS.items():
         shown = shown.replace(escape, sign)

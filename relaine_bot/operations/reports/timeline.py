@@ -3,13 +3,16 @@
 import json
 from collections.abc import Iterator, Mapping
 
-from relaine_bot.domain import OPEN, Snapshot, Status, sentence
+from relaine_bot.domain import OPEN, Snapshot, Status, sentence, showing
+from relaine_bot.domain.limits import SHOWN_MAX_BYTES
 from relaine_bot.domain.spelling import slack_id
+from relaine_bot.domain.text import shown_bytes
 from relaine_bot.evidence import RELAINE, Actor, Event, JsonObject, Link, Step
 from relaine_bot.gate.lookups.deeds import Deed, effect_of
 from relaine_bot.operations.replay import Story
 from relaine_bot.operations.reports.markup import Content, Markup, joined, tag
 from relaine_bot.operations.reports.report import Names, person_in
+from relaine_bot.operations.reports.values import drawn
 
 _DONE_BY = {
     Step.REQUEST: "Asked by",
@@ -149,16 +152,37 @@ def _param(name: str, sides: JsonObject, people: list[str], names: Names) -> Mar
             return _person(str(value), names)
         return value if isinstance(value, str) else _json(value)
 
+    if showing.needs_diff(sides.get("before"), sides.get("after")):
+        return _row(name, drawn(showing.compared([], sides["before"], sides["after"])))
     was = (tag("del", shown(sides["before"])), " → ") if "before" in sides else None
     now = shown(sides["after"]) if "after" in sides else tag("i", "left out")
-    return tag("div", tag("dt.param", name), tag("dd", was, now))
+    return _row(name, (was, now))
+
+
+def _row(name: str, value: Content) -> Markup:
+    return tag("div", tag("dt.param", name), tag("dd", value))
+
+
+def _params(snapshot: Snapshot, names: Names) -> Iterator[Markup]:
+    effect = effect_of(snapshot)
+    # A layout is many times the size of its values, and a rule can allow a call that no card could show.
+    is_laid_out = not snapshot.is_built_in and shown_bytes(snapshot.params, "") <= SHOWN_MAX_BYTES
+    if not is_laid_out:
+        yield from (_param(name, sides, _people_named_by(snapshot), names) for name, sides in effect.items())
+        return
+    for _, (first, *rest) in showing.grouped(snapshot.params):
+        colon = first.runs.index(showing.COLON)
+        caption, value = (
+            drawn([showing.Line(runs)]) for runs in (first.runs[:colon], first.runs[colon + 1 :])
+        )
+        yield tag("div", tag("dt", caption), tag("dd", value, drawn(rest)))
 
 
 def _facts(snapshot: Snapshot, fingerprint: str | None, names: Names) -> Iterator[Markup]:
-    for name, sides in effect_of(snapshot).items():
-        yield _param(name, sides, _people_named_by(snapshot), names)
+    yield from _params(snapshot, names)
     facts: Mapping[str, Content] = {
         snapshot.runner.capitalize(): snapshot.target,
+        "As Relaine found it": drawn(showing.one_by_one(snapshot.previewed)),
         "Cost": snapshot.cost and tag("b", str(snapshot.cost)),
         "Sent to": snapshot.destination,
         "Why": snapshot.rationale,

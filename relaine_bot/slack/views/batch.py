@@ -3,6 +3,7 @@
 import json
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 
 from relaine_bot.domain import Proposal, total
 from relaine_bot.evidence import JsonObject
@@ -28,7 +29,10 @@ _CARD_MAX_LENGTH = 3000
 _CARD_MAX_CALLS = 20
 # So that several fit in App Home.
 _CARD_MAX_BYTES = 30_000
+# What the layouts of all its calls may take. A call that needs more than its share is shown as JSON.
+_LAYOUT_MAX_BYTES = 60_000
 _PREVIEW_LENGTH = 40
+_ACTIONS_NAMED = 3
 # Few enough that each call's box is in sight of it, and enough that the largest batch fits in a view.
 _CALLS_PER_FIELD = 3
 _STALE_SHOWN = 3
@@ -54,7 +58,7 @@ class BatchCard:
             ui.text_length(self._in_full) <= _CARD_MAX_LENGTH
             and len(json.dumps(self._in_full)) <= _CARD_MAX_BYTES
         )
-        rows = self._in_full if is_whole else self._rows(in_full=False) + self._lately()
+        rows = self._in_full if is_whole else self._gists() + self._lately()
         return self._message([ui.rich_text(*rows)], is_whole=is_whole)
 
     def without_content(self) -> Message:
@@ -65,12 +69,12 @@ class BatchCard:
         if not self.is_pending:
             blocks = [*self._top(), ui.rich_text(*self._in_full), *self._standing(), self._small_print()]
             return ui.modal(reference.id, blocks)
-        rows, terms = self._in_full[: len(self.cards)], self._in_full[len(self.cards) :]
         hint = ui.context("Tick a call's box, below it, to reject it. The rest is approved.")
         blocks = [*self._top(), *self._standing(), hint]
-        for start in range(0, len(rows), _CALLS_PER_FIELD):
-            blocks += [ui.rich_text(*rows[start : start + _CALLS_PER_FIELD]), *self._boxes(start)]
-        blocks += [*([ui.rich_text(*terms)] if terms else []), self._small_print()]
+        for start in range(0, len(self.cards), _CALLS_PER_FIELD):
+            rows = chain(*self._rows[start : start + _CALLS_PER_FIELD])
+            blocks += [ui.rich_text(*rows), *self._boxes(start)]
+        blocks += [*([ui.rich_text(*self._terms)] if self._terms else []), self._small_print()]
         return ui.dialog(f"Review {reference.id}", blocks, "Approve", Modal.APPROVE, reference)
 
     def reason_view(self) -> JsonObject:
@@ -101,7 +105,13 @@ class BatchCard:
         actions = [ui.actions(*buttons)] if buttons else []
         blocks = [*self._top(), *content, *cut, *self._standing(), *actions, self._small_print()]
         state = "needs a decision" if self.is_pending else "is decided"
-        return Message(f"Batch {reference.id} {state}.", blocks)
+        return Message(f"Batch {reference.id} for {self._actions()} {state}.", blocks)
+
+    def _actions(self) -> str:
+        names = list(dict.fromkeys(code(member.snapshot.action) for member in self.members))
+        if len(names) > _ACTIONS_NAMED:
+            names[_ACTIONS_NAMED:] = [ui.counted(len(names) - _ACTIONS_NAMED, "other")]
+        return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
 
     def _top(self) -> list[Block]:
         summary = f"*{ui.counted(len(self.members), 'call')}*"
@@ -115,12 +125,24 @@ class BatchCard:
 
     @cached_property
     def _in_full(self) -> list[JsonObject]:
+        return [*chain(*self._rows), *self._terms]
+
+    @cached_property
+    def _terms(self) -> list[JsonObject]:
         calls = {(it.snapshot.action, it.snapshot.destination): it.snapshot for it in self.members}
         runners = [runner(call) for call in calls.values() if not call.is_built_in]
-        return self._rows(in_full=True) + runners + self._lately()
+        return runners + self._lately()
 
-    def _rows(self, *, in_full: bool) -> list[JsonObject]:
-        return [_row(number, card, in_full=in_full) for number, card in enumerate(self.cards, 1)]
+    @cached_property
+    def _rows(self) -> list[list[JsonObject]]:
+        share = _LAYOUT_MAX_BYTES // len(self.cards)
+        return [_row(number, card, share) for number, card in enumerate(self.cards, 1)]
+
+    def _gists(self) -> list[JsonObject]:
+        return [
+            ui.paragraph(words(f"{n}. ", "bold"), words(card.gist, limit=_PREVIEW_LENGTH), *_state(card))
+            for n, card in enumerate(self.cards, 1)
+        ]
 
     def _lately(self) -> list[JsonObject]:
         return [lately(self.members[0].snapshot, self.background)] if self.background else []
@@ -164,17 +186,20 @@ class BatchCard:
         )
 
 
-def _row(number: int, card: Card, *, in_full: bool) -> JsonObject:
+def _state(card: Card) -> list[JsonObject]:
+    status = card.proposal.status
+    return [] if card.is_pending else [words(f"  {mark(status)} {word(status)}", "bold")]
+
+
+def _row(number: int, card: Card, max_bytes: int) -> list[JsonObject]:
     proposal, snapshot = card.proposal, card.proposal.snapshot
-    state = [] if card.is_pending else [words(f"  {mark(proposal.status)} {word(proposal.status)}", "bold")]
-    if not in_full:
-        return ui.paragraph(words(f"{number}. ", "bold"), words(card.gist, limit=_PREVIEW_LENGTH), *state)
     cost = [words(f"  {snapshot.cost}", "bold")] if snapshot.cost else []
     if snapshot.undeclared and snapshot.subject:
         cost.append(words(f" for {snapshot.subject}"))
     name, own_id = words(f"{number}. {snapshot.action}", "bold"), words(f"  {proposal.id}", "italic")
-    new_line = words("\n  ", keep_lines=True)
-    return ui.paragraph(name, *cost, own_id, *state, new_line, *card.facts.on_one_line())
+    line, below = card.facts.for_row(max_bytes)
+    new_line = [words("\n  ", keep_lines=True)] if line else []
+    return [ui.paragraph(name, *cost, own_id, *_state(card), *new_line, *line), *below]
 
 
 def _cost(members: list[Proposal]) -> str:

@@ -112,7 +112,7 @@ class Card:
             self._small_print(),
         ]
         state = "needs a decision" if self.is_pending else f"is {word(proposal.status)}"
-        return Message(f"Proposal {proposal.id} {state}.", blocks)
+        return Message(f"Proposal {proposal.id} for {code(proposal.snapshot.action)} {state}.", blocks)
 
     def _other_buttons(self) -> list[JsonObject]:
         """All that can be pressed without having seen every parameter."""

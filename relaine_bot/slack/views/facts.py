@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain, islice
+from itertools import islice
 
 from relaine_bot.domain import DATE_FORMAT, PERSON_FORMAT, ActionSpec, Snapshot, showing
 from relaine_bot.domain.showing import COLON, Run
@@ -16,12 +16,15 @@ from relaine_bot.slack.views.blocks import Block, words
 # Past these, Slack may fold a message behind "see more", and an approver would not have seen it all.
 _CARD_MAX_LENGTH = 1500
 _CARD_MAX_LINES = 24
+# So that several fit in App Home.
+_CARD_MAX_BYTES = 20_000
 # A layout takes more room than JSON, by which the gate judges what can be shown. Past this, JSON is shown.
-LAYOUT_MAX_BYTES = 100_000
+_LAYOUT_MAX_BYTES = 100_000
+_PREVIEW_MAX_BYTES = 20_000
 _BRIEF_LENGTH = 100
 _BRIEF_PARAMS = 7
 _BRIEF_LINES = 16
-_BRIEF_DIFFS = 3
+_BRIEF_DIFFS = 2
 _INLINE_MAX_LENGTH = 200
 _PREVIEW_CAPTION = "As Relaine found it:"
 
@@ -37,26 +40,28 @@ class Facts:
 
     @cached_property
     def fit_on_card(self) -> bool:
-        parts = self._whole
+        parts = values.within(_CARD_MAX_BYTES, (part for block in self._whole for part in block["elements"]))
+        if parts is None:
+            return False
         return ui.text_length(parts) <= _CARD_MAX_LENGTH and sum(map(_lines_in, parts)) <= _CARD_MAX_LINES
 
     def in_full(self) -> list[Block]:
-        return [ui.rich_text(*self._whole)]
+        return list(self._whole)
 
     def for_card(self) -> list[Block]:
         """In full where that fits, and otherwise the beginning of each value."""
         if self.fit_on_card:
             return self.in_full()
-        content = [*self._params(_BRIEF_LENGTH), *self._preview(in_full=False)]
-        return [ui.rich_text(*content, *self._remarks(_BRIEF_LENGTH))]
+        params, preview = list(self._params(_BRIEF_LENGTH)), list(self._preview(in_full=False))
+        return _blocks(params, preview, self._remarks(_BRIEF_LENGTH))
 
     def changes_from(self, earlier: Sequence[Snapshot], *, in_full: bool) -> list[Block]:
         """`earlier` runs from what this replaced back to what was first asked."""
         changes, first = changes_between(earlier[0].params, self.snapshot.params), earlier[-1]
         names = list(changes)[: None if in_full else _BRIEF_PARAMS]
         elements = [words("✏️ Edited:", "bold")]
-        diffs = {name: self._diff(name, changes[name], in_full=False) for name in names[:_BRIEF_DIFFS]}
-        for name in (name for name in names if not diffs.get(name)):
+        diffs = self._diffs(names, changes, Run(", as edited: ", "caption"))
+        for name in (name for name in names if name not in diffs):
             was = [words(" is new")]
             if "before" in changes[name]:
                 schema = self.spec.properties.get(name, {})
@@ -72,24 +77,31 @@ class Facts:
 
     def changed(self, changes: Changes, *, whole_in: str) -> Block:
         """Each value with the one before it. `whole_in` says where to read what has to be shortened."""
-
-        def drawn(names: list[str], limit: int | None) -> list[JsonObject]:
-            return [part for name in names for part in self._change(name, changes[name], limit)]
-
         names = self.spec.in_order(changes)
-        parts = drawn(names[:_BRIEF_PARAMS], _BRIEF_LENGTH)
-        if parts != drawn(names, None):
+        diffs, parts, is_whole = self._diffs(names[:_BRIEF_PARAMS], changes, COLON), [], True
+        for name in names[:_BRIEF_PARAMS]:
+            sides = changes[name]
+            brief = diffs.get(name) or [self._change(name, sides, _BRIEF_LENGTH)]
+            whole = (
+                self._diff(name, sides, in_full=True) if name in diffs else [self._change(name, sides, None)]
+            )
+            is_whole &= brief == whole
+            parts += brief
+        if not is_whole or len(names) > _BRIEF_PARAMS:
             parts.append(ui.quote(words(f"Shortened here. See {whole_in}.", "italic")))
         return ui.rich_text(*parts)
 
-    def _change(self, name: str, sides: JsonObject, limit: int | None) -> list[JsonObject]:
-        if diff := self._diff(name, sides, in_full=not limit):
-            return diff
+    def _diffs(self, names: list[str], changes: Changes, after_name: Run) -> dict[str, list[JsonObject]]:
+        """The beginnings of the first few. A message has no room for more."""
+        found = ((name, self._diff(name, changes[name], after_name, in_full=False)) for name in names)
+        return dict(islice(((name, parts) for name, parts in found if parts), _BRIEF_DIFFS))
+
+    def _change(self, name: str, sides: JsonObject, limit: int | None) -> JsonObject:
         schema = self.spec.properties.get(name, {})
         shown = {side: self._value(value, schema, limit) for side, value in sides.items()}
         was = _struck(shown["before"]) if "before" in shown else []
         now = shown.get("after", [words("left out", "italic")])
-        return [ui.quote(*values.elements([self._caption(name, limit), COLON]), *was, *now)]
+        return ui.quote(*values.elements([self._caption(name, limit), COLON]), *was, *now)
 
     def for_row(self, max_bytes: int) -> tuple[list[JsonObject], list[JsonObject]]:
         """All of it, for a batch: what goes on the row's own line, and the parts below that."""
@@ -108,9 +120,6 @@ class Facts:
                 return said, [*parts, *self._preview_as_json()]
         return self._on_one_line() + said, self._preview_as_json()
 
-    def on_one_line(self) -> list[JsonObject]:
-        return self.for_row(0)[0]
-
     def _on_one_line(self) -> list[JsonObject]:
         """Values are JSON, so that none runs into the next."""
         snapshot, elements = self.snapshot, []
@@ -124,12 +133,13 @@ class Facts:
         return elements
 
     @cached_property
-    def _whole(self) -> list[JsonObject]:
-        content = values.within(LAYOUT_MAX_BYTES, chain(self._params(None), self._preview(in_full=True)))
-        if content is None:
+    def _whole(self) -> list[Block]:
+        params = values.within(_LAYOUT_MAX_BYTES, self._params(None))
+        if params is None:
             names = self.spec.in_order(self.snapshot.params)
-            content = [part for name in names for part in self._param(name, None)] + self._preview_as_json()
-        return content + self._remarks(None)
+            params = [part for name in names for part in self._param(name, None)]
+        preview = values.within(_PREVIEW_MAX_BYTES, self._preview(in_full=True)) or self._preview_as_json()
+        return _blocks(params, preview, self._remarks(None))
 
     def _params(self, limit: int | None) -> Iterator[JsonObject]:
         params = {name: self.snapshot.params[name] for name in self.spec.in_order(self.snapshot.params)}
@@ -149,19 +159,18 @@ class Facts:
                 lines += _lines_in(part)
                 yield part
 
-    def _diff(self, name: str, sides: JsonObject, *, in_full: bool) -> list[JsonObject]:
+    def _diff(
+        self, name: str, sides: JsonObject, after_name: Run = COLON, *, in_full: bool
+    ) -> list[JsonObject]:
         if not showing.needs_diff(sides.get("before"), sides.get("after")):
             return []
-        layout = showing.compared([self._caption(name, None), COLON], sides["before"], sides["after"])
+        layout = showing.compared([self._caption(name, None), after_name], sides["before"], sides["after"])
         return list(values.drawn(layout, in_full=in_full))
 
     def _preview(self, *, in_full: bool) -> Iterator[JsonObject]:
         if self._found:
             yield ui.paragraph(words(_PREVIEW_CAPTION, "bold"))
-            # Two labels are never a change that this call makes, whatever their names.
-            groups = showing.grouped(self._found, apart=self._found)
-            layout = (part for _, parts in groups for part in parts)
-            yield from values.quoted(values.drawn(layout, in_full=in_full))
+            yield from values.quoted(values.drawn(showing.one_by_one(self._found), in_full=in_full))
 
     def _preview_as_json(self) -> list[JsonObject]:
         runs = [
@@ -169,7 +178,8 @@ class Facts:
             for label, value in self._found.items()
             for run in (Run("  "), showing.named(label), Run(" "), *showing.as_json(value))
         ]
-        return [ui.quote(words(_PREVIEW_CAPTION, "bold"), *values.elements(runs))] if runs else []
+        caption = ui.paragraph(words(_PREVIEW_CAPTION, "bold"))
+        return [caption, ui.quote(*values.elements(runs[1:]))] if runs else []
 
     def _remarks(self, limit: int | None) -> list[JsonObject]:
         snapshot, parts = self.snapshot, []
@@ -252,6 +262,12 @@ class Facts:
                     )
                 ]
         return values.elements(_shortened(showing.on_a_line(value), limit))
+
+
+def _blocks(params: list[JsonObject], preview: list[JsonObject], remarks: list[JsonObject]) -> list[Block]:
+    """A preview stands by itself, so that nothing which the requester wrote seems to be part of it."""
+    groups = [params, preview, remarks] if preview else [params + remarks]
+    return [ui.rich_text(*parts) for parts in groups if parts]
 
 
 def _shortened(runs: list[Run], limit: int | None) -> list[Run]:

@@ -5,6 +5,7 @@ Nothing is left out, so Approve may stay. People's words go into plain text, whi
 
 from operator import itemgetter
 
+from relaine_bot.domain.showing.layout import INDENT
 from relaine_bot.evidence import JsonObject
 from relaine_bot.slack.views import blocks as ui
 from relaine_bot.slack.views.blocks import Block
@@ -55,4 +56,7 @@ def _text(element: JsonObject) -> str:
     if element["type"] == "link":
         return f"{element['text']} ({element['url']})"
     text, style = element.get("text") or element["user_id"], element.get("style", ())
+    if text.startswith(INDENT) and not text.strip():
+        # Slack may trim the spaces that a section begins with.
+        return str(text.replace(INDENT, "· "))
     return f"`{text}`" if "code" in style else f"(was {text})" if "strike" in style else str(text)

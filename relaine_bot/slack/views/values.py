@@ -14,11 +14,13 @@ _STYLES: dict[Role, tuple[Style, ...]] = {
     "name": ("code",),
     "caption": ("bold",),
     "aside": ("italic",),
-    "old": ("bold", "strike"),
+    "old": ("strike",),
     "new": ("bold",),
 }
 _BRIEF_LENGTH = 100
 _BRIEF_LINES = 6
+# Each change of style costs far more bytes than a letter does.
+_BRIEF_RUNS = 9
 
 
 def elements(runs: Iterable[Run]) -> list[JsonObject]:
@@ -71,6 +73,8 @@ def _brief(box: Box) -> Box:
 def cut(runs: list[Run], room: int = _BRIEF_LENGTH) -> list[Run]:
     kept: list[Run] = []
     for text, role in runs:
+        if len(kept) == _BRIEF_RUNS:
+            return [*kept, Run("…")]
         if len(text) > room:
             return [*kept, Run(text[: max(room - 1, 0)] + "…", role)]
         kept.append(Run(text, role))
