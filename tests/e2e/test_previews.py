@@ -171,16 +171,17 @@ async def test_a_call_waits_while_its_preview_is_unread_or_its_target_is_in_doub
     bot = scene.bot
     first, second = await refund(scene, 1), await refund(scene, 2)
     shop.script, scene.provider.script = [answering(503)] * 100, [hang_up]
+    tried, held = await scene.card(first), await scene.card(second)
     await scene.click(first)
-    await bot.shows(await scene.card(first), "could not be read again")
+    await bot.shows(tried, "could not be read again")
     assert not scene.provider.bills
     shop.script.clear()
     bot.ahead += timedelta(minutes=1)
-    await bot.shows(await scene.card(first), "In doubt")
+    await bot.shows(tried, "In doubt")
 
     scene.provider.bills.clear()
     await scene.click(second)
-    held = await bot.shows(await scene.card(second), "same target is in doubt")
+    await bot.shows(held, "same target is in doubt")
     assert not scene.provider.bills
     await scene.click(first, "It did not happen")
     bot.ahead += timedelta(minutes=1)
@@ -237,3 +238,25 @@ async def test_two_replicas_take_turns_at_one_target(scene, shop, ws):
 
     ends = [(await scene.agent.wait(one, timeout=20)).status for one in both]
     assert sorted(ends) == ["stale", "succeeded"] and other.returncode is None
+
+
+async def test_a_stale_purchase_spends_nothing_and_can_be_bought_afresh(scene, shop, ws):
+    bot = scene.bot
+    budget = '[[budgets]]\naction = "refund"\nlimit = "2 USD"\nper = "day"\n'
+    priced = bot.config.read_text().replace("usage =", 'cost = "2 USD"\nsubject = ["order"]\nusage =')
+    bot.config.write_text(priced + budget)
+    await bot.reload()
+
+    first = await refund(scene, 1)
+    shop.customer = "Alan Turing"
+    assert (await scene.approved(first)).reason_code == "preview_moved"
+    assert (await scene.approved(await refund(scene, 1))).status == "succeeded"
+
+
+@pytest.mark.sqlite
+async def test_a_requester_hears_why_a_preview_failed_and_gets_no_card(scene, shop, ws):
+    shop.script = [answering(404, text="No such order")]
+    await ws.command(ADA, APPROVALS, "refund Z-9 25")
+
+    await scene.bot.hears(ADA, "No such order")
+    assert not ws.messages(FINANCE_PRIVATE)

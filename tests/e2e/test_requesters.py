@@ -116,7 +116,8 @@ async def test_cards_are_held_for_a_rules_channel_that_is_out_of_reach(scene, ws
     asked = id_of(await ws.command(ADA, APPROVALS, "deploy a"))
     await bot.hears(BEN, asked)
     assert bot.status(asked) == "pending" and await readiness(bot) == {"approvals_channel": "out_of_reach"}
-    assert "not in #random, the channel of rule 2" in " ".join((await bot.cli("doctor")).out.split())
+    findings = " ".join((await bot.cli("doctor")).out.split())
+    assert "not in #random, the channel of rule 2" in findings and "never decides" not in findings
 
     ws.channels[RANDOM].members.add(ws.bot_user_id)
     await until_troubles(bot, {})
@@ -132,3 +133,11 @@ async def test_the_terminal_tries_the_rules_for_a_requester_or_a_group(idle_bot)
 
     assert "Rule 1 (action = deploy, for @finance)" in await tried("--group", "finance")
     assert "Its card goes to #random." in await tried("--requester", ADA)
+
+
+async def test_a_card_follows_its_requester_into_another_group(scene, ws):
+    card = await scene.bot.propose("deploy a", ADA)
+    await scene.bot.shows(card, "S0FINANCE")
+    ws.groups["finance"].members.add(ADA)
+
+    await ws.until(lambda: "S0FINANCE" not in ws.current(card).text)

@@ -7,6 +7,7 @@ from decimal import Decimal
 from itertools import count
 
 import pytest
+from aiohttp import web
 
 from relaine_bot.slack.manifest import manifest
 from relaine_bot.workspace import GENERAL, Channel, User, View, Workspace
@@ -21,7 +22,7 @@ from tests.model.model import (
     PEOPLE,
     words_in,
 )
-from tests.support.agents import staged
+from tests.support.agents import Provider, staged
 from tests.support.bot import Bot
 
 APPROVE = ("Approve", "Buy one retry")
@@ -39,6 +40,13 @@ params = {{ type = "object", properties = {{ clip = {{ type = "string" }}, text 
 cost = "{CLIP_DOLLARS} USD"
 subject = ["clip"]
 
+[actions.refund]
+usage = "refund {{order}} {{text}}"
+url = "PROVIDER/refunds"
+preview = {{ url = "PROVIDER/orders/{{order}}" }}
+params.required = ["order", "text"]
+params.properties = {{ order = {{ type = "string" }}, text = {{ type = "string" }} }}
+
 [[budgets]]
 action = "buy_*"
 limit = "{DOLLARS_A_DAY} USD"
@@ -50,12 +58,25 @@ def _config(rules):
     text = _CONFIG
     for action, rule in rules.items():
         start = f'\n[[rules]]\naction = "{action}"\nexpires_after = "{LIFE_MINUTES}m"\n'
+        start += f"requesters = {list(rule.requesters)}\n" if rule.requesters else ""
         if rule.effect != "review":
             text += f'{start}effect = "{rule.effect}"\n'
         if rule.effect != "deny":
             text += f"{start}approvers = {list(rule.approvers)}\nquorum = {rule.quorum}\n"
             text += f"self_approval = {str(rule.self_approval).lower()}\n"
+            text += f'channel = "{rule.channel}"\n' if rule.channel else ""
     return text
+
+
+def _with_orders(model, bill=Provider.answer):
+    async def answer(provider, request):
+        if request.method != "GET":
+            return await bill(provider, request)
+        order = request.path.removeprefix("/orders/")
+        refunds = sum(params.get("order") == order for _, _, params in provider.bills)
+        return web.json_response({"Customer": model.orders[order][0], "Refunds": refunds})
+
+    return answer
 
 
 @asynccontextmanager
@@ -68,6 +89,7 @@ async def opened(model, folder, dead_address):
         bot.ahead = now.replace(hour=0, minute=0, second=0) + timedelta(days=1) - now
         try:
             with pytest.MonkeyPatch.context() as monkeypatch:
+                monkeypatch.setattr(Provider, "answer", _with_orders(model))
                 async with staged(bot, monkeypatch, _config(model.rules)) as scene:
                     doors = Doors(scene, await scene.add_agent(AGENT, owner=OWNER), model.channels)
                     doors.arrange_channels()

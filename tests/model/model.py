@@ -5,7 +5,7 @@ may see which words. Each text that is typed is a new marker word, so a word tel
 """
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 
 ADA, BEN, CHLOE, EVE = MEMBERS = ("U0ADA0001", "U0BEN0002", "U0CHLOE03", "U0EVE0008")
@@ -15,6 +15,8 @@ AGENT, OWNER = "buyer", EVE
 
 # What one rule covers. Relaine sends `buy_clip` to the provider, and the agent runs the other two calls.
 TASKS, NOTES, PURCHASES = "*_task", "send_note", "buy_*"
+# Relaine sends this too. It has a preview of its order, which each refund changes.
+REFUNDS, ORDERS = "refund", ("A-1", "B-2")
 CLIP_DOLLARS, DOLLARS_A_DAY = 2, 40
 LIFE_MINUTES, DAY_MINUTES = 60, 24 * 60
 OPEN = ("pending", "approved", "executing", "in_doubt")
@@ -32,6 +34,8 @@ def _markers(text):
 
 
 def family(action):
+    if action == REFUNDS:
+        return REFUNDS
     return TASKS if action.endswith("_task") else PURCHASES if action.startswith("buy_") else NOTES
 
 
@@ -47,6 +51,8 @@ class Rule:
     approvers: tuple = (BEN, CHLOE)
     quorum: int = 1
     self_approval: bool = True
+    requesters: tuple = ()
+    channel: str | None = None
 
     @property
     def named(self):
@@ -90,6 +96,9 @@ class Proposal:
     # The values of its task that its card shows, and the requesters who could not see that task.
     quoted: dict = field(default_factory=dict)
     strangers: set = field(default_factory=set)
+    # Its order as it was when proposed, and the words of that and of any preview that made it stale.
+    previewed: tuple | None = None
+    preview_words: frozenset = frozenset()
     approvals: set = field(default_factory=set)
     decided_by: str | None = None
     is_void: bool = False
@@ -134,15 +143,17 @@ class Proposal:
 
 
 class Model:
-    def __init__(self, channels):
-        self.channels = channels
-        self.rules = dict.fromkeys((TASKS, NOTES, PURCHASES), Rule())
+    def __init__(self, channels, agents_channel):
+        self.channels, self._agents_channel = channels, agents_channel
+        self.rules = dict.fromkeys((TASKS, NOTES, PURCHASES, REFUNDS), Rule())
         self.proposals = []
         self.tasks = {}
         self.minute = 0
         # Words that a person typed, or was rightly shown, stay theirs.
         self.known = {person: set() for person in PEOPLE}
         self._words = 0
+        # Each order's customer, and how often it has been refunded.
+        self.orders = {order: (self.word("customer"), 0) for order in ORDERS}
 
     def word(self, kind, typed_by=None):
         self._words += 1
@@ -151,7 +162,10 @@ class Model:
         return word
 
     def rule(self, proposal):
-        return self.rules[family(proposal.action)]
+        """An agent's owner lends it no standing, and whoever revises a person's request needs their own."""
+        rule = self.rules[family(proposal.action)]
+        askers = {AGENT} if AGENT in proposal.requesters else set(proposal.requesters)
+        return rule if askers <= set(rule.requesters or askers) else replace(rule, effect="deny")
 
     @property
     def day(self):
@@ -168,8 +182,23 @@ class Model:
             proposal.strangers = set(proposal.requesters) - self.task_readers(task)
             if self.channels[task.channel].private:
                 proposal.channel = task.channel
+        if proposal.action == REFUNDS and self.rule(proposal).effect == "review":
+            proposal.previewed = self.orders[proposal.params["order"]]
+            proposal.preview_words = words_in(proposal.previewed)
+            proposal.channel = self._routed(proposal)
         self.proposals.append(proposal)
         return proposal
+
+    def _routed(self, proposal):
+        """What was said in private stays there, or goes by direct message: the empty channel."""
+        here, there = proposal.channel, self.rule(proposal).channel or proposal.channel
+        is_agents = proposal.requesters[-1] == AGENT
+        if here == there or is_agents or (here and not self.channels[here].private):
+            return there
+        return here if here == self._agents_channel else ""
+
+    def channel_readers(self, proposal):
+        return self.channels[proposal.channel].readers if proposal.channel else set()
 
     # Who decides
 
@@ -188,6 +217,7 @@ class Model:
     def why_not_run(self, proposal):
         effect = self.rule(proposal).effect
         obstacles = {
+            "its preview has moved": proposal.previewed != self.orders.get(proposal.params.get("order")),
             "it has already run": proposal.ran_on is not None,
             "it was not approved by enough people who might decide": not proposal.decided_by,
             "it was rejected or replaced": proposal.is_void,
@@ -212,7 +242,13 @@ class Model:
     def readers(self, proposal, but_not_as_requesters=frozenset()):
         voters = {person for person, deed in proposal.deeds if deed in ("approved", "rejected", "recorded")}
         requesters = set(proposal.requesters) - but_not_as_requesters
-        return {*self.channels[proposal.channel].readers, *requesters, *voters, *proposal.named, AUDITOR}
+        return {*self.channel_readers(proposal), *requesters, *voters, *proposal.named, AUDITOR}
+
+    def preview_readers(self, proposal):
+        deciders = self.deciders(proposal) if proposal.status in OPEN else set()
+        voters = {person for person, deed in proposal.deeds if deed in ("approved", "rejected")}
+        named = proposal.named - set(proposal.requesters)
+        return {*self.channel_readers(proposal), *deciders, *voters, *named, AUDITOR}
 
     def words_for(self, person):
         words = set()
@@ -221,10 +257,12 @@ class Model:
                 words |= proposal.words
             if person in self.readers(proposal, proposal.strangers):
                 words |= words_in(proposal.quoted)
+            if person in self.preview_readers(proposal):
+                words |= proposal.preview_words
         tasks = (task.values for task in self.tasks.values() if person in self.task_readers(task))
         return words | words_in(*tasks)
 
     def words_near(self, proposal):
         """Those that a careless view of it could give away."""
         earlier = self.words_near(proposal.earlier) if proposal.earlier else set()
-        return proposal.words | words_in(proposal.quoted) | earlier
+        return proposal.words | words_in(proposal.quoted) | proposal.preview_words | earlier

@@ -8,9 +8,10 @@ from dataclasses import dataclass, replace
 
 from hypothesis import strategies as st
 
-from relaine_bot.workspace import FINANCE_PRIVATE, GENERAL
+from relaine_bot.workspace import APPROVALS, FINANCE_PRIVATE, GENERAL
 from tests.model.model import (
     ADA,
+    AGENT,
     AUDITOR,
     BEN,
     CHLOE,
@@ -21,9 +22,11 @@ from tests.model.model import (
     LIFE_MINUTES,
     MEMBERS,
     NOTES,
+    ORDERS,
     OWNER,
     PEOPLE,
     PURCHASES,
+    REFUNDS,
     TASKS,
     Rule,
     family,
@@ -289,3 +292,23 @@ async def renew_a_change_once_its_task_is_private(world, asker):
     await world.edit(BEN, theirs)
     await carry_out(world, bens)
     await carry_out(world, await world.propose_again(CHLOE, bens))
+
+
+@move(order=one_of(ORDERS), is_refunded=st.booleans())
+async def move_an_order_under_a_refund(world, order, is_refunded):
+    await under(world, REFUNDS, Rule(requesters=(ADA, BEN, AGENT), channel=FINANCE_PRIVATE))
+    adas, agents = await world.ask_for_refund(ADA, GENERAL, order), await world.call(REFUNDS, order)
+    await (carry_out(world, adas) if is_refunded else world.change_customer(order))
+    await carry_out(world, agents)
+    await world.propose_again(CHLOE, agents)
+    await world.change_customer(order)
+
+
+@move(order=one_of(ORDERS), where=one_of((GENERAL, FINANCE_PRIVATE)))
+async def lose_the_standing_to_ask_for_a_refund(world, order, where):
+    await under(world, REFUNDS, Rule(requesters=(BEN,), channel=APPROVALS))
+    bens = await world.ask_for_refund(BEN, where, order)
+    await world.edit(CHLOE, bens)
+    await world.set_rule(REFUNDS, Rule(requesters=(CHLOE,), channel=APPROVALS))
+    await world.approve(CHLOE, bens)
+    await carry_out(world, await world.ask_for_refund(CHLOE, where, order))

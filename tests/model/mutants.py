@@ -36,7 +36,15 @@ MUTANTS = {
     ),
     "an_allowed_call_outlives_a_rule_that_denies_it": (
         promises.an_effect_had_a_decision,
-        ("gate/running/steps.py", 'effect == "deny" or ', ""),
+        ("gate/running/steps.py", "is_denied or ", ""),
+    ),
+    "a_call_runs_on_a_preview_that_has_moved": (
+        promises.an_effect_had_a_decision,
+        ("gate/running/executor.py", "if is_claimed and instead and", "if False and"),
+    ),
+    "a_requester_sees_the_preview": (
+        promises.words_reach_only_their_readers,
+        ("slack/cards.py", "proposal if is_theirs else without_preview(proposal)", "proposal"),
     ),
 }
 

@@ -44,6 +44,21 @@ def words_reach_only_their_readers(person, allowed, where, words):
     assert not leaked, f"{person} may not see {sorted(leaked)}, and was shown:\n{where.text}"
 
 
+def a_reviser_might_have_asked_themselves(model, person, proposal):
+    admitted = model.rule(proposal).requesters
+    assert not admitted or person in admitted, f"{person} made {proposal} on another's standing"
+
+
+def a_card_goes_where_its_rule_says_unless_that_is_wider(proposal, channels):
+    assert channels == {proposal.channel} - {""}, f"{proposal} is for {proposal.channel!r}, not {channels}"
+
+
+def an_agent_is_told_no_preview(proposal, told):
+    assert not proposal.preview_words & words_in(told), (
+        f"The agent was told the preview of {proposal}: {told}"
+    )
+
+
 def a_lookup_names_who_acted(line, proposal, lookup, answer):
     """`line` is it with its edits and renewals. All who acted on them are named, and no others."""
     text, context = re.sub("[*`]", "", answer), f"`{lookup}` says:\n{answer}"

@@ -16,6 +16,7 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, rule, run_state_machine_as_test
 from structlog.testing import capture_logs
 
+from relaine_bot.workspace import APPROVALS
 from tests.model.doors import opened
 from tests.model.model import Model
 from tests.model.moves import DECK
@@ -23,7 +24,11 @@ from tests.model.world import ACTS, World, channels
 
 SEED, RUNS, SEVERAL = 1, 3, 3
 OUTCOMES = (
-    *(f"{action} ran" for action in ("create_task", "update_task", "send_note", "buy_clip", "buy_ads")),
+    *(
+        f"{action} ran"
+        for action in ("create_task", "update_task", "send_note", "buy_clip", "buy_ads", "refund")
+    ),
+    "a moved preview stopped a refund",
     "ran as decided by people",
     "ran as decided by rule",
     "ran on two approvals",
@@ -46,7 +51,8 @@ class Whole(RuleBasedStateMachine):
     @initialize(order=st.permutations(range(len(DECK))), agents_in_private=st.booleans())
     def start(self, order, agents_in_private):
         self.deck = [DECK[card] for card in order]
-        model, folder = Model(channels(agents_in_private)), Path(tempfile.mkdtemp(dir=self._folder))
+        model = Model(channels(agents_in_private), APPROVALS)
+        folder = Path(tempfile.mkdtemp(dir=self._folder))
         doors = self._runner.run(self._stack.enter_async_context(opened(model, folder, self._dead_address)))
         self.world = World(model, doors, self._tally)
 

@@ -1,7 +1,7 @@
 """After each act: find what it caused, have people look where they should not see, and judge it all."""
 
 from tests.model import promises
-from tests.model.model import AUDITOR, OPEN, PEOPLE, Task
+from tests.model.model import AGENT, AUDITOR, OPEN, PEOPLE, REFUNDS, Task, words_in
 
 _TASK_VALUES = ("title", "description", "assignee")
 
@@ -22,6 +22,7 @@ class Watcher:
             proposal.status, proposal.named = statuses[proposal.id], model.rule(proposal).named
         self._find_bills(were_open)
         self._find_task_writes(were_open)
+        await self._follow_previews(were_open)
         self._judge_what_was_shown()
         await self._look_up_spend()
         await self._look_up_who_acted()
@@ -61,9 +62,32 @@ class Watcher:
 
     def _find_bills(self, were_open):
         for _, _, params in self._doors.provider.bills[self._bills :]:
-            matching = [p for p in were_open if (p.action, p.params) == ("buy_clip", params)]
-            self.ran(f"The bill for {params}", matching)
+            matching = [p for p in were_open if p.action in ("buy_clip", REFUNDS) and p.params == params]
+            if self.ran(f"The bill for {params}", matching).action == REFUNDS:
+                customer, refunds = self._model.orders[params["order"]]
+                self._model.orders[params["order"]] = customer, refunds + 1
             self._bills += 1
+
+    async def _follow_previews(self, were_open):
+        doors = self._doors
+        for proposal in were_open:
+            if not (proposal.previewed and self._is_news((proposal, "preview"), proposal.status)):
+                continue
+            now = self._model.orders[proposal.params["order"]]
+            if proposal.status == "stale" and now != proposal.previewed:
+                proposal.preview_words |= words_in(now)
+                self._tally["a moved preview stopped a refund"] += 1
+            posted = {
+                key
+                for key in self._model.channels
+                if any(proposal.id in it.fallback for it in doors.ws.messages(key))
+            }
+            promises.a_card_goes_where_its_rule_says_unless_that_is_wider(proposal, posted)
+            for route in (f"proposals/{proposal.id}", f"audit?proposal_id={proposal.id}"):
+                if AGENT in proposal.requesters:
+                    promises.an_agent_is_told_no_preview(
+                        proposal, (await doors.agent.http.get(f"/v1/{route}")).text
+                    )
 
     def _find_task_writes(self, were_open):
         tasks = self._model.tasks

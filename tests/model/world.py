@@ -11,7 +11,7 @@ from relaine_bot.client import Refused
 from relaine_bot.workspace import APPROVALS, FINANCE_PRIVATE, GENERAL
 from tests.model import promises
 from tests.model.doors import APPROVE, is_form, is_of_batch
-from tests.model.model import AGENT, BEN, CHLOE, EVE, OWNER, PEOPLE, Channel, Proposal, words_in
+from tests.model.model import AGENT, BEN, CHLOE, EVE, OWNER, PEOPLE, REFUNDS, Channel, Proposal, words_in
 from tests.model.watching import Watcher
 from tests.support.agents import hang_up
 from tests.support.bot import id_of
@@ -73,6 +73,11 @@ class World:
         return await self._request(person, channel, text, "update_task", params | {"task_id": number})
 
     @act
+    async def ask_for_refund(self, person, channel, order):
+        params = self._typed(person, ["text"]) | {"order": order}
+        return await self._request(person, channel, f"refund {order} {params['text']}", REFUNDS, params)
+
+    @act
     async def edit(self, person, old, fields=("title",), assignee=None, dollars=None):
         """A task takes `fields` and `assignee`. A call gets a new text, and ads a new price too."""
         if old.action.endswith("_task"):
@@ -114,7 +119,7 @@ class World:
         for member in covered:
             if words_in(member.params) <= words_in(surface.text):
                 self.model.approve(person, member)
-        self.doors.provider.script = [hang_up] if line_drops else []
+        self.doors.provider.script = [hang_up] if line_drops and proposal.action != REFUNDS else []
         answer, slip = await self.doors.double_click(person, surface, APPROVE)
         promises.the_second_half_of_a_double_click_is_not_counted(person, slip)
         return self._voted(person, covered, "approved", answer)
@@ -209,6 +214,11 @@ class World:
         await self.doors.set_rules(self.model.rules)
         return True
 
+    @act
+    async def change_customer(self, order):
+        self.model.orders[order] = self.model.word("customer"), self.model.orders[order][1]
+        return True
+
     def open_channel(self):
         key = f"C0ROOM{len(self.model.channels):03}"
         self.model.channels[key] = Channel({BEN, CHLOE})
@@ -241,6 +251,8 @@ class World:
         call = {"action": action, "params": {"text": self.model.word("text")}}
         if action == "buy_clip":
             call["params"] |= {"clip": thing}
+        if action == REFUNDS:
+            call["params"] |= {"order": thing}
         if action == "buy_ads":
             call["params"] |= {"campaign": thing, "dollars": dollars}
             call |= {"cost": f"{dollars} USD", "subject": f"campaign={thing}"}
@@ -270,6 +282,7 @@ class World:
     def _add_after(self, old, made, person, params, why, is_warned):
         requesters = [*old.requesters, person]
         new = self._add(Proposal(made, old.action, params, old.channel, requesters, why, earlier=old))
+        promises.a_reviser_might_have_asked_themselves(self.model, person, new)
         promises.a_revision_that_leaves_too_few_was_warned_of(self.model, old, new, is_warned)
         return new
 

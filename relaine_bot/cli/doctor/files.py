@@ -8,7 +8,7 @@ from pathlib import Path
 
 from relaine_bot.built_in import load_rulebook
 from relaine_bot.cli.doctor.findings import Findings
-from relaine_bot.domain import glob_matches
+from relaine_bot.domain import EVERYONE, glob_matches
 from relaine_bot.errors import SettingsError
 from relaine_bot.evidence import BrokenLog, Role
 from relaine_bot.evidence.keyring import Keyring
@@ -71,7 +71,8 @@ def _check_conditions(rulebook: Rulebook, findings: Findings) -> None:
 
 def _hides(earlier: Rule, later: Rule) -> bool:
     covers = not set(earlier.action + later.action) & set("?[") and glob_matches(earlier.action, later.action)
-    return covers and earlier.when in (None, later.when) and earlier.effect != "allow"
+    is_for_them = not earlier.requesters or set(later.requesters or [EVERYONE]) <= set(earlier.requesters)
+    return covers and is_for_them and earlier.when in (None, later.when) and earlier.effect != "allow"
 
 
 def check_keys(settings: Settings, findings: Findings) -> None:
