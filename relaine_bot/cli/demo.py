@@ -6,7 +6,7 @@ import os
 import shlex
 import sys
 import webbrowser
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterable
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from importlib.resources import files
 from pathlib import Path
@@ -16,8 +16,10 @@ from pydantic import SecretStr
 from rich.progress import BarColumn, DownloadColumn, Progress, TextColumn, TimeRemainingColumn
 
 from relaine_bot.app import running
+from relaine_bot.built_in import load_rulebook
 from relaine_bot.cli.reading import model_availability, open_model
 from relaine_bot.cli.serve import stop_signal
+from relaine_bot.domain import ActionSpec
 from relaine_bot.errors import RelaineError, SettingsError
 from relaine_bot.logs import start_logging
 from relaine_bot.settings import DEMO_LINK, Settings
@@ -108,8 +110,7 @@ async def _serve(
     open_browser: bool,
     limited: bool,
 ) -> None:
-    first, *others = _QUICK_EXAMPLES
-    examples = _QUICK_EXAMPLES if no_model else (first, *_MODEL_EXAMPLES, *others)
+    examples = _examples(load_rulebook(settings.config).specs.values(), has_model=not no_model)
     state_path = settings.data_dir / STATE_FILE
     workspace = Workspace(
         manifest(), state_path=state_path, examples=examples, notice=no_model or "", rate_limits=limited
@@ -134,6 +135,24 @@ async def _serve(
         if open_browser and _has_screen():
             asyncio.get_running_loop().run_in_executor(None, webbrowser.open, workspace.page_url)
         await stopped.wait()
+
+
+def _examples(specs: Iterable[ActionSpec], *, has_model: bool) -> tuple[str, ...]:
+    if declared := [_example(spec) for spec in specs if spec.usages]:
+        return (*declared, "audit", "help")
+    first, *others = _QUICK_EXAMPLES
+    return (first, *_MODEL_EXAMPLES, *others) if has_model else _QUICK_EXAMPLES
+
+
+def _example(spec: ActionSpec) -> str:
+    """Its usage, filled from its schema's `examples`. Where one is lacking, the words that open its form."""
+    usage = spec.usages[0]
+    try:
+        values = {name: spec.properties[name]["examples"][0] for name in usage.names}
+    except LookupError:
+        return " ".join(usage.head)
+    words = (str(values[part.text]) if part.is_value else part.text for part in usage.parts)
+    return " ".join(f'"{word}"' if " " in word else word for word in words)
 
 
 def _remember(chosen: Path | None, link: Path) -> None:

@@ -4,11 +4,28 @@ import asyncio
 import os
 from pathlib import Path
 
+import aiohttp
 import pytest
 
 from tests.support.bot import Finished
 from tests.support.demo import running_demo
 from tests.support.forks import run_command
+
+MINE = """
+[[rules]]
+action = "ship"
+approvers = ["@finanse"]
+
+[actions.ship]
+usage = "ship {item}"
+command = ["true"]
+params.properties.item = { type = "string", examples = ["blue mugs"] }
+
+[actions.recall]
+usage = "call off {item}"
+command = ["true"]
+params.properties.item = { type = "string" }
+"""
 
 
 @pytest.fixture
@@ -22,10 +39,15 @@ def cli(dead_address):
 
 async def test_other_commands_follow_the_demos_file_and_its_command_ends_with_it(cli, dead_address):
     assert "has not run here" in (await cli("doctor", "--demo")).err
-    Path("mine.toml").write_text('[[rules]]\naction = "ship"\napprovers = ["@finanse"]\n')
+    Path("mine.toml").write_text(MINE)
     beside = ("sh", "-c", "echo $$ > pid; exec sleep 100")
 
-    async with running_demo(dead_address, "--config", "mine.toml", "--", *beside):
+    async with running_demo(dead_address, "--config", "mine.toml", "--", *beside) as demo:
+        async with (
+            aiohttp.ClientSession() as session,
+            session.ws_connect(demo.url.replace("/?", "/live?")) as page,
+        ):
+            assert (await page.receive_json())["examples"][:2] == ['ship "blue mugs"', "call off"]
         examined = await cli("doctor", "--demo")
         assert "mine.toml is valid" in examined.out and "Slack takes SLACK_APP_TOKEN" in examined.out
         assert "Did you mean @finance?" in examined.out
