@@ -6,10 +6,13 @@ PYTEST := $(BIN)/pytest -q --numprocesses=3 --dist=worksteal
 # Without cached bytecode, each process that a test starts would compile every library again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo install test test-postgres test-install lint bench
+.PHONY: demo shop install test test-postgres test-install lint bench
 
 demo: install
 	@$(BIN)/relaine demo $(ARGS)
+
+shop: install
+	@$(BIN)/relaine demo --config examples/shop/relaine.toml $(ARGS) -- $(BIN)/python examples/shop/services.py up
 
 install: .venv/.runtime
 
