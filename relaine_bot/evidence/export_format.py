@@ -14,7 +14,7 @@ from pydantic import TypeAdapter
 from pydantic_core import from_json
 
 from relaine_bot.errors import InvalidInput
-from relaine_bot.evidence.canonical import Label, Record, Unrepresentable, canonical
+from relaine_bot.evidence.canonical import Label, Record, canonical
 from relaine_bot.evidence.exact import bytes_by_value, exact
 from relaine_bot.evidence.faults import BrokenExport
 from relaine_bot.evidence.keys import Name, Position, Signer, Trust
@@ -179,23 +179,6 @@ def reformatting_in(entry: Entry, number: int) -> BrokenExport | None:
             ):
                 return BrokenExport(number, _REWRITTEN)
     return None
-
-
-def require_v1(entry: Entry) -> None:
-    """A verifier of that format may encode a payload again, and would then find it forged."""
-    payload = entry.sealed.payload if entry.sealed else None
-    try:
-        value = from_json(payload or b"")
-        is_v2 = payload == exact(value)
-    except (ValueError, InvalidInput):
-        return  # Damage is exported as it is, for the verifier to find.
-    with suppress(Unrepresentable):
-        is_v2 = is_v2 and payload != canonical(value)
-    if is_v2:
-        raise InvalidInput(
-            f"The format v1 cannot hold {entry.event.proposal_id}, whose order of keys or exact numbers "
-            "were signed. Export as jsonl, or choose a proposal or a period without it."
-        )
 
 
 def _quoted(value: object) -> bytes:

@@ -1,13 +1,18 @@
 """What the first release's verifier would take for tampering, and so is never exported in its format."""
 
-import json
 from collections.abc import Iterable
 from contextlib import suppress
 
+from pydantic_core import from_json
+
 from relaine_bot.domain import Status
 from relaine_bot.errors import InvalidInput
-from relaine_bot.evidence import Step
+from relaine_bot.evidence import Step, Unrepresentable
+from relaine_bot.evidence.canonical import canonical
+from relaine_bot.evidence.exact import exact
 from relaine_bot.evidence.export_format import Entry
+
+_LATER_RUNNERS = ("sql", "command", "python")
 
 
 def require_first_format(entries: Iterable[Entry]) -> None:
@@ -18,13 +23,17 @@ def require_first_format(entries: Iterable[Entry]) -> None:
 
 
 def _novelty(entry: Entry) -> str | None:
-    event = entry.event
+    event, payload = entry.event, entry.sealed.payload if entry.sealed else None
+    try:
+        value = from_json(payload or b"")
+        is_spelt = payload == exact(value)
+    except (ValueError, InvalidInput):
+        return None  # Damage is exported as it is, for the verifier to find.
+    if event.kind == Step.PROPOSE and isinstance(value, dict) and value.get("runner") in _LATER_RUNNERS:
+        return f"a call of {event.action} by the {value['runner']} runner"
     if (event.kind, event.status) == (Step.EXECUTE, Status.STALE):
         return "which went stale when its preview was read again"
-    if event.kind == Step.PROPOSE and entry.sealed:
-        # A damaged snapshot is exported as it is, for the verifier to find.
-        with suppress(ValueError, LookupError, TypeError, RecursionError):
-            runner = json.loads(entry.sealed.payload or b"")["runner"]
-            if runner in ("sql", "command", "python"):
-                return f"a call of {event.action} by the {runner} runner"
-    return None
+    # That verifier may encode a payload again, and would then find it forged.
+    with suppress(Unrepresentable):
+        is_spelt = is_spelt and payload != canonical(value)
+    return "whose order of keys or exact numbers were signed" if is_spelt else None

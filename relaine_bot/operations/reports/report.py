@@ -7,7 +7,7 @@ from typing import IO, Self
 
 from relaine_bot.domain import Proposal
 from relaine_bot.evidence import CustodyFault, Link, Step
-from relaine_bot.evidence.export_format import V1, Ending, Entry, Header, entry_line, record_line, require_v1
+from relaine_bot.evidence.export_format import Ending, Entry, Header, entry_line, record_line
 from relaine_bot.gate.lookups.deeds import Deed
 from relaine_bot.ledger import Records
 from relaine_bot.policy.meaning import rule_behind
@@ -72,8 +72,6 @@ class JsonLines(Report):
         return self
 
     async def add(self, entries: list[Entry]) -> None:
-        for entry in entries if self._header.format == V1 else ():
-            require_v1(entry)
         self._file.write(b"".join(map(entry_line, entries)))
 
     async def end(self, ending: Ending) -> list[CustodyFault]:
