@@ -64,6 +64,10 @@ class DeclaredAction(Action):
             self.reader.outgoing(settled)
         return settled
 
+    def reads(self, params: JsonObject) -> str | None:
+        """What its preview asks for. None for a class's own, which is given every parameter."""
+        return self.reader.outgoing(params) if self.reader and self._config.preview else None
+
     async def preview(self, params: JsonObject) -> JsonObject:
         return await self.reader.read(params) if self.reader else {}
 

@@ -14,11 +14,11 @@ from relaine_bot.errors import InvalidInput
 from relaine_bot.evidence import Actor, JsonObject
 from relaine_bot.gate.asking.freezing import Draft
 from relaine_bot.gate.asking.people import require_unanswered
-from relaine_bot.gate.asking.previewing import has_preview
 from relaine_bot.gate.asking.revising import TooFewApprovers
 from relaine_bot.gate.asking.secret_words import MayHoldSecrets
 from relaine_bot.gate.assembly import Gate
 from relaine_bot.gate.clicks import Click
+from relaine_bot.gate.running.previewing import has_preview
 from relaine_bot.slack.exchange import Exchange
 from relaine_bot.slack.payloads import Interaction
 from relaine_bot.slack.views import notices

@@ -78,7 +78,7 @@ class AgentRuns:
 
         if self._ledger.rulebook.config.requesters():
             asked = require_own(agent, await self._ledger.get(proposal_id))
-            await self._access.learn_groups(asked.requester.id, asked.frozen and asked.frozen.action)
+            await self._access.learn_groups(asked.requester.id, asked.frozen.action if asked.frozen else None)
         statement = {"nonce": nonce} if nonce else {}
         proposal, hidden = await self._ledger.write(take)
         if proposal.status is not Status.EXECUTING:

@@ -12,7 +12,7 @@ from relaine_bot.actions.protocol import Outcome, PreviewFailed
 from relaine_bot.domain import Proposal, Status
 from relaine_bot.domain.hidden import Hidden
 from relaine_bot.evidence.exact import by_value, changed_names
-from relaine_bot.gate.asking.previewing import read_preview
+from relaine_bot.gate.running.previewing import read_preview
 from relaine_bot.gate.running.steps import why_outdated
 from relaine_bot.ledger import Ledger
 from relaine_bot.logs import log

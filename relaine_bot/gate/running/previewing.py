@@ -5,7 +5,7 @@ import re
 import secrets
 from collections import defaultdict
 
-from relaine_bot.actions.declared import DeclaredAction, Reader
+from relaine_bot.actions.declared import DeclaredAction
 from relaine_bot.actions.protocol import Action, PreviewFailed
 from relaine_bot.domain.hidden import Hidden
 from relaine_bot.domain.payloads import PREVIEW, PREVIEW_OF
@@ -18,12 +18,7 @@ _READS_AT_ONCE = 8
 
 
 def has_preview(action: Action) -> bool:
-    """A Python class may bring its own."""
-    return _reader(action) is not None or action.runner == "python"
-
-
-def _reader(action: Action) -> Reader | None:
-    return action.reader if isinstance(action, DeclaredAction) else None
+    return isinstance(action, DeclaredAction) and action.reader is not None
 
 
 async def read_preview(action: Action, params: JsonObject, hidden: Hidden) -> JsonObject:
@@ -50,11 +45,9 @@ class Previews:
                 raise
             # What follows Relaine's own first clause is the provider's, and may quote the target.
             raise PreviewFailed(re.split(r"[:.](?:\s|$)", str(error))[0] + ".") from None
-        if not ((reader := _reader(action)) or shown):
-            return {}
         pairs = [[label, by_value(value)] for label, value in shown.items()]
-        # Nothing says what a class reads, so there it is calls with the same preview that take turns.
-        target = reader.outgoing(params) if reader else [action.spec.name, pairs]
+        # Where nothing says what was read, it is calls with the same preview that take turns.
+        target = (isinstance(action, DeclaredAction) and action.reads(params)) or [action.spec.name, pairs]
         return {
             PREVIEW: pairs,
             PREVIEW_OF: Label.CALL.digest(exact({"reads": target})),
