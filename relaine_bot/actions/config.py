@@ -160,7 +160,7 @@ class ActionConfig(Record):
 
     @model_validator(mode="after")
     def _sql_fits(self) -> Self:
-        statements = [*(self.sql or ()), *filter(None, [self.preview and self.preview.sql])]
+        statements = [*(self.sql or ()), *filter(None, [self.preview.sql if self.preview else None])]
         if self.sql == ():
             raise Misfit("sql is an empty list. Write a statement", "sql")
         if statements and not self.database:
