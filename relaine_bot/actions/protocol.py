@@ -7,6 +7,7 @@ from datetime import timedelta
 from typing import Literal, Protocol
 
 from relaine_bot.domain import ActionSpec, Audience, Money, Proposal, Runner, Snapshot, Viewer, shorten
+from relaine_bot.domain.hidden import blanked
 from relaine_bot.errors import InvalidInput
 from relaine_bot.evidence import JsonObject
 from relaine_bot.store.connection import Connection
@@ -144,8 +145,9 @@ class Action(ABC):
 
     def gist(self, snapshot: Snapshot) -> str:
         """One line of plain text, for a list. Nothing can be approved from it."""
+        params = blanked(snapshot.params, snapshot.hidden)
         values = (
-            f"{name} {shorten(json.dumps(snapshot.params[name], ensure_ascii=False), 40)}"
+            f"{name} {shorten(json.dumps(params[name], ensure_ascii=False), 40)}"
             for name in self.spec.in_order(snapshot.params)[:4]
         )
         return f"{snapshot.action} {', '.join(values)}".rstrip()
