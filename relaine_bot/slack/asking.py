@@ -7,6 +7,7 @@ from relaine_bot.domain.limits import REQUEST_MAX_LENGTH
 from relaine_bot.gate.asking.people import Written
 from relaine_bot.gate.assembly import Gate
 from relaine_bot.gate.clicks import record_refusal
+from relaine_bot.reading.usage import form_asked_for
 from relaine_bot.slack.exchange import Exchange
 from relaine_bot.slack.forms import Forms
 from relaine_bot.slack.lookups import Lookups
@@ -31,6 +32,8 @@ class Asking:
         elif lookup := self._lookups.parse(text):
             await exchange.acknowledge()
             await exchange.answer(await self._lookups.answer(command.actor, lookup))
+        elif spec := form_asked_for(text, self._gate.ledger.rulebook.specs.values()):
+            await self._forms.begin_with(exchange, command.actor, command.channel_id, spec.name)
         else:
             await self._request(exchange, command, command.channel_id, text)
 

@@ -54,6 +54,7 @@ async def attach(
     home = Home(ledger, Inboxes(ledger, gate.access, cards), messenger)
     notices = NoticeDelivery(gate, cards, exports, messenger)
     lookups = Lookups(gate, cards, Evidence(gate, exports, messenger, api), verification)
+    home.parts.append(lookups.catalogue.on_home)
     exchanges = Exchanges(messenger, home)
     deciding = Deciding(gate, Votes(ledger, gate.access, gate.clicks), cards)
     door = Door(gate, cards, forms, lookups, home, notices, buttons={})

@@ -6,7 +6,16 @@ from collections.abc import AsyncIterator, Awaitable
 from contextlib import asynccontextmanager, suppress
 from typing import TypeVar
 
-from relaine_bot.domain import Proposal, Reader, Reference, Refusal, Refused, UnknownProposal, glob_matches
+from relaine_bot.domain import (
+    Context,
+    Proposal,
+    Reader,
+    Reference,
+    Refusal,
+    Refused,
+    UnknownProposal,
+    glob_matches,
+)
 from relaine_bot.domain.limits import NUMBER_MAX
 from relaine_bot.domain.params import ActionSpec, InvalidParams
 from relaine_bot.domain.people import DirectoryUnavailable
@@ -19,10 +28,12 @@ from relaine_bot.gate.asking.secret_words import MayHoldSecrets
 from relaine_bot.gate.assembly import Gate
 from relaine_bot.gate.clicks import Click
 from relaine_bot.gate.running.previewing import has_preview
+from relaine_bot.reading.usage import match_usage
 from relaine_bot.slack.exchange import Exchange
 from relaine_bot.slack.payloads import Interaction
 from relaine_bot.slack.views import notices
-from relaine_bot.slack.views.blocks import Block, prose, section
+from relaine_bot.slack.views.blocks import Block, context, prose, section
+from relaine_bot.slack.views.catalogue import asked_from_home
 from relaine_bot.slack.views.form import ANYWAY_FIELD, WHY_FIELD, Form, FormState
 
 Answer = TypeVar("Answer")
@@ -42,8 +53,21 @@ class Forms:
     async def begin(
         self, exchange: Exchange, actor: Actor, channel: str, *, source: str | None = None
     ) -> None:
-        state = FormState(action=next(iter(self._ledger.rulebook.specs)), channel=channel, source=source)
-        await self._open(exchange, Click(actor), state, {})
+        await self._open(exchange, Click(actor), FormState(action="", channel=channel, source=source), {})
+
+    async def begin_with(self, exchange: Exchange, actor: Actor, channel: str, action: str) -> None:
+        await self._open(
+            exchange, Click(actor), FormState(action=action, channel=channel), {}, is_chosen=True
+        )
+
+    async def ask(self, exchange: Exchange, act: Interaction) -> None:
+        """From the list of actions. Home is in no channel, so its cards go where the agents' do."""
+        click, channel = Click(act.actor), act.container.channel_id
+        where = channel or await _if_prompt(click, self._gate.access.approvals_channel()) or ""
+        about = [] if channel else [context(asked_from_home(where))]
+        await self._open(
+            exchange, click, FormState(action=act.value, channel=where), {}, *about, is_chosen=True
+        )
 
     async def instead_of_words(
         self,
@@ -79,7 +103,10 @@ class Forms:
             found = await self._gate.drafting.understood(asked)
         about = [*notices.request_quote(asked), *_remarks(*found.message.splitlines(), found.note)]
         exchange.note_offer(asked.id)
-        await self._open(exchange, click, _answering(asked, found.action), found.params, *about)
+        specs, now = self._ledger.rulebook.specs.values(), Context(self._ledger.clock())
+        typed = match_usage(asked.request.text or "", specs, now)
+        state, why = _answering(asked, found.action), typed.reason if typed else ""
+        await self._open(exchange, click, state, found.params, *about, why=why, is_chosen=bool(typed))
 
     async def choose_target(self, exchange: Exchange, act: Interaction) -> None:
         proposal_id, _, number = act.value.partition(" ")
@@ -176,16 +203,30 @@ class Forms:
         return await self._gate.intake.submit(Click(act.actor), draft, answers=state.answers)
 
     async def _open(
-        self, exchange: Exchange, click: Click, state: FormState, values: JsonObject, *about: Block
+        self,
+        exchange: Exchange,
+        click: Click,
+        state: FormState,
+        values: JsonObject,
+        *about: Block,
+        why: str = "",
+        is_chosen: bool = False,
     ) -> None:
         """Whoever may not ask hears so before they type, and so does anyone whose card would go elsewhere."""
-        spec, access = self._spec(state.action), self._gate.access
+        access, specs = self._gate.access, self._ledger.rulebook.specs
         async with self._gate.clicks.recorded(click):
-            _, channel, targets = await asyncio.gather(
+            _, channel, askable = await asyncio.gather(
                 _if_prompt(click, access.member(click.actor)),
                 _if_prompt(click, access.channel_to_ask_in(state.channel)),
-                _if_prompt(click, self._menu(click.actor.id, spec)),
+                _if_prompt(click, access.askable(click.actor.id)),
             )
+            offered = [spec for spec in specs.values() if askable is None or spec.name in askable]
+            spec = self._spec(state.action) if state.action else next(iter(offered), None)
+            if spec is None or spec not in offered:
+                what = spec.name if spec else "anything"
+                raise Refused(Refusal.ACTION_FORBIDDEN, f"The rules do not let you ask for {what}.")
+            targets = await _if_prompt(click, self._menu(click.actor.id, spec))
+        state = state.model_copy(update={"action": spec.name})
         elsewhere = [section(notices.no_card_here(state.channel))] if state.channel and channel == "" else []
         rules = self._ledger.rulebook.config.rules
         if routed := [
@@ -193,9 +234,9 @@ class Forms:
         ]:
             elsewhere = [section(notices.card_may_go_to(routed))]
         values = {name: value for name, value in values.items() if name in spec.properties}
-        others = list(self._ledger.rulebook.specs.values())
+        others = [] if is_chosen else offered
         await exchange.open(
-            Form(state, spec, values, targets).view(others=others, about=[*elsewhere, *about])
+            Form(state, spec, values, targets).view(others=others, about=[*elsewhere, *about], why=why)
         )
 
     async def _menu(self, user: str, spec: ActionSpec) -> dict[int, str] | None:

@@ -22,6 +22,7 @@ from relaine_bot.slack.notice_delivery import NoticeDelivery
 from relaine_bot.slack.payloads import Interaction, SlashCommand
 from relaine_bot.slack.presses import Presses
 from relaine_bot.slack.views.blocks import Button, Modal
+from relaine_bot.slack.views.catalogue import ASK_BUTTON, MORE_BUTTON
 
 Handler = Callable[[Exchange, Interaction], Awaitable[None]]
 
@@ -65,6 +66,8 @@ def listen(app: AsyncApp, exchanges: Exchanges, asking: Asking, deciding: Decidi
         Button.EVIDENCE: lookups.evidence,
         Button.OLDER: lookups.older,
         Button.REFRESH: refresh_home,
+        ASK_BUTTON: forms.ask,
+        MORE_BUTTON: lookups.catalogue.more,
     }
     modals: dict[str, Handler] = {
         Modal.APPROVE: deciding.approve,

@@ -11,6 +11,7 @@ from relaine_bot.gate.lookups.history import NEWEST, Page
 from relaine_bot.operations.verification import Verification
 from relaine_bot.policy.visibility import may_see
 from relaine_bot.slack.cards import Cards
+from relaine_bot.slack.catalogue import Catalogue
 from relaine_bot.slack.commands import Lookup, parse_lookup
 from relaine_bot.slack.evidence import Evidence
 from relaine_bot.slack.exchange import Exchange
@@ -27,6 +28,7 @@ class Lookups:
     def __init__(self, gate: Gate, cards: Cards, evidence: Evidence, verification: Verification) -> None:
         # The built-in action's, by name or as `show #`. Each also gets the page's start.
         self.answers: dict[str, Callable[[Scope | None, Lookup, int], Awaitable[Message]]] = {}
+        self.catalogue = Catalogue(gate)
         self._gate = gate
         self._ledger = gate.ledger
         self._cards = cards
@@ -38,7 +40,7 @@ class Lookups:
 
     async def answer(self, person: Actor, lookup: Lookup, *, before: int = NEWEST) -> Message:
         if lookup.name == "help":
-            return lookups.help_message()
+            return lookups.help_message(await self.catalogue.in_help(person.id))
         if lookup.name == "export" and lookup.argument:
             return await self._evidence.send(person, lookup.argument)
         message = await self._answer(person.id, await self._gate.access.scope(person.id), lookup, before)

@@ -82,6 +82,7 @@ class Option(_Payload):
 class Input(_Payload):
     value: str | None = None
     selected_date: str | None = None
+    selected_date_time: int | None = None
     selected_user: str | None = None
     selected_option: Option | None = None
     selected_options: list[Option] | None = None
@@ -90,6 +91,8 @@ class Input(_Payload):
     def entered(self) -> str | list[str]:
         if self.selected_options is not None:
             return [option.value for option in self.selected_options]
+        if self.selected_date_time is not None:
+            return str(self.selected_date_time)
         chosen = self.selected_option.value if self.selected_option else None
         return self.value or self.selected_date or self.selected_user or chosen or ""
 

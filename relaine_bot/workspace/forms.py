@@ -12,12 +12,17 @@ from .wire import Json, utf16_length
 _FIELDS = {
     "plain_text_input": ("initial_value", "value"),
     "number_input": ("initial_value", "value"),
+    "email_text_input": ("initial_value", "value"),
+    "url_text_input": ("initial_value", "value"),
+    "datetimepicker": ("initial_date_time", "selected_date_time"),
     "datepicker": ("initial_date", "selected_date"),
     "users_select": ("initial_user", "selected_user"),
     "static_select": ("initial_option", "selected_option"),
     "radio_buttons": ("initial_option", "selected_option"),
     "checkboxes": ("initial_options", "selected_options"),
+    "multi_static_select": ("initial_options", "selected_options"),
 }
+_SEVERAL = ("checkboxes", "multi_static_select")
 
 
 def fill(blocks: list[Json], entered: Mapping[str, object]) -> tuple[Json, dict[str, str]]:
@@ -33,7 +38,7 @@ def fill(blocks: list[Json], entered: Mapping[str, object]) -> tuple[Json, dict[
         element = block["element"]
         initial_field, state_field = _FIELDS[element["type"]]
         value = _chosen(element, entered[block_id]) if block_id in entered else element.get(initial_field)
-        blank: Any = [] if element["type"] == "checkboxes" else None
+        blank: Any = [] if element["type"] in _SEVERAL else None
         state[block_id] = {element["action_id"]: {"type": element["type"], state_field: value or blank}}
         if not value and not block.get("optional"):
             errors[block_id] = "Please complete this required field."
@@ -45,9 +50,11 @@ def fill(blocks: list[Json], entered: Mapping[str, object]) -> tuple[Json, dict[
 def _chosen(element: Json, entry: object) -> Any:
     if entry is None or entry == "":
         return None
-    if element["type"] == "checkboxes":
+    if element["type"] in _SEVERAL:
         ticked = entry if isinstance(entry, list | tuple | set) else [entry]
         return [_option(element, one) for one in ticked]
+    if element["type"] == "datetimepicker" and str(entry).isdecimal():
+        return int(str(entry))
     return _option(element, entry) if "options" in element else str(entry)
 
 
@@ -75,6 +82,12 @@ def _complaint(element: Json, value: Any) -> str | None:
                 return f"Enter {element['min_value']} or more."
             if Decimal(value) > Decimal(element.get("max_value", value)):
                 return f"Enter {element['max_value']} or less."
+        case "email_text_input" if not re.fullmatch(r"[^\s@]+@[^\s@.]+(\.[^\s@.]+)+", value):
+            return "Enter a valid email address."
+        case "url_text_input" if not re.fullmatch(r"[A-Za-z][A-Za-z0-9+.-]*://\S+", value):
+            return "Enter a valid URL."
+        case "datetimepicker" if not isinstance(value, int):
+            return "Choose a valid date and time."
         case "datepicker":
             try:
                 date.fromisoformat(value)

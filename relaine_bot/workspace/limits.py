@@ -67,6 +67,12 @@ _INPUT_ELEMENT = by_type(
     ),
     datepicker=record({}, initial_date=string(pattern=r"\d{4}-\d{2}-\d{2}"), **_FIELD),
     static_select=record({"options": array(_MENU_OPTION, 100)}, initial_option=_MENU_OPTION, **_FIELD),
+    multi_static_select=record(
+        {"options": array(_MENU_OPTION, 100)}, initial_options=array(_MENU_OPTION, 100), **_FIELD
+    ),
+    datetimepicker=record({}, initial_date_time=integer(10**9, 10**10 - 1), **_CONTROL),
+    email_text_input=record({}, initial_value=string(3000), **_FIELD),
+    url_text_input=record({}, initial_value=string(3000), **_FIELD),
     users_select=record({}, initial_user=_USER_ID, **_FIELD),
     checkboxes=record({"options": array(_CHOICE, 10)}, initial_options=array(_CHOICE, 10), **_CONTROL),
     radio_buttons=record({"options": array(_CHOICE, 10)}, initial_option=_CHOICE, **_CONTROL),

@@ -14,6 +14,9 @@ _CLASSES = {
     "user": blockkit.RichUserEl,
     "link": blockkit.RichLinkEl,
     "datepicker": blockkit.DatePicker,
+    "datetimepicker": blockkit.DatetimePicker,
+    "email_text_input": blockkit.EmailInput,
+    "url_text_input": blockkit.UrlInput,
 }
 _UNTYPED = {
     "style": blockkit.RichStyle,
@@ -30,9 +33,9 @@ def _rebuild(value, field=None):
     if not isinstance(value, dict):
         return value
     kind = value.get("type")
-    if kind == "number_input" and "initial_value" in value:
-        # Slack takes it as text, which blockkit writes from a number.
-        value = value | {"initial_value": json.loads(value["initial_value"])}
+    if kind == "number_input":
+        # Slack takes these as text, which blockkit writes from a number.
+        value = value | {name: json.loads(text) for name, text in value.items() if name.endswith("_value")}
     known = (
         _CLASSES.get(kind) or getattr(blockkit, kind.title().replace("_", "")) if kind else _UNTYPED[field]
     )

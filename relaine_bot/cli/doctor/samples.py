@@ -3,7 +3,7 @@
 Nothing here is signed or stored. A test fails where a view has no sample.
 """
 
-from collections.abc import Iterable
+from collections.abc import Collection
 from dataclasses import replace
 from typing import Any
 
@@ -16,7 +16,7 @@ from relaine_bot.evidence import Actor, BrokenLink, Envelope, HandOff, JsonObjec
 from relaine_bot.evidence.faults import Defect
 from relaine_bot.gate.lookups.spending import Background
 from relaine_bot.ledger import Bundle
-from relaine_bot.slack.views import home, notices
+from relaine_bot.slack.views import catalogue, home, notices
 from relaine_bot.slack.views.batch import BatchCard
 from relaine_bot.slack.views.blocks import Message
 from relaine_bot.slack.views.card import Card, fault_card, withheld_card
@@ -31,10 +31,14 @@ _TEXT = "Café <b> & *more* 🚀"
 _PRICE = Money.parse("0.90 USD")
 _KINDS_OF_INPUT = {
     "prompt": {"type": "string", "description": _TEXT},
-    "seconds": {"type": "integer"},
+    "seconds": {"type": "integer", "minimum": 1, "maximum": 60, "default": 8},
     "speed": {"type": "number"},
     "loud": {"type": "boolean"},
     "tags": {"type": "array"},
+    "sizes": {"type": "array", "items": {"enum": ["wide", "tall"]}, "default": ["wide"]},
+    "starts": {"type": "string", "format": "date-time", "default": _AT},
+    "contact": {"type": "string", "format": "email", "default": "ada@example.com"},
+    "source": {"type": "string", "format": "uri", "default": "https://example.com/"},
 }
 _PREVIEW = {PREVIEW: [["seconds", 4], ["Owner", _TEXT]]}
 _LAID_OUT = {
@@ -45,7 +49,7 @@ _LAID_OUT = {
 _CALL = DeclaredAction("render_clip", ActionConfig(params={"type": "object", "properties": _KINDS_OF_INPUT}))
 
 
-def samples(user: str, declared: Iterable[ActionSpec] = ()) -> dict[str, Message | JsonObject]:
+def samples(user: str, declared: Collection[ActionSpec] = ()) -> dict[str, Message | JsonObject]:
     """By name. `user` is someone whom Slack knows, and `declared` are the operator's own actions."""
     cards = _cards(user)
     task, change, call = cards["a new task"], cards["a change to a task"], cards["a purchase"]
@@ -58,7 +62,13 @@ def samples(user: str, declared: Iterable[ActionSpec] = ()) -> dict[str, Message
     }
     mine = [Task(id=n, title=_TEXT, due=_DAY, channel="", requester=user, proposal_id="") for n in (1, 2)]
     tasks = on_home(mine, {1: change.proposal})
-    inbox = home.Inbox({"1": task, "2": batches["a batch"], **stand_ins}, ["1", "3"], [task], [call], tasks)
+    inbox = home.Inbox(
+        {"1": task, "2": batches["a batch"], **stand_ins},
+        ["1", "3"],
+        [task],
+        [call],
+        [*catalogue.listed([_CALL.spec]), *tasks],
+    )
     return {
         **{f"the card of {name}": card.message() for name, card in every.items()},
         **stand_ins,
@@ -74,6 +84,7 @@ def samples(user: str, declared: Iterable[ActionSpec] = ()) -> dict[str, Message
         "the form for a reason": call.reason_view(),
         "the form for a batch's reason": batches["a batch"].reason_view(),
         **_forms([task, change, call], list(declared)),
+        "the list of actions": catalogue.page([_CALL.spec, *declared], 0),
         "Home": home.home(inbox),
         "Home with nothing on it": home.home(home.Inbox({}, [], [], [], on_home([], {}))),
         "Home without its content": home.home(inbox, with_content=False),
@@ -117,7 +128,7 @@ def _forms(cards: list[Card], declared: list[ActionSpec]) -> dict[str, JsonObjec
         form = Form(state, spec, card.proposal.snapshot.params)
         forms[f"an edit of {spec.name}"] = form.view(about=notices.problem(_TEXT).blocks)
     forms["an edit with a warning"] = form.with_warning(notices.problem(_TEXT).blocks)
-    for spec in [*specs[:2], *declared]:
+    for spec in [*specs, *declared]:
         form = Form(FormState(action=spec.name), spec, {}, {1: _TEXT})
         forms[f"the form for {spec.name}"] = form.view(others=[*specs[:2], *declared])
     return forms

@@ -1,21 +1,36 @@
 """One parameter as a form's input, and what was entered as that parameter's value."""
 
 import json
+import math
 import re
 from dataclasses import dataclass
-from datetime import date
+from datetime import UTC, date, datetime
 from decimal import Decimal
 from functools import cached_property
 from typing import Any, Literal
 
-from relaine_bot.domain import DATE_FORMAT, PERSON_FORMAT, InvalidParams
+from relaine_bot.domain import DATE_FORMAT, PERSON_FORMAT, InvalidParams, shorten
+from relaine_bot.domain.params import MOMENT_FORMAT, URL_FORMATS, type_of
 from relaine_bot.evidence import JsonObject
 from relaine_bot.slack.views.blocks import Block, field, option
 
-Kind = Literal["text", "json", "integer", "number", "day", "person", "choice"]
+Kind = Literal[
+    "text", "json", "integer", "number", "day", "moment", "person", "email", "url", "choice", "choices"
+]
 
 _INPUT_MAX_LENGTH = 3000
 _OPTIONS_MAX = 100
+_YES_OR_NO = {"true": "Yes", "false": "No"}
+_BOUNDS = {
+    "minimum": "at least {:,}",
+    "exclusiveMinimum": "more than {:,}",
+    "maximum": "at most {:,}",
+    "exclusiveMaximum": "less than {:,}",
+    "minLength": "at least {:,} characters",
+    "maxLength": "at most {:,} characters",
+    "minItems": "at least {:,} of them",
+    "maxItems": "at most {:,} of them",
+}
 _SCALARS: dict[type, str] = {str: "string", bool: "boolean", int: "number", float: "number"}
 # A text input would drop these or turn them into others, so text with any of them is edited as JSON.
 _UNTYPEABLE = re.compile(r"\r(?!\n)|[\x00-\x08\x0b\x0c\x0e-\x1f]")
@@ -29,6 +44,8 @@ class Field:
     schema: JsonObject
     is_required: bool = False
     initial: Any = None
+    # Whether its hint gives the schema's bounds and default.
+    shows_bounds: bool = False
 
     @property
     def is_editable(self) -> bool:
@@ -41,34 +58,68 @@ class Field:
             return ""
         if self.kind in ("integer", "number"):
             return format(Decimal(str(self.initial)), "f")
+        if self.kind == "moment":
+            return str(_seconds(self.initial))
         is_text = isinstance(self.initial, str) and self.kind != "json"
         return self.initial if is_text else json.dumps(self.initial, ensure_ascii=False)
 
     def block(self, action_id: str) -> Block:
-        hint = "Written as JSON." if self.kind == "json" else ""
-        hint = f"{self.schema.get('description', '')} {hint}".strip()
+        ours = " ".join(self._advice())
+        hint = f"{shorten(self.schema.get('description', ''), max(149 - len(ours), 40))} {ours}".strip()
         element = self._element() | {"action_id": action_id}
         return field(self.block_id, self.caption, element, optional=not self.is_required, hint=hint)
 
-    def parse(self, entered: str) -> object:
+    def is_unchanged(self, entered: str | list[str]) -> bool:
+        if isinstance(entered, list):
+            return sorted(entered) == sorted(map(_as_option, self.initial or ()))
+        # Slack may tidy an input's edges and line endings, which is nobody's edit.
+        return entered.strip().splitlines() == self.shown.strip().splitlines()
+
+    def parse(self, entered: str | list[str]) -> object:
         """Raises `InvalidParams`."""
         try:
+            if isinstance(entered, list):
+                return [self._choices[one] for one in entered]
             match self.kind:
+                case "moment":
+                    return datetime.fromtimestamp(int(entered), UTC).isoformat()
                 case "choice":
                     return self._choices[entered]
                 case "integer" | "number":
                     return float(entered) if "." in entered else int(entered)
                 case "json":
                     return json.loads(entered)
-        except (KeyError, ValueError, RecursionError) as error:
+        except (KeyError, ValueError, OverflowError, OSError, RecursionError) as error:
             curly = " It has curly quotes, and JSON takes straight ones." if set("“”") & set(entered) else ""
             problem = f"This is not valid {'JSON' if self.kind == 'json' else 'here'}.{curly}"
             raise InvalidParams({self.name: problem}) from error
         return entered
 
+    def _advice(self) -> list[str]:
+        advice = ["Written as JSON."] if self.kind == "json" else []
+        if not self.shows_bounds:
+            return advice
+        # Slack itself asks for one character, or one item, where something is required.
+        bounds = [
+            words.format(self.schema[key])
+            for key, words in _BOUNDS.items()
+            if key in self.schema and not (key in ("minLength", "minItems") and self.schema[key] <= 1)
+        ]
+        advice += [f"{', '.join(bounds).capitalize()}."] if bounds else []
+        default = self.schema.get("default")
+        if default not in (None, "") and not self.is_required and self.kind not in ("choices", "person"):
+            advice.append(f"If empty: {shorten(self._label(_as_option(default)), 30)}.")
+        return advice
+
+    def _label(self, choice: str) -> str:
+        labels: dict[str, str] = _YES_OR_NO if self._type == "boolean" else self.schema.get("x-labels", {})
+        return labels.get(choice, choice)
+
     @cached_property
     def _choices(self) -> dict[str, object]:
-        values = self.schema.get("enum") or ([True, False] if self._type == "boolean" else [])
+        items = self.schema.get("items")
+        one = items if type_of(self.schema) == "array" and isinstance(items, dict) else self.schema
+        values = one.get("enum") or ([True, False] if self._type == "boolean" else [])
         choices = {_as_option(value): value for value in values}
         fits = len(choices) == len(values) <= _OPTIONS_MAX and all(
             0 < len(text.strip()) <= len(text) <= 37 for text in choices
@@ -79,14 +130,16 @@ class Field:
     def _type(self) -> object:
         """An undeclared parameter is taken to be of its present value's type."""
         fallback = type(self.schema["enum"][0]) if self.schema.get("enum") else type(self.initial)
-        declared = self.schema.get("type")
-        if isinstance(declared, list) and len(kinds := [kind for kind in declared if kind != "null"]) == 1:
-            return kinds[0]
-        return declared or _SCALARS.get(fallback)
+        return type_of(self.schema) or self.schema.get("type") or _SCALARS.get(fallback)
 
     @cached_property
     def kind(self) -> Kind:
         initial = self.initial
+        if self._choices and self._type == "array" and "enum" not in self.schema:
+            # A menu holds each choice once.
+            chosen = list(map(_as_option, initial)) if isinstance(initial, list) else []
+            fits = len(self._choices.keys() & chosen) == len(chosen) and isinstance(initial, list | None)
+            return "choices" if fits else "json"
         if self._choices and (initial is None or _as_option(initial) in self._choices):
             return "choice"
         # A browser's number input may round what a double cannot hold, so that is edited as JSON.
@@ -100,33 +153,69 @@ class Field:
             return "day"
         if form == PERSON_FORMAT and (initial is None or re.fullmatch(r"[UW][A-Z0-9]{2,30}", initial)):
             return "person"
+        if form == MOMENT_FORMAT and (initial is None or _seconds(initial)):
+            return "moment"
+        if form == "email" and (initial is None or re.fullmatch(r"[^\s@]+@[^\s@.]+(\.[^\s@.]+)+", initial)):
+            return "email"
+        if form in URL_FORMATS and (initial is None or re.fullmatch(r"https?://\S+", initial)):
+            return "url"
         return "text"
 
     def _element(self) -> JsonObject:
         element: JsonObject
         initial: object = self.shown
+        options = {text: option(self._label(text), text) for text in self._choices}
         match self.kind:
             case "choice":
-                names = self.schema.get("x-labels", {})
-                options = {text: option(names.get(text, text), text) for text in self._choices}
                 element, key = {"type": "static_select", "options": list(options.values())}, "initial_option"
                 initial = options.get(self.shown)
+            case "choices":
+                element = {"type": "multi_static_select", "options": list(options.values())}
+                key, initial = "initial_options", [options[_as_option(one)] for one in self.initial or ()]
             case "integer" | "number":
-                element = {"type": "number_input", "is_decimal_allowed": self.kind == "number"}
+                element = {"type": "number_input", "is_decimal_allowed": self.kind == "number"} | self._range
                 key = "initial_value"
+            case "moment":
+                element, key, initial = {"type": "datetimepicker"}, "initial_date_time", int(self.shown or 0)
+            case "email" | "url":
+                element, key = {"type": f"{self.kind}_text_input"}, "initial_value"
             case "day":
                 element, key = {"type": "datepicker"}, "initial_date"
             case "person":
                 element, key = {"type": "users_select"}, "initial_user"
             case _:
                 is_long = self.schema.get("maxLength", 0) > 500 or len(self.shown) > 200 or "\n" in self.shown
+                is_long = is_long or self.schema.get("format") == "multiline"
                 element = {"type": "plain_text_input", "multiline": is_long or self.kind == "json"}
                 key = "initial_value"
         return element | ({key: initial} if initial else {})
 
+    @property
+    def _range(self) -> dict[str, str]:
+        """For Slack to check. None where the present value is outside it, which the schema will then say."""
+        low, high = self.schema.get("minimum", -math.inf), self.schema.get("maximum", math.inf)
+        if not (self.shows_bounds and low < high and (self.initial is None or low <= self.initial <= high)):
+            return {}
+        bounds = {"min_value": low, "max_value": high}
+        return {
+            name: format(Decimal(str(bound)), "f")
+            for name, bound in bounds.items()
+            if abs(bound) < 2**53 and (self.kind == "number" or isinstance(bound, int))
+        }
+
 
 def _as_option(value: object) -> str:
     return value if isinstance(value, str) else json.dumps(value)
+
+
+def _seconds(text: str) -> int | None:
+    """None unless Slack's picker can hold that moment, which takes whole minutes and ten digits."""
+    try:
+        moment = datetime.fromisoformat(text)
+    except ValueError:
+        return None
+    seconds = moment.timestamp() if moment.tzinfo else 0
+    return int(seconds) if seconds % 60 == 0 and 10**9 <= seconds < 10**10 else None
 
 
 def _is_day(text: str) -> bool:

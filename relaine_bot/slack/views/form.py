@@ -43,7 +43,9 @@ class Form:
     # What the target may be chosen from, by number. With none, it is typed.
     targets: Mapping[int, str] | None = None
 
-    def view(self, *, others: Sequence[ActionSpec] = (), about: Sequence[Block] = ()) -> JsonObject:
+    def view(
+        self, *, others: Sequence[ActionSpec] = (), about: Sequence[Block] = (), why: str = ""
+    ) -> JsonObject:
         blocks = [ui.header(self.spec.description), *self._switches(others), *about]
         # Slack keeps what was typed under the same ids, which must not carry it to another action's form.
         blocks += [item.block(f"value:{self.spec.name}"[:255]) for item in self._fields]
@@ -51,8 +53,9 @@ class Form:
         if self._kept:
             kept = ui.counted(len(self._kept), "parameter")
             blocks.append(ui.context(f"Kept as they are, since no form can hold them: {kept}."))
-        why = {"type": "plain_text_input", "max_length": RATIONALE_MAX_LENGTH}
-        blocks.append(ui.field(WHY_FIELD, "Why", why, optional=True, hint="For whoever decides."))
+        reason = {"type": "plain_text_input", "max_length": RATIONALE_MAX_LENGTH}
+        reason |= {"initial_value": shorten(" ".join(why.split()), RATIONALE_MAX_LENGTH)} if why else {}
+        blocks.append(ui.field(WHY_FIELD, "Why", reason, optional=True, hint="For whoever decides."))
         if self.state.edits:
             warning = "This makes a new proposal with no votes. You will count as a requester of it."
             blocks.append(ui.context(warning))
@@ -71,12 +74,13 @@ class Form:
         """Raises `InvalidParams`."""
         params = self._kept | self._fixed
         for item in self._fields:
-            text = str(entered.get(item.block_id, ""))
-            if item.name in self.values and text.strip().splitlines() == item.shown.strip().splitlines():
-                # Slack may tidy an input's edges and line endings, which is nobody's edit.
+            given = entered.get(item.block_id, "")
+            # With nothing chosen, a default or an earlier choice must not come back.
+            is_emptied = given == [] and (item.name in self.values or "default" in item.schema)
+            if item.name in self.values and item.is_unchanged(given):
                 params[item.name] = self.values[item.name]
-            elif text:
-                params[item.name] = item.parse(text)
+            elif given or is_emptied:
+                params[item.name] = item.parse(given)
         cleared = entered.get(CLEAR_FIELD, ())
         for name in self.spec.clearable:
             if name in cleared and params.get(name) is not None:
@@ -96,7 +100,10 @@ class Form:
         problems = error.problems if isinstance(error, InvalidParams) else {"": str(error)}
         places = {item.name: item.block_id for item in self._fields}
         first = next(iter(places.values()), WHY_FIELD)
-        return {places.get(name, first): shorten(visible(problem), 300) for name, problem in problems.items()}
+        placed: dict[str, list[str]] = {}
+        for name, problem in problems.items():
+            placed.setdefault(places.get(name, first), []).append(problem)
+        return {place: shorten(visible(" ".join(dict.fromkeys(said))), 300) for place, said in placed.items()}
 
     @property
     def _is_free_form(self) -> bool:
@@ -125,7 +132,7 @@ class Form:
 
     def _field(self, place: int, name: str, schema: JsonObject) -> Field:
         block_id = name if re.fullmatch(r"[A-Za-z0-9_.-]{1,100}", name) else f"form:{place}"
-        caption = name if name.strip() else repr(name)
+        caption = schema.get("title", "").strip() or (name if name.strip() else repr(name))
         if self.spec.is_built_in:
             caption = name.removesuffix("_id").capitalize()
             labels = {value: value.replace("_", " ") for value in schema.get("enum", ())}
@@ -135,12 +142,13 @@ class Form:
             schema = {"type": "integer", "enum": list(self.targets), "x-labels": labels}
         is_blank = self.values.get(name, True) in ("", None)
         is_required = name in self.spec.schema.get("required", ()) and not is_blank
+        blank = Field(name, block_id, caption, schema, is_required, shows_bounds=not self.spec.is_built_in)
         if self.state.edits:
-            return Field(name, block_id, caption, schema, is_required, self.values.get(name))
+            return replace(blank, initial=self.values.get(name))
         # A new request's submission is read by the schema alone, with no value to take a type from.
-        schema = schema if "enum" in schema else {"type": "object"} | schema
-        blank = Field(name, block_id, caption, schema, is_required)
-        filled = replace(blank, initial=self.values.get(name))
+        blank = replace(blank, schema=schema if "enum" in schema else {"type": "object"} | schema)
+        default = None if self.spec.is_built_in else schema.get("default")
+        filled = replace(blank, initial=self.values.get(name, default))
         return filled if filled.is_editable and filled.kind == blank.kind else blank
 
     def _clear_boxes(self) -> list[Block]:

@@ -34,8 +34,8 @@ has *Make a proposal*.
 `/relaine export P-7K3QX9AB`  for auditors: the evidence, as files; `export #3` for a task"""
 
 
-def help_message() -> Message:
-    return Message("How to use Relaine", [ui.section(_HELP)])
+def help_message(declared: list[Block]) -> Message:
+    return Message("How to use Relaine", [ui.section(_HELP), *declared])
 
 
 def pending(page: Page[Card], lookup: str) -> Message:

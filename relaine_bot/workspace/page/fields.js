@@ -19,6 +19,10 @@ const CONTROLS = {
   number_input: (world, element) =>
     el("input", { inputmode: element.is_decimal_allowed ? "decimal" : "numeric" }),
   datepicker: () => el("input", { type: "date" }),
+  datetimepicker: () => el("input", { type: "datetime-local" }),
+  // As text, so that the workspace's own check is the only one.
+  email_text_input: () => el("input", { inputmode: "email" }),
+  url_text_input: () => el("input", { inputmode: "url" }),
   static_select: (world, element) =>
     menu(
       element,
@@ -33,9 +37,17 @@ const CONTROLS = {
     ),
 };
 
+/** Slack counts a moment in seconds since 1970, and shows it in the reader's own time zone. */
+function localTime(seconds) {
+  if (!Number(seconds)) return "";
+  const offset = new Date(seconds * 1000).getTimezoneOffset() * 60;
+  return new Date((seconds - offset) * 1000).toISOString().slice(0, 16);
+}
+
 function initialValue(element) {
   const options = element.initial_options?.map((option) => option.value) ?? element.initial_option?.value;
-  return options ?? element.initial_value ?? element.initial_date ?? element.initial_user ?? "";
+  const moment = element.initial_date ?? element.initial_date_time;
+  return options ?? element.initial_value ?? moment ?? element.initial_user ?? "";
 }
 
 /** `typed` is what `readFields` found before a redraw. As in Slack, it wins while both ids are unchanged. */
@@ -63,7 +75,8 @@ export function field(world, block, typed = []) {
     return el("fieldset", { ...about, "aria-describedby": help.id }, el("legend", {}, label), choices, help);
   }
   const control = CONTROLS[element.type](world, element);
-  Object.assign(control, { id, value, required: !block.optional, autofocus: Boolean(element.focus_on_load) });
+  Object.assign(control, { id, required: !block.optional, autofocus: Boolean(element.focus_on_load) });
+  control.value = element.type === "datetimepicker" ? localTime(value) : value;
   control.placeholder = element.placeholder?.text ?? "";
   control.dataset.key = blockId;
   control.setAttribute("aria-describedby", help.id);
@@ -72,7 +85,7 @@ export function field(world, block, typed = []) {
 
 function choice(world, block, option, name, chosen) {
   const input = el("input", {
-    type: block.element.type === "checkboxes" ? "checkbox" : "radio",
+    type: block.element.type === "radio_buttons" ? "radio" : "checkbox",
     name,
     value: option.value,
     checked: chosen.includes(option.value),
@@ -85,13 +98,18 @@ function choice(world, block, option, name, chosen) {
 const controlOf = (node) => node.querySelector("input, select, textarea");
 
 // A browser gives half a date, or 31 February, as no date at all. It must be refused, not dropped.
-const typedIn = (control) => (control.validity.badInput ? "not a date" : control.value);
+function typedIn(control) {
+  if (control.validity.badInput) return "not a date";
+  const isMoment = control.type === "datetime-local" && control.value;
+  return isMoment ? String(new Date(control.value).getTime() / 1000) : control.value;
+}
 
 export function readFields(container) {
   return [...container.querySelectorAll(".field")].map((node) => {
     const { block: blockId, action: actionId, type } = node.dataset;
     const ticked = [...node.querySelectorAll("input:checked")].map((input) => input.value);
-    const value = { checkboxes: ticked, radio_buttons: ticked[0] ?? "" }[type] ?? typedIn(controlOf(node));
+    const chosen = { checkboxes: ticked, multi_static_select: ticked, radio_buttons: ticked[0] ?? "" };
+    const value = chosen[type] ?? typedIn(controlOf(node));
     return { blockId, actionId, value };
   });
 }
