@@ -7,14 +7,16 @@ import pytest
 from aiohttp import web
 
 from relaine_bot.client import Refused
-from relaine_bot.workspace import ADA, BEN
+from relaine_bot.workspace import ADA, AUDIT, BEN, CHLOE
 from tests.support.agents import staged
+from tests.support.deciding import fill_in
 
 pytestmark = pytest.mark.sqlite
 
 CONFIG = """
 [workspace]
 approvals_channel = "#approvals"
+audit_channel = "#relaine-audit"
 
 [[rules]]
 action = "*"
@@ -77,6 +79,23 @@ async def test_a_person_sees_the_very_request_and_hears_what_result_picks(scene)
     for surface in (card, told, await bot.ask(f"show {done['id']}")):
         assert "Refund: <!channel> R-1" in surface.text and "Receipt: not in the reply" in surface.text
         assert not any("<!channel>" in str(it) for it in surface.blocks if it["type"] != "rich_text")
+
+
+async def test_an_edit_moves_the_url_and_a_mistaken_reload_does_not(scene):
+    bot, asked = scene.bot, await scene.agent.propose("refund", {"order": "A"})
+    await fill_in(scene, asked, "Edit", {"order": ".."})
+    assert "goes into a URL" in scene.ws.modal(BEN).errors["order"]
+    await scene.ws.submit(BEN, scene.ws.modal(BEN), {"order": "B"})
+    edited = await scene.agent.wait(asked.id, timeout=0)
+    card = await scene.card(edited)
+
+    bot.config.write_text(bot.config.read_text().replace("{order}/refunds", "{ordre}/refunds"))
+    await bot.reload()
+    await scene.click(edited, user=CHLOE)
+
+    assert "/orders/B/refunds" in (await bot.shows(card, "Done")).text
+    assert [path for path, _, _ in scene.provider.bills] == ["/orders/B/refunds"]
+    await scene.ws.until(lambda: any("line 14: actions.refund" in it.text for it in scene.ws.messages(AUDIT)))
 
 
 async def test_a_batch_shows_each_calls_own_url_and_result(scene):
