@@ -54,7 +54,7 @@ async def test_a_card_a_form_and_an_export_hold_a_call_as_it_was_given(scene, ag
     """Promises 2 and 4."""
     proposal = await agent.propose("find", QUERY)
     card = await scene.card(proposal)
-    assert f'sort: {{"surname": 1, "age": -1}}\nscale: 2.0\nid: {ID}\n' in card.text
+    assert f"sort: \n\u2003 surname: 1\n\u2003 age: -1\nscale: 2.0\nid: {ID}\n" in card.text
     form = await opened(scene.bot, BEN, card, "Edit")
     assert [initial(form, name) for name in QUERY] == [json.dumps(value) for value in QUERY.values()]
 

@@ -90,6 +90,7 @@ def test_both_texts_are_read_back_from_a_diff(start, old, new, end):
 
 @quickly
 @given(texts, st.sampled_from([*" \t\r\n\u00a0\u2003\u200b\u200d\ufe0f"]), texts)
+@example("", " ", "\ufe0f")
 @example("❤", "\ufe0f", "")
 @example("❤", "\u200d", "❤")
 def test_a_change_that_leaves_no_ink_is_given_some(start, unseen, end):

@@ -77,13 +77,14 @@ def _reworded(old: str, new: str) -> list[list[Run]]:
         is_kept = is_same and not (before == [" "] and 0 < at < len(stretches) - 1)
         removed.append(Run("".join(before), "value" if is_kept else "old"))
         added.append(Run("".join(after), "value" if is_kept else "new"))
-    return _marked(REMOVED, removed) + _marked(ADDED, added)
+    is_respaced = "".join(old.split()) == "".join(new.split())
+    return _marked(REMOVED, removed, is_respaced) + _marked(ADDED, added, is_respaced)
 
 
-def _marked(margin: str, runs: list[Run]) -> list[list[Run]]:
+def _marked(margin: str, runs: list[Run], is_respaced: bool) -> list[list[Run]]:
     lines: list[list[Run]] = [[]]
     for text, role in merged(runs):
-        first, *rest = (Run(_exactly(piece, role), role) for piece in text.split("\n"))
+        first, *rest = (Run(_exactly(piece, role, is_respaced), role) for piece in text.split("\n"))
         lines[-1].append(first)
         lines += [[run] for run in rest]
     return [[Run(margin), *_ended(merged(line))] for line in lines]
@@ -99,12 +100,12 @@ def _ended(runs: list[Run]) -> list[Run]:
     return runs
 
 
-def _exactly(text: str, role: Role) -> str:
+def _exactly(text: str, role: Role, is_respaced: bool) -> str:
     """What changed must not look like nothing, nor like what it replaces."""
     if role == "value":
         return spelled(text)
-    if text.isspace():
-        return "".join(SPACE if space == " " else spelled(space) for space in text)
+    if text.isspace() or is_respaced:
+        return SPACE.join(map(spelled, text.split(" ")))
     if unicodedata.is_normalized("NFC", text):
         return spelled(text)
     return "".join(sign if sign.isascii() or sign in "⇥␍" else escaped(sign) for sign in spelled(text))

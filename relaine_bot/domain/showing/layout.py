@@ -7,7 +7,7 @@ import json
 import re
 import unicodedata
 from collections.abc import Collection, Iterator, Mapping
-from typing import Any
+from typing import Any, TypeGuard
 
 import regex
 
@@ -25,6 +25,8 @@ IN_THE_DIFF = Run("(in the diff above)", "aside")
 
 _TEXT_MAX_LENGTH = 200
 _LIST_MAX_LENGTH = 60
+# No view would hold a longer diff.
+_DIFF_MAX_LINES = 10_000
 # Deeper than this, indents would leave no room on a phone.
 _MAX_DEPTH = 6
 # A phrase in bold, outside its box, could pass for our own.
@@ -78,7 +80,7 @@ def as_json(value: object) -> list[Run]:
 
 def needs_diff(old: object, new: object) -> bool:
     """Side by side, these two could not be told apart at a glance."""
-    if not (isinstance(old, str) and isinstance(new, str) and old and new) or old == new:
+    if not (_can_be_compared(old) and _can_be_compared(new) and old and new) or old == new:
         return False
     return _needs_box(old) or _needs_box(new) or _outline(old) == _outline(new)
 
@@ -130,9 +132,13 @@ def _item(lead: list[Run], item: object, depth: int) -> Iterator[Part]:
 
 def _pairs(values: Mapping[str, Any]) -> dict[str, tuple[str, str]]:
     """The names of each pair of old and new text, under both."""
-    texts = {name for name, value in values.items() if isinstance(value, str)}
+    texts = {name for name, value in values.items() if _can_be_compared(value)}
     found = ((name, _NEW[old[0]] + name[3:]) for name in texts if (old := _OLD.match(name)))
     return {name: pair for pair in found if pair[1] in texts for name in pair}
+
+
+def _can_be_compared(value: object) -> TypeGuard[str]:
+    return isinstance(value, str) and value.count("\n") < _DIFF_MAX_LINES
 
 
 def _is_nested(value: object) -> bool:
@@ -154,4 +160,4 @@ def _is_short_list(value: object) -> bool:
 
 def _outline(text: str) -> str:
     """What is left to the eye, which cannot tell two forms of one letter apart."""
-    return _NO_INK.sub("", unicodedata.normalize("NFKC", text))
+    return unicodedata.normalize("NFKC", _NO_INK.sub("", text))
