@@ -127,6 +127,16 @@ async def test_the_released_client_follows_a_call_that_a_new_runner_makes(scene,
     assert json.loads(out)["results"] == [{"exit": 0, "lines": ["restarted"]}]
 
 
+async def test_the_released_client_is_refused_a_call_with_a_hidden_value(scene, released, monkeypatch):
+    scene.bot.config.write_text('[privacy]\nhide = ["amount"]\n')
+    await scene.bot.reload()
+    monkeypatch.setenv("PYTHONPATH", str(released))
+    _, err = await (await scene.bot.spawn("pay=1", program=["-P", RELEASED_AGENT])).communicate()
+
+    assert b"The operator hides amount" in err
+    assert scene.count("proposals") == 0
+
+
 async def test_an_export_as_v1_is_verified_by_the_released_verifier_or_refused_by_name(
     scene, released, monkeypatch, tmp_path
 ):
