@@ -34,6 +34,9 @@ approvals_channel = "#approvals"
 audit_channel = "#relaine-audit"
 auditors = ["{AUDITOR}"]
 
+[privacy]
+hide = ["password"]
+
 [actions.buy_clip]
 url = "PROVIDER/clips"
 params = {{ type = "object", properties = {{ clip = {{ type = "string" }}, text = {{ type = "string" }} }} }}

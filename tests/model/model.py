@@ -91,6 +91,9 @@ class Proposal:
     # As the bot tells it. It steers the moves and says when a proposal ended, and never excuses an effect.
     status: str = "pending"
 
+    # Its hidden parameters, whose words nobody may ever be shown.
+    hidden: dict = field(default_factory=dict)
+
     expires: int = 0
     named: set = field(default_factory=set)
     # The values of its task that its card shows, and the requesters who could not see that task.

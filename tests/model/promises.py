@@ -39,6 +39,10 @@ def spend_is_the_price_of_what_ran(model, told):
     assert spent <= DOLLARS_A_DAY, f"{spent} USD was spent, on a budget of {DOLLARS_A_DAY} USD"
 
 
+def a_hidden_value_is_stored_nowhere(stored):
+    assert not (where := [name for name, content in stored.items() if b"markpassword" in content]), where
+
+
 def words_reach_only_their_readers(person, allowed, where, words):
     leaked = words - allowed
     assert not leaked, f"{person} may not see {sorted(leaked)}, and was shown:\n{where.text}"

@@ -36,6 +36,7 @@ OUTCOMES = (
     "a vote on a batch",
     "the budget stopped a purchase",
     "a secret was looked for",
+    "a hidden value reached its tool",
 )
 
 

@@ -2,6 +2,7 @@
 
 from tests.model import promises
 from tests.model.model import AGENT, AUDITOR, OPEN, PEOPLE, REFUNDS, Task, words_in
+from tests.support.leaks import stored
 
 _TASK_VALUES = ("title", "description", "assignee")
 
@@ -24,6 +25,8 @@ class Watcher:
         self._find_task_writes(were_open)
         await self._follow_previews(were_open)
         self._judge_what_was_shown()
+        if self._is_news("hidden", [(p.id, p.status) for p in model.proposals if p.hidden]):
+            promises.a_hidden_value_is_stored_nowhere(stored(doors.bot))
         await self._look_up_spend()
         await self._look_up_who_acted()
         for person in PEOPLE:
@@ -56,6 +59,8 @@ class Watcher:
         self._tally.update([f"{proposal.action} ran", f"ran as decided by {proposal.decided_by}"])
         if proposal.earlier:
             self._tally["an edit, a renewal or a retry ran"] += 1
+        if proposal.hidden:
+            self._tally["a hidden value reached its tool"] += 1
         if len(proposal.approvals) > 1:
             self._tally["ran on two approvals"] += 1
         return proposal

@@ -182,14 +182,14 @@ class World:
             claimed = await agent.claim(await agent.get(proposal.id))
         except Refused:
             return None
-        is_same = (claimed.action, claimed.params) == (proposal.action, proposal.params)
+        is_same = (claimed.action, claimed.params) == (proposal.action, proposal.params | proposal.hidden)
         return self.watcher.ran(f"The claim of {claimed.action} {claimed.params}", [proposal] * is_same)
 
     @act
     async def report(self, proposal, ok):
         """Its word that a call failed frees no money: somebody may have billed for it."""
         with suppress(Refused):
-            told = await self.doors.agent.report(proposal.id, ok=ok)
+            told = await self.doors.agent.report(proposal.id, ok=ok, output=proposal.hidden or None)
             proposal.happened = ok or proposal.happened
             return told.status.value
 
@@ -249,6 +249,8 @@ class World:
 
     def _call(self, action, thing, dollars):
         call = {"action": action, "params": {"text": self.model.word("text")}}
+        if action == "send_note":
+            call["params"] |= {"password": self.model.word("password")}
         if action == "buy_clip":
             call["params"] |= {"clip": thing}
         if action == REFUNDS:
@@ -282,14 +284,18 @@ class World:
     def _add_after(self, old, made, person, params, why, is_warned):
         requesters = [*old.requesters, person]
         new = self._add(Proposal(made, old.action, params, old.channel, requesters, why, earlier=old))
+        new.hidden = old.hidden
         promises.a_reviser_might_have_asked_themselves(self.model, person, new)
         promises.a_revision_that_leaves_too_few_was_warned_of(self.model, old, new, is_warned)
         return new
 
     def _add_call(self, told, call, why, earlier=None):
-        action, params = call["action"], call["params"]
+        action, params = call["action"], dict(call["params"])
+        hidden = {"password": params.pop("password")} if "password" in params else {}
         return self._add(
-            Proposal(told.id, action, params, APPROVALS, [OWNER, AGENT], why, told.batch, earlier)
+            Proposal(
+                told.id, action, params, APPROVALS, [OWNER, AGENT], why, told.batch, earlier, hidden=hidden
+            )
         )
 
     def _on_card(self, surface, proposal):
