@@ -7,6 +7,7 @@ the time is linear. Every word ends up in a value, in the reason or in a questio
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from difflib import SequenceMatcher
+from itertools import takewhile
 
 import regex
 
@@ -212,6 +213,11 @@ class _Matcher:
                 )
                 self._ask(name, Setback.AMBIGUOUS, doubt)
             return 2 if is_before_text and after in _CURRENCIES else 1
+        if type_of(schema) == "array":
+            # A comma promises another item, so a wrong one must not pass for the next value.
+            items = takewhile(lambda word: word.text.endswith(","), self.words[self.at : -1])
+            if commas := len(list(items)):
+                return commas + 1
         for count in range(len(rest), 1, -1):
             try:
                 read_value(self._typed(count), schema, self.context)

@@ -93,6 +93,7 @@ ASKED = {
     "book next week 2": "does not name one day",
     "book Friday 2.5": "not a whole number",
     "book Friday": "The seats is missing",
+    "deploy eu, no": "is not one of eu, us",
     "deploy eu perhaps": "neither yes nor no",
     "freeze 29 March 2026 02:30": "change of the clocks",
     "invite @nobody a@b.example https://b.example": "is not a person",
