@@ -1,7 +1,10 @@
 """An operator's database of either engine, and the actions that are declared on it."""
 
+import json
 from contextlib import closing, contextmanager
+from types import SimpleNamespace
 
+from relaine_bot.built_in import parse_rulebook
 from tests.support.databases import PostgresDatabase, SqliteDatabase
 
 CONFIG = """
@@ -54,3 +57,29 @@ def customers_on_the_engine(request, folder):
             yield Customers(database)
     else:
         yield Customers(SqliteDatabase(folder / "shop.db"))
+
+
+def declared(folder, url, sql, *names, **keys):
+    """The action `it`, as the file would give it. `keys` hold TOML."""
+    lines = [
+        '[actions.it]\ndatabase = "${SHOP}"',
+        f"sql = {json.dumps(sql)}\nparams.required = {json.dumps(names)}",
+        *(f"{key} = {value}" for key, value in keys.items()),
+    ]
+    return parse_rulebook("\n".join(lines), folder / "relaine.toml", {"SHOP": url}).action("it")
+
+
+async def frozen(action, **params):
+    """As much of a snapshot as a runner reads."""
+    params = await action.normalise(params)
+    return SimpleNamespace(
+        installation="here",
+        proposal_id="P-00000001",
+        params=params,
+        previewed=await action.preview(params),
+        timeout_seconds=action.terms(params).timeout.total_seconds(),
+    )
+
+
+async def sent(action, **params):
+    return await action.send(await frozen(action, **params))

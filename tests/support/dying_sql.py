@@ -1,0 +1,44 @@
+"""`relaine serve`, killed with SIGKILL at one point of an SQL action's cycle."""
+
+import os
+import signal
+from contextlib import contextmanager
+
+from relaine_bot.actions.sql.action import SqlAction
+from relaine_bot.actions.sql.postgres import PostgresSession
+from relaine_bot.actions.sql.sqlite import SqliteSession
+from tests.support.forks import FORKS, run_main
+
+_SESSIONS = (SqliteSession, PostgresSession)
+# The classes, their method, and whether that has run.
+POINTS = {
+    "claimed": ([SqlAction], "send", False),
+    "changed": ([SqlAction], "_change", True),
+    "committing": (_SESSIONS, "commit", False),
+    "committed": (_SESSIONS, "commit", True),
+    "looked up": ([SqlAction], "look_up", True),
+}
+
+
+@contextmanager
+def dying_at(point, environment):
+    process = FORKS.Process(target=_serve, args=(point, environment))
+    process.start()
+    try:
+        yield process
+    finally:
+        process.kill()
+        process.join()
+
+
+def _serve(point, environment):
+    owners, name, is_after = POINTS[point]
+    for owner in owners:
+
+        async def deadly(*arguments, real=getattr(owner, name)):  # noqa: B008
+            if is_after:
+                await real(*arguments)
+            os.kill(os.getpid(), signal.SIGKILL)
+
+        setattr(owner, name, deadly)
+    run_main(environment, ["serve"])
