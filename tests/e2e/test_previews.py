@@ -186,6 +186,7 @@ async def test_a_call_waits_while_its_preview_is_unread_or_its_target_is_in_doub
     await scene.click(first, "It did not happen")
     bot.ahead += timedelta(minutes=1)
     await bot.shows(held, "Done")
+    assert "its target was in doubt, so the approval" in (await bot.ask(f"show {second.id}", BEN)).text
 
 
 async def test_a_resend_is_not_judged_by_the_preview_that_its_first_sending_moved(scene, shop):

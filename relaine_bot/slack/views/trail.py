@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from itertools import groupby, pairwise
 
 from relaine_bot.domain import Proposal, Status, sentence
-from relaine_bot.evidence import BrokenLink, Step
+from relaine_bot.evidence import BrokenLink, Link, Step
 from relaine_bot.gate.lookups.deeds import Deed
 from relaine_bot.slack.views import blocks as ui
 from relaine_bot.slack.views import deeds
@@ -14,7 +14,11 @@ from relaine_bot.slack.views.notices import explanation, request_quote
 from relaine_bot.slack.views.outcome import standing, who
 
 _LINKS_SHOWN = 20
-_STILL_APPROVED = "The provider could not be reached, so the approval still stood."
+_WHY_UNSENT = {
+    "not_sent": "The provider could not be reached",
+    "preview_failed": "Its preview could not be read",
+    "target_in_doubt": "Another call with its target was in doubt",
+}
 
 
 def shown(
@@ -73,7 +77,7 @@ def _line(run: Sequence[Deed]) -> str:
         story = f"{_story(deed)} {''.join(deed.detail(code))}".rstrip()
     else:
         place, tries = f"{place}–{last.position}", len(run) // 2
-        story = f"*Not sent,* in {tries} tries. {_STILL_APPROVED}" if tries > 1 else _story(run[-1])
+        story = f"*Not sent,* in {tries} tries. {_still_approved(last)}" if tries > 1 else _story(run[-1])
         at += f" to {ui.when(last.at)}" if tries > 1 else ""
     return f"*{place}.* {story}\n        _{at}, signed with the {last.step.role} key_"
 
@@ -116,6 +120,11 @@ def _story(deed: Deed) -> str:
         case Step.EXECUTE if status is Status.SUCCEEDED:
             return "*Done,* exactly as approved. A receipt was stored."
         case Step.EXECUTE if status is Status.APPROVED:
-            return f"*Not sent.* {_STILL_APPROVED}"
+            return f"*Not sent.* {_still_approved(link)}"
     why = sentence(link.statement.get("reason"))
     return f"*Marked {status.replace('_', ' ')}* by {actor}. {why}".rstrip()
+
+
+def _still_approved(link: Link) -> str:
+    why = _WHY_UNSENT.get(link.statement.get("reason", ""), "Nothing had been done")
+    return f"{why}, so the approval still stood."
