@@ -38,6 +38,7 @@ auditors = ["{AUDITOR}"]
 hide = ["password"]
 
 [actions.buy_clip]
+usage = "buy clip {{clip}} {{text}}"
 url = "PROVIDER/clips"
 params = {{ type = "object", properties = {{ clip = {{ type = "string" }}, text = {{ type = "string" }} }} }}
 cost = "{CLIP_DOLLARS} USD"

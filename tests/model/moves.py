@@ -122,6 +122,11 @@ async def ask_for_a_task(world, person, where, assignee, by_form):
     await ask(person, channel_of(world, person, where), assignee)
 
 
+@move(2, person=members, where=nth, clip=one_of(("intro", "teaser")))
+async def ask_by_usage(world, person, where, clip):
+    await world.ask_by_usage(person, channel_of(world, person, where), clip)
+
+
 @move(2, person=members, where=nth, which=nth, assignee=assignees)
 async def ask_for_a_change(world, person, where, which, assignee):
     number = pick(world.model.tasks, which) or await new_task(world, BEN, FINANCE_PRIVATE)

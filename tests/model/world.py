@@ -65,6 +65,12 @@ class World:
         return made and self._add(Proposal(made, "create_task", params, channel, [person], why))
 
     @act
+    async def ask_by_usage(self, person, channel, clip):
+        params, why = {"clip": clip} | self._typed(person, ["text"]), self.model.word("why", person)
+        text = f"Buy clip {clip} “{params['text']}” because {why}"
+        return await self._request(person, channel, text, "buy_clip", params, why)
+
+    @act
     async def ask_for_change(self, person, channel, number, assignee=None):
         params = self._typed(person, [] if assignee else ["title"], assignee)
         text = (
@@ -260,7 +266,7 @@ class World:
             call |= {"cost": f"{dollars} USD", "subject": f"campaign={thing}"}
         return call
 
-    async def _request(self, person, channel, text, action, params):
+    async def _request(self, person, channel, text, action, params, why=""):
         answer = await self.doors.command(person, text, channel)
         if "P-" not in answer.text:
             return None
@@ -268,7 +274,7 @@ class World:
         if await self.doors.was_declined(made):
             self._add(Proposal(made, action, {"text": text}, channel, [person], is_void=True))
             return None
-        return self._add(Proposal(made, action, params, channel, [person]))
+        return self._add(Proposal(made, action, params, channel, [person], why))
 
     async def _press(self, person, proposal, labels):
         surface = await self.doors.find(person, proposal, labels)

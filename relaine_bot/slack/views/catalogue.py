@@ -25,7 +25,7 @@ def listed(specs: Sequence[ActionSpec], start: int = 0, most: int = _PAGE_MAX_AC
         length += len(entry["text"]["text"]) + ui.text_length(typed)
         if length > _PAGE_MAX_LENGTH and end > start:
             break
-        blocks += [entry, ui.rich_text(*typed)]
+        blocks += [ui.divider()] * (end > start) + [entry, ui.rich_text(*typed)]
         end += 1
     if specs[end:]:
         blocks.append(ui.actions(ui.button(f"{len(specs) - end:,} more", MORE_BUTTON, end)))

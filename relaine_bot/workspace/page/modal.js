@@ -37,7 +37,10 @@ export function showModal(world) {
     first.focus();
     body.scrollTop = 0;
   } else if (previous.errors !== shown.errors) {
-    body.querySelector('[aria-invalid="true"]')?.focus();
+    const wrong = body.querySelector('[aria-invalid="true"]');
+    wrong?.focus();
+    // Focus alone can leave its error, which is below it, out of sight.
+    wrong?.scrollIntoView({ block: "center" });
   }
 }
 
