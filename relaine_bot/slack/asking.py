@@ -5,6 +5,7 @@ from contextlib import suppress
 from relaine_bot.domain import Refusal
 from relaine_bot.domain.limits import REQUEST_MAX_LENGTH
 from relaine_bot.gate.asking.people import Written
+from relaine_bot.gate.asking.secret_words import MayHoldSecrets
 from relaine_bot.gate.assembly import Gate
 from relaine_bot.gate.clicks import record_refusal
 from relaine_bot.reading.usage import form_asked_for
@@ -60,6 +61,9 @@ class Asking:
             proposal = await self._gate.intake.receive(
                 act.actor, channel, text, source=source, written=written
             )
+        except MayHoldSecrets as refusal:
+            await self._forms.instead_of_words(exchange, act.actor, channel, text, refusal, source=source)
+            return
         except StoreError:
             what = "it could not take your request. If no card appears, please try again."
             await exchange.answer(notices.database_failed(what))

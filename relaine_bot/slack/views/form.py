@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from relaine_bot.domain import ActionSpec, InvalidParams, shorten, visible
+from relaine_bot.domain.hidden import is_marker, markers
 from relaine_bot.domain.limits import RATIONALE_MAX_LENGTH
 from relaine_bot.errors import RelaineError
 from relaine_bot.evidence import JsonObject, Record
@@ -58,6 +59,8 @@ class Form:
         blocks.append(ui.field(WHY_FIELD, "Why", reason, optional=True, hint="For whoever decides."))
         if self.state.edits:
             warning = "This makes a new proposal with no votes. You will count as a requester of it."
+            if any(markers(self.values)):
+                warning += " Hidden values go with it, to wherever your changes lead, and its card says so."
             blocks.append(ui.context(warning))
         title = "Edit the proposal" if self.state.edits else "Ask Relaine"
         return ui.dialog(
@@ -143,6 +146,10 @@ class Form:
         is_blank = self.values.get(name, True) in ("", None)
         is_required = name in self.spec.schema.get("required", ()) and not is_blank
         blank = Field(name, block_id, caption, schema, is_required, shows_bounds=not self.spec.is_built_in)
+        if is_marker(self.values.get(name)):
+            # With no initial value, a field that is left empty is unchanged.
+            own = {key: schema[key] for key in ("type", "enum") if key in schema} or {"type": "string"}
+            return Field(name, block_id, caption, own | {"description": "Hidden. Leave it empty to keep it."})
         if self.state.edits:
             return replace(blank, initial=self.values.get(name))
         # A new request's submission is read by the schema alone, with no value to take a type from.
