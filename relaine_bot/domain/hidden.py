@@ -56,6 +56,9 @@ class Hidden:
     def revealed(self, params: JsonObject) -> JsonObject:
         return replaced(params, {place: secret.value for place, secret in self.secrets.items()})
 
+    def apart_from(self, earlier: "Hidden") -> "Hidden":
+        return Hidden({at: it for at, it in self.secrets.items() if it != earlier.secrets.get(at)})
+
     def fits(self, concealed: JsonObject) -> bool:
         return all(value_at(concealed, place) == secret.marker for place, secret in self.secrets.items())
 

@@ -295,7 +295,8 @@ async def test_an_edit_keeps_a_hidden_value_in_its_place_and_says_so(scene):
 
     moved = await scene.ws.submit(BEN, form, {"more": json.dumps({"shown": asked.params["pin"]})})
     assert "Only Relaine may write" in str(moved)
-    kept = await submitted(bot, BEN, form, {"user": "eve"})
+    kept = await submitted(bot, BEN, form, {"user": "eve", "form:why": "Is it inner?"})
+    assert "Is it inner?" in kept.text
     assert "given before the edit" in kept.text
     retyped = await submitted(bot, BEN, await opened(bot, BEN, kept, "Edit"), {"pin": "a new one"})
     assert "a new one" not in retyped.text

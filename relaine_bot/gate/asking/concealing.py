@@ -30,10 +30,10 @@ async def settled(
         params = await action.normalise(params)
     except InvalidParams as error:
         raise InvalidParams(
-            {it: _complaint(it, said, given) for it, said in error.problems.items()}
+            {it: _complaint(it, said, given, kept) for it, said in error.problems.items()}
         ) from None
     except InvalidInput as error:
-        raise InvalidInput(_complaint("", str(error), given)) from None
+        raise InvalidInput(_complaint("", str(error), given, kept)) from None
     # A value that is kept keeps its marker too, so that the edit is not said to have changed it.
     found = _found(params, hiding, were_hidden).secrets
     hidden = Hidden({place: kept.secrets.get(place, secret) for place, secret in found.items()})
@@ -67,8 +67,10 @@ def _found(params: JsonObject, hiding: Hiding, were_hidden: tuple[Place, ...]) -
     return Hidden.of(params, outermost)
 
 
-def _complaint(name: str, said: str, given: Hidden) -> str:
+def _complaint(name: str, said: str, given: Hidden, kept: Hidden) -> str:
     """One that was shortened may quote too little of a value for it to be recognised."""
-    if "…" in said and any(name in ("", place[0]) for place in given.places):
+    unquotable = given if "…" in said else kept
+    if any(name in ("", place[0]) for place in unquotable.places):
         return f"The {name or 'call'} is not valid. It holds a hidden value, so it is not quoted."
-    return str(given.scrubbed(said))
+    # A blank for a kept value would confirm an editor's guess at it.
+    return str(Hidden({at: it for at, it in given.secrets.items() if at not in kept.secrets}).scrubbed(said))

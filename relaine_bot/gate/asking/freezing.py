@@ -159,7 +159,9 @@ class Freezer:
         )
         draft = replace(draft, action=action.spec.name, params=params, hidden=hidden)
         if hidden:
-            draft = draft.without(hidden)
+            # A blank in the reason of an editor who never knew a value would confirm a guess at it.
+            is_stranger = draft.reviser not in (None, draft.requester.id)
+            draft = draft.without(hidden.apart_from(earlier) if earlier and is_stranger else hidden)
             action = rulebook.action(draft.action, draft.stated)
 
         preview = await self._ledger.look(partial(action.stored, params))
