@@ -113,7 +113,8 @@ def slot_for(shape: Shape, request: Request, *, may_insist: bool, least: Role = 
     if shape.items:
         items = slot_for(shape.items, request, may_insist=False)
         return Slot(shape, items=items) if items else None
-    return Slot(shape)
+    # Left free, it would let a model nest objects until it is cut off.
+    return None if shape.is_cut else Slot(shape)
 
 
 def holding(shape: Shape, slot_named: Callable[[str], Slot | None]) -> Slot:

@@ -28,6 +28,8 @@ class Shape:
     members: Mapping[str, "Shape"] = field(default_factory=dict)
     required: frozenset[str] = frozenset()
     items: "Shape | None" = None
+    # It has members, which lie deeper than the schema is read.
+    is_cut: bool = False
 
 
 def shape_of(schema: JsonObject) -> Shape:
@@ -63,6 +65,7 @@ def _shape(node: object, root: JsonObject, levels: int, allowance: Iterator[int]
         },
         required=frozenset(schema.get("required", ())),
         items=_shape(items, root, levels - 1, allowance) if kind == "array" and levels else None,
+        is_cut=not levels and bool(schema.get("properties")),
     )
 
 

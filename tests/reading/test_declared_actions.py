@@ -165,6 +165,12 @@ def test_any_schema_and_any_reply_give_a_reading(context, schema, value):
     assert "a" in reading.params if reading.outcome == "draft" else reading.message
 
 
+def test_a_schema_that_refers_to_itself_leaves_the_model_no_object_to_ramble_in(context):
+    request = search(Text("Stamp a code: the code is 12"), context)
+    offered = json.dumps(settlement(ActionSpec("stamp", "Stamp a code", AWKWARD), request).slots.schema())
+    assert '"parent"' in offered and '{"type": "object"}' not in offered
+
+
 async def test_ollama_accepts_what_is_sent_for_an_awkward_schema(real_model, context):
     model = OllamaModel(host=real_model.host, name=real_model.name)
     readers = grammar.readers([CREATE_TASK, UPDATE_TASK, ActionSpec("stamp", "Stamp a code", AWKWARD)], model)
