@@ -29,6 +29,11 @@ def clips(count, prompt="A harbour at dawn"):
     return [{"action": "render_clip", "params": {"clip": f"c{n}", "prompt": prompt}} for n in range(count)]
 
 
+async def offered_on_home(scene):
+    """Bar the buttons of its list of actions."""
+    return [label for label in labels(await scene.ws.until(lambda: scene.ws.home(BEN))) if label != "Ask"]
+
+
 async def test_a_repeat_shows_the_findings_the_cost_so_far_and_its_price(scene):
     first = await scene.agent.propose("render_clip", {"clip": "Intro", "prompt": "Dawn"})
     card = await scene.card(first)
@@ -67,7 +72,7 @@ async def test_a_batch_has_a_total_and_some_can_be_left_out(scene):
         "Reject with a reason",
     ]
     await scene.ws.open_home(BEN)
-    assert labels(await scene.ws.until(lambda: scene.ws.home(BEN))) == labels(card)
+    assert await offered_on_home(scene) == labels(card)
 
     view = await opened(scene.bot, BEN, card, "Leave some out")
     answer = await scene.ws.submit(BEN, view, {"leave_out:0": [members[1].id]})
@@ -222,7 +227,7 @@ async def test_a_doubt_about_an_allowed_call_waits_in_app_home(scene):
     allowed = await scene.agent.claim(await scene.agent.propose("read_file", {}))
     await scene.agent.report(allowed, ok=None)
     await scene.ws.open_home(BEN)
-    assert labels(await scene.ws.until(lambda: scene.ws.home(BEN))) == ["It happened", "It did not happen"]
+    assert await offered_on_home(scene) == ["It happened", "It did not happen"]
 
 
 async def test_a_result_that_comes_after_a_persons_finding_is_logged_and_changes_nothing(scene):

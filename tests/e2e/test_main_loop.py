@@ -148,7 +148,7 @@ async def test_a_card_expires_after_a_day_and_offers_to_propose_again(bot):
 
 
 async def test_a_card_too_long_to_show_has_approve_only_behind_its_button(bot):
-    title = "\u200b".join("x" * 100)
+    title = "\u200b\u200b\u200b".join("x" * 50)
     await bot.add_task("y" * 200)
     card = await bot.propose(f'rename #1 to "{title}"')
     assert labels(card) == ["Review in full", "Reject", "Edit", "Withdraw"]
@@ -156,7 +156,7 @@ async def test_a_card_too_long_to_show_has_approve_only_behind_its_button(bot):
     await bot.ws.click(BEN, card, "Review in full")
     view = await bot.ws.until(lambda: bot.ws.modal(BEN))
     assert view.submit_label == "Approve"
-    assert r"\u{200B}".join("x" * 100) in view.text and "y" * 200 in view.text
+    assert (r"\u{200B}" * 3).join("x" * 50) in view.text and "y" * 200 in view.text
     assert "You approved" in (await bot.ws.submit(BEN, view)).text
 
     assert labels(await bot.shows(card, "Done")) == ["Show in full"]

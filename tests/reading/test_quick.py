@@ -155,7 +155,7 @@ def test_passes_when_unsure(quickly, text):
         ("add sign due 4.22", Setback.AMBIGUOUS, {"title": "sign"}, "Which day"),
         ("assign #3 to Bob", Setback.AMBIGUOUS, {"task_id": 3}, "Type @"),
         ("close the banana task", Setback.UNKNOWN_TASK, {"status": "done"}, "No task"),
-        ("done #0", Setback.INVALID_PARAMETER, {"task_id": 0, "status": "done"}, "minimum"),
+        ("done #0", Setback.INVALID_PARAMETER, {"task_id": 0, "status": "done"}, "1 or more"),
         (f'add "{"x" * 201}"', Setback.INVALID_PARAMETER, {"title": "x" * 201}, "the limit is 200"),
         (f'rename 3 "{"x" * 201}"', Setback.INVALID_PARAMETER, {"task_id": 3, "title": "x" * 201}, "200"),
     ],

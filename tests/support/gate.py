@@ -66,7 +66,8 @@ class Desk:
         return await votes.vote(Click(actor, proposal.reference, began=began), choice)
 
     async def claim(self, proposal):
-        return await self.gate.agent_runs.claim(self.agent, proposal.id, proposal.fingerprint)
+        claimed, _ = await self.gate.agent_runs.claim(self.agent, proposal.id, proposal.fingerprint)
+        return claimed
 
     async def carry_out(self, proposal):
         await self.claim(await self.vote(proposal))

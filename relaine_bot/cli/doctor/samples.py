@@ -11,8 +11,8 @@ from relaine_bot.actions.config import ActionConfig
 from relaine_bot.actions.declared import DeclaredAction
 from relaine_bot.actions.protocol import Action
 from relaine_bot.domain import ActionSpec, Money, Proposal, Reader, Reference, Request, Snapshot, Status
-from relaine_bot.domain.payloads import PREVIEW, Remark
-from relaine_bot.evidence import Actor, BrokenLink, Envelope, HandOff, JsonObject, Link, Sealed, Step
+from relaine_bot.domain.payloads import PREVIEW, Receipt, Remark
+from relaine_bot.evidence import RELAINE, Actor, BrokenLink, Envelope, HandOff, JsonObject, Link, Sealed, Step
 from relaine_bot.evidence.faults import Defect
 from relaine_bot.gate.lookups.spending import Background
 from relaine_bot.ledger import Bundle
@@ -103,6 +103,8 @@ def _cards(user: str) -> dict[str, Card]:
     terms: JsonObject = {"runner": "agent", "agent": agent.id, "cost": _PRICE, "subject": "clip"}
     call = _card(_CALL, params, agent, **terms)
     repeat = _card(_CALL, params, agent, **terms, repeat_of=call.proposal.id)
+    sent = _card(_CALL, params, person, runner="http", destination="POST https://example.com/clips")
+    command = _card(_CALL, params, person, runner="command", destination="render --loud")
     rejected = _moved(call, Step.REVIEW, Status.REJECTED, person, decision="reject")
     return {
         "a new task": replace(task, advice=["Who may decide: any full member"]),
@@ -116,6 +118,8 @@ def _cards(user: str) -> dict[str, Card]:
         "a rejected call": replace(
             rejected, proposal=replace(rejected.proposal, remarks=(Remark(text=_TEXT),))
         ),
+        "a call with a result": _ran(sent, Status.SUCCEEDED, {"status": 200, "result": {"Clip": _TEXT}}),
+        "a command that failed": _ran(command, Status.FAILED, {"exit": 1, "lines": [_TEXT, _TEXT]}),
         "a call in doubt": _moved(call, Step.EXECUTE, Status.IN_DOUBT, agent),
         "an expired task": _moved(task, Step.EXPIRE, Status.EXPIRED, person),
     }
@@ -159,6 +163,11 @@ def _card(action: Action, params: JsonObject, by: Actor, **fields: Any) -> Card:
     )
     asked = Proposal(Envelope(snapshot.proposal_id), Status.RECEIVED, Request(channel=""), snapshot, _HASH)
     return _moved(Card(asked, action), Step.PROPOSE, Status.PENDING, by)
+
+
+def _ran(card: Card, status: Status, output: JsonObject) -> Card:
+    ran = _moved(card, Step.EXECUTE, status, RELAINE)
+    return replace(ran, proposal=replace(ran.proposal, result=Receipt(fingerprint=_HASH, output=output)))
 
 
 def _moved(card: Card, step: Step, status: Status, by: Actor, **statement: str) -> Card:
