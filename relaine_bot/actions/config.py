@@ -8,6 +8,7 @@ from typing import Annotated, Literal, Self
 
 from jsonschema import Draft202012Validator, SchemaError
 from pydantic import AfterValidator, BeforeValidator, Field, StrictBool, StrictInt, model_validator
+from referencing.jsonschema import DRAFT202012
 
 from relaine_bot.actions.arguments import check_command
 from relaine_bot.actions.mistakes import Misfit, blaming
@@ -40,7 +41,17 @@ def _schema(schema: JsonObject) -> JsonObject:
     if schema.get("type", "object") != "object":
         raise ValueError('Parameters have names, so write type = "object"')
     check_references(schema)
+    _check_hiding(schema)
     return schema
+
+
+def _check_hiding(schema: JsonObject | bool) -> None:
+    """JSON Schema ignores a word that it does not know, so this slip would put a secret on a card."""
+    for key in schema if isinstance(schema, dict) else ():
+        if key != "writeOnly" and re.sub(r"[-_ ]", "", key).lower() == "writeonly":
+            raise ValueError(f'"{key}" hides nothing. Write writeOnly')
+    for part in DRAFT202012.subresources_of(schema):
+        _check_hiding(part)
 
 
 def _class(text: str) -> str:

@@ -24,6 +24,7 @@ async def try_action(name: str, typed: str, *, as_json: bool, demo: bool) -> Non
         _print("Would go out", outgoing or "Nothing. An agent runs this action, once it is approved.")
         _print("Its preview asks", asks)
     action.check_secrets()
+    await action.check()
     preview = await action.preview(params)
     if as_json:
         call = {"action": action.spec.name, "runner": action.runner, "params": params}

@@ -1,6 +1,8 @@
 """`relaine actions test`, and what `relaine doctor` says of each declaration."""
 
 import json
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -51,7 +53,11 @@ def test_it_runs_nothing_and_stores_nothing(relaine):
     wipe = json.loads(relaine("actions", "test", "wipe", '{"file": "shop.db"}', "--json").out)
 
     assert (wipe["runner"], wipe["outgoing"], wipe["preview"]) == ("command", "rm shop.db", {})
-    assert "update customers set plan" in relaine("actions", "test", "set_plan").out
+    with closing(sqlite3.connect("shop.db")) as shop:
+        shop.executescript("create table customers (plan); insert into customers values ('free')")
+        done = relaine("actions", "test", "set_plan")
+        assert done.code == 0 and "update customers set plan" in done.out
+        assert shop.execute("select plan from customers").fetchall() == [("free",)]
     assert sorted(path.name for path in Path().iterdir()) == ["relaine.toml", "shop.db"]
 
 
@@ -63,12 +69,23 @@ def test_it_runs_nothing_and_stores_nothing(relaine):
         (["wipe", "{file: a}"], 2, "the shell may have removed its quotes"),
         (["refund", '{"order": ".."}'], 2, "The order goes into a URL"),
         (["refnud"], 2, "declares no action refnud. Try refund."),
+        (["set_plan"], 2, "no such table: customers"),
         (["other"], 2, "uses ${UNSET}, which is not set"),
     ],
 )
 def test_what_is_wrong_with_a_call_is_named(relaine, typed, code, told):
     done = relaine("actions", "test", *typed)
     assert done.code == code and told in done.err
+
+
+@pytest.mark.parametrize("slip", ["writeonly", "write_only"])
+def test_a_slip_that_would_leave_a_secret_in_the_open_is_a_mistake(relaine, slip):
+    Path("relaine.toml").write_text(f"[actions.log_in]\nparams.properties.pin = {{ {slip} = true }}")
+    done = relaine("actions", "test", "log_in")
+    assert done.code == 2 and "line 2" in done.err and f'"{slip}" hides nothing' in done.err
+
+    Path("relaine.toml").write_text(f"[actions.log_in]\nparams.properties.{slip} = {{}}")
+    assert relaine("actions", "test", "log_in").code == 0
 
 
 async def test_doctor_tries_each_declaration_and_names_the_line_of_a_fault():
