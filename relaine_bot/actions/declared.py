@@ -7,7 +7,7 @@ from relaine_bot.actions.config import ActionConfig
 from relaine_bot.actions.protocol import Action, Terms
 from relaine_bot.actions.validation import Schema
 from relaine_bot.domain import ActionSpec, InvalidParams, shorten
-from relaine_bot.domain.params import NOT_SET
+from relaine_bot.domain.params import NOT_SET, lists_defaults
 from relaine_bot.domain.purchases import SUBJECT_MAX_LENGTH, normalised_subject
 from relaine_bot.domain.usage import Usage
 from relaine_bot.evidence import JsonObject, Label
@@ -35,7 +35,8 @@ class DeclaredAction(Action):
     def __init__(self, name: str, config: ActionConfig, reader: Reader | None = None) -> None:
         self.reader = reader
         usages = tuple(map(Usage, config.usage or ()))
-        self.spec = ActionSpec(name, config.description or name, config.params, usages=usages)
+        labels = tuple(config.preview.show or ()) if config.preview else ()
+        self.spec = ActionSpec(name, config.description or name, config.params, usages=usages, labels=labels)
         self._config = config
         self._schema = Schema(config.params)
 
@@ -86,8 +87,7 @@ class DeclaredAction(Action):
 
     def _described(self, params: JsonObject) -> JsonObject:
         """What `guard` says of an agent's own arguments is no parameter for the schema to admit."""
-        names = params.get(NOT_SET)
-        if self.runner == "agent" and isinstance(names, list) and all(isinstance(it, str) for it in names):
+        if lists_defaults(params, self.runner):
             return {name: value for name, value in params.items() if name != NOT_SET}
         return params
 

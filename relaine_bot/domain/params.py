@@ -37,6 +37,8 @@ class ActionSpec:
     # Its parameters' names and choices are Relaine's own words, so they can be shown as prose.
     is_built_in: bool = False
     usages: tuple[Usage, ...] = ()
+    # The labels of its preview that the operator wrote. Any other is the provider's word.
+    labels: tuple[str, ...] = ()
 
     @cached_property
     def properties(self) -> dict[str, JsonObject]:
@@ -52,6 +54,12 @@ class ActionSpec:
     def in_order(self, params: JsonObject) -> list[str]:
         """Their names as a tool will get them. Those of a built-in action, as its schema lists them."""
         return [name for name in (self.properties if self.is_built_in else {}) | params if name in params]
+
+
+def lists_defaults(params: JsonObject, runner: str) -> bool:
+    """Whether `NOT_SET` is what `guard` says of an agent's own arguments, rather than a parameter."""
+    names = params.get(NOT_SET)
+    return runner == "agent" and isinstance(names, list) and all(isinstance(it, str) for it in names)
 
 
 def type_of(schema: JsonObject) -> str | None:

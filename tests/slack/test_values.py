@@ -118,6 +118,19 @@ def test_a_preview_stands_apart_unless_its_label_names_a_parameter_that_changes(
     assert text_of(found) == "name: Ada\nid: 7\nold: a\nnew: " and text_of(box) == preview["new"]
 
 
+def test_only_a_label_that_the_operator_wrote_is_a_caption():
+    preview = {"url": "https://shop.example/", "show": {"Paid": "paid"}}
+    action = DeclaredAction("call", ActionConfig(url="https://shop.example/", preview=preview))
+    card = Card(card_of({"id": 7}, {"Paid": 5, "Approved by": "Ben"}).proposal, action)
+    _, found = card.message().blocks[2]["elements"]
+    assert "Paid" in marked(found, "bold") and marked(found, "code") == ["Approved by"]
+
+
+def test_fields_left_at_their_defaults_are_listed_in_words():
+    assert readable(parts_of({"$not_set": ["a.id"]})) == 'Left at their defaults by the agent: ["a.id"]'
+    assert read_back(parts_of({"$not_set": "rm"})) == {"$not_set": "rm"}
+
+
 def test_only_a_marker_is_drawn_as_a_hidden_value():
     real = {"key": MARKER, "rows": [{"a": MARKER}, {"a": MARKER}], "deep": [[[[[[[[MARKER]]]]]]]]}
     forged = {"a": "🔒 hidden", "b": json.dumps(MARKER), "c": MARKER | {"also": 1}, "d": {"$hidden": "rm"}}

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
 
-from relaine_bot.domain import DATE_FORMAT, PERSON_FORMAT, ActionSpec, Snapshot, showing
-from relaine_bot.domain.showing import COLON, Run
+from relaine_bot.domain import DATE_FORMAT, PERSON_FORMAT, ActionSpec, Snapshot, showing, visible
+from relaine_bot.domain.params import NOT_SET, lists_defaults
+from relaine_bot.domain.showing import COLON, Line, Part, Run
 from relaine_bot.evidence import JsonObject
 from relaine_bot.gate.lookups.deeds import Changes, changes_between
 from relaine_bot.slack.views import blocks as ui
@@ -27,6 +28,7 @@ _BRIEF_LINES = 16
 _BRIEF_DIFFS = 2
 _INLINE_MAX_LENGTH = 200
 _PREVIEW_CAPTION = "As Relaine found it:"
+_NOT_SET_CAPTION = "Left at their defaults by the agent"
 
 
 @dataclass(frozen=True)
@@ -124,7 +126,7 @@ class Facts:
         """Values are JSON, so that none runs into the next."""
         snapshot, elements = self.snapshot, []
         for name in self.spec.in_order(snapshot.params):
-            elements += values.elements([Run("  "), showing.named(name), Run(" ")])
+            elements += values.elements([Run("  "), self._named(name), Run(" ")])
             if name in self._before:
                 elements += _struck(values.elements(showing.as_json(self._before[name])))
             value, form = snapshot.params[name], self.spec.properties.get(name, {}).get("format")
@@ -151,7 +153,7 @@ class Facts:
         for name, layout in islice(showing.grouped(params, apart=apart), limit and _BRIEF_PARAMS):
             if limit and lines >= _BRIEF_LINES:
                 return
-            parts: Iterable[JsonObject] = values.drawn(layout, in_full=not limit)
+            parts: Iterable[JsonObject] = values.drawn(self._captioned(name, layout), in_full=not limit)
             if self.spec.is_built_in or name in apart:
                 sides = {"before": self._before.get(name), "after": params[name]}
                 parts = self._diff(name, sides, in_full=not limit) or self._param(name, limit)
@@ -170,13 +172,15 @@ class Facts:
     def _preview(self, *, in_full: bool) -> Iterator[JsonObject]:
         if self._found:
             yield ui.paragraph(words(_PREVIEW_CAPTION, "bold"))
-            yield from values.quoted(values.drawn(showing.one_by_one(self._found), in_full=in_full))
+            layouts = showing.grouped(self._found, apart=self._found)
+            parts = (part for label, layout in layouts for part in self._captioned(label, layout))
+            yield from values.quoted(values.drawn(parts, in_full=in_full))
 
     def _preview_as_json(self) -> list[JsonObject]:
         runs = [
             run
             for label, value in self._found.items()
-            for run in (Run("  "), showing.named(label), Run(" "), *showing.as_json(value))
+            for run in (Run("  "), self._named(label), Run(" "), *showing.as_json(value))
         ]
         caption = ui.paragraph(words(_PREVIEW_CAPTION, "bold"))
         return [caption, ui.quote(*values.elements(runs[1:]))] if runs else []
@@ -242,8 +246,23 @@ class Facts:
         """An agent chooses its parameters' names, so they must not look like Relaine's own captions."""
         if self.spec.is_built_in:
             return Run(name.capitalize(), "caption")
-        [run] = _shortened([showing.named(name)], limit)
+        [run] = _shortened([self._named(name)], limit)
         return run
+
+    def _named(self, name: str) -> Run:
+        """Only words that are Relaine's or the operator's stand as a caption."""
+        params = self.snapshot.params
+        if name == NOT_SET and lists_defaults(params, self.snapshot.runner):
+            return Run(_NOT_SET_CAPTION, "caption")
+        if name in self.spec.labels and name not in params:
+            return Run(visible(name), "caption")
+        return showing.named(name)
+
+    def _captioned(self, name: str, layout: Iterator[Part]) -> Iterator[Part]:
+        """A value's layout begins with its name."""
+        if (caption := self._named(name)).role == "caption":
+            yield Line([caption, *next(layout).runs[1:]])
+        yield from layout
 
     def _value(self, value: object, schema: JsonObject, limit: int | None) -> list[JsonObject]:
         if value is None and self.spec.is_built_in:
