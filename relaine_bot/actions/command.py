@@ -93,7 +93,7 @@ class CommandReader:
             report = launcher.report(ended)
             how = "was killed" if report["exit"] is None else f"ended with status {ended.status}"
             said = f": {report['lines'][-1]}" if report["lines"] else "."
-            raise PreviewFailed(f"The preview's command {how}{said}")
+            raise PreviewFailed(f"Relaine could not look that up, as the command {how}{said}")
         if ended.stdout.is_cut:
             raise PreviewFailed(f"The preview's command printed more than {OUTPUT_MAX_BYTES // 1024} KB.")
         values = _values(launcher.scrubbed(ended.stdout.text))

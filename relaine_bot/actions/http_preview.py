@@ -40,12 +40,15 @@ class HttpPreview:
         try:
             reply = await self._endpoint.call(params, _HEADERS, None, SECONDS)
         except NOT_SENT:
-            raise PreviewFailed("The provider could not be reached for the preview.") from None
+            raise PreviewFailed(
+                "Relaine could not look that up, as the service could not be reached."
+            ) from None
         except (TimeoutError, httpx.HTTPError):
-            raise PreviewFailed(f"The provider gave no preview within {SECONDS:g} seconds.") from None
+            raise PreviewFailed(f"Relaine could not look that up within {SECONDS:g} seconds.") from None
         if not reply.is_success:
             words = f": {reply.words}" if reply.words else "."
-            raise PreviewFailed(f"Asked for the preview, the provider answered {reply.status}{words}")
+            what = "find that" if reply.status in (404, 410) else "look that up"
+            raise PreviewFailed(f"Relaine could not {what}, as the service answered {reply.status}{words}")
         if len(reply.raw) > READ_MAX_BYTES:
             raise PreviewFailed(f"The provider's preview is longer than {READ_MAX_BYTES // 1024} KB.")
         shown = self._shown(reply)

@@ -53,9 +53,10 @@ class Launcher:
         try:
             ended = await self.run(arguments, stdin, READ_SECONDS)
         except NotStarted as error:
-            raise PreviewFailed(f"The preview could not be started: {self.scrubbed(str(error))}.") from None
+            why = self.scrubbed(str(error))
+            raise PreviewFailed(f"Relaine could not look that up, as no program started: {why}.") from None
         if ended.status is None:
-            raise PreviewFailed(f"The preview took more than {READ_SECONDS:g} seconds.")
+            raise PreviewFailed(f"Relaine could not look that up within {READ_SECONDS:g} seconds.")
         return ended
 
     def not_started(self, error: NotStarted) -> Outcome:

@@ -119,9 +119,9 @@ class _HostedClass:
     async def read(self, params: JsonObject) -> JsonObject:
         answer = self.answer(await self._launcher.read(_HOST, self.request("preview", params)))
         if answer.kind != "returned":
-            raise PreviewFailed(f"The preview failed: {answer.text}")
+            raise PreviewFailed(f"Relaine could not look that up: {answer.text}")
         if not isinstance(values := parsed(answer.text), dict):
-            raise PreviewFailed("The preview failed: It must return a dict, from labels to plain values.")
+            raise PreviewFailed("The class's preview must return a dict, from labels to plain values.")
         return values
 
     def written(self, method: str, params: JsonObject) -> str:

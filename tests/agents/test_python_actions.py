@@ -76,7 +76,7 @@ async def test_a_class_previews_and_then_runs_as_its_code_is_at_the_time(scene, 
     ada, ben = await ask(scene, "close", account="ada"), await ask(scene, "close", account="ben")
     card = await scene.card(ada)
     assert "shop.actions:Close" in card.text and "12.50" in card.text
-    with pytest.raises(RelaineError, match="The preview failed"):
+    with pytest.raises(RelaineError, match="could not look that up"):
         await ask(scene, "close", account="nobody")
 
     module.write_text(MODULE.replace("the first code", "the later code"))

@@ -161,7 +161,7 @@ async def test_with_no_show_a_preview_is_the_whole_reply_without_our_secret(shop
 async def test_a_preview_that_cannot_be_read_says_why(shop, dead_address, monkeypatch):
     written = REFUND + 'preview = { url = "SHOP/", show = { Note = "note" } }'
     replies = {
-        r"answered 404: No order for \[hidden\]$": (404, {"error": {"message": f"No order\nfor {KEY}"}}),
+        r"find that, .* 404: No order for \[hidden\]$": (404, {"error": {"message": f"No order\nfor {KEY}"}}),
         r"answered 302\.": (302, ""),
         "is not JSON": (200, "<html>"),
         "longer than 256 KB": (200, {"note": "x" * 270_000}),
@@ -176,7 +176,7 @@ async def test_a_preview_that_cannot_be_read_says_why(shop, dead_address, monkey
 
     monkeypatch.setattr(http_preview, "SECONDS", 0.2)
     async with await asyncio.start_server(lambda *line: shop.seen.append(line), "127.0.0.1", 0) as silent:
-        with pytest.raises(PreviewFailed, match=r"no preview within|could not be reached"):
+        with pytest.raises(PreviewFailed, match=r"that up within|could not be reached"):
             await declared(written, f"http://127.0.0.1:{silent.sockets[0].getsockname()[1]}").preview({})
         for _, writer in shop.seen[len(replies) :]:
             writer.close()

@@ -75,8 +75,8 @@ async def test_a_preview_is_one_row_or_what_show_picks_and_never_writes(shop):
     assert await previewed(everyone, ', show = { All = "rows[].name" }') == {"All": ["Tom", "Una"]}
     writing = "with a as (select 1) update customers set plan = 'x' where id = 1 returning id"
     for sql, words in [
-        (everyone, "more than 1 row"),
-        (f"{everyone} limit 0", "no row"),
+        (everyone, "more than 1 record"),
+        (f"{everyone} limit 0", "could not find that"),
         ("select 1 as a, 2 as a", 'named "a"'),
         (writing, "read-?only"),
     ]:

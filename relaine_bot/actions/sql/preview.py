@@ -41,19 +41,19 @@ class SqlPreview:
             ):
                 return await self.read_in(session, params)
         except TimeoutError:
-            raise PreviewFailed("The database did not answer the preview in time.") from None
+            raise PreviewFailed("Relaine could not look that up, as the database was too slow.") from None
         except SqlError as error:
             words = shorten(self._database.scrubbed(str(error)), 300)
-            raise PreviewFailed(f"The preview could not be read: {words}") from None
+            raise PreviewFailed(f"Relaine could not look that up in the database: {words}") from None
 
     async def read_in(self, session: Session, params: JsonObject) -> JsonObject:
         """Raises `PreviewFailed` only for what the rows are."""
         limit = _MOST_ROWS if self._takes_many else 1
         rows = await session.read(self._query, params, limit)
         if len(rows) > limit:
-            raise PreviewFailed(f"The preview found more than {limit} row{'s' * (limit > 1)}.")
+            raise PreviewFailed(f"That matches more than {limit} record{'s' * (limit > 1)} in the database.")
         if not (rows or self._takes_many):
-            raise PreviewFailed("The preview found no row.")
+            raise PreviewFailed("Relaine could not find that in the database.")
         values = pick(self._show, to_pick_from(rows)) if self._show else rows[0]
         if len(as_text(values).encode()) > _MAX_BYTES:
             raise PreviewFailed("The preview is too large to show.")
