@@ -8,6 +8,7 @@ from functools import cached_property
 from relaine_bot.domain import ActionSpec, InvalidParams, shorten, visible
 from relaine_bot.domain.hidden import is_marker, markers
 from relaine_bot.domain.limits import RATIONALE_MAX_LENGTH
+from relaine_bot.domain.params import NOT_SET
 from relaine_bot.errors import RelaineError
 from relaine_bot.evidence import JsonObject, Record
 from relaine_bot.slack.views import blocks as ui
@@ -136,6 +137,8 @@ class Form:
     def _field(self, place: int, name: str, schema: JsonObject) -> Field:
         block_id = name if re.fullmatch(r"[A-Za-z0-9_.-]{1,100}", name) else f"form:{place}"
         caption = schema.get("title", "").strip() or (name if name.strip() else repr(name))
+        if name == NOT_SET:
+            schema = {"description": "The fields that the agent left at their defaults."} | schema
         if self.spec.is_built_in:
             caption = name.removesuffix("_id").capitalize()
             labels = {value: value.replace("_", " ") for value in schema.get("enum", ())}
