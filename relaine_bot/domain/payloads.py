@@ -157,6 +157,8 @@ class Receipt(Record):
 
     fingerprint: str
     output: Any = None
+    # Where the output is a preview. An agent is told the link's hash, and could try values until it fitted.
+    salt: str | None = None
 
     @property
     def as_given(self) -> object:

@@ -83,7 +83,7 @@ def match_usage(text: str, specs: Iterable[ActionSpec], context: Context) -> Mat
         return None
     for spec, usage in usages:
         is_named = words[0].key == folded(spec.name) and (words[0].key,) not in OWN_HEADS
-        if is_named or _is_slip(begun(usage), usage.head):
+        if is_named or is_slip(begun(usage), usage.head):
             near = read(spec, usage, 1 if is_named else len(usage.head))
             # A sentence can begin with a word like a usage's. It is a slip only if the rest fits closely.
             if is_named or (not near.draft.questions and (near.reason or len(words) == len(usage.parts))):
@@ -131,7 +131,7 @@ def _fit(matched: Matched) -> tuple[int, int, bool, int]:
     return len(usage.head), matched.reached, not matched.draft.questions, -len(usage.names)
 
 
-def _is_slip(typed: tuple[str, ...], head: tuple[str, ...]) -> bool:
+def is_slip(typed: tuple[str, ...], head: tuple[str, ...]) -> bool:
     one, other = " ".join(typed), " ".join(head)
     if typed in OWN_HEADS or (typed[:1] in OWN_HEADS and typed[0] != head[0]) or len(one) > 2 * len(other):
         return False

@@ -62,7 +62,10 @@ class Asking:
                 act.actor, channel, text, source=source, written=written
             )
         except MayHoldSecrets as refusal:
-            await self._forms.instead_of_words(exchange, act.actor, channel, text, refusal, source=source)
+            # What was taken for formatting may be part of a hidden value, and no card would show its loss.
+            is_as_typed = isinstance(act, SlashCommand) and unescape(act.text).strip() == text
+            typed = text if is_as_typed else None
+            await self._forms.instead_of_words(exchange, act.actor, channel, typed, refusal, source=source)
             return
         except StoreError:
             what = "it could not take your request. If no card appears, please try again."

@@ -54,8 +54,7 @@ class Cards:
         short = await self._budget_warnings(subject, reader)
         cards = [
             replace(
-                self.bare(member),
-                proposal=await self._as_seen(member, reader),
+                await self._as_seen(member, reader),
                 advice=await self._advice(member, groups) + short,
                 renewed_as=await self._renewal(member),
                 moved=await self._moved(member, reader),
@@ -70,8 +69,7 @@ class Cards:
         advice = await self._advice(proposal, await self._groups([proposal]))
         is_purchase = proposal.snapshot.cost and proposal.status is Status.PENDING
         return replace(
-            self.bare(proposal),
-            proposal=await self._as_seen(proposal, reader),
+            await self._as_seen(proposal, reader),
             advice=advice + await self._budget_warnings(proposal, reader),
             background=await self._background(proposal, reader) if is_purchase else None,
             renewed_as=await self._renewal(proposal),
@@ -95,16 +93,17 @@ class Cards:
         """Enough for a line in a list, or a notice. It has no preview, since it is for any reader."""
         return Card(without_preview(proposal), self._ledger.rulebook.action(proposal.snapshot.action))
 
-    async def _as_seen(self, proposal: Proposal, reader: str | None) -> Proposal:
+    async def _as_seen(self, proposal: Proposal, reader: str | None) -> Card:
+        card = self.bare(proposal)
         if not proposal.snapshot.preview_of:
-            return proposal
+            return card
         if reader:
             is_theirs = await self._access.sees_preview(reader, proposal)
         else:
             is_theirs = may_see_preview(
                 _all_readers(proposal.channel, reader), proposal, audience_of(proposal)
             )
-        return proposal if is_theirs else without_preview(proposal)
+        return replace(card, proposal=proposal) if is_theirs else replace(card, lacks_preview=True)
 
     async def _advice(self, proposal: Proposal, groups: Mapping[str, Group] | None) -> list[str]:
         lines = [who_decides(self._access.deciders(proposal), groups)] if proposal.waits_for_a_person else []

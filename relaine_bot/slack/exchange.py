@@ -53,6 +53,8 @@ class Exchange:
             if form and self._can_ack:
                 self._kept = form
                 await self._ack(response_action="update", view=form[1]([section(_STILL_READING)]))
+            elif self._kind == "command" and self._can_ack:
+                await self.answer(notices.notice(_STILL_READING))
             await self.acknowledge()
 
         waiting = asyncio.create_task(acknowledge_in_time())

@@ -74,7 +74,7 @@ class Forms:
         exchange: Exchange,
         actor: Actor,
         channel: str,
-        text: str,
+        text: str | None,
         refusal: MayHoldSecrets,
         *,
         source: str | None,
@@ -82,9 +82,11 @@ class Forms:
         """The form is left empty, since in words that do not fit the usage any one may be the secret."""
         click = Click(actor)
         async with self._gate.clicks.recorded(click), click.in_time():
-            draft = None if source else await self._gate.drafting.read_unstored(actor, text, channel)
+            draft = await self._gate.drafting.read_unstored(actor, text, channel) if text else None
         if draft:
-            await exchange.answer(notices.proposed(await self._gate.intake.submit(click, draft)))
+            async with exchange.patiently():
+                made = await self._gate.intake.submit(click, draft)
+            await exchange.answer(notices.proposed(made))
         else:
             state = FormState(action=refusal.action.name, channel=channel, source=source)
             await self._open(exchange, click, state, {}, *_remarks(str(refusal)))

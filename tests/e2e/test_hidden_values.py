@@ -64,6 +64,7 @@ properties.pin = {{ type = "string", maxLength = 400, writeOnly = true }}
 properties = {{ keys = {{ items = {{ "$ref" = "#/$defs/key" }} }} }}
 "$defs".key.anyOf = [{{ properties = {{ pem = {{ writeOnly = true }} }} }}, {{ type = "null" }}]
 """
+USAGES = '["login {user} {pin}", "unlock {pin} {user}"]'
 ECHO = "import sys; print(sys.argv[1]); open('got', 'a').write(sys.argv[1]); sys.exit(sys.argv[2] == 'fail')"
 TAKES = """params.required = ["password", "how"]
 params.properties = { password = { type = "string" }, how = { type = "string" } }"""
@@ -85,6 +86,7 @@ python = "echoing:Echo"
 database = "sqlite:///tool.db"
 sql = "INSERT INTO got VALUES (:password, :how) RETURNING password"
 result = {{ given = "password" }}
+receipts = true
 preview = {{ sql = "SELECT :password AS given" }}
 {TAKES}
 """
@@ -137,6 +139,8 @@ async def through_each_runner(scene):
     assert Path("got").read_text() == PLANTED * 4
     with closing(sqlite3.connect("tool.db")) as theirs:
         assert theirs.execute("SELECT password FROM got").fetchall() == [(PLANTED,)]
+        [receipt] = theirs.execute("SELECT output FROM relaine_receipts").fetchall()
+        assert not holds(receipt)
 
 
 async def through_an_agents_doors(scene):
@@ -400,3 +404,57 @@ async def test_a_waiting_value_moves_to_postgresql(ws, tmp_path, dead_address, p
                 assert scene.provider.bills[0][2]["pin"] == PLANTED
             finally:
                 await bot.stop()
+
+
+@pytest.mark.sqlite
+async def test_words_whose_hidden_value_is_in_doubt_get_the_form(scene):
+    bot, ws = scene.bot, scene.ws
+    bot.config.write_text(bot.config.read_text().replace('"login {user} {pin}"', USAGES))
+    await bot.reload()
+    for text in (
+        f"please login ada {CORE}",
+        f"logn ada {CORE} now please",
+        # Slack's marks may be part of it, and nobody could see that they had been dropped.
+        f"login ada _{CORE}_",
+        f"unlock correct {CORE} ada",
+    ):
+        assert "not stored" in (await next_view(bot, ADA, ws.command(ADA, APPROVALS, text))).text, text
+    assert scene.count("proposals") == 0
+    assert "Ada L" in (await bot.propose(f'unlock {CORE} "Ada L"')).text
+    assert not any(map(holds, (stored(bot) | sent_to_slack(ws)).values()))
+
+
+async def test_a_waiting_value_outlives_a_recovery_and_runs_on_another_replica(scene):
+    bot = scene.bot
+    asked = await scene.agent.propose("log_in", {"user": "ada", "pin": PLANTED})
+    card = await scene.card(asked)
+    await bot.settled()
+    await bot.stop()
+    (bot.data / "keys" / "review.key").unlink()
+    assert (await bot.cli("keys", "recover")).code == 0
+    await bot.serve()
+
+    await bot.ws.click(BEN, card, "Approve")
+    await bot.shows(card, "Done")
+    assert scene.provider.bills[0][2]["pin"] == PLANTED and scene.count("hidden_values") == 0
+
+
+@pytest.mark.sqlite
+@pytest.mark.parametrize("loss", ["execution.key", "database"])
+async def test_nothing_runs_whose_value_went_with_a_key_or_a_database(scene, loss):
+    bot = scene.bot
+    asked = await scene.agent.propose("log_in", {"user": "ada", "pin": PLANTED})
+    card = await scene.card(asked)
+    await bot.settled()
+    await bot.stop()
+    if loss == "database":
+        assert (await bot.cli("backup", "--output", "copy.db")).code == 0
+        assert (await bot.cli("restore", "copy.db")).code == 0
+    else:
+        (bot.data / "keys" / loss).unlink()
+        assert (await bot.cli("keys", "recover")).code == 0
+    await bot.start()
+
+    await bot.ws.click(BEN, card, "Approve")
+    assert "Propose again" not in labels(await bot.shows(card, "erased"))
+    assert not scene.provider.bills and scene.count("hidden_values") == 0 and await bot.faults() == []

@@ -8,10 +8,11 @@ import pytest
 from aiohttp import web
 
 from relaine_bot.client import RelaineError
+from relaine_bot.domain.payloads import Receipt
 from relaine_bot.slack import exchange
 from relaine_bot.workspace import ADA, APPROVALS, BEN, CHLOE, FINANCE_PRIVATE, GENERAL, Channel
 from tests.support.agents import Provider, answering, hang_up, staged
-from tests.support.bot import id_of
+from tests.support.bot import id_of, labels
 from tests.support.forms import next_view, opened
 
 CONFIG = """
@@ -125,6 +126,9 @@ async def test_an_agent_and_its_owner_are_told_no_previewed_value(scene, shop, w
     told = [(await agent.http.get(f"/v1/{route}")).text for route in routes]
     told += [(await agent.post(f"proposals/{first.id}/claim", {"fingerprint": first.fingerprint})).text]
     assert not [word for word in ("Hopper", "Turing") if word in json.dumps(told) + all_shown_to(ws, ADA)]
+    # The agent is told the hash of each link, against which it could try guesses.
+    ended = await scene.bot.running.gate.ledger.get(first.id)
+    assert Receipt.model_validate_json(ended.envelope.hand_offs[-1].payload).salt
 
 
 async def test_nothing_is_read_for_someone_who_may_not_ask(scene, shop):
@@ -261,3 +265,43 @@ async def test_a_requester_hears_why_a_preview_failed_and_gets_no_card(scene, sh
 
     await scene.bot.hears(ADA, "No such order")
     assert not ws.messages(FINANCE_PRIVATE)
+
+
+@pytest.mark.sqlite
+async def test_a_view_without_the_preview_offers_no_approval(scene, ws):
+    """Its reader could be made an approver while it is open."""
+    bot = scene.bot
+    shown = await bot.ask(f"show {id_of(await bot.propose('refund A-1 25'))}")
+    view = await opened(bot, ADA, shown, "Review in full")
+
+    assert CUSTOMER not in view.text and "only for those who may decide" in view.text
+    assert "submit" not in view.content and "Withdraw" in labels(view)
+
+
+@pytest.mark.sqlite
+async def test_a_command_with_a_hidden_value_is_answered_in_time(scene, shop, ws, monkeypatch):
+    bot = scene.bot
+    bot.config.write_text(bot.config.read_text() + '[privacy]\nhide = ["amount"]\n')
+    await bot.reload()
+    monkeypatch.setattr(exchange, "_PATIENCE_SECONDS", 0)
+    shop.is_answering.clear()
+    try:
+        assert "Nothing has been proposed yet" in (await bot.ask("refund A-1 25")).text
+    finally:
+        shop.is_answering.set()
+    await bot.hears(ADA, "Proposed as")
+
+
+@pytest.mark.sqlite
+async def test_a_long_command_line_counts_towards_what_can_be_shown(scene):
+    bot = scene.bot
+    say = '[actions.say]\ncommand = ["echo", "{text}"]\nparams.required = ["text"]\n'
+    say += 'params.properties.text.type = "string"\n[[rules]]\naction = "say"\napprovers = ["@finance"]\n'
+    bot.config.write_text(bot.config.read_text() + say)
+    await bot.reload()
+
+    with pytest.raises(RelaineError, match="too large to show"):
+        await scene.agent.propose("say", {"text": "x" * 99_000})
+    card = await scene.card(await scene.agent.propose("say", {"text": "x" * 50_000}))
+    assert "echo xxx" in card.text and len(card.text) < 3000
+    assert (await opened(bot, BEN, card, "Review in full")).text.count("x" * 50_000) == 2

@@ -10,6 +10,8 @@ from relaine_bot.actions.protocol import Outcome
 from relaine_bot.actions.sql.session import RECEIPTS, Rejected, Session, as_text
 from relaine_bot.actions.sql.statements import Statement
 from relaine_bot.domain import Snapshot
+from relaine_bot.domain.hidden import Hidden
+from relaine_bot.evidence import JsonObject
 
 NOT_RUN = Outcome("not_sent", {"error": "It was interrupted, and left no receipt."}, "not_sent")
 
@@ -32,7 +34,12 @@ async def take(session: Session, snapshot: Snapshot, attempt: int) -> Outcome | 
 
 
 async def fill(session: Session, snapshot: Snapshot, outcome: Outcome) -> None:
-    if not (await session.run(_FILL, {"key": _key(snapshot), "output": as_text(outcome.output)}, 1)).count:
+    """The row outlives the call, so it keeps no hidden value that the result echoes."""
+    output: JsonObject = outcome.output or {}
+    if "result" in output:
+        scrubbed = Hidden.of(snapshot.params, snapshot.hidden or ()).scrubbed
+        output = output | {"result": scrubbed(output["result"])}
+    if not (await session.run(_FILL, {"key": _key(snapshot), "output": as_text(output)}, 1)).count:
         raise Rejected(f"A statement has put the call's row in {RECEIPTS} out of reach.")
 
 

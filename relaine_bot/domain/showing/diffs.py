@@ -19,18 +19,30 @@ KEPT, REMOVED, ADDED = f" {BAR} ", f"-{BAR} ", f"+{BAR} "
 _WORD = regex.compile(r"\\u\{|\w+|.", regex.DOTALL)
 # Matching costs the product of two lengths. Past this many lines or words, all between count as changed.
 _MATCHED_MAX = 4000
+# Marking words is the slow part, so one diff marks them in this many characters of changed lines.
+_MARKED_MAX = 20_000
 
 
 def diff(old: str, new: str) -> Box:
-    lines = []
+    lines, room = [], _MARKED_MAX
     for is_same, before, after in _stretches(old.split("\n"), new.split("\n")):
         if is_same:
             lines += _unmarked(KEPT, before)
-        elif before and after and max(len(before), len(after)) <= _MATCHED_MAX:
+        elif (
+            before and after and max(len(before), len(after)) <= _MATCHED_MAX and _work(before, after) <= room
+        ):
+            room -= _work(before, after)
             lines += _reworded("\n".join(before), "\n".join(after))
         else:
             lines += _unmarked(REMOVED, before) + _unmarked(ADDED, after)
     return Box(lines, next((at for at, line in enumerate(lines) if line[0].text != KEPT), 0))
+
+
+def _work(before: list[str], after: list[str]) -> int:
+    """How many characters lie between the first that differs and the last."""
+    old, new = "\n".join(before), "\n".join(after)
+    same = _in_common(old, new) + _in_common(old[::-1], new[::-1])
+    return max(len(old) + len(new) - 2 * same, 1)
 
 
 def only_swap(box: Box) -> list[Run]:

@@ -11,11 +11,15 @@ from relaine_bot.domain.showing.pieces import BAR, Box, Run, scalar, spelled
 
 # What the full view holds on one line. A wider list is shown item by item.
 _MAX_WIDTH = 56
+# A table is drawn in one piece, which must not hold everything else up.
+_MAX_ROWS = 1000
 _BETWEEN = f" {BAR} "
 
 
 def table(items: list[Any]) -> Box | None:
-    if len(items) < 2 or not all(isinstance(item, dict) and list(item) == list(items[0]) for item in items):
+    if not 2 <= len(items) <= _MAX_ROWS or not all(
+        isinstance(item, dict) and list(item) == list(items[0]) for item in items
+    ):
         return None
     names = list(items[0])
     if not names or not all(_fits_a_cell(it) for item in items for it in (*item, *item.values())):

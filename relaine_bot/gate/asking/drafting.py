@@ -17,13 +17,13 @@ from relaine_bot.evidence import RELAINE, Actor, BrokenLink, Move, Step
 from relaine_bot.gate.access import Access
 from relaine_bot.gate.asking.freezing import Draft, Freezer, NoChange
 from relaine_bot.gate.asking.mentions import with_names
-from relaine_bot.gate.asking.secret_words import without_secrets
+from relaine_bot.gate.asking.secret_words import may_spill, without_secrets
 from relaine_bot.gate.lookups.history import History
 from relaine_bot.gate.tokens import Tokens
 from relaine_bot.ledger import Entries, Ledger, Moment, Transaction
 from relaine_bot.logs import log
 from relaine_bot.policy.rulebook import Rulebook
-from relaine_bot.reading.usage import read_by_usage
+from relaine_bot.reading.usage import match_usage, read_by_usage
 from relaine_bot.store.connection import StoreError
 from relaine_bot.store.outbox import Parcel, Topic
 
@@ -82,6 +82,9 @@ class Drafting:
         """Words that hold a hidden value are read at once, and by a usage alone."""
         rulebook, person = self._ledger.rulebook, await self._access.member(asker)
         context = Context(self._ledger.clock().astimezone(person.zone), person.id)
+        matched = match_usage(text, rulebook.specs.values(), context)
+        if matched and may_spill(text, matched, rulebook.hiding(matched.draft.action.name)):
+            return None
         if reading := read_by_usage(text, rulebook.specs.values(), context):
             reading = await with_names(reading, rulebook, self._access.directory)
         if not (reading and reading.action and reading.outcome == "draft"):

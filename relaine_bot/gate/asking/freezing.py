@@ -188,7 +188,7 @@ class Freezer:
         if ruling.effect == "review":
             draft = replace(draft, channel=await self._channel_under(ruling.rule, draft, action, target))
         draft = replace(draft, rationale=shorten(draft.rationale, RATIONALE_MAX_LENGTH))
-        if ruling.effect == "review" and shown_bytes(params, draft.rationale) > SHOWN_MAX_BYTES:
+        if ruling.effect == "review" and _size(draft, action) > SHOWN_MAX_BYTES:
             raise TooLargeToShow
         if ruling.effect == "review" and _reaches_too_few(draft, ruling.rule):
             raise NowhereToAsk
@@ -204,7 +204,7 @@ class Freezer:
         draft = checked.draft
         asker = Actor(kind="person", id=draft.reviser) if draft.reviser else draft.requester
         before = await self._previews.before(checked.action, draft.blanked, draft.hidden, asker)
-        size = shown_bytes(draft.params, draft.rationale) + shown_bytes(dict(before.get(PREVIEW, ())), "")
+        size = _size(draft, checked.action) + shown_bytes(dict(before.get(PREVIEW, ())), "")
         if checked.ruling.effect == "review" and size > SHOWN_MAX_BYTES:
             raise TooLargeToShow
         return replace(checked, preview=Preview(before), lacks_preview=False)
@@ -285,6 +285,11 @@ class Freezer:
             return there
         # The operator chose who reads its preview, which a channel of the requester's own must not undo.
         return "" if has_preview(action) and not await access.is_card_channel(here) else here
+
+
+def _size(draft: Draft, action: Action) -> int:
+    """Its destination is shown too, and may repeat its values."""
+    return shown_bytes(draft.params, draft.rationale + (action.terms(draft.blanked).destination or ""))
 
 
 def _formatted(spec: ActionSpec, params: JsonObject, form: str) -> dict[str, str]:

@@ -6,8 +6,9 @@ from relaine_bot.actions.usage import OWN_HEADS
 from relaine_bot.domain import ActionSpec, Context, Reading, Setback
 from relaine_bot.domain.usage import folded
 from relaine_bot.errors import InvalidInput
+from relaine_bot.policy.privacy import Hiding
 from relaine_bot.policy.rulebook import Rulebook
-from relaine_bot.reading.usage import match_usage
+from relaine_bot.reading.usage import Matched, is_slip, match_usage
 
 
 class MayHoldSecrets(InvalidInput):
@@ -50,11 +51,31 @@ def _action_with_secrets(text: str, rulebook: Rulebook, context: Context) -> Act
     if matched := match_usage(text, rulebook.specs.values(), context):
         return matched.draft.action if matched.draft.action.name in expected else None
     said = _spaced(text)
-    if tuple(said.split()[:1]) in OWN_HEADS and re.search('["“«#]', text):
+    is_own = tuple(said.split()[:1]) in OWN_HEADS
+    if is_own and re.search('["“«#]', text):
         return None
     named = [action for action in expected if _spaced(action) in said]
     named += [action for action, names in expected.items() if any(_spaced(it) in said for it in names)]
+    named += [action for action in expected if not is_own and _hints_at(rulebook.specs[action], said)]
     return rulebook.specs[named[0]] if named else None
+
+
+def _hints_at(action: ActionSpec, said: str) -> bool:
+    """The words hold the beginning of one of its usages, or begin with a slip for it."""
+    heads = [tuple(_spaced(" ".join(usage.head)).split()) for usage in action.usages]
+    return any(f" {' '.join(it)} " in said or is_slip(tuple(said.split()[: len(it)]), it) for it in heads)
+
+
+def may_spill(text: str, matched: Matched, hiding: Hiding) -> bool:
+    """A hidden value with a space in it would run on into a later text, which a card shows."""
+    ends = [end for name, (_, end) in matched.spans.items() if hiding.hides(name)]
+    return any(
+        start > min(ends, default=start)
+        and len(typed.split()) > 1
+        and matched.draft.params.get(name) == typed
+        for name, (start, end) in matched.spans.items()
+        if (typed := text[start:end]) and not hiding.hides(name)
+    )
 
 
 def _spaced(text: str) -> str:

@@ -46,7 +46,8 @@ def result(runner: Actor, status: Status, outcome: Outcome, proposal: Proposal) 
     statement = {name: value for name, value in said.items() if value is not None}
     # Only an agent's result stands in for a function's own, when that call is made again.
     output = outcome.output if runner.kind == "agent" else _by_value_but_labels(outcome.output)
-    receipt = Receipt(fingerprint=fingerprint, output=output)
+    salt = proposal.snapshot.before.get("salt") if status is Status.STALE else None
+    receipt = Receipt(fingerprint=fingerprint, output=output, salt=salt)
     return Move(Step.EXECUTE, runner, status, receipt, statement)
 
 

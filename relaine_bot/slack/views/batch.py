@@ -66,7 +66,7 @@ class BatchCard:
 
     def view(self) -> JsonObject:
         reference = self.bundle.reference
-        if not self.is_pending:
+        if all(card.lacks_preview for card in self.cards if card.is_pending):
             blocks = [*self._top(), ui.rich_text(*self._in_full), *self._standing(), self._small_print()]
             return ui.modal(reference.id, blocks)
         hint = ui.context("Tick a call's box, below it, to reject it. The rest is approved.")
@@ -92,7 +92,7 @@ class BatchCard:
         buttons = [] if is_whole else [ui.button("Show in full", Button.OPEN, reference)]
         if self.is_pending:
             buttons = [ui.button("Review in full", Button.OPEN, reference, "primary")]
-            if is_whole:
+            if is_whole and not any(card.lacks_preview for card in self.cards):
                 buttons = [
                     ui.button("Approve", Button.APPROVE, reference, "primary"),
                     ui.button("Leave some out", Button.OPEN, reference),

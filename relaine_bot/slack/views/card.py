@@ -21,6 +21,7 @@ from relaine_bot.slack.views.terms import hidden_values, terms
 REASON_FIELD = "reason"
 SHORTENED = "Shortened here. The button opens the full text."
 NOT_SHOWN = "Slack could not show this here."
+PREVIEW_WITHHELD = "Its preview is only for those who may decide, and for the card's channel."
 
 _SUBMIT_MAX_LENGTH = 24
 TOO_LATE_FOR_THE_AGENT = "The agent has had its answer, and sees the reason only if it looks again."
@@ -38,6 +39,8 @@ class Card:
     # What this is an edit of, and so on back, as far as the reader may see.
     replaced: Sequence[Snapshot] = ()
     moved: Moved = field(default_factory=dict)
+    # Its preview is withheld. It then has no Approve, since its reader could be made an approver later.
+    lacks_preview: bool = False
 
     @cached_property
     def facts(self) -> Facts:
@@ -71,7 +74,7 @@ class Card:
         content = [*self.facts.in_full(), *self._terms(in_full=True)]
         offer = [ui.actions(*buttons)] if buttons else []
         blocks = [ui.header(self.facts.heading), *content, *self._standing(), *offer, self._small_print()]
-        if not self.is_pending:
+        if not self.is_pending or self.lacks_preview:
             return ui.modal(proposal.id, blocks)
         submit = self._approval
         if len(submit) > _SUBMIT_MAX_LENGTH:
@@ -99,8 +102,9 @@ class Card:
 
     def _message(self, content: list[Block], *, is_whole: bool) -> Message:
         proposal = self.proposal
-        buttons = [] if is_whole else [self.open_button()]
-        if is_whole and self.is_pending:
+        is_decidable = is_whole and not (self.lacks_preview and self.is_pending)
+        buttons = [] if is_decidable else [self.open_button()]
+        if is_decidable and self.is_pending:
             buttons.append(ui.button(self._approval, Button.APPROVE, proposal.reference, "primary"))
         buttons += self._other_buttons()
         blocks = [
@@ -138,7 +142,9 @@ class Card:
     def _terms(self, *, in_full: bool) -> list[Block]:
         edits = self.facts.changes_from(self.replaced, in_full=in_full) if self.replaced else []
         hidden = hidden_values(self.proposal, self.replaced)
-        return edits + terms(self.proposal.snapshot, self.background, in_full=in_full) + hidden
+        is_whole = in_full or self.facts.fit_on_card
+        said = terms(self.proposal.snapshot, self.background, in_full=in_full, is_whole=is_whole)
+        return edits + said + hidden + ([ui.context(PREVIEW_WITHHELD)] if self.lacks_preview else [])
 
     def _standing(self) -> list[Block]:
         lines = [standing(self.proposal), *self.advice]

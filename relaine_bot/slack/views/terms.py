@@ -29,14 +29,16 @@ _RUN_BY_RELAINE = {
     "python": "is run by Relaine with the class",
 }
 _SUBJECTS_SHOWN = 5
+_RUNNER_BRIEF_LENGTH = 300
 # How many of the latest findings, and how much of each.
 _FINDINGS_ON_CARD, _FINDINGS_IN_FULL = (2, 300), (5, 2000)
 
 
-def terms(snapshot: Snapshot, background: Background | None, *, in_full: bool) -> list[Block]:
+def terms(snapshot: Snapshot, background: Background | None, *, in_full: bool, is_whole: bool) -> list[Block]:
+    """`is_whole` where every parameter is shown, and so Approve may be."""
     if snapshot.is_built_in:
         return []
-    parts = [runner(snapshot)]
+    parts = [runner(snapshot, None if is_whole else _RUNNER_BRIEF_LENGTH)]
     if snapshot.cost:
         stated = [words(f" ({STATED})", "italic")] if snapshot.undeclared else []
         parts += [
@@ -50,7 +52,7 @@ def terms(snapshot: Snapshot, background: Background | None, *, in_full: bool) -
     return [rich_text(*parts)]
 
 
-def runner(snapshot: Snapshot) -> JsonObject:
+def runner(snapshot: Snapshot, limit: int | None = None) -> JsonObject:
     if snapshot.destination:
         how = f" {_RUN_BY_RELAINE[snapshot.runner]} {snapshot.destination}"
     elif snapshot.agent:
@@ -58,7 +60,9 @@ def runner(snapshot: Snapshot) -> JsonObject:
     else:
         how = " has no agent named to run it, so approving it only records the approval"
     undeclared = " The operator has not declared it." if snapshot.undeclared else ""
-    return paragraph(words(snapshot.action, "bold"), words(f"{how}.{undeclared}" if undeclared else how))
+    return paragraph(
+        words(snapshot.action, "bold"), words(f"{how}.{undeclared}" if undeclared else how, limit=limit)
+    )
 
 
 def hidden_values(proposal: Proposal, replaced: Sequence[Snapshot]) -> list[Block]:
