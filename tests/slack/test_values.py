@@ -157,6 +157,13 @@ def test_a_shortened_diff_begins_at_its_change():
     assert "…\n │ line 69\n-│ line 70\n+│ row 70" in text and "Approve" not in text
 
 
+def test_words_are_marked_only_in_so_much_of_a_diff(monkeypatch):
+    monkeypatch.setattr(diffs, "_MARKED_MAX", 8)
+    params = {"old": "a one\nsame\nb two", "new": "a 1st\nsame\nb 2nd"}
+    assert [run.text for run in diffs.diff(*params.values()).runs if run.role == "new"] == ["1st"]
+    assert read_back(parts_of(params)) == params
+
+
 def largest(make, room=SHOWN_MAX_BYTES):
     """The largest of its kind that the gate lets through, very nearly."""
     one, two = (shown_bytes(make(size), "") for size in (100, 200))

@@ -11,7 +11,6 @@ from relaine_bot.actions.sql.session import RECEIPTS, Rejected, Session, as_text
 from relaine_bot.actions.sql.statements import Statement
 from relaine_bot.domain import Snapshot
 from relaine_bot.domain.hidden import Hidden
-from relaine_bot.evidence import JsonObject
 
 NOT_RUN = Outcome("not_sent", {"error": "It was interrupted, and left no receipt."}, "not_sent")
 
@@ -35,8 +34,8 @@ async def take(session: Session, snapshot: Snapshot, attempt: int) -> Outcome | 
 
 async def fill(session: Session, snapshot: Snapshot, outcome: Outcome) -> None:
     """The row outlives the call, so it keeps no hidden value that the result echoes."""
-    output: JsonObject = outcome.output or {}
-    if "result" in output:
+    output = outcome.output
+    if isinstance(output, dict) and "result" in output:
         scrubbed = Hidden.of(snapshot.params, snapshot.hidden or ()).scrubbed
         output = output | {"result": scrubbed(output["result"])}
     if not (await session.run(_FILL, {"key": _key(snapshot), "output": as_text(output)}, 1)).count:
