@@ -73,8 +73,8 @@ def charge_for(status: str | None, reason: str | None) -> Charge | None:
     match status, reason:
         case (Status.EXECUTING | Status.IN_DOUBT, _):
             return Charge.RESERVED
-        # An agent's word that its call failed does not show that nobody billed for it.
-        case (Status.SUCCEEDED, _) | (Status.FAILED, "agent_failed"):
+        # Neither an agent's word that its call failed nor an exit status shows that nobody billed for it.
+        case (Status.SUCCEEDED, _) | (Status.FAILED, "agent_failed" | "command_failed"):
             return Charge.SPENT
         case (Status.FAILED, _) if reason == LATE_SUCCESS:
             return Charge.SPENT

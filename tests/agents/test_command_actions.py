@@ -44,6 +44,17 @@ timeout = "1s"
 
 [actions.free_absent]
 command = ["./absent.sh"]
+
+[actions.buy]
+{takes("script")}
+command = ["./run.sh", "{{script}}"]
+cost = "2 USD"
+subject = ["script"]
+
+[[budgets]]
+action = "buy"
+limit = "3 USD"
+per = "day"
 """
 
 
@@ -288,3 +299,10 @@ async def test_doctor_names_a_program_that_cannot_be_run(idle_bot, tmp_path):
 
     assert "no program ./absent.sh" in out and "no program no-such-cat" in out
     assert "no program ./run.sh" not in out and not (tmp_path / "ran").exists()
+
+
+async def test_a_purchase_whose_command_fails_may_have_been_billed_and_so_counts(scene):
+    first = await scene.approved(await ask(scene, "buy", script="echo bought; exit 1"))
+    second = await scene.approved(await ask(scene, "buy", script="echo bought"))
+
+    assert (first.reason_code, second.reason_code) == ("command_failed", "over_budget")
