@@ -6,6 +6,7 @@ import re
 from collections.abc import Sequence
 from datetime import timedelta
 
+from relaine_bot.actions.declared import DeclaredAction
 from relaine_bot.actions.undeclared import Stated
 from relaine_bot.built_in import load_rulebook
 from relaine_bot.cli.pasted import pasted_params
@@ -42,6 +43,9 @@ def try_rules(
     path = config_path(Settings.load(demo=demo).config)
     rulebook = load_rulebook(path)
     action = rulebook.action(name.strip(), _stated(cost))
+    if declared := rulebook.config.actions.get(action.spec.name):
+        # The rules need its schema and its cost. Its runner would need secrets, and might connect.
+        action = DeclaredAction(action.spec.name, declared)
     params = asyncio.run(action.normalise(pasted_params(typed)))
     who = slack_id(requester, "UW") or requester.strip().casefold() or (_SOMEONE if groups else "")
     asked = Question(action.spec.name, params, who, action.terms(params).cost, needs_person)

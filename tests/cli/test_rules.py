@@ -159,3 +159,10 @@ def test_the_manual_shows_what_the_command_prints(ask):
     assert len(examples) > 1
     for command, shown in examples:
         assert ask(*shlex.split(command)).out == shown
+
+
+def test_it_needs_neither_the_database_of_an_action_nor_its_secret(ask):
+    declared = '[actions.refund]\ndatabase = "${UNSET}"\nsql = "delete from orders"\n'
+    Path("relaine.toml").write_text(RULES + declared)
+
+    assert ruling(ask("refund", '{"amount": 40}', "--json")) == ("allow", 2, "rule")
