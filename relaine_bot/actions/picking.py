@@ -2,10 +2,12 @@
 
 import json
 from collections.abc import Mapping
-from typing import Annotated
+from difflib import get_close_matches
+from typing import Annotated, Any
 
 import jmespath
 from jmespath.exceptions import JMESPathError
+from jmespath.functions import Functions
 from pydantic import AfterValidator
 
 from relaine_bot.domain import shorten
@@ -14,14 +16,31 @@ from relaine_bot.evidence.canonical import canonical
 
 _RESULT_MAX_LENGTH = 2000
 _DEEPEST = 16
+_SIGNATURES = {name: it["signature"] for name, it in Functions.FUNCTION_TABLE.items()}
 
 
 def _expression(text: str) -> str:
     try:
-        jmespath.compile(text)
+        tree = jmespath.compile(text).parsed
     except JMESPathError:
         raise ValueError('It is not JMESPath. Write a path, such as "customer.name"') from None
+    _check_calls(tree)
     return text
+
+
+def _check_calls(node: Mapping[str, Any]) -> None:
+    """JMESPath looks a function up only as it calls it, where a mistake would pass for a missing value."""
+    if node["type"] == "function_expression":
+        name, given = node["value"], len(node["children"])
+        if name not in _SIGNATURES:
+            advice = "".join(f". Write {close}" for close in get_close_matches(name, _SIGNATURES, n=1))
+            raise ValueError(f"JMESPath has no function {name}(){advice}")
+        wanted, takes_more = len(_SIGNATURES[name]), any(it.get("variadic") for it in _SIGNATURES[name])
+        if given < wanted or (given > wanted and not takes_more):
+            raise ValueError(f"{name}() takes {wanted} argument{'s' * (wanted > 1)}, and has {given}")
+    for child in node["children"]:
+        if isinstance(child, dict):  # A slice has numbers there.
+            _check_calls(child)
 
 
 Picks = dict[str, Annotated[str, AfterValidator(_expression)]]

@@ -80,7 +80,8 @@ class Config(Record):
         }
         for name, action in self.actions.items():
             for hidden in filter(declared[name].hides, action.subject):
-                raise ValueError(f"actions.{name} has {hidden} in its subject, which is hidden. Name another")
+                found = f"actions.{name} has {hidden} in its subject, which is hidden"
+                raise Misfit(f"{found}. Name another", "actions", name, "subject")
         for number, rule in enumerate(self.rules, 1):
             hidings = [
                 Hiding(self.privacy),
@@ -88,9 +89,8 @@ class Config(Record):
             ]
             for name in names_read(rule.when or ""):
                 if any(hiding.hides(name) for hiding in hidings):
-                    raise ValueError(
-                        f"rules[{number}].when reads {name}, which is hidden. No rule can read it"
-                    )
+                    found = f"rules[{number}].when reads {name}, which is hidden"
+                    raise Misfit(f"{found}. No rule can read it", "rules", number - 1, "when")
         return self
 
     @property

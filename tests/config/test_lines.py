@@ -49,6 +49,10 @@ RULE = '[[rules]]\naction = "a"\n'
         (URL + '[actions.a.preview]\nshow.A = "a"\nurl = "https://shop.example/{note}" # <', "{note} is not"),
         (URL + '[actions.a.preview]\nurl = "https://shop.example/"\nshows = 1 # <', "such key. Write show"),
         (URL + "[actions.a.result]\nA = 'a'\n'The \"B\"' = 'b..c' # <", "It is not JMESPath"),
+        (URL + "result.A = 'a[1:].{b: lenght(b)}' # <", "no function lenght(). Write length"),
+        (URL + "result.A = 'sort_by(a, &join(b))' # <", "join() takes 2 arguments"),
+        (A + 'cost = "1 USD"\nsubject = ["id"] # <\n[privacy]\nhide = ["id"]', "which is hidden"),
+        (RULE + 'effect = "deny"\nwhen = "params.pin == 1" # <\n[privacy]\nhide = ["pin"]', "is hidden"),
         (
             A + 'database = "sqlite:///a.db"\nsql = [\n"delete from a",\n"delete from b where :note", # <\n]',
             "note",
