@@ -148,3 +148,30 @@ async def test_a_reload_is_refused_for_a_broken_class_and_reading_the_rules_runs
     await scene.bot.reload()
 
     assert scene.bot.refusals() == ["invalid_rules"]
+
+
+async def test_calls_of_a_class_with_one_preview_take_turns(scene, module, tmp_path):
+    (account := tmp_path / "ada").write_text("12.50")
+    module.write_text(MODULE.replace(".unlink()", '.write_text("0")'))
+    calls = [{"action": "close", "params": {"account": "ada", "note": note}} for note in "ab"]
+    batch = await scene.agent.propose_batch("Closings", calls)
+
+    await scene.click(batch[0])
+
+    ends = [(await scene.agent.wait(one, timeout=30)).status for one in batch]
+    assert sorted(ends) == ["stale", "succeeded"] and account.read_text() == "0"
+
+
+async def test_a_preview_counts_towards_a_cards_size_and_one_that_grows_ends_stale(scene, module, tmp_path):
+    module.write_text(MODULE.replace("Decimal(account.read_text())", "account.read_text()"))
+    (account := tmp_path / "ada").write_text("12.50")
+    await ask(scene, "close", account="ada", note="y" * 130_000)
+    small = await ask(scene, "close", account="ada")
+    card = await scene.card(small)
+    account.write_text("<&> " * 7000)
+
+    with pytest.raises(RelaineError, match="too large to show whole"):
+        await ask(scene, "close", account="ada", note="x" * 130_000)
+    await scene.click(small)
+
+    assert "Balance" in (await scene.bot.shows(card, "Stale")).text and account.exists()

@@ -31,7 +31,7 @@ async def send(action: Action, snapshot: Snapshot, hidden: Hidden) -> Outcome:
     if not hidden:
         return await action.send(snapshot)
     params = hidden.revealed(snapshot.params)
-    real: JsonObject = {"params": params, "destination": action.terms(params).destination}
+    real: JsonObject = {"params": params}
     if BLANK in "".join(leaves(snapshot.previewed)):
         # A runner that reads its preview again would find that it had moved, from the blank to the value.
         with suppress(PreviewFailed):
