@@ -45,6 +45,7 @@ async def test_each_job_goes_from_a_request_to_its_effect(idle_bot, shop):
 
     card = await bot.propose("plan 1 pro")
     assert "Penny Placeholder" in card.text and "free" in card.text
+    assert "on the database shop.db\n" in card.text
     await bot.approve(card)
     assert in_the_shop("select plan from customers") == ["pro", "plus", "pro"]
 

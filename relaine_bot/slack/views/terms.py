@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from relaine_bot.actions.sql.session import RECEIPTS
 from relaine_bot.domain import Proposal, Snapshot, total
 from relaine_bot.domain.hidden import value_at
 from relaine_bot.evidence import JsonObject
@@ -54,7 +55,7 @@ def terms(snapshot: Snapshot, background: Background | None, *, in_full: bool, i
 
 def runner(snapshot: Snapshot, limit: int | None = None) -> JsonObject:
     if snapshot.destination:
-        how = f" {_RUN_BY_RELAINE[snapshot.runner]} {snapshot.destination}"
+        how = f" {_RUN_BY_RELAINE[snapshot.runner]} {_place(snapshot.runner, snapshot.destination)}"
     elif snapshot.agent:
         how = f" is run by the agent {snapshot.agent}"
     else:
@@ -63,6 +64,14 @@ def runner(snapshot: Snapshot, limit: int | None = None) -> JsonObject:
     return paragraph(
         words(snapshot.action, "bold"), words(f"{how}.{undeclared}" if undeclared else how, limit=limit)
     )
+
+
+def _place(runner: str, destination: str) -> str:
+    """A database's folder and its table of receipts tell an approver nothing. Exports have both."""
+    if runner != "sql":
+        return destination
+    address = destination.removesuffix(f"#{RECEIPTS}")
+    return address.rpartition("/")[2] if address.startswith("sqlite:") else address
 
 
 def hidden_values(proposal: Proposal, replaced: Sequence[Snapshot]) -> list[Block]:
