@@ -1,3 +1,4 @@
+import gc
 import os
 import socket
 from contextlib import closing
@@ -37,6 +38,11 @@ def pytest_collection_modifyitems(config, items):
 
     config.hook.pytest_deselected(items=[item for item in items if not is_wanted(item)])
     items[:] = filter(is_wanted, items)
+
+
+def pytest_collection_finish():
+    """What has been imported lives for good, and to sweep it again and again would stall tests."""
+    gc.freeze()
 
 
 @pytest.hookimpl(wrapper=True)

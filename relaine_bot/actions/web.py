@@ -3,10 +3,9 @@
 import asyncio
 import json
 import re
-import ssl
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cached_property
 
 import httpx
 import jmespath
@@ -16,6 +15,7 @@ from relaine_bot.actions.urls import filled
 from relaine_bot.domain import shorten
 from relaine_bot.errors import SettingsError
 from relaine_bot.evidence import JsonObject
+from relaine_bot.tls import tls_context
 
 READ_MAX_BYTES = 256 * 1024
 # These prove that nothing was sent.
@@ -99,7 +99,7 @@ class Endpoint:
         # A new connection each time: on a reused one, a failure could have come before or after sending.
         async with (
             asyncio.timeout(seconds),
-            httpx.AsyncClient(verify=_tls(), timeout=limits, follow_redirects=False) as client,
+            httpx.AsyncClient(verify=tls_context(), timeout=limits, follow_redirects=False) as client,
             client.stream(self.method, url, content=body, headers=headers) as reply,
         ):
             async for chunk in reply.aiter_raw():
@@ -125,8 +125,3 @@ class Endpoint:
 def _merged(ours: Mapping[str, str], declared: Mapping[str, str]) -> dict[str, str]:
     replaced = {name.lower() for name in declared}
     return {name: value for name, value in ours.items() if name.lower() not in replaced} | dict(declared)
-
-
-@cache
-def _tls() -> ssl.SSLContext:
-    return httpx.create_ssl_context()

@@ -26,7 +26,7 @@ def application(
         docs_url=None,
         redoc_url=None,
         redirect_slashes=False,
-        generate_unique_id_function=lambda route: route.name,
+        generate_unique_id_function=_name,
     )
     for_agents = APIRouter(
         prefix="/v1",
@@ -34,6 +34,7 @@ def application(
         route_class=Admission(gate, settings.agent_rate).route_class(),
         dependencies=[Depends(bearer)],
         responses=documented(400, 401, 413, 422, 429, 503),
+        generate_unique_id_function=_name,
     )
     for add_routes in (add_asking_routes, add_running_routes, add_lookup_routes, built_in):
         add_routes(for_agents, gate)
@@ -47,9 +48,15 @@ def application(
 
     for kind in (HTTPException, RequestValidationError, Exception):
         http.add_exception_handler(kind, answer)
-    for routes in (for_agents, *other_routes):
+    # To include them would build each a second time, while the first request waits.
+    http.router.routes.extend(for_agents.routes)
+    for routes in other_routes:
         http.include_router(routes)
     return http
+
+
+def _name(route: APIRoute) -> str:
+    return route.name
 
 
 def _methods(router: APIRouter, path: str) -> list[str]:

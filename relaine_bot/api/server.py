@@ -12,6 +12,25 @@ from relaine_bot.errors import SettingsError
 
 
 class _Server(uvicorn.Server):
+    def __init__(self, config: uvicorn.Config) -> None:
+        super().__init__(config)
+        self.stop_asked = asyncio.Event()
+
+    async def main_loop(self) -> None:
+        """Uvicorn's own would notice a stop only at its next tick."""
+        ticking = asyncio.create_task(super().main_loop())
+        try:
+            await self.stop_asked.wait()
+        finally:
+            ticking.cancel()
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        """Uvicorn's own pauses for connections to close even when there are none."""
+        if self.server_state.connections or self.server_state.tasks:
+            await super().shutdown(sockets)
+        for server in self.servers:
+            server.close()
+
     @contextmanager
     def capture_signals(self) -> Iterator[None]:
         """The process handles signals itself, since the listener is only one of the things to stop."""
@@ -42,5 +61,5 @@ async def serving(app: FastAPI, listener: socket.socket) -> AsyncIterator[None]:
     try:
         yield
     finally:
-        server.should_exit = True
+        server.stop_asked.set()
         await task

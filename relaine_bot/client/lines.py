@@ -4,7 +4,6 @@ import asyncio
 import string
 import time
 from abc import ABC, abstractmethod
-from functools import cache
 from typing import Any, TypeVar
 from urllib.parse import quote
 
@@ -17,6 +16,7 @@ from relaine_bot.client.wire import EXACT_HEADER, HIDDEN_HEADER, RUNNERS_HEADER,
 from relaine_bot.errors import InvalidInput
 from relaine_bot.evidence import JsonObject
 from relaine_bot.evidence.exact import exact
+from relaine_bot.tls import tls_context
 
 Reply = TypeVar("Reply", bound=Answer)
 
@@ -26,8 +26,6 @@ _PAUSE_SECONDS = 1.0
 # Each wait holds a connection. An idle one is dropped before the server would drop it under a request.
 _LIMITS = httpx.Limits(max_connections=None, max_keepalive_connections=20, keepalive_expiry=2)
 _KEPT_IN_A_KEY = string.punctuation.replace("%", "").replace('"', "")
-
-_tls = cache(httpx.create_ssl_context)
 
 
 class Line(ABC):
@@ -138,7 +136,7 @@ class BlockingLine(Line):
 
 def _connecting_to(address: Address) -> dict[str, Any]:
     """A proxy would be sent the token in the clear, and cannot reach this machine's listener anyway."""
-    return {"verify": _tls(), "limits": _LIMITS, "trust_env": not address.is_local}
+    return {"verify": tls_context(), "limits": _LIMITS, "trust_env": not address.is_local}
 
 
 def _encoded(body: JsonObject) -> bytes:

@@ -18,6 +18,7 @@ from relaine_bot.domain import Reader, Setback
 from relaine_bot.domain.limits import REQUEST_MAX_LENGTH
 from relaine_bot.errors import RelaineError, SettingsError
 from relaine_bot.evidence import JsonObject
+from relaine_bot.tls import tls_context
 
 Parsed = TypeVar("Parsed")
 Message = dict[str, str]
@@ -79,8 +80,9 @@ class OllamaModel:
         self._timeout_seconds = timeout_seconds
         # What to send as `think`, by digest.
         self._thinking: dict[str | None, Literal["low", True] | None] = {}
+        timeout = httpx.Timeout(None, connect=_CONNECT_SECONDS)
         try:
-            self._client = ollama.AsyncClient(host, timeout=httpx.Timeout(None, connect=_CONNECT_SECONDS))
+            self._client = ollama.AsyncClient(host, timeout=timeout, verify=tls_context())
         except (ValueError, httpx.InvalidURL):
             # The cause would quote the address.
             raise SettingsError("OLLAMA_HOST is not an address such as http://127.0.0.1:11434.") from None

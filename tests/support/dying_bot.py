@@ -5,13 +5,12 @@ import signal
 from contextlib import contextmanager
 
 from relaine_bot.store.connection import SqliteConnection
-from tests.support.forks import FORKS, run_main
+from tests.support.forks import fork, run_main
 
 
 @contextmanager
 def dying_bot(environment, side, commit):
-    process = FORKS.Process(target=_serve, args=(environment, side, commit))
-    process.start()
+    process = fork(_serve, environment, side, commit)
     try:
         yield process
     finally:

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from relaine_bot.actions.sql.action import SqlAction
 from relaine_bot.actions.sql.postgres import PostgresSession
 from relaine_bot.actions.sql.sqlite import SqliteSession
-from tests.support.forks import FORKS, run_main
+from tests.support.forks import fork, run_main
 
 _SESSIONS = (SqliteSession, PostgresSession)
 # The classes, their method, and whether that has run.
@@ -22,8 +22,7 @@ POINTS = {
 
 @contextmanager
 def dying_at(point, environment):
-    process = FORKS.Process(target=_serve, args=(point, environment))
-    process.start()
+    process = fork(_serve, point, environment)
     try:
         yield process
     finally:

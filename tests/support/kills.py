@@ -1,12 +1,13 @@
 """Kills a real `relaine serve` at one point between an approval and its receipt, for any runner."""
 
+import asyncio
 import os
 import signal
 from functools import partial
 
 from relaine_bot.store.connection import SqliteConnection
 from relaine_bot.workspace import BEN
-from tests.support.forks import FORKS, run_main
+from tests.support.forks import fork, run_main
 
 # The vote, the claim and the receipt: each side of the commit that gives the proposal this status.
 COMMITS = [
@@ -34,12 +35,14 @@ async def killed(scene, proposal, *, trap=None, when=None):
     bot.settings["port"] = bot.running.port
     await bot.stop()
     await ws.until(lambda: not ws.connections)
-    process = FORKS.Process(target=_serve, args=(bot.environment(), trap))
-    process.start()
+    process = fork(_serve, bot.environment(), trap)
     try:
         await ws.until(lambda: ws.connections or not process.is_alive(), timeout=60)
-        await ws.click(BEN, card, "Approve")
-        await ws.until(lambda: not process.is_alive() or (when and when()), timeout=60)
+        async with asyncio.TaskGroup() as tasks:
+            click = tasks.create_task(ws.click(BEN, card, "Approve"))
+            await ws.until(lambda: not process.is_alive() or (when and when()), timeout=60)
+            # It may be waiting for an acknowledgement from the dead.
+            click.cancel()
     finally:
         process.kill()
         process.join()

@@ -6,14 +6,13 @@ import os
 import sys
 from contextlib import contextmanager
 
-from tests.support.forks import FORKS, run_main
+from tests.support.forks import fork, run_main
 
 
 @contextmanager
 def started(bot, *arguments, encoding="utf-8", **paths):
     """`stdout` and `stderr` are paths. None is a closed stream, as Python finds it after `2>&-`."""
-    process = FORKS.Process(target=_run, args=(paths, encoding, bot.environment(), arguments))
-    process.start()
+    process = fork(_run, paths, encoding, bot.environment(), arguments)
     try:
         yield process
     finally:
