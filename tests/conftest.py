@@ -72,6 +72,17 @@ def dead_address():
         yield f"http://127.0.0.1:{held.getsockname()[1]}"
 
 
+@pytest.fixture
+def quick_polls(monkeypatch):
+    """For tests that move the clock or edit the database, of which only a worker's next look can learn."""
+    monkeypatch.setattr("relaine_bot.worker._POLL_SECONDS", 0.1)
+
+
+@pytest.fixture
+def quick_retries(monkeypatch):
+    monkeypatch.setattr("relaine_bot.worker._FIRST_RETRY_SECONDS", 0.1)
+
+
 @pytest.fixture(scope="session")
 def postgres():
     with closing(PostgresServer()) as server:
@@ -82,7 +93,9 @@ def postgres():
 def database(request, tmp_path):
     """Empty, and of the engine that this pass is for. Its `url` is the setting `database_url`."""
     if request.config.option.postgres:
-        with request.getfixturevalue("postgres").new_database() as database:
+        # These start a bot before the test can look, so it cannot tell who made the tables.
+        has_tables = not {"bot", "scene"}.isdisjoint(request.fixturenames)
+        with request.getfixturevalue("postgres").new_database(has_tables=has_tables) as database:
             yield database
     else:
         yield SqliteDatabase(tmp_path / "data" / "relaine.db")

@@ -25,11 +25,15 @@ class _Server(uvicorn.Server):
             ticking.cancel()
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
-        """Uvicorn's own pauses for connections to close even when there are none."""
-        if self.server_state.connections or self.server_state.tasks:
-            await super().shutdown(sockets)
+        """Uvicorn's own pauses for requests to end even when there are none."""
         for server in self.servers:
             server.close()
+        for connection in list(self.server_state.connections):
+            connection.shutdown()
+        # Idle connections are gone after one turn of the loop.
+        await asyncio.sleep(0)
+        if self.server_state.connections or self.server_state.tasks:
+            await super().shutdown(sockets)
 
     @contextmanager
     def capture_signals(self) -> Iterator[None]:

@@ -157,7 +157,7 @@ async def test_a_kill_after_sending_is_in_doubt_and_is_not_sent_again(scene, age
     scene.bot.settings["port"] = scene.bot.running.port
     await scene.bot.stop()
     await scene.ws.until(lambda: not scene.ws.connections)
-    process = await scene.bot.serve()
+    process = await scene.bot.serve_forked()
     await scene.click(proposal)
     await scene.ws.until(lambda: scene.provider.bills)
     process.kill()

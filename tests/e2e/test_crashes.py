@@ -67,13 +67,13 @@ async def test_a_kill_at_every_commit_leaves_one_task_or_none_without_an_approva
 
 
 async def test_a_card_posted_before_a_kill_runs_once_after_it(idle_bot):
-    process = await idle_bot.serve()
+    process = await idle_bot.serve_forked()
     card = await idle_bot.propose()
     await idle_bot.settled()
     process.kill()
     await idle_bot.ws.until(lambda: not idle_bot.ws.connections)
 
-    await idle_bot.serve()
+    await idle_bot.serve_forked()
     await idle_bot.approve(card)
     await idle_bot.click(ADA, card, "Approve")
 

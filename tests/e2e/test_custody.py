@@ -9,6 +9,8 @@ from relaine_bot.workspace import ADA, APPROVALS, AUDIT, BEN
 from tests.support.bot import hold_back_tasks, id_of, labels
 from tests.support.databases import REFUSED
 
+pytestmark = pytest.mark.usefixtures("quick_polls")
+
 
 @pytest.fixture
 def paused_executor(monkeypatch):

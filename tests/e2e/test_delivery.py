@@ -33,7 +33,7 @@ def calls(bot, method):
 @pytest.mark.parametrize(
     "fault", [{"status": 429, "retry_after": 1}, {"status": 500}, {"error": "internal_error"}]
 )
-async def test_a_passing_failure_only_delays_the_card_and_its_update(bot, fault):
+async def test_a_passing_failure_only_delays_the_card_and_its_update(quick_retries, bot, fault):
     bot.ws.faults.fail("chat.postMessage", **fault)
     bot.ws.faults.fail("chat.update", **fault)
     await bot.approve(await bot.propose())
@@ -41,7 +41,7 @@ async def test_a_passing_failure_only_delays_the_card_and_its_update(bot, fault)
     assert len(bot.ws.messages(APPROVALS)) == len(bot.tasks()) == 1
 
 
-async def test_what_slack_documents_as_passing_is_tried_again(bot):
+async def test_what_slack_documents_as_passing_is_tried_again(quick_retries, bot):
     card = await bot.propose()
     for error in ("team_added_to_org", "org_login_required", "external_channel_migrating"):
         bot.ws.faults.fail("chat.postMessage", error=error)

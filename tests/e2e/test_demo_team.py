@@ -34,5 +34,7 @@ async def test_an_edited_urgent_task_needs_two_people(page, dead_address):
 
         await page.get_by_role("radio", name="Ada").check()
         await expect(home).to_contain_text("#1 Pay the printer")
+        # Sooner after her last click, this one would be taken for half of a double click.
+        await page.wait_for_timeout(1000)
         await home.get_by_role("button", name="Done").click()
         await expect(page.get_by_role("dialog")).to_contain_text("Proposed as")

@@ -232,7 +232,7 @@ async def test_two_replicas_take_turns_at_one_target(scene, shop, ws):
     bot = scene.bot
     both = [await refund(scene, amount) for amount in (1, 2)]
     await bot.settled()
-    other = await bot.serve()
+    other = await bot.serve_forked()
     await ws.until(lambda: ws.connections == 2, timeout=60)
     shop.is_answering.clear()
     for proposal in both:
@@ -242,7 +242,7 @@ async def test_two_replicas_take_turns_at_one_target(scene, shop, ws):
     shop.is_answering.set()
 
     ends = [(await scene.agent.wait(one, timeout=20)).status for one in both]
-    assert sorted(ends) == ["stale", "succeeded"] and other.returncode is None
+    assert sorted(ends) == ["stale", "succeeded"] and other.is_alive()
 
 
 async def test_a_stale_purchase_spends_nothing_and_can_be_bought_afresh(scene, shop, ws):

@@ -9,6 +9,8 @@ from tests.support.agents import hang_up, staged
 from tests.support.bot import id_of, labels
 from tests.support.forms import next_view, opened, submitted
 
+pytestmark = pytest.mark.usefixtures("quick_polls")
+
 PAY = """[actions.pay]
 description = "Pay it"
 params = { type = "object", required = ["to"], properties.to.type = "string" }"""

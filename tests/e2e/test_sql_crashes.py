@@ -11,6 +11,8 @@ from tests.support.agents import staged
 from tests.support.customers import CONFIG, TOM, customers_on_the_engine
 from tests.support.dying_sql import dying_at
 
+pytestmark = pytest.mark.usefixtures("quick_polls")
+
 # Whether the change has been made by then.
 CYCLE = {"claimed": False, "changed": False, "committing": False, "committed": True}
 

@@ -2,8 +2,12 @@
 
 from datetime import UTC, datetime, timedelta
 
+import pytest
+
 from relaine_bot.workspace import ADA, BEN, CHLOE, DEV
 from tests.support.bot import CONFIG, id_of, labels
+
+pytestmark = pytest.mark.usefixtures("quick_polls")
 
 RULE = """
 [[rules]]

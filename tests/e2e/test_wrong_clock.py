@@ -2,9 +2,13 @@
 
 from datetime import timedelta
 
+import pytest
+
 from relaine_bot.workspace import AUDIT, DEV
 from tests.support.agents import CONFIG, staged
 from tests.support.bot import id_of, labels
+
+pytestmark = pytest.mark.usefixtures("quick_polls")
 
 YEAR = timedelta(days=365)
 

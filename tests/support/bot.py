@@ -14,7 +14,7 @@ from relaine_bot.gate.running.executor import Executor
 from relaine_bot.settings import Settings
 from relaine_bot.workspace import ADA, APPROVALS, BEN
 from tests.support.databases import SqliteDatabase
-from tests.support.forks import run_command
+from tests.support.forks import fork, run_command, run_main
 
 CONFIG = """
 [workspace]
@@ -61,6 +61,7 @@ class Bot:
         self.running = None
         self._stack = AsyncExitStack()
         self._processes = []
+        self._forks = []
 
     def now(self):
         return datetime.now(UTC) + self.ahead
@@ -78,6 +79,9 @@ class Bot:
             if process.returncode is None:
                 process.kill()
                 await process.wait()
+        for process in self._forks:
+            process.kill()
+            process.join()
 
     async def restart(self):
         await self.stop()
@@ -117,6 +121,13 @@ class Bot:
     async def serve(self):
         process = await self.spawn("serve")
         await self.ws.until(lambda: self.ws.connections or process.returncode is not None, timeout=60)
+        return process
+
+    async def serve_forked(self):
+        """Much quicker than `serve`, for a test that does not read the log."""
+        process = fork(run_main, self.environment(), ["serve"])
+        self._forks.append(process)
+        await self.ws.until(lambda: self.ws.connections or not process.is_alive(), timeout=60)
         return process
 
     async def cli(self, *arguments, stdin="", **changes):

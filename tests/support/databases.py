@@ -12,12 +12,14 @@ import subprocess
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
+from functools import cached_property
 from pathlib import Path
 
 import asyncpg
 import pytest
 
-from relaine_bot.store.postgres import WRITE_LOCK
+from relaine_bot.store.migrate import migrate
+from relaine_bot.store.postgres import WRITE_LOCK, PostgresConnection
 
 # What either engine raises when a trigger refuses a statement.
 REFUSED = (sqlite3.IntegrityError, asyncpg.IntegrityConstraintViolationError)
@@ -117,9 +119,10 @@ class PostgresServer:
         return f"postgresql://relaine:{self.password}@127.0.0.1:{self.port}/{name}"
 
     @contextmanager
-    def new_database(self):
+    def new_database(self, *, has_tables=False):
         name = f"test_{secrets.token_hex(6)}"
-        self._administer(f"CREATE DATABASE {name}")
+        template = self._migrated if has_tables else "template1"
+        self._administer(f"CREATE DATABASE {name} TEMPLATE {template} STRATEGY FILE_COPY")
         try:
             with closing(PostgresDatabase(self.url(name))) as database:
                 yield database
@@ -129,6 +132,18 @@ class PostgresServer:
     def close(self):
         self.stop("immediate")
         shutil.rmtree(self._folder)
+
+    @cached_property
+    def _migrated(self):
+        async def make_tables():
+            connection = await PostgresConnection.open(self.url("migrated"))
+            await migrate(connection)
+            await connection.close()
+
+        self._administer("CREATE DATABASE migrated")
+        with ThreadPoolExecutor(1) as thread:
+            thread.submit(asyncio.run, make_tables()).result()
+        return "migrated"
 
     def _administer(self, sql):
         with closing(PostgresDatabase(self.url("postgres"))) as admin:
