@@ -16,8 +16,14 @@ shop: install
 
 install: .venv/.runtime
 
+# Ollama's threads spin while they wait for each other, so beside other work it is ten times slower.
 test: .venv/.development
+ifdef ARGS
 	$(PYTEST) $(ARGS)
+else
+	$(PYTEST) -m 'not install and not ollama'
+	$(BIN)/pytest -q -m ollama $$(grep -rl --include='*.py' mark.ollama tests)
+endif
 
 # The gateways see only the HTTP API, which tests/agents covers on both engines.
 test-postgres: .venv/.development

@@ -51,6 +51,8 @@ async def test_an_approved_request_makes_one_task_with_a_signed_trail(bot):
         ("Il faudrait penser à relancer le fournisseur", "fournisseur"),
     ],
 )
+@pytest.mark.ollama
+@pytest.mark.sqlite
 async def test_a_sentence_goes_through_a_real_model_to_a_task(idle_bot, real_model, sentence, word):
     await idle_bot.start(ollama_host=real_model.host, model=real_model.name)
     card = await idle_bot.propose(sentence, CHLOE, timeout=100)

@@ -171,6 +171,7 @@ def test_a_schema_that_refers_to_itself_leaves_the_model_no_object_to_ramble_in(
     assert '"parent"' in offered and '{"type": "object"}' not in offered
 
 
+@pytest.mark.ollama
 async def test_ollama_accepts_what_is_sent_for_an_awkward_schema(real_model, context):
     model = OllamaModel(host=real_model.host, name=real_model.name)
     readers = grammar.readers([CREATE_TASK, UPDATE_TASK, ActionSpec("stamp", "Stamp a code", AWKWARD)], model)

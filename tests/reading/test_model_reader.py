@@ -248,6 +248,7 @@ async def test_one_number_fills_one_parameter(read):
         ("what's the weather in Paris", None, {}),
     ],
 )
+@pytest.mark.ollama
 async def test_real_model(real_model, context, text, action, params):
     model = OllamaModel(host=real_model.host, name=real_model.name)
     reading = await grammar.readers([CREATE_TASK, UPDATE_TASK], model).read(text, context)
