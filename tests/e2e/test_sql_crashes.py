@@ -42,9 +42,12 @@ async def approved_and_unrun(scene, monkeypatch, count=1):
 
 async def killed(bot, point):
     await bot.ws.until(lambda: not bot.ws.connections)
-    with dying_at(point, bot.environment()) as process:
+    with dying_at(point, bot.environment(), bot.ahead) as process:
         await asyncio.to_thread(process.join, 60)
         assert process.exitcode == -signal.SIGKILL
+    if bot.database.url:
+        # Another replica might still be making the call, so nobody looks before its timeout is over.
+        bot.ahead += timedelta(seconds=20)
 
 
 async def reaches(bot, proposal_id, status):
@@ -91,7 +94,7 @@ async def test_what_may_no_longer_run_is_only_looked_up(
     async with staged(idle_bot, monkeypatch, CONFIG) as scene:
         [name] = await approved_and_unrun(scene, monkeypatch)
         await killed(idle_bot, point)
-        idle_bot.ahead = timedelta(hours=hours)
+        idle_bot.ahead += timedelta(hours=hours)
         idle_bot.config.write_text(CONFIG.replace(*edit))
         await idle_bot.restart()
 

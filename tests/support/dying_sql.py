@@ -3,10 +3,13 @@
 import os
 import signal
 from contextlib import contextmanager
+from functools import partial
 
 from relaine_bot.actions.sql.action import SqlAction
 from relaine_bot.actions.sql.postgres import PostgresSession
 from relaine_bot.actions.sql.sqlite import SqliteSession
+from relaine_bot.app import utc_now
+from relaine_bot.cli import serve
 from tests.support.forks import fork, run_main
 
 _SESSIONS = (SqliteSession, PostgresSession)
@@ -21,8 +24,8 @@ POINTS = {
 
 
 @contextmanager
-def dying_at(point, environment):
-    process = fork(_serve, point, environment)
+def dying_at(point, environment, ahead):
+    process = fork(_serve, point, environment, ahead)
     try:
         yield process
     finally:
@@ -30,7 +33,8 @@ def dying_at(point, environment):
         process.join()
 
 
-def _serve(point, environment):
+def _serve(point, environment, ahead):
+    serve.running = partial(serve.running, clock=lambda: utc_now() + ahead)
     owners, name, is_after = POINTS[point]
     for owner in owners:
 
