@@ -44,7 +44,7 @@ MUTANTS = {
     ),
     "a_requester_sees_the_preview": (
         promises.words_reach_only_their_readers,
-        ("slack/cards.py", "proposal if is_theirs else without_preview(proposal)", "proposal"),
+        ("slack/cards.py", "proposal=proposal) if is_theirs", "proposal=proposal) if True"),
     ),
 }
 
