@@ -3,7 +3,6 @@
 import re
 import shutil
 from collections.abc import Sequence
-from dataclasses import replace
 
 from relaine_bot.actions.arguments import arguments, command_line
 from relaine_bot.actions.config import ActionConfig
@@ -11,7 +10,7 @@ from relaine_bot.actions.declared import DeclaredAction, Reader
 from relaine_bot.actions.launching import AT_ONCE, TIMEOUT, Launcher, parsed
 from relaine_bot.actions.picking import pick, pick_result
 from relaine_bot.actions.processes import OUTPUT_MAX_BYTES, NotStarted
-from relaine_bot.actions.protocol import Outcome, PreviewFailed, Terms
+from relaine_bot.actions.protocol import Outcome, PreviewFailed
 from relaine_bot.actions.surroundings import VARIABLE, Surroundings
 from relaine_bot.actions.templates import fill
 from relaine_bot.domain import Snapshot
@@ -24,6 +23,7 @@ _SETTING = re.compile(r"(\w[\w.-]*)=(.*)")
 
 class CommandAction(DeclaredAction):
     runner = "command"
+    default_timeout = TIMEOUT
     at_once = AT_ONCE
 
     def __init__(self, name: str, config: ActionConfig, around: Surroundings, reader: Reader | None) -> None:
@@ -45,15 +45,14 @@ class CommandAction(DeclaredAction):
         variables = [self._launcher.expanded(it[0]) for it in VARIABLE.finditer(" ".join(self._command))]
         return Label.ACTION.of({"declared": super().definition, "variables": variables})
 
-    def terms(self, params: JsonObject) -> Terms:
-        timeout = self._config.timeout or TIMEOUT
-        return replace(super().terms(params), destination=self.outgoing(params), timeout=timeout)
+    def destination(self, params: JsonObject) -> str:
+        return self.outgoing(params)
 
     def outgoing(self, params: JsonObject) -> str:
         return command_line(self._command, params)
 
     async def send(self, snapshot: Snapshot) -> Outcome:
-        launcher, seconds = self._launcher, snapshot.timeout_seconds or TIMEOUT.total_seconds()
+        launcher, seconds = self._launcher, self.seconds_for(snapshot)
         words = arguments(self._command, snapshot.params, launcher.expanded)
         try:
             ended = await launcher.run(words, exact(snapshot.params) + b"\n", seconds)

@@ -6,7 +6,7 @@ from typing import Protocol
 from relaine_bot.actions.config import ActionConfig
 from relaine_bot.actions.protocol import Action, Terms
 from relaine_bot.actions.validation import Schema
-from relaine_bot.domain import ActionSpec, InvalidParams, shorten
+from relaine_bot.domain import ActionSpec, InvalidParams, Snapshot, shorten
 from relaine_bot.domain.params import NOT_SET, lists_defaults
 from relaine_bot.domain.purchases import SUBJECT_MAX_LENGTH, normalised_subject
 from relaine_bot.domain.usage import Usage
@@ -32,6 +32,9 @@ class Reader(Protocol):
 
 
 class DeclaredAction(Action):
+    # Where the declaration gives no timeout.
+    default_timeout = AGENT_TIMEOUT
+
     def __init__(self, name: str, config: ActionConfig, reader: Reader | None = None) -> None:
         self.reader = reader
         usages = tuple(map(Usage, config.usage or ()))
@@ -82,8 +85,20 @@ class DeclaredAction(Action):
 
     def terms(self, params: JsonObject) -> Terms:
         config = self._config
-        timeout = config.timeout or AGENT_TIMEOUT
-        return Terms(agent=config.agent, timeout=timeout, cost=config.cost, subject=self._subject(params))
+        return Terms(
+            destination=self.destination(params),
+            agent=config.agent,
+            timeout=config.timeout or self.default_timeout,
+            cost=config.cost,
+            subject=self._subject(params),
+        )
+
+    def destination(self, params: JsonObject) -> str | None:
+        """Where Relaine sends the call, as its card shows it."""
+        return None
+
+    def seconds_for(self, snapshot: Snapshot) -> float:
+        return snapshot.timeout_seconds or self.default_timeout.total_seconds()
 
     def _described(self, params: JsonObject) -> JsonObject:
         """What `guard` says of an agent's own arguments is no parameter for the schema to admit."""

@@ -3,7 +3,6 @@
 import hashlib
 import json
 from contextlib import suppress
-from dataclasses import replace
 from datetime import timedelta
 
 import httpx
@@ -11,7 +10,7 @@ import httpx
 from relaine_bot.actions.config import ActionConfig
 from relaine_bot.actions.declared import DeclaredAction, Reader
 from relaine_bot.actions.picking import pick_result
-from relaine_bot.actions.protocol import Outcome, Terms
+from relaine_bot.actions.protocol import Outcome
 from relaine_bot.actions.surroundings import Surroundings
 from relaine_bot.actions.templates import placeholders
 from relaine_bot.actions.urls import is_template
@@ -31,6 +30,7 @@ _UNDECIDED = (408, 409)
 
 class HttpAction(DeclaredAction):
     runner = "http"
+    default_timeout = _TIMEOUT
 
     def __init__(self, name: str, config: ActionConfig, around: Surroundings, reader: Reader | None) -> None:
         super().__init__(name, config, reader)
@@ -50,9 +50,8 @@ class HttpAction(DeclaredAction):
         meaning: JsonObject = {"declared": super().definition, "url": self._endpoint.expanded(url)}
         return Label.ACTION.of(meaning | template)
 
-    def terms(self, params: JsonObject) -> Terms:
-        timeout = self._config.timeout or _TIMEOUT
-        return replace(super().terms(params), destination=self._endpoint.line(params), timeout=timeout)
+    def destination(self, params: JsonObject) -> str:
+        return self._endpoint.line(params)
 
     def outgoing(self, params: JsonObject) -> str:
         body = self._body(params)
@@ -60,7 +59,7 @@ class HttpAction(DeclaredAction):
         return f"{head}\n\n{body.decode()}" if body else head
 
     async def send(self, snapshot: Snapshot) -> Outcome:
-        seconds, body = snapshot.timeout_seconds or _TIMEOUT.total_seconds(), self._body(snapshot.params)
+        seconds, body = self.seconds_for(snapshot), self._body(snapshot.params)
         try:
             reply = await self._endpoint.call(
                 snapshot.params, _headers(snapshot.proposal_id, body), body, seconds

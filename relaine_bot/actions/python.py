@@ -8,7 +8,6 @@ import json
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,7 +16,7 @@ from relaine_bot.actions.declared import DeclaredAction, Reader
 from relaine_bot.actions.launching import AT_ONCE, READ_SECONDS, TIMEOUT, Launcher, parsed
 from relaine_bot.actions.picking import pick_result
 from relaine_bot.actions.processes import Ended, NotStarted
-from relaine_bot.actions.protocol import Outcome, PreviewFailed, Terms
+from relaine_bot.actions.protocol import Outcome, PreviewFailed
 from relaine_bot.actions.surroundings import Surroundings
 from relaine_bot.domain import Snapshot
 from relaine_bot.errors import SettingsError
@@ -36,6 +35,7 @@ class _Answer(NamedTuple):
 
 class PythonRunner(DeclaredAction):
     runner = "python"
+    default_timeout = TIMEOUT
     at_once = AT_ONCE
 
     def __init__(self, name: str, config: ActionConfig, around: Surroundings, reader: Reader | None) -> None:
@@ -55,15 +55,14 @@ class PythonRunner(DeclaredAction):
         await super().check()
         await self._load()
 
-    def terms(self, params: JsonObject) -> Terms:
-        timeout = self._config.timeout or TIMEOUT
-        return replace(super().terms(params), destination=self._config.python, timeout=timeout)
+    def destination(self, params: JsonObject) -> str | None:
+        return self._config.python
 
     def outgoing(self, params: JsonObject) -> str:
         return self._class.written("send", params)
 
     async def send(self, snapshot: Snapshot) -> Outcome:
-        seconds = snapshot.timeout_seconds or TIMEOUT.total_seconds()
+        seconds = self.seconds_for(snapshot)
         try:
             ended = await self._launcher.run(_HOST, self._class.request("send", snapshot.params), seconds)
         except NotStarted as error:

@@ -4,14 +4,13 @@ import asyncio
 import copy
 import time
 from contextlib import suppress
-from dataclasses import replace
 from datetime import timedelta
 from typing import Self
 
 from relaine_bot.actions.config import ActionConfig
 from relaine_bot.actions.declared import DeclaredAction, Reader
 from relaine_bot.actions.picking import pick_result
-from relaine_bot.actions.protocol import Outcome, PreviewFailed, Terms
+from relaine_bot.actions.protocol import Outcome, PreviewFailed
 from relaine_bot.actions.sql import receipts
 from relaine_bot.actions.sql.database import CONNECTIONS, Database
 from relaine_bot.actions.sql.preview import SqlPreview, written_out
@@ -30,6 +29,7 @@ _TYPES_SECONDS, _TYPES_PAUSE_SECONDS = 1.0, 30.0
 
 class SqlAction(DeclaredAction):
     runner = "sql"
+    default_timeout = _TIMEOUT
     at_once = CONNECTIONS
     _attempt = 1
 
@@ -51,9 +51,8 @@ class SqlAction(DeclaredAction):
     def definition(self) -> str:
         return Label.ACTION.of({"declared": super().definition, "database": self._database.address})
 
-    def terms(self, params: JsonObject) -> Terms:
-        timeout = self._config.timeout or _TIMEOUT
-        return replace(super().terms(params), destination=self._destination, timeout=timeout)
+    def destination(self, params: JsonObject) -> str:
+        return self._destination
 
     def outgoing(self, params: JsonObject) -> str:
         names = tuple(name for statement in self._statements for name in statement.names)
@@ -109,7 +108,7 @@ class SqlAction(DeclaredAction):
         return found
 
     async def _transact(self, snapshot: Snapshot, tries: int) -> Outcome:
-        seconds, is_committing = snapshot.timeout_seconds or _TIMEOUT.total_seconds(), False
+        seconds, is_committing = self.seconds_for(snapshot), False
         try:
             async with self._database.transaction("guarded" if self._guard else "write", seconds) as session:
                 if self._config.receipts and (found := await receipts.take(session, snapshot, self._attempt)):
