@@ -10,8 +10,9 @@ from relaine_bot.domain import Proposal, Snapshot, Status
 from relaine_bot.domain.hidden import Hidden, Place, spelt
 from relaine_bot.domain.payloads import PREVIEW
 from relaine_bot.domain.scrubbing import BLANK, leaves
-from relaine_bot.evidence import Actor, JsonObject, Step
-from relaine_bot.ledger import Entries, Moment, ending
+from relaine_bot.evidence import Actor, JsonObject
+from relaine_bot.gate.running.steps import unclaimed
+from relaine_bot.ledger import Entries, Moment
 
 # A runner's own numbers, which a short hidden value may equal by chance.
 _OURS = ("status", "exit")
@@ -71,8 +72,7 @@ def cannot_be_revealed(places: Sequence[Place]) -> str:
 def lost(claimer: Actor, proposal: Proposal, at: Moment) -> Entries:
     """In the place of a claim, where the hidden values cannot be had as they were signed."""
     if proposal.status is Status.APPROVED:
-        names = {"fingerprint": proposal.reference.fingerprint, "rulebook": at.rulebook.hash}
-        yield ending(Step.CLAIM, claimer, Status.FAILED, "hidden_value_lost", **names)
+        yield unclaimed(claimer, Status.FAILED, "hidden_value_lost", proposal, at)
 
 
 def _scrubbed_preview(shown: JsonObject, hidden: Hidden) -> JsonObject:

@@ -40,6 +40,12 @@ def attempt(claimer: Actor, status: Status, proposal: Proposal, at: Moment, **st
     return Move(Step.CLAIM, claimer, status, made, said)
 
 
+def unclaimed(claimer: Actor, status: Status, reason: str, proposal: Proposal, at: Moment) -> Move:
+    """Ends an approved proposal at its claim, with nothing done."""
+    names = {"fingerprint": proposal.reference.fingerprint, "rulebook": at.rulebook.hash}
+    return ending(Step.CLAIM, claimer, status, reason, **names)
+
+
 def result(runner: Actor, status: Status, outcome: Outcome, proposal: Proposal) -> Move:
     fingerprint = proposal.reference.fingerprint
     said = {"fingerprint": fingerprint, "reason": outcome.reason, "task_id": outcome.number}
@@ -111,8 +117,7 @@ def _claim(
     by: Actor, statement: dict[str, str], present: _Present, proposal: Proposal, at: Moment
 ) -> Entries:
     if obstacle := _obstacle(present, proposal, at):
-        names = {"fingerprint": proposal.reference.fingerprint, "rulebook": at.rulebook.hash}
-        yield ending(Step.CLAIM, by, obstacle[0], obstacle[1], **names)
+        yield unclaimed(by, *obstacle, proposal, at)
     elif at.rulebook.decide_again(proposal.snapshot).reason != "groups_unknown":
         yield attempt(by, Status.EXECUTING, proposal, at, **statement)
 
