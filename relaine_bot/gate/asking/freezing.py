@@ -175,9 +175,9 @@ class Freezer:
         draft = await self._noting_the_past(draft, _formatted(action.spec, params, DATE_FORMAT))
 
         needs_person = draft.needs_person or draft.drafted_by.kind == "model" or draft.earlier is not None
-        cost = action.terms(draft.blanked).cost
+        terms = action.terms(draft.blanked)
         revisers = (*revisers_of(draft.earlier), draft.reviser) if draft.earlier and draft.reviser else ()
-        asked = Question(draft.action, params, draft.requester.id, cost, needs_person, revisers)
+        asked = Question(draft.action, params, draft.requester.id, terms.cost, needs_person, revisers)
         await self._access.learn_groups(draft.reviser or draft.requester.id, draft.action)
         await rulebook.prepare(asked)
         ruling = rulebook.decide(asked)
@@ -188,7 +188,7 @@ class Freezer:
         if ruling.effect == "review":
             draft = replace(draft, channel=await self._channel_under(ruling.rule, draft, action, target))
         draft = replace(draft, rationale=shorten(draft.rationale, RATIONALE_MAX_LENGTH))
-        if ruling.effect == "review" and _size(draft, action) > SHOWN_MAX_BYTES:
+        if ruling.effect == "review" and _size(draft, terms) > SHOWN_MAX_BYTES:
             raise TooLargeToShow
         if ruling.effect == "review" and _reaches_too_few(draft, ruling.rule):
             raise NowhereToAsk
@@ -204,7 +204,7 @@ class Freezer:
         draft = checked.draft
         asker = Actor(kind="person", id=draft.reviser) if draft.reviser else draft.requester
         before = await self._previews.before(checked.action, draft.blanked, draft.hidden, asker)
-        size = _size(draft, checked.action) + shown_bytes(dict(before.get(PREVIEW, ())), "")
+        size = _size(draft, checked.terms) + shown_bytes(dict(before.get(PREVIEW, ())), "")
         if checked.ruling.effect == "review" and size > SHOWN_MAX_BYTES:
             raise TooLargeToShow
         return replace(checked, preview=Preview(before), lacks_preview=False)
@@ -287,9 +287,9 @@ class Freezer:
         return "" if has_preview(action) and not await access.is_card_channel(here) else here
 
 
-def _size(draft: Draft, action: Action) -> int:
+def _size(draft: Draft, terms: Terms) -> int:
     """Its destination is shown too, and may repeat its values."""
-    return shown_bytes(draft.params, draft.rationale + (action.terms(draft.blanked).destination or ""))
+    return shown_bytes(draft.params, draft.rationale + (terms.destination or ""))
 
 
 def _formatted(spec: ActionSpec, params: JsonObject, form: str) -> dict[str, str]:
