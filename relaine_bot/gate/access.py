@@ -37,6 +37,9 @@ class Access:
         joined = [name for name in groups if user in await people_in([name], self.directory)]
         return frozenset([user, *joined])
 
+    async def is_member(self, user: str) -> bool:
+        return (await self.directory.person(user)).standing is Standing.MEMBER
+
     async def learn_groups(self, asker: str, action: str | None = None) -> None:
         """Before the rules are asked about this requester. Slack is asked only where they name a group."""
         if is_person_id(asker) and any(map(is_group, self._ledger.rulebook.config.requesters(action))):
@@ -98,8 +101,7 @@ class Access:
     async def sees_preview(self, user: str, proposal: Proposal) -> bool:
         """For someone who can see the proposal."""
         audience = await self.audience(proposal)
-        is_member = (await self.directory.person(user)).standing is Standing.MEMBER
-        decides = is_member and proposal.is_open and not await self.refusal(user, proposal)
+        decides = await self.is_member(user) and proposal.is_open and not await self.refusal(user, proposal)
         if may_see_preview(Scope(user, frozenset()), proposal, audience, decides=decides):
             return True
         return may_see_preview(await self.scope(user), proposal, audience)

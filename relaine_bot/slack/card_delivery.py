@@ -6,7 +6,7 @@ A parcel makes one message at most, and hands on a parcel for each other, so del
 from contextlib import suppress
 
 from relaine_bot.domain import EVERYONE, Proposal, Status, UnknownProposal
-from relaine_bot.domain.people import Standing, people_in
+from relaine_bot.domain.people import people_in
 from relaine_bot.evidence import BrokenLink
 from relaine_bot.gate.assembly import Gate
 from relaine_bot.ledger import Bundle
@@ -97,7 +97,7 @@ class CardDelivery:
             is_shown = await self._show_in_channel(card_id, subject, preface)
             people = set() if is_shown else await self._approvers(card_id, subject)
             return [parcel._replace(recipient=person) for person in sorted(people)]
-        if (await self._access.directory.person(user)).standing is not Standing.MEMBER:
+        if not await self._access.is_member(user):
             return []
         cards = await self._cards.waiting_for(user, card_id)
         if card := cards.pop(card_id, None):

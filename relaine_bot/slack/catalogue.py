@@ -3,7 +3,7 @@
 from contextlib import suppress
 
 from relaine_bot.domain import ActionSpec
-from relaine_bot.domain.people import DirectoryUnavailable, Standing
+from relaine_bot.domain.people import DirectoryUnavailable
 from relaine_bot.errors import InvalidInput
 from relaine_bot.gate.assembly import Gate
 from relaine_bot.slack.exchange import Exchange
@@ -33,7 +33,7 @@ class Catalogue:
 
     async def _open_to(self, user: str) -> list[ActionSpec]:
         declared = [spec for spec in self._ledger.rulebook.specs.values() if not spec.is_built_in]
-        if not declared or (await self._access.directory.person(user)).standing is not Standing.MEMBER:
+        if not declared or not await self._access.is_member(user):
             return []
         names = set(await self._access.askable(user))
         return [spec for spec in declared if spec.name in names]

@@ -10,7 +10,6 @@ from datetime import timedelta
 
 from relaine_bot.domain import Status, UnknownProposal
 from relaine_bot.domain.clock import is_within
-from relaine_bot.domain.people import Standing
 from relaine_bot.evidence import BrokenLink
 from relaine_bot.gate.access import Access
 from relaine_bot.ledger import Ledger
@@ -61,7 +60,7 @@ class Inboxes:
         async with self._ledger.read() as tables:
             is_named = await tables.proposals.awaiting(None, names, limit=1)
         # Most tabs are empty most of the time, and Slack need not be asked about those people.
-        if not (is_named and await self._is_member(user)):
+        if not (is_named and await self._access.is_member(user)):
             return {}
         scope = await access.scope(user)
         async with self._ledger.read() as tables:
@@ -90,9 +89,8 @@ class Inboxes:
             return fault_card(fault)
         except UnknownProposal:
             return withheld_card(card_id)
-        if await self._is_member(user) and await self._access.member_sees_all(user, members_of(subject)):
+        if await self._access.is_member(user) and await self._access.member_sees_all(
+            user, members_of(subject)
+        ):
             return await self._cards.of(subject, user)
         return withheld_card(card_id)
-
-    async def _is_member(self, user: str) -> bool:
-        return (await self._access.directory.person(user)).standing is Standing.MEMBER

@@ -5,7 +5,16 @@ from collections.abc import Sequence
 from relaine_bot.actions.picking import as_text
 from relaine_bot.domain import Proposal, Status, shorten
 from relaine_bot.evidence import JsonObject
-from relaine_bot.slack.views.blocks import Block, counted, paragraph, quote, rich_text, words
+from relaine_bot.slack.views.blocks import (
+    Block,
+    counted,
+    paragraph,
+    preformatted,
+    quote,
+    rich_text,
+    styled,
+    words,
+)
 
 _LABELS_SHOWN, _LABEL_MAX_LENGTH = 10, 60
 _LINES_SHOWN, _LINE_MAX_LENGTH = 10, 200
@@ -103,5 +112,4 @@ def _failure(proposal: Proposal, lines: int = _LINES_SHOWN) -> list[JsonObject]:
 
 def _last_lines(output: JsonObject, most: int) -> list[JsonObject]:
     shown = [words(line, limit=_LINE_MAX_LENGTH)["text"] for line in output.get("lines", [])[-most:]]
-    text = {"type": "text", "text": "\n".join(shown)}
-    return [{"type": "rich_text_preformatted", "elements": [text]}] if shown else []
+    return [preformatted(styled("\n".join(shown)))] if shown else []
