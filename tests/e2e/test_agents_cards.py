@@ -1,28 +1,13 @@
 """What an approver is shown of an agent's calls, batches and purchases, up to the largest allowed."""
 
-import json
-
 import pytest
 
 from relaine_bot.client import Refused
 from relaine_bot.workspace import ADA, APPROVALS, BEN, CHLOE, DEV, FINANCE_PRIVATE
-from tests.support.agents import CONFIG, SECRET, hang_up, staged
+from tests.support.agents import CONFIG, hang_up, staged
 from tests.support.bot import labels
+from tests.support.checked_scene import scene as scene
 from tests.support.forms import opened, submitted
-from tests.support.validators import check_message, check_view
-
-
-@pytest.fixture
-async def scene(idle_bot, monkeypatch):
-    async with staged(idle_bot, monkeypatch) as scene:
-        yield scene
-        await idle_bot.settled()
-    for call in idle_bot.ws.calls:
-        assert call.error is None and SECRET not in json.dumps(call.args)
-        if "view" in call.args:
-            check_view(call.args["view"])
-        elif "blocks" in call.args:
-            check_message(call.args["text"], call.args["blocks"])
 
 
 def clips(count, prompt="A harbour at dawn"):
