@@ -10,7 +10,7 @@ import pytest
 from typer.main import get_command
 
 from relaine_bot.built_in import load_rulebook
-from relaine_bot.cli import app
+from relaine_bot.cli.root import app
 from relaine_bot.client.tool_calls import action_name, checked_prefix
 from relaine_bot.policy.rules import Question
 from tests.support.deciding import fill_in

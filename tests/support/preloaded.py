@@ -6,6 +6,7 @@ import uvicorn.lifespan.off
 import uvicorn.protocols.http.auto
 import uvicorn.protocols.websockets.auto  # noqa: F401
 
+import relaine_bot.cli.root
 import relaine_bot.cli.serve  # noqa: F401
 import tests.support.kills  # noqa: F401
 from relaine_bot.reading.language import languages
