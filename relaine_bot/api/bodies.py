@@ -1,22 +1,23 @@
 """What an agent may send. Nothing is coerced, and an unknown field is refused."""
 
 import json
+from dataclasses import replace
 from datetime import timedelta
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Discriminator, Field, Tag
+from pydantic import AfterValidator, BaseModel, ConfigDict, Discriminator, Field, Tag, model_validator
 from starlette.requests import Request
 
 from relaine_bot.actions.undeclared import Stated
 from relaine_bot.client.wire import BODY_MAX_BYTES, BODY_MAX_DEPTH
 from relaine_bot.domain import Money, Refusal, Refused, limits
 from relaine_bot.domain.purchases import SUBJECT_MAX_LENGTH
-from relaine_bot.domain.spelling import ACTION_NAME_PATTERN
+from relaine_bot.domain.spelling import ACTION_NAME_PATTERN, slack_id
 from relaine_bot.errors import InvalidInput
 from relaine_bot.evidence import JsonObject
 from relaine_bot.evidence.canonical import INTEGER_MAX_DIGITS
 from relaine_bot.evidence.exact import exact
-from relaine_bot.gate.asking.agents import Call
+from relaine_bot.gate.asking.agents import Call, Key
 
 _NOTE_MAX_LENGTH = 500
 _LONGEST_RUN = timedelta(days=7)
@@ -28,6 +29,12 @@ def _not_blank(text: str) -> str:
     return text.strip()
 
 
+def _person(text: str) -> str:
+    if found := slack_id(text, "UW"):
+        return found
+    raise ValueError("Give a person's Slack id, such as U024BE7LH")
+
+
 Words = Annotated[str, Field(min_length=1), AfterValidator(_not_blank)]
 Price = Annotated[str, AfterValidator(lambda text: str(Money.parse(text)))]
 
@@ -36,7 +43,20 @@ class Body(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", strict=True, use_attribute_docstrings=True)
 
 
-class CallBody(Body):
+class AskingBody(Body):
+    on_behalf_of: Annotated[str, AfterValidator(_person)] | None = None
+    """The Slack id of the person whom you ask for. They count as a requester, and hear the outcome."""
+
+    def under(self, key: str | None) -> Key | None:
+        """What names nobody has the hash that the first release gave it, so that its keys still fit."""
+        content = self.model_dump()
+        for part in (content, *content.get("calls", ())):
+            if part["on_behalf_of"] is None:
+                del part["on_behalf_of"]
+        return Key.of(key, content)
+
+
+class CallBody(AskingBody):
     action: str = Field(pattern=ACTION_NAME_PATTERN, examples=["create_task"])
     params: JsonObject = Field(default_factory=dict, examples=[{"title": "Renew the certificate"}])
     rationale: str = Field("", max_length=limits.RATIONALE_MAX_LENGTH)
@@ -59,7 +79,14 @@ class CallBody(Body):
             timedelta(seconds=self.timeout_seconds) if self.timeout_seconds else None,
         )
         return Call(
-            self.action, self.params, self.rationale, self.note or None, stated, self.runner, takes_hidden
+            self.action,
+            self.params,
+            self.rationale,
+            self.note or None,
+            stated,
+            self.runner,
+            takes_hidden,
+            self.on_behalf_of,
         )
 
 
@@ -70,7 +97,7 @@ class ClaimedCallBody(CallBody):
     """Has it refused, where the rules would put it to a person."""
 
 
-class TextBody(Body):
+class TextBody(AskingBody):
     text: Words = Field(max_length=limits.REQUEST_MAX_LENGTH)
     """Read as a person's words would be."""
 
@@ -81,9 +108,18 @@ ProposalBody = Annotated[
 ]
 
 
-class BatchBody(Body):
+class BatchBody(AskingBody):
     title: Words = Field(max_length=limits.TITLE_MAX_LENGTH)
     calls: list[CallBody] = Field(min_length=1, max_length=limits.CALLS_PER_BATCH)
+
+    @model_validator(mode="after")
+    def _is_for_one_person(self) -> Self:
+        if any(call.on_behalf_of not in (None, self.on_behalf_of) for call in self.calls):
+            raise ValueError("A batch is for one person. Give on_behalf_of beside its title")
+        return self
+
+    def each(self, takes_hidden: bool) -> list[Call]:
+        return [replace(call.call(takes_hidden), on_behalf_of=self.on_behalf_of) for call in self.calls]
 
 
 class ClaimBody(Body):

@@ -14,7 +14,6 @@ from relaine_bot.domain import Proposal, Status
 from relaine_bot.domain.hidden import Hidden
 from relaine_bot.domain.payloads import Remark
 from relaine_bot.evidence import BrokenLink
-from relaine_bot.gate.asking.agents import Key
 from relaine_bot.gate.assembly import Gate
 from relaine_bot.gate.lookups.waiting import is_in_others_hands
 from relaine_bot.policy.visibility import require_own
@@ -50,9 +49,9 @@ def add_asking_routes(router: APIRouter, gate: Gate) -> None:
         knows: KnowsRunners = False,
     ) -> wire.Proposal:
         """Ask for a call, or ask in words. With no key, it joins an identical proposal that is still open."""
-        under = Key.of(key, body.model_dump())
+        under = body.under(key)
         if isinstance(body, bodies.TextBody):
-            proposal = await gate.agent_requests.receive(agent, body.text, under)
+            proposal = await gate.agent_requests.receive(agent, body.text, under, body.on_behalf_of)
         else:
             [proposal] = await gate.agent_requests.propose(agent, [body.call(takes_hidden)], under)
         return await view(proposal, gate.ledger, knows)
@@ -66,7 +65,7 @@ def add_asking_routes(router: APIRouter, gate: Gate) -> None:
         knows: KnowsRunners = False,
     ) -> wire.Proposals:
         """Ask for several calls on one card: all of them, or none. A repeat purchase gets its own card."""
-        calls, under = [item.call(takes_hidden) for item in body.calls], Key.of(key, body.model_dump())
+        calls, under = body.each(takes_hidden), body.under(key)
         proposals = await gate.agent_requests.propose(agent, calls, under, title=body.title)
         return wire.Proposals(proposals=[await view(proposal, gate.ledger, knows) for proposal in proposals])
 

@@ -19,9 +19,13 @@ class Address:
     url: str
     token: str = field(repr=False)
     trust: Trust | None
+    # Whom calls are for, unless one names someone else.
+    on_behalf_of: str | None = None
 
     @classmethod
-    def find(cls, url: str | None, token: str | None, trust: str | Path | None) -> Self:
+    def find(
+        cls, url: str | None, token: str | None, trust: str | Path | None, on_behalf_of: str | None = None
+    ) -> Self:
         """What is not given comes from the environment or `.env`."""
         found = {name: value.strip() for name, value in environment().items()}
         host, port = found.get("RELAINE_HOST") or "127.0.0.1", found.get("RELAINE_PORT") or "8470"
@@ -31,6 +35,7 @@ class Address:
             _checked_url(url or found.get("RELAINE_URL") or listener),
             _checked_token(found.get("RELAINE_TOKEN", "") if token is None else token.strip()),
             _read_trust(Path(trust).expanduser()) if trust else None,
+            on_behalf_of or found.get("RELAINE_ON_BEHALF_OF") or None,
         )
         # An editor starts the gateway in any project, whose `.env` must not choose who gets the token.
         named_by = "RELAINE_URL" if found.get("RELAINE_URL") else "RELAINE_HOST"

@@ -46,12 +46,17 @@ class Session(Routes):
 
 
 class AsyncClient(Session):
-    """For asyncio. What is not given comes from `RELAINE_URL`, `RELAINE_TOKEN` and `RELAINE_TRUST`."""
+    """For asyncio. What is not given comes from the environment, as `url` does from `RELAINE_URL`."""
 
     def __init__(
-        self, url: str | None = None, token: str | None = None, *, trust: str | Path | None = None
+        self,
+        url: str | None = None,
+        token: str | None = None,
+        *,
+        trust: str | Path | None = None,
+        on_behalf_of: str | None = None,
     ) -> None:
-        self.address = Address.find(url, token, trust)
+        self.address = Address.find(url, token, trust, on_behalf_of)
         super().__init__(AsyncLine(self.address))
 
     async def __aenter__(self) -> Self:
@@ -97,9 +102,14 @@ class Client:
     """`AsyncClient` without the `await`. Threads may share one."""
 
     def __init__(
-        self, url: str | None = None, token: str | None = None, *, trust: str | Path | None = None
+        self,
+        url: str | None = None,
+        token: str | None = None,
+        *,
+        trust: str | Path | None = None,
+        on_behalf_of: str | None = None,
     ) -> None:
-        self.address = Address.find(url, token, trust)
+        self.address = Address.find(url, token, trust, on_behalf_of)
         self.session = Session(BlockingLine(self.address))
 
     propose = _blocking(Session.propose)

@@ -41,6 +41,7 @@ def guard(
     rationale: Text = "",
     cost: Text | None = None,
     subject: Text | None = None,
+    on_behalf_of: str | Callable[..., str | None] | None = None,
     exclude: Collection[str] = (),
     timeout: float | None = None,
     timeout_seconds: float | None = None,
@@ -57,6 +58,7 @@ def guard(
     rationale: Text = "",
     cost: Text | None = None,
     subject: Text | None = None,
+    on_behalf_of: str | Callable[..., str | None] | None = None,
     exclude: Collection[str] = (),
     timeout: float | None = None,
     timeout_seconds: float | None = None,
@@ -85,7 +87,7 @@ def guard(
             return partial(_pausing_before_an_await, call)
 
         async def guarded(args: tuple[Any, ...], kwargs: dict[str, Any], is_async: bool) -> Any:
-            def text(option: Text | None) -> str | None:
+            def text(option: str | Callable[..., str | None] | None) -> str | None:
                 found = option(*args, **kwargs) if callable(option) else option
                 return None if found is None else str(found)
 
@@ -102,6 +104,7 @@ def guard(
                     subject=text(subject),
                     timeout_seconds=timeout_seconds,
                     runner="agent",
+                    on_behalf_of=text(on_behalf_of),
                 )
                 proposal = await _proposed(propose, given)
                 if (proposal.action or "").casefold() != name.casefold():

@@ -12,7 +12,7 @@ from relaine_bot.client.lines import Line
 from relaine_bot.client.wire import PAGE_MAX_SIZE, Claimed, Inspected, Proposal, ProposalPage, Proposals
 from relaine_bot.domain import Status, parse_proposal_id
 from relaine_bot.errors import InvalidInput, RelaineError
-from relaine_bot.evidence import CustodyFault
+from relaine_bot.evidence import CustodyFault, JsonObject
 
 # Shorter than the idle limit of common proxies.
 _POLL_SECONDS = 25.0
@@ -38,25 +38,34 @@ class Routes:
         timeout_seconds: float | None = None,
         note: str | None = None,
         runner: Literal["agent"] | None = None,
+        on_behalf_of: str | None = None,
     ) -> Proposal:
         """Ask for a call, and return at once. The same `key` always leads to the same proposal.
 
         `cost`, `subject` and `timeout_seconds` (from the claim to the report) are for undeclared actions.
         `runner="agent"` has it refused if Relaine itself runs an action of that name.
+        `on_behalf_of` is the Slack id of the person whom it is for, who then counts as a requester.
         """
         terms = {"cost": cost, "subject": subject, "timeout_seconds": timeout_seconds, "note": note}
         call = {"action": action, "params": dict(params or {}), "rationale": rationale, "runner": runner}
-        return await self._line.ask(Proposal, "proposals", call | terms, key=key)
+        return await self._line.ask(Proposal, "proposals", call | terms | self._for(on_behalf_of), key=key)
 
-    async def propose_text(self, text: str, *, key: str | None = None) -> Proposal:
+    async def propose_text(
+        self, text: str, *, key: str | None = None, on_behalf_of: str | None = None
+    ) -> Proposal:
         """Ask in words, which are read as a person's would be."""
-        return await self._line.ask(Proposal, "proposals", {"text": text}, key=key)
+        return await self._line.ask(Proposal, "proposals", {"text": text} | self._for(on_behalf_of), key=key)
 
     async def propose_batch(
-        self, title: str, calls: Iterable[Mapping[str, Any]], *, key: str | None = None
+        self,
+        title: str,
+        calls: Iterable[Mapping[str, Any]],
+        *,
+        key: str | None = None,
+        on_behalf_of: str | None = None,
     ) -> list[Proposal]:
         """Put calls, each `{"action": ..., "params": ...}`, on one card."""
-        body = {"title": title, "calls": [dict(call) for call in calls]}
+        body = {"title": title, "calls": [dict(call) for call in calls]} | self._for(on_behalf_of)
         return (await self._line.ask(Proposals, "batches", body, key=key)).proposals
 
     async def get(self, proposal: Proposal | str) -> Proposal:
@@ -122,13 +131,19 @@ class Routes:
         note: str,
         timeout_seconds: float,
         ask_nobody: bool = False,
+        on_behalf_of: str | None = None,
     ) -> tuple[Proposal, bool]:
         """Saves the gateway a round trip. The flag says that a rule allowed it, and that it is claimed."""
         nonce = secrets.token_hex(16)
         call = {"action": action, "params": dict(params), "note": note, "timeout_seconds": timeout_seconds}
         terms = {"nonce": nonce, "ask_nobody": True} if ask_nobody else {"nonce": nonce}
-        told = await self._line.ask(Claimed, "claims", call | terms)
+        told = await self._line.ask(Claimed, "claims", call | terms | self._for(on_behalf_of))
         return (await self._checked(told, told, nonce), True) if told.envelope else (told, False)
+
+    def _for(self, person: str | None) -> JsonObject:
+        """Left out where there is nobody, since an older server would refuse the field."""
+        person = self._line.address.on_behalf_of if person is None else person
+        return {} if person is None else {"on_behalf_of": person}
 
     async def _checked(self, proposal: Proposal, claimed: Claimed, nonce: str) -> Claimed:
         try:

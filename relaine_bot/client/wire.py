@@ -49,6 +49,12 @@ class Proposal(Answer):
 
     Without the header `Relaine-Runners: true`, each of `sql`, `command` and `python` is given as `http`.
     """
+    requesters: list[str] = Field(default_factory=list)
+    """All who count as having asked: the agent by name, and people by Slack id."""
+    on_behalf_of: str | None = None
+    """The one among them whom the agent named."""
+    approved_by: list[str] = Field(default_factory=list)
+    """The people whose votes approved it. Empty short of its quorum, and where a rule allowed it."""
     result: Any = None
     """The output in the latest receipt."""
     receipt: str | None = None

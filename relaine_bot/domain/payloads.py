@@ -48,8 +48,10 @@ class Snapshot(Record):
     source: str | None = None
     drafted_by: Reader
     requester: Actor
-    # Everyone who counts as having asked for this.
+    # Everyone who is known to have asked for this.
     requesters: tuple[str, ...]
+    # Whom its agent says that it is for. Kept apart from `requesters`, who may see and edit it.
+    on_behalf_of: str | None = None
     expires_at: str
     runner: Runner = "task"
     # The URL that Relaine calls, or the agent that may claim the approval.
@@ -69,6 +71,11 @@ class Snapshot(Record):
     @property
     def as_given(self) -> object:
         return None if self.is_built_in else self.params
+
+    @property
+    def askers(self) -> frozenset[str]:
+        """All who count as requesters where that takes something away, such as the right to approve."""
+        return frozenset(filter(None, (*self.requesters, self.on_behalf_of)))
 
     @property
     def is_built_in(self) -> bool:

@@ -122,7 +122,7 @@ class Proposal:
             return False
         approved = {vote.actor.id for vote in self.approvals if vote.actor.kind == "person"}
         if not said.get("self_approval"):
-            approved -= set(self.snapshot.requesters)
+            approved -= self.snapshot.askers
         return 1 <= quorum <= len(named) == sum(voter in named for voter in approved)
 
     @property
@@ -183,6 +183,16 @@ class Proposal:
     def requesting_people(self) -> list[str]:
         names = self.frozen.requesters if self.frozen else [self.requester.id]
         return [name for name in names if is_person_id(name)]
+
+    @property
+    def on_behalf_of(self) -> str | None:
+        """Until words have been read, only their request's link says it."""
+        return self.frozen.on_behalf_of if self.frozen else self.first.statement.get("on_behalf_of")
+
+    @property
+    def askers(self) -> list[str]:
+        names = self.frozen.askers if self.frozen else (self.requester.id, self.on_behalf_of)
+        return sorted(filter(None, names))
 
     @property
     def agent(self) -> str | None:
@@ -246,6 +256,12 @@ class Proposal:
     @property
     def approvals(self) -> list[Link]:
         return [vote for vote in self.votes if vote.statement.get("decision") == "approve"]
+
+    @property
+    def approved_by(self) -> list[str]:
+        """Those whom the deciding vote counted."""
+        deciding = (vote for vote in self.votes if vote.status == Status.APPROVED)
+        return next((list(vote.statement["voters"]) for vote in deciding), [])
 
     @property
     def superseded_by(self) -> str | None:

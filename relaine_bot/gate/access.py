@@ -4,7 +4,7 @@ All of it may ask the directory, so none of it runs in a transaction.
 """
 
 import asyncio
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 
 from relaine_bot.domain import EVERYONE, Audience, Directory, Proposal, Refusal, Refused, Scope, Status
@@ -13,6 +13,7 @@ from relaine_bot.domain.people import DirectoryUnavailable, Person, Standing, is
 from relaine_bot.evidence import Actor
 from relaine_bot.ledger import Ledger
 from relaine_bot.policy.deciding import Deciders
+from relaine_bot.policy.rules import Ruling
 from relaine_bot.policy.visibility import audience_of, may_see, may_see_preview
 
 _SEARCH_SECONDS = 2.0
@@ -125,6 +126,15 @@ class Access:
     async def refusal(self, user: str, proposal: Proposal) -> Refusal | None:
         """Why this member, who can see the proposal, may not decide it."""
         return self.deciders(proposal).refusal(user, await self.groups_deciding(user, proposal))
+
+    async def lacking(self, ruling: Ruling, askers: Collection[str], *, escalated: bool = False) -> int:
+        """How many approvers short of its quorum a new card would be."""
+        rule = ruling.rule
+        names = (*rule.approvers, *(rule.escalate_to if escalated else ()))
+        if ruling.effect != "review" or EVERYONE in names:
+            return 0
+        named = await people_in(names, self.directory)
+        return max(rule.quorum - len(named.difference(() if rule.self_approval else askers)), 0)
 
     async def waits_for(self, user: str, proposal: Proposal) -> bool:
         voters = [vote.actor.id for vote in proposal.votes] if proposal.status is Status.PENDING else []

@@ -33,6 +33,8 @@ def _novelty(entry: Entry) -> str | None:
         return f"a call of {event.action} by the {value['runner']} runner"
     if event.kind == Step.PROPOSE and isinstance(value, dict) and "hidden" in value:
         return "which has a hidden value"
+    if event.kind == Step.PROPOSE and isinstance(value, dict) and "on_behalf_of" in value:
+        return "which was asked on someone's behalf"
     if (event.kind, event.status) == (Step.EXECUTE, Status.STALE):
         return "which went stale when its preview was read again"
     # That verifier may encode a payload again, and would then find it forged.

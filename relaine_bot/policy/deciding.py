@@ -41,6 +41,6 @@ class Deciders:
             return Refusal.NO_RULE
         if {user, EVERYONE, *groups}.isdisjoint(self.names):
             return Refusal.NOT_AN_APPROVER
-        if self.rule and not self.rule.self_approval and user in self.proposal.snapshot.requesters:
+        if self.rule and not self.rule.self_approval and user in self.proposal.snapshot.askers:
             return Refusal.OWN_REQUEST
         return None

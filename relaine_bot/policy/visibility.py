@@ -31,7 +31,7 @@ def may_see_preview(viewer: Viewer, proposal: Proposal, audience: Audience, *, d
     if proposal.was_shown and audience.channel in viewer.channels:
         return True
     is_named = not viewer.approves_as.isdisjoint(audience.approvers)
-    return is_named and viewer.user not in proposal.snapshot.requesters
+    return is_named and viewer.user not in proposal.snapshot.askers
 
 
 def without_preview(proposal: Proposal) -> Proposal:

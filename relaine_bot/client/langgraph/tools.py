@@ -32,19 +32,23 @@ _STATE = "relaine_state"
 # How long a node waits for the result of another resume's claim, before it interrupts again.
 _RESULT_SECONDS = 30.0
 
+ForWhom = str | Callable[[Any], str | None] | None
+
 
 def gated(
     tools: Iterable[BaseTool | Callable[..., Any]],
     *,
     client: Client | AsyncClient | None = None,
     prefix: str = "",
+    on_behalf_of: ForWhom = None,
     timeout_seconds: float | None = None,
     unsure_on: Errors = UNSURE_ON,
     serde: SerializerProtocol = SAFE_SERDE,
 ) -> list[BaseTool]:
     """The same tools, each call of which is put to Relaine's rules.
 
-    `serde` keeps a result that is not JSON, for a replay. The other options are those of `guard`.
+    `serde` keeps a result that is not JSON, for a replay. `on_behalf_of` may be a function of the graph's
+    state, which a resume finds as it was. The other options are those of `guard`.
     """
     prefix, wrapped = checked_prefix(prefix), []
     for given in tools:
@@ -58,6 +62,7 @@ def gated(
                 serde=serde,
                 action=action_name(prefix, tool.name),
                 client=client,
+                on_behalf_of=on_behalf_of,
                 timeout_seconds=timeout_seconds,
                 # A tool that interrupts or leaves its graph has done some of its work.
                 unsure_on=(*unsure_on, GraphBubbleUp),
@@ -72,6 +77,7 @@ class GatedTool(BaseTool):
     serde: SerializerProtocol
     action: str
     client: Client | AsyncClient | None
+    on_behalf_of: ForWhom
     timeout_seconds: float | None
     unsure_on: Errors
 
@@ -107,6 +113,7 @@ class GatedTool(BaseTool):
         self.inputs.require_fit(given, call_id)
         params = self.inputs.shown(given, is_from_tool_node=not is_json(state))
         attempt = Attempt(run, self.serde)
+        person = self.on_behalf_of(state) if callable(self.on_behalf_of) else self.on_behalf_of
 
         def prepare(stored: JsonObject) -> Callable[[], Any]:
             return partial(attempt, self.inputs.approved(given, params, stored, call_id))
@@ -115,7 +122,12 @@ class GatedTool(BaseTool):
             with key_for(self.name, params, call_id, state) as key:
                 async with session_for(self.client, is_async=is_async) as relaine:
                     proposal = await relaine.propose(
-                        self.action, params, key=key, timeout_seconds=self.timeout_seconds, runner="agent"
+                        self.action,
+                        params,
+                        key=key,
+                        timeout_seconds=self.timeout_seconds,
+                        runner="agent",
+                        on_behalf_of=person,
                     )
                     proposal = await relaine.wait(proposal, timeout=0)
                     recorded = await self._result(relaine, proposal, prepare, attempt)

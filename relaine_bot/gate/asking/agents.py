@@ -46,6 +46,7 @@ class Call:
     runner: Runner | None = None
     # Whether its sender would run the values that a claim reveals, and not their markers.
     takes_hidden: bool = True
+    on_behalf_of: str | None = None
 
 
 @dataclass(frozen=True)
@@ -89,13 +90,17 @@ class AgentRequests:
         self._access = access
         self._freezer = freezer
 
-    async def receive(self, agent: Agent, text: str, key: Key | None) -> Proposal:
+    async def receive(
+        self, agent: Agent, text: str, key: Key | None, on_behalf_of: str | None = None
+    ) -> Proposal:
         """Words, to be read in the background like a person's."""
 
         async def store(tx: Transaction) -> Proposal:
             if known := await self._under_key(tx, agent, key):
                 return known[0]
-            return (await self._begin(tx, agent, request, _statement(agent, {"text": text}, key)))[0]
+            named = _naming(on_behalf_of)
+            statement = _statement(agent, {"text": text} | named, key) | named
+            return (await self._begin(tx, agent, request, statement))[0]
 
         refuse_secrets(text, self._ledger.rulebook, Context(self._ledger.clock()))
         request = Request(channel=await self._access.approvals_channel(), text=text)
@@ -205,6 +210,7 @@ class AgentRequests:
                 f"A retry of {seen.id}.",
                 stated=terms,
                 takes_hidden=takes_hidden,
+                on_behalf_of=seen.on_behalf_of,
             )
             retry = call, await self._freezer.previewed(await self._check(agent, call, needs_person=True))
         given = retry[1].draft.hidden if retry else NOTHING
@@ -233,6 +239,7 @@ class AgentRequests:
             requester=agent.actor,
             channel=await self._access.approvals_channel(),
             also_requested_by=(agent.owner,) if agent.owner else (),
+            on_behalf_of=call.on_behalf_of,
             note=call.note,
             stated=call.stated,
             needs_person=needs_person,
@@ -318,7 +325,12 @@ def _withdraw(agent: Agent, proposal: Proposal, at: Moment) -> Entries:
 
 def _identity(draft: Draft) -> JsonObject:
     """What makes two calls the same. A model words its rationale differently each time."""
-    return {"action": draft.action, "params": draft.blanked} | _terms(draft.stated or Stated())
+    call = {"action": draft.action, "params": draft.blanked}
+    return call | _terms(draft.stated or Stated()) | _naming(draft.on_behalf_of)
+
+
+def _naming(person: str | None) -> JsonObject:
+    return {"on_behalf_of": person} if person else {}
 
 
 def _words(content: JsonObject) -> JsonObject:

@@ -183,6 +183,7 @@ class Drafting:
                 requester=proposal.requester,
                 channel=proposal.request.channel,
                 also_requested_by=(agent.owner,) if agent and agent.owner else (),
+                on_behalf_of=proposal.on_behalf_of,
                 source=proposal.request.source,
                 note=reading.message or None,
             )

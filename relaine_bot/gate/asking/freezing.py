@@ -83,6 +83,7 @@ class Draft:
     channel: str
     # Those who count as requesters besides: an agent's owner, an editor.
     also_requested_by: tuple[str, ...] = ()
+    on_behalf_of: str | None = None
     note: str | None = None
     source: str | None = None
     stated: Stated | None = None
@@ -108,6 +109,10 @@ class Draft:
     @property
     def requesters(self) -> tuple[str, ...]:
         return tuple(sorted({self.requester.id, *self.also_requested_by}))
+
+    @property
+    def askers(self) -> frozenset[str]:
+        return frozenset(filter(None, (*self.requesters, self.on_behalf_of)))
 
 
 @dataclass(frozen=True)
@@ -192,6 +197,8 @@ class Freezer:
             raise TooLargeToShow
         if ruling.effect == "review" and _reaches_too_few(draft, ruling.rule):
             raise NowhereToAsk
+        if draft.on_behalf_of and not draft.earlier:
+            await self._require_other_approvers(draft, ruling)
         # Nothing is read for someone who may not ask.
         lacks_preview = has_preview(action) and ruling.effect != "deny"
         sealed = self._ledger.vault.seal(hidden) if hidden else None
@@ -248,6 +255,17 @@ class Freezer:
             with suppress(DirectoryUnavailable):
                 if unfit := _UNFIT.get((await self._access.directory.person(user)).standing):
                     raise InvalidParams({name: f"The {name} {unfit}. Choose someone else."})
+
+    async def _require_other_approvers(self, draft: Draft, ruling: Ruling) -> None:
+        """An agent never sees the card's warning, and would wait for nothing."""
+        lacking, quorum = partial(self._access.lacking, ruling, escalated=True), ruling.rule.quorum
+        with suppress(DirectoryUnavailable):
+            if (short := await lacking(draft.askers)) and not await lacking(draft.requesters):
+                raise InvalidInput(
+                    f"This is on behalf of {draft.on_behalf_of}, who therefore cannot approve it. "
+                    f"That leaves {quorum - short or 'nobody'} who can, and it needs {quorum}. "
+                    "An operator can name more approvers, or set self_approval in the rule."
+                )
 
     async def _noting_the_past(self, draft: Draft, days: dict[str, str]) -> Draft:
         """As of the asker's today. An agent's note is shown as the agent's, so nothing is added to it."""
@@ -322,6 +340,7 @@ def _propose(checked: Checked, bought: list[Purchase], proposal: Proposal, at: M
         drafted_by=draft.drafted_by,
         requester=requester,
         requesters=draft.requesters,
+        on_behalf_of=draft.on_behalf_of,
         expires_at=timestamp(at.now + checked.ruling.rule.expires_after),
         runner=action.runner,
         destination=terms.destination,

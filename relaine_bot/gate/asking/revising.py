@@ -1,12 +1,10 @@
 """Editing, withdrawing and proposing again. A snapshot never changes, and a new one has no votes."""
 
-from collections.abc import Collection
 from dataclasses import replace
 from functools import partial
 
 from relaine_bot.actions.undeclared import Stated
-from relaine_bot.domain import EVERYONE, InvalidParams, Proposal, Reader, Refusal, Refused, Request, Snapshot
-from relaine_bot.domain.people import people_in
+from relaine_bot.domain import InvalidParams, Proposal, Reader, Refusal, Refused, Request, Snapshot
 from relaine_bot.domain.states import Status, may_follow
 from relaine_bot.errors import InvalidInput, RelaineError
 from relaine_bot.evidence import RELAINE, Actor, JsonObject, Step
@@ -17,7 +15,6 @@ from relaine_bot.gate.asking.freezing import Checked, Draft, Freezer
 from relaine_bot.gate.asking.people import Intake
 from relaine_bot.gate.clicks import Click, Clicks, adopt_card, require_pending
 from relaine_bot.ledger import Entries, Ledger, Moment, Transaction, ending
-from relaine_bot.policy.rules import Ruling
 from relaine_bot.store.outbox import Parcel, Topic
 
 _ONLY_THE_AGENT_CAN_PRICE = (
@@ -117,7 +114,8 @@ class Revising:
 
     async def withdraw(self, click: Click) -> Proposal:
         async with self._clicks.admitted(click) as seen:
-            if click.actor.id not in seen.snapshot.requesters:
+            # An agent may withdraw its call, and lends no more than that to the person whom it names.
+            if click.actor.id not in seen.snapshot.askers:
                 raise Refused(Refusal.NOT_THE_REQUESTER)
             return await self._clicks.apply(click, partial(withdraw, click.actor))
 
@@ -165,19 +163,14 @@ class Revising:
 
     async def _require_enough(self, old: Proposal, reviser: str, new: Checked) -> None:
         was, ruling = old.snapshot, new.ruling
-        lacking = await self._lacking(ruling, new.draft.requesters)
+        lacking = await self._access.lacking(ruling, new.draft.askers)
         before = self._ledger.rulebook.decide_again(was, needs_person=True)
-        if lacking > await self._lacking(before, was.requesters):
-            quorum, is_the_cause = ruling.rule.quorum, lacking > await self._lacking(ruling, was.requesters)
+        if lacking > await self._access.lacking(before, was.askers):
+            quorum, is_the_cause = (
+                ruling.rule.quorum,
+                lacking > await self._access.lacking(ruling, was.askers),
+            )
             raise TooFewApprovers(old, reviser, quorum, quorum - lacking, is_the_cause=is_the_cause)
-
-    async def _lacking(self, ruling: Ruling, requesters: Collection[str]) -> int:
-        """How many approvers short of its quorum a new card would be."""
-        rule = ruling.rule
-        if ruling.effect != "review" or EVERYONE in rule.approvers:
-            return 0
-        named = await people_in(rule.approvers, self._access.directory)
-        return max(rule.quorum - len(named.difference(() if rule.self_approval else requesters)), 0)
 
     async def _again(self, was: Snapshot, person: Actor, params: JsonObject) -> Draft:
         """It stays the first requester's, so the same rules apply. The person becomes a requester too."""
@@ -190,6 +183,7 @@ class Revising:
             requester=was.requester,
             channel=was.channel if is_agents else await self._access.channel_to_ask_in(was.channel),
             also_requested_by=(*was.requesters, person.id),
+            on_behalf_of=was.on_behalf_of,
             note=was.own_note,
             source=was.source,
             stated=Stated.kept_from(was, params) if was.undeclared else None,

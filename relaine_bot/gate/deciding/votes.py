@@ -157,7 +157,7 @@ def _vote(ballot: _Ballot, proposal: Proposal, at: Moment) -> Entries:
         "quorum": rule.quorum,
         "self_approval": rule.self_approval,
         "voters": voters,
-        "requesters": list(proposal.snapshot.requesters),
+        "requesters": proposal.askers,
     }
     batch = {"batch": ballot.batch} if ballot.batch else {}
     yield Move(Step.REVIEW, ballot.voter, status, vote, statement | batch)
