@@ -9,7 +9,17 @@ from typing import Annotated, NoReturn
 import typer
 from typer.core import TyperArgument
 
-from relaine_bot.cli.commands import actions, agents, database, evidence, gateway, lookups, reading, running
+from relaine_bot.cli.commands import (
+    actions,
+    agents,
+    database,
+    evidence,
+    gateway,
+    lookups,
+    reading,
+    run,
+    running,
+)
 from relaine_bot.errors import InvalidInput, RelaineError, SettingsError
 
 # Typer has no setting to leave Python's types, such as <list[str]>, out of an argument's help.
@@ -25,7 +35,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 
-for area in (running, actions, reading, lookups, agents, gateway, evidence, database):
+for area in (running, actions, reading, lookups, agents, run, gateway, evidence, database):
     app.add_typer(area.commands)
 
 
