@@ -39,13 +39,16 @@ async def tell_of_move(
     if after.snapshot.cost and (step is Step.INSPECT or (has_moved and _has_been_tried(after))):
         await _redraw_waiting_purchases(tx, after.snapshot, at.rulebook.config.budgets)
     if step is Step.INSPECT and after.last.link == after.contradiction:
-        for recipient in (*sorted(after.people), AUDIT_CHANNEL):
+        for recipient in (*sorted(after.people | _named(after)), AUDIT_CHANNEL):
             await tx.send(Parcel(after.id, Topic.CONTRADICTED, recipient))
     if has_moved and after.batch and not after.is_open:
         await _tell_if_batch_has_ended(tx, after, after.batch.id)
     is_outcome = is_in_doubt or not (after.is_open or after.batch)
     if step is Step.EXPLAIN or (has_moved and is_outcome and _is_news(after)):
         await _tell_of_outcome(tx, after)
+    if has_moved and not (after.is_open or after.batch):
+        for person in _named(after) - {*after.requesting_people, _who_knows(after)}:
+            await tx.send(Parcel(after.id, Topic.OUTCOME, person))
 
 
 def _has_been_tried(proposal: Proposal) -> bool:
@@ -77,11 +80,20 @@ def _is_news(proposal: Proposal) -> bool:
     return not (is_routine or is_told_otherwise)
 
 
+def _named(proposal: Proposal) -> set[str]:
+    """Whom its agent named, if it was put to people. So an agent alone cannot have anyone written to."""
+    is_taken_back = proposal.status is Status.WITHDRAWN and proposal.latest_move.actor.kind == "agent"
+    is_news = proposal.was_shown and not (is_taken_back or proposal.status is Status.SUPERSEDED)
+    return {proposal.on_behalf_of} if proposal.on_behalf_of and is_news else set()
+
+
 async def _tell_if_batch_has_ended(tx: Transaction, member: Proposal, batch_id: str) -> None:
     rows = await tx.proposals.in_batch(batch_id)
     if any(row.status in OPEN for row in rows):
         return
-    people = set(member.requesting_people)
+    people = {*member.requesting_people, *_named(member)}
+    if member.on_behalf_of and any(row.status not in (Status.WITHDRAWN, Status.SUPERSEDED) for row in rows):
+        people.add(member.on_behalf_of)
     for row in rows:
         if row.status in _LETDOWNS:
             with suppress(BrokenLink):
@@ -97,12 +109,15 @@ def _let_down(proposal: Proposal) -> set[str]:
     return {vote.actor.id for vote in proposal.approvals} if is_letdown else set()
 
 
-async def _tell_of_outcome(tx: Transaction, proposal: Proposal) -> None:
-    # Whoever has just acted on it has their answer already.
-    knows = proposal.last.link.actor.id
+def _who_knows(proposal: Proposal) -> str:
+    """Whoever has just acted on it has their answer already."""
     if proposal.snapshot.is_built_in and proposal.status is Status.SUCCEEDED and proposal.votes:
-        knows = proposal.votes[-1].actor.id
+        return proposal.votes[-1].actor.id
+    return proposal.last.link.actor.id
+
+
+async def _tell_of_outcome(tx: Transaction, proposal: Proposal) -> None:
     approvers = () if proposal.snapshot.is_built_in else _let_down(proposal)
     for person in sorted({*proposal.requesting_people, *approvers}):
-        if person != knows:
+        if person != _who_knows(proposal):
             await tx.send(Parcel(proposal.id, Topic.OUTCOME, person))

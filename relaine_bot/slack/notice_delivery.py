@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
 
-from relaine_bot.domain import is_batch_id
+from relaine_bot.domain import Proposal, is_batch_id
 from relaine_bot.domain.people import people_in
 from relaine_bot.evidence import BrokenLink, Label
 from relaine_bot.gate.assembly import Gate
@@ -75,10 +75,11 @@ class NoticeDelivery:
             case Topic.OUTCOME if is_batch_id(about):
                 return await self._batch_outcome(about, parcel.recipient)
             case Topic.OUTCOME:
-                card = self._cards.bare(await records.get(about))
-                return notices.outcome(card.gist, card.proposal, parcel.recipient)
+                return await self._outcome(await records.get(about), parcel.recipient)
             case Topic.CONTRADICTED:
                 proposal, user = await records.get(about), parcel.recipient
+                if await self._is_named_outsider(user, [proposal]):
+                    return None
                 may_see = user != AUDIT_CHANNEL and await self._gate.access.sees(user, proposal)
                 return notices.contradiction(proposal, may_see=may_see)
             case Topic.OUT_OF_REACH:
@@ -108,10 +109,27 @@ class NoticeDelivery:
                 return await self._fault(about)
         return await self.topics[parcel.topic](parcel) if parcel.topic in self.topics else None
 
-    async def _batch_outcome(self, batch_id: str, user: str) -> Message:
+    async def _is_named_outsider(self, user: str, proposals: list[Proposal]) -> bool:
+        """An agent can name any id, and only a full member is written to on its word."""
+        is_only_named = all(user == it.on_behalf_of and user not in it.people for it in proposals)
+        return is_only_named and not await self._gate.access.is_member(user)
+
+    async def _outcome(self, proposal: Proposal, user: str) -> Message | None:
+        if await self._is_named_outsider(user, [proposal]):
+            return None
+        if user == proposal.on_behalf_of and not await self._gate.access.sees(user, proposal):
+            return notices.unseen_outcome(proposal.id, [proposal])
+        card = self._cards.bare(proposal)
+        return notices.outcome(card.gist, card.proposal, user)
+
+    async def _batch_outcome(self, batch_id: str, user: str) -> Message | None:
         """An approver may have been shown only some of its calls."""
         bundle = await self._ledger.batch(batch_id)
+        if await self._is_named_outsider(user, bundle.members):
+            return None
         seen = [member for member in bundle.members if await self._gate.access.sees(user, member)]
+        if not seen and user == bundle.members[0].on_behalf_of:
+            return notices.unseen_outcome(batch_id, bundle.members)
         whole = len(seen) == len(bundle.members)
         return notices.batch_outcome(bundle if whole else replace(bundle, title="", members=seen))
 

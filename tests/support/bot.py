@@ -21,7 +21,13 @@ CONFIG = """
 audit_channel = "#relaine-audit"
 auditors = ["@compliance"]
 """
-_OUTCOMES = ("Your request", "The call you approved", "Batch ", "You have been given")
+_OUTCOMES = (
+    "Your request",
+    "The request in your name",
+    "The call you approved",
+    "Batch ",
+    "You have been given",
+)
 
 
 def id_of(message):

@@ -86,12 +86,14 @@ class Deed:
         """None where it would add nothing to the rule's name, which `detail` gives."""
         return self.rule if ":" in (self.rule or "") else None
 
-    def detail(self, reference: Callable[[str], str] = str) -> list[str]:
-        """The pieces of a sentence, with nobody's words in them. `reference` draws a proposal's id."""
+    def detail(self, reference: Callable[[str], str] = str, person: Callable[[str], str] = str) -> list[str]:
+        """The pieces of a sentence, with nobody's words in them. The arguments draw ids."""
         request, said = self.proposal.request, self.link.statement
         match self.link.step:
             case Step.REQUEST if earlier := request.supersedes or request.renews:
                 return ["It replaces " if request.supersedes else "It follows ", reference(earlier), "."]
+            case Step.REQUEST if named := self.proposal.on_behalf_of:
+                return ["It is for ", person(named), ", says the agent."]
             case Step.SUPERSEDE:
                 withheld = "" if self.edit else " What changed cannot be shown here."
                 return ["Replaced by ", reference(said["by"]), f", which starts with no votes.{withheld}"]
@@ -112,7 +114,7 @@ class Deed:
     def _stake(self) -> str | None:
         """So that one person's act is never read as two people's check."""
         proposal, voter = self.proposal, self.link.actor.id
-        if self.link.step is not Step.REVIEW or voter not in proposal.snapshot.requesters:
+        if self.link.step is not Step.REVIEW or voter not in proposal.snapshot.askers:
             return None
         if voter == proposal.first.actor.id and (proposal.request.supersedes or proposal.request.renews):
             return f"on their own {'edit' if proposal.request.supersedes else 'renewal'}"

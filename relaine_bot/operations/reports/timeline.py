@@ -98,7 +98,9 @@ def _step(deed: Deed, names: Names) -> Markup:
     link = deed.link
     payload = json.loads(deed.proposal.envelope.hand_offs[link.position - 1].payload)
     words = payload.get("text") or payload.get("message") if isinstance(payload, dict) else None
-    detail = joined(deed.detail(lambda name: joined(_reference(name))))
+    detail = joined(
+        deed.detail(lambda name: joined(_reference(name)), lambda user: joined(_person(user, names)))
+    )
     signed = f"Event {link.log_position:,} · signed with the {link.step.role} key {link.key_id}"
     record = _json({"link": link.to_json(), "payload": payload})
     return tag(

@@ -14,11 +14,11 @@ from relaine_bot.slack.views.blocks import Block, Button, Message, Modal, code, 
 from relaine_bot.slack.views.card import NOT_SHOWN, SHORTENED, Card, reason_view
 from relaine_bot.slack.views.moved import moved_lines
 from relaine_bot.slack.views.outcome import (
+    asked_by,
     mark,
     reasons,
     rejection_reason,
     vote_line,
-    who,
     word,
 )
 from relaine_bot.slack.views.results import came_back_to_all
@@ -179,7 +179,7 @@ class BatchCard:
         reference, waiting = self.bundle.reference, self.bundle.pending
         expiry = min((member.snapshot.expires_at for member in waiting), default=None)
         return ui.context(
-            f"Asked by {who(self.members[0].requester)}",
+            asked_by(self.members[0]),
             code(reference.id),
             f"Fingerprint {code(reference.fingerprint[:12])}",
             *([f"Expires {ui.when(expiry)}"] if expiry else []),

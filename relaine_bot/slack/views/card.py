@@ -14,7 +14,7 @@ from relaine_bot.slack.views import blocks as ui
 from relaine_bot.slack.views.blocks import Block, Button, Message, Modal, code
 from relaine_bot.slack.views.facts import Facts
 from relaine_bot.slack.views.moved import Moved, consequence, moves, preview_moves
-from relaine_bot.slack.views.outcome import rejection_reason, standing, who, word
+from relaine_bot.slack.views.outcome import asked_by, rejection_reason, standing, who, word
 from relaine_bot.slack.views.results import came_back
 from relaine_bot.slack.views.terms import hidden_values, terms
 
@@ -126,11 +126,12 @@ class Card:
         )
         is_in_doubt = proposal.status is Status.IN_DOUBT
         is_agents = proposal.requester.kind == "agent"
+        is_someones = proposal.requesting_people or proposal.on_behalf_of
         offers = [
             # An agent acts on a rejection at once, so a reason added later would come too late for it.
             ("Reject with a reason", Button.REJECT_WITH_REASON, self.is_pending and is_agents),
             ("Edit", Button.EDIT, self.is_pending and not proposal.snapshot.has_stated_price),
-            ("Withdraw", Button.WITHDRAW, (self.is_pending or is_unclaimed) and proposal.requesting_people),
+            ("Withdraw", Button.WITHDRAW, (self.is_pending or is_unclaimed) and is_someones),
             ("It happened", Button.HAPPENED, is_in_doubt),
             ("It did not happen", Button.DID_NOT_HAPPEN, is_in_doubt),
             ("Propose again", Button.AGAIN, proposal.can_be_renewed and not self.renewed_as),
@@ -175,11 +176,11 @@ class Card:
 
     def _small_print(self) -> Block:
         proposal, snapshot = self.proposal, self.proposal.snapshot
-        credited = (proposal.requester.id, proposal.first.actor.id)
+        credited = (proposal.requester.id, proposal.first.actor.id, proposal.on_behalf_of)
         owners = [ui.mention(name) for name in proposal.requesting_people if name not in credited]
         owners = ui.at_most(10, owners, f"`/relaine audit {proposal.id}` names them.")
         return ui.context(
-            f"Asked by {who(proposal.requester)}" + (f" with {', '.join(owners)}" if owners else ""),
+            asked_by(proposal, ", ".join(owners)),
             *([f"Edited by {who(proposal.first.actor)}"] if snapshot.supersedes else []),
             *([f"Proposed again by {who(proposal.first.actor)}"] if snapshot.renews else []),
             code(proposal.id),

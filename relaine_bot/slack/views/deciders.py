@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from relaine_bot.domain import EVERYONE, Status
+from relaine_bot.domain import EVERYONE, Status, is_person_id
 from relaine_bot.domain.people import Group, is_group
 from relaine_bot.policy.deciding import Deciders
 from relaine_bot.slack.views.blocks import code, mention
@@ -28,7 +28,7 @@ def who_decides(deciders: Deciders, groups: Groups) -> str:
         named.update(*(groups[name].members for name in deciders.names if name in groups))
         counted &= named
     progress = f"*{len(counted)} of {rule.quorum}* approvals. " if rule.quorum > 1 else ""
-    barred = [] if rule.self_approval else proposal.requesting_people
+    barred = [] if rule.self_approval else list(filter(is_person_id, proposal.askers))
     line = f"{progress}Who may decide: {people}{', but not a requester' if barred else ''}"
     if lapsed := tuple(sorted(approved - counted)):
         line += f"\nNo longer counted: {_people(lapsed, groups)}"

@@ -88,7 +88,7 @@ def _deed_line(deed: Deed) -> str:
     link = deed.link
     said = f"{_act(str(link.actor), link.step, deed.verb)}."
     return " ".join(
-        [f"{when(link.at)}  {code(link.proposal_id)}  {said}", "".join(deed.detail(code))]
+        [f"{when(link.at)}  {code(link.proposal_id)}  {said}", "".join(deed.detail(code, mention))]
     ).rstrip()
 
 
@@ -109,7 +109,7 @@ def _event_line(logged: Logged) -> str:
         when(event.at),
         event.proposal_id and code(event.proposal_id),
         f"#{int(event.task_id)}" if event.task_id else None,
-        ". ".join(filter(None, [said, "".join(deed.detail(code) if deed else ())])),
+        ". ".join(filter(None, [said, "".join(deed.detail(code, mention) if deed else ())])),
         "🛑 _Its signed record does not verify._" if event.link_hash and not deed else None,
     ]
     return "  ".join(filter(None, parts))

@@ -14,6 +14,7 @@ from relaine_bot.slack.views import blocks as ui
 from relaine_bot.slack.views.blocks import Block, Button, Message, code, words
 from relaine_bot.slack.views.card import TOO_LATE_FOR_THE_AGENT
 from relaine_bot.slack.views.outcome import (
+    asked_by,
     mark,
     reasons,
     rejection_reason,
@@ -24,6 +25,7 @@ from relaine_bot.slack.views.outcome import (
 from relaine_bot.slack.views.results import came_back, came_back_to_all
 
 _NOT_A_MEMBER = "Only full members of this workspace can do that, and {}."
+_IN_YOUR_NAME = "The request in your name"
 _REFUSALS = {
     Refusal.UNREADABLE: "That button does not name a proposal.",
     Refusal.UNKNOWN_PROPOSAL: "There is no such proposal that you can see.",
@@ -146,10 +148,23 @@ def explained(proposal: Proposal) -> Message:
 
 def outcome(gist: str, proposal: Proposal, reader: str) -> Message:
     whose = "Your request" if reader in proposal.requesting_people else "The call you approved"
+    if reader == proposal.on_behalf_of:
+        whose = _IN_YOUR_NAME
     text = f"{whose} {proposal.id} is {word(proposal.status)}."
     blocks = [ui.prose(gist, "bold", limit=300), ui.section(standing(proposal)), *rejection_reason(proposal)]
+    by = asked_by(proposal) if reader == proposal.on_behalf_of else whose
     where = [ui.channel_link(proposal.channel)] if proposal.channel and proposal.has_own_card else []
-    return Message(text, [*blocks, *came_back(proposal), ui.context(whose, code(proposal.id), *where)])
+    return Message(text, [*blocks, *came_back(proposal), ui.context(by, code(proposal.id), *where)])
+
+
+def unseen_outcome(card_id: str, calls: Sequence[Proposal]) -> Message:
+    """For someone whom an agent named, and who may not see what it asked. It holds nobody's words."""
+    withheld = "What was asked cannot be shown to you here. The agent can tell you."
+    ended = _counted(calls) if calls[1:] else f"{mark(calls[0].status)} {word(calls[0].status)}"
+    blocks = [ui.section(f"*{_IN_YOUR_NAME}:* {ended}\n{withheld}")]
+    return Message(
+        f"{_IN_YOUR_NAME} {card_id} has ended.", [*blocks, ui.context(asked_by(calls[0]), code(card_id))]
+    )
 
 
 def contradiction(proposal: Proposal, *, may_see: bool) -> Message:
@@ -159,16 +174,20 @@ def contradiction(proposal: Proposal, *, may_see: bool) -> Message:
     return Message(text, [ui.section(told), ui.context(way_on)])
 
 
+def _counted(calls: Sequence[Proposal]) -> str:
+    counts = Counter(call.status for call in calls)
+    return "   ".join(f"{mark(status)} {count} {word(status)}" for status, count in counts.items())
+
+
 def batch_outcome(bundle: Bundle) -> Message:
-    counts = Counter(member.status for member in bundle.members)
-    summary = "   ".join(f"{mark(status)} {count} {word(status)}" for status, count in counts.items())
     blocks = [
         ui.prose(bundle.title or "A batch", "bold", limit=300),
-        *ui.sections([summary, *reasons(bundle.members)]),
+        *ui.sections([_counted(bundle.members), *reasons(bundle.members)]),
     ]
     blocks += came_back_to_all(bundle.members)
     batch_id = bundle.reference.id
-    return Message(f"Batch {batch_id} has ended.", [*blocks, ui.context(code(batch_id))])
+    by = [asked_by(member) for member in bundle.members[:1] if member.on_behalf_of]
+    return Message(f"Batch {batch_id} has ended.", [*blocks, ui.context(*by, code(batch_id))])
 
 
 def refusal(refused: Refused) -> Message:

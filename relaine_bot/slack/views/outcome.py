@@ -54,6 +54,12 @@ def who(actor: Actor) -> str:
     return "Relaine"
 
 
+def asked_by(proposal: Proposal, others: str = "") -> str:
+    named = f" for {mention(proposal.on_behalf_of)}, says the agent" if proposal.on_behalf_of else ""
+    along = f"{',' if named else ''} with {others}" if others else ""
+    return f"Asked by {who(proposal.requester)}{named}{along}"
+
+
 def standing(proposal: Proposal) -> str:
     votes = at_most(
         _VOTES_SHOWN, map(vote_line, proposal.votes), f"`/relaine audit {proposal.id}` lists them."

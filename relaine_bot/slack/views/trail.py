@@ -74,7 +74,7 @@ def _line(run: Sequence[Deed]) -> str:
     deed, first, last = run[0], run[0].link, run[-1].link
     place, at = str(first.position), ui.when(first.at)
     if len(run) == 1:
-        story = f"{_story(deed)} {''.join(deed.detail(code))}".rstrip()
+        story = f"{_story(deed)} {''.join(deed.detail(code, ui.mention))}".rstrip()
     else:
         place, tries = f"{place}–{last.position}", len(run) // 2
         story = f"*Not sent,* in {tries} tries. {_still_approved(last)}" if tries > 1 else _story(run[-1])
