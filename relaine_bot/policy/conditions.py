@@ -18,6 +18,7 @@ from cachetools import LRUCache
 from relaine_bot.actions.validation import IN_PLACE_SECONDS
 from relaine_bot.errors import RelaineError
 from relaine_bot.evidence import JsonObject
+from relaine_bot.policy.shell import runs_only
 
 # Of processor time. Worked out again, as after a restart, a condition gets twice that, so that it gives
 # the claim the answer that it gave the request.
@@ -29,7 +30,7 @@ _TOO_SLOW = "it takes too long on parameters this large"
 _VARIABLES = ("action", "params", "requester", "cost")
 _TYPES = ("bool", "bytes", "double", "int", "list", "map", "null_type", "string", "type", "uint")
 _FUNCTIONS = (
-    *("size", "contains", "startsWith", "endsWith", "matches"),
+    *("size", "contains", "startsWith", "endsWith", "matches", "runs_only"),
     *("bytes", "double", "duration", "dyn", "int", "string", "timestamp", "type", "uint"),
     *("getFullYear", "getMonth", "getDate", "getDayOfMonth", "getDayOfWeek", "getDayOfYear"),
     *("getHours", "getMinutes", "getSeconds", "getMilliseconds"),
@@ -41,6 +42,8 @@ _TEXT_OR_COMMENT = re.compile(
 )
 _OPERATOR = re.compile(r"&&|\|\||[<>=!]=|[-+*/%<>!?.,()[\]{}]|\bin\b")
 _MATCHES = re.compile(r"\.\s*matches\s*\(([^)]*)\)")
+# Where nothing but text and lists follows the first argument.
+_RUNS_ONLY = re.compile(r"(?<![\w.])runs_only\s*\([\w.\s]*((?:,[][,\s]*)?)\)")
 
 # True, false, or why it is neither.
 _ANSWERS: LRUCache[bytes, bool | str] = LRUCache(10_000)
@@ -61,6 +64,9 @@ def checked_condition(source: str) -> str:
         pattern = source[call.start(1) : call.end(1)]
         if not call[1].strip() and _worked_out(f"''.matches({pattern})", {}, 0) not in (True, False):
             raise ValueError(f"{pattern} is not a pattern. Write it in RE2's syntax, with no look-around")
+    for call in _RUNS_ONLY.finditer(code):
+        if _worked_out(f"runs_only(''{source[call.start(1) : call.end(1)]})", {}, 0) is not False:
+            raise ValueError("Write it as in runs_only(params.command, ['ls', 'git status'])")
     return source
 
 
@@ -102,7 +108,7 @@ def _worked_out(source: str, variables: JsonObject, seconds: float) -> bool | st
         return was_cut_short
 
     try:
-        answer = program(variables | {"is_late": is_late})
+        answer = program(variables | {"is_late": is_late, "runs_only": runs_only})
         answer = answer if isinstance(answer, bool) else "it gave neither true nor false"
     except KeyError as error:
         answer = f"there is no {error}"
@@ -139,7 +145,7 @@ def _check_names(source: str, code: str) -> None:
         if name not in _FUNCTIONS:
             close = get_close_matches(name, {*_FUNCTIONS, *_LOOPS, "has"} - {name}, n=1, cutoff=0.7)
             advice = (
-                f"Write {close[0]}" if close else f"Use one of {', '.join(_FUNCTIONS[:5])}, or a conversion"
+                f"Write {close[0]}" if close else f"Use one of {', '.join(_FUNCTIONS[:6])}, or a conversion"
             )
             raise ValueError(f"It calls {name}, and there is no such function. {advice}")
     known = (*_VARIABLES, *_TYPES, *_LOOP.findall(code))
