@@ -15,6 +15,7 @@ from relaine_bot.cli.commands import (
     database,
     evidence,
     gateway,
+    hook,
     lookups,
     reading,
     run,
@@ -35,7 +36,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 
-for area in (running, actions, reading, lookups, agents, run, gateway, evidence, database):
+for area in (running, actions, reading, lookups, agents, run, hook, gateway, evidence, database):
     app.add_typer(area.commands)
 
 
