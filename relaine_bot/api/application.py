@@ -11,6 +11,7 @@ from relaine_bot.api.admission import Admission, bearer
 from relaine_bot.api.lookups import add_lookup_routes
 from relaine_bot.api.problems import documented, problem_for
 from relaine_bot.api.proposals import add_asking_routes, add_running_routes
+from relaine_bot.api.questions import add_question_routes
 from relaine_bot.gate.assembly import Gate
 from relaine_bot.settings import Settings
 
@@ -36,7 +37,13 @@ def application(
         responses=documented(400, 401, 413, 422, 429, 503),
         generate_unique_id_function=_name,
     )
-    for add_routes in (add_asking_routes, add_running_routes, add_lookup_routes, built_in):
+    for add_routes in (
+        add_asking_routes,
+        add_question_routes,
+        add_running_routes,
+        add_lookup_routes,
+        built_in,
+    ):
         add_routes(for_agents, gate)
 
     async def answer(request: Request, error: Exception) -> Response:

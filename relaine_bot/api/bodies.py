@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BaseModel, ConfigDict, Discriminator, Field, Tag, model_validator
 from starlette.requests import Request
 
+from relaine_bot.actions.questions import ASK
 from relaine_bot.actions.undeclared import Stated
 from relaine_bot.client.wire import BODY_MAX_BYTES, BODY_MAX_DEPTH
 from relaine_bot.domain import Money, Refusal, Refused, limits
@@ -120,6 +121,24 @@ class BatchBody(AskingBody):
 
     def each(self, takes_hidden: bool) -> list[Call]:
         return [replace(call.call(takes_hidden), on_behalf_of=self.on_behalf_of) for call in self.calls]
+
+
+class QuestionBody(AskingBody):
+    question: Words = Field(max_length=limits.QUESTION_MAX_LENGTH, examples=["Which region?"])
+    choices: list[Annotated[Words, Field(max_length=limits.CHOICE_MAX_LENGTH)]] | None = Field(
+        None, max_length=limits.CHOICES_PER_QUESTION
+    )
+    """Each becomes a button. With none, the person writes their answer."""
+
+    @model_validator(mode="after")
+    def _has_distinct_choices(self) -> Self:
+        if len({" ".join(it.casefold().split()) for it in self.choices or ()}) < len(self.choices or ()):
+            raise ValueError("Two choices read the same")
+        return self
+
+    def call(self) -> Call:
+        params = {"question": self.question, "choices": self.choices or []}
+        return Call(ASK.spec.name, params, on_behalf_of=self.on_behalf_of, is_question=True)
 
 
 class ClaimBody(Body):

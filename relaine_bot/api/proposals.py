@@ -8,7 +8,7 @@ from relaine_bot.api import bodies
 from relaine_bot.api.admission import Caller, ProposalId
 from relaine_bot.api.bodies import BatchBody, ClaimBody, ClaimedCallBody, FindingsBody, ResultBody
 from relaine_bot.api.problems import documented
-from relaine_bot.api.views import KnowsRunners, quarantined, view
+from relaine_bot.api.views import KnowsRunners, envelope_of, quarantined, view
 from relaine_bot.client import wire
 from relaine_bot.domain import Proposal, Status
 from relaine_bot.domain.hidden import Hidden
@@ -97,12 +97,7 @@ def add_running_routes(router: APIRouter, gate: Gate) -> None:
 
     async def claimed(proposal: Proposal, hidden: Hidden | None) -> wire.Claimed:
         """`hidden` is None where it has not been claimed."""
-        envelope = [
-            wire.SealedLink(
-                link=item.sealed.body.decode(), signature=item.sealed.signature, payload=item.payload.decode()
-            )
-            for item in (proposal.envelope.hand_offs if hidden is not None else ())
-        ]
+        envelope = [] if hidden is None else envelope_of(proposal)
         told = dict(await view(proposal, gate.ledger))
         if hidden:
             told |= {

@@ -36,13 +36,23 @@ async def view(proposal: Proposal, records: Records, knows_runners: bool = False
         return told
     shown = ("action", "params", "rationale", "subject", "repeat_of", "supersedes", "expires_at")
     # To the first client, `http` means only that Relaine runs it.
-    runner = snapshot.runner if knows_runners or snapshot.runner in ("task", "agent") else "http"
+    older = None if snapshot.is_question else "http"
+    runner = snapshot.runner if knows_runners or snapshot.runner in ("task", "agent") else older
     return told.model_copy(
         update={name: getattr(snapshot, name) for name in shown}
         | {"runner": runner}
         | {"cost": str(snapshot.cost) if snapshot.cost else None, "changes": await _edit(proposal, records)}
         | {"hidden": [list(place) for place in snapshot.hidden or ()]}
     )
+
+
+def envelope_of(proposal: Proposal) -> list[wire.SealedLink]:
+    return [
+        wire.SealedLink(
+            link=item.sealed.body.decode(), signature=item.sealed.signature, payload=item.payload.decode()
+        )
+        for item in proposal.envelope.hand_offs
+    ]
 
 
 def quarantined(fault: BrokenLink) -> wire.Proposal:

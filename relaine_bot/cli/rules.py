@@ -4,9 +4,11 @@ import asyncio
 import json
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import timedelta
 
 from relaine_bot.actions.declared import DeclaredAction
+from relaine_bot.actions.questions import ASK
 from relaine_bot.actions.undeclared import Stated
 from relaine_bot.built_in import load_rulebook
 from relaine_bot.cli.pasted import pasted_params
@@ -48,14 +50,17 @@ def try_rules(
         action = DeclaredAction(action.spec.name, declared)
     params = asyncio.run(action.normalise(pasted_params(typed)))
     who = slack_id(requester, "UW") or requester.strip().casefold() or (_SOMEONE if groups else "")
-    asked = Question(action.spec.name, params, who, action.terms(params).cost, needs_person)
+    is_question = name.strip().casefold() == ASK.spec.name and ASK.spec.name not in rulebook.actions
+    asked = Question(action.spec.name, params, who, action.terms(params).cost, needs_person or is_question)
     asyncio.run(rulebook.prepare(asked))
     rulebook.learn({name: Group(name, frozenset([who])) for name in map(_group, groups)})
     ruling = rulebook.decide(asked)
+    if is_question:
+        ruling = replace(ruling, rule=ruling.rule.model_copy(update={"quorum": 1, "self_approval": True}))
     if as_json:
         print(json.dumps(_report(asked, ruling)))
         return
-    for line in (*_explanation(ruling), *([] if path else ["There is no relaine.toml here."])):
+    for line in (*_explanation(ruling, is_question), *([] if path else ["There is no relaine.toml here."])):
         print(visible(line))
 
 
@@ -101,7 +106,7 @@ def _span(span: timedelta | None) -> str | None:
     return spoken(span) if span else None
 
 
-def _explanation(ruling: Ruling) -> list[str]:
+def _explanation(ruling: Ruling, is_question: bool) -> list[str]:
     rule = ruling.rule
     whose = f", for {' or '.join(rule.requesters)}" if rule.requesters else ""
     when = f", when {rule.when}" if rule.when else ""
@@ -110,7 +115,8 @@ def _explanation(ruling: Ruling) -> list[str]:
     if ruling.failure:
         source = f"{matched} could not be worked out: {ruling.failure}. An error denies."
     terms = _terms(rule) if ruling.effect == "review" else []
-    why = "allow never covers a purchase, a model's draft or an edit"
+    uncovered = "a question" if is_question else "a purchase, a model's draft or an edit"
+    why = f"allow never covers {uncovered}"
     passed_over = [f"Rule {number} was passed over: {why}." for number in ruling.passed_over]
     return [f"{ruling.effect}: {source}", *terms, *passed_over]
 

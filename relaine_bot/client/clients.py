@@ -116,6 +116,7 @@ class Client:
     propose_text = _blocking(Session.propose_text)
     propose_batch = _blocking(Session.propose_batch)
     propose_and_claim = _blocking(Session.propose_and_claim)
+    ask = _blocking(Session.ask)
     get = _blocking(Session.get)
     proposals = _blocking(Session.proposals)
     wait = _blocking(Session.wait)

@@ -1,23 +1,39 @@
-"""Checks a claim's envelope before anything runs. It trusts nothing else that the server said."""
+"""Checks an envelope before a call runs or an answer is used. It trusts nothing else that the server said."""
+
+from typing import NamedTuple
 
 from pydantic import ValidationError
 
-from relaine_bot.client.wire import Claimed, Proposal
+from relaine_bot.client.wire import Claimed, Proposal, Signed
 from relaine_bot.domain import Status
 from relaine_bot.domain import proposal as domain
 from relaine_bot.domain.hidden import Hidden, Secret, value_at
-from relaine_bot.evidence import Envelope, HandOff, Link, Sealed, Step, Trust
+from relaine_bot.evidence import Envelope, HandOff, JsonObject, Link, Sealed, Step, Trust
 from relaine_bot.evidence.exact import exact
 from relaine_bot.evidence.faults import BrokenLink, CustodyFault, Defect
 
 
+class Answered(NamedTuple):
+    answer: str
+    # The person's Slack id.
+    by: str
+    proposal_id: str
+
+
+def signed_answer(proposal_id: str, asked: JsonObject, told: Signed, trust: Trust | None) -> Answered:
+    """`asked` is the body that was sent. Raises `CustodyFault`."""
+    question = _verified(proposal_id, told, trust)
+    if not (question.is_question and question.result):
+        raise CustodyFault(f"The envelope of {proposal_id} holds no answer.")
+    choices = [choice.strip() for choice in asked["choices"] or ()]
+    if question.snapshot.params != {"question": asked["question"].strip(), "choices": choices}:
+        raise CustodyFault(f"The envelope of {proposal_id} answers another question than this one.")
+    return Answered(proposal_id=proposal_id, **question.result.output)
+
+
 def check_envelope(asked: Proposal, claimed: Claimed, nonce: str, trust: Trust | None) -> None:
     """Raises `CustodyFault`. Without `trust` it finds damage and mix-ups, but not a forgery."""
-    chain = [Sealed(item.link.encode(), item.signature, item.payload.encode()) for item in claimed.envelope]
-    if trust:
-        proposal = domain.verify_proposal(asked.id, chain, trust)
-    else:
-        proposal = domain.Proposal.replay(_by_hashes_alone(asked.id, chain))
+    proposal = _verified(asked.id, claimed, trust)
 
     # The nonce tells this claim from an earlier one, sent again by something in between.
     last = proposal.last.link
@@ -36,6 +52,13 @@ def check_envelope(asked: Proposal, claimed: Claimed, nonce: str, trust: Trust |
             params = hidden.concealed(params)
         if (told.id, told.fingerprint, told.action, exact(params)) != signed:
             raise CustodyFault(f"The envelope of {asked.id} approves another call than this one.")
+
+
+def _verified(proposal_id: str, told: Signed, trust: Trust | None) -> domain.Proposal:
+    chain = [Sealed(item.link.encode(), item.signature, item.payload.encode()) for item in told.envelope]
+    if trust:
+        return domain.verify_proposal(proposal_id, chain, trust)
+    return domain.Proposal.replay(_by_hashes_alone(proposal_id, chain))
 
 
 def _by_hashes_alone(proposal_id: str, chain: list[Sealed]) -> Envelope:

@@ -3,13 +3,22 @@
 import math
 import secrets
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, Literal
 
-from relaine_bot.client.envelope import check_envelope
+from relaine_bot.client.envelope import Answered, check_envelope, signed_answer
+from relaine_bot.client.errors import no_result
 from relaine_bot.client.lines import Line
-from relaine_bot.client.wire import PAGE_MAX_SIZE, Claimed, Inspected, Proposal, ProposalPage, Proposals
+from relaine_bot.client.wire import (
+    PAGE_MAX_SIZE,
+    Claimed,
+    Inspected,
+    Proposal,
+    ProposalPage,
+    Proposals,
+    Signed,
+)
 from relaine_bot.domain import Status, parse_proposal_id
 from relaine_bot.errors import InvalidInput, RelaineError
 from relaine_bot.evidence import CustodyFault, JsonObject
@@ -67,6 +76,29 @@ class Routes:
         """Put calls, each `{"action": ..., "params": ...}`, on one card."""
         body = {"title": title, "calls": [dict(call) for call in calls]} | self._for(on_behalf_of)
         return (await self._line.ask(Proposals, "batches", body, key=key)).proposals
+
+    async def ask(
+        self,
+        question: str,
+        choices: Sequence[str] | None = None,
+        *,
+        key: str | None = None,
+        timeout: float | None = None,
+        on_behalf_of: str | None = None,
+    ) -> Answered:
+        """Put a question to a person, wait, and check their signed answer. It authorises nothing.
+
+        Raises `Rejected` if they decline or a rule refuses it, `Expired`, `StillWaiting` or `NoResult`.
+        Asking again joins it while it waits. With the same `key`, that also gets an answer already given.
+        """
+        # A lone string is left for the server to refuse, rather than taken letter by letter.
+        listed = choices if choices is None or isinstance(choices, str) else list(choices)
+        body = {"question": question, "choices": listed} | self._for(on_behalf_of)
+        asked = await self._line.ask(Proposal, "questions", body, key=key)
+        if (ended := await self.wait(asked, timeout=timeout)).status is not Status.SUCCEEDED:
+            raise no_result(ended)
+        told = await self._line.ask(Signed, f"questions/{asked.id}", patience=_REPORT_PATIENCE_SECONDS)
+        return signed_answer(asked.id, body, told, self._line.address.trust)
 
     async def get(self, proposal: Proposal | str) -> Proposal:
         """As it stands now."""

@@ -45,9 +45,10 @@ class Proposal(Answer):
     """The path in `params` to each hidden value. A hash stands there, except in the answer to a claim."""
     rationale: str | None = None
     runner: Runner | None = None
-    """`agent`: you claim it and run it. Otherwise Relaine runs it.
+    """`agent`: you claim it and run it. `person`: it is a question. Otherwise Relaine runs it.
 
-    Without the header `Relaine-Runners: true`, each of `sql`, `command` and `python` is given as `http`.
+    Without the header `Relaine-Runners: true`, each of `sql`, `command` and `python` is given as `http`,
+    and `person` as null.
     """
     requesters: list[str] = Field(default_factory=list)
     """All who count as having asked: the agent by name, and people by Slack id."""
@@ -56,7 +57,7 @@ class Proposal(Answer):
     approved_by: list[str] = Field(default_factory=list)
     """The people whose votes approved it. Empty short of its quorum, and where a rule allowed it."""
     result: Any = None
-    """The output in the latest receipt."""
+    """The output in the latest receipt. For a question, `{answer, by}`."""
     receipt: str | None = None
     """The hash of the link that records its success."""
     reason: str | None = None
@@ -86,9 +87,12 @@ class SealedLink(Answer):
     payload: str
 
 
-class Claimed(Proposal):
+class Signed(Proposal):
     envelope: list[SealedLink]
-    """Every link from the request to this claim."""
+    """Every link from the request on."""
+
+
+class Claimed(Signed):
     salts: list[str] = Field(default_factory=list)
     """For each hidden value, what it was hashed with."""
 

@@ -9,6 +9,10 @@ REASON_MAX_LENGTH = 1000
 FINDINGS_MAX_LENGTH = 2000
 FINDINGS_PER_PROPOSAL = 20
 CALLS_PER_BATCH = 50
+QUESTION_MAX_LENGTH = 2000
+CHOICE_MAX_LENGTH = 100
+CHOICES_PER_QUESTION = 10
+ANSWER_MAX_LENGTH = DESCRIPTION_MAX_LENGTH
 # The highest number of a thing that a built-in action keeps.
 NUMBER_MAX = 2**31 - 1
 # What one Slack view can show in full, with room to spare.

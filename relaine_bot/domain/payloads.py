@@ -7,7 +7,7 @@ from relaine_bot.domain.money import Money
 from relaine_bot.domain.reading import Reader, Setback
 from relaine_bot.evidence import Actor, JsonObject, Record
 
-Runner = Literal["task", "http", "sql", "command", "python", "agent"]
+Runner = Literal["task", "http", "sql", "command", "python", "agent", "person"]
 # The key under which a preview is stored, as pairs of label and value, since signed JSON sorts its keys.
 PREVIEW = "preview"
 PREVIEW_OF = "preview_of"
@@ -83,6 +83,11 @@ class Snapshot(Record):
         return self.runner == "task"
 
     @property
+    def is_question(self) -> bool:
+        """A person answers it, and nothing runs."""
+        return self.runner == "person"
+
+    @property
     def previewed(self) -> JsonObject:
         """What Relaine read of its target, by label, in order. Empty for a reader who may not see that."""
         return {} if self.is_built_in else dict(self.before.get(PREVIEW, ()))
@@ -109,8 +114,9 @@ class Snapshot(Record):
 
     @property
     def needs_person(self) -> bool:
-        """No `allow` rule covers a purchase, a model's draft or an edit."""
-        return bool(self.cost or self.drafted_by.kind == "model" or self.supersedes or self.renews)
+        """No `allow` rule covers a purchase, a model's draft, an edit or a question."""
+        is_revised = self.supersedes or self.renews
+        return bool(self.cost or self.drafted_by.kind == "model" or is_revised or self.is_question)
 
 
 class Explanation(Record):
@@ -152,6 +158,13 @@ class Remark(Record):
 
     text: str
     retry_params: JsonObject | None = None
+
+
+class Reply(Record):
+    """A person's answer to a question. It has no text where they declined, and it authorises nothing."""
+
+    fingerprint: str
+    text: str | None = None
 
 
 class Claim(Record):

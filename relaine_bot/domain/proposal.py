@@ -9,13 +9,14 @@ from pydantic import ValidationError
 
 from relaine_bot.domain.clock import is_ahead, is_within
 from relaine_bot.domain.ids import Reference, is_person_id
-from relaine_bot.domain.payloads import Batch, Explanation, Member, Receipt, Remark, Request, Snapshot
+from relaine_bot.domain.payloads import Batch, Explanation, Member, Receipt, Remark, Reply, Request, Snapshot
 from relaine_bot.domain.states import OPEN, RENEWABLE, Status, may_follow
 from relaine_bot.evidence import Actor, Envelope, HandOff, JsonObject, Link, Sealed, Step, Trust
 from relaine_bot.evidence.faults import BrokenLink, Defect
 from relaine_bot.evidence.verifier import verify_chain
 
-_NAME_THE_SNAPSHOT = (Step.REVIEW, Step.RULE, Step.CLAIM, Step.EXECUTE, Step.RESOLVE)
+_NAME_THE_SNAPSHOT = (Step.REVIEW, Step.ANSWER, Step.RULE, Step.CLAIM, Step.EXECUTE, Step.RESOLVE)
+_OF_A_QUESTION = (Step.PROPOSE, Step.RULE, Step.ANSWER, Step.EXPIRE, Step.WITHDRAW, Step.RESTORE)
 _REMARKS = (Step.EXPLAIN, Step.INSPECT)
 _AT_ANY_TIME = (Step.WITHDRAW, Step.RESTORE)
 _BEFORE_THE_SNAPSHOT = (Step.PROPOSE, Step.DECLINE)
@@ -92,6 +93,9 @@ class Proposal:
                 return {"result": None, "previewed_again": Receipt.model_validate_json(payload).output}
             case Step.EXECUTE:
                 return {"result": Receipt.model_validate_json(payload)}
+            case Step.ANSWER if (reply := Reply.model_validate_json(payload)).text:
+                output = {"answer": reply.text, "by": hand_off.link.actor.id}
+                return {"result": Receipt(fingerprint=reply.fingerprint, output=output)}
             case Step.EXPLAIN | Step.INSPECT if hand_off.link.statement.get("reason") not in _LATE:
                 return {"remarks": (*self.remarks, Remark.model_validate_json(payload))}
         return {}
@@ -103,17 +107,27 @@ class Proposal:
         said = link.statement
         if link.step in _NAME_THE_SNAPSHOT and said.get("fingerprint") != self.fingerprint:
             return False
+        if self.is_question and link.step not in _OF_A_QUESTION:
+            return False
         match link.step, link.status:
             case Step.PROPOSE, _:
                 return self.snapshot.proposal_id == self.id
             case Step.REVIEW, Status.APPROVED:
                 return self._has_quorum(said)
+            case Step.ANSWER, _:
+                return self.is_question and link.actor.kind == "person" and self._is_fitly_answered()
             case Step.RULE, Status.APPROVED:
                 return not self.snapshot.needs_person
             case Step.BATCH, _:
                 member = Member(proposal_id=self.id, fingerprint=self.reference.fingerprint)
                 return self.batch is not None and member in self.batch.members and not self.snapshot.repeat_of
         return True
+
+    def _is_fitly_answered(self) -> bool:
+        if self.result is None:
+            return self.status is Status.REJECTED
+        choices = self.snapshot.params.get("choices")
+        return self.status is Status.SUCCEEDED and (not choices or self.result.output["answer"] in choices)
 
     def _has_quorum(self, said: JsonObject) -> bool:
         """Every voter that the deciding vote names has an approval of their own in this chain."""
@@ -169,8 +183,8 @@ class Proposal:
 
     @property
     def receipt_hash(self) -> str | None:
-        """Of the link whose payload is the receipt."""
-        done = (Step.EXECUTE, Status.SUCCEEDED)
+        """Of the link whose payload is the receipt, or a question's answer."""
+        done = (Step.ANSWER if self.is_question else Step.EXECUTE, Status.SUCCEEDED)
         chain = self.envelope.hand_offs
         return next((item.hash for item in chain if (item.link.step, item.link.status) == done), None)
 
@@ -229,9 +243,13 @@ class Proposal:
         return self.status in OPEN
 
     @property
+    def is_question(self) -> bool:
+        return self.frozen is not None and self.frozen.is_question
+
+    @property
     def can_be_renewed(self) -> bool:
         """An agent that was to run its own call has been told that it ended, and must ask again itself."""
-        is_agents_own = self.requester.kind == "agent" and self.snapshot.runner == "agent"
+        is_agents_own = self.requester.kind == "agent" and self.snapshot.runner in ("agent", "person")
         never_began = self.status is Status.FAILED and self.reason in _FAILED_UNTRIED
         return (self.status in RENEWABLE or never_began) and not (is_agents_own or self.snapshot.hidden)
 

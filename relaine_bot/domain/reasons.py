@@ -54,6 +54,11 @@ _SENTENCES = {
     "not_in_channel": "Relaine is not in the channel where the card should go.",
     "channel_not_found": "Relaine cannot find the channel where the card should go.",
 }
+_OF_A_QUESTION = {
+    "decline": "A person declined to answer.",
+    "not_decided_in_time": "Nobody answered in time.",
+    **dict.fromkeys(("no_rule", "needs_person"), "No rule for relaine.ask names anyone who may answer."),
+}
 
 
 def sentence(reason: str | None) -> str:
@@ -62,6 +67,9 @@ def sentence(reason: str | None) -> str:
 
 def why(proposal: Proposal) -> str | None:
     """May be a person's own words."""
+    if proposal.is_question and proposal.status is not Status.SUCCEEDED:
+        reason = proposal.reason or proposal.latest_move.statement.get("decision", "")
+        return _OF_A_QUESTION.get(reason) or sentence(reason) or None
     if proposal.status is Status.REJECTED:
         return proposal.remarks[-1].text if proposal.remarks else None
     if proposal.explanation:

@@ -39,6 +39,7 @@ _TRANSITIONS: _Table = {
     Status.PENDING: {
         Step.BATCH: {Status.PENDING},
         Step.REVIEW: {Status.PENDING, Status.APPROVED, Status.REJECTED},
+        Step.ANSWER: {Status.SUCCEEDED, Status.REJECTED},
         Step.EXPIRE: {Status.EXPIRED},
         Step.WITHDRAW: {Status.WITHDRAWN},
         Step.SUPERSEDE: {Status.SUPERSEDED},

@@ -18,6 +18,7 @@ class Step(StrEnum):
     BATCH = "batch"
     REVIEW = "review"
     EXPLAIN = "explain"
+    ANSWER = "answer"
     RULE = "rule"
     CLAIM = "claim"
     EXECUTE = "execute"
@@ -42,7 +43,7 @@ _HASHED_AS = {Step.PROPOSE: Label.SNAPSHOT, Step.BATCH: Label.BATCH}
 _ASKING = (Step.REQUEST, Step.PROPOSE, Step.DECLINE, Step.BATCH)
 _MAY_SIGN = {
     Role.INTAKE: (*_ASKING, Step.INSPECT, Step.WITHDRAW, Step.SUPERSEDE),
-    Role.REVIEW: (Step.REVIEW, Step.EXPLAIN, Step.RESOLVE),
+    Role.REVIEW: (Step.REVIEW, Step.EXPLAIN, Step.ANSWER, Step.RESOLVE),
     Role.POLICY: (Step.RULE, Step.EXPIRE, Step.RESTORE),
     Role.EXECUTION: (Step.CLAIM, Step.EXECUTE),
     Role.AUDIT: (Step.QUARANTINE,),

@@ -111,6 +111,11 @@ def require_pending(proposal: Proposal, now: datetime | None = None) -> None:
         raise Refused(Refusal.NOT_PENDING, proposal=proposal)
 
 
+def require_call(proposal: Proposal) -> None:
+    if proposal.is_question:
+        raise Refused(Refusal.INVALID, "That is a question. It can only be answered, declined or withdrawn.")
+
+
 async def record_refusal(ledger: Ledger, actor: Actor, reason: Refusal, about: str | None = None) -> None:
     click = Click(actor, Reference(about, "") if about else None)
     await ledger.write(lambda tx: _record_refusal(tx, click, reason))

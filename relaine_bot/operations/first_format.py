@@ -31,6 +31,8 @@ def _novelty(entry: Entry) -> str | None:
         return None  # Damage is exported as it is, for the verifier to find.
     if event.kind == Step.PROPOSE and isinstance(value, dict) and value.get("runner") in _LATER_RUNNERS:
         return f"a call of {event.action} by the {value['runner']} runner"
+    if event.kind == Step.PROPOSE and isinstance(value, dict) and value.get("runner") == "person":
+        return "which is a question"
     if event.kind == Step.PROPOSE and isinstance(value, dict) and "hidden" in value:
         return "which has a hidden value"
     if event.kind == Step.PROPOSE and isinstance(value, dict) and "on_behalf_of" in value:

@@ -41,6 +41,9 @@ class Deciders:
             return Refusal.NO_RULE
         if {user, EVERYONE, *groups}.isdisjoint(self.names):
             return Refusal.NOT_AN_APPROVER
+        if self.proposal.is_question:
+            # An answer approves nothing, and the person behind the agent is often the one who knows it.
+            return None
         if self.rule and not self.rule.self_approval and user in self.proposal.snapshot.askers:
             return Refusal.OWN_REQUEST
         return None

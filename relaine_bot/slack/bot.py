@@ -1,4 +1,4 @@
-"""Puts the gate in Slack. This is the only place that is given the means to record a vote."""
+"""Puts the gate in Slack. This is the only place that is given the means to record a vote or an answer."""
 
 import asyncio
 from collections.abc import AsyncIterator, Callable
@@ -7,10 +7,12 @@ from contextlib import asynccontextmanager
 from slack_bolt.async_app import AsyncApp
 
 from relaine_bot.gate.assembly import Gate
+from relaine_bot.gate.deciding.answers import Answers
 from relaine_bot.gate.deciding.votes import Votes
 from relaine_bot.gate.running.timers import schedule_checkpoints
 from relaine_bot.operations.exporting import Exports
 from relaine_bot.operations.verification import Verification
+from relaine_bot.slack.answering import Answering
 from relaine_bot.slack.asking import Asking
 from relaine_bot.slack.card_delivery import CardDelivery
 from relaine_bot.slack.cards import Cards
@@ -57,8 +59,9 @@ async def attach(
     home.parts.append(lookups.catalogue.on_home)
     exchanges = Exchanges(messenger, home)
     deciding = Deciding(gate, Votes(ledger, gate.access, gate.clicks), cards)
+    answering = Answering(Answers(gate.access, gate.clicks))
     door = Door(gate, cards, forms, lookups, home, notices, buttons={})
-    listen(app, exchanges, Asking(gate, lookups, forms, messenger), deciding, door)
+    listen(app, exchanges, Asking(gate, lookups, forms, messenger), deciding, answering, door)
     plug_in(door)
 
     lanes, reach, strays = Lanes(writer, api.pace), Reach(gate), Strays(ledger, api, bot_user)

@@ -27,6 +27,10 @@ _PREFACES: dict[str, str] = {
     Topic.REMINDER: "⏰ Reminder: this still needs a decision.",
     Topic.ESCALATION: "📣 Escalated to you: nobody has decided this yet.",
 }
+_PREFACES_OF_A_QUESTION = _PREFACES | {
+    Topic.REMINDER: "⏰ Reminder: this still needs an answer.",
+    Topic.ESCALATION: "📣 Escalated to you: nobody has answered this yet.",
+}
 
 
 class CardDelivery:
@@ -89,8 +93,9 @@ class CardDelivery:
         return [Parcel(parcel.about, Topic.ESCALATION, person) for person in sorted(added)]
 
     async def send_copy(self, parcel: Parcel) -> list[Parcel]:
-        card_id, user, preface = parcel.about, parcel.recipient, _PREFACES[parcel.topic]
+        card_id, user = parcel.about, parcel.recipient
         subject = await self._cards.subject(card_id)
+        preface = (_PREFACES_OF_A_QUESTION if members_of(subject)[0].is_question else _PREFACES)[parcel.topic]
         if not waiting_on(subject):
             return []
         if user == subject.channel:

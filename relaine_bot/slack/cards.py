@@ -9,6 +9,7 @@ from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 
+from relaine_bot.actions.questions import ASK
 from relaine_bot.domain import Proposal, Scope, Snapshot, Status, UnknownProposal, is_batch_id
 from relaine_bot.domain.people import DirectoryUnavailable, Group, is_group
 from relaine_bot.gate.access import Access
@@ -21,6 +22,7 @@ from relaine_bot.slack.views.batch import BatchCard
 from relaine_bot.slack.views.card import Card
 from relaine_bot.slack.views.deciders import who_decides
 from relaine_bot.slack.views.moved import Moved
+from relaine_bot.slack.views.question import QuestionCard
 from relaine_bot.slack.views.terms import budget_warning
 
 AnyCard = Card | BatchCard
@@ -91,6 +93,8 @@ class Cards:
 
     def bare(self, proposal: Proposal) -> Card:
         """Enough for a line in a list, or a notice. It has no preview, since it is for any reader."""
+        if proposal.is_question:
+            return QuestionCard(proposal, ASK)
         return Card(without_preview(proposal), self._ledger.rulebook.action(proposal.snapshot.action))
 
     async def _as_seen(self, proposal: Proposal, reader: str | None) -> Card:

@@ -10,6 +10,7 @@ from slack_bolt.async_app import AsyncAck, AsyncApp
 from relaine_bot.errors import InvalidInput
 from relaine_bot.evidence import JsonObject
 from relaine_bot.gate.assembly import Gate
+from relaine_bot.slack.answering import Answering
 from relaine_bot.slack.asking import Asking
 from relaine_bot.slack.cards import Cards
 from relaine_bot.slack.deciding import Deciding
@@ -40,7 +41,9 @@ class Door:
     buttons: dict[str, Handler]
 
 
-def listen(app: AsyncApp, exchanges: Exchanges, asking: Asking, deciding: Deciding, door: Door) -> None:
+def listen(
+    app: AsyncApp, exchanges: Exchanges, asking: Asking, deciding: Deciding, answering: Answering, door: Door
+) -> None:
     forms, lookups, home, buttons = door.forms, door.lookups, door.home, door.buttons
     presses = Presses(door.gate)
 
@@ -59,6 +62,9 @@ def listen(app: AsyncApp, exchanges: Exchanges, asking: Asking, deciding: Decidi
         Button.AGAIN_ANYWAY: partial(deciding.propose_again, is_warned=True),
         Button.HAPPENED: deciding.happened,
         Button.DID_NOT_HAPPEN: deciding.did_not_happen,
+        Button.CHOOSE: answering.choose,
+        Button.ANSWER: answering.open_form,
+        Button.DECLINE: answering.decline,
         Button.EDIT: forms.edit,
         Button.FILL_IN: forms.fill_in,
         Button.SWITCH_FORM: forms.switch,
@@ -73,6 +79,7 @@ def listen(app: AsyncApp, exchanges: Exchanges, asking: Asking, deciding: Decidi
         Modal.APPROVE: deciding.approve,
         Modal.REJECT: deciding.reject,
         Modal.REASON: deciding.explain,
+        Modal.ANSWER: answering.submit,
         Modal.FORM: forms.submit,
     }
 

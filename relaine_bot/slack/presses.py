@@ -24,6 +24,7 @@ _ONLY_SHOW = (
     Button.EDIT,
     Button.REJECT_WITH_REASON,
     Button.ADD_REASON,
+    Button.ANSWER,
     Button.FILL_IN,
     Button.SWITCH_FORM,
     Button.OLDER,

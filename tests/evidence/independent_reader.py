@@ -59,7 +59,7 @@ def follows(link, payload, chain, moves):
     assert link.get("input_hash") == last.get("output_hash")
     assert link.get("previous") == (digest("link", last) if last else None)
     assert (last.get("status", "none"), step, link["status"]) in moves
-    if step in ("review", "rule", "claim", "execute", "resolve"):
+    if step in ("review", "answer", "rule", "claim", "execute", "resolve"):
         [(proposed, snapshot)] = (pair for pair in chain if pair[0]["step"] == "propose")
         assert said["fingerprint"] == proposed["output_hash"]
     if (step, link["status"]) == ("review", "approved"):
@@ -68,4 +68,10 @@ def follows(link, payload, chain, moves):
         assert 1 <= said["quorum"] <= len(set(said["voters"])) and set(said["voters"]) <= counted
     if (step, link["status"]) == ("rule", "approved"):
         assert not {"cost", "supersedes", "renews"} & set(snapshot)
-        assert snapshot["drafted_by"]["kind"] != "model"
+        assert snapshot["drafted_by"]["kind"] != "model" and snapshot["runner"] != "person"
+    if any(old["step"] == "propose" and value["runner"] == "person" for old, value in chain):
+        assert step in ("propose", "rule", "answer", "expire", "withdraw", "restore")
+    if step == "answer":
+        text, choices = chain[-1][1].get("text"), snapshot["params"]["choices"]
+        assert (snapshot["runner"], link["actor"]["kind"]) == ("person", "person")
+        assert bool(text) == (link["status"] == "succeeded") and (not (text and choices) or text in choices)

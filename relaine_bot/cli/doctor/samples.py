@@ -10,6 +10,7 @@ from typing import Any
 from relaine_bot.actions.config import ActionConfig
 from relaine_bot.actions.declared import DeclaredAction
 from relaine_bot.actions.protocol import Action
+from relaine_bot.actions.questions import ASK
 from relaine_bot.domain import ActionSpec, Money, Proposal, Reader, Reference, Request, Snapshot, Status
 from relaine_bot.domain.payloads import PREVIEW, Receipt, Remark
 from relaine_bot.evidence import RELAINE, Actor, BrokenLink, Envelope, HandOff, JsonObject, Link, Sealed, Step
@@ -22,6 +23,7 @@ from relaine_bot.slack.views.blocks import Message
 from relaine_bot.slack.views.card import Card, fault_card, withheld_card
 from relaine_bot.slack.views.form import Form, FormState
 from relaine_bot.slack.views.plain import modal_without_content, plainly
+from relaine_bot.slack.views.question import QuestionCard, answer_form
 from relaine_bot.tasks.actions import CreateTaskAction, UpdateTaskAction
 from relaine_bot.tasks.types import Task
 from relaine_bot.tasks.views import on_home
@@ -81,6 +83,10 @@ def samples(user: str, declared: Collection[ActionSpec] = ()) -> dict[str, Messa
         "the full view of a call in doubt": cards["a call in doubt"].view(),
         "the full view of a batch": batches["a long batch"].view(),
         "a full view without its content": modal_without_content(call.view()),
+        "the full view of a question": cards["a question with long choices"].view(),
+        "a question in a lookup": Message("A question", cards["a question"].summary()),
+        "a question without its content": cards["a question"].without_content(),
+        "the form for an answer": answer_form(cards["a question"].proposal),
         "the form for a reason": call.reason_view(),
         "the form for a batch's reason": batches["a batch"].reason_view(),
         **_forms([task, change, call], list(declared)),
@@ -121,6 +127,9 @@ def _cards(user: str) -> dict[str, Card]:
         "a call with a result": _ran(sent, Status.SUCCEEDED, {"status": 200, "result": {"Clip": _TEXT}}),
         "a command that failed": _ran(command, Status.FAILED, {"exit": 1, "lines": [_TEXT, _TEXT]}),
         "a call in doubt": _moved(call, Step.EXECUTE, Status.IN_DOUBT, agent),
+        "a question": _question(agent),
+        "a question with choices": _question(agent, "Yes", "No"),
+        "a question with long choices": _question(agent, _TEXT * 2, "No"),
         "an expired task": _moved(task, Step.EXPIRE, Status.EXPIRED, person),
     }
 
@@ -163,6 +172,11 @@ def _card(action: Action, params: JsonObject, by: Actor, **fields: Any) -> Card:
     )
     asked = Proposal(Envelope(snapshot.proposal_id), Status.RECEIVED, Request(channel=""), snapshot, _HASH)
     return _moved(Card(asked, action), Step.PROPOSE, Status.PENDING, by)
+
+
+def _question(by: Actor, *choices: str) -> Card:
+    asked = _card(ASK, {"question": _TEXT, "choices": list(choices)}, by, runner="person")
+    return QuestionCard(asked.proposal, ASK)
 
 
 def _ran(card: Card, status: Status, output: JsonObject) -> Card:

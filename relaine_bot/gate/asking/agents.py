@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Self
 
+from relaine_bot.actions.questions import ASK, OUR_PREFIX
 from relaine_bot.actions.undeclared import Stated
 from relaine_bot.domain import (
     Agent,
@@ -33,6 +34,7 @@ from relaine_bot.gate.asking.secret_words import refuse_secrets
 from relaine_bot.gate.running.revealing import cannot_be_revealed
 from relaine_bot.gate.running.steps import claim
 from relaine_bot.ledger import AnyStep, Entries, Ledger, Moment, Transaction
+from relaine_bot.policy.rulebook import Rulebook
 from relaine_bot.policy.visibility import require_own
 
 
@@ -47,6 +49,7 @@ class Call:
     # Whether its sender would run the values that a claim reveals, and not their markers.
     takes_hidden: bool = True
     on_behalf_of: str | None = None
+    is_question: bool = False
 
 
 @dataclass(frozen=True)
@@ -200,7 +203,7 @@ class AgentRequests:
             )[0]
 
         seen, retry = require_own(agent, await self._ledger.get(proposal_id)), None
-        if not (seen.frozen and may_follow(seen.status, Step.INSPECT, seen.status)):
+        if seen.is_question or not (seen.frozen and may_follow(seen.status, Step.INSPECT, seen.status)):
             raise Refused(Refusal.NOT_RUN, proposal=seen)
         if (params := findings.retry_params) is not None:
             terms = Stated.kept_from(seen.snapshot, params, stated)
@@ -227,6 +230,7 @@ class AgentRequests:
         if not agent.may_ask_for(call.action):
             detail = f"This token may ask only for {', '.join(agent.actions)}."
             raise Refused(Refusal.ACTION_FORBIDDEN, detail)
+        _require_usable_name(call, self._ledger.rulebook)
         if call.runner and self._ledger.rulebook.action(call.action).runner != "agent":
             raise InvalidInput(
                 f"{call.action} is an action that Relaine runs. Give yours another name or a prefix."
@@ -242,7 +246,8 @@ class AgentRequests:
             on_behalf_of=call.on_behalf_of,
             note=call.note,
             stated=call.stated,
-            needs_person=needs_person,
+            needs_person=needs_person or call.is_question,
+            is_question=call.is_question,
         )
         checked = await self._freezer.check(draft)
         if checked.draft.hidden and checked.action.runner == "agent" and not call.takes_hidden:
@@ -307,6 +312,16 @@ class AgentRequests:
             if known.status is not Status.PENDING or self._access.deciders(known).rule:
                 return known
         return None
+
+
+def _require_usable_name(call: Call, rulebook: Rulebook) -> None:
+    """An action that the operator declared keeps its name, even one of Relaine's."""
+    name = call.action.casefold()
+    if call.is_question and name in rulebook.actions:
+        raise InvalidInput(f"Questions need the name {ASK.spec.name}. The operator must rename their action.")
+    if not call.is_question and name.startswith(OUR_PREFIX) and name not in rulebook.actions:
+        way_on = "Ask a question at /v1/questions." if name == ASK.spec.name else "Choose another."
+        raise InvalidInput(f"Action names that begin with {OUR_PREFIX} are Relaine's own. {way_on}")
 
 
 def _inspect(agent: Agent, findings: Remark, proposal: Proposal, at: Moment) -> Entries:

@@ -8,6 +8,7 @@ from datetime import date
 from functools import partial
 
 from relaine_bot.actions.protocol import Action, Preview, Target, Terms, UnknownTarget
+from relaine_bot.actions.questions import ASK
 from relaine_bot.actions.undeclared import Stated
 from relaine_bot.domain import (
     EVERYONE,
@@ -33,6 +34,7 @@ from relaine_bot.gate.asking.concealing import settled
 from relaine_bot.gate.running.previewing import Previews, has_preview
 from relaine_bot.gate.running.steps import RUN_IF_BUILT_IN
 from relaine_bot.ledger import AnyStep, Deposit, Entries, Ledger, Moment, Transaction, WithFacts
+from relaine_bot.policy.privacy import Hiding
 from relaine_bot.policy.rules import Question, Rule, Ruling, revisers_of
 from relaine_bot.reading.dates import note_if_past
 
@@ -89,6 +91,7 @@ class Draft:
     stated: Stated | None = None
     # Keeps `allow` rules away from what they might otherwise cover.
     needs_person: bool = False
+    is_question: bool = False
     # For an edit or a renewal: what its requesters have been shown already, and which of them is acting.
     earlier: Snapshot | None = None
     reviser: str | None = None
@@ -154,14 +157,14 @@ class Freezer:
     async def check(self, draft: Draft, *, acting_in: str | None = None) -> Checked:
         """All that precedes the transaction, but for the preview. Raises `InvalidInput`."""
         rulebook = self._ledger.rulebook
-        action = rulebook.action(draft.action, draft.stated)
+        action = ASK if draft.is_question else rulebook.action(draft.action, draft.stated)
+        # Nobody could answer what they cannot read.
+        hiding = Hiding(None) if draft.is_question else rulebook.hiding(draft.action)
         if draft.stated is None and action.spec.name not in rulebook.specs:
             raise InvalidInput(f"Relaine has no action named {draft.action}.")
         were_hidden = (draft.earlier and draft.earlier.hidden) or ()
         earlier = await self._ledger.hidden_values(draft.earlier)
-        params, hidden = await settled(
-            action, rulebook.hiding(draft.action), draft.params, earlier, were_hidden
-        )
+        params, hidden = await settled(action, hiding, draft.params, earlier, were_hidden)
         draft = replace(draft, action=action.spec.name, params=params, hidden=hidden)
         if hidden:
             # A blank in the reason of an editor who never knew a value would confirm a guess at it.
@@ -197,7 +200,7 @@ class Freezer:
             raise TooLargeToShow
         if ruling.effect == "review" and _reaches_too_few(draft, ruling.rule):
             raise NowhereToAsk
-        if draft.on_behalf_of and not draft.earlier:
+        if draft.on_behalf_of and not (draft.earlier or draft.is_question):
             await self._require_other_approvers(draft, ruling)
         # Nothing is read for someone who may not ask.
         lacks_preview = has_preview(action) and ruling.effect != "deny"

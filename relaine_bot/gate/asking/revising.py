@@ -13,7 +13,7 @@ from relaine_bot.gate.access import Access
 from relaine_bot.gate.asking.batching import put_on_one_card
 from relaine_bot.gate.asking.freezing import Checked, Draft, Freezer
 from relaine_bot.gate.asking.people import Intake
-from relaine_bot.gate.clicks import Click, Clicks, adopt_card, require_pending
+from relaine_bot.gate.clicks import Click, Clicks, adopt_card, require_call, require_pending
 from relaine_bot.ledger import Entries, Ledger, Moment, Transaction, ending
 from relaine_bot.store.outbox import Parcel, Topic
 
@@ -45,6 +45,7 @@ class Revising:
     async def editable(self, click: Click) -> Proposal:
         """The proposal, if this person may edit it now."""
         async with self._clicks.admitted(click) as seen:
+            require_call(seen)
             require_pending(seen)
             if click.actor.id not in seen.snapshot.requesters:
                 await self._clicks.require_decider(click, seen)

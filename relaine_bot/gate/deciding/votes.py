@@ -12,7 +12,7 @@ from relaine_bot.domain.limits import REASON_MAX_LENGTH
 from relaine_bot.domain.payloads import Decision, Remark
 from relaine_bot.evidence import Actor, Move, Step
 from relaine_bot.gate.access import Access
-from relaine_bot.gate.clicks import Click, Clicks, adopt_card, require_pending
+from relaine_bot.gate.clicks import Click, Clicks, adopt_card, require_call, require_pending
 from relaine_bot.gate.running.steps import RUN_IF_BUILT_IN
 from relaine_bot.ledger import AnyStep, Entries, EventKind, Ledger, Moment, Transaction
 from relaine_bot.policy.deciding import Deciders
@@ -108,6 +108,7 @@ class Votes:
                 await self._access.member(earlier)
                 groups[earlier.id] = await self._access.groups_deciding(earlier.id, seen)
 
+        require_call(seen)
         require_pending(seen)
         if reason:
             _require_fitting(reason)
@@ -164,6 +165,7 @@ def _vote(ballot: _Ballot, proposal: Proposal, at: Moment) -> Entries:
 
 
 def require_unexplained(proposal: Proposal, rejecter: Actor) -> None:
+    require_call(proposal)
     if proposal.status is not Status.REJECTED or proposal.latest_move.actor.id != rejecter.id:
         raise Refused(Refusal.NOT_THE_REJECTER)
     if proposal.remarks:

@@ -22,6 +22,8 @@ _VERBS = {
     "batch": "put it in a batch",
     "review approve": "approved",
     "review reject": "rejected",
+    "answer answer": "answered",
+    "answer decline": "declined to answer",
     "explain": "gave a reason",
     "rule allow": "allowed it",
     "rule": "denied it",
@@ -54,7 +56,7 @@ _VERBS = {
     "acknowledgement": "acknowledged a custody fault",
 }
 # The steps by which someone asked, edited or decided. The rest follow from these.
-TELLING = (Step.REQUEST, Step.SUPERSEDE, Step.REVIEW, Step.RULE, Step.WITHDRAW, Step.RESOLVE)
+TELLING = (Step.REQUEST, Step.SUPERSEDE, Step.REVIEW, Step.ANSWER, Step.RULE, Step.WITHDRAW, Step.RESOLVE)
 
 
 @dataclass(frozen=True)
@@ -97,7 +99,7 @@ class Deed:
             case Step.SUPERSEDE:
                 withheld = "" if self.edit else " What changed cannot be shown here."
                 return ["Replaced by ", reference(said["by"]), f", which starts with no votes.{withheld}"]
-            case Step.REVIEW | Step.RULE:
+            case Step.REVIEW | Step.ANSWER | Step.RULE:
                 told = ", ".join(filter(None, [self._tally, self._stake, self._under]))
                 return [f"{told[0].upper()}{told[1:]}."] if told else []
         return []
@@ -114,7 +116,7 @@ class Deed:
     def _stake(self) -> str | None:
         """So that one person's act is never read as two people's check."""
         proposal, voter = self.proposal, self.link.actor.id
-        if self.link.step is not Step.REVIEW or voter not in proposal.snapshot.askers:
+        if self.link.step not in (Step.REVIEW, Step.ANSWER) or voter not in proposal.snapshot.askers:
             return None
         if voter == proposal.first.actor.id and (proposal.request.supersedes or proposal.request.renews):
             return f"on their own {'edit' if proposal.request.supersedes else 'renewal'}"

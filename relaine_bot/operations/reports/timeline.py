@@ -29,6 +29,8 @@ _DONE_BY = {
 _DECIDED = {
     "approve": "Approved by",
     "reject": "Rejected by",
+    "answer": "Answered by",
+    "decline": "Declined by",
     "allow": "Allowed by",
     "deny": "Denied by",
     "happened": "Found to have happened by",
@@ -131,7 +133,7 @@ def _more(link: Link) -> Content:
     match link.step:
         case Step.PROPOSE:
             return "Frozen under the fingerprint ", tag("code", link.output_hash[:12]), "."
-        case Step.REVIEW:
+        case Step.REVIEW | Step.ANSWER:
             return "They saw the fingerprint ", tag("code", said["fingerprint"][:12]), "."
     return sentence(said.get("reason"))
 
@@ -139,6 +141,8 @@ def _more(link: Link) -> Content:
 def _title(snapshot: Snapshot | None) -> str:
     if snapshot is None:
         return "A request"
+    if snapshot.is_question:
+        return "A question"
     return _spoken(snapshot.action).capitalize() if snapshot.is_built_in else snapshot.action
 
 

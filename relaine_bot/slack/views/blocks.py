@@ -30,6 +30,9 @@ class Button(StrEnum):
     REJECT = "reject"
     REJECT_WITH_REASON = "reject_with_reason"
     ADD_REASON = "add_reason"
+    CHOOSE = "choose_answer"
+    ANSWER = "answer"
+    DECLINE = "decline"
     EDIT = "edit"
     WITHDRAW = "withdraw"
     OPEN = "open"
@@ -52,6 +55,7 @@ class Modal(StrEnum):
     REJECT = "reject_view"
     REASON = "reason_view"
     FORM = "form_view"
+    ANSWER = "answer_view"
 
 
 class Message(NamedTuple):

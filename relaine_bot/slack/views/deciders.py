@@ -17,6 +17,8 @@ def who_decides(deciders: Deciders, groups: Groups) -> str:
     proposal, rule, people = deciders.proposal, deciders.rule, _people(deciders.names, groups)
     if proposal.status is Status.IN_DOUBT:
         return f"Who may record it: {people or 'nobody, until relaine.toml names auditors or a rule for it'}"
+    if proposal.is_question:
+        return f"Who may answer: {people}" if rule else "The rules have changed, and nobody may answer this."
     if rule is None:
         return "The rules have changed, and nobody may approve this."
     approved = {vote.actor.id for vote in proposal.approvals}

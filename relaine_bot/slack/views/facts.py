@@ -15,8 +15,8 @@ from relaine_bot.slack.views import values
 from relaine_bot.slack.views.blocks import Block, words
 
 # Past these, Slack may fold a message behind "see more", and an approver would not have seen it all.
-_CARD_MAX_LENGTH = 1500
-_CARD_MAX_LINES = 24
+CARD_MAX_LENGTH = 1500
+CARD_MAX_LINES = 24
 # So that several fit in App Home.
 _CARD_MAX_BYTES = 20_000
 # A layout takes more room than JSON, by which the gate judges what can be shown. Past this, JSON is shown.
@@ -45,7 +45,7 @@ class Facts:
         parts = values.within(_CARD_MAX_BYTES, (part for block in self._whole for part in block["elements"]))
         if parts is None:
             return False
-        return ui.text_length(parts) <= _CARD_MAX_LENGTH and sum(map(_lines_in, parts)) <= _CARD_MAX_LINES
+        return ui.text_length(parts) <= CARD_MAX_LENGTH and sum(map(_lines_in, parts)) <= CARD_MAX_LINES
 
     def in_full(self) -> list[Block]:
         return list(self._whole)

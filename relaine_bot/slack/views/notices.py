@@ -137,7 +137,7 @@ def tallied(tally: Tally) -> Message:
 
 
 def recorded(proposal: Proposal) -> Message:
-    """The answer to a withdrawal or the settling of a doubt."""
+    """The answer to a withdrawal, a reply to a question or the settling of a doubt."""
     return notice(f"{code(proposal.id)}: {result(proposal)}")
 
 

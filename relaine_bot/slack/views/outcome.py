@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from relaine_bot.domain import Proposal, Status, sentence
+from relaine_bot.domain import Proposal, Status, sentence, why
 from relaine_bot.evidence import Actor, Link, Step
 from relaine_bot.slack.views.blocks import (
     Block,
@@ -96,7 +96,11 @@ def contradicted(proposal: Proposal) -> str:
 
 def result(proposal: Proposal) -> str | None:
     """None where the votes say it all."""
-    told = _result(proposal, proposal.latest_move, sentence(proposal.reason))
+    move = proposal.latest_move
+    if move.step is Step.ANSWER:
+        verdict = "💬 *Answered*" if proposal.result else "🤐 *Declined*"
+        return f"{verdict} by {who(move.actor)} on {when(move.at)}."
+    told = _result(proposal, move, (proposal.is_question and why(proposal)) or sentence(proposal.reason))
     return told and " ".join(f"{mark(proposal.status)} {told}".split())
 
 

@@ -23,7 +23,9 @@ def plainly(blocks: list[Block]) -> list[Block]:
 
 def modal_without_content(view: JsonObject) -> JsonObject:
     """It cannot be submitted, and submitting is the only way to approve in a modal. Its buttons stay."""
-    buttons = [block for block in view["blocks"] if block["type"] == "actions"]
+    rows = [block for block in view["blocks"] if block["type"] == "actions"]
+    # Bar the choices of a question, which cannot be read here.
+    buttons = [row for row in rows if not row["elements"][0]["action_id"].startswith(ui.Button.CHOOSE)]
     return ui.modal(view["title"]["text"], [ui.section(NOT_SHOWN), *buttons])
 
 

@@ -19,6 +19,8 @@ from relaine_bot.slack.views.blocks import (
 _LABELS_SHOWN, _LABEL_MAX_LENGTH = 10, 60
 _LINES_SHOWN, _LINE_MAX_LENGTH = 10, 200
 _VALUE_MAX_LENGTH, _ERROR_MAX_LENGTH = 300, 500
+# Any answer is shown whole, unless it is full of escapes.
+_ANSWER_MAX_LENGTH = 4000
 # On a batch's card.
 _FAILURES_SHOWN, _RESULTS_SHOWN, _SUMMARY_MAX_LENGTH = 3, 20, 120
 
@@ -38,6 +40,9 @@ def effect(proposal: Proposal) -> str:
 
 
 def came_back(proposal: Proposal) -> list[Block]:
+    if proposal.is_question and proposal.result:
+        answer = words(proposal.result.output["answer"], keep_lines=True, limit=_ANSWER_MAX_LENGTH)
+        return [rich_text(quote(words("Answer: ", "italic"), answer))]
     parts = _result(proposal) if proposal.status is Status.SUCCEEDED else _failure(proposal)
     return [rich_text(*parts)] if parts else []
 

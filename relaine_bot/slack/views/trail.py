@@ -98,6 +98,10 @@ def _story(deed: Deed) -> str:
             verdict = "Approved" if link.statement["decision"] == "approve" else "Rejected"
             seen = code(link.statement["fingerprint"][:12])
             return f"*{verdict}* by {actor}, who saw the fingerprint {seen}."
+        case Step.ANSWER:
+            verdict = "Answered" if status is Status.SUCCEEDED else "Declined"
+            seen = code(link.statement["fingerprint"][:12])
+            return f"*{verdict}* by {actor}, who saw the fingerprint {seen}. It authorises nothing."
         case Step.RULE if status is Status.APPROVED:
             return f"*Allowed* by {actor}, with no person asked."
         case Step.BATCH:
