@@ -22,6 +22,7 @@ from relaine_bot.evidence.keyring import Keyring
 from relaine_bot.gate.asking.drafting import ReadersFor
 from relaine_bot.gate.assembly import Gate
 from relaine_bot.gate.reloading import Reloader
+from relaine_bot.gate.running.webhooks import Webhooks
 from relaine_bot.installation import open_for_writing
 from relaine_bot.ledger import Clock, Ledger, Transaction, Writer
 from relaine_bot.logs import log
@@ -99,7 +100,8 @@ async def running(
 
         stack.callback(asyncio.create_task(readers_for(rulebook).warm()).cancel)
 
-        writer, keyring = await stack.enter_async_context(open_for_writing(settings, clock))
+        opened = open_for_writing(settings, clock, rulebook.subscriptions)
+        writer, keyring = await stack.enter_async_context(opened)
         directory, metrics = SlackDirectory(api, identity, cache_seconds=cache_seconds), Metrics()
 
         def interpreter_for(book: Rulebook) -> Interpreter:
@@ -114,6 +116,7 @@ async def running(
         attached = attach(gate, exports, verification, bolt, api, identity.bot_user, TasksInSlack)
         exchanges = await stack.enter_async_context(attached)
         await stack.enter_async_context(gate.working())
+        await stack.enter_async_context(Webhooks(gate.ledger, exports.checkpoint).delivering())
         reloader = Reloader(gate.ledger, settings.config or DEFAULT_PATH, text, read, parse)
         stack.callback(asyncio.create_task(reloader.watch(reload_asked or asyncio.Event())).cancel)
         # A listener may work on after its acknowledgement, so this outlasts both ways in.

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from relaine_bot.policy.file import DEFAULT_PATH, naming_the_line, parse_config, read_config
+from relaine_bot.policy.file import DEFAULT_PATH, check_webhook, naming_the_line, parse_config, read_config
 from relaine_bot.policy.rulebook import Rulebook
 from relaine_bot.tasks.actions import TASK_ACTIONS
 from relaine_bot.tasks.receipts import TaskKeeper
@@ -21,6 +21,8 @@ def parse_rulebook(text: str, named: Path | None, environment: Mapping[str, str]
         for name in config.actions:
             with naming_the_line(text, path, name):
                 rulebook.action(name).check_secrets()
+        for place, webhook in enumerate(rulebook.webhooks.values()):
+            check_webhook(text, path, place, webhook)
     return rulebook
 
 

@@ -14,6 +14,7 @@ from relaine_bot.errors import SettingsError
 from relaine_bot.evidence import Head, Role, Trust
 from relaine_bot.evidence.keyring import RECOVER_FOLDER, Keyring
 from relaine_bot.ledger.following import FollowedLog
+from relaine_bot.ledger.subscribers import Subscriptions
 from relaine_bot.ledger.summary import Summary
 from relaine_bot.ledger.writer import Clock, Writer, open_writer
 from relaine_bot.settings import Settings
@@ -42,8 +43,10 @@ def connector(settings: Settings) -> Connect:
 
 
 @asynccontextmanager
-async def open_for_writing(settings: Settings, clock: Clock) -> AsyncIterator[tuple[Writer, Keyring]]:
-    """The first start makes the keys and the tables."""
+async def open_for_writing(
+    settings: Settings, clock: Clock, subscriptions: Subscriptions | None = None
+) -> AsyncIterator[tuple[Writer, Keyring]]:
+    """The first start makes the keys and the tables. `subscriptions` hear of a log that is found broken."""
     connect = connector(settings)
     await _upgrade(settings, connect)
     async with AsyncExitStack() as stack:
@@ -59,6 +62,7 @@ async def open_for_writing(settings: Settings, clock: Clock) -> AsyncIterator[tu
                 _require_its_keys(await Events(connection).head(), keyring.trust, settings)
         audit = keyring.signer(Role.AUDIT)
         log = FollowedLog(keyring.trust, audit, keyring.head_file)
+        log.subscribers.own = subscriptions or {}
         summary = Summary(keyring.summary_file, audit)
         yield await stack.enter_async_context(open_writer(connect, log, clock, peers, summary)), keyring
 

@@ -1,6 +1,6 @@
 """Prometheus metrics. Counters are of what this process did; gauges come from the database at each scrape.
 
-A label is a fixed word, a currency or a budget from the operator's file, never a person's words.
+A label is a fixed word, a currency, or a budget or a webhook's name from the file, never a person's words.
 """
 
 import asyncio
@@ -83,6 +83,7 @@ class Metrics:
             async with asyncio.timeout(_DATABASE_SECONDS):
                 await self._time_decisions()
                 await self._show_backlogs(now)
+                await self._show_webhooks(now)
                 _show_spend(await self._gate.spend.accounts(None), now)
             is_up = True
         is_broken = self._gate.ledger.writer.log.fault is not None
@@ -128,6 +129,18 @@ class Metrics:
         _gauge(registry, "pending_age_seconds", "Of the oldest pending proposal.").set(pending_age)
         _gauge(registry, "outbox_depth", "Cards and notices that Slack has yet to take.").set(outbox.size)
         _gauge(registry, "outbox_age_seconds", "Of the oldest of those.").set(_seconds(outbox.oldest, now))
+
+    async def _show_webhooks(self, registry: CollectorRegistry) -> None:
+        ledger = self._gate.ledger
+        depth = _gauge(registry, "webhook_depth", "Events that an endpoint has yet to take.", "webhook")
+        failed = _gauge(registry, "webhook_failed", "Those of them that were tried and not taken.", "webhook")
+        age = _gauge(registry, "webhook_age_seconds", "Of the oldest of them.", "webhook")
+        for name in ledger.rulebook.webhooks:
+            async with ledger.read() as tables:
+                owed = await tables.statistics.owed_to(name)
+            depth.labels(name).set(owed.size)
+            failed.labels(name).set(owed.failed)
+            age.labels(name).set(_seconds(owed.oldest, ledger.clock()))
 
 
 def _show_spend(accounts: list[Account], registry: CollectorRegistry) -> None:

@@ -52,6 +52,7 @@ async def put_in_force(ledger: Ledger, rulebook: Rulebook) -> None:
     await ledger.write(record)
     rulebook.learn(before.groups)
     ledger.rulebook = rulebook
+    ledger.writer.log.subscribers.own = rulebook.subscriptions
     # Whatever was being frozen under the old one has committed once this has.
     await ledger.writer.check_log()
     await ledger.writer.peers.hold_rules(rulebook.hash)

@@ -12,6 +12,7 @@ from relaine_bot.domain import Purchase, Snapshot
 from relaine_bot.evidence import BrokenLog, Event, Head, Label, Signer, Step, Tip, Trust, check_next
 from relaine_bot.evidence.keyring import HeadFile, head_trouble
 from relaine_bot.ledger.memory import Memory
+from relaine_bot.ledger.subscribers import Subscribers
 from relaine_bot.store.connection import StoreError
 from relaine_bot.store.reading import Tables
 
@@ -27,6 +28,7 @@ class FollowedLog:
         self.fault: BrokenLog | None = None
         # Each is called with events that another process wrote. They are hints, not yet vouched for.
         self.listeners: list[Listener] = []
+        self.subscribers = Subscribers()
         self._signer = audit_signer
         self._head_file = head_file
         self._has_followed = False

@@ -9,6 +9,7 @@ from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import Any, TypeVar
 
+from relaine_bot.actions.webhooks import STATUS_TYPES
 from relaine_bot.domain import Proposal, Purchase, Snapshot, UnknownProposal
 from relaine_bot.domain.hidden import NOTHING, Hidden
 from relaine_bot.domain.ids import new_proposal_id
@@ -169,4 +170,6 @@ class Ledger(Records):
             tx.memory.price(proposal_id, Purchase.offered_by(after.snapshot))
         await tx.chains.append(proposal_id, hand_off.link.position, hand_off.sealed)
         await tx.record_link(hand_off, action=after.frozen and after.frozen.action, task_id=after.task_id)
+        if not before or after.status is not before.status:
+            await tx.announce(STATUS_TYPES[after.status], proposal_id)
         return after

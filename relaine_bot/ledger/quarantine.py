@@ -1,5 +1,6 @@
 """What happens on a custody fault: stop the proposal, record it, turn its card, and tell people."""
 
+from relaine_bot.actions.webhooks import STATUS_TYPES
 from relaine_bot.domain import Charge, Proposal, Purchase, Status, is_person_id
 from relaine_bot.evidence import RELAINE, BrokenLink, Defect, Step
 from relaine_bot.evidence.faults import Quarantined
@@ -66,6 +67,7 @@ async def _append_link(tx: Transaction, fault: BrokenLink, for_audit: Intercepto
     position = await tx.chains.free_position(fault.proposal_id)
     await tx.chains.append(fault.proposal_id, position, hand_off.sealed)
     await tx.record_link(hand_off)
+    await tx.announce(STATUS_TYPES[Status.QUARANTINED], fault.proposal_id)
 
 
 async def _record(tx: Transaction, fault: BrokenLink, defect: Defect) -> None:

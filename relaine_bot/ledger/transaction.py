@@ -4,12 +4,13 @@ from datetime import datetime
 from enum import StrEnum
 from typing import Any
 
+from relaine_bot.actions.webhooks import CUSTODY_FAULT
 from relaine_bot.domain import Proposal, Purchase
 from relaine_bot.domain.purchases import Period
 from relaine_bot.evidence import Actor, Event, HandOff, Tip, timestamp
 from relaine_bot.ledger.following import FollowedLog, read_prices
 from relaine_bot.ledger.verified import Book, Verified
-from relaine_bot.store.outbox import Parcel, Topic
+from relaine_bot.store.outbox import Occasion, Parcel, Topic, Urgency
 from relaine_bot.store.purchases import Spending
 from relaine_bot.store.reading import Tables
 
@@ -40,6 +41,8 @@ class Transaction(Book):
         self.memory = log.memory
         self.recorded: list[tuple[Event, str]] = []
         self.mail: list[Parcel] = []
+        self.announced_to: set[str] = set()
+        self._subscribers = log.subscribers
         # The proposals that the ledger has checked under this lock, as they now stand.
         self.opened: dict[str, Proposal] = {}
         # The table of purchases was seen to differ from what the log says was bought.
@@ -53,6 +56,8 @@ class Transaction(Book):
         self.memory.accept(event, event_hash)
         self.tip = Tip(event.position, event_hash)
         self.recorded.append((event, event_hash))
+        if kind == EventKind.CUSTODY_FAULT:
+            await self.announce(CUSTODY_FAULT, event.proposal_id or "")
 
     async def record_link(self, hand_off: HandOff, **about: Any) -> None:
         link = hand_off.link
@@ -84,6 +89,16 @@ class Transaction(Book):
     async def send(self, parcel: Parcel) -> None:
         await self.outbox.add(parcel, self.at)
         self.mail.append(parcel)
+
+    async def subscribers(self, kind: str | None = None) -> set[str]:
+        return await self._subscribers.of(kind, self.rulebooks, self.memory.settings.get("config"))
+
+    async def announce(self, kind: str, proposal_id: str = "") -> None:
+        """Queue an event, as of the log's present end, for each webhook that wants its type."""
+        for name in await self.subscribers(kind):
+            about = str(Occasion(self.at, self.tip.position, proposal_id))
+            await self.outbox.add(Parcel(about, kind, name), self.at, Urgency.WEBHOOK)
+            self.announced_to.add(name)
 
     async def settle(self, parcel: Parcel, revision: int) -> None:
         """That revision has been sent.

@@ -14,6 +14,7 @@ from pydantic_core import ErrorDetails
 from relaine_bot.actions.config import ActionConfig, PreviewConfig
 from relaine_bot.actions.mistakes import Misfit
 from relaine_bot.actions.surroundings import VARIABLE
+from relaine_bot.actions.webhooks import Webhook, WebhookConfig
 from relaine_bot.domain import Budget, shorten
 from relaine_bot.errors import SettingsError
 from relaine_bot.policy.lines import Key, Lines
@@ -29,6 +30,7 @@ _SECTIONS: dict[object, type[BaseModel]] = {
     "actions": ActionConfig,
     "budgets": Budget,
     "privacy": PrivacyConfig,
+    "webhooks": WebhookConfig,
 }
 _FIXES = {
     "missing": "Add it",
@@ -106,6 +108,16 @@ def naming_the_line(text: str, path: Path, name: str) -> Iterator[None]:
         raise SettingsError(f"{path}, line {line}: {told}") from error
 
 
+def check_webhook(text: str, path: Path, place: int, webhook: Webhook) -> None:
+    try:
+        webhook.check_secrets()
+    except Misfit as misfit:
+        line = Lines(text).of(("webhooks", place, *misfit.key))
+        raise SettingsError(
+            f"{path}, line {line}: webhooks[{place + 1}].{misfit.key[0]}: {misfit}."
+        ) from None
+
+
 def _look_alike(text: str, complaint: str) -> str:
     number = re.search(r"at line ([0-9]+)", complaint)
     line = text.split("\n")[int(number[1]) - 1 if number else -1]
@@ -124,9 +136,11 @@ def _mistake(error: ErrorDetails) -> str:
     key = "".join(f"[{part + 1}]" if isinstance(part, int) else f".{part}" for part in path).lstrip(".")
     found = error["input"]
     # Outside a rule, a key that does not exist may be a token in the wrong place.
-    is_stray = error["type"] == "extra_forbidden" and path[0] != "rules"
+    is_stray = error["type"] == "extra_forbidden" and (path[0] != "rules" or path[-1] in ("url", "secret"))
     may_be_secret = (
         is_stray
+        or (path[:1] == ["webhooks"] and "events" not in path)
+        or "whsec_" in str(found)
         or bool({"headers", "env", "database"} & set(path))
         or ("url" in path and bool(set(str(found)) & set("@?")))
     )

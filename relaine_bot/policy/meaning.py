@@ -52,6 +52,11 @@ def differences(old_meaning: bytes, new_meaning: bytes) -> Iterator[str]:
         yield from (f"{noun} added: {_written(item)}" for item in after if item not in before)
         if [item for item in before if item in after] != [item for item in after if item in before]:
             yield f"{noun}s were put in another order"
+    before, after = ({it["name"]: it["events"] for it in book.get("webhooks", ())} for book in (old, new))
+    yield from (f"Webhook removed: {name}" for name in before if name not in after)
+    for name, events in after.items():
+        if events != before.get(name):
+            yield f"Webhook {'changed' if name in before else 'added'}: {name}, events = {json.dumps(events)}"
     for name in sorted(old["actions"] | new["actions"]):
         before, after = old["actions"].get(name), new["actions"].get(name)
         if not (before and after):

@@ -16,6 +16,7 @@ from relaine_bot.actions.runners import declare
 from relaine_bot.actions.surroundings import Surroundings
 from relaine_bot.actions.undeclared import Stated, UndeclaredAction
 from relaine_bot.actions.usage import check_apart
+from relaine_bot.actions.webhooks import Webhook, WebhookConfig
 from relaine_bot.domain import EVERYONE, ActionSpec, Budget, Snapshot, glob_matches, is_person_id
 from relaine_bot.domain.people import is_group
 from relaine_bot.domain.spelling import ACTION_NAME_PATTERN, Channel, People
@@ -55,6 +56,7 @@ class Config(Record):
     actions: dict[Annotated[str, AfterValidator(_action_name)], ActionConfig] = Field(default_factory=dict)
     budgets: tuple[Budget, ...] = ()
     privacy: PrivacyConfig | None = None
+    webhooks: tuple[WebhookConfig, ...] | None = None
 
     @model_validator(mode="after")
     def _fits_together(self) -> Self:
@@ -93,6 +95,15 @@ class Config(Record):
                     raise Misfit(f"{found}. No rule can read it", "rules", number - 1, "when")
         return self
 
+    @model_validator(mode="after")
+    def _names_each_webhook_once(self) -> Self:
+        names = [webhook.name for webhook in self.webhooks or ()]
+        for place, name in enumerate(names):
+            if (first := names.index(name)) < place:
+                found = f"webhooks[{place + 1}] has the url of webhooks[{first + 1}]"
+                raise Misfit(f"{found}. Give one of them the events of both", "webhooks", place, "url")
+        return self
+
     @property
     def people(self) -> list[str]:
         """Every user id and user group that it names."""
@@ -127,6 +138,8 @@ class Rulebook:
         self.config = config
         self.actions = {action.spec.name.casefold(): action for action in (*built_in, *declared)}
         self.specs = {action.spec.name: action.spec for action in self.actions.values()}
+        self.webhooks = {it.name: Webhook(it, around) for it in config.webhooks or ()}
+        self.subscriptions = {it.name: it.events for it in config.webhooks or ()}
         # The numbers of the rules whose conditions have failed, until the operator has been told.
         self.failing: set[int] = set()
         # As Slack last gave them. `Access.learn_groups` asks again before anything is decided by them.

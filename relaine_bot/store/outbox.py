@@ -1,9 +1,11 @@
-"""What people still have to be shown, and where the cards are.
+"""What people and webhooks still have to be told, and where the cards are.
 
 A row says only who should hear about what. The wording is drawn from current state when it is sent.
 """
 
+import re
 import secrets
+from collections.abc import Iterable
 from enum import StrEnum
 from typing import NamedTuple, Self
 
@@ -60,6 +62,24 @@ class Parcel(NamedTuple):
         return cls(card_id, Topic.PLACE, f"{place.channel} {place.ts}")
 
 
+class Occasion(NamedTuple):
+    """What a webhook's parcel is about. Its topic is the event's type, and its recipient the endpoint."""
+
+    at: str
+    # In the audit log.
+    position: int
+    proposal_id: str
+
+    def __str__(self) -> str:
+        """Text order is the order in which they happened."""
+        return f"{self.at} {self.position:015} {self.proposal_id}"
+
+    @classmethod
+    def read(cls, about: str) -> Self | None:
+        found = re.fullmatch(r"([-0-9T:.]{23}Z) ([0-9]{15}) (\S*)", about)
+        return cls(found[1], int(found[2]), found[3]) if found else None
+
+
 class Place(NamedTuple):
     channel: str
     ts: str
@@ -73,6 +93,9 @@ class Urgency(StrEnum):
     # Any other update, and those of a card's further copies.
     REFRESH = "2"
     POST = "3"
+    # From here on the lanes are not Slack's, and an endpoint stands for the channel.
+    WEBHOOK = "4"
+    WEBHOOK_AGAIN = "5"
 
 
 class Lane(NamedTuple):
@@ -90,21 +113,23 @@ _LANE_OF_A_CARD = f"""(
                 ELSE '{Urgency.NEWS}' || channel END
     FROM proposals WHERE id = ? OR batch = ? LIMIT 1)"""
 # It steps from lane to lane in the index, so a long backlog costs no more than a short one.
-_HEADS = """
+_LANES = """
     WITH RECURSIVE lanes (name) AS (
-        SELECT MIN(lane) FROM outbox
-        UNION ALL SELECT (SELECT MIN(lane) FROM outbox WHERE lane > name) FROM lanes WHERE name IS NOT NULL),
+        SELECT MIN(lane) FROM outbox WHERE lane >= '{}'
+        UNION ALL SELECT (SELECT MIN(lane) FROM outbox WHERE lane > name) FROM lanes WHERE name < '{}')"""
+_WEBHOOK_LANES = f"{_LANES.format(Urgency.WEBHOOK, '~')} SELECT name FROM lanes WHERE name IS NOT NULL"
+_HEADS = f"""{_LANES.format("", Urgency.WEBHOOK)},
     heads AS MATERIALIZED (
         SELECT name, (SELECT queued_at FROM outbox WHERE lane = name ORDER BY queued_at LIMIT 1 OFFSET ?)
-        AS until FROM lanes)
+        AS until FROM lanes WHERE name < '{Urgency.WEBHOOK}')
     SELECT about, topic, recipient, lane FROM heads CROSS JOIN outbox
     WHERE lane = name AND queued_at <= COALESCE(until, '~') ORDER BY queued_at"""
 
 
 class Outbox(Table):
-    async def add(self, parcel: Parcel, now: str) -> None:
+    async def add(self, parcel: Parcel, now: str, urgency: Urgency = Urgency.POST) -> None:
         about, topic, recipient = parcel
-        lane = (Urgency.REFRESH if topic == Topic.PLACE else Urgency.POST) + recipient.partition(" ")[0]
+        lane = (Urgency.REFRESH if topic == Topic.PLACE else urgency) + recipient.partition(" ")[0]
         is_card = topic in (Topic.CARD, Topic.APPROVERS)
         found, keys = (_LANE_OF_A_CARD, (about, topic, about, about)) if is_card else ("NULL", ())
         sql = f"""INSERT INTO outbox (about, topic, recipient, revision, queued_at, lane)
@@ -117,9 +142,25 @@ class Outbox(Table):
         await self._db.execute("DELETE FROM outbox WHERE about = ?", about)
 
     async def heads(self, *, limit: int) -> dict[Parcel, Lane]:
-        """The oldest of each lane, and any that were queued together with them. Oldest first."""
+        """The oldest of each of Slack's lanes, and any that were queued together with them. Oldest first."""
         rows = await self._db.seek(_HEADS, limit - 1)
         return {Parcel(*parcel): Lane(lane[:1], lane[1:]) for *parcel, lane in rows}
+
+    async def webhook_lanes(self) -> list[Lane]:
+        return [Lane(name[:1], name[1:]) for [name] in await self._db.seek(_WEBHOOK_LANES)]
+
+    async def first_in(self, lane: Lane, *, limit: int) -> list[Parcel]:
+        sql = "SELECT about, topic, recipient FROM outbox WHERE lane = ? ORDER BY queued_at, about LIMIT ?"
+        return [Parcel(*row) for row in await self._db.seek(sql, "".join(lane), limit)]
+
+    async def put_back(self, parcel: Parcel, now: str) -> None:
+        """Behind all else that its endpoint has failed to take."""
+        sql = f"UPDATE outbox SET lane = ?, queued_at = ? WHERE {_PARCEL}"
+        await self._db.execute(sql, Urgency.WEBHOOK_AGAIN + parcel.recipient, now, *parcel)
+
+    async def remove(self, parcels: Iterable[Parcel]) -> None:
+        for parcel in parcels:
+            await self._db.execute(f"DELETE FROM outbox WHERE {_PARCEL}", *parcel)
 
     async def revision(self, parcel: Parcel) -> int | None:
         rows = await self._db.seek(f"SELECT revision FROM outbox WHERE {_PARCEL}", *parcel)

@@ -14,6 +14,7 @@ from relaine_bot.cli.doctor.files import check_config, check_database, check_key
 from relaine_bot.cli.doctor.findings import Findings
 from relaine_bot.cli.doctor.services import check_listener, check_model
 from relaine_bot.cli.doctor.slack import check_slack
+from relaine_bot.cli.doctor.webhooks import check_webhooks
 from relaine_bot.domain import visible
 from relaine_bot.errors import SettingsError
 from relaine_bot.logs import start_logging
@@ -28,6 +29,7 @@ async def examine(settings: Settings) -> Findings:
     config = check_config(settings, findings)
     if config and (path := config_path(settings.config)):
         await check_actions(config, path, findings)
+        await check_webhooks(settings, config, path, findings)
     await check_slack(settings, config, findings)
     await check_model(settings, findings)
     check_keys(settings, findings)

@@ -4,6 +4,7 @@ from collections.abc import Awaitable, Callable
 from datetime import datetime, timedelta
 from functools import partial
 
+from relaine_bot.actions.webhooks import CHECKPOINT
 from relaine_bot.domain import Proposal, Status, UnknownProposal, may_follow
 from relaine_bot.domain.clock import is_ahead
 from relaine_bot.evidence import RELAINE, BrokenLink, Step, timestamp
@@ -33,6 +34,7 @@ async def post_checkpoint_if_due(tx: Transaction) -> None:
         return
     if not (hourly and daily) or daily <= tx.at or await _has_moved(tx, datetime.fromisoformat(hourly)):
         await tx.send(Parcel("", Topic.CHECKPOINT, AUDIT_CHANNEL))
+        await tx.announce(CHECKPOINT)
         await _rewind(tx, _DAILY)
     await _rewind(tx, _HOURLY)
 

@@ -1,0 +1,158 @@
+"""Delivers the outbox's webhooks. A job is a lane, so a backlog of any length backs off as one.
+
+Each endpoint has two lanes. What it has not taken goes to the back of the second, so an event that it
+will never take holds up no new one. A row only names an event: what is signed is drawn from the chain.
+"""
+
+import hashlib
+import json
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
+
+from relaine_bot.actions.webhooks import CHECKPOINT, CUSTODY_FAULT, STATUS_TYPES
+from relaine_bot.domain import Proposal, Status
+from relaine_bot.evidence import BrokenLink, Envelope, Head, JsonObject
+from relaine_bot.evidence.faults import Quarantined
+from relaine_bot.evidence.log import checkpoint_text
+from relaine_bot.ledger import EventKind, Ledger, Transaction
+from relaine_bot.logs import log
+from relaine_bot.store.outbox import Lane, Occasion, Parcel, Urgency
+from relaine_bot.worker import RetryLater, Worker
+
+# So many that no lane waits for another. Each has one request under way.
+_LANES_AT_ONCE = 10_000
+# What is settled in one commit, and so may be sent again after a crash.
+_SENT_PER_TURN, _TURN_SECONDS = 32, 1.0
+_DROPPED_PER_TURN = 200
+
+
+class Webhooks:
+    def __init__(self, ledger: Ledger, checkpoint: Callable[[], Awaitable[Head]]) -> None:
+        self._ledger = ledger
+        self._checkpoint = checkpoint
+        # With no endpoint the outbox is read only until what earlier ones left is gone.
+        self._may_have_work = True
+        lease = ledger.writer.peers.lease
+        self._worker = Worker(
+            "webhooks", self._lanes, self._take_turn, at_once=_LANES_AT_ONCE, lease=lease, gives_way=True
+        )
+
+    @asynccontextmanager
+    async def delivering(self) -> AsyncIterator[None]:
+        self._ledger.writer.watchers.append(self._wake)
+        self._worker.start()
+        try:
+            yield
+        finally:
+            await self._worker.stop()
+
+    def _wake(self, committed: Transaction) -> None:
+        if committed.announced_to:
+            self._may_have_work = True
+            self._worker.wake(*(Lane(Urgency.WEBHOOK, name) for name in committed.announced_to))
+
+    async def _lanes(self, limit: int) -> list[Lane]:
+        if not (self._may_have_work or self._ledger.rulebook.webhooks):
+            return []
+        async with self._ledger.read() as tables:
+            lanes = await tables.outbox.webhook_lanes()
+        self._may_have_work = bool(lanes)
+        return lanes
+
+    async def _take_turn(self, lane: Lane) -> None:
+        if lane.channel in self._ledger.rulebook.webhooks:
+            await self._send_some(lane)
+        else:
+            await self._drop_some(lane)
+        self._worker.wake(lane)
+
+    async def _send_some(self, lane: Lane) -> None:
+        async def settle(tx: Transaction) -> None:
+            await tx.outbox.remove(done)
+            if trouble:
+                await tx.outbox.put_back(parcel, tx.at)
+
+        async with self._ledger.read() as tables:
+            parcels = await tables.outbox.first_in(lane, limit=_SENT_PER_TURN)
+        done, trouble, until = list[Parcel](), None, time.monotonic() + _TURN_SECONDS
+        for parcel in parcels:
+            # A reload may have re-keyed or removed it meanwhile.
+            webhook = self._ledger.rulebook.webhooks.get(lane.channel)
+            if not (message := await self._message(parcel)):
+                log.warning("not_delivered", webhook=lane.channel, cause="No verified link bears it out.")
+            elif not webhook or (trouble := await webhook.send(*message)):
+                break
+            done.append(parcel)
+            if time.monotonic() > until:
+                break
+        if parcels:
+            await self._ledger.writer.insist(settle, patient=True)
+        if trouble and not done:
+            raise RetryLater(trouble)
+        if trouble:
+            # It is alive, so the lane's wait does not grow.
+            log.warning("will_retry", worker="webhooks", job=lane, cause=trouble)
+
+    async def _drop_some(self, lane: Lane) -> None:
+        """Its endpoint has left the file."""
+
+        async def drop(tx: Transaction) -> int:
+            if is_disputed or tx.log_fault or lane.channel in await tx.subscribers():
+                raise RetryLater("This process's file does not declare it, but another's may.")
+            await tx.outbox.remove(parcels := await tx.outbox.first_in(lane, limit=_DROPPED_PER_TURN))
+            return len(parcels)
+
+        is_disputed = await self._ledger.writer.peers.any_holds_other_rules(self._ledger.rulebook.hash)
+        if dropped := await self._ledger.writer.write(drop, patient=True):
+            log.warning("webhooks_dropped", webhook=lane.channel, events=dropped)
+
+    async def _message(self, parcel: Parcel) -> tuple[str, bytes] | None:
+        """Its id and its body."""
+        if not (occasion := Occasion.read(parcel.about)):
+            return None
+        kind, seed, at = parcel.topic, f"{parcel.topic} {parcel.about}", occasion.at
+        data: JsonObject
+        if kind == CHECKPOINT:
+            data = {"checkpoint": checkpoint_text(await self._checkpoint())}
+        elif kind == CUSTODY_FAULT:
+            data = await self._fault(occasion)
+        else:
+            chain, is_quarantined = await self._chain(occasion.proposal_id)
+            reached = (it.link for it in chain.hand_offs if it.link.log_position == occasion.position)
+            if is_quarantined and kind == STATUS_TYPES[Status.QUARANTINED]:
+                data = _data(chain) | {"status": Status.QUARANTINED}
+            elif (link := next(reached, None)) and kind == STATUS_TYPES[Status(link.status)]:
+                chain = chain.before(link.position + 1)
+                data, seed, at = _data(chain), chain.hand_offs[-1].hash, link.at
+            else:
+                return None
+        body = json.dumps({"type": kind, "timestamp": at, "data": data}, separators=(",", ":"))
+        return f"msg_{hashlib.sha256(seed.encode()).hexdigest()[:32]}", body.encode()
+
+    async def _fault(self, occasion: Occasion) -> JsonObject:
+        async with self._ledger.read() as tables:
+            found = await tables.events.after(occasion.position - 1, limit=1)
+        event = next((it for it, _ in found if it.kind == EventKind.CUSTODY_FAULT), None)
+        chain, is_quarantined = await self._chain(occasion.proposal_id)
+        data = _data(chain) | ({"status": Status.QUARANTINED} if is_quarantined else {})
+        return data | {"reason": event and event.reason, "task_id": event and event.task_id}
+
+    async def _chain(self, proposal_id: str) -> tuple[Envelope, bool]:
+        """As far as it verifies, and whether it ends in quarantine."""
+        try:
+            async with self._ledger.read() as tables:
+                stored = await tables.chains.load(proposal_id)
+            return self._ledger.writer.verified.replay(proposal_id, stored).envelope, False
+        except BrokenLink as fault:
+            return fault.verified, isinstance(fault, Quarantined)
+
+
+def _data(chain: Envelope) -> JsonObject:
+    proposal = Proposal.replay(chain) if chain.hand_offs else None
+    return {
+        "id": chain.proposal_id or None,
+        "action": proposal.frozen.action if proposal and proposal.frozen else None,
+        "status": proposal and proposal.status,
+        "fingerprint": proposal and proposal.fingerprint,
+    }
