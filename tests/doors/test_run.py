@@ -13,7 +13,7 @@ import pytest
 
 from tests.doors.contract import DoorContract, readme_line
 from tests.doors.jobs import Job
-from tests.support.deciding import edit_and_approve
+from tests.support.deciding import edit_and_approve, fill_in
 
 pytestmark = pytest.mark.sqlite
 
@@ -87,12 +87,12 @@ class TestRun(DoorContract):
 async def test_the_card_is_exact_and_the_command_has_the_streams_but_not_the_token(scene, shell):
     (shell.folder / "plan.txt").write_bytes("\ufeff+ café\r\n".encode())
     (shell.folder / "plan.out").write_bytes(b"\xff\0")
-    words = ["sh", "-c", 'cat; echo "$0|$RELAINE_TOKEN"; exit 3', "it's $HOME *"]
+    words = ["sh", "-c", 'cat; echo "$0|$RELAINE_TOKEN"; exit 3', "it's $HOME *", "a = 'b'"]
     options = ("--action", "deploy", "--why", "Release 7", "--show", "plan.txt", "--pin", "plan.out")
     job, proposal = await shell.asks(scene, *options, *words, stdin="yes\n")
     assert (proposal.action, proposal.rationale) == ("deploy", "Release 7")
     assert proposal.params == {
-        "command": shlex.join(words),
+        "command": shlex.join(words[:-1]) + """ "a = 'b'\"""",
         "folder": str(shell.folder),
         "host": socket.gethostname(),
         "files": {"plan.txt": "\ufeff+ café\r\n"},
@@ -164,8 +164,10 @@ async def test_jobs_share_an_open_card_and_run_it_once_and_a_later_one_asks_agai
 
     later, again = await shell.asks(scene, *line)
     assert again.id != proposal.id
+    await fill_in(scene, again, "Edit", {"command": "terraform apply other"})
+    edited = await scene.agent.wait(again.id, timeout=0)
     os.kill(later.pid, signal.SIGTERM)
-    assert (await later.status(), scene.bot.status(again.id), shell.ran()) == (125, "withdrawn", ["plan"])
+    assert (await later.status(), scene.bot.status(edited.id), shell.ran()) == (125, "withdrawn", ["plan"])
 
 
 async def test_a_run_that_outlasts_its_limit_is_not_stopped_or_repeated_and_settles_the_doubt(scene, shell):

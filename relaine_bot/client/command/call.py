@@ -30,11 +30,11 @@ class Call:
 
     def params(self) -> JsonObject:
         """Raises `InvalidInput` for what could not be shown, or could not run."""
-        for text in (*self.words, *self.shown, *self.pinned, str(Path.cwd())):
+        for text in (*self.words, *self.shown, *self.pinned, _folder()):
             if re.search("[\ud800-\udfff]", text):
                 raise InvalidInput(f"{os.fsencode(text)!r} is not UTF-8, so a card cannot show it.")
         _require_program(self.words)
-        return {"command": shlex.join(self.words)} | self._facts()
+        return {"command": " ".join(map(_quoted, self.words))} | self._facts()
 
     def approved_words(self, asked: JsonObject, approved: JsonObject) -> list[str]:
         """What to run, which a person may have edited. Raises `InvalidInput` if the card does not hold."""
@@ -55,12 +55,24 @@ class Call:
 
     def _facts(self) -> JsonObject:
         facts = {
-            "folder": str(Path.cwd()),
+            "folder": _folder(),
             "host": socket.gethostname(),
             "files": {name: _text_of(name) for name in self.shown},
             "sha256": {name: _hash_of(name) for name in self.pinned},
         }
         return {name: value for name, value in facts.items() if value}
+
+
+def _quoted(word: str) -> str:
+    """`shlex` spells an apostrophe with five quotes, which makes SQL unreadable."""
+    return f'"{word}"' if "'" in word and not set(word) & set('"$`\\!') else shlex.quote(word)
+
+
+def _folder() -> str:
+    try:
+        return str(Path.cwd())
+    except OSError as error:
+        raise InvalidInput(f"The current folder cannot be found: {error.strerror}.") from error
 
 
 def _differing(before: JsonObject, after: JsonObject, kind: str) -> list[str]:
@@ -84,7 +96,7 @@ def _text_of(name: str) -> str:
         raise InvalidInput(f"{name} is over {SHOWN_MAX_BYTES:,} bytes. Give it to --pin, and show a summary.")
     text = data.decode(errors="replace")
     if "\0" in text or text.encode() != data:
-        raise InvalidInput(f"{name} is not UTF-8 text. Save it as UTF-8, or give it to --pin.")
+        raise InvalidInput(f"{name} is not UTF-8 text, or has NUL bytes. Convert it, or give it to --pin.")
     return text
 
 

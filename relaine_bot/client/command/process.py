@@ -47,6 +47,7 @@ class Signals:
     @contextmanager
     def interruptible(self) -> Iterator[None]:
         """Raises `Interrupted`, once, also for a signal that came before."""
+        is_open = True
 
         def interrupt(number: int, _: object) -> None:
             nonlocal is_open
@@ -54,7 +55,6 @@ class Signals:
                 is_open = False
                 raise Interrupted(number)
 
-        is_open = True
         for number in self._held:
             signal.signal(number, interrupt)
         try:
