@@ -4,7 +4,7 @@ import hashlib
 import inspect
 import logging
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Awaitable, Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import fields, is_dataclass
 from typing import Any, NamedTuple
@@ -23,7 +23,7 @@ from relaine_bot.evidence.exact import exact
 
 Errors = tuple[type[BaseException], ...]
 # Given the stored parameters, returns the call ready to be made. It raises `InvalidInput` if they do not fit.
-Prepare = Callable[[JsonObject], Callable[[], Any]]
+Prepare = Callable[[JsonObject], Callable[[], Any] | Awaitable[Callable[[], Any]]]
 
 # After these, a request may have reached whoever it was for.
 UNSURE_ON: Errors = (TimeoutError, ConnectionError, httpx.TransportError)
@@ -55,7 +55,7 @@ async def carry_out(
             raise InvalidInput(f"{proposal.action} is run by the agent. Pass the function that runs it.")
         try:
             # Only the claim reveals hidden values, so a call that has any is prepared after it.
-            call = None if proposal.hidden else prepare(proposal.params or {})
+            call = None if proposal.hidden else await _prepared(prepare, proposal.params or {})
         except InvalidInput as misfit:
             raise NoResult(await relaine.withdraw(proposal), str(misfit)) from misfit
         try:
@@ -70,11 +70,16 @@ async def carry_out(
             return Returned(await _call_and_report(relaine, proposal, call, unsure_on), is_recorded=False)
 
 
+async def _prepared(prepare: Prepare, params: JsonObject) -> Callable[[], Any]:
+    call = prepare(params)
+    return await call if inspect.isawaitable(call) else call
+
+
 async def _prepared_late(
     relaine: Routes, proposal: Proposal, prepare: Prepare, params: JsonObject
 ) -> Callable[[], Any]:
     try:
-        return prepare(params)
+        return await _prepared(prepare, params)
     except InvalidInput as misfit:
         raise NoResult(
             await relaine.report(proposal, ok=False, output={"error": str(misfit)}), str(misfit)
