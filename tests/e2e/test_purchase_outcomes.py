@@ -3,13 +3,14 @@
 import asyncio
 import json
 from datetime import timedelta
+from pathlib import Path
 
 import pytest
 from aiohttp import web
 
 from relaine_bot.workspace import ADA, APPROVALS, AUDIT, BEN, CHLOE, DEV
 from tests.support.agents import CONFIG, SECRET, answering, hang_up, staged
-from tests.support.bot import labels
+from tests.support.bot import id_of, labels
 from tests.support.checked_scene import scene as scene
 from tests.support.forms import opened
 
@@ -154,6 +155,12 @@ async def test_a_warning_gives_away_no_private_spending_and_a_failure_can_be_pro
         assert "Too little is left" in card.text and "0.75" not in card.text
         await idle_bot.click(BEN, card, "Approve")
         assert labels(await idle_bot.shows(card, "Failed")) == ["Propose again"]
+
+        again = id_of(await idle_bot.click(BEN, scene.ws.current(card), "Propose again"))
+        for lookup in ("show", "audit"):
+            assert again in (await idle_bot.ask(f"{lookup} {id_of(card)}", DEV)).text
+        assert (await idle_bot.cli("export", id_of(card), "-o", "line.csv")).code == 0
+        assert again in Path("line.csv").read_text()
 
 
 @pytest.mark.sqlite

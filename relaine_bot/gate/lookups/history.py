@@ -6,7 +6,6 @@ from functools import partial
 from typing import Generic, TypeVar
 
 from relaine_bot.domain import Proposal, Status, UnknownProposal, Viewer
-from relaine_bot.domain.states import RENEWABLE
 from relaine_bot.evidence import BrokenLog, Event, Link, Step
 from relaine_bot.gate.lookups.deeds import Deed, Logged
 from relaine_bot.ledger import Records
@@ -136,7 +135,8 @@ class History:
         return sorted(deeds, key=lambda deed: deed.link.log_position)
 
     async def renewal_of(self, proposal: Proposal) -> str | None:
-        if proposal.status not in RENEWABLE:
+        # Words that were never read as a call have no snapshot to ask.
+        if not (proposal.frozen and proposal.can_be_renewed):
             return None
         async with self._records.read() as tables:
             return await tables.proposals.renewal_of(proposal.id)
