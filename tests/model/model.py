@@ -93,6 +93,8 @@ class Proposal:
 
     # Its hidden parameters, whose words nobody may ever be shown.
     hidden: dict = field(default_factory=dict)
+    # Whom the agent named. It bars them as it would a requester, and shows them nothing.
+    on_behalf_of: str | None = None
 
     expires: int = 0
     named: set = field(default_factory=set)
@@ -113,6 +115,10 @@ class Proposal:
     task: int | None = None
     # Whether what ran really happened, once someone has said.
     happened: bool | None = None
+
+    @property
+    def askers(self):
+        return {*self.requesters, self.on_behalf_of}
 
     @property
     def price(self):
@@ -207,7 +213,7 @@ class Model:
 
     def deciders(self, proposal):
         rule = self.rule(proposal)
-        return rule.named - (set() if rule.self_approval else set(proposal.requesters))
+        return rule.named - (set() if rule.self_approval else proposal.askers)
 
     def approve(self, person, proposal):
         """Whatever the bot answers. An earlier approval counts only while its giver may still decide."""
@@ -250,7 +256,7 @@ class Model:
     def preview_readers(self, proposal):
         deciders = self.deciders(proposal) if proposal.status in OPEN else set()
         voters = {person for person, deed in proposal.deeds if deed in ("approved", "rejected")}
-        named = proposal.named - set(proposal.requesters)
+        named = proposal.named - proposal.askers
         return {*self.channel_readers(proposal), *deciders, *voters, *named, AUDITOR}
 
     def words_for(self, person):

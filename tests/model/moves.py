@@ -317,3 +317,15 @@ async def lose_the_standing_to_ask_for_a_refund(world, order, where):
     await world.set_rule(REFUNDS, Rule(requesters=(CHLOE,), channel=APPROVALS))
     await world.approve(CHLOE, bens)
     await carry_out(world, await world.ask_for_refund(CHLOE, where, order))
+
+
+@move(order=one_of(ORDERS), stranger=one_of((ADA, GUEST)))
+async def name_an_approver_and_then_a_stranger(world, order, stranger):
+    rule = Rule(approvers=(BEN, CHLOE, EVE), quorum=2, self_approval=False, channel=FINANCE_PRIVATE)
+    await under(world, REFUNDS, rule)
+    await world.call_for(BEN, REFUNDS, order)
+    await world.set_rule(REFUNDS, replace(rule, quorum=1))
+    bens = await world.call_for(BEN, REFUNDS, order)
+    await world.approve(BEN, bens)
+    await world.approve(BEN, await world.edit(CHLOE, bens))
+    await carry_out(world, await world.call_for(stranger, REFUNDS, order))

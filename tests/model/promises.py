@@ -2,7 +2,7 @@
 
 import re
 
-from tests.model.model import AUDITOR, DOLLARS_A_DAY, words_in
+from tests.model.model import AUDITOR, DOLLARS_A_DAY, OWNER, words_in
 
 _DEED = r"(?P<deed>asked|proposed(?: it)? again|edited|approved|rejected|recorded(?= that| by))"
 _WHO = r"(?:<@|the agent )(?P<who>\w+)>?"
@@ -31,6 +31,15 @@ def a_revision_that_leaves_too_few_was_warned_of(model, old, new, was_warned):
     before, after = (max(model.rule(one).quorum - len(model.deciders(one)), 0) for one in (old, new))
     if model.rule(new).effect != "deny":
         assert was_warned == (after > before), f"{new} lacks {after} approvers, and {old} lacked {before}"
+
+
+def a_call_is_refused_if_naming_someone_leaves_too_few(rule, person, was_refused):
+    is_short = (
+        rule.effect != "deny" and not rule.self_approval and len(rule.named - {OWNER, person}) < rule.quorum
+    )
+    assert was_refused == (is_short and len(rule.named - {OWNER}) >= rule.quorum), (
+        f"For {person} under {rule}"
+    )
 
 
 def spend_is_the_price_of_what_ran(model, told):
@@ -79,7 +88,7 @@ def a_lookup_names_who_acted(line, proposal, lookup, answer):
             if deed in ("approved", "rejected"):
                 rest = told[one.id, voter, deed].lower()
                 is_own = "their own" in rest or "one of its requesters" in rest
-                assert is_own == (voter in one.requesters), f"{voter}'s part in {one} is mistold. {context}"
+                assert is_own == (voter in one.askers), f"{voter}'s part in {one} is mistold. {context}"
                 assert re.search(r"under rule \d", rest), f"{voter}'s vote on {one} has no rule. {context}"
         if one.is_edit:
             edited = words_in(one.params) ^ words_in(one.earlier.params)

@@ -11,7 +11,19 @@ from relaine_bot.client import Refused
 from relaine_bot.workspace import APPROVALS, FINANCE_PRIVATE, GENERAL
 from tests.model import promises
 from tests.model.doors import APPROVE, is_form, is_of_batch
-from tests.model.model import AGENT, BEN, CHLOE, EVE, OWNER, PEOPLE, REFUNDS, Channel, Proposal, words_in
+from tests.model.model import (
+    AGENT,
+    BEN,
+    CHLOE,
+    EVE,
+    OWNER,
+    PEOPLE,
+    REFUNDS,
+    Channel,
+    Proposal,
+    family,
+    words_in,
+)
 from tests.model.watching import Watcher
 from tests.support.agents import hang_up
 from tests.support.bot import id_of
@@ -175,6 +187,17 @@ class World:
         return self._add_call(await self.doors.agent.propose(**call, rationale=why), call, why)
 
     @act
+    async def call_for(self, person, action, thing):
+        call, why, told = self._call(action, thing, 1), self.model.word("why"), None
+        with suppress(Refused):
+            told = await self.doors.agent.propose(**call, rationale=why, on_behalf_of=person)
+        rule = self.model.rules[family(action)]
+        promises.a_call_is_refused_if_naming_someone_leaves_too_few(rule, person, was_refused=not told)
+        if made := told and self._add_call(told, call, why):
+            made.on_behalf_of = person
+        return made
+
+    @act
     async def batch(self, actions):
         title = self.model.word("batch")
         calls = [self._call(action, f"part {len(self.story)}.{n}", 1) for n, action in enumerate(actions)]
@@ -281,10 +304,13 @@ class World:
         return surface and await self.doors.press(person, surface, labels)
 
     async def _fill_in(self, person, form, values):
-        return _proposed(await self.doors.submit(person, form, values)) if is_form(form) else None
+        """Where the rules deny tasks, the form that opens is another action's."""
+        is_for_a_task = is_form(form) and any(block.get("block_id") == "title" for block in form.blocks)
+        return _proposed(await self.doors.submit(person, form, values)) if is_for_a_task else None
 
     def _add(self, proposal):
         proposal.deeds.add((proposal.requesters[-1], "asked"))
+        proposal.on_behalf_of = proposal.earlier and proposal.earlier.on_behalf_of
         return self.model.add(proposal)
 
     def _add_after(self, old, made, person, params, why, is_warned):
