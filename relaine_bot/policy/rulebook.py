@@ -12,6 +12,7 @@ from pydantic import AfterValidator, Field, ValidationInfo, model_validator
 from relaine_bot.actions.config import ActionConfig
 from relaine_bot.actions.mistakes import Misfit
 from relaine_bot.actions.protocol import Action
+from relaine_bot.actions.questions import ASK
 from relaine_bot.actions.runners import declare
 from relaine_bot.actions.surroundings import Surroundings
 from relaine_bot.actions.undeclared import Stated, UndeclaredAction
@@ -102,6 +103,19 @@ class Config(Record):
             if (first := names.index(name)) < place:
                 found = f"webhooks[{place + 1}] has the url of webhooks[{first + 1}]"
                 raise Misfit(f"{found}. Give one of them the events of both", "webhooks", place, "url")
+        return self
+
+    @model_validator(mode="after")
+    def _asks_one_answer(self) -> Self:
+        """A wider rule keeps these keys for its calls. In one for questions alone they would mislead."""
+        if ASK.spec.name in map(str.casefold, self.actions):
+            return self
+        for place, rule in enumerate(self.rules):
+            is_barred = "self_approval" in rule.model_fields_set and not rule.self_approval
+            if rule.action.casefold() == ASK.spec.name and (rule.quorum > 1 or is_barred):
+                key = "quorum" if rule.quorum > 1 else "self_approval"
+                found = "A question takes one answer, from any of the rule's approvers"
+                raise Misfit(f"{found}, so remove {key}", "rules", place, key)
         return self
 
     @property

@@ -304,3 +304,6 @@ async def test_rules_test_knows_a_question_and_a_rule_for_questions_takes_no_quo
     idle_bot.config.write_text(CONFIG)
     told = await idle_bot.cli("rules", "test", "relaine.ask", json.dumps(REGION))
     assert "Needs 1 of" in told.out and "Rule 2 was passed over" in told.out
+
+    idle_bot.config.write_text(CONFIG.replace('approvers = ["*"]', 'approvers = ["*"]\nquorum = 2'))
+    assert "takes one answer" in (await idle_bot.cli("rules", "test", "relaine.ask")).err

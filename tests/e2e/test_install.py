@@ -127,6 +127,16 @@ async def test_the_released_client_follows_a_call_that_a_new_runner_makes(scene,
     assert json.loads(out)["results"] == [{"exit": 0, "lines": ["restarted"]}]
 
 
+async def test_the_released_client_lists_a_question_among_its_proposals(scene, released, monkeypatch):
+    await scene.agent.post("questions", {"question": "Which region?", "choices": ["eu"]})
+    [question] = await scene.waiting()
+    await scene.approved(question, "Answer")
+    monkeypatch.setenv("PYTHONPATH", str(released))
+    listing = "from relaine_bot.client import Client; print(Client().proposals()[0].result['answer'])"
+
+    assert await (await scene.bot.spawn(program=["-P", "-c", listing])).communicate() == (b"eu\n", b"")
+
+
 async def test_the_released_client_is_refused_a_call_with_a_hidden_value(scene, released, monkeypatch):
     scene.bot.config.write_text('[privacy]\nhide = ["amount"]\n')
     await scene.bot.reload()

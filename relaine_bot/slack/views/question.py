@@ -66,7 +66,7 @@ class QuestionCard(Card):
             others += [] if choices else [ui.button("Answer", Button.ANSWER, reference)]
         if self.is_pending:
             others.append(ui.button("Decline to answer", Button.DECLINE, reference))
-        if self.is_pending and self.proposal.requesting_people:
+        if self.is_pending and (self.proposal.requesting_people or self.proposal.on_behalf_of):
             others.append(ui.button("Withdraw", Button.WITHDRAW, reference))
         return [ui.actions(*row) for row in (chosen, others) if row]
 
