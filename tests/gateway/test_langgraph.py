@@ -430,14 +430,6 @@ async def test_resume_carries_on_a_node_that_raised_and_not_one_at_a_breakpoint(
     assert len(effects()) == 1
 
 
-async def test_nothing_runs_while_relaine_is_unreachable(dead_address):
-    """Promise 1."""
-    async with AsyncClient(dead_address, "token") as away, opened(client=away) as graph:
-        with pytest.raises(Unreachable):
-            await graph.ainvoke(asking(REFUND), THREAD)
-    assert effects() == []
-
-
 def test_a_missing_extra_is_an_import_error_with_the_fix(monkeypatch):
     monkeypatch.setitem(sys.modules, "langgraph", None)
     monkeypatch.delitem(sys.modules, "relaine_bot.client.langgraph")

@@ -6,6 +6,8 @@ from typing import Annotated
 
 import typer
 
+from relaine_bot.errors import SettingsError
+
 commands = typer.Typer()
 
 _seconds = partial(typer.Option, metavar="SECONDS", min=1, max=7 * 24 * 3600)
@@ -14,7 +16,17 @@ _seconds = partial(typer.Option, metavar="SECONDS", min=1, max=7 * 24 * 3600)
 # Whatever follows the server's program is the server's, with or without `--`.
 @commands.command(context_settings={"allow_interspersed_args": False})
 def mcp(
-    command: Annotated[list[str], typer.Argument(metavar="-- COMMAND…", help="Starts the MCP server.")],
+    command: Annotated[
+        list[str] | None, typer.Argument(metavar="-- COMMAND…", help="Starts the MCP server.")
+    ] = None,
+    url: Annotated[
+        str | None,
+        typer.Option("--url", metavar="URL", help="A Streamable HTTP server, in place of a command."),
+    ] = None,
+    header: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME=VALUE", help="Sent to that server. ${NAME} is read from the environment."),
+    ] = None,
     prefix: Annotated[
         str, typer.Option(metavar="NAME", help="Rules then see a tool as NAME.TOOL. The agent does not.")
     ] = "",
@@ -26,7 +38,12 @@ def mcp(
     ] = None,
 ) -> None:
     """Put approvals in front of an MCP server's tools."""
-    from relaine_bot.client.gateway import Options, serve
+    from relaine_bot.client.gateway import Options, serve, serve_remote
 
     options = Options(prefix=prefix, wait_seconds=wait, timeout_seconds=timeout)
-    asyncio.run(serve(command, options, pass_env or []))
+    if command and url is None and not header:
+        asyncio.run(serve(command, options, pass_env or []))
+    elif url is not None and not (command or pass_env):
+        asyncio.run(serve_remote(url, header or [], options))
+    else:
+        raise SettingsError("Give either -- COMMAND, with any --pass-env, or --url, with any --header.")

@@ -8,6 +8,6 @@ from relaine_bot.client.extras import require_extra
 require_extra("mcp", "mcp_types")
 
 from relaine_bot.client.gateway.calls import Options  # noqa: E402
-from relaine_bot.client.gateway.process import serve  # noqa: E402
+from relaine_bot.client.gateway.process import serve, serve_remote  # noqa: E402
 
-__all__ = ["Options", "serve"]
+__all__ = ["Options", "serve", "serve_remote"]

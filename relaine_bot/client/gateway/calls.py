@@ -14,13 +14,14 @@ from mcp_types import JSONRPCResponse
 from relaine_bot.client.errors import NoResult, Refused, StillWaiting, Unreachable
 from relaine_bot.client.gateway.catalogue import Catalogue
 from relaine_bot.client.gateway.forwarding import Forwarding
+from relaine_bot.client.gateway.notes import note_on
 from relaine_bot.client.gateway.peers import Caller, Reply, Server
 from relaine_bot.client.gateway.replies import from_receipt, question_in, response, with_notice
 from relaine_bot.client.gateway.tasks import Ending
 from relaine_bot.client.routes import Routes, is_yours_to_claim
 from relaine_bot.client.tool_calls import action_name, checked_prefix, edit_notice, with_own_values
 from relaine_bot.client.wire import Proposal
-from relaine_bot.domain import Refusal, shorten
+from relaine_bot.domain import Refusal
 from relaine_bot.errors import InvalidInput, RelaineError
 from relaine_bot.evidence import CustodyFault, JsonObject
 from relaine_bot.evidence.exact import exact
@@ -206,9 +207,9 @@ class Calls:
 
     async def _propose(self, call: _Call) -> None:
         misfit = await self._catalogue.misfit(call.tool, call.arguments, call.meta)
-        note = f"A call to the MCP tool {shorten(call.tool, 200)}."
-        if self._catalogue.says_it_only_reads(call.tool):
-            note += " Its server says that it only reads. Relaine cannot check that."
+        note = note_on(
+            call.tool, self._server.where, only_reads=self._catalogue.says_it_only_reads(call.tool)
+        )
         try:
             # A server may take more than it lists, so it is left to judge a misfit that a rule allows.
             call.proposal, is_claimed = await self._relaine.propose_and_claim(

@@ -26,7 +26,7 @@ class Catalogue:
         self._tools: dict[str, JsonObject] = {}
 
     def note(self, listing: JsonObject) -> None:
-        self._tools |= _tools_in(listing)
+        self._tools |= tools_in(listing)
 
     def forget(self) -> None:
         self._tools = {}
@@ -60,7 +60,7 @@ class Catalogue:
         tools: dict[str, JsonObject] = {}
         params: JsonObject = {"_meta": meta} if meta else {}
         while isinstance(page := await self._server.ask("tools/list", params), JSONRPCResponse):
-            tools |= _tools_in(page.result)
+            tools |= tools_in(page.result)
             if not (cursor := page.result.get("nextCursor")):
                 self._tools = tools
                 return "tools" in page.result
@@ -68,7 +68,7 @@ class Catalogue:
         return False
 
 
-def _tools_in(listing: JsonObject) -> dict[str, JsonObject]:
+def tools_in(listing: JsonObject) -> dict[str, JsonObject]:
     tools = listing["tools"] if isinstance(listing.get("tools"), list) else ()
     return {
         tool["name"]: tool for tool in tools if isinstance(tool, dict) and isinstance(tool.get("name"), str)

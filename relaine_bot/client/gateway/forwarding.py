@@ -5,6 +5,7 @@ import logging
 from dataclasses import dataclass
 
 from relaine_bot.client.errors import InDoubt, NoResult
+from relaine_bot.client.gateway.notes import names_another_server
 from relaine_bot.client.gateway.peers import Caller, Reply, Server
 from relaine_bot.client.gateway.replies import for_receipt, question_in, succeeded
 from relaine_bot.client.gateway.tasks import task_in
@@ -92,8 +93,7 @@ class Forwarding:
 
     async def _claim_and_forward(self) -> Reply:
         claimed = self.proposal if self.is_claimed else await self._relaine.claim(self.proposal)
-        if self._server.has_stopped or not self._callers:
-            reason = "The caller or the server left while it was being claimed, so it was not forwarded."
+        if reason := self._why_not_forward(claimed):
             await self._report(ok=False, output={"error": reason})
             raise NoResult(self._as(Status.FAILED), reason)
         try:
@@ -145,6 +145,13 @@ class Forwarding:
             await self._relaine.report(self.proposal, ok=ok, output=output, **patience)
         except RelaineError as error:
             log.warning("What came of %s was not recorded: %s", self.proposal.id, error)
+
+    def _why_not_forward(self, claimed: Proposal) -> str | None:
+        if self._server.has_stopped or not self._callers:
+            return "The caller or the server left while it was being claimed, so it was not forwarded."
+        if names_another_server(claimed, self._server.where):
+            return "Its card names another server, so it was not forwarded. Give each server a --prefix."
+        return None
 
     def _why_unanswered(self) -> str:
         if self._server.has_stopped:

@@ -45,8 +45,15 @@ class Peer:
 class Server(Peer):
     """Gets the gateway's requests under ids of its own, since a tool call may outlive its caller."""
 
-    def __init__(self, incoming: AsyncIterable[SessionMessage | Exception], outgoing: Outgoing) -> None:
+    def __init__(
+        self,
+        incoming: AsyncIterable[SessionMessage | Exception],
+        outgoing: Outgoing,
+        where: str | None = None,
+    ) -> None:
         super().__init__(incoming, outgoing)
+        # A remote server's URL, less its secrets.
+        self.where = where
         self._stem = f"relaine-{secrets.token_hex(4)}-"
         self.has_stopped = False
         self._sent = 0

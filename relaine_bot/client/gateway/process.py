@@ -1,4 +1,4 @@
-"""The gateway as a process: its standard streams, the server that it starts, and how both end."""
+"""The gateway as a process: its standard streams, the server that it starts or calls, and how both end."""
 
 import asyncio
 import io
@@ -6,8 +6,8 @@ import os
 import signal
 import sys
 import threading
-from collections.abc import Collection, Sequence
-from contextlib import AsyncExitStack, suppress
+from collections.abc import AsyncIterator, Collection, Iterable, Sequence
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager, suppress
 
 import anyio
 from mcp.client.stdio import StdioServerParameters, stdio_client
@@ -15,8 +15,10 @@ from mcp.server.stdio import stdio_server
 
 from relaine_bot.client.clients import AsyncClient
 from relaine_bot.client.gateway.calls import Options
+from relaine_bot.client.gateway.endpoint import Endpoint
 from relaine_bot.client.gateway.peers import Peer, Server
 from relaine_bot.client.gateway.relay import Relay
+from relaine_bot.client.gateway.remote import remote_server
 from relaine_bot.errors import RelaineError, SettingsError
 
 # With these, or the agent's token, a server could decide or claim by itself.
@@ -25,19 +27,36 @@ _SLACK_SECRETS = ("SLACK_BOT_TOKEN", "SLACK_APP_TOKEN", "SLACK_SIGNING_SECRET")
 
 async def serve(command: Sequence[str], options: Options, pass_env: Collection[str]) -> None:
     """Until the client leaves. Raises `RelaineError` if the server stops first."""
-    program = StdioServerParameters(command=command[0], args=list(command[1:]), env=_environment(pass_env))
-    async with AsyncClient() as relaine, AsyncExitStack() as stack:
-        try:
-            server = Server(*await stack.enter_async_context(stdio_client(program, sys.stderr)))
-        except OSError as error:
-            cause = error.strerror
-            raise SettingsError(f"The MCP server {command[0]} cannot be started: {cause}.") from error
+    if await _relay_to(_local_server(command, pass_env), options):
+        raise RelaineError(f"The MCP server {command[0]} stopped.")
+
+
+async def serve_remote(url: str, headers: Iterable[str], options: Options) -> None:
+    """The same for a Streamable HTTP server. Each header is `NAME=VALUE`."""
+    endpoint = Endpoint.parse(url, headers)
+    if await _relay_to(remote_server(endpoint), options):
+        raise RelaineError(f"The MCP server at {endpoint.shown} ended the session.")
+
+
+async def _relay_to(opening: AbstractAsyncContextManager[Server], options: Options) -> bool:
+    async with AsyncClient() as relaine, opening as server:
         lines = _StandardInput()
         async with stdio_server(stdin=lines) as (incoming, outgoing), incoming, outgoing:
             server_stopped = await Relay(relaine, Peer(incoming, outgoing), server, options).run()
             lines.end()
-    if server_stopped:
-        raise RelaineError(f"The MCP server {command[0]} stopped.")
+    return server_stopped
+
+
+@asynccontextmanager
+async def _local_server(command: Sequence[str], pass_env: Collection[str]) -> AsyncIterator[Server]:
+    program = StdioServerParameters(command=command[0], args=list(command[1:]), env=_environment(pass_env))
+    async with AsyncExitStack() as stack:
+        try:
+            streams = await stack.enter_async_context(stdio_client(program, sys.stderr))
+        except OSError as error:
+            cause = error.strerror
+            raise SettingsError(f"The MCP server {command[0]} cannot be started: {cause}.") from error
+        yield Server(*streams)
 
 
 def _environment(pass_env: Collection[str]) -> dict[str, str]:
