@@ -120,12 +120,11 @@ class _Line:
     def _routing(self, message: JSONRPCMessage) -> dict[str, str]:
         """With no handshake, a server wants parts of each request repeated in its headers."""
         match message:
-            case JSONRPCRequest(
-                method=method, params={"_meta": {mcp_types.PROTOCOL_VERSION_META_KEY: str(version)}} as params
-            ):
-                told = {inbound.MCP_PROTOCOL_VERSION_HEADER: version, inbound.MCP_METHOD_HEADER: method}
+            case JSONRPCRequest(params={"_meta": {mcp_types.PROTOCOL_VERSION_META_KEY: str(version)}}):
+                method, params = message.method, message.params or {}
             case _:
                 return {}
+        told = {inbound.MCP_PROTOCOL_VERSION_HEADER: version, inbound.MCP_METHOD_HEADER: method}
         if isinstance(name := params.get(inbound.NAME_BEARING_METHODS.get(method, "taskId")), str):
             told[inbound.MCP_NAME_HEADER] = name
         headers = {header: inbound.encode_header_value(value) for header, value in told.items()}
