@@ -37,6 +37,7 @@ class Cards:
         # Each gives lines of mrkdwn that an approver should read before deciding a proposal.
         self.warnings: list[Callable[[Proposal], Awaitable[list[str]]]] = []
         self._ledger = ledger
+        self._history = History(ledger)
         self._access = access
         self._spend = spend
 
@@ -58,7 +59,7 @@ class Cards:
             replace(
                 await self._as_seen(member, reader),
                 advice=await self._advice(member, groups) + short,
-                renewed_as=await self._renewal(member),
+                renewed_as=await self._history.renewal_of(member),
                 moved=await self._moved(member, reader),
             )
             for member in subject.members
@@ -74,7 +75,7 @@ class Cards:
             await self._as_seen(proposal, reader),
             advice=advice + await self._budget_warnings(proposal, reader),
             background=await self._background(proposal, reader) if is_purchase else None,
-            renewed_as=await self._renewal(proposal),
+            renewed_as=await self._history.renewal_of(proposal),
             replaced=await self._replaced(proposal, reader),
             moved=await self._moved(proposal, reader),
         )
@@ -118,12 +119,6 @@ class Cards:
             lines += await warnings_of(proposal)
         return lines
 
-    async def _renewal(self, proposal: Proposal) -> str | None:
-        if not proposal.can_be_renewed:
-            return None
-        async with self._ledger.read() as tables:
-            return await tables.proposals.renewal_of(proposal.id)
-
     async def _budget_warnings(self, subject: Proposal | Bundle, reader: str | None) -> list[str]:
         waiting = [it for it in members_of(subject) if it.snapshot.cost and it.status is Status.PENDING]
         if not waiting:
@@ -143,7 +138,7 @@ class Cards:
         return snapshots
 
     async def _moved(self, proposal: Proposal, reader: str | None) -> Moved:
-        found = await movers(History(self._ledger), proposal)
+        found = await movers(self._history, proposal)
         return {name: await self._quotable(mover.id, proposal, reader) for name, mover in found.items()}
 
     async def _background(self, purchase: Proposal, reader: str | None) -> Background | None:
