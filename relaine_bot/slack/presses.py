@@ -12,6 +12,7 @@ from relaine_bot.domain import Refusal, Refused
 from relaine_bot.gate.assembly import Gate
 from relaine_bot.slack.payloads import Interaction
 from relaine_bot.slack.views.blocks import Button, Modal
+from relaine_bot.slack.views.catalogue import ASK_BUTTON, MORE_BUTTON
 from relaine_bot.store.connection import StoreError
 
 _DOUBLE_CLICK_MILLISECONDS = 1000
@@ -29,6 +30,8 @@ _ONLY_SHOW = (
     Button.SWITCH_FORM,
     Button.OLDER,
     Button.REFRESH,
+    ASK_BUTTON,
+    MORE_BUTTON,
 )
 
 

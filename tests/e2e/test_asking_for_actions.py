@@ -105,6 +105,17 @@ async def test_a_name_alone_opens_a_form_with_the_right_field_for_each_type(shop
     assert (await asked(shop, edited)).params == params | {"regions": []}
 
 
+async def test_a_quick_press_on_ask_or_more_is_no_double_click(shop, ws):
+    shop.config.write_text(SHOP + "".join(f'[actions.launch{n}]\ndescription = "Go"\n' for n in range(60)))
+    await shop.reload()
+    help_, now = await shop.ask("help"), shop.now().timestamp()
+    await shop.click(ADA, help_, labels(help_)[-1], at=now)
+    await ws.until(lambda: shop.rows("SELECT * FROM presses"))
+    assert "Ask" in labels(await shop.click(ADA, help_, labels(help_)[-1], at=now + 0.2))
+    await next_view(shop, ADA, ws.click(ADA, help_, "Ask", at=now + 0.4))
+    assert shop.refusals() == []
+
+
 async def test_help_and_home_list_what_each_person_may_ask_for(shop, ws):
     help_ = await shop.ask("help", channel=GENERAL)
     assert "/relaine refund <order> <amount>" in help_.text
