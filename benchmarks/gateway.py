@@ -7,12 +7,10 @@ runs in this process, on SQLite, and is reached over loopback.
 """
 
 import asyncio
-import logging
 import os
 import sys
 import time
 from collections import Counter
-from contextlib import redirect_stderr
 from pathlib import Path
 from statistics import median, quantiles
 from tempfile import TemporaryDirectory
@@ -21,16 +19,11 @@ from unittest.mock import patch
 
 from mcp import Client, StdioServerParameters
 
+from benchmarks.allowing import allowing
 from relaine_bot.api.admission import Admission
-from relaine_bot.app import running
 from relaine_bot.ledger import Writer
-from relaine_bot.logs import start_logging
-from relaine_bot.settings import Settings
-from relaine_bot.slack.manifest import manifest
-from relaine_bot.workspace import Workspace
 
 _WARM_UP_CALLS = 30
-_CONFIG = '[[rules]]\naction = "echo"\neffect = "allow"\n'
 _SERVER = """
 from mcp.server.mcpserver import MCPServer
 
@@ -65,13 +58,13 @@ async def milliseconds(client: Client, number: int) -> float:
     return 1000 * elapsed
 
 
-async def compare(url: str, token: str, calls: int) -> None:
+async def compare(environment: dict[str, str], calls: int) -> None:
     server = ["-c", _SERVER]
     alone = StdioServerParameters(command=sys.executable, args=server)
     behind = StdioServerParameters(
         command=sys.executable,
         args=["-m", "relaine_bot", "mcp", "--", sys.executable, *server],
-        env=os.environ | {"RELAINE_URL": url, "RELAINE_TOKEN": token, "RELAINE_TRUST": ""},
+        env=environment,
     )
     async with Client(alone) as direct, Client(behind) as gated:
 
@@ -94,32 +87,14 @@ async def compare(url: str, token: str, calls: int) -> None:
 
 
 async def main(folder: Path, calls: int) -> None:
-    (folder / "relaine.toml").write_text(_CONFIG)
-    async with Workspace(manifest()) as workspace:
-        settings = Settings(
-            slack_bot_token=workspace.bot_token,
-            slack_app_token=workspace.app_token,
-            slack_api_url=workspace.api_url,
-            ollama_host=workspace.api_url,  # No words are read, so no model is asked.
-            data_dir=folder / "data",
-            database_url=None,
-            config=folder / "relaine.toml",
-            host="127.0.0.1",
-            port=0,
-            agent_requests_per_minute=10**6,
-        )
-        async with running(settings) as bot:
-            token = await bot.gate.tokens.add("benchmark", (), None)
-            await compare(f"http://127.0.0.1:{bot.port}", token, calls)
+    async with allowing("echo", folder) as environment:
+        await compare(environment, calls)
 
 
 if __name__ == "__main__":
     with (
-        Path(os.devnull).open("w") as nowhere,
         TemporaryDirectory() as temporary,
         counted(Admission, "_admit", "HTTP round trips"),
         counted(Writer, "_commit", "commits"),
     ):
-        with redirect_stderr(nowhere):  # The bot logs as it does when it serves.
-            start_logging(logging.INFO)
         asyncio.run(main(Path(temporary), int(sys.argv[1]) if sys.argv[1:] else 500))

@@ -43,6 +43,9 @@ effect = "deny"
 action = "*"
 approvers = ["@finance"]
 expires_after = "1h"
+
+[privacy]
+hide = ["password"]
 """
 SCRIPT = Path(sys.executable).with_name("relaine")
 SHELL_TOOL = {"claude": "Bash", "codex": "Bash", "gemini": "run_shell_command"}
@@ -221,6 +224,21 @@ async def test_what_a_rule_decides_reaches_nobody_even_if_the_tool_is_never_hear
     assert (denied.code, "was denied" in denied.err, state.exists()) == (2, True, False)
 
 
+async def test_a_hidden_value_reaches_the_tool_across_an_edit_and_a_restart(scene, state):
+    event = before(tool="mcp__db__connect", database="old", password="hunter2-hunter2")
+    edited = await edit_and_approve(scene, await pending(scene, event), {"database": "new"})
+    await scene.restart()
+    answer = json.loads((await hook(scene, event, wait=10)).out)["hookSpecificOutput"]
+    assert answer["updatedInput"] == {"database": "new", "password": "hunter2-hunter2"}
+    assert not any("hunter2" in note.read_text() for note in state.iterdir())
+    await hook(scene, after(event, tool_input=answer["updatedInput"]))
+    assert scene.bot.status(edited.id) == "succeeded"
+
+    allowed = await hook(scene, before(tool="Read", password="hunter2-hunter2"))
+    assert (allowed.code, allowed.out, scene.count("proposals")) == (0, "", 3)
+    assert [it.status for it in await scene.agent.proposals(limit=1)] == ["succeeded"]
+
+
 async def test_the_outcome_is_reported_and_silence_is_a_doubt(scene, monkeypatch, dead_address):
     failure = {"hook_event_name": "PostToolUseFailure", "error": "Exit code 1"}
     for host, changes, status in (
@@ -303,6 +321,13 @@ def test_a_hung_server_or_a_signal_blocks(number, why):
             with hung.accept()[0]:
                 process.send_signal(number)
                 assert (process.wait(), why in process.stderr.read()) == (2, True)
+
+
+def test_the_hook_gives_up_by_itself():
+    hasty = "from relaine_bot.cli import hook, main; hook.GRACE_SECONDS = 1; main()"
+    command = [sys.executable, "-c", hasty, "hook", "codex", "--wait", "0"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
+        assert (process.wait(), "within 1 seconds" in process.stderr.read()) == (2, True)
 
 
 def test_the_printed_settings_outlast_the_hook_and_block_without_it(relaine, monkeypatch, tmp_path):  # noqa: F811

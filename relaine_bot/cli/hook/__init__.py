@@ -9,6 +9,7 @@ import os
 import signal
 import sys
 from contextlib import suppress
+from importlib import import_module
 from typing import NoReturn
 
 from relaine_bot.cli.hook import notes
@@ -77,9 +78,9 @@ def _before(call: ToolCall, wait: int) -> Json | None:
 
     line, nonce, told = Line(), os.urandom(16).hex(), None
     if not notes.read(call.waiting_note):
-        told = line.post(
-            "claims", {"action": call.action, "params": call.params, "nonce": nonce} | line.terms(call)
-        )
+        body = {"action": call.action, "params": call.params, "nonce": nonce} | line.terms(call)
+        # Loading it takes about as long as Relaine takes to answer.
+        told = line.post("claims", body, meanwhile=lambda: line.trust and import_module("nacl.signing"))
         if is_plainly_allowed(told, call.action, call.params, nonce, line.trust):
             line.post(f"proposals/{told['id']}/result", LET_THROUGH)
             return None

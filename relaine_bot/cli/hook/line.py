@@ -6,6 +6,7 @@
 import json
 import os
 import re
+from collections.abc import Callable
 from contextlib import suppress
 from http.client import HTTPConnection, HTTPException, HTTPSConnection
 from urllib.parse import urlsplit
@@ -40,10 +41,10 @@ class Line:
         self._http = self._connection()
 
     def _connection(self) -> HTTPConnection:
-        with suppress(ValueError, KeyError, HTTPException):
+        with suppress(ValueError, HTTPException):
             url = urlsplit(self.url)
-            if url.hostname and "@" not in url.netloc:
-                kind = {"http": HTTPConnection, "https": HTTPSConnection}[url.scheme]
+            if url.scheme in ("http", "https") and url.hostname and "@" not in url.netloc:
+                kind = HTTPSConnection if url.scheme == "https" else HTTPConnection
                 return kind(url.netloc, timeout=_ANSWER_SECONDS)
         raise SettingsError("Write RELAINE_URL as in http://127.0.0.1:8470, with no password in it.")
 
@@ -51,13 +52,14 @@ class Line:
         person = {"on_behalf_of": found} if (found := _setting("ON_BEHALF_OF")) else {}
         return {"rationale": call.rationale, "timeout_seconds": _RUN_SECONDS, **person}
 
-    def post(self, path: str, body: Json) -> Json:
+    def post(self, path: str, body: Json, meanwhile: Callable[[], object] = lambda: None) -> Json:
         data = json.dumps(body, separators=(",", ":"), ensure_ascii=False).encode(errors="backslashreplace")
         if len(data) > BODY_MAX_BYTES:
             raise InvalidInput(f"This call is over {BODY_MAX_BYTES:,} bytes. Do it in smaller steps.")
         headers = _HEADERS | {"Authorization": f"Bearer {self.token}"}
         try:
             self._http.request("POST", f"{urlsplit(self.url).path}/v1/{path}", data, headers)
+            meanwhile()
             response = self._http.getresponse()
             content = response.read()
         except (OSError, HTTPException) as error:

@@ -87,7 +87,7 @@ def _own_proposal(relaine: Client, line: Line, call: ToolCall, joined: Proposal 
                 is_second_try and _was_refused(earlier)
             ):
                 return earlier
-    terms = line.terms(call) | {"runner": "agent"}
+    terms: Json = {**line.terms(call), "runner": "agent"}
     joined = joined or relaine.propose(call.action, call.params, **terms)
     # The server joins calls by their parameters. One for another folder, or already let through, is not this.
     if joined.status is Status.EXECUTING or not (joined.rationale or "").endswith(call.place):
