@@ -230,6 +230,7 @@ async def test_checkpoints_and_faults_need_no_audit_channel_and_a_forged_row_is_
     await bot.settled()
 
     assert receiver.statuses(name) == ["received", "pending", "quarantined"]
+    assert not receiver.of("proposal.approved")
     [quarantined] = receiver.of("proposal.quarantined")
     assert receiver.of("custody.fault") == [quarantined | {"reason": "row_changed", "task_id": None}]
 

@@ -24,6 +24,7 @@ from tests.model.model import (
 )
 from tests.support.agents import Provider, staged
 from tests.support.bot import Bot
+from tests.support.webhooks import Receiver, declared
 
 APPROVE = ("Approve", "Buy one retry")
 _IN_FULL = ("Review in full", "Show in full")
@@ -58,8 +59,8 @@ per = "day"
 """
 
 
-def _config(rules):
-    text = _CONFIG
+def _config(rules, receiver):
+    text = _CONFIG + declared(receiver.url)
     for action, rule in rules.items():
         start = f'\n[[rules]]\naction = "{action}"\nexpires_after = "{LIFE_MINUTES}m"\n'
         start += f"requesters = {list(rule.requesters)}\n" if rule.requesters else ""
@@ -85,7 +86,7 @@ def _with_orders(model, bill=Provider.answer):
 
 @asynccontextmanager
 async def opened(model, folder, dead_address):
-    async with Workspace(manifest()) as ws:
+    async with Workspace(manifest()) as ws, Receiver().listening() as receiver:
         ws.users[EVE] = User(EVE, "eve", "Eve Example")
         bot = Bot(ws, folder, ollama_host=dead_address)
         # The model's days begin when the budget's do, whenever the test is run.
@@ -94,8 +95,8 @@ async def opened(model, folder, dead_address):
         try:
             with pytest.MonkeyPatch.context() as monkeypatch:
                 monkeypatch.setattr(Provider, "answer", _with_orders(model))
-                async with staged(bot, monkeypatch, _config(model.rules)) as scene:
-                    doors = Doors(scene, await scene.add_agent(AGENT, owner=OWNER), model.channels)
+                async with staged(bot, monkeypatch, _config(model.rules, receiver)) as scene:
+                    doors = Doors(scene, await scene.add_agent(AGENT, owner=OWNER), model.channels, receiver)
                     doors.arrange_channels()
                     yield doors
         finally:
@@ -103,9 +104,9 @@ async def opened(model, folder, dead_address):
 
 
 class Doors:
-    def __init__(self, scene, agent, channels):
+    def __init__(self, scene, agent, channels, receiver):
         self.bot, self.ws, self.provider, self.restart = scene.bot, scene.ws, scene.provider, scene.restart
-        self.agent = agent
+        self.agent, self.receiver = agent, receiver
         self._channels = channels
         # Every version of every message, since a client that lags can still press an old button.
         self._messages = {}
@@ -116,7 +117,7 @@ class Doors:
     # The operator, the workspace's admin, and time
 
     async def set_rules(self, rules):
-        self.bot.config.write_text(_config(rules).replace("PROVIDER", self.provider.url))
+        self.bot.config.write_text(_config(rules, self.receiver).replace("PROVIDER", self.provider.url))
         await self.bot.reload()
 
     def arrange_channels(self):

@@ -1,6 +1,7 @@
 """The promises, each as a judgement of something that was seen."""
 
 import re
+from itertools import groupby
 
 from tests.model.model import AUDITOR, DOLLARS_A_DAY, OWNER, words_in
 
@@ -70,6 +71,15 @@ def an_agent_is_told_no_preview(proposal, told):
     assert not proposal.preview_words & words_in(told), (
         f"The agent was told the preview of {proposal}: {told}"
     )
+
+
+def a_webhook_is_told_each_status_in_order(proposal, logged, told):
+    reached = [status for status, _ in groupby(logged)]
+    assert told == reached, f"{proposal} went through {reached}, and the webhook was told {told}"
+
+
+def a_webhook_is_told_no_words(told):
+    assert not words_in(told), f"The webhook was told {sorted(words_in(told))}"
 
 
 def a_lookup_names_who_acted(line, proposal, lookup, answer):

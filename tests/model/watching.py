@@ -27,6 +27,7 @@ class Watcher:
         self._judge_what_was_shown()
         if self._is_news("hidden", [(p.id, p.status) for p in model.proposals if p.hidden]):
             promises.a_hidden_value_is_stored_nowhere(stored(doors.bot))
+        self._judge_webhooks(were_open)
         await self._look_up_spend()
         await self._look_up_who_acted()
         for person in PEOPLE:
@@ -113,6 +114,15 @@ class Watcher:
             allowed = model.known[person] | before[person] | self._allowed[person]
             promises.words_reach_only_their_readers(person, allowed, where, words)
             model.known[person] |= words
+
+    def _judge_webhooks(self, were_open):
+        sql = "SELECT status FROM audit_events WHERE proposal_id = ? AND status > '' ORDER BY position"
+        for proposal in were_open:
+            if self._is_news((proposal, "webhooks"), proposal.status):
+                logged = [row["status"] for row in self._doors.bot.rows(sql, proposal.id)]
+                told = self._doors.receiver.statuses(proposal.id)
+                promises.a_webhook_is_told_each_status_in_order(proposal, logged, told)
+        promises.a_webhook_is_told_no_words(repr(self._doors.receiver.taken))
 
     async def _look_up_spend(self):
         model = self._model
