@@ -13,7 +13,7 @@ import json
 from collections import Counter
 from collections.abc import Callable, Sequence
 from copy import copy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from pydantic_ai import (
@@ -24,6 +24,7 @@ from pydantic_ai import (
     DeferredToolResults,
     ModelRetry,
     RunContext,
+    ToolDefinition,
     ToolDenied,
     ToolFailed,
     ToolReturn,
@@ -149,18 +150,36 @@ class _Unanswered(Exception):
 class _Gate(AbstractCapability[Any]):
     settlement: Settlement
     unsure_on: Errors
+    # The names of the tools whose calls pass through `_Gated`.
+    covered: set[str] = field(default_factory=set)
 
     def get_ordering(self) -> CapabilityOrdering:
-        return CapabilityOrdering(position="innermost")
+        return CapabilityOrdering(position="outermost")
 
     def get_wrapper_toolset(self, toolset: AbstractToolset[Any]) -> AbstractToolset[Any]:
-        return _Gated(toolset, self.settlement, self.unsure_on)
+        return _Gated(toolset, self.settlement, self.unsure_on, self.covered)
+
+    async def before_tool_execute(
+        self, ctx: RunContext[Any], *, call: ToolCallPart, tool_def: ToolDefinition, args: Values
+    ) -> Values:
+        """Another capability can still add a tool further out, where nothing would claim its call."""
+        if ctx.tool_call_approved and call.tool_name not in self.covered:
+            raise ToolFailed(
+                f"{call.tool_name} was not run. It needs approval, and is out of Relaine's reach."
+            )
+        return args
 
 
 @dataclass
 class _Gated(WrapperToolset[Any]):
     settlement: Settlement
     unsure_on: Errors
+    covered: set[str]
+
+    async def get_tools(self, ctx: RunContext[Any]) -> dict[str, ToolsetTool[Any]]:
+        tools = await self.wrapped.get_tools(ctx)
+        self.covered.update(tools)
+        return tools
 
     async def call_tool(
         self, name: str, tool_args: dict[str, Any], ctx: RunContext[Any], tool: ToolsetTool[Any]

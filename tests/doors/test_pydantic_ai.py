@@ -1,5 +1,6 @@
 import asyncio
 
+import pytest
 from pydantic_ai import (
     Agent,
     ApprovalRequired,
@@ -11,8 +12,10 @@ from pydantic_ai import (
     Tool,
     ToolFailed,
 )
+from pydantic_ai.capabilities import AbstractCapability, CapabilityOrdering
 from pydantic_ai.messages import ModelMessagesTypeAdapter, ModelResponse, TextPart, ToolCallPart
 from pydantic_ai.models.function import FunctionModel
+from pydantic_ai.toolsets import CombinedToolset, FunctionToolset
 
 from relaine_bot.client import pydantic_ai
 from tests.doors.frameworks import SettleContract, refund_of
@@ -100,6 +103,21 @@ class TestPydanticAI(SettleContract):
         task = asyncio.create_task(pydantic_ai.asettle(agent, paused, deferred_tool_results=found))
         await scene.click(*await self.cards(scene, task))
         assert self.told(await task) == ["Found", "Refunded 500 on A"]
+
+    @pytest.mark.parametrize("position", [None, "outermost"])
+    async def test_a_tool_that_a_capability_adds_around_the_others_never_runs_unasked(self, scene, position):
+        added = FunctionToolset([Tool(self.refund, name="drop_order", requires_approval=True)])
+
+        class Adds(AbstractCapability):
+            def get_ordering(self):
+                return CapabilityOrdering(position=position)
+
+            def get_wrapper_toolset(self, toolset):
+                return CombinedToolset([toolset, added])
+
+        agent, options = self.agent([], [("drop_order", refund_of("A")[1])]), {"capabilities": [Adds()]}
+        [told] = self.told(await pydantic_ai.asettle(agent, await agent.run("Go.", **options), **options))
+        assert self.calls == [] and ("out of Relaine's reach" if position else "was denied") in told
 
     async def test_a_tool_settles_the_agent_that_it_calls(self, scene):
         async def read_on():
