@@ -57,6 +57,7 @@ _SENTENCES = {
 _OF_A_QUESTION = {
     "decline": "A person declined to answer.",
     "not_decided_in_time": "Nobody answered in time.",
+    **dict.fromkeys(("restored", "head_lost"), "Part of Relaine's record was lost, and any answer with it."),
     **dict.fromkeys(("no_rule", "needs_person"), "No rule for relaine.ask names anyone who may answer."),
 }
 

@@ -87,7 +87,7 @@ def _asked(question: Proposal) -> list[Block]:
 
 def _preface(question: Proposal) -> Block:
     return ui.section(
-        f"From {who(question.requester)}. *This is not an approval:* no answer lets anything run."
+        f"From {who(question.requester)}. *This is not an approval:* an answer authorises nothing."
     )
 
 
