@@ -81,9 +81,10 @@ def _is_news(proposal: Proposal) -> bool:
 
 
 def _named(proposal: Proposal) -> set[str]:
-    """Whom its agent named, if it was put to people. So an agent alone cannot have anyone written to."""
+    """Whom its agent named, unless a rule decided it or the agent took it back. Those come in streams."""
     is_taken_back = proposal.status is Status.WITHDRAWN and proposal.latest_move.actor.kind == "agent"
-    is_news = proposal.was_shown and not (is_taken_back or proposal.status is Status.SUPERSEDED)
+    was_put = any(link.status == Status.PENDING for link in proposal.links)
+    is_news = was_put and not (is_taken_back or proposal.status is Status.SUPERSEDED)
     return {proposal.on_behalf_of} if proposal.on_behalf_of and is_news else set()
 
 

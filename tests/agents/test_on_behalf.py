@@ -126,6 +126,9 @@ async def test_naming_someone_gives_the_agent_no_standing_and_them_no_sight(scen
 async def test_they_hear_once_of_what_people_decided_and_a_guest_or_a_stranger_never(scene, agent):
     for person in (ADA, GUEST, "U0NOBODY9"):
         await agent.run(await agent.propose("read_file", on_behalf_of=person), lambda params: 1)
+        doubted = await agent.claim(await agent.propose("read_file", on_behalf_of=person))
+        await agent.report(doubted, ok=None)
+        await agent.report(doubted, ok=True)
         await agent.propose("drop_table", on_behalf_of=person)
         await agent.withdraw(await agent.propose("pay", on_behalf_of=person))
         [member] = await agent.propose_batch("One", [{"action": "pay"}], on_behalf_of=person)

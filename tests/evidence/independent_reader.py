@@ -64,7 +64,8 @@ def follows(link, payload, chain, moves):
         assert said["fingerprint"] == proposed["output_hash"]
     if (step, link["status"]) == ("review", "approved"):
         approved = {old["actor"]["id"] for old, _ in chain if old["statement"].get("decision") == "approve"}
-        counted = approved - set(() if said["self_approval"] else snapshot["requesters"])
+        askers = {*snapshot["requesters"], snapshot.get("on_behalf_of")}
+        counted = approved if said["self_approval"] else approved - askers
         assert 1 <= said["quorum"] <= len(set(said["voters"])) and set(said["voters"]) <= counted
     if (step, link["status"]) == ("rule", "approved"):
         assert not {"cost", "supersedes", "renews"} & set(snapshot)

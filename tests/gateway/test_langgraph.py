@@ -28,6 +28,7 @@ from pydantic import Field, SecretStr
 import relaine_bot.client.langgraph
 from relaine_bot.client import AsyncClient, InDoubt, Rejected, StillWaiting, Unreachable
 from relaine_bot.client.langgraph import aresume, gated
+from relaine_bot.workspace import ADA
 from tests.gateway import sample_graph
 from tests.gateway.sample_graph import THREAD, asking, effects, opened, refund
 from tests.support.deciding import edit_and_approve
@@ -64,6 +65,17 @@ async def test_twenty_resumes_at_once_and_a_replay_have_one_effect(scene):
 
     assert [last(state) for state in states] == [("success", "Refund number 1.")] * 21
     assert effects() == ["A-1 12"] and scene.count("proposals") == 1 and await scene.bot.faults() == []
+
+
+async def test_the_graphs_state_says_whom_a_call_is_for_also_after_a_restart(scene):
+    def whose(state):
+        return state["messages"][-1].name
+
+    async with opened(on_behalf_of=whose) as graph:
+        proposal = await scene.approved(await interrupted(scene, graph, name=ADA))
+    async with opened(on_behalf_of=whose) as graph:
+        await aresume(graph, THREAD)
+    assert proposal.on_behalf_of == ADA and effects() == ["A-1 12"]
 
 
 async def test_the_resume_value_decides_nothing_and_the_click_resumes_the_graph(scene):
