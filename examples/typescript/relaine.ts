@@ -18,6 +18,8 @@ export interface Options {
   /** Calls with one key are one call, so a program that starts again joins its own proposal. */
   key: string;
   rationale?: string;
+  /** The Slack user id of the person who asked, who then cannot approve it. */
+  onBehalfOf?: string;
 }
 
 const IN_OTHERS_HANDS = ["received", "pending", "executing"];
@@ -27,11 +29,12 @@ export async function guard<Params extends object, Result>(
   action: string,
   params: Params,
   run: (approved: Params) => Result | Promise<Result>,
-  { key, rationale }: Options,
+  { key, rationale, onBehalfOf = process.env.RELAINE_ON_BEHALF_OF || undefined }: Options,
 ): Promise<Result> {
   const trust = readTrust(setting("RELAINE_TRUST"));
   const asked = JSON.parse(JSON.stringify({ action, params }));
-  let proposal = await ask("", { ...asked, rationale, runner: "agent" }, `${action}:${key}`);
+  const call = { ...asked, rationale, on_behalf_of: onBehalfOf, runner: "agent" };
+  let proposal = await ask("", call, `${action}:${key}`);
   let editOf: string | undefined;
 
   while (proposal.superseded_by || IN_OTHERS_HANDS.includes(proposal.status)) {

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 from aiohttp import web
 
+from relaine_bot.workspace import ADA
 from tests.doors.contract import README, DoorContract, readme_line
 from tests.support.agents import Provider
 from tests.support.deciding import edit_and_approve
@@ -55,10 +56,11 @@ class TestTypeScript(DoorContract):
     def ran(self):
         return re.findall(r"Refunding 25 on (.*)", self.printed)
 
-    async def test_the_readmes_line_joins_its_edited_call_after_a_restart_and_then_its_result(self, scene):
+    async def test_the_readmes_line_joins_its_edited_call_after_a_restart(self, scene, monkeypatch):
         assert readme_line(*self.rows) in (EXAMPLE / "refund.ts").read_text()
+        monkeypatch.setenv("RELAINE_ON_BEHALF_OF", ADA)
         earlier = await scene.agent.propose(
-            "refund", {"order": "A-1", "amount": 25}, key="refund:A-1", runner="agent"
+            "refund", {"order": "A-1", "amount": 25}, key="refund:A-1", runner="agent", on_behalf_of=ADA
         )
         await edit_and_approve(scene, earlier, {"order": "Zoë"})
         for _ in range(2):

@@ -60,8 +60,6 @@ class _Http(httpx2.AsyncClient):
         try:
             response = await super().send(request, **options)
         except _NOT_SENT as error:
-            if request.method != "POST":  # It may be for the rest of the answer to a call that was sent.
-                raise
             cause = type(error).__name__
             return _failure(request, f"{self._server} cannot be reached ({cause}), so nothing was sent.")
         if request.method == "POST" and (failure := await self._failure_in(response)):
@@ -89,7 +87,7 @@ class _Http(httpx2.AsyncClient):
 
 
 def _failure(request: httpx2.Request, words: str, code: int = mcp_types.INTERNAL_ERROR) -> httpx2.Response:
-    """The transport hands on an error in this form, under the id of its request."""
+    """The transport hands it on where it answers a POST. A GET that resumes a call still ends in doubt."""
     return httpx2.Response(400, json=protocol_error(code, words).model_dump(), request=request)
 
 
