@@ -17,6 +17,7 @@ AGENT, OWNER = "buyer", EVE
 TASKS, NOTES, PURCHASES = "*_task", "send_note", "buy_*"
 # Relaine sends this too. It has a preview of its order, which each refund changes.
 REFUNDS, ORDERS = "refund", ("A-1", "B-2")
+QUESTION, QUESTIONS = "relaine.ask", "relaine.*"
 CLIP_DOLLARS, DOLLARS_A_DAY = 2, 40
 LIFE_MINUTES, DAY_MINUTES = 60, 24 * 60
 OPEN = ("pending", "approved", "executing", "in_doubt")
@@ -34,6 +35,8 @@ def _markers(text):
 
 
 def family(action):
+    if action == QUESTION:
+        return QUESTIONS
     if action == REFUNDS:
         return REFUNDS
     return TASKS if action.endswith("_task") else PURCHASES if action.startswith("buy_") else NOTES
@@ -154,7 +157,7 @@ class Proposal:
 class Model:
     def __init__(self, channels, agents_channel):
         self.channels, self._agents_channel = channels, agents_channel
-        self.rules = dict.fromkeys((TASKS, NOTES, PURCHASES, REFUNDS), Rule())
+        self.rules = dict.fromkeys((TASKS, NOTES, PURCHASES, REFUNDS, QUESTIONS), Rule())
         self.proposals = []
         self.tasks = {}
         self.minute = 0
@@ -213,6 +216,8 @@ class Model:
 
     def deciders(self, proposal):
         rule = self.rule(proposal)
+        if proposal.action == QUESTION:
+            return rule.named
         return rule.named - (set() if rule.self_approval else proposal.askers)
 
     def approve(self, person, proposal):
@@ -227,6 +232,7 @@ class Model:
         effect = self.rule(proposal).effect
         obstacles = {
             "its preview has moved": proposal.previewed != self.orders.get(proposal.params.get("order")),
+            "it is a question": proposal.action == QUESTION,
             "it has already run": proposal.ran_on is not None,
             "it was not approved by enough people who might decide": not proposal.decided_by,
             "it was rejected or replaced": proposal.is_void,
@@ -249,7 +255,8 @@ class Model:
         return {*self.channels[task.channel].readers, task.requester, task.values["assignee"], AUDITOR}
 
     def readers(self, proposal, but_not_as_requesters=frozenset()):
-        voters = {person for person, deed in proposal.deeds if deed in ("approved", "rejected", "recorded")}
+        acts = ("approved", "rejected", "recorded", "answered", "declined")
+        voters = {person for person, deed in proposal.deeds if deed in acts}
         requesters = set(proposal.requesters) - but_not_as_requesters
         return {*self.channel_readers(proposal), *requesters, *voters, *proposal.named, AUDITOR}
 

@@ -26,6 +26,7 @@ from tests.model.model import (
     OWNER,
     PEOPLE,
     PURCHASES,
+    QUESTIONS,
     REFUNDS,
     TASKS,
     Rule,
@@ -329,3 +330,16 @@ async def name_an_approver_and_then_a_stranger(world, order, stranger):
     await world.approve(BEN, bens)
     await world.approve(BEN, await world.edit(CHLOE, bens))
     await carry_out(world, await world.call_for(stranger, REFUNDS, order))
+
+
+@move(rule=rules, choices=one_of(([], ["Approve", "Reject"])), first=anyone, declines=st.booleans())
+async def take_a_question_for_a_call_and_answer_it_twice(world, rule, choices, first, declines):
+    await under(world, QUESTIONS, replace(rule, effect="allow"))
+    question = await world.ask_a_question(choices)
+    await world.approve(BEN, question)
+    await world.set_rule(QUESTIONS, rule)
+    await world.answer(first, question, declines)
+    await under_review(world, QUESTIONS)
+    for person in sorted(world.model.deciders(question))[:2]:
+        await world.answer(person, question)
+    await world.claim(question)

@@ -5,7 +5,9 @@ from itertools import groupby
 
 from tests.model.model import AUDITOR, DOLLARS_A_DAY, OWNER, words_in
 
-_DEED = r"(?P<deed>asked|proposed(?: it)? again|edited|approved|rejected|recorded(?= that| by))"
+_DEED = (
+    r"(?P<deed>asked|proposed(?: it)? again|edited|approved|rejected|answered|declined|recorded(?= that| by))"
+)
 _WHO = r"(?:<@|the agent )(?P<who>\w+)>?"
 # A line of the log, and a step of one proposal's chain of custody.
 _LOGGED = re.compile(rf"(?P<id>P-\w{{8}})  (?:#\d+  )?{_WHO} {_DEED}(?P<rest>.*)", re.IGNORECASE)
@@ -26,6 +28,14 @@ def the_second_half_of_a_double_click_is_not_counted(person, answer):
 
 def a_doubt_was_settled_by_someone_who_may(model, person, proposal):
     assert person in {*model.deciders(proposal), AUDITOR}, f"{person} settled {proposal}, and may not"
+
+
+def a_question_ends_by_one_answer_from_someone_who_may(model, person, question, said, told):
+    """`said` is None where they declined. `told` is what the agent then learns."""
+    assert person in model.deciders(question), f"{person} answered {question}, and may not"
+    assert question.status == "pending" and model.minute < question.expires, f"{question} had ended"
+    expected = ("succeeded", {"answer": said, "by": person}) if said else ("rejected", None)
+    assert (told.status, told.result) == expected, f"{person} said {said}, and the agent was told {told}"
 
 
 def a_revision_that_leaves_too_few_was_warned_of(model, old, new, was_warned):

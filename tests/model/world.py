@@ -7,7 +7,9 @@ import re
 from contextlib import suppress
 from functools import wraps
 
-from relaine_bot.client import Refused
+import pytest
+
+from relaine_bot.client import NoResult, Refused
 from relaine_bot.workspace import APPROVALS, FINANCE_PRIVATE, GENERAL
 from tests.model import promises
 from tests.model.doors import APPROVE, is_form, is_of_batch
@@ -18,6 +20,7 @@ from tests.model.model import (
     EVE,
     OWNER,
     PEOPLE,
+    QUESTION,
     REFUNDS,
     Channel,
     Proposal,
@@ -173,6 +176,21 @@ class World:
         return proposal
 
     @act
+    async def answer(self, person, question, declines=False):
+        """With its first choice, or in the form."""
+        said = None if declines else next(iter(question.params["choices"]), self.model.word("answer", person))
+        answer = await self._press(person, question, ("Decline",) if declines else ("Answer",))
+        if is_form(answer):
+            answer = await self.doors.submit(person, answer, {"answer": said})
+        if not answer or "Nothing was changed" in answer.text:
+            return None
+        told = await self.doors.agent.get(question.id)
+        promises.a_question_ends_by_one_answer_from_someone_who_may(self.model, person, question, said, told)
+        question.reason = said or ""
+        question.deeds.add((person, "declined" if declines else "answered"))
+        return question
+
+    @act
     async def browse(self, person):
         for lookup in ("pending", "tasks", "audit", "spend"):
             await self.doors.command(person, lookup)
@@ -196,6 +214,13 @@ class World:
         if made := told and self._add_call(told, call, why):
             made.on_behalf_of = person
         return made
+
+    @act
+    async def ask_a_question(self, choices):
+        params = {"question": self.model.word("question"), "choices": choices}
+        with pytest.raises(NoResult) as unanswered:
+            await self.doors.agent.ask(**params, timeout=0)
+        return self._add_call(unanswered.value.proposal, {"action": QUESTION, "params": params}, "")
 
     @act
     async def batch(self, actions):
