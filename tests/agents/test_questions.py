@@ -291,7 +291,7 @@ async def test_a_question_has_limits_and_the_longest_is_answered_only_where_it_i
 
     choices = [f"{n}" + "\u200b" * 99 for n in range(10)]
     question, card = await asked(scene, {"question": "\U000e0041" * 1997 + "end", "choices": choices})
-    assert labels(card) == ["Read and answer", "Decline to answer"]
+    assert labels(card) == ["Read and answer", "Decline to answer"] and "Shortened here" in card.text
     view = await opened(scene.bot, BEN, card, "Read and answer")
     check_view(view.content)
     assert "end" in view.text and "Answer 10: 9" in view.text
