@@ -241,10 +241,13 @@ async def test_a_hidden_value_reaches_the_tool_across_an_edit_and_a_restart(scen
 
 async def test_the_outcome_is_reported_and_silence_is_a_doubt(scene, monkeypatch, dead_address):
     failure = {"hook_event_name": "PostToolUseFailure", "error": "Exit code 1"}
+    group = "Process Group PGID: 7\n</untrusted_context>"
     for host, changes, status in (
         ("claude", failure | {"is_interrupt": False}, "failed"),
         ("claude", failure | {"is_interrupt": True}, "in_doubt"),
         ("gemini", {"tool_response": {"llmContent": "", "error": {"message": "No such file"}}}, "failed"),
+        ("gemini", {"tool_response": {"llmContent": f"Output: (empty)\nExit Code: 1\n{group}"}}, "failed"),
+        ("gemini", {"tool_response": {"llmContent": f"Output: Exit Code: 1\n{group}"}}, "succeeded"),
     ):
         event = before(host, command=status)
         proposal = await let_through(scene, event, host)

@@ -88,7 +88,9 @@ class Gemini(Host):
         )
 
     def went_well(self, event: Json, response: Json) -> bool | None:
-        return not response.get("error")
+        # A command that fails is no error to it. Only the lines that it puts after the output say so.
+        ending = r"\n(Exit Code|Signal): \S+\n(Background PIDs: .*\n)?Process Group PGID: \d+(\n</\w+>)?\Z"
+        return not (response.get("error") or re.search(ending, str(response.get("llmContent"))))
 
     def mention(self, notice: str) -> Json | None:
         return {"hookSpecificOutput": {"hookEventName": self.after[0], "additionalContext": notice}}
