@@ -24,6 +24,7 @@ from relaine_bot.evidence.keys import Role
 from relaine_bot.installation import open_for_writing
 from relaine_bot.ledger import Ledger
 from relaine_bot.settings import Settings
+from tests.frozen.second_format import what_the_second_format_adds
 from tests.support.databases import SqliteDatabase
 from tests.support.history import exported, make_history
 
@@ -42,7 +43,7 @@ async def quarantine_one(settings, proposal_id):
 
 async def freeze(target, scratch, patch):
     patch.chdir(scratch)
-    history = await make_history(scratch, patch)
+    history = await make_history(scratch, patch, what_the_second_format_adds)
     settings, ids = Settings(data_dir=scratch / "data", database_url=None), history.ids
     await quarantine_one(settings, ids["edit"])
     ids["quarantined"] = ids.pop("edit")

@@ -1,4 +1,4 @@
-"""A short history with every kind of step and event, made by the running bot, a rotation and a restore."""
+"""A short history with every step and event of the first format, through a rotation and a restore."""
 
 import asyncio
 import shutil
@@ -139,8 +139,8 @@ class History:
         return Settings(data_dir=folder / "data")
 
 
-async def make_history(folder, monkeypatch):
-    """Leaves `folder/data` and `folder/test.toml`."""
+async def make_history(folder, monkeypatch, finale=None):
+    """Leaves `folder/data` and `folder/test.toml`. `finale` is given the stage before the bot stops."""
     history = History(folder)
     with socket.socket() as no_model:
         no_model.bind(("127.0.0.1", 0))
@@ -149,13 +149,13 @@ async def make_history(folder, monkeypatch):
             bot.config.write_text(CONFIG)
             monkeypatch.setenv("RELAINE_DATA_DIR", str(bot.data))
             try:
-                await _live_through(bot, history)
+                await _live_through(bot, history, finale)
             finally:
                 await bot.stop()
     return history
 
 
-async def _live_through(bot, history):
+async def _live_through(bot, history, finale):
     async def note(name):
         history.heads[name] = Keyring(bot.data / "keys").head_file.read()
 
@@ -181,6 +181,8 @@ async def _live_through(bot, history):
     await bot.ws.command(ADA, APPROVALS, "done #99")
     await bot.ws.until(lambda: bot.events("decline"))
     await _agents_day(stage, made)
+    if finale:
+        await finale(stage)
     await bot.stop()
     await note("last")
     history.ids = {name: proposal.id for name, proposal in made.items()}

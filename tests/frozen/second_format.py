@@ -1,0 +1,34 @@
+"""The steps and snapshots that the first format cannot hold, for the end of a frozen history."""
+
+from relaine_bot.gate.asking.agents import Call
+from relaine_bot.gate.deciding.answers import Answers
+from relaine_bot.workspace import ADA, BEN
+from tests.support.history import click
+
+MORE_CONFIG = f"""
+[[rules]]
+action = "relaine.ask"
+approvers = ["{BEN}"]
+
+[privacy]
+hide = ["password"]
+"""
+
+
+async def what_the_second_format_adds(stage):
+    bot, gate = stage.bot, stage.gate
+    bot.config.write_text(bot.config.read_text() + MORE_CONFIG)
+    await bot.reload()
+
+    async def propose(call):
+        [proposal] = await gate.agent_requests.propose(stage.agent, [call], None)
+        return proposal
+
+    asked = {"question": "Which cut?", "choices": ["Short", "Long"]}
+    question = await propose(Call("relaine.ask", asked, is_question=True))
+    await Answers(gate.access, gate.clicks).answer(click(BEN, question.reference), 0)
+
+    exact = {"to": "Finance", "password": "for tests only", "size": 2.0}
+    mail = await propose(Call("send_mail", exact, "Needed.", on_behalf_of=ADA))
+    await stage.approve(mail, BEN)
+    await stage.run(mail)
