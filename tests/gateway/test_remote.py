@@ -13,7 +13,8 @@ from starlette.responses import JSONResponse, RedirectResponse, Response
 
 from tests.gateway.sample_server import Sample
 from tests.support.command import relaine  # noqa: F401
-from tests.support.gateway import Hosted, text_of, through_url
+from tests.support.deciding import edit_and_approve
+from tests.support.gateway import Hosted, text_of, through, through_url
 
 pytestmark = pytest.mark.sqlite
 
@@ -128,9 +129,16 @@ async def test_a_card_that_names_one_server_runs_nothing_on_another(scene):
     async with Hosted(staging.server) as one, Hosted(live.server) as other:
         async with through_url(scene.agent, one.url, wait_seconds=0.01) as client:
             assert "still waiting" in await told(client, "send", to="ada")
+            await scene.approved((await scene.waiting())[0])
+            assert "still waiting" in await told(client, "send", to="ben")
+        edited = await edit_and_approve(scene, (await scene.waiting())[0], {"to": "chloe"})
+        assert f"The agent notes: At {one.url}," in (await scene.card(edited)).text.replace("*", "")
+        async with through(scene.agent, staging, wait_seconds=0.01) as client:
+            assert "still waiting" in await told(client, "send", to="local")
         await scene.approved((await scene.waiting())[0])
         async with through_url(scene.agent, other.url) as client:
-            assert "names another server" in await told(client, "send", to="ada")
+            for to in ("ada", "ben", "local"):
+                assert "names another server" in await told(client, "send", to=to)
     assert staging.ran == live.ran == []
 
 

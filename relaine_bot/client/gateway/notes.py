@@ -18,5 +18,5 @@ def names_another_server(claimed: Proposal, where: str | None) -> bool:
     """Gateways with one token and one prefix join each other's calls, whichever server the card names."""
     assert isinstance(claimed, Claimed)
     [snapshot] = (it.payload for it in claimed.envelope if json.loads(it.link)["step"] == Step.PROPOSE)
-    named = re.match(r"At (\S+), a call", json.loads(snapshot).get("note", ""))
+    named = re.match(r"(?:At (\S+), a|A) call to the MCP tool ", json.loads(snapshot).get("note", ""))
     return named is not None and named[1] != where

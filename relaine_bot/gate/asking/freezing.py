@@ -180,7 +180,9 @@ class Freezer:
             draft = replace(draft, channel=await self._channel_for(draft, target))
         if action.spec.is_built_in:
             await self._require_fit(_formatted(action.spec, params, PERSON_FORMAT))
-        draft = await self._noting_the_past(draft, _formatted(action.spec, params, DATE_FORMAT))
+        # An agent's note is shown as the agent's, so nothing is added to it.
+        if "agent" not in (draft.drafted_by.kind, action.runner):
+            draft = await self._noting_the_past(draft, _formatted(action.spec, params, DATE_FORMAT))
 
         needs_person = draft.needs_person or draft.drafted_by.kind == "model" or draft.earlier is not None
         terms = action.terms(draft.blanked)
@@ -271,9 +273,9 @@ class Freezer:
                 )
 
     async def _noting_the_past(self, draft: Draft, days: dict[str, str]) -> Draft:
-        """As of the asker's today. An agent's note is shown as the agent's, so nothing is added to it."""
+        """As of the asker's today."""
         asker = draft.reviser or draft.requester.id
-        if not days or not is_person_id(asker) or draft.drafted_by.kind == "agent":
+        if not days or not is_person_id(asker):
             return draft
         today = self._ledger.clock().astimezone((await self._access.directory.person(asker)).zone).date()
         note = draft.note or ""

@@ -73,7 +73,9 @@ class Revising:
         async with self._clicks.recorded(click):
             async with click.in_time():
                 draft = await self._again(was, click.actor, params)
-                edited = replace(draft, rationale=rationale, drafted_by=Reader(kind="form"), note=None)
+                # An agent's note may say where it will run the call, which no edit changes.
+                note = was.own_note if was.runner == "agent" else None
+                edited = replace(draft, rationale=rationale, drafted_by=Reader(kind="form"), note=note)
                 checked = await self._freezer.check(edited)
                 if not changed_names(was.params, checked.draft.params):
                     raise InvalidParams({"": "Nothing was changed. Change a value, or close this form."})

@@ -188,7 +188,7 @@ class Facts:
     def _remarks(self, limit: int | None) -> list[JsonObject]:
         snapshot, parts = self.snapshot, []
         if snapshot.own_note:
-            whose = "The agent notes" if snapshot.drafted_by.kind == "agent" else "Note"
+            whose = "The agent notes" if "agent" in (snapshot.drafted_by.kind, snapshot.runner) else "Note"
             parts.append(ui.paragraph(words(f"{whose}: ", "bold"), words(snapshot.own_note, limit=limit)))
         if snapshot.rationale:
             caption = words(f"{self._author}: ", "italic", limit=limit and 2 * limit)
