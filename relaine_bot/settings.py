@@ -1,6 +1,8 @@
 """Settings from the environment or `.env`."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Self
 
@@ -58,12 +60,9 @@ class Settings(BaseSettings):
     @classmethod
     def load(cls, *, demo: bool = False) -> Self:
         try:
-            _check_env_file()
-            return cls()._for_demo() if demo else cls()
-        except UnicodeDecodeError as error:
-            raise SettingsError(".env is not UTF-8 text. Save it again as UTF-8.") from error
-        except OSError as error:
-            raise SettingsError(f".env cannot be read: {error.strerror}.") from error
+            with _reading_env_file():
+                _check_env_file()
+                return cls()._for_demo() if demo else cls()
         except ValidationError as error:
             problems = (
                 f"RELAINE_{str(problem['loc'][0]).upper()} is not valid: "
@@ -93,6 +92,17 @@ class Settings(BaseSettings):
         return self.model_copy(update={"data_dir": folder, "database_url": None, "config": config})
 
 
+@contextmanager
+def _reading_env_file() -> Iterator[None]:
+    try:
+        yield
+    except UnicodeDecodeError:
+        # Not chained: it holds the file's bytes.
+        raise SettingsError(".env is not UTF-8 text. Save it again as UTF-8.") from None
+    except OSError as error:
+        raise SettingsError(f".env cannot be read: {error.strerror}.") from error
+
+
 def _check_env_file() -> None:
     """dotenv skips a line that it cannot parse, and the default would be used in silence."""
     if not Path(".env").is_file():
@@ -107,5 +117,6 @@ def _check_env_file() -> None:
 
 def environment() -> dict[str, str]:
     """What `${NAME}` in `relaine.toml` may stand for."""
-    from_file = dotenv_values(".env", encoding="utf-8-sig")
+    with _reading_env_file():
+        from_file = dotenv_values(".env", encoding="utf-8-sig")
     return {name: value for name, value in from_file.items() if value} | dict(os.environ)

@@ -53,6 +53,9 @@ def test_settings_come_from_dotenv_and_a_mistake_is_named(tmp_path):
     ):
         with pytest.raises(RelaineError, match=cause):
             Client(**options)
+    (tmp_path / ".env").write_text("RELAINE_TOKEN=rln_abc", "utf-16")
+    with pytest.raises(RelaineError, match="is not UTF-8 text"):
+        Client()
 
 
 @pytest.mark.parametrize("line", ["RELAINE_URL=https://far.example", "RELAINE_HOST=far.example"])
