@@ -151,12 +151,15 @@ def test_the_starter_rulebook_asks_about_reading_commands_that_write_or_run_othe
         "find . -name '*.py' -o -type d 2>/dev/null | sort -r | uniq -c | head -n 20",
         r'rg -n "def \w+" src || grep -rn TODO . | wc -l',
         "sed -n '1,200p' src/app.py",
+        "rg --pretty --max-filesize 1M zip && git log '--format=%h %s'",
     ]
     others = [
         *(rf"find . {option} rm '{{}}' \;" for option in ("-exec", "-execdir", "-ok", "-ex''ec")),
         *("find . -delete", "find . -fprintf a b", "find . -fls a"),
         *("git diff --output=a", "git log --output a", "git show --ext-diff", "git -c core.pager=rm log"),
         *("git branch -D main", "rg --pre rm a", "rg --hostname-bin=rm a", "grep --filter='*:rm' a"),
+        *("rg -z a", "rg -iz a", "rg --search-zip a", "git log --show-signature", "git show --remerge-diff"),
+        *("git show --format=%GS", "git status --help", "grep --save-config", "find . -rm"),
         *("sort -uo a", "sort --out=a", "sort --compress-program=rm", "uniq a b"),
         *("sed -n '1,2p' -i", "sed -n '1,2p' a\nrm a", "sed -n '1e rm' a", "echo a > b"),
     ]
