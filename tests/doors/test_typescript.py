@@ -1,6 +1,8 @@
 """The example in examples/typescript, with its types taken out by `tsc`, since Node.js 20 cannot do that."""
 
 import asyncio
+import hashlib
+import json
 import os
 import re
 import shutil
@@ -9,6 +11,7 @@ from pathlib import Path
 
 import pytest
 from aiohttp import web
+from nacl.signing import SigningKey
 
 from relaine_bot.workspace import ADA
 from tests.doors.contract import README, DoorContract, readme_line
@@ -16,6 +19,8 @@ from tests.support.agents import Provider
 from tests.support.deciding import edit_and_approve
 
 EXAMPLE = README.parent / "examples" / "typescript"
+SIGNER = SigningKey(bytes(32))
+ROLES = {"request": "intake", "propose": "intake", "review": "review", "claim": "execution"}
 
 
 @pytest.fixture(scope="module")
@@ -35,6 +40,24 @@ def changed(envelope, place, field, old, new):
     assert old in envelope[place][field]
     envelope[place][field] = envelope[place][field].replace(old, new)
     return envelope
+
+
+def voted(envelope, voters, quorum):
+    """With votes in the place of the rule, and well signed, as by a server that counts them wrongly."""
+    request, propose, rule, claim = (json.loads(it["link"]) | {"payload": it["payload"]} for it in envelope)
+    vote = rule | {
+        "step": "review",
+        "statement": rule["statement"] | {"decision": "approve", "quorum": quorum},
+    }
+    votes = [vote | {"status": "pending", "actor": {"id": voter}} for voter in voters]
+    votes[-1]["status"] = "approved"
+    sealed, follows = [], {}
+    for link in (request, propose | {"status": "pending"}, *votes, claim):
+        payload, text = link.pop("payload"), json.dumps(link | follows | {"key_id": ROLES[link["step"]]})
+        signed = f"relaine/link/v1\n{text}".encode()
+        sealed.append({"link": text, "signature": SIGNER.sign(signed).signature.hex(), "payload": payload})
+        follows = {"previous": hashlib.sha256(signed).hexdigest(), "input_hash": link["output_hash"]}
+    return sealed
 
 
 class TestTypeScript(DoorContract):
@@ -68,15 +91,27 @@ class TestTypeScript(DoorContract):
         assert self.ran() == ["Zoë"]
 
     @pytest.mark.parametrize("config", ['[[rules]]\naction = "refund"\neffect = "allow"'], ids=["allowed"])
-    async def test_it_refuses_what_was_tampered_with_on_the_way(self, scene, monkeypatch):
+    async def test_it_refuses_what_was_tampered_with_on_the_way(self, scene, monkeypatch, tmp_path):
         async def pass_on(request):
+            if request.method == "GET":
+                return web.json_response((await scene.agent.http.get(request.path)).json())
             body = await request.json()
             body |= {name: value for name, value in sent.items() if name in body}
             answer = (await scene.agent.http.post(request.path, json=body)).json()
             if "envelope" in answer:
                 answer["envelope"] = tamper(answer["envelope"])
+            elif sent.get("is_edit") and "action" in body:
+                answer = {"id": "P-OURS", "status": "superseded", "superseded_by": answer["id"]}
             return web.json_response(answer)
 
+        def by_its_requester(envelope):
+            return voted(envelope, json.loads(envelope[1]["payload"])["requesters"], 1)
+
+        keys = json.loads(Path(os.environ["RELAINE_TRUST"]).read_text())["keys"]
+        public = {"public_key": bytes(SIGNER.verify_key).hex(), "first_position": 0}
+        keys += [{"id": role, "role": role, **public} for role in set(ROLES.values())]
+        (tmp_path / "keys").write_text(json.dumps({"keys": keys}))
+        monkeypatch.setenv("RELAINE_TRUST", str(tmp_path / "keys"))
         between = Provider()
         between.answer = pass_on
         async with between.listening():
@@ -90,8 +125,11 @@ class TestTypeScript(DoorContract):
                 "it holds no approval": ({}, lambda it: it[:2]),
                 "another claim": ({"nonce": "0" * 32}, list),
                 "another call": ({"params": {"order": "theirs", "amount": 25}}, list),
+                "is for another call": ({"is_edit": True}, list),
+                "too few people": ({}, lambda it: voted(it, ["U1", "U1"], 2)),
+                "too few people approved": ({}, by_its_requester),
             }
             for told, (sent, tamper) in cases.items():  # noqa: B007 - `pass_on` reads them
                 assert told in await self.attempt(scene, "A-1")
         assert self.ran() == ["A-1"]
-        assert [it.status for it in await scene.agent.proposals()] == ["failed"] * 7 + ["succeeded"]
+        assert [it.status for it in await scene.agent.proposals()] == ["failed"] * 10 + ["succeeded"]
