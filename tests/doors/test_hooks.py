@@ -10,6 +10,7 @@ import subprocess
 import sys
 from copy import deepcopy
 from datetime import timedelta
+from functools import partial
 from itertools import count
 from pathlib import Path
 
@@ -20,7 +21,7 @@ from relaine_bot.cli.hook.envelope import is_plainly_allowed
 from relaine_bot.client import wire
 from relaine_bot.client.envelope import check_envelope
 from relaine_bot.evidence import CustodyFault, Role, Signer, Trust
-from relaine_bot.workspace import ADA
+from relaine_bot.workspace import ADA, APPROVALS
 from tests.doors.contract import DoorContract, readme_line
 from tests.support.command import relaine  # noqa: F401
 from tests.support.deciding import edit_and_approve
@@ -263,6 +264,25 @@ async def test_the_outcome_is_reported_and_silence_is_a_doubt(scene, monkeypatch
     await scene.ws.until(lambda: scene.bot.status(proposal.id) == "in_doubt", timeout=15)
 
 
+def reported_card(scene, proposal):
+    cards = scene.ws.messages(APPROVALS)
+    return next((it for it in cards if proposal.id in it.text and "The agent reported" in it.text), None)
+
+
+async def test_a_card_does_not_say_that_a_command_worked_where_the_host_does_not(scene):
+    for host, options, is_known in (
+        ("codex", {}, False),
+        ("codex", {"tool": "apply_patch"}, True),
+        ("claude", {"run_in_background": True}, False),
+        ("gemini", {"is_background": True}, False),
+    ):
+        proposal = await let_through(scene, event := before(host, command="false", **options), host)
+        await hook(scene, after(event, host), host)
+        assert (await scene.agent.get(proposal)).result.get("outcome_known", True) == is_known
+        card = await scene.ws.until(partial(reported_card, scene, proposal))
+        assert ("cannot tell whether it worked" in card.text) != is_known
+
+
 async def test_an_edit_that_the_host_cannot_or_does_not_follow_is_never_called_done(scene):
     event = before("codex", "mcp__shop__refund") | {"tool_input": "500"}
     edited = await edit_and_approve(scene, await pending(scene, event, "codex"), {"input": "50"})
@@ -286,6 +306,8 @@ async def test_every_failure_of_ours_blocks_with_a_reason(scene, monkeypatch, tm
         (read | {"tool_name": None}, "lacks tool_name"),
         (before(tool="Read", file_path="a" * wire.BODY_MAX_BYTES), "smaller steps"),
         (before(tool="Read", file_path="\ud800"), "lone surrogate"),
+        (before(command=f"echo RELAINE_TOKEN={scene.agent.token} > .env"), "holds RELAINE_TOKEN"),
+        (before(command="ls", description=scene.agent.token), "holds RELAINE_TOKEN"),
     ):
         told = await hook(scene, event)
         assert (told.code, why in told.err) == (2, True), told

@@ -77,6 +77,10 @@ def _before(call: ToolCall, wait: int) -> Json | None:
     from relaine_bot.cli.hook.line import LET_THROUGH, Line
 
     line, nonce, told = Line(), os.urandom(16).hex(), None
+    if line.token in json.dumps([call.params, call.label]):
+        raise InvalidInput(
+            "This call holds RELAINE_TOKEN, which its card and record would show. Leave it out."
+        )
     if not notes.read(call.waiting_note):
         body = {"action": call.action, "params": call.params, "nonce": nonce} | line.terms(call)
         # Loading it takes about as long as Relaine takes to answer.

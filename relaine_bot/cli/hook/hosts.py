@@ -37,6 +37,11 @@ class Host:
         """None where it was cut short."""
         raise NotImplementedError
 
+    def tells_outcome(self, call: "ToolCall") -> bool:
+        """Otherwise a call that went well is only known to have started."""
+        is_background = call.params.get("run_in_background") or call.params.get("is_background")
+        return not (call.tool in self.labelled and is_background)
+
     def mention(self, notice: str) -> Json | None:
         """The answer after a tool that tells the model of an edit, where `rewrite` could not."""
         return None
@@ -69,6 +74,9 @@ class Codex(Host):
 
     def went_well(self, event: Json, response: Json) -> bool | None:
         return not response.get("isError")
+
+    def tells_outcome(self, call: "ToolCall") -> bool:
+        return call.tool != "Bash"
 
 
 class Gemini(Host):

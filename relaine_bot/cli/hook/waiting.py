@@ -62,6 +62,8 @@ def report(call: ToolCall, note: Json) -> Json | None:
     ok = call.host.went_well(call.event, response if isinstance(response, dict) else {})
     data = json.dumps(response).encode()
     output: Json = {"bytes": len(data), "sha256": hashlib.sha256(data).hexdigest()}
+    if ok and not call.host.tells_outcome(call):
+        output["outcome_known"] = False
     if note["edited_to"] not in (None, _digest(call, call.params)) and call.host.tells_what_ran:
         ok, output = None, {"error": f"{call.host.title} ran it with other values than the edited ones."}
     notes.remove(*note["copies"])

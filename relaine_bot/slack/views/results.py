@@ -33,10 +33,17 @@ def effect(proposal: Proposal) -> str:
     if snapshot.is_built_in:
         return f"{'Updated' if snapshot.target else 'Created'} {snapshot.runner} #{proposal.task_id}."
     if snapshot.runner == "agent":
-        return "The agent reported that it ran."
+        doubt = "" if is_outcome_known(proposal) else ", and cannot tell whether it worked"
+        return f"The agent reported that it ran{doubt}."
     if "rows" in output:
         return f"{counted(int(output['rows']), 'row')} changed."
     return f"{status}." if (status := _status(output)) else ""
+
+
+def is_outcome_known(proposal: Proposal) -> bool:
+    """An agent may know no more than that its call ran."""
+    output = proposal.result.output if proposal.result and proposal.snapshot.runner == "agent" else None
+    return not (isinstance(output, dict) and output.get("outcome_known") is False)
 
 
 def came_back(proposal: Proposal) -> list[Block]:
