@@ -125,12 +125,13 @@ async def _serve(
         stopped = stop_signal()
         if beside:
             await stack.enter_async_context(_running_beside(beside, stopped))
-        await stack.enter_async_context(running(connected_to(workspace, settings)))
+        bot = await stack.enter_async_context(running(connected_to(workspace, settings)))
         _remember(chosen, settings.data_dir / DEMO_LINK)
         if stopped.is_set():
             return
         print(no_model or f"Requests in your own words are read by {settings.model}.")
         print(f"\nOpen {workspace.page_url}\n")
+        print(f"Agents use port {bot.port}, with a token from `relaine agent add NAME --demo`.")
         print(f"The demo's data is in {settings.data_dir}. Ctrl-C stops it.", flush=True)
         if open_browser and _has_screen():
             asyncio.get_running_loop().run_in_executor(None, webbrowser.open, workspace.page_url)

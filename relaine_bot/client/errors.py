@@ -35,7 +35,11 @@ class NoResult(RelaineError):
     def __str__(self) -> str:
         status = self.proposal.status
         words = _WORDING.get(status) or f"is {status.replace('_', ' ')}"
-        return f"{self.proposal.id} {words}. {self.reason or ''}".rstrip()
+        told = f"{self.proposal.id} {words}. {self.reason or ''}".rstrip()
+        if self.proposal.reason_code == "no_rule" and self.proposal.action:
+            # A door makes the name up, so whoever writes the rule may never have seen it.
+            return f"{told} Its name in relaine.toml is {self.proposal.action}."
+        return told
 
 
 class Rejected(NoResult):

@@ -18,6 +18,7 @@ from tests.support.model import faulty_ollama as faulty_ollama
 async def test_the_demo_reaches_an_approved_task_and_keeps_it_across_a_restart(page, dead_address, tmp_path):
     async with running_demo(dead_address) as demo:
         assert "No model" in demo.printed and "ollama pull gpt-oss:20b" in demo.printed
+        assert "Agents use port " in demo.printed and "port 0," not in demo.printed
         await page.goto(demo.url)
         await approve_a_first_task(page)
         await type_command(page, "done #1")

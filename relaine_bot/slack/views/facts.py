@@ -26,6 +26,7 @@ _BRIEF_LENGTH = 100
 _BRIEF_PARAMS = 7
 _BRIEF_LINES = 16
 _BRIEF_DIFFS = 2
+_BRIEF_REASON_LINES = 3
 _INLINE_MAX_LENGTH = 200
 _PREVIEW_CAPTION = "As Relaine found it:"
 _NOT_SET_CAPTION = "Left at their defaults by the agent"
@@ -73,8 +74,10 @@ class Facts:
         parts = [ui.paragraph(*elements, words(f"  and {rest} more, in the full view" if rest else ""))]
         parts += [part for diff in diffs.values() for part in diff]
         if first.rationale and first.drafted_by.kind != "quick":
-            reason = words(first.rationale, limit=None if in_full else 3 * _BRIEF_LENGTH)
-            parts.append(ui.paragraph(words("Before the edit, the reason given was: ", "italic"), reason))
+            keep_lines = in_full or first.rationale.count("\n") < _BRIEF_REASON_LINES
+            limit = None if in_full else 3 * _BRIEF_LENGTH
+            reason = words(first.rationale, keep_lines=keep_lines, limit=limit)
+            parts.append(ui.quote(words("Before the edit, the reason given was: ", "italic"), reason))
         return [ui.rich_text(*parts)]
 
     def changed(self, changes: Changes, *, whole_in: str) -> Block:
