@@ -11,7 +11,7 @@ from base64 import b64decode, b64encode
 from collections.abc import Callable
 from contextlib import suppress
 from difflib import get_close_matches
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 import httpx
 from pydantic import AfterValidator, Field, computed_field
@@ -27,6 +27,7 @@ STATUS_TYPES = {status: f"proposal.{status}" for status in Status}
 
 _TYPES = (*STATUS_TYPES.values(), CHECKPOINT, CUSTODY_FAULT)
 _ANSWER_SECONDS = 15.0
+_DOWN = (429, 502, 503, 504)
 _KEY_MIN_BYTES = 24
 _USER_AND_PASSWORD = re.compile(r"(?<=//)[^/?#]*@")
 
@@ -87,6 +88,14 @@ class WebhookConfig(Record):
         return hashlib.sha256(_USER_AND_PASSWORD.sub("", self.url).encode()).hexdigest()[:12]
 
 
+class Trouble(NamedTuple):
+    """Why an event was not taken, in words that quote neither the URL nor the reply."""
+
+    cause: str
+    # If not, the endpoint may have refused this event alone.
+    is_down: bool = True
+
+
 class Webhook:
     def __init__(self, config: WebhookConfig, around: Surroundings) -> None:
         self._config = config
@@ -99,8 +108,7 @@ class Webhook:
         with blaming("secret"):
             _key(self._expanded(self._config.secret))
 
-    async def send(self, message_id: str, body: bytes) -> str | None:
-        """Returns why it was not taken, in words that quote neither the URL nor the reply."""
+    async def send(self, message_id: str, body: bytes) -> Trouble | None:
         now, key = int(time.time()), _key(self._expanded(self._config.secret))
         signature = hmac.digest(key, f"{message_id}.{now}.".encode() + body, "sha256")
         headers = {
@@ -113,12 +121,12 @@ class Webhook:
         try:
             reply = await endpoint.call({}, headers, body, _ANSWER_SECONDS)
         except NOT_SENT:
-            return "It cannot be reached."
+            return Trouble("It cannot be reached.")
         except TimeoutError:
-            return "It did not answer in time."
+            return Trouble("It did not answer in time.")
         except httpx.HTTPError:
-            return "The connection was lost."
-        return None if reply.is_success else f"It answered {reply.status}."
+            return Trouble("The connection was lost.")
+        return None if reply.is_success else Trouble(f"It answered {reply.status}.", reply.status in _DOWN)
 
     def _expanded(self, template: str) -> str:
         for name in VARIABLE.findall(template):

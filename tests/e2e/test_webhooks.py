@@ -121,6 +121,24 @@ async def test_what_fails_comes_again_under_its_id_and_holds_up_no_later_event(i
     assert len({request.headers["webhook-id"] for request in receiver.tried}) == 5 < len(receiver.tried)
 
 
+@pytest.mark.sqlite
+async def test_events_that_are_always_refused_cost_another_no_wait(idle_bot, receiver, monkeypatch):
+    async def fault(request, event):
+        return None if event["type"] == "proposal.succeeded" else web.Response(status=400)
+
+    bot, receiver.fault = idle_bot, refuse
+    monkeypatch.setattr("relaine_bot.worker._FIRST_RETRY_SECONDS", 60)
+    await start(bot, declared(receiver.url))
+    name = id_of(await bot.add_task())
+    await bot.stop()
+    await bot.tamper("UPDATE outbox SET lane = '5' || recipient, queued_at = '' WHERE lane >= '4'")
+
+    receiver.fault = fault
+    await bot.restart()
+
+    await bot.ws.until(lambda: receiver.statuses(name) == ["succeeded"])
+
+
 async def test_a_dead_and_a_hung_endpoint_delay_nothing_show_up_and_give_away_no_secret(
     idle_bot, receiver, other, monkeypatch
 ):

@@ -70,29 +70,37 @@ class Webhooks:
     async def _send_some(self, lane: Lane) -> None:
         async def settle(tx: Transaction) -> None:
             await tx.outbox.remove(done)
-            if trouble:
+            for parcel in failed:
                 await tx.outbox.put_back(parcel, tx.at)
 
         async with self._ledger.read() as tables:
             parcels = await tables.outbox.first_in(lane, limit=_SENT_PER_TURN)
-        done, trouble, until = list[Parcel](), None, time.monotonic() + _TURN_SECONDS
+        done, failed, cause = list[Parcel](), list[Parcel](), ""
+        until = time.monotonic() + _TURN_SECONDS
         for parcel in parcels:
             # A reload may have re-keyed or removed it meanwhile.
             webhook = self._ledger.rulebook.webhooks.get(lane.channel)
             if not (message := await self._message(parcel)):
                 log.warning("not_delivered", webhook=lane.channel, cause="No verified link bears it out.")
-            elif not webhook or (trouble := await webhook.send(*message)):
+                done.append(parcel)
+            elif not webhook:
                 break
-            done.append(parcel)
+            elif trouble := await webhook.send(*message):
+                failed.append(parcel)
+                cause = trouble.cause
+                if trouble.is_down:
+                    break
+            else:
+                done.append(parcel)
             if time.monotonic() > until:
                 break
         if parcels:
             await self._ledger.writer.insist(settle, patient=True)
-        if trouble and not done:
-            raise RetryLater(trouble)
-        if trouble:
+        if failed and not done:
+            raise RetryLater(cause)
+        if failed:
             # It is alive, so the lane's wait does not grow.
-            log.warning("will_retry", worker="webhooks", job=lane, cause=trouble)
+            log.warning("will_retry", worker="webhooks", job=lane, cause=cause)
 
     async def _drop_some(self, lane: Lane) -> None:
         """Its endpoint has left the file."""
