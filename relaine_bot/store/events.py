@@ -139,7 +139,9 @@ def _conditions(wanted: AuditFilter) -> list[tuple[str, list[object]]]:
 
     outcome: tuple[str, object] = matching("status = ?"), wanted.outcome
     if wanted.own_deed:
-        outcome = "reason = ?", wanted.own_deed
+        # A question that was declined ends rejected too.
+        is_no = wanted.outcome == Status.REJECTED
+        outcome = "reason IN (?, 'decline')" if is_no else "reason = ?", wanted.own_deed
     elif wanted.outcome == REFUSED:
         outcome = "status IS NULL AND kind = ?", "refusal"
     elif wanted.outcome == Status.APPROVED and not wanted.actor:

@@ -187,8 +187,7 @@ class BatchCard:
 
 
 def _state(card: Card) -> list[JsonObject]:
-    status = card.proposal.status
-    return [] if card.is_pending else [words(f"  {mark(status)} {word(status)}", "bold")]
+    return [] if card.is_pending else [words(f"  {mark(card.proposal)} {word(card.proposal)}", "bold")]
 
 
 def _row(number: int, card: Card, max_bytes: int) -> list[JsonObject]:

@@ -115,7 +115,7 @@ class Card:
             *([ui.actions(*buttons)] if buttons else []),
             self._small_print(),
         ]
-        state = "needs a decision" if self.is_pending else f"is {word(proposal.status)}"
+        state = "needs a decision" if self.is_pending else f"is {word(proposal)}"
         return Message(f"Proposal {proposal.id} for {code(proposal.snapshot.action)} {state}.", blocks)
 
     def _other_buttons(self) -> list[JsonObject]:

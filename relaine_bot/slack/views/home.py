@@ -90,5 +90,5 @@ def _below_the_cards(inbox: Inbox) -> list[Block]:
 
 def _request(card: Card) -> Block:
     proposal = card.proposal
-    text = f"{mark(proposal.status)} {word(proposal.status).capitalize()}  ·  {card.gist}"
+    text = f"{mark(proposal)} {word(proposal).capitalize()}  ·  {card.gist}"
     return ui.line(text, ui.button("Show", Button.OPEN, proposal.reference))

@@ -150,7 +150,7 @@ def outcome(gist: str, proposal: Proposal, reader: str) -> Message:
     whose = "Your request" if reader in proposal.requesting_people else "The call you approved"
     if reader == proposal.on_behalf_of:
         whose = _IN_YOUR_NAME
-    text = f"{whose} {proposal.id} is {word(proposal.status)}."
+    text = f"{whose} {proposal.id} is {word(proposal)}."
     blocks = [ui.prose(gist, "bold", limit=300), ui.section(standing(proposal)), *rejection_reason(proposal)]
     by = asked_by(proposal) if reader == proposal.on_behalf_of else whose
     where = [ui.channel_link(proposal.channel)] if proposal.channel and proposal.has_own_card else []
@@ -160,7 +160,7 @@ def outcome(gist: str, proposal: Proposal, reader: str) -> Message:
 def unseen_outcome(card_id: str, calls: Sequence[Proposal]) -> Message:
     """For someone whom an agent named, and who may not see what it asked. It holds nobody's words."""
     withheld = "What was asked cannot be shown to you here. The agent can tell you."
-    ended = _counted(calls) if calls[1:] else f"{mark(calls[0].status)} {word(calls[0].status)}"
+    ended = _counted(calls) if calls[1:] else f"{mark(calls[0])} {word(calls[0])}"
     blocks = [ui.section(f"*{_IN_YOUR_NAME}:* {ended}\n{withheld}")]
     return Message(
         f"{_IN_YOUR_NAME} {card_id} has ended.", [*blocks, ui.context(asked_by(calls[0]), code(card_id))]
@@ -175,8 +175,8 @@ def contradiction(proposal: Proposal, *, may_see: bool) -> Message:
 
 
 def _counted(calls: Sequence[Proposal]) -> str:
-    counts = Counter(call.status for call in calls)
-    return "   ".join(f"{mark(status)} {count} {word(status)}" for status, count in counts.items())
+    counts = Counter((mark(call), word(call)) for call in calls)
+    return "   ".join(f"{sign} {count} {state}" for (sign, state), count in counts.items())
 
 
 def batch_outcome(bundle: Bundle) -> Message:

@@ -31,14 +31,17 @@ _MARKS = {
 }
 _VOTES_SHOWN = 20
 _WORDS = {Status.SUCCEEDED: "done", Status.PENDING: "waiting", Status.EXECUTING: "running"}
+_MARKS_OF_A_QUESTION = _MARKS | {Status.SUCCEEDED: "💬", Status.REJECTED: "🤐"}
+_WORDS_OF_A_QUESTION = _WORDS | {Status.SUCCEEDED: "answered", Status.REJECTED: "declined"}
 
 
-def mark(status: Status) -> str:
-    return _MARKS.get(status, "⚠️")
+def mark(proposal: Proposal) -> str:
+    return (_MARKS_OF_A_QUESTION if proposal.is_question else _MARKS).get(proposal.status, "⚠️")
 
 
-def word(status: Status) -> str:
-    return _WORDS.get(status, status.replace("_", " "))
+def word(proposal: Proposal) -> str:
+    known = _WORDS_OF_A_QUESTION if proposal.is_question else _WORDS
+    return known.get(proposal.status, proposal.status.replace("_", " "))
 
 
 def who(actor: Actor) -> str:
@@ -77,7 +80,7 @@ def rejection_reason(proposal: Proposal) -> list[Block]:
 def reasons(members: Iterable[Proposal]) -> list[str]:
     """For the calls of a batch, each line once."""
     lines = (
-        contradicted(member) or f"{mark(member.status)} {sentence(member.reason)}"
+        contradicted(member) or f"{mark(member)} {sentence(member.reason)}"
         for member in members
         if member.contradiction or (sentence(member.reason) and member.status is not Status.SUCCEEDED)
     )
@@ -98,10 +101,9 @@ def result(proposal: Proposal) -> str | None:
     """None where the votes say it all."""
     move = proposal.latest_move
     if move.step is Step.ANSWER:
-        verdict = "💬 *Answered*" if proposal.result else "🤐 *Declined*"
-        return f"{verdict} by {who(move.actor)} on {when(move.at)}."
+        return f"{mark(proposal)} *{word(proposal).capitalize()}* by {who(move.actor)} on {when(move.at)}."
     told = _result(proposal, move, (proposal.is_question and why(proposal)) or sentence(proposal.reason))
-    return told and " ".join(f"{mark(proposal.status)} {told}".split())
+    return told and " ".join(f"{mark(proposal)} {told}".split())
 
 
 def _result(proposal: Proposal, move: Link, why: str) -> str | None:
@@ -138,7 +140,7 @@ def _result(proposal: Proposal, move: Link, why: str) -> str | None:
             return f"*Withdrawn* {by}. {why} Nothing was changed."
         case Status.SUPERSEDED:
             return f"*Edited* {by}, and replaced by {code(proposal.superseded_by or '')}. Its votes are void."
-    return f"*{word(proposal.status).capitalize()}.* {why} Nothing was changed."
+    return f"*{word(proposal).capitalize()}.* {why} Nothing was changed."
 
 
 def vote_line(vote: Link) -> str:

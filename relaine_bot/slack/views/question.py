@@ -48,7 +48,7 @@ class QuestionCard(Card):
         return [_preface(self.proposal), ui.rich_text(ui.quote(words(brief))), ui.context(SHORTENED)]
 
     def _message(self, content: list[Block], *, is_whole: bool) -> Message:
-        state = "needs an answer" if self.is_pending else f"is {word(self.proposal.status)}"
+        state = "needs an answer" if self.is_pending else f"is {word(self.proposal)}"
         blocks = self._framed(content, self._offers(is_whole=is_whole))
         return Message(f"Question {self.proposal.id} {state}.", blocks)
 
