@@ -8,6 +8,7 @@ interface Proposal {
   status: string;
   fingerprint: string;
   superseded_by: string | null;
+  hidden: unknown[];
   reason: string | null;
   result: unknown;
   receipt: string | null;
@@ -34,7 +35,8 @@ export async function guard<Params extends object, Result>(
   const trust = readTrust(setting("RELAINE_TRUST"));
   const asked = JSON.parse(JSON.stringify({ action, params }));
   const call = { ...asked, rationale, on_behalf_of: onBehalfOf, runner: "agent" };
-  let proposal = await ask("", call, `${action}:${key}`);
+  // It names no format here, so a call with a hidden value is refused before anyone is asked.
+  let proposal = await ask("", call, { "Idempotency-Key": encodeURI(`${action}:${key}`) });
   let editOf: string | undefined;
 
   while (proposal.superseded_by || IN_OTHERS_HANDS.includes(proposal.status)) {
@@ -44,9 +46,11 @@ export async function guard<Params extends object, Result>(
   const { id, status, fingerprint } = proposal;
   if (status === "succeeded" && proposal.receipt) return proposal.result as Result; // It ran earlier.
   if (status !== "approved") throw new Error(`${id}: ${status}. ${proposal.reason ?? ""}`.trim());
+  // An edit can add one, and `approvedParams` would give its hash.
+  if (proposal.hidden.length) throw new Error(`${id} has a hidden value, which this example cannot run.`);
 
   const nonce = randomBytes(16).toString("hex");
-  const { envelope } = await ask(`/${id}/claim`, { fingerprint, action, nonce });
+  const { envelope } = await ask(`/${id}/claim`, { fingerprint, action, nonce }, { "Relaine-Format": "v2" });
   let approved: Params;
   try {
     approved = approvedParams(envelope, trust, { ...asked, id, editOf, nonce }) as Params;
@@ -72,14 +76,14 @@ async function report(id: string, ok: boolean | null, output: unknown): Promise<
   await ask(`/${id}/result`, { ok, output }).catch((error) => console.warn(`${id} was not reported. ${error}`));
 }
 
-async function ask(path: string, body?: object, key?: string): Promise<Proposal> {
+async function ask(path: string, body?: object, headers?: Record<string, string>): Promise<Proposal> {
   const url = (process.env.RELAINE_URL || "http://127.0.0.1:8470").replace(/\/+$/, "");
   const response = await fetch(`${url}/v1/proposals${path}`, {
     method: body ? "POST" : "GET",
     headers: {
       Authorization: `Bearer ${setting("RELAINE_TOKEN")}`,
       "Content-Type": "application/json",
-      ...(key && { "Idempotency-Key": encodeURI(key) }),
+      ...headers,
     },
     body: body && JSON.stringify(body),
     redirect: "error",

@@ -73,7 +73,7 @@ class CallBody(AskingBody):
     runner: Literal["agent"] | None = None
     """Say `agent` if you mean to run it yourself. It is then refused if Relaine runs an action so named."""
 
-    def call(self, takes_hidden: bool) -> Call:
+    def call(self, reads_v2: bool) -> Call:
         stated = Stated(
             Money.parse(self.cost) if self.cost else None,
             self.subject,
@@ -86,7 +86,7 @@ class CallBody(AskingBody):
             self.note or None,
             stated,
             self.runner,
-            takes_hidden,
+            reads_v2,
             self.on_behalf_of,
         )
 
@@ -119,8 +119,8 @@ class BatchBody(AskingBody):
             raise ValueError("A batch is for one person. Give on_behalf_of beside its title")
         return self
 
-    def each(self, takes_hidden: bool) -> list[Call]:
-        return [replace(call.call(takes_hidden), on_behalf_of=self.on_behalf_of) for call in self.calls]
+    def each(self, reads_v2: bool) -> list[Call]:
+        return [replace(call.call(reads_v2), on_behalf_of=self.on_behalf_of) for call in self.calls]
 
 
 class QuestionBody(AskingBody):

@@ -6,7 +6,7 @@ from fastapi import APIRouter, Query
 
 from relaine_bot.api.admission import Caller
 from relaine_bot.api.problems import documented
-from relaine_bot.api.views import KnowsRunners, view
+from relaine_bot.api.views import ReadsV2, view
 from relaine_bot.client import wire
 from relaine_bot.domain import Status, UnknownProposal, parse_proposal_id
 from relaine_bot.gate.assembly import Gate
@@ -50,14 +50,14 @@ def add_lookup_routes(router: APIRouter, gate: Gate) -> None:
     @router.get("/proposals")
     async def list_proposals(
         agent: Caller,
+        reads_v2: ReadsV2,
         status: Status | None = None,
         before: Before = NEWEST,
         limit: Limit = PAGE_SIZE,
-        knows: KnowsRunners = False,
     ) -> wire.ProposalPage:
         """Your proposals, and those that people have asked you to run."""
         page = await gate.history.proposals(agent, status, before=before, size=limit)
-        proposals = [await view(proposal, gate.ledger, knows) for proposal in page.items]
+        proposals = [await view(proposal, gate.ledger, reads_v2) for proposal in page.items]
         return wire.ProposalPage(proposals=proposals, older=page.older)
 
     @router.get("/audit", responses=documented(404))

@@ -8,7 +8,7 @@ from relaine_bot.api import bodies
 from relaine_bot.api.admission import Caller, ProposalId
 from relaine_bot.api.bodies import BatchBody, ClaimBody, ClaimedCallBody, FindingsBody, ResultBody
 from relaine_bot.api.problems import documented
-from relaine_bot.api.views import KnowsRunners, envelope_of, quarantined, view
+from relaine_bot.api.views import ReadsV2, envelope_of, quarantined, view
 from relaine_bot.client import wire
 from relaine_bot.domain import Proposal, Status
 from relaine_bot.domain.hidden import Hidden
@@ -29,8 +29,6 @@ IdempotencyKey = Annotated[
 ]
 _EXACT_MEANING = "Your JSON keeps numbers from 2^53 up. Without it, a call that holds one is refused."
 IsExact = Annotated[bool, Header(alias=wire.EXACT_HEADER, description=_EXACT_MEANING)]
-_HIDDEN_MEANING = "You run the parameters that your claim returns. Without it, a hidden value is refused."
-TakesHidden = Annotated[bool, Header(alias=wire.HIDDEN_HEADER, description=_HIDDEN_MEANING)]
 _WAIT_MEANING = f"Seconds. More than {wire.WAIT_MAX_SECONDS} counts as that."
 Wait = Annotated[float, Query(ge=0, allow_inf_nan=False, description=_WAIT_MEANING)]
 Until = Annotated[
@@ -43,39 +41,39 @@ def add_asking_routes(router: APIRouter, gate: Gate) -> None:
     @router.post("/proposals", status_code=201, responses=documented(403, 409))
     async def propose(
         agent: Caller,
+        reads_v2: ReadsV2,
         body: Annotated[bodies.ProposalBody, Body()],
         key: IdempotencyKey = None,
-        takes_hidden: TakesHidden = False,
-        knows: KnowsRunners = False,
     ) -> wire.Proposal:
         """Ask for a call, or ask in words. With no key, it joins an identical proposal that is still open."""
         under = body.under(key)
         if isinstance(body, bodies.TextBody):
             proposal = await gate.agent_requests.receive(agent, body.text, under, body.on_behalf_of)
         else:
-            [proposal] = await gate.agent_requests.propose(agent, [body.call(takes_hidden)], under)
-        return await view(proposal, gate.ledger, knows)
+            [proposal] = await gate.agent_requests.propose(agent, [body.call(reads_v2)], under)
+        return await view(proposal, gate.ledger, reads_v2)
 
     @router.post("/batches", status_code=201, responses=documented(403, 409))
     async def propose_batch(
         agent: Caller,
+        reads_v2: ReadsV2,
         body: BatchBody,
         key: IdempotencyKey = None,
-        takes_hidden: TakesHidden = False,
-        knows: KnowsRunners = False,
     ) -> wire.Proposals:
         """Ask for several calls on one card: all of them, or none. A repeat purchase gets its own card."""
-        calls, under = body.each(takes_hidden), body.under(key)
+        calls, under = body.each(reads_v2), body.under(key)
         proposals = await gate.agent_requests.propose(agent, calls, under, title=body.title)
-        return wire.Proposals(proposals=[await view(proposal, gate.ledger, knows) for proposal in proposals])
+        return wire.Proposals(
+            proposals=[await view(proposal, gate.ledger, reads_v2) for proposal in proposals]
+        )
 
     @router.get("/proposals/{id}", responses=documented(404))
     async def get_proposal(
         agent: Caller,
+        reads_v2: ReadsV2,
         proposal_id: ProposalId,
         wait: Wait = 0,
         until: Until = "turn",
-        knows: KnowsRunners = False,
     ) -> wire.Proposal:
         """With `wait`, the answer is held back while a person or the executor has the proposal."""
 
@@ -89,7 +87,7 @@ def add_asking_routes(router: APIRouter, gate: Gate) -> None:
         except BrokenLink as fault:
             await gate.history.require_visible(agent, proposal_id)
             return quarantined(fault)
-        return await view(require_own(agent, proposal), gate.ledger, knows)
+        return await view(require_own(agent, proposal), gate.ledger, reads_v2)
 
 
 def add_running_routes(router: APIRouter, gate: Gate) -> None:
@@ -109,10 +107,10 @@ def add_running_routes(router: APIRouter, gate: Gate) -> None:
     @router.post("/proposals/{id}/claim", responses=refusals)
     async def claim(
         agent: Caller,
+        reads_v2: ReadsV2,
         proposal_id: ProposalId,
         body: ClaimBody,
         is_exact: IsExact = False,
-        takes_hidden: TakesHidden = False,
     ) -> wire.Claimed:
         """Use the approval up. It succeeds once: run the parameters that it returns, then report."""
         made = await runs.claim(
@@ -123,20 +121,18 @@ def add_running_routes(router: APIRouter, gate: Gate) -> None:
             params=body.params,
             nonce=body.nonce,
             is_exact=is_exact,
-            takes_hidden=takes_hidden,
+            reads_v2=reads_v2,
         )
         return await claimed(*made)
 
     @router.post("/claims", status_code=201, responses=documented(403, 409))
-    async def propose_and_claim(
-        agent: Caller, body: ClaimedCallBody, takes_hidden: TakesHidden = False
-    ) -> wire.Claimed:
+    async def propose_and_claim(agent: Caller, reads_v2: ReadsV2, body: ClaimedCallBody) -> wire.Claimed:
         """Ask for a call that you run. If it is new and a rule allows it, it is claimed too.
 
         Otherwise `envelope` is empty, and you wait and claim as usual.
         """
         made = await requests.propose_and_claim(
-            agent, body.call(takes_hidden), body.nonce, ask_nobody=body.ask_nobody
+            agent, body.call(reads_v2), body.nonce, ask_nobody=body.ask_nobody
         )
         return await claimed(*made)
 
@@ -148,23 +144,20 @@ def add_running_routes(router: APIRouter, gate: Gate) -> None:
     @router.post("/proposals/{id}/findings", responses=refusals)
     async def report_findings(
         agent: Caller,
+        reads_v2: ReadsV2,
         proposal_id: ProposalId,
         body: FindingsBody,
-        takes_hidden: TakesHidden = False,
-        knows: KnowsRunners = False,
     ) -> wire.Inspected:
         """Record what is wrong with a result. Findings authorise nothing: a retry waits for a person."""
         findings = Remark(text=body.summary, retry_params=body.retry.params if body.retry else None)
         stated = body.retry.stated() if body.retry else None
-        proposal, retry = await requests.inspect(
-            agent, proposal_id, findings, stated, takes_hidden=takes_hidden
-        )
-        inspected = await view(proposal, gate.ledger, knows)
+        proposal, retry = await requests.inspect(agent, proposal_id, findings, stated, reads_v2=reads_v2)
+        inspected = await view(proposal, gate.ledger, reads_v2)
         return wire.Inspected(
-            **dict(inspected), retry=await view(retry, gate.ledger, knows) if retry else None
+            **dict(inspected), retry=await view(retry, gate.ledger, reads_v2) if retry else None
         )
 
     @router.post("/proposals/{id}/withdraw", responses=refusals)
-    async def withdraw(agent: Caller, proposal_id: ProposalId, knows: KnowsRunners = False) -> wire.Proposal:
+    async def withdraw(agent: Caller, reads_v2: ReadsV2, proposal_id: ProposalId) -> wire.Proposal:
         """End a proposal of yours that has not been claimed."""
-        return await view(await requests.withdraw(agent, proposal_id), gate.ledger, knows)
+        return await view(await requests.withdraw(agent, proposal_id), gate.ledger, reads_v2)

@@ -2,19 +2,29 @@
 
 from typing import Annotated
 
-from fastapi import Header
+from fastapi import Depends, Header
 
 from relaine_bot.client import wire
 from relaine_bot.domain import Proposal, Status, why
+from relaine_bot.domain.formats import FIRST_RUNNERS
 from relaine_bot.evidence import BrokenLink
 from relaine_bot.evidence.exact import changed_names
 from relaine_bot.ledger import Records
 
-_RUNNERS_MEANING = "You can read `sql`, `command` and `python` as a `runner`. Without it, each is `http`."
-KnowsRunners = Annotated[bool, Header(alias=wire.RUNNERS_HEADER, description=_RUNNERS_MEANING)]
+_FORMAT_MEANING = (
+    "With `v2`, you read any `runner` and any envelope, and run the parameters that your claim returns."
+)
+_Format = Annotated[str, Header(alias=wire.FORMAT_HEADER, pattern="^v[1-9]$", description=_FORMAT_MEANING)]
 
 
-async def view(proposal: Proposal, records: Records, knows_runners: bool = False) -> wire.Proposal:
+async def _reads_v2(latest: _Format = "v1") -> bool:
+    return latest != "v1"
+
+
+ReadsV2 = Annotated[bool, Depends(_reads_v2)]
+
+
+async def view(proposal: Proposal, records: Records, reads_v2: bool = False) -> wire.Proposal:
     rejected = proposal.status is Status.REJECTED
     told = wire.Proposal(
         id=proposal.id,
@@ -37,7 +47,7 @@ async def view(proposal: Proposal, records: Records, knows_runners: bool = False
     shown = ("action", "params", "rationale", "subject", "repeat_of", "supersedes", "expires_at")
     # To the first client, `http` means only that Relaine runs it.
     older = None if snapshot.is_question else "http"
-    runner = snapshot.runner if knows_runners or snapshot.runner in ("task", "agent") else older
+    runner = snapshot.runner if reads_v2 or snapshot.runner in FIRST_RUNNERS else older
     return told.model_copy(
         update={name: getattr(snapshot, name) for name in shown}
         | {"runner": runner}

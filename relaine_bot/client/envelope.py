@@ -4,10 +4,11 @@ from typing import NamedTuple
 
 from pydantic import ValidationError
 
-from relaine_bot.client.wire import Claimed, Proposal, Signed
+from relaine_bot.client.wire import Claimed, Proposal, Signed, key_name
 from relaine_bot.domain import Status
 from relaine_bot.domain import proposal as domain
 from relaine_bot.domain.hidden import Hidden, Secret, value_at
+from relaine_bot.domain.spelling import slack_id
 from relaine_bot.evidence import Envelope, HandOff, JsonObject, Link, Sealed, Step, Trust
 from relaine_bot.evidence.exact import exact
 from relaine_bot.evidence.faults import BrokenLink, CustodyFault, Defect
@@ -20,13 +21,19 @@ class Answered(NamedTuple):
     proposal_id: str
 
 
-def signed_answer(proposal_id: str, asked: JsonObject, told: Signed, trust: Trust | None) -> Answered:
-    """`asked` is the body that was sent. Raises `CustodyFault`."""
+def signed_answer(
+    proposal_id: str, asked: JsonObject, key: str | None, told: Signed, trust: Trust | None
+) -> Answered:
+    """`asked` and `key` are as they were sent. Raises `CustodyFault`."""
     question = _verified(proposal_id, told, trust)
     if not (question.is_question and question.result):
         raise CustodyFault(f"The envelope of {proposal_id} holds no answer.")
     choices = [choice.strip() for choice in asked["choices"] or ()]
-    if question.snapshot.params != {"question": asked["question"].strip(), "choices": choices}:
+    params = {"question": asked["question"].strip(), "choices": choices}
+    person = slack_id(asked.get("on_behalf_of") or "", "UW")
+    # The key tells this question from an earlier one in the same words.
+    has_key = not key or question.first.statement.get("key") == key_name(question.requester.id, key)
+    if not has_key or (question.snapshot.params, question.on_behalf_of) != (params, person):
         raise CustodyFault(f"The envelope of {proposal_id} answers another question than this one.")
     return Answered(proposal_id=proposal_id, **question.result.output)
 

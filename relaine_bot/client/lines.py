@@ -12,7 +12,7 @@ from pydantic import ValidationError
 
 from relaine_bot.client.address import Address
 from relaine_bot.client.errors import Refused, Unreachable
-from relaine_bot.client.wire import EXACT_HEADER, HIDDEN_HEADER, RUNNERS_HEADER, Answer, Problem
+from relaine_bot.client.wire import EXACT_HEADER, FORMAT_HEADER, Answer, Problem
 from relaine_bot.errors import InvalidInput
 from relaine_bot.evidence import JsonObject
 from relaine_bot.evidence.exact import exact
@@ -72,9 +72,9 @@ class Line(ABC):
         self, path: str, body: JsonObject | None, query: JsonObject, key: str | None
     ) -> httpx.Request:
         headers = {"Authorization": f"Bearer {self.address.token}", "Content-Type": "application/json"}
-        headers[EXACT_HEADER] = headers[HIDDEN_HEADER] = headers[RUNNERS_HEADER] = "true"
+        headers |= {EXACT_HEADER: "true", FORMAT_HEADER: "v2"}
         if key is not None:
-            headers["Idempotency-Key"] = quote(key, safe=_KEPT_IN_A_KEY)
+            headers["Idempotency-Key"] = as_sent(key)
         return httpx.Request(
             "GET" if body is None else "POST",
             f"{self.address.url}/v1/{path}",
@@ -137,6 +137,10 @@ class BlockingLine(Line):
 def _connecting_to(address: Address) -> dict[str, Any]:
     """A proxy would be sent the token in the clear, and cannot reach this machine's listener anyway."""
     return {"verify": tls_context(), "limits": _LIMITS, "trust_env": not address.is_local}
+
+
+def as_sent(key: str) -> str:
+    return quote(key, safe=_KEPT_IN_A_KEY)
 
 
 def _encoded(body: JsonObject) -> bytes:

@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 from relaine_bot.client.envelope import Answered, check_envelope, signed_answer
 from relaine_bot.client.errors import no_result
-from relaine_bot.client.lines import Line
+from relaine_bot.client.lines import Line, as_sent
 from relaine_bot.client.wire import (
     PAGE_MAX_SIZE,
     Claimed,
@@ -98,7 +98,7 @@ class Routes:
         if (ended := await self.wait(asked, timeout=timeout)).status is not Status.SUCCEEDED:
             raise no_result(ended)
         told = await self._line.ask(Signed, f"questions/{asked.id}", patience=_REPORT_PATIENCE_SECONDS)
-        return signed_answer(asked.id, body, told, self._line.address.trust)
+        return signed_answer(asked.id, body, key and as_sent(key), told, self._line.address.trust)
 
     async def get(self, proposal: Proposal | str) -> Proposal:
         """As it stands now."""

@@ -5,7 +5,7 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, Field
 
 from relaine_bot.domain import Runner, Status
-from relaine_bot.evidence import JsonObject
+from relaine_bot.evidence import JsonObject, Label
 
 BODY_MAX_BYTES = 256 * 1024
 BODY_MAX_DEPTH = 32
@@ -13,10 +13,17 @@ WAIT_MAX_SECONDS = 60
 PAGE_MAX_SIZE = 200
 # With this header a client says that its JSON keeps numbers from 2^53 up.
 EXACT_HEADER = "Relaine-Exact"
-# With this one, that it runs the parameters which its claim returns, where hidden values are revealed.
-HIDDEN_HEADER = "Relaine-Hidden"
-# With this one, that it can read any `runner`. The first client refuses sql, command and python.
-RUNNERS_HEADER = "Relaine-Runners"
+# This one names the latest format that it reads. The first client sends none, and reads v1.
+FORMAT_HEADER = "Relaine-Format"
+UPGRADE = (
+    f"Upgrade Relaine's client, or send `{FORMAT_HEADER}: v2` if yours reads that format "
+    "and runs the parameters that its claim returns."
+)
+
+
+def key_name(agent: str, key: str) -> str:
+    """An idempotency key as a request's link holds it."""
+    return Label.CALL.of({"agent": agent, "key": key})
 
 
 class Answer(BaseModel):
@@ -47,7 +54,7 @@ class Proposal(Answer):
     runner: Runner | None = None
     """`agent`: you claim it and run it. `person`: it is a question. Otherwise Relaine runs it.
 
-    Without the header `Relaine-Runners: true`, each of `sql`, `command` and `python` is given as `http`,
+    Without the header `Relaine-Format: v2`, each of `sql`, `command` and `python` is given as `http`,
     and `person` as null.
     """
     requesters: list[str] = Field(default_factory=list)

@@ -5,14 +5,13 @@ from contextlib import suppress
 
 from pydantic_core import from_json
 
-from relaine_bot.domain import Status
+from relaine_bot.domain import Snapshot, Status
+from relaine_bot.domain.formats import why_v2
 from relaine_bot.errors import InvalidInput
 from relaine_bot.evidence import Step, Unrepresentable
 from relaine_bot.evidence.canonical import canonical
 from relaine_bot.evidence.exact import exact
 from relaine_bot.evidence.export_format import Entry
-
-_LATER_RUNNERS = ("sql", "command", "python")
 
 
 def require_first_format(entries: Iterable[Entry]) -> None:
@@ -27,16 +26,11 @@ def _novelty(entry: Entry) -> str | None:
     try:
         value = from_json(payload or b"")
         is_spelt = payload == exact(value)
+        call = Snapshot.model_validate_json(payload or b"") if event.kind == Step.PROPOSE else None
     except (ValueError, InvalidInput):
         return None  # Damage is exported as it is, for the verifier to find.
-    if event.kind == Step.PROPOSE and isinstance(value, dict) and value.get("runner") in _LATER_RUNNERS:
-        return f"a call of {event.action} by the {value['runner']} runner"
-    if event.kind == Step.PROPOSE and isinstance(value, dict) and value.get("runner") == "person":
-        return "which is a question"
-    if event.kind == Step.PROPOSE and isinstance(value, dict) and "hidden" in value:
-        return "which has a hidden value"
-    if event.kind == Step.PROPOSE and isinstance(value, dict) and "on_behalf_of" in value:
-        return "which was asked on someone's behalf"
+    if call and (why := why_v2(call)):
+        return f"which {why}"
     if (event.kind, event.status) == (Step.EXECUTE, Status.STALE):
         return "which went stale when its preview was read again"
     # That verifier may encode a payload again, and would then find it forged.

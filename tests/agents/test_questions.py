@@ -101,7 +101,8 @@ async def test_a_choice_is_a_button_that_cannot_pass_for_an_approval(scene):
     assert told.result == {"answer": "Approve", "by": BEN} and told.receipt
     card = await bot.shows(card, "Answered")
     assert "Answer: Approve" in card.text and "Approved" not in card.text and not card.buttons
-    assert "Ship" in (await bot.hears(ADA, "Answer: Approve")).text
+    notice = await bot.hears(ADA, "Answer: Approve")
+    assert "Ship" in notice.text and notice.fallback.endswith("is answered.")
 
 
 async def test_a_free_answer_is_written_in_a_form_and_shows_in_lookups_and_exports(scene, tmp_path):
@@ -172,7 +173,8 @@ async def test_a_question_can_be_declined_and_is_reminded_of_until_it_expires(sc
     await bot.click(CHLOE, card, "Decline to answer")
     with pytest.raises(Rejected, match="A person declined to answer"):
         await agent.ask(**REGION, key="declined")
-    await bot.shows(card, "Declined")
+    assert (await bot.shows(card, "Declined")).fallback.endswith("is declined.")
+    assert "declined to answer" in (await bot.ask(f"audit rejected by <@{CHLOE}>", BEN)).text
 
     _, card = await asked(scene, key="late")
     bot.ahead += timedelta(minutes=11)
@@ -187,16 +189,16 @@ async def test_a_question_can_be_declined_and_is_reminded_of_until_it_expires(sc
 
 async def test_asking_again_joins_it_across_a_restart_and_only_one_answer_counts(scene):
     bot, ws, agent = scene.bot, scene.ws, scene.agent
-    question, card = await asked(scene, key="region")
+    question, card = await asked(scene, key="r%C3%A9gion%201")
     await scene.restart()
     with pytest.raises(StillWaiting, match=question.id):
         await agent.ask(**REGION, timeout=0)
     with pytest.raises(Refused, match="other content"):
-        await agent.ask("Which zone?", key="region")
+        await agent.ask("Which zone?", key="région 1")
 
     await asyncio.gather(ws.click(BEN, card, EU), ws.click(CHLOE, card, US))
 
-    answered = await agent.ask(**REGION, key="region")
+    answered = await agent.ask(**REGION, key="région 1")
     assert answered in (("eu", BEN, question.id), ("us", CHLOE, question.id))
     assert "Answered" in (await bot.hears(BEN if answered.by == CHLOE else CHLOE, "no longer waiting")).text
     assert len(bot.events("answer")) == 1
@@ -265,16 +267,19 @@ async def test_the_client_takes_no_answer_that_was_altered_or_is_to_another_ques
     async def envelope():
         return (await scene.agent.http.get(f"/v1/questions/{question.id}")).text
 
-    def check(text, body=REGION):
-        return signed_answer(question.id, body, wire.Signed.model_validate_json(text), None)
+    def check(text, body=REGION, key=None):
+        return signed_answer(question.id, body, key, wire.Signed.model_validate_json(text), None)
 
     with pytest.raises(CustodyFault, match="holds no answer"):
         check(await envelope())
     await scene.bot.click(BEN, card, EU)
     text = await envelope()
     assert check(text.replace('"answer":"eu"', '"answer":"us"')).answer == "eu"
+    for other in ({"question": "Which to delete?"}, {"on_behalf_of": ADA}):
+        with pytest.raises(CustodyFault, match="another question"):
+            check(text, REGION | other)
     with pytest.raises(CustodyFault, match="another question"):
-        check(text, REGION | {"question": "Which to delete?"})
+        check(text, key="asked later")
     with pytest.raises(CustodyFault):
         check(text.replace(r"\"text\":\"eu\"", r"\"text\":\"us\""))
 

@@ -279,7 +279,7 @@ async def test_a_client_that_cannot_take_hidden_values_is_refused_before_anyone_
     allowed = await scene.agent.propose("read_it", {"api_key": "right"})
     claim = {"fingerprint": allowed.fingerprint, "nonce": "0" * 32}
     assert (await scene.agent.post(f"proposals/{allowed.id}/claim", claim)).status_code == 422
-    scene.agent.http.headers = httpx.Headers({**scene.agent.http.headers, "Relaine-Hidden": "true"})
+    scene.agent.http.headers = httpx.Headers({**scene.agent.http.headers, "Relaine-Format": "v2"})
     claimed = Claimed(**(await scene.agent.post(f"proposals/{allowed.id}/claim", claim)).json())
     check_envelope(allowed, claimed, "0" * 32, None)
     for forged in ({"params": {"api_key": "wrong"}}, {"params": allowed.params, "salts": []}):

@@ -147,6 +147,17 @@ async def test_the_released_client_is_refused_a_call_with_a_hidden_value(scene, 
     assert scene.count("proposals") == 0
 
 
+async def test_the_released_client_spends_no_approval_that_it_could_not_read(scene, released, monkeypatch):
+    named = await scene.agent.propose("read_total", on_behalf_of="U0SOMEONE")
+    monkeypatch.setenv("PYTHONPATH", str(released))
+    running = f"from relaine_bot.client import Client; it = Client(); it.run(it.get('{named.id}'), print)"
+
+    out, err = await (await scene.bot.spawn(program=["-P", "-c", running])).communicate()
+
+    assert (out, scene.bot.status(named.id)) == (b"", "approved")
+    assert b"on someone's behalf" in err and b"Relaine-Format: v2" in err
+
+
 async def test_an_export_as_v1_is_verified_by_the_released_verifier_or_refused_by_name(
     scene, released, monkeypatch, tmp_path
 ):

@@ -129,5 +129,5 @@ async def test_each_runner_tells_its_result_or_failure_and_is_named_to_those_who
         assert (asked.runner, ended.runner, unasked["runner"]) == (runner, runner, "http")
 
     refused = await scene.bot.cli("export", asked.id, "--format", "v1", "--output", "old.jsonl")
-    assert refused.code == 2 and f"cannot hold {asked.id}, a call of close by the python" in refused.err
+    assert refused.code == 2 and f"cannot hold {asked.id}, which is a call of close by" in refused.err
     assert not (scene.bot.config.parent / "old.jsonl").exists()

@@ -22,7 +22,7 @@ BODY_MAX_BYTES = 256 * 1024
 _ANSWER_SECONDS = 8
 # From the claim to the report. It includes the host's own prompt.
 _RUN_SECONDS = 3600
-_HEADERS = {"Content-Type": "application/json", "Relaine-Hidden": "true"}
+_HEADERS = {"Content-Type": "application/json", "Relaine-Format": "v2"}
 
 
 class Line:

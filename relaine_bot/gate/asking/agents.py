@@ -7,6 +7,7 @@ from typing import Self
 
 from relaine_bot.actions.questions import ASK, OUR_PREFIX
 from relaine_bot.actions.undeclared import Stated
+from relaine_bot.client.wire import UPGRADE, key_name
 from relaine_bot.domain import (
     Agent,
     Context,
@@ -19,7 +20,7 @@ from relaine_bot.domain import (
     Status,
     may_follow,
 )
-from relaine_bot.domain.hidden import NOTHING, Hidden, Place, blanked
+from relaine_bot.domain.hidden import NOTHING, Hidden, Place, blanked, spelt
 from relaine_bot.domain.limits import FINDINGS_PER_PROPOSAL
 from relaine_bot.domain.payloads import Remark
 from relaine_bot.domain.purchases import normalised_subject
@@ -31,7 +32,6 @@ from relaine_bot.gate.asking.batching import put_on_one_card
 from relaine_bot.gate.asking.freezing import Checked, Draft, Freezer
 from relaine_bot.gate.asking.revising import withdraw
 from relaine_bot.gate.asking.secret_words import refuse_secrets
-from relaine_bot.gate.running.revealing import cannot_be_revealed
 from relaine_bot.gate.running.steps import claim
 from relaine_bot.ledger import AnyStep, Entries, Ledger, Moment, Transaction
 from relaine_bot.policy.rulebook import Rulebook
@@ -46,8 +46,8 @@ class Call:
     note: str | None = None
     stated: Stated = Stated()  # noqa: RUF009 - it is frozen
     runner: Runner | None = None
-    # Whether its sender would run the values that a claim reveals, and not their markers.
-    takes_hidden: bool = True
+    # If not, its sender would run the markers of hidden values.
+    reads_v2: bool = True
     on_behalf_of: str | None = None
     is_question: bool = False
 
@@ -80,7 +80,7 @@ class Key:
         )
 
     def name(self, agent: Agent) -> str:
-        return Label.CALL.of({"agent": agent.name, "key": self.text})
+        return key_name(agent.name, self.text)
 
     def statement(self, agent: Agent) -> JsonObject:
         # A step that is replayed from a workflow's store may have had its values respelled there.
@@ -180,7 +180,7 @@ class AgentRequests:
         findings: Remark,
         stated: Stated | None = None,
         *,
-        takes_hidden: bool = True,
+        reads_v2: bool = True,
     ) -> tuple[Proposal, Proposal | None]:
         """Returns the proposal, and the retry that the findings recommend. No rule allows that."""
 
@@ -212,7 +212,7 @@ class AgentRequests:
                 params,
                 f"A retry of {seen.id}.",
                 stated=terms,
-                takes_hidden=takes_hidden,
+                reads_v2=reads_v2,
                 on_behalf_of=seen.on_behalf_of,
             )
             retry = call, await self._freezer.previewed(await self._check(agent, call, needs_person=True))
@@ -250,8 +250,9 @@ class AgentRequests:
             is_question=call.is_question,
         )
         checked = await self._freezer.check(draft)
-        if checked.draft.hidden and checked.action.runner == "agent" and not call.takes_hidden:
-            raise InvalidInput(cannot_be_revealed(checked.draft.hidden.places))
+        if checked.draft.hidden and checked.action.runner == "agent" and not call.reads_v2:
+            name = spelt(checked.draft.hidden.places[0])
+            raise InvalidInput(f"The operator hides {name}, and this client would run its hash. {UPGRADE}")
         return checked
 
     async def _freeze(

@@ -3,8 +3,9 @@
 from functools import partial
 
 from relaine_bot.actions.protocol import Outcome
-from relaine_bot.client.wire import EXACT_HEADER
+from relaine_bot.client.wire import EXACT_HEADER, UPGRADE
 from relaine_bot.domain import Agent, Proposal, Refusal, Refused, Status, may_follow
+from relaine_bot.domain.formats import why_v2
 from relaine_bot.domain.hidden import NOTHING, Hidden
 from relaine_bot.evidence import JsonObject, Step
 from relaine_bot.evidence.exact import bytes_by_value, has_large_number
@@ -40,7 +41,7 @@ class AgentRuns:
         params: JsonObject | None = None,
         nonce: str | None = None,
         is_exact: bool = False,
-        takes_hidden: bool = True,
+        reads_v2: bool = True,
     ) -> tuple[Proposal, Hidden]:
         """Succeeds once. `action` and `params` are what the agent believes that it is about to run."""
 
@@ -59,10 +60,8 @@ class AgentRuns:
                 raise Refused(Refusal.NOT_CLAIMABLE, proposal=proposal)
             if not agent.may_ask_for(snapshot.action):
                 raise Refused(Refusal.ACTION_FORBIDDEN, proposal=proposal)
-            if snapshot.hidden and not takes_hidden:
-                raise Refused(
-                    Refusal.INVALID, revealing.cannot_be_revealed(snapshot.hidden), proposal=proposal
-                )
+            if not reads_v2 and (why := why_v2(snapshot)):
+                raise Refused(Refusal.INVALID, f"This call {why}, and needs v2. {UPGRADE}", proposal=proposal)
             if not is_exact and has_large_number(approved[1]):
                 raise Refused(Refusal.INVALID, _MIGHT_ROUND, proposal=proposal)
             yield from ()

@@ -1,13 +1,11 @@
 """Gives a runner the real values, and takes them out of what comes back. No runner knows of hiding."""
 
-from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 
 from relaine_bot.actions.protocol import Action, Outcome, PreviewFailed
-from relaine_bot.client.wire import HIDDEN_HEADER
 from relaine_bot.domain import Proposal, Snapshot, Status
-from relaine_bot.domain.hidden import Hidden, Place, spelt
+from relaine_bot.domain.hidden import Hidden
 from relaine_bot.domain.payloads import PREVIEW
 from relaine_bot.domain.scrubbing import BLANK, leaves
 from relaine_bot.evidence import Actor, JsonObject
@@ -60,13 +58,6 @@ def reported(output: object, hidden: Hidden | None) -> object:
     if hidden is None or (hidden and is_digest):
         return {"$omitted": {"reason": "It may hold a hidden value."}}
     return hidden.scrubbed(output)
-
-
-def cannot_be_revealed(places: Sequence[Place]) -> str:
-    return (
-        f"The operator hides {spelt(places[0])}, and this client would run its hash. Upgrade Relaine's "
-        f"client, or send `{HIDDEN_HEADER}: true` if yours runs the parameters that its claim returns."
-    )
 
 
 def lost(claimer: Actor, proposal: Proposal, at: Moment) -> Entries:
