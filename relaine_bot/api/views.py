@@ -50,7 +50,7 @@ async def view(proposal: Proposal, records: Records, reads_v2: bool = False) -> 
     runner = snapshot.runner if reads_v2 or snapshot.runner in FIRST_RUNNERS else older
     return told.model_copy(
         update={name: getattr(snapshot, name) for name in shown}
-        | {"runner": runner}
+        | {"runner": runner, "note": snapshot.own_note}
         | {"cost": str(snapshot.cost) if snapshot.cost else None, "changes": await _edit(proposal, records)}
         | {"hidden": [list(place) for place in snapshot.hidden or ()]}
     )

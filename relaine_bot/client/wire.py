@@ -51,6 +51,8 @@ class Proposal(Answer):
     hidden: list[list[str | int]] = Field(default_factory=list)
     """The path in `params` to each hidden value. A hash stands there, except in the answer to a claim."""
     rationale: str | None = None
+    note: str | None = None
+    """An edit of a call that you run keeps it, and replaces the rationale."""
     runner: Runner | None = None
     """`agent`: you claim it and run it. `person`: it is a question. Otherwise Relaine runs it.
 

@@ -190,7 +190,7 @@ async def test_a_second_try_joins_the_card_and_a_later_call_asks_afresh(scene, s
     folder = "/home/ada/my  shop\t<!here> "
     first = await pending(scene, before(cwd=folder, command="make", timeout=5, description="Build it"))
     assert (first.action, first.params) == ("claude.Bash", {"command": "make", "timeout": 5})
-    assert (first.rationale.startswith("Build it\nIn /home/ada/my"), first.on_behalf_of) == (True, ADA)
+    assert (first.rationale, first.note[:15], first.on_behalf_of) == ("Build it", "In /home/ada/my", ADA)
     again = before(cwd=folder, timeout=5, description="Try the build again", command="make")
     assert (await let_through(scene, again)).id == first.id
     assert scene.count("proposals") == 1
@@ -228,6 +228,7 @@ async def test_what_a_rule_decides_reaches_nobody_even_if_the_tool_is_never_hear
 async def test_a_hidden_value_reaches_the_tool_across_an_edit_and_a_restart(scene, state):
     event = before(tool="mcp__db__connect", database="old", password="hunter2-hunter2")
     edited = await edit_and_approve(scene, await pending(scene, event), {"database": "new"})
+    assert "In /home/ada/shop on" in (await scene.card(edited)).text
     await scene.restart()
     answer = json.loads((await hook(scene, event, wait=10)).out)["hookSpecificOutput"]
     assert answer["updatedInput"] == {"database": "new", "password": "hunter2-hunter2"}
@@ -280,7 +281,7 @@ async def test_a_card_does_not_say_that_a_command_worked_where_the_host_does_not
         await hook(scene, after(event, host), host)
         assert (await scene.agent.get(proposal)).result.get("outcome_known", True) == is_known
         card = await scene.ws.until(partial(reported_card, scene, proposal))
-        assert ("cannot tell whether it worked" in card.text) != is_known
+        assert ("Done." in card.text, "cannot tell whether" in card.text) == (is_known, not is_known)
 
 
 async def test_an_edit_that_the_host_cannot_or_does_not_follow_is_never_called_done(scene):

@@ -133,7 +133,7 @@ class ToolCall:
 
     @property
     def rationale(self) -> str:
-        return f"{self.label.get(_LABEL, '')[:_LABEL_MAX_LENGTH]}\n{self.place}".strip()
+        return str(self.label.get(_LABEL, ""))[:_LABEL_MAX_LENGTH]
 
     @property
     def waiting_note(self) -> str:

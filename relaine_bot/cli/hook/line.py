@@ -50,7 +50,7 @@ class Line:
 
     def terms(self, call: ToolCall) -> Json:
         person = {"on_behalf_of": found} if (found := _setting("ON_BEHALF_OF")) else {}
-        return {"rationale": call.rationale, "timeout_seconds": _RUN_SECONDS, **person}
+        return {"rationale": call.rationale, "note": call.place, "timeout_seconds": _RUN_SECONDS, **person}
 
     def post(self, path: str, body: Json, meanwhile: Callable[[], object] = lambda: None) -> Json:
         data = json.dumps(body, separators=(",", ":"), ensure_ascii=False).encode(errors="backslashreplace")

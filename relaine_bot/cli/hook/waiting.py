@@ -92,7 +92,7 @@ def _own_proposal(relaine: Client, line: Line, call: ToolCall, joined: Proposal 
     terms: Json = {**line.terms(call), "runner": "agent"}
     joined = joined or relaine.propose(call.action, call.params, **terms)
     # The server joins calls by their parameters. One for another folder, or already let through, is not this.
-    if joined.status is Status.EXECUTING or not (joined.rationale or "").endswith(call.place):
+    if joined.status is Status.EXECUTING or joined.note != call.place:
         return relaine.propose(call.action, call.params, key=secrets.token_hex(16), **terms)
     return joined
 

@@ -14,7 +14,7 @@ from relaine_bot.slack.views.blocks import (
     when,
     words,
 )
-from relaine_bot.slack.views.results import effect
+from relaine_bot.slack.views.results import effect, is_outcome_known
 
 _MARKS = {
     Status.RECEIVED: "⏳",
@@ -40,6 +40,8 @@ def mark(proposal: Proposal) -> str:
 
 
 def word(proposal: Proposal) -> str:
+    if proposal.status is Status.SUCCEEDED and not is_outcome_known(proposal):
+        return "finished, outcome unknown"
     known = _WORDS_OF_A_QUESTION if proposal.is_question else _WORDS
     return known.get(proposal.status, proposal.status.replace("_", " "))
 
@@ -125,7 +127,7 @@ def _result(proposal: Proposal, move: Link, why: str) -> str | None:
             found = "It happened" if proposal.status is Status.SUCCEEDED else "It did not happen"
             return f"*{found},* as recorded {by}. {contradicted(proposal)}"
         case Status.SUCCEEDED:
-            return f"*Done.* {effect(proposal)}"
+            return f"*{word(proposal).capitalize()}.* {effect(proposal)}"
         case Status.IN_DOUBT:
             return f"*In doubt.* {why} It may or may not have happened: find out, then record it."
         case Status.FAILED if move.step is Step.EXECUTE:
