@@ -324,7 +324,7 @@ async def test_every_failure_of_ours_blocks_with_a_reason(scene, monkeypatch, tm
     for name, value, why in (
         ("RELAINE_TOKEN", "", "RELAINE_TOKEN is not set"),
         ("RELAINE_URL", "ftp://ada:secret@127.0.0.1", "Write RELAINE_URL"),
-        ("RELAINE_URL", scene.provider.url, "not as Relaine does"),
+        ("RELAINE_URL", scene.provider.url, "not as Relaine does. Check RELAINE_URL"),
         ("RELAINE_TRUST", "other.json", "key"),
         ("RELAINE_TRUST", "missing.json", "missing.json"),
         ("XDG_STATE_HOME", str(tmp_path / ".env"), "Not a directory"),

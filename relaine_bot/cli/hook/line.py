@@ -70,7 +70,9 @@ class Line:
             if response.status in (200, 201) and "id" in answer:
                 return answer
             raise RelaineError(answer["detail"])
-        raise RelaineError(f"{self.url} answered {response.status}, but not as Relaine does.")
+        raise RelaineError(
+            f"{self.url} answered {response.status}, but not as Relaine does. Check RELAINE_URL."
+        )
 
 
 def _setting(name: str) -> str:
