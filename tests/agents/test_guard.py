@@ -232,9 +232,11 @@ async def test_an_edit_that_the_function_cannot_take_spends_no_approval(scene):
 
 async def test_the_manuals_examples_run_as_printed(scene, capsys):
     manual = (Path(__file__).parents[2] / "docs" / "agents.md").read_text()
+    names = {}
     for code in re.findall(r"```python\n(.*?)```", manual, re.DOTALL):
-        running = asyncio.create_task(asyncio.to_thread(exec, code, {}))
-        await scene.click((await scene.waiting())[0])
+        running = asyncio.create_task(asyncio.to_thread(exec, code, names))
+        if "print(" in code:
+            await scene.click((await scene.waiting())[0])
         await running
     assert {"Refunded 25.00 on A-1042", "1"} <= set(capsys.readouterr().out.splitlines())
 

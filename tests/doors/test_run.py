@@ -103,6 +103,7 @@ async def test_the_card_is_exact_and_the_command_has_the_streams_but_not_the_tok
     assert (await job.status(), job.out) == (3, "yes\nit's $HOME *|\n")
     ended = await scene.agent.get(proposal)
     assert (ended.status, ended.result) == ("failed", {"exit": 3})
+    await scene.bot.shows(await scene.card(proposal), "The command exited with status 3.")
 
 
 async def test_what_cannot_run_or_be_shown_is_refused_before_anyone_is_asked(scene, shell):
@@ -134,6 +135,7 @@ async def test_a_file_that_has_changed_stops_it_and_the_result_says_so(scene, sh
         assert await job.status() == 125 and "plan changed" in job.err
         ended = await scene.agent.get(proposal)
         assert ended.status == "failed" and "plan changed" in ended.result["error"]
+        await scene.bot.shows(await scene.card(proposal), "It says that nothing ran.")
     assert shell.ran() == []
 
 

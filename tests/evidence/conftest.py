@@ -11,6 +11,7 @@ from relaine_bot.evidence.keyring import Keyring
 from relaine_bot.settings import Settings
 from tests.support.bot import Finished
 from tests.support.history import exported, make_history
+from tests.support.second_format import what_the_second_format_adds
 
 
 @pytest.fixture(scope="session")
@@ -21,7 +22,7 @@ def history(tmp_path_factory):
         for name in [name for name in os.environ if name.startswith(("RELAINE_", "SLACK_", "OLLAMA_"))]:
             patch.delenv(name)
         patch.chdir(folder)
-        return asyncio.run(make_history(folder, patch))
+        return asyncio.run(make_history(folder, patch, what_the_second_format_adds))
 
 
 @pytest.fixture(scope="session")

@@ -52,9 +52,9 @@ def test_a_row_that_can_be_mended_needs_no_bot_and_leaves_no_fault(settings, rel
 def test_a_lost_rulebook_spoils_every_backup_until_it_is_acknowledged(settings, relaine):
     SqliteDatabase(settings.database_path).tamper("DELETE FROM rulebooks")
     assert relaine("backup", "-o", "refused.db").code == 1
-    [fault] = json.loads(relaine("verify", "--json").out)["faults"]
+    first, second = json.loads(relaine("verify", "--json").out)["faults"]
 
-    assert relaine("acknowledge", fault["event"]).code == 0
+    assert relaine("acknowledge", first["event"], second["event"]).code == 0
 
     assert relaine("backup", "-o", "backup.db").code == relaine("restore", "backup.db").code == 0
     assert codes(relaine) == (3, 3)

@@ -28,9 +28,14 @@ def parsed(export):
 def written(lines):
     """In Relaine's own layout, so that a case is caught for what it changed and not for its spacing."""
 
+    def member(name, value):
+        if name == "payload":  # It keeps its order and its numbers.
+            return json.dumps({name: value}, ensure_ascii=False, separators=(",", ":")).encode()[1:-1]
+        return canonical({name: value})[1:-1]
+
     def text(line):
         names = sorted(line, key=lambda name: (ORDER.index(name) if name in ORDER else 0, name))
-        return b"{%b}" % b",".join(canonical({name: line[name]})[1:-1] for name in names)
+        return b"{%b}" % b",".join(member(name, line[name]) for name in names)
 
     return [text(line) for line in lines]
 

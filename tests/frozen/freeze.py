@@ -24,9 +24,9 @@ from relaine_bot.evidence.keys import Role
 from relaine_bot.installation import open_for_writing
 from relaine_bot.ledger import Ledger
 from relaine_bot.settings import Settings
-from tests.frozen.second_format import what_the_second_format_adds
 from tests.support.databases import SqliteDatabase
 from tests.support.history import exported, make_history
+from tests.support.second_format import what_the_second_format_adds
 
 WARNING = "These private keys are public, and are for tests only. Never use them for an installation.\n"
 

@@ -100,7 +100,7 @@ def _carry_out(relaine: Client, claimed: Proposal, call: Call, asked: JsonObject
             words = call.approved_words(asked, claimed.params or {})
         ended = signals.run(words)
     except _STOPS as error:
-        _report(relaine, claimed, {"error": visible(f"Nothing ran. {error}")})
+        _report(relaine, claimed, {"ran": False, "error": visible(f"Nothing ran. {error}")})
         raise
     output = {"exit": ended} if ended >= 0 else {"exit": 128 - ended, "signal": -ended}
     _report(relaine, claimed, output)

@@ -42,8 +42,21 @@ def effect(proposal: Proposal) -> str:
 
 def is_outcome_known(proposal: Proposal) -> bool:
     """An agent may know no more than that its call ran."""
+    return _agents_output(proposal).get("outcome_known") is not False
+
+
+def _agents_output(proposal: Proposal) -> JsonObject:
+    """Its words are its own. A card takes only a flag or a number from it."""
     output = proposal.result.output if proposal.result and proposal.snapshot.runner == "agent" else None
-    return not (isinstance(output, dict) and output.get("outcome_known") is False)
+    return output if isinstance(output, dict) else {}
+
+
+def _agents_failure(proposal: Proposal) -> str:
+    output = _agents_output(proposal)
+    if output.get("ran") is False:
+        return "It says that nothing ran. Its log has the reason."
+    status = output.get("exit")
+    return f"The command exited with status {status}." if type(status) is int and 0 < status < 256 else ""
 
 
 def came_back(proposal: Proposal) -> list[Block]:
@@ -111,6 +124,8 @@ def _summary(output: JsonObject) -> str:
 
 
 def _failure(proposal: Proposal, lines: int = _LINES_SHOWN) -> list[JsonObject]:
+    if told := _agents_failure(proposal):
+        return [quote(words(told, "italic"))]
     output = _output(proposal)
     # The first release kept the body alone.
     said = as_text(output.get("error") or output.get("body") or "")
