@@ -98,12 +98,13 @@ async def test_the_card_is_exact_and_the_command_has_the_streams_but_not_the_tok
         "files": {"plan.txt": "\ufeff+ café\r\n"},
         "sha256": {"plan.out": hashlib.sha256(b"\xff\0").hexdigest()},
     }
-    assert "+ café" in (await scene.card(proposal)).text
+    card = await scene.card(proposal)
+    assert "+ café" in card.text
     await scene.click(proposal)
     assert (await job.status(), job.out) == (3, "yes\nit's $HOME *|\n")
     ended = await scene.agent.get(proposal)
     assert (ended.status, ended.result) == ("failed", {"exit": 3})
-    await scene.bot.shows(await scene.card(proposal), "The command exited with status 3.")
+    await scene.bot.shows(card, "The command exited with status 3.")
 
 
 async def test_what_cannot_run_or_be_shown_is_refused_before_anyone_is_asked(scene, shell):
@@ -130,12 +131,13 @@ async def test_a_file_that_has_changed_stops_it_and_the_result_says_so(scene, sh
     for option in ("--show", "--pin"):
         (shell.folder / "plan").write_text("add 1\n")
         job, proposal = await shell.asks(scene, option, "plan", "terraform", "apply", "plan")
+        card = await scene.card(proposal)
         (shell.folder / "plan").write_text("destroy 9\n")
         await scene.click(proposal)
         assert await job.status() == 125 and "plan changed" in job.err
         ended = await scene.agent.get(proposal)
         assert ended.status == "failed" and "plan changed" in ended.result["error"]
-        await scene.bot.shows(await scene.card(proposal), "It says that nothing ran.")
+        await scene.bot.shows(card, "It says that nothing ran.")
     assert shell.ran() == []
 
 
