@@ -124,8 +124,8 @@ def _summary(output: JsonObject) -> str:
 
 
 def _failure(proposal: Proposal, lines: int = _LINES_SHOWN) -> list[JsonObject]:
-    if told := _agents_failure(proposal):
-        return [quote(words(told, "italic"))]
+    if reported := _agents_failure(proposal):
+        return [quote(words(reported, "italic"))]
     output = _output(proposal)
     # The first release kept the body alone.
     said = as_text(output.get("error") or output.get("body") or "")
