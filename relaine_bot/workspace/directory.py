@@ -37,6 +37,7 @@ class User:
     deleted: bool = False
     is_restricted: bool = False
     is_bot: bool = False
+    locale: str = "en-US"
 
 
 @dataclass
@@ -66,7 +67,7 @@ class Group:
 
 
 class Directory:
-    def __init__(self, bot_name: str) -> None:
+    def __init__(self, bot_name: str, locale: str) -> None:
         users = [
             User(ADA, "ada", "Ada Example", "Europe/London"),
             User(BEN, "ben", "Ben Sample", "America/New_York"),
@@ -101,6 +102,7 @@ class Directory:
         self.channels = {channel.id: channel for channel in channels}
         self.groups = {group.handle: group for group in groups}
         for user in users:
+            user.locale = locale
             if not user.is_bot:
                 self.bot_dm(user.id)
 

@@ -37,7 +37,9 @@ def open_connection(state: State, args: Json) -> Json:
 
 
 def user_info(state: State, args: Json) -> Json:
-    return {"user": _user_object(_user(state, args.get("user")))}
+    user = _user(state, args.get("user"))
+    locale = {"locale": user.locale} if is_true(args.get("include_locale")) else {}
+    return {"user": _user_object(user) | locale}
 
 
 def list_users(state: State, args: Json) -> Json:

@@ -13,12 +13,14 @@ from .response_urls import ResponseUrls
 from .snapshots import Call, Message
 from .views import Views
 from .wire import Clock, Json
+from .words import Words
 
 MAX_CALLS = 10_000
 
 
 class State:
-    def __init__(self, manifest: Json) -> None:
+    def __init__(self, manifest: Json, language: str) -> None:
+        self.words = Words(language)
         self.base_url = ""
         self.page_token = secrets.token_urlsafe(24)
         self.calls: list[Call] = []
@@ -27,7 +29,7 @@ class State:
         self.faults = Faults()
         self.files = Files()
         self.app = Installation(manifest)
-        self.directory = Directory(self.app.name)
+        self.directory = Directory(self.app.name, self.words("en-US"))
         self.history = History(self.directory, self.changed)
         self.views = Views(self.clock, self.changed)
         self.responses = ResponseUrls(self.history, self.clock)

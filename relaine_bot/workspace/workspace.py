@@ -35,8 +35,10 @@ class Workspace(People):
         examples: Sequence[str] = (),
         notice: str = "",
         rate_limits: bool = False,
+        language: str = "en",
     ) -> None:
-        state = State(manifest)
+        """`language` is that of the page, and of each person's `locale` until it is changed."""
+        state = State(manifest, language)
         super().__init__(state)
         self.team_id = TEAM
         self.bot_user_id = BOT_USER
