@@ -27,6 +27,7 @@ from relaine_bot.evidence.canonical import canonical
 from relaine_bot.policy import conditions
 from relaine_bot.policy.privacy import Hiding, PrivacyConfig, names_read
 from relaine_bot.policy.rules import DENY_THE_REST, Groups, Question, Rule, Ruling, decide
+from relaine_bot.wording import languages
 
 
 def _action_name(name: str, given: ValidationInfo) -> str:
@@ -37,10 +38,17 @@ def _action_name(name: str, given: ValidationInfo) -> str:
     return name
 
 
+def _language(code: str) -> str:
+    if code not in languages():
+        raise ValueError(f"Choose a language that Relaine speaks: {', '.join(languages())}")
+    return code
+
+
 class WorkspaceConfig(Record):
     approvals_channel: Channel | None = None
     audit_channel: Channel | None = None
     auditors: tuple[People, ...] = ()
+    language: Annotated[str, AfterValidator(_language)] | None = None
 
     @model_validator(mode="after")
     def _names_its_auditors(self) -> Self:

@@ -11,6 +11,8 @@ from functools import cache
 from gettext import GNUTranslations, NullTranslations
 from io import BytesIO
 from pathlib import Path
+from string import Formatter
+from typing import Any
 
 ENGLISH = "en"
 _FOLDER = Path(__file__).parent
@@ -37,13 +39,14 @@ def speaking(code: str) -> Iterator[None]:
 
 
 def _(message: str, /, **values: object) -> str:
-    """The values fill its `{names}` as they are, so escape them first."""
-    return _catalogue(language()).gettext(message).format(**values)
+    """The values fill its `{names}` as they are, so escape them first. `{name:,}` groups digits."""
+    return _Filler().vformat(_catalogue(language()).gettext(message), (), values)
 
 
 def ngettext(one: str, many: str, count: int, /, **values: object) -> str:
     """As `_`, with `{count}` among the values."""
-    return _catalogue(language()).ngettext(one, many, count).format(**{"count": count, **values})
+    message = _catalogue(language()).ngettext(one, many, count)
+    return _Filler().vformat(message, (), {"count": count, **values})
 
 
 def N_(message: str) -> str:
@@ -51,11 +54,20 @@ def N_(message: str) -> str:
     return message
 
 
+class _Filler(Formatter):
+    def format_field(self, value: Any, format_spec: str) -> str:
+        if format_spec != "," or language() == ENGLISH:
+            return format(value, format_spec)
+        from babel.numbers import format_decimal
+
+        return format_decimal(value, locale=language())
+
+
 @cache
 def _catalogue(code: str) -> NullTranslations:
     # Babel is slow to import, and neither an agent nor an English workspace needs this part.
     catalogue = NullTranslations()
-    for path in _FOLDER.glob(f"{code}/*.po"):
+    for path in sorted(_FOLDER.glob(f"{code}/*.po")):
         from babel.messages.mofile import write_mo
         from babel.messages.pofile import read_po
 

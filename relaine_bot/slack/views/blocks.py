@@ -12,6 +12,8 @@ from typing import Literal, NamedTuple
 
 from relaine_bot.domain import shorten, visible
 from relaine_bot.evidence import JsonObject
+from relaine_bot.wording import _, ngettext
+from relaine_bot.wording.formats import full_date
 
 Block = JsonObject
 Style = Literal["bold", "italic", "strike", "code"]
@@ -197,7 +199,7 @@ def option(text: str, value: object) -> JsonObject:
 
 
 def modal(title: str, blocks: list[Block], **fields: object) -> JsonObject:
-    return {"type": "modal", "title": plain(title), "close": plain("Close"), "blocks": blocks, **fields}
+    return {"type": "modal", "title": plain(title), "close": plain(_("Close")), "blocks": blocks, **fields}
 
 
 def dialog(title: str, blocks: list[Block], submit: str, callback: Modal, state: object) -> JsonObject:
@@ -217,14 +219,15 @@ def mention(user_id: str) -> str:
 
 def channel_link(channel_id: str) -> str:
     if channel_id.startswith("D"):
-        return "a direct message"
+        return _("a direct message")
     return f"<#{channel_id}>" if _SLACK_ID.fullmatch(channel_id) else code(channel_id)
 
 
 def when(moment: str) -> str:
     """Slack shows this in each reader's own time zone."""
     parsed = datetime.fromisoformat(moment)
-    return f"<!date^{int(parsed.timestamp())}^{{date_short}} at {{time}}|{parsed:%Y-%m-%d %H:%M} UTC>"
+    tokens = _("{date} at {time}", date="{date_short}", time="{time}")
+    return f"<!date^{int(parsed.timestamp())}^{tokens}|{parsed:%Y-%m-%d %H:%M} UTC>"
 
 
 def day(iso_date: str) -> str:
@@ -232,13 +235,16 @@ def day(iso_date: str) -> str:
         parsed = date.fromisoformat(iso_date)
     except ValueError:
         return iso_date
-    return f"{parsed:%A} {parsed.day} {parsed:%B %Y}"
+    return full_date(parsed)
 
 
 def at_most(most: int, items: Iterable[str], rest: str) -> list[str]:
     """The first few, and then how many more there are. `rest` says how to get those."""
     listed = list(items)
-    return listed if len(listed) <= most else [*listed[:most], f"_… and {len(listed) - most:,} more._ {rest}"]
+    if (count := len(listed) - most) <= 0:
+        return listed
+    more = ngettext("_… and {count:,} more._", "_… and {count:,} more._", count)
+    return [*listed[:most], f"{more} {rest}"]
 
 
 def counted(count: int, noun: str) -> str:

@@ -15,6 +15,8 @@ from relaine_bot.slack.views.blocks import (
     words,
 )
 from relaine_bot.slack.views.results import effect, is_outcome_known
+from relaine_bot.wording import N_, _
+from relaine_bot.wording.formats import money
 
 _MARKS = {
     Status.RECEIVED: "⏳",
@@ -30,9 +32,26 @@ _MARKS = {
     Status.IN_DOUBT: "❓",
 }
 _VOTES_SHOWN = 20
-_WORDS = {Status.SUCCEEDED: "done", Status.PENDING: "waiting", Status.EXECUTING: "running"}
+_WORDS = {
+    Status.RECEIVED: N_("received"),
+    Status.PENDING: N_("waiting"),
+    Status.APPROVED: N_("approved"),
+    Status.EXECUTING: N_("running"),
+    Status.IN_DOUBT: N_("in doubt"),
+    Status.SUCCEEDED: N_("done"),
+    Status.FAILED: N_("failed"),
+    Status.REJECTED: N_("rejected"),
+    Status.DENIED: N_("denied"),
+    Status.EXPIRED: N_("expired"),
+    Status.STALE: N_("stale"),
+    Status.WITHDRAWN: N_("withdrawn"),
+    Status.SUPERSEDED: N_("superseded"),
+    Status.NEEDS_INPUT: N_("needs input"),
+    Status.UNSUPPORTED: N_("unsupported"),
+    Status.QUARANTINED: N_("quarantined"),
+}
 _MARKS_OF_A_QUESTION = _MARKS | {Status.SUCCEEDED: "💬", Status.REJECTED: "🤐"}
-_WORDS_OF_A_QUESTION = _WORDS | {Status.SUCCEEDED: "answered", Status.REJECTED: "declined"}
+_WORDS_OF_A_QUESTION = _WORDS | {Status.SUCCEEDED: N_("answered"), Status.REJECTED: N_("declined")}
 
 
 def mark(proposal: Proposal) -> str:
@@ -41,33 +60,40 @@ def mark(proposal: Proposal) -> str:
 
 def word(proposal: Proposal) -> str:
     if proposal.status is Status.SUCCEEDED and not is_outcome_known(proposal):
-        return "finished, outcome unknown"
+        return _("finished, outcome unknown")
     known = _WORDS_OF_A_QUESTION if proposal.is_question else _WORDS
-    return known.get(proposal.status, proposal.status.replace("_", " "))
+    return _(known[proposal.status])
 
 
 def who(actor: Actor) -> str:
     match actor.kind:
         case "person":
             return mention(actor.id)
-        case "model" | "agent" | "rule":
-            return f"the {actor.kind} {code(actor.id)}"
+        case "model":
+            return _("the model {name}", name=code(actor.id))
+        case "agent":
+            return _("the agent {name}", name=code(actor.id))
+        case "rule":
+            return _("the rule {name}", name=code(actor.id))
         case "quick":
-            return "the quick syntax"
+            return _("the quick syntax")
         case "form":
-            return "a form"
+            return _("a form")
     return "Relaine"
 
 
 def asked_by(proposal: Proposal, others: str = "") -> str:
-    named = f" for {mention(proposal.on_behalf_of)}, says the agent" if proposal.on_behalf_of else ""
-    along = f"{',' if named else ''} with {others}" if others else ""
-    return f"Asked by {who(proposal.requester)}{named}{along}"
+    names = {"who": who(proposal.requester), "person": mention(proposal.on_behalf_of or ""), "others": others}
+    if proposal.on_behalf_of and others:
+        return _("Asked by {who} for {person}, says the agent, with {others}", **names)
+    if proposal.on_behalf_of:
+        return _("Asked by {who} for {person}, says the agent", **names)
+    return _("Asked by {who} with {others}", **names) if others else _("Asked by {who}", **names)
 
 
 def standing(proposal: Proposal) -> str:
     votes = at_most(
-        _VOTES_SHOWN, map(vote_line, proposal.votes), f"`/relaine audit {proposal.id}` lists them."
+        _VOTES_SHOWN, map(vote_line, proposal.votes), _("`/relaine audit {id}` lists them.", id=proposal.id)
     )
     return "\n".join([*votes, *filter(None, [result(proposal)])])
 
@@ -76,7 +102,7 @@ def rejection_reason(proposal: Proposal) -> list[Block]:
     if proposal.status is not Status.REJECTED or not proposal.remarks:
         return []
     reason = words(proposal.remarks[-1].text, limit=2000, keep_lines=True)
-    return [rich_text(quote(words("Reason: ", "italic"), reason))]
+    return [rich_text(quote(words(_("Reason: "), "italic"), reason))]
 
 
 def reasons(members: Iterable[Proposal]) -> list[str]:
@@ -93,58 +119,74 @@ def contradicted(proposal: Proposal) -> str:
     """Empty unless a late result says the opposite of what a person recorded."""
     if not (late := proposal.contradiction):
         return ""
-    source = who(late.actor) if late.actor.kind == "agent" else "the provider"
-    said = "it did happen" if proposal.status is Status.FAILED else "it failed"
-    counts = f" Its {proposal.snapshot.cost} counts as spent." if proposal.snapshot.cost else ""
-    return f"⚠️ *Contradicted* on {when(late.at)}, when {source} reported that {said}.{counts}"
+    source = who(late.actor) if late.actor.kind == "agent" else _("the provider")
+    by = {"who": source, "when": when(late.at)}
+    if proposal.status is Status.FAILED:
+        said = _("⚠️ *Contradicted* on {when}, when {who} reported that it did happen.", **by)
+    else:
+        said = _("⚠️ *Contradicted* on {when}, when {who} reported that it failed.", **by)
+    cost = proposal.snapshot.cost
+    return f"{said} " + _("Its {cost} counts as spent.", cost=money(cost)) if cost else said
 
 
 def result(proposal: Proposal) -> str | None:
     """None where the votes say it all."""
     move = proposal.latest_move
     if move.step is Step.ANSWER:
-        return f"{mark(proposal)} *{word(proposal).capitalize()}* by {who(move.actor)} on {when(move.at)}."
+        by = {"who": who(move.actor), "when": when(move.at)}
+        if proposal.status is Status.SUCCEEDED:
+            return _("💬 *Answered* by {who} on {when}.", **by)
+        return _("🤐 *Declined* by {who} on {when}.", **by)
     told = _result(proposal, move, (proposal.is_question and why(proposal)) or sentence(proposal.reason))
     return told and " ".join(f"{mark(proposal)} {told}".split())
 
 
 def _result(proposal: Proposal, move: Link, why: str) -> str | None:
-    by = f"by {who(move.actor)} on {when(move.at)}"
+    by = {"who": who(move.actor), "when": when(move.at)}
+    unchanged = f"{why} " + _("Nothing was changed.")
     match proposal.status:
         case Status.RECEIVED:
-            return "*Being read.*"
+            return _("*Being read.*")
         case Status.PENDING | Status.REJECTED:
             return None
         case Status.APPROVED if proposal.snapshot.runner == "agent":
-            return "*Waiting for the agent to run it.*"
+            return _("*Waiting for the agent to run it.*")
         case Status.APPROVED if move.step is Step.EXECUTE:
-            return (
-                f"*Trying again* under the same approval, until {when(proposal.snapshot.expires_at)}. {why}"
-            )
+            until = when(proposal.snapshot.expires_at)
+            return _("*Trying again* under the same approval, until {when}.", when=until) + f" {why}"
         case Status.APPROVED | Status.EXECUTING:
-            return "*Running…*"
-        case Status.SUCCEEDED | Status.FAILED if move.step is Step.RESOLVE:
-            found = "It happened" if proposal.status is Status.SUCCEEDED else "It did not happen"
-            return f"*{found},* as recorded {by}. {contradicted(proposal)}"
+            return _("*Running…*")
+        case Status.SUCCEEDED if move.step is Step.RESOLVE:
+            return _("*It happened,* as recorded by {who} on {when}.", **by) + f" {contradicted(proposal)}"
+        case Status.FAILED if move.step is Step.RESOLVE:
+            found = _("*It did not happen,* as recorded by {who} on {when}.", **by)
+            return f"{found} {contradicted(proposal)}"
         case Status.SUCCEEDED:
-            return f"*{word(proposal).capitalize()}.* {effect(proposal)}"
+            return f"{_headline(proposal)} {effect(proposal)}"
         case Status.IN_DOUBT:
-            return f"*In doubt.* {why} It may or may not have happened: find out, then record it."
+            advice = _("It may or may not have happened: find out, then record it.")
+            return f"{_headline(proposal)} {why} {advice}"
         case Status.FAILED if move.step is Step.EXECUTE:
-            return f"*Failed.* {why}"
+            return f"{_headline(proposal)} {why}"
         case Status.EXPIRED if move.step is Step.RESTORE:
-            return f"*Expired.* {why}"
+            return f"{_headline(proposal)} {why}"
         case Status.EXPIRED:
-            return (
-                f"*Expired* on {when(min(proposal.snapshot.expires_at, move.at))}. {why} Nothing was changed."
-            )
+            ended = when(min(proposal.snapshot.expires_at, move.at))
+            return _("*Expired* on {when}.", when=ended) + f" {unchanged}"
         case Status.WITHDRAWN:
-            return f"*Withdrawn* {by}. {why} Nothing was changed."
+            return _("*Withdrawn* by {who} on {when}.", **by) + f" {unchanged}"
         case Status.SUPERSEDED:
-            return f"*Edited* {by}, and replaced by {code(proposal.superseded_by or '')}. Its votes are void."
-    return f"*{word(proposal).capitalize()}.* {why} Nothing was changed."
+            new = code(proposal.superseded_by or "")
+            return _("*Edited* by {who} on {when}, and replaced by {id}. Its votes are void.", id=new, **by)
+    return f"{_headline(proposal)} {unchanged}"
+
+
+def _headline(proposal: Proposal) -> str:
+    return f"*{word(proposal).capitalize()}.*"
 
 
 def vote_line(vote: Link) -> str:
-    verdict = "✅ *Approved*" if vote.statement["decision"] == "approve" else "❌ *Rejected*"
-    return f"{verdict} by {who(vote.actor)} on {when(vote.at)}"
+    by = {"who": who(vote.actor), "when": when(vote.at)}
+    if vote.statement["decision"] == "approve":
+        return _("✅ *Approved* by {who} on {when}", **by)
+    return _("❌ *Rejected* by {who} on {when}", **by)
