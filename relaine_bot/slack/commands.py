@@ -1,12 +1,14 @@
 """Tells a lookup from a request. A first word is a subcommand only when the rest parses as its arguments."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal
 
-from relaine_bot.domain import parse_proposal_id
+from relaine_bot.domain import ActionSpec, parse_proposal_id
+from relaine_bot.domain.usage import folded
 from relaine_bot.gate.lookups.filters import NotAFilter, parse_filter, parse_task, with_tasks_numbered
+from relaine_bot.wording.typed import in_english
 
 _LONGEST = 300
 
@@ -29,7 +31,7 @@ def parse_lookup(text: str, now: datetime, actions: Iterable[str] = ()) -> Looku
     if len(text) > _LONGEST:
         return None
     match with_tasks_numbered(text.lower()).split():
-        case ["help" | "?" | "aide"]:
+        case ["help" | "?"]:
             return Lookup("help")
         case ["tasks" | "pending" | "show" | "audit" | "verify" | "spend" | "export" as name]:
             return Lookup(name)
@@ -51,6 +53,25 @@ def parse_lookup(text: str, now: datetime, actions: Iterable[str] = ()) -> Looku
             is_meant = not first.isdecimal() and _named(first)
             return Lookup("audit", words) if is_meant or _is_filter(words, now, actions) else None
     return None
+
+
+def parse_translated(text: str, now: datetime, specs: Mapping[str, ActionSpec]) -> Lookup | None:
+    """For a command in another language. Whatever a request could have meant stays a request."""
+    lookup = parse_lookup(with_english_command(text, specs.values()), now, specs)
+    if lookup and lookup.name == "audit" and not _is_filter(lookup.argument, now, specs):
+        return None
+    return lookup
+
+
+def with_english_command(text: str, specs: Iterable[ActionSpec]) -> str:
+    """As it was if it begins with no command of another language, or with a declared action's own words."""
+    words = text.split() if len(text) <= _LONGEST else []
+    english, used = in_english(words, "commands")
+    typed = tuple(map(folded, words))
+    heads = (head for spec in specs for head in [(folded(spec.name),), *(it.head for it in spec.usages)])
+    if not english or any(typed[: len(head)] == head for head in heads):
+        return text
+    return " ".join([*english, *words[used:]])
 
 
 def _named(word: str) -> str | None:

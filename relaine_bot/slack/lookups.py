@@ -12,7 +12,7 @@ from relaine_bot.operations.verification import Verification
 from relaine_bot.policy.visibility import may_see
 from relaine_bot.slack.cards import Cards
 from relaine_bot.slack.catalogue import Catalogue
-from relaine_bot.slack.commands import Lookup, parse_lookup
+from relaine_bot.slack.commands import Lookup, parse_lookup, parse_translated
 from relaine_bot.slack.evidence import Evidence
 from relaine_bot.slack.exchange import Exchange
 from relaine_bot.slack.payloads import Interaction
@@ -36,7 +36,8 @@ class Lookups:
         self._verification = verification
 
     def parse(self, text: str) -> Lookup | None:
-        return parse_lookup(text, self._ledger.clock(), self._ledger.rulebook.specs)
+        now, specs = self._ledger.clock(), self._ledger.rulebook.specs
+        return parse_lookup(text, now, specs) or parse_translated(text, now, specs)
 
     async def answer(self, person: Actor, lookup: Lookup, *, before: int = NEWEST) -> Message:
         if lookup.name == "help":

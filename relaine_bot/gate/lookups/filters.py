@@ -12,6 +12,7 @@ from relaine_bot.errors import InvalidInput
 from relaine_bot.evidence import timestamp
 from relaine_bot.reading import resolve_past_day
 from relaine_bot.store.events import REFUSED, AuditFilter
+from relaine_bot.wording.typed import in_english
 
 _MOST_WORDS = 16
 _OUTCOMES = {str(status): str(status) for status in Status} | {
@@ -24,13 +25,13 @@ _OUTCOMES = {str(status): str(status) for status in Status} | {
     REFUSED: REFUSED,
     "refusals": REFUSED,
 }
-_TASK = re.compile(r"(?i)(?<!\S)(?:(?:task|t[aâ]che)(?::|\s+)#?|#)([0-9]{1,10})(?![^\s,])")
-_SINCE = ("since", "from", "depuis")
-_UNTIL = ("until", "to", "jusqu'à")
-_BEFORE = ("before", "avant")
+_TASK = re.compile(r"(?<!\S)([^\s:]+)(?::|\s+)#?([0-9]{1,10})(?![^\s,])")
+_SINCE = ("since", "from")
+_UNTIL = ("until", "to")
+_BEFORE = ("before",)
 _ON = ("on",)
 # Said for the sake of the sentence: "rejected by @ana", "for #12".
-_FILLERS = ("by", "for", "of", "par")
+_FILLERS = ("by", "for", "of")
 
 
 class NotAFilter(InvalidInput):
@@ -43,7 +44,12 @@ class NotAFilter(InvalidInput):
 
 def with_tasks_numbered(text: str) -> str:
     """`task 12`, `task #12` and `task:12` all become `#12`."""
-    return _TASK.sub(r"#\1", text)
+
+    def numbered(found: re.Match[str]) -> str:
+        is_task = found[1].lower() == "task" or in_english([found[1]], "nouns")[0] == ["task"]
+        return f"#{found[2]}" if is_task else found[0]
+
+    return _TASK.sub(numbered, text)
 
 
 def parse_task(typed: str) -> int | None:
@@ -61,16 +67,22 @@ def parse_filter(text: str, now: datetime, actions: Iterable[str]) -> AuditFilte
         raise NotAFilter(" ".join(words[:_MOST_WORDS]))
     known, wanted = {folded(name) for name in actions}, AuditFilter()
     while words:
-        found, used = _period(words, now)
+        read = words if folded(words[0]) in known else _with_english_head(words)
+        found, used = _period(read, now)
         if found is None:
-            found, used = _word(words[0], known), 1
+            found, used = _word(read[0], known), 1
         if found is None or any(value and getattr(wanted, name) for name, value in vars(found).items()):
             raise NotAFilter(" ".join(words))
         wanted = replace(wanted, **{name: value for name, value in vars(found).items() if value})
-        words = words[used:]
+        words = read[used:]
     if text.strip() and wanted == AuditFilter():
         raise NotAFilter(text)
     return wanted
+
+
+def _with_english_head(words: list[str]) -> list[str]:
+    english, used = in_english(words, "filters")
+    return [*english, *words[used:]]
 
 
 def _word(typed: str, actions: set[str]) -> AuditFilter | None:
@@ -100,9 +112,9 @@ def _period(words: list[str], now: datetime) -> tuple[AuditFilter | None, int]:
         bounded = min(max(day, date(1970, 1, 1)), date(9000, 1, 1))
         return timestamp(datetime.combine(bounded + timedelta(days_later), time(), now.tzinfo))
 
-    cue = folded(words[0]).replace("’", "'")
-    if cue in ("today", "yesterday", "hier", "aujourd'hui"):
-        day = now.date() - timedelta(cue in ("yesterday", "hier"))
+    cue = folded(words[0])
+    if cue in ("today", "yesterday"):
+        day = now.date() - timedelta(cue == "yesterday")
         return AuditFilter(since=start_of(day), until=start_of(day, 1)), 1
     if cue in ("this", "last") and (unit := folded("".join(words[1:2]))) in ("week", "month"):
 
