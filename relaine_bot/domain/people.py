@@ -108,6 +108,9 @@ class Directory(Protocol):
     async def person(self, user: str, *, team: str | None = None) -> Person:
         """`team` is the workspace that the person acted from, where that is known."""
 
+    async def locale(self, user: str, *, afresh: bool = False) -> str:
+        """As in `fr-FR`. This alone never raises, and hardly waits: it is empty where nobody says in time."""
+
     async def channels_of(self, user: str) -> frozenset[str]:
         """The channels that both this person and Relaine are in."""
 

@@ -24,6 +24,7 @@ from relaine_bot.store.connection import Connection, StoreError, writing
 from relaine_bot.store.outbox import AUDIT_CHANNEL, Parcel, Topic
 from relaine_bot.store.peers import Peers
 from relaine_bot.store.reading import Connect, Database, Tables, connected, open_database
+from relaine_bot.wording import ENGLISH, speaking
 from relaine_bot.worker import wait_at_most
 
 Result = TypeVar("Result")
@@ -136,7 +137,9 @@ class Writer:
 
     def _start_writer(self) -> None:
         if self._queue and (self._writer is None or self._writer.done()):
-            self._writer = asyncio.create_task(self._write_all())
+            # It writes for everyone, and would inherit the language of whoever came first.
+            with speaking(ENGLISH):
+                self._writer = asyncio.create_task(self._write_all())
 
     async def _write_all(self) -> None:
         while self._queue:

@@ -27,6 +27,7 @@ from relaine_bot.operations.reports.page import Page
 from relaine_bot.operations.reports.report import JsonLines, NameLookup, Names, Report, nobody
 from relaine_bot.operations.reports.table import Table
 from relaine_bot.store.reading import Database, Tables
+from relaine_bot.wording import ENGLISH, speaking
 
 Format = Literal["jsonl", "html", "csv", "v1"]
 
@@ -54,7 +55,9 @@ class Exports:
     async def of(self, scope: Scope, form: Format, *, names: NameLookup = nobody) -> bytes:
         """Whoever calls this decides who may have it. Raises `InvalidInput` or `BrokenLog`."""
         file = BytesIO()
-        await self.write(file, scope, form, names=names)
+        # Evidence is the same for whoever asks.
+        with speaking(ENGLISH):
+            await self.write(file, scope, form, names=names)
         return file.getvalue()
 
     async def write(

@@ -24,6 +24,7 @@ from relaine_bot.slack.forms import Forms
 from relaine_bot.slack.home import Home
 from relaine_bot.slack.inbox import Inboxes
 from relaine_bot.slack.lanes import Lanes
+from relaine_bot.slack.language import Languages
 from relaine_bot.slack.listeners import Door, listen
 from relaine_bot.slack.lookups import Lookups
 from relaine_bot.slack.messenger import Messenger
@@ -53,11 +54,12 @@ async def attach(
     """Register the listeners on `app`, and deliver the outbox until the context ends."""
     ledger, writer, messenger = gate.ledger, gate.ledger.writer, Messenger(api)
     cards, forms = Cards(ledger, gate.access, gate.spend), Forms(gate)
-    home = Home(ledger, Inboxes(ledger, gate.access, cards), messenger)
+    languages = Languages(ledger, gate.access.directory)
+    home = Home(ledger, Inboxes(ledger, gate.access, cards), messenger, languages)
     notices = NoticeDelivery(gate, cards, exports, messenger)
     lookups = Lookups(gate, cards, Evidence(gate, exports, messenger, api), verification)
     home.parts.append(lookups.catalogue.on_home)
-    exchanges = Exchanges(messenger, home)
+    exchanges = Exchanges(messenger, home, languages)
     deciding = Deciding(gate, Votes(ledger, gate.access, gate.clicks), cards)
     answering = Answering(Answers(gate.access, gate.clicks))
     door = Door(gate, cards, forms, lookups, home, notices, buttons={})
@@ -66,7 +68,7 @@ async def attach(
 
     lanes, reach, strays = Lanes(writer, api.pace), Reach(gate), Strays(ledger, api, bot_user)
     card_delivery = CardDelivery(gate, cards, Placing(ledger, messenger, strays), reach)
-    delivery = Delivery(writer, card_delivery, notices, strays)
+    delivery = Delivery(writer, card_delivery, notices, strays, languages)
     courier = gate.courier(lanes.waiting, delivery.deliver, at_once=_PARCELS_AT_ONCE, turns=lanes)
     healer = Worker("reach", reach.worth_trying, reach.try_again, at_once=_PARCELS_AT_ONCE)
     gate.timekeeper.handlers[TimerKind.STRAY] = strays.fire

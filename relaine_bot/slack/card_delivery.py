@@ -12,6 +12,7 @@ from relaine_bot.gate.assembly import Gate
 from relaine_bot.ledger import Bundle
 from relaine_bot.logs import log
 from relaine_bot.slack.cards import AnyCard, Cards, members_of, waiting_on
+from relaine_bot.slack.language import Languages
 from relaine_bot.slack.messenger import CONTENT_REFUSED
 from relaine_bot.slack.placing import Placing
 from relaine_bot.slack.reach import Reach
@@ -19,17 +20,18 @@ from relaine_bot.slack.views.blocks import Message, section
 from relaine_bot.slack.views.card import Card, fault_card, withheld_card
 from relaine_bot.slack.web_api import SlackRefused
 from relaine_bot.store.outbox import Parcel, Place, Topic
+from relaine_bot.wording import N_, _
 
 # Of a channel that is out of reach, where anyone in it may decide.
 _MEMBERS_SENT_A_COPY = 20
 _PREFACES: dict[str, str] = {
-    Topic.COPY: "📬 This needs you.",
-    Topic.REMINDER: "⏰ Reminder: this still needs a decision.",
-    Topic.ESCALATION: "📣 Escalated to you: nobody has decided this yet.",
+    Topic.COPY: N_("📬 This needs you."),
+    Topic.REMINDER: N_("⏰ Reminder: this still needs a decision."),
+    Topic.ESCALATION: N_("📣 Escalated to you: nobody has decided this yet."),
 }
 _PREFACES_OF_A_QUESTION = _PREFACES | {
-    Topic.REMINDER: "⏰ Reminder: this still needs an answer.",
-    Topic.ESCALATION: "📣 Escalated to you: nobody has answered this yet.",
+    Topic.REMINDER: N_("⏰ Reminder: this still needs an answer."),
+    Topic.ESCALATION: N_("📣 Escalated to you: nobody has answered this yet."),
 }
 
 
@@ -41,6 +43,7 @@ class CardDelivery:
         self._cards = cards
         self._placing = placing
         self._reach = reach
+        self._languages = Languages(gate.ledger, gate.access.directory)
 
     async def redraw(self, parcel: Parcel) -> list[Parcel]:
         card_id = parcel.about
@@ -95,7 +98,8 @@ class CardDelivery:
     async def send_copy(self, parcel: Parcel) -> list[Parcel]:
         card_id, user = parcel.about, parcel.recipient
         subject = await self._cards.subject(card_id)
-        preface = (_PREFACES_OF_A_QUESTION if members_of(subject)[0].is_question else _PREFACES)[parcel.topic]
+        prefaces = _PREFACES_OF_A_QUESTION if members_of(subject)[0].is_question else _PREFACES
+        preface = _(prefaces[parcel.topic])
         if not waiting_on(subject):
             return []
         if user == subject.channel:
@@ -199,7 +203,8 @@ class CardDelivery:
 
     async def _update(self, card_id: str, place: Place) -> None:
         try:
-            await self._draw_at(card_id, place)
+            with await self._languages.of(place.reader):
+                await self._draw_at(card_id, place)
         except SlackRefused as refused:
             log.warning("card_not_updated", proposal=card_id, cause=refused.code)
             if refused.code not in CONTENT_REFUSED and not place.reader:

@@ -8,6 +8,7 @@ from relaine_bot.ledger import Transaction, Writer
 from relaine_bot.logs import log
 from relaine_bot.slack.card_delivery import CardDelivery
 from relaine_bot.slack.directory import sparing_clicks
+from relaine_bot.slack.language import Languages
 from relaine_bot.slack.notice_delivery import NoticeDelivery
 from relaine_bot.slack.strays import Strays
 from relaine_bot.slack.web_api import SlackRefused
@@ -15,8 +16,16 @@ from relaine_bot.store.outbox import Parcel, Topic
 
 
 class Delivery:
-    def __init__(self, writer: Writer, cards: CardDelivery, notices: NoticeDelivery, strays: Strays) -> None:
+    def __init__(
+        self,
+        writer: Writer,
+        cards: CardDelivery,
+        notices: NoticeDelivery,
+        strays: Strays,
+        languages: Languages,
+    ) -> None:
         self._writer = writer
+        self._languages = languages
         self._send_notice = notices.send
         # Each returns the parcels for whatever else is to be sent.
         self._senders: dict[str, Callable[[Parcel], Awaitable[list[Parcel] | None]]] = {
@@ -46,7 +55,7 @@ class Delivery:
         if not revision:
             return
         try:
-            with sparing_clicks():
+            with sparing_clicks(), await self._languages.of(parcel.recipient):
                 onward = await self._senders.get(parcel.topic, self._send_notice)(parcel)
         except (SlackRefused, UnknownProposal, BrokenLink) as error:
             log.warning("not_delivered", proposal=parcel.about, topic=parcel.topic, cause=str(error))

@@ -4,7 +4,7 @@ import asyncio
 import time
 from collections import deque
 from collections.abc import Awaitable, Callable, Hashable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
 from datetime import UTC, tzinfo
@@ -28,6 +28,8 @@ _EVERY_KIND = "public_channel,private_channel"
 _DELIVERY_CALLS_PER_MINUTE = {"users.info": 70, "users.conversations": 35}
 # Longer than Slack's longest Retry-After and a worker's longest rest together.
 _RESUME_WITHIN_SECONDS = 300
+# A locale decides nothing, so an old one will do, and none is worth a late answer.
+_LOCALE_KEPT_SECONDS, _LOCALE_WAIT_SECONDS = 12 * 3600, 0.4
 _is_delivering = ContextVar("is_delivering", default=False)
 
 
@@ -56,6 +58,7 @@ class SlackDirectory:
         self._api = api
         self._identity = identity
         self._answers: TTLCache[Hashable, Any] = TTLCache(10_000, cache_seconds)
+        self._locales: TTLCache[str, str] = TTLCache(10_000, _LOCALE_KEPT_SECONDS)
         self._asking: dict[Hashable, asyncio.Task[Any]] = {}
         self._half_read: TTLCache[str, Pages] = TTLCache(100, _RESUME_WITHIN_SECONDS)
         # Two lives of an answer. Where none is kept, as in a test, none is rationed.
@@ -68,6 +71,12 @@ class SlackDirectory:
         profile = await self._once(("user", user), lambda: self._profile(user), rationed="users.info")
         name = profile.get("real_name") or profile.get("name") or ""
         return Person(user, self._standing(profile, team), _zone(profile.get("tz")), name)
+
+    async def locale(self, user: str, *, afresh: bool = False) -> str:
+        if afresh or user not in self._locales:
+            with suppress(DirectoryUnavailable, RetryLater, TimeoutError):
+                await asyncio.wait_for(self.person(user), _LOCALE_WAIT_SECONDS)
+        return self._locales.get(user, "")
 
     async def channels_of(self, user: str) -> frozenset[str]:
         # For another person, Slack lists the private channels that they share with the bot.
@@ -127,11 +136,14 @@ class SlackDirectory:
 
     async def _profile(self, user: str) -> JsonObject:
         try:
-            profile: JsonObject = (await self._api.get("users.info", user=user))["user"]
+            profile: JsonObject = (await self._api.get("users.info", user=user, include_locale="true"))[
+                "user"
+            ]
         except SlackRefused as refused:
             if refused.code in ("user_not_found", "user_not_visible"):
                 return {}
             raise
+        self._locales[user] = profile.get("locale") or ""
         return profile
 
     async def _channels(self, types: str, **filters: str) -> dict[str, str]:

@@ -13,6 +13,7 @@ from relaine_bot.errors import RelaineError
 from relaine_bot.evidence import JsonObject
 from relaine_bot.logs import log
 from relaine_bot.slack.home import Home
+from relaine_bot.slack.language import Languages
 from relaine_bot.slack.messenger import Messenger
 from relaine_bot.slack.payloads import Act
 from relaine_bot.slack.views import notices
@@ -155,9 +156,10 @@ class Exchange:
 
 
 class Exchanges:
-    def __init__(self, messenger: Messenger, home: Home) -> None:
+    def __init__(self, messenger: Messenger, home: Home, languages: Languages) -> None:
         self._messenger = messenger
         self._home = home
+        self._languages = languages
         # Bolt keeps no reference to a running listener, and does not wait for one at shutdown.
         self._running: set[asyncio.Task[object]] = set()
 
@@ -166,10 +168,11 @@ class Exchanges:
         """The one boundary where errors become answers."""
         self.hold()
         exchange = Exchange(kind, ack, act, self._messenger, self._home)
-        try:
-            yield exchange
-        except Exception as error:
-            await exchange.answer(_explain(error))
+        with await self._languages.of(act.actor.id):
+            try:
+                yield exchange
+            except Exception as error:
+                await exchange.answer(_explain(error))
         await exchange.acknowledge()
 
     def hold(self) -> None:

@@ -18,6 +18,7 @@ from relaine_bot.evidence import JsonObject
 from relaine_bot.ledger import Ledger, Transaction
 from relaine_bot.logs import log
 from relaine_bot.slack.inbox import Inboxes
+from relaine_bot.slack.language import Languages
 from relaine_bot.slack.messenger import Messenger
 from relaine_bot.slack.views import home, notices
 from relaine_bot.slack.web_api import SlackRefused, SlackUnavailable
@@ -35,11 +36,12 @@ _PAUSE_SECONDS, _POLL_SECONDS = 0.25, 2.0
 
 
 class Home:
-    def __init__(self, ledger: Ledger, inboxes: Inboxes, messenger: Messenger) -> None:
+    def __init__(self, ledger: Ledger, inboxes: Inboxes, messenger: Messenger, languages: Languages) -> None:
         self.parts = inboxes.parts
         self._ledger = ledger
         self._inboxes = inboxes
         self._messenger = messenger
+        self._languages = languages
         self._drawing = WeakValueDictionary[str, asyncio.Lock]()
         # When this process last set out to draw each tab, and those whose row it knows to be what Slack has.
         self._drawn_at: dict[str, float] = {}
@@ -49,6 +51,10 @@ class Home:
 
     async def show(self, user: str, *, afresh: bool) -> None:
         """The person has just used the tab. `afresh` lets go of the cards that no longer wait for them."""
+        with await self._languages.of(user, afresh=afresh):
+            await self._show(user, afresh=afresh)
+
+    async def _show(self, user: str, *, afresh: bool) -> None:
         try:
             await self._ledger.write(lambda tx: tx.homes.see(user, tx.at, afresh=afresh))
             await self._publish(user)
@@ -95,7 +101,8 @@ class Home:
 
     async def _refresh(self, tab: Tab) -> None:
         try:
-            has_asked_slack = await self._publish(tab.person)
+            with await self._languages.of(tab.person):
+                has_asked_slack = await self._publish(tab.person)
         except SlackRefused as refused:
             log.warning("home_not_refreshed", cause=refused.code)
             has_asked_slack = True

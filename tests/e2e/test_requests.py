@@ -65,7 +65,7 @@ async def test_a_guest_cannot_ask(bot):
 
 
 async def test_a_request_is_not_read_for_someone_slack_cannot_vouch_for(bot):
-    bot.ws.faults.fail("users.info", status=500)
+    bot.ws.faults.fail("users.info", status=500, times=2)
     assert (await declined(bot, 'add "Anything"'))[1] == "directory_unavailable"
 
 
