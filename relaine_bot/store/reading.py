@@ -13,6 +13,7 @@ from relaine_bot.store.held import Held
 from relaine_bot.store.hidden import HiddenValues
 from relaine_bot.store.migrate import outstanding
 from relaine_bot.store.outbox import Cards, Outbox
+from relaine_bot.store.pings import Pings
 from relaine_bot.store.presence import Homes, Presses
 from relaine_bot.store.proposals import Proposals
 from relaine_bot.store.purchases import Purchases
@@ -43,6 +44,7 @@ class Tables:
         self.held = Held(connection)
         self.hidden = HiddenValues(connection)
         self.homes = Homes(connection)
+        self.pings = Pings(connection)
         self.presses = Presses(connection)
         self.statistics = Statistics(connection)
 

@@ -53,3 +53,18 @@ CREATE TABLE hidden_values (
     proposal_id TEXT COLLATE "C" PRIMARY KEY,
     sealed      TEXT COLLATE "C" NOT NULL
 );
+
+CREATE TABLE pings (
+    card_id     TEXT COLLATE "C" NOT NULL,
+    topic       TEXT COLLATE "C" NOT NULL,
+    place       TEXT COLLATE "C" NOT NULL,
+    name        TEXT COLLATE "C" NOT NULL,
+    agent       TEXT COLLATE "C" NOT NULL,
+    proposal_id TEXT COLLATE "C" NOT NULL,
+    proposed_at TEXT COLLATE "C" NOT NULL,
+    leader      TEXT COLLATE "C" NOT NULL,
+    pinged_at   TEXT COLLATE "C" NOT NULL,
+    PRIMARY KEY (card_id, topic, place, name)
+);
+CREATE INDEX pings_by_stream ON pings (agent, topic, place, name, proposed_at);
+CREATE INDEX pings_by_leader ON pings (leader, name);

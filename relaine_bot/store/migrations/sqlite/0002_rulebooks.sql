@@ -67,3 +67,19 @@ CREATE TABLE hidden_values (
     proposal_id TEXT PRIMARY KEY,
     sealed      TEXT NOT NULL
 );
+
+-- Whom each card of an agent has notified, or has spared because its `leader` had.
+CREATE TABLE pings (
+    card_id     TEXT NOT NULL,
+    topic       TEXT NOT NULL,
+    place       TEXT NOT NULL,
+    name        TEXT NOT NULL,
+    agent       TEXT NOT NULL,
+    proposal_id TEXT NOT NULL,
+    proposed_at TEXT NOT NULL,
+    leader      TEXT NOT NULL,
+    pinged_at   TEXT NOT NULL,
+    PRIMARY KEY (card_id, topic, place, name)
+) WITHOUT ROWID;
+CREATE INDEX pings_by_stream ON pings (agent, topic, place, name, proposed_at);
+CREATE INDEX pings_by_leader ON pings (leader, name);
