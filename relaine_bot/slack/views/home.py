@@ -8,12 +8,13 @@ from relaine_bot.slack.views.batch import BatchCard
 from relaine_bot.slack.views.blocks import Block, Button, Message
 from relaine_bot.slack.views.card import Card
 from relaine_bot.slack.views.outcome import mark, word
+from relaine_bot.wording import N_, _
 
 CARDS_SHOWN = 6
 REQUESTS_SHOWN = 8
 AGENTS_REQUESTS_SHOWN = 5
 _VIEW_MAX_BLOCKS = 100
-_THE_REST = "`/relaine pending` and `/relaine tasks` list the rest."
+_THE_REST = N_("`/relaine pending` and `/relaine tasks` list the rest.")
 
 
 @dataclass(frozen=True)
@@ -31,32 +32,32 @@ def home(inbox: Inbox, *, with_content: bool = True) -> JsonObject:
     """Without content, for when Slack refuses it, only the cards' standing and buttons are left."""
     cards = [block for card in inbox.cards.values() for block in _card(card, with_content=with_content)]
     if not with_content:
-        return set_aside([*cards, ui.section(_THE_REST)])
+        return set_aside([*cards, ui.section(_(_THE_REST))])
     requests, agents = list(map(_request, inbox.requests)), list(map(_request, inbox.agents_requests))
     blocks = [
-        ui.header("Waiting for you"),
+        ui.header(_("Waiting for you")),
         *cards,
         *_below_the_cards(inbox),
-        ui.header("Your requests"),
-        *(requests or [ui.section("Type `/relaine` in a channel to ask for something.")]),
-        *([ui.header("Your agents' requests"), *agents] if agents else []),
+        ui.header(_("Your requests")),
+        *(requests or [ui.section(_("Type `/relaine` in a channel to ask for something."))]),
+        *([ui.header(_("Your agents' requests")), *agents] if agents else []),
     ]
     return _view([*blocks, *inbox.more])
 
 
 def set_aside(why: list[Block]) -> JsonObject:
     """In place of a tab that cannot be shown as usual."""
-    return _view([*why, ui.actions(ui.button("Refresh", Button.REFRESH, "home"))])
+    return _view([*why, ui.actions(ui.button(_("Refresh"), Button.REFRESH, "home"))])
 
 
 def resting() -> JsonObject:
-    return set_aside([ui.section("You have been away for a while, so this tab is not being updated.")])
+    return set_aside([ui.section(_("You have been away for a while, so this tab is not being updated."))])
 
 
 def _view(blocks: list[Block]) -> JsonObject:
     """Cut from the foot. A card's buttons come below its content, so none is left without it."""
     if len(blocks) > _VIEW_MAX_BLOCKS:
-        blocks = [*blocks[: _VIEW_MAX_BLOCKS - 1], ui.section(_THE_REST)]
+        blocks = [*blocks[: _VIEW_MAX_BLOCKS - 1], ui.section(_(_THE_REST))]
     return {"type": "home", "blocks": blocks}
 
 
@@ -75,13 +76,13 @@ def _below_the_cards(inbox: Inbox) -> list[Block]:
     if inbox.cards and inbox.cards.keys() == set(inbox.waiting):
         return []
     if not inbox.waiting:
-        text, label = "Nothing is waiting for you.", "Clear these"
+        text, label = _("Nothing is waiting for you."), _("Clear these")
     elif inbox.cards.keys() >= set(inbox.waiting):
-        text, label = "Cards keep their place until you clear them.", "Clear the decided"
+        text, label = _("Cards keep their place until you clear them."), _("Clear the decided")
     else:
         text, label = (
-            "More appear here as you clear these. `/relaine pending` lists them all.",
-            "Show the next",
+            _("More appear here as you clear these. `/relaine pending` lists them all."),
+            _("Show the next"),
         )
     can_clear = not inbox.cards.keys() <= set(inbox.waiting)
     clear = {"accessory": ui.button(label, Button.REFRESH, "home")} if can_clear else {}
@@ -91,4 +92,4 @@ def _below_the_cards(inbox: Inbox) -> list[Block]:
 def _request(card: Card) -> Block:
     proposal = card.proposal
     text = f"{mark(proposal)} {word(proposal).capitalize()}  ·  {card.gist}"
-    return ui.line(text, ui.button("Show", Button.OPEN, proposal.reference))
+    return ui.line(text, ui.button(_("Show"), Button.OPEN, proposal.reference))
