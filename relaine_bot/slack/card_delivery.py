@@ -11,6 +11,7 @@ from relaine_bot.evidence import BrokenLink
 from relaine_bot.gate.assembly import Gate
 from relaine_bot.ledger import Bundle
 from relaine_bot.logs import log
+from relaine_bot.slack.bursts import Bursts
 from relaine_bot.slack.cards import AnyCard, Cards, members_of, waiting_on
 from relaine_bot.slack.language import Languages
 from relaine_bot.slack.messenger import CONTENT_REFUSED
@@ -43,6 +44,7 @@ class CardDelivery:
         self._cards = cards
         self._placing = placing
         self._reach = reach
+        self._bursts = Bursts(gate.ledger, gate.access.directory)
         self._languages = Languages(gate.ledger, gate.access.directory)
 
     async def redraw(self, parcel: Parcel) -> list[Parcel]:
@@ -113,7 +115,7 @@ class CardDelivery:
             has_it = any(place.reader == user for place in await self._places(card_id))
             is_doubt = isinstance(card, Card) and card.proposal.status is Status.IN_DOUBT
             if is_doubt or not has_it or parcel.topic != Topic.COPY:
-                await self._post(card_id, card, user, preface)
+                await self._post(card_id, card, Topic(parcel.topic), user, preface)
         return [parcel._replace(about=member_id) for member_id in cards]
 
     async def catch_up(self, parcel: Parcel) -> list[Parcel]:
@@ -193,13 +195,17 @@ class CardDelivery:
 
     async def _post_in_channel(self, card_id: str, subject: Proposal | Bundle, preface: str = "") -> None:
         if subject.channel and any(member.status is not Status.WITHDRAWN for member in members_of(subject)):
-            await self._post(card_id, await self._cards.of(subject, None), "", preface)
+            topic = Topic.REMINDER if preface else Topic.CARD
+            await self._post(card_id, await self._cards.of(subject, None), topic, "", preface)
 
-    async def _post(self, card_id: str, card: AnyCard, reader: str, preface: str) -> None:
+    async def _post(self, card_id: str, card: AnyCard, topic: Topic, reader: str, preface: str) -> None:
         members = [card.proposal] if isinstance(card, Card) else card.members
         top = [section(preface)] if preface else []
         versions = [Message(f"{preface} {text}".strip(), top + blocks) for text, blocks in _versions(card)]
-        await self._placing.post(card_id, versions, members[0].channel, reader, members)
+        channel = members[0].channel
+        async with self._bursts.posting(card_id, members, topic, reader or channel, versions) as due:
+            if due:
+                await self._placing.post(card_id, due, channel, reader, members)
 
     async def _update(self, card_id: str, place: Place) -> None:
         try:
@@ -222,7 +228,10 @@ class CardDelivery:
             return
         is_in_channel = not place.reader and place.channel == subject.channel
         card = await self._cards.of(subject, None if is_in_channel else place.reader)
-        await self._placing.update(card_id, _versions(card), place, members)
+        versions = await self._bursts.redrawn(
+            card_id, members, place.reader or place.channel, _versions(card)
+        )
+        await self._placing.update(card_id, versions, place, members)
 
 
 def _versions(card: AnyCard) -> list[Message]:

@@ -1,0 +1,130 @@
+"""Cards of one agent that come close together notify each person once."""
+
+import asyncio
+import json
+import re
+from datetime import timedelta
+
+import pytest
+
+from relaine_bot.workspace import ADA, APPROVALS, BEN, CHLOE, GENERAL
+from tests.support.agents import staged
+
+CONFIG = f"""
+[workspace]
+approvals_channel = "#approvals"
+
+[[rules]]
+action = "deploy"
+approvers = ["@finance", "{ADA}"]
+
+[[rules]]
+action = "publish"
+approvers = ["@finance"]
+channel = "#general"
+
+[[rules]]
+action = "*"
+approvers = ["@finance"]
+"""
+BY_DIRECT_MESSAGE = f"""
+[[rules]]
+action = "*"
+approvers = ["{BEN}"]
+remind_after = "20m"
+escalate_after = "40m"
+escalate_to = ["{CHLOE}"]
+"""
+
+
+def mentions(content):
+    """Groups read as S."""
+    found = re.findall(r'(?:<@|<!subteam\^|"user_id": ")(S|\w+)', json.dumps(content))
+    return sorted(set(found))
+
+
+def pings(ws, channel=APPROVALS):
+    posts = (call for call in ws.calls if call.method == "chat.postMessage" and not call.error)
+    return [named for call in posts if call.args["channel"] == channel and (named := mentions(call.args))]
+
+
+async def writes(scene, count, action="write_file", agent=None):
+    calls = (
+        (agent or scene.agent).propose(action, {"path": f"{next(scene.numbers)}.txt"}) for _ in range(count)
+    )
+    made = await asyncio.gather(*calls)
+    await scene.bot.settled()
+    return made
+
+
+@pytest.fixture
+async def scene(idle_bot, monkeypatch, request):
+    async with staged(idle_bot, monkeypatch, getattr(request, "param", CONFIG)) as scene:
+        scene.numbers = iter(range(1000))
+        yield scene
+
+
+async def test_a_burst_mentions_each_person_once_across_a_restart_and_a_redraw(scene):
+    bot, ws = scene.bot, scene.ws
+    scene.agent = await scene.add_agent("coder", owner=CHLOE)
+    await writes(scene, 5)
+    await scene.restart()
+    await writes(scene, 1)
+    assert pings(ws) == [["S", CHLOE]] and len(ws.messages(APPROVALS)) == 6
+
+    bot.config.write_text(CONFIG + "quorum = 2\n")
+    await bot.reload()
+    await ws.until(lambda: all("0 of 2" in card.text for card in ws.messages(APPROVALS)))
+    first, *others = ws.messages(APPROVALS)
+    assert mentions(first.blocks) and not mentions([card.blocks for card in others])
+    assert all("Who may decide: `@finance`" in card.text for card in others)
+
+    await writes(scene, 2, "deploy")
+    await writes(scene, 2, "publish")
+    await writes(scene, 2, agent=await scene.add_agent("other"))
+    assert pings(ws)[1:] == [[ADA], ["S"]] and pings(ws, GENERAL) == [["S", CHLOE]]
+
+
+@pytest.mark.sqlite
+async def test_a_card_after_a_decided_burst_a_lull_or_a_long_trickle_pings_again(scene):
+    for proposal in await writes(scene, 2):
+        await scene.click(proposal, "Reject")
+    await writes(scene, 1)
+    assert len(pings(scene.ws)) == 2
+
+    scene.bot.ahead += timedelta(minutes=3)
+    await writes(scene, 1)
+    for _ in range(6):
+        assert len(pings(scene.ws)) == 3
+        scene.bot.ahead += timedelta(seconds=110)
+        await writes(scene, 1)
+    assert len(pings(scene.ws)) == 4
+
+
+@pytest.mark.sqlite
+async def test_a_first_card_that_slack_never_took_silences_nobody(scene):
+    scene.ws.faults.fail("chat.postMessage", retry_after=600)
+    first = await scene.agent.propose("write_file", {"path": "first"})
+    await scene.ws.until(lambda: any(call.error for call in scene.ws.calls))
+    for path in ("second", "third"):
+        await scene.agent.propose("write_file", {"path": path})
+    await scene.agent.withdraw(first)
+    await scene.restart()
+    await scene.bot.settled()
+    assert pings(scene.ws) == [["S"]] and len(scene.ws.messages(APPROVALS)) == 2
+
+
+@pytest.mark.parametrize("scene", [BY_DIRECT_MESSAGE], indirect=True, ids=["direct"])
+async def test_copies_reminders_and_escalations_come_once_and_say_that_there_are_more(scene):
+    bot, ws = scene.bot, scene.ws
+    await writes(scene, 4)
+    [copy] = ws.messages(ws.dm(BEN))
+    assert "More from this agent" in copy.text
+
+    for kind in ("reminder", "escalation"):
+        bot.ahead += timedelta(minutes=21)
+        await ws.until(lambda kind=kind: len(bot.events(kind)) == 4)
+        await bot.settled()
+    assert len(ws.messages(ws.dm(BEN))) == 2
+    [escalated] = ws.messages(ws.dm(CHLOE))
+    assert "More from this agent" in escalated.text
