@@ -19,6 +19,7 @@ from .directory import APP
 from .faults import Faults
 from .snapshots import Ack
 from .wire import Json, is_loopback
+from .words import Words
 
 ACK_SECONDS = 3
 MAX_CONNECTIONS = 10
@@ -33,7 +34,10 @@ class _Link:
 
 
 class Delivery:
-    def __init__(self, signing_secret: str, faults: Faults, on_change: Callable[[], None]) -> None:
+    def __init__(
+        self, signing_secret: str, faults: Faults, on_change: Callable[[], None], words: Words
+    ) -> None:
+        self._ = words
         self.request_url: str | None = None
         self._signing_secret = signing_secret
         self._faults = faults
@@ -93,9 +97,9 @@ class Delivery:
                 else:
                     answer = await self._over_socket(envelope_type, payload)
         except TimeoutError:
-            problem = f"The app did not answer within {ACK_SECONDS} seconds (operation_timeout)."
+            problem = self._("The app did not answer within {n} seconds (operation_timeout).", n=ACK_SECONDS)
         except (ConnectionError, aiohttp.ClientError):
-            problem = "The app could not be reached (dispatch_failed)."
+            problem = self._("The app could not be reached (dispatch_failed).")
         else:
             content = answer if isinstance(answer, dict) and answer else None
             return Ack(True, time.monotonic() - started, content)

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, field
 
+from .words import Words
+
 TEAM = "T0EXAMPLE"
 TEAM_NAME = "Example Co"
 TEAM_DOMAIN = "example-co"
@@ -67,42 +69,44 @@ class Group:
 
 
 class Directory:
-    def __init__(self, bot_name: str, locale: str) -> None:
+    def __init__(self, bot_name: str, _: Words) -> None:
         users = [
-            User(ADA, "ada", "Ada Example", "Europe/London"),
-            User(BEN, "ben", "Ben Sample", "America/New_York"),
+            User(ADA, "ada", _("Ada Example"), "Europe/London"),
+            User(BEN, "ben", _("Ben Sample"), "America/New_York"),
             User(CHLOE, "chloe", "Chloé Exemple", "Europe/Paris"),
-            User(DEV, "dev", "Dev Demo", "Asia/Kolkata"),
-            User(GUEST, "gus", "Gus Guest", is_restricted=True),
-            User(OUTSIDER, "olga", "Olga Outside", team_id=OTHER_TEAM),
-            User(FORMER, "fred", "Fred Former", deleted=True),
+            User(DEV, "dev", _("Dev Demo"), "Asia/Kolkata"),
+            User(GUEST, "gus", _("Gus Guest"), is_restricted=True),
+            User(OUTSIDER, "olga", _("Olga Outside"), team_id=OTHER_TEAM),
+            User(FORMER, "fred", _("Fred Former"), deleted=True),
             User(BOT_USER, bot_name.lower(), bot_name, is_bot=True),
         ]
         staff = {ADA, BEN, CHLOE, DEV}
         channels = [
-            Channel(GENERAL, "general", {user.id for user in users}, "Everyone, guests included"),
-            Channel(APPROVALS, "approvals", {*staff, BOT_USER}, "Ask, then decide"),
+            Channel(GENERAL, "general", {user.id for user in users}, _("Everyone, guests included")),
+            Channel(APPROVALS, "approvals", {*staff, BOT_USER}, _("Ask, then decide")),
             Channel(
                 AUDIT,
                 "relaine-audit",
                 {*staff, BOT_USER},
-                "Checkpoints, faults and changed rules",
+                _("Checkpoints, faults and changed rules"),
             ),
-            Channel(FINANCE_PRIVATE, "finance-private", {BEN, CHLOE, BOT_USER}, "Finance only", private=True),
-            Channel(NO_BOT, "leadership", {ADA, BEN}, "Plans and people", private=True),
-            Channel(RANDOM, "random", set(staff), "Everything else"),
+            Channel(
+                FINANCE_PRIVATE, "finance-private", {BEN, CHLOE, BOT_USER}, _("Finance only"), private=True
+            ),
+            Channel(NO_BOT, "leadership", {ADA, BEN}, _("Plans and people"), private=True),
+            Channel(RANDOM, "random", set(staff), _("Everything else")),
             Channel(ADA_BEN_DM, "", {ADA, BEN}, private=True, is_im=True),
         ]
         groups = [
             Group("S0FINANCE", "finance", "Finance", {BEN, CHLOE}),
-            Group("S0FINLEAD", "finance-leads", "Finance leads", {DEV}),
-            Group("S0COMPLY3", "compliance", "Compliance", {DEV}),
+            Group("S0FINLEAD", "finance-leads", _("Finance leads"), {DEV}),
+            Group("S0COMPLY3", "compliance", _("Compliance"), {DEV}),
         ]
         self.users = {user.id: user for user in users}
         self.channels = {channel.id: channel for channel in channels}
         self.groups = {group.handle: group for group in groups}
         for user in users:
-            user.locale = locale
+            user.locale = _("en-US")
             if not user.is_bot:
                 self.bot_dm(user.id)
 

@@ -7,6 +7,7 @@ from decimal import Decimal
 from typing import Any
 
 from .wire import Json, utf16_length
+from .words import Words
 
 # For each element: the field that holds its initial value, and the one that reports its state.
 _FIELDS = {
@@ -25,7 +26,7 @@ _FIELDS = {
 _SEVERAL = ("checkboxes", "multi_static_select")
 
 
-def fill(blocks: list[Json], entered: Mapping[str, object]) -> tuple[Json, dict[str, str]]:
+def fill(blocks: list[Json], entered: Mapping[str, object], _: Words) -> tuple[Json, dict[str, str]]:
     """The form's state, and the client's own complaints by `block_id`.
 
     Raises `ValueError` for an entry that no person could make, such as an option that is not offered.
@@ -41,8 +42,8 @@ def fill(blocks: list[Json], entered: Mapping[str, object]) -> tuple[Json, dict[
         blank: Any = [] if element["type"] in _SEVERAL else None
         state[block_id] = {element["action_id"]: {"type": element["type"], state_field: value or blank}}
         if not value and not block.get("optional"):
-            errors[block_id] = "Please complete this required field."
-        elif value and (complaint := _complaint(element, value)):
+            errors[block_id] = _("Please complete this required field.")
+        elif value and (complaint := _complaint(element, value, _)):
             errors[block_id] = complaint
     return {"values": state}, errors
 
@@ -66,31 +67,31 @@ def _option(element: Json, entry: object) -> Json:
     return by_label_or_value[str(entry)]
 
 
-def _complaint(element: Json, value: Any) -> str | None:
+def _complaint(element: Json, value: Any, _: Words) -> str | None:
     match element["type"]:
         case "plain_text_input":
             shortest, longest = element.get("min_length", 0), element.get("max_length", 3000)
             if utf16_length(value) > longest:
-                return f"Enter at most {longest} characters."
+                return _("Enter at most {n} characters.", n=longest)
             if utf16_length(value) < shortest:
-                return f"Enter at least {shortest} characters."
+                return _("Enter at least {n} characters.", n=shortest)
         case "number_input":
             decimals = element["is_decimal_allowed"]
             if not re.fullmatch(r"-?[0-9]+(\.[0-9]+)?" if decimals else r"-?[0-9]+", value):
-                return "Enter a number." if decimals else "Enter a whole number."
+                return _("Enter a number.") if decimals else _("Enter a whole number.")
             if Decimal(value) < Decimal(element.get("min_value", value)):
-                return f"Enter {element['min_value']} or more."
+                return _("Enter {n} or more.", n=element["min_value"])
             if Decimal(value) > Decimal(element.get("max_value", value)):
-                return f"Enter {element['max_value']} or less."
+                return _("Enter {n} or less.", n=element["max_value"])
         case "email_text_input" if not re.fullmatch(r"[^\s@]+@[^\s@.]+(\.[^\s@.]+)+", value):
-            return "Enter a valid email address."
+            return _("Enter a valid email address.")
         case "url_text_input" if not re.fullmatch(r"[A-Za-z][A-Za-z0-9+.-]*://\S+", value):
-            return "Enter a valid URL."
+            return _("Enter a valid URL.")
         case "datetimepicker" if not isinstance(value, int):
-            return "Choose a valid date and time."
+            return _("Choose a valid date and time.")
         case "datepicker":
             try:
                 date.fromisoformat(value)
             except ValueError:
-                return "Choose a valid date."
+                return _("Choose a valid date.")
     return None

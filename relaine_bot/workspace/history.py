@@ -70,12 +70,13 @@ class History:
         user: str = BOT_USER,
         thread_ts: object = None,
         only_for: str | None = None,
+        broadcast: bool = False,
     ) -> Message:
         # Like Slack, put a reply to an unknown parent in the channel itself.
         parent = self.find(channel, thread_ts)
         root = (parent.thread_ts or parent.ts) if parent and not parent.only_for else None
         blank = Message(self.next_ts(), channel, user, "", thread_ts=root, only_for=only_for)
-        return self._store(blank, content)
+        return self._store(replace(blank, broadcast=broadcast and root is not None), content)
 
     def rewrite(self, message: Message, content: Content) -> Message:
         return self._store(replace(message, edits=message.edits + 1), content)

@@ -6,6 +6,7 @@ from .directory import BOT_USER, TEAM_NAME, Channel, Directory, User
 from .snapshots import Message, View
 from .state import State
 from .wire import Json
+from .words import Words
 
 SHOWN_PER_CHANNEL = 300
 
@@ -24,7 +25,7 @@ def seen_by(state: State, user: str) -> Json:
     outsider = directory.is_outsider(user)
     return {
         "me": user,
-        "team": TEAM_NAME,
+        "team": state.words(TEAM_NAME),
         "app": {
             "user": BOT_USER,
             "name": app.name,
@@ -34,7 +35,7 @@ def seen_by(state: State, user: str) -> Json:
             "shortcuts": {} if outsider else app.message_shortcuts,
             "connected": bool(state.delivery.connections or state.delivery.request_url),
         },
-        "users": [_user(person, directory) for person in directory.users.values()],
+        "users": [_user(person, directory, state.words) for person in directory.users.values()],
         "groups": [{"id": g.id, "handle": g.handle, "name": g.name} for g in directory.groups.values()],
         "channelNames": {
             c.id: c.name for c in directory.channels.values() if not c.private or user in c.members
@@ -49,14 +50,14 @@ def seen_by(state: State, user: str) -> Json:
     }
 
 
-def _user(user: User, directory: Directory) -> Json:
+def _user(user: User, directory: Directory, _: Words) -> Json:
     groups = [f"@{group.handle}" for group in directory.groups.values() if user.id in group.members]
     if directory.is_outsider(user.id):
-        role = "Outside organisation"
+        role = _("Outside organisation")
     elif user.is_restricted:
-        role = "Guest"
+        role = _("Guest")
     else:
-        role = ", ".join(groups) or "Member"
+        role = ", ".join(groups) or _("Member")
     names = {"id": user.id, "handle": user.name, "name": user.real_name}
     return {**names, "role": role, "tz": user.tz, "canSignIn": not (user.is_bot or user.deleted)}
 
@@ -78,6 +79,7 @@ def _channel(channel: Channel, user: str, directory: Directory, messages: list[M
                 "text": message.fallback,
                 "blocks": message.blocks,
                 "thread": message.thread_ts,
+                "broadcast": message.broadcast,
                 "ephemeral": message.only_for is not None,
                 "edits": message.edits,
             }

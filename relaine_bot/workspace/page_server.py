@@ -6,6 +6,9 @@ a loopback Host (against DNS rebinding), and an Origin that matches that Host (a
 
 import asyncio
 import contextlib
+import html
+import json
+import re
 import time
 from collections.abc import Sequence
 from importlib.resources import files
@@ -50,6 +53,7 @@ class PageServer:
     def __init__(self, state: State, people: People, *, examples: Sequence[str], notice: str) -> None:
         self._state = state
         self._people = people
+        self._ = state.words
         self._extras = {"examples": list(examples), "notice": notice}
         self._sockets: set[web.WebSocketResponse] = set()
         self._files = {file.name: file for file in (files(__package__) / "page").iterdir()}
@@ -67,7 +71,10 @@ class PageServer:
 
     async def _index(self, request: web.Request) -> web.Response:
         self._require_token(request)
-        return self._file("index.html")
+        response, words = self._file("index.html"), self._state.words
+        page = re.sub(r"\{\{(.+?)\}\}", lambda found: html.escape(words(found[1])), response.text or "")
+        response.text = page.replace("$translations", html.escape(json.dumps(words.translations)))
+        return response
 
     async def _asset(self, request: web.Request) -> web.Response:
         return self._file(request.match_info["name"])
@@ -81,7 +88,8 @@ class PageServer:
 
     def _require_token(self, request: web.Request) -> None:
         if not same_secret(request.query.get("token", ""), self._state.page_token):
-            raise web.HTTPForbidden(text="Open the full address printed in the terminal, with its token.")
+            advice = self._("Open the full address printed in the terminal, with its token.")
+            raise web.HTTPForbidden(text=advice)
 
     def _signed_in(self, request: web.Request) -> str:
         """The person the page is acting as: the one it names, or else the first."""
@@ -89,7 +97,7 @@ class PageServer:
         active = [u.id for u in self._state.directory.users.values() if not (u.is_bot or u.deleted)]
         user = request.query.get("user") or active[0]
         if user not in active:
-            raise web.HTTPForbidden(text="That person cannot sign in.")
+            raise web.HTTPForbidden(text=self._("That person cannot sign in."))
         return user
 
     async def _live(self, request: web.Request) -> web.WebSocketResponse:
@@ -123,7 +131,7 @@ class PageServer:
         try:
             ack = await self._perform(user, await request.json())
         except (KeyError, TypeError, AttributeError):
-            return web.json_response({"problem": "The request is malformed."}, status=400)
+            return web.json_response({"problem": self._("The request is malformed.")}, status=400)
         except (LookupError, ValueError) as error:
             return web.json_response({"problem": str(error)}, status=400)
         return web.json_response({"problem": ack.problem if ack else ""})
@@ -152,31 +160,35 @@ class PageServer:
     async def _type(self, user: str, channel: str, text: str, thread: str | None) -> Ack | None:
         app, room = self._state.app, self._state.directory.channels[channel]
         if user not in room.members or room.archived:
-            raise ValueError("You cannot write in this channel.")
+            raise ValueError(self._("You cannot write in this channel."))
         if not text:
-            raise ValueError("Type something first.")
+            raise ValueError(self._("Type something first."))
         word = text.split()[0]
         rest = text.removeprefix(word).strip()
         if not word.startswith("/"):
-            self._people.say(user, channel, text, thread_ts=thread)
+            await self._people.tell(user, channel, text, thread_ts=thread)
         elif thread:
-            raise ValueError("Commands do not work in threads. Type it in the channel.")
+            raise ValueError(self._("Commands do not work in threads. Type it in the channel."))
         elif word.lower() == app.command:
             return await self._people.command(user, channel, rest)
         elif word.lower() == "/invite" and rest.lower() == f"@{app.name.lower()}":
             self._people.invite_bot(user, channel)
         else:
-            raise ValueError(f"The commands here are {app.command} and /invite @{app.name}.")
+            raise ValueError(
+                self._(
+                    "The commands here are {command} and /invite @{name}.", command=app.command, name=app.name
+                )
+            )
         return None
 
     def _message(self, user: str, action: Json) -> Message:
         message = self._state.history.find(action["channel"], action["ts"])
         if message is None or not can_see(user, message, self._state.directory):
-            raise LookupError("That message is no longer there.")
+            raise LookupError(self._("That message is no longer there."))
         return message
 
     def _view(self, user: str, action: Json) -> View:
         view = self._state.views.find(action["view"])
         if view is None or view.user != user:
-            raise LookupError("That view is no longer open.")
+            raise LookupError(self._("That view is no longer open."))
         return view

@@ -16,6 +16,7 @@ def message_object(message: Message) -> Json:
     sent = {"user": message.user, "ts": message.ts, "team": TEAM}
     fields = {"type": "message", "text": message.fallback, **sent}
     optional = {"blocks": message.blocks, "thread_ts": message.thread_ts, "metadata": message.metadata}
+    optional["subtype"] = "thread_broadcast" if message.broadcast else None
     author = {"bot_id": BOT, "app_id": APP} if message.user == BOT_USER else {}
     return fields | author | {name: value for name, value in optional.items() if value}
 
@@ -66,7 +67,7 @@ def click(state: State, user: str, surface: Message | View, block: Json, button:
         "trigger_id": state.views.issue_trigger(user),
         "actions": [action | {"block_id": block["block_id"], "action_ts": f"{at:.6f}"}],
     }
-    form_state, _ = fill(surface.blocks, {})
+    form_state, _ = fill(surface.blocks, {}, state.words)
     if isinstance(surface, View):
         container = {"type": "view", "view_id": surface.id}
         return payload | {"container": container, "view": view_object(surface, form_state)}
@@ -118,6 +119,34 @@ def shortcut(state: State, user: str, message: Message, callback_id: str) -> Jso
 
 def home_opened(state: State, user: str) -> Json:
     home = state.views.home(user)
+    event = {
+        "type": "app_home_opened",
+        "user": user,
+        "channel": state.directory.bot_dm(user).id,
+        "tab": "home",
+        "event_ts": state.history.next_ts(),
+    }
+    return _callback(event | ({"view": view_object(home)} if home else {}))
+
+
+def heard(state: State, message: Message) -> Json | None:
+    """The event that a message causes, if the app has subscribed to it and has its scope."""
+    directory, channel = state.directory, state.directory.channels[message.channel]
+    kind, scope = ("message.im", "im:history") if channel.is_im else ("app_mention", "app_mentions:read")
+    is_for_app = BOT_USER in channel.members and (channel.is_im or f"<@{BOT_USER}>" in message.fallback)
+    if not (is_for_app and kind in state.app.events and scope in state.app.scopes):
+        return None
+    team = directory.users[message.user].team_id
+    event = message_object(message) | {"team": team, "channel": channel.id, "event_ts": message.ts}
+    event |= {"channel_type": "im"} if channel.is_im else {"type": "app_mention"}
+    if parent := state.history.find(channel.id, message.thread_ts):
+        event["parent_user_id"] = parent.user
+    if is_shared := any(map(directory.is_outsider, channel.members)):
+        event |= {"user_team": team, "source_team": team}
+    return _callback(event) | {"is_ext_shared_channel": is_shared}
+
+
+def _callback(event: Json) -> Json:
     return {
         "type": "event_callback",
         "token": _OBSOLETE_TOKEN,
@@ -134,14 +163,7 @@ def home_opened(state: State, user: str) -> Json:
                 "is_enterprise_install": False,
             }
         ],
-        "event": {
-            "type": "app_home_opened",
-            "user": user,
-            "channel": state.directory.bot_dm(user).id,
-            "tab": "home",
-            "event_ts": state.history.next_ts(),
-            **({"view": view_object(home)} if home else {}),
-        },
+        "event": event,
     }
 
 

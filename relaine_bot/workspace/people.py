@@ -20,27 +20,44 @@ from .snapshots import Ack, Call, Message, View
 from .state import State
 from .wire import Json, Refusal
 
-_NOT_FOR_OUTSIDERS = Ack(False, problem="People from another organisation cannot use this workspace's apps.")
 _HOUR = 3600
 
 
 class People:
     def __init__(self, state: State) -> None:
         self._state = state
+        self._ = state.words
+        problem = self._("People from another organisation cannot use this workspace's apps.")
+        self._not_for_outsiders = Ack(False, problem=problem)
         self._unhurried = count(_HOUR, _HOUR)
 
     def say(self, user: str, channel: str, text: str, *, thread_ts: str | None = None) -> Message:
+        """Write a message, and keep its event from the app."""
         content = Content(escape_typed(text, self._state.directory, name_users=False), [])
         return self._state.history.post(channel, content, user=user, thread_ts=thread_ts)
+
+    async def tell(self, user: str, channel: str, text: str, *, thread_ts: str | None = None) -> Message:
+        """Write a message, and send its event once. As in Slack, the person never hears that it failed."""
+        message = self.say(user, channel, text, thread_ts=thread_ts)
+        if event := self.event_of(message):
+            await self.send("events_api", event)
+        return message
+
+    def event_of(self, message: Message) -> Json | None:
+        """What Slack would send the app, to give to `send` as often as Slack might."""
+        return payloads.heard(self._state, message)
 
     def invite_bot(self, user: str, channel: str) -> None:
         room = self._state.directory.channels[channel]
         if room.is_im:
-            raise ValueError("An app cannot be added to a direct message.")
+            raise ValueError(self._("An app cannot be added to a direct message."))
         if BOT_USER in room.members:
-            raise ValueError(f"{self._state.app.name} is already in #{room.name}.")
+            raise ValueError(
+                self._("{name} is already in #{channel}.", name=self._state.app.name, channel=room.name)
+            )
         room.members.add(BOT_USER)
-        self._state.history.post(channel, Content(f"_added <@{BOT_USER}> to this channel._", []), user=user)
+        added = self._("_added {name} to this channel._", name=f"<@{BOT_USER}>")
+        self._state.history.post(channel, Content(added, []), user=user)
 
     async def command(self, user: str, channel: str, text: str) -> Ack:
         """Type the app's slash command, followed by `text`."""
@@ -48,7 +65,7 @@ class People:
         if not state.app.command:
             raise ValueError("The manifest declares no slash command.")
         if state.directory.is_outsider(user):
-            return _NOT_FOR_OUTSIDERS
+            return self._not_for_outsiders
         text = text.strip()
         escaped = escape_typed(text, state.directory, name_users=True)
         sent = escaped if state.app.should_escape else entities(text)
@@ -93,10 +110,10 @@ class People:
         views = self._state.views
         if view.submit_label is None:
             raise LookupError(f"The view {view.title!r} has no submit button.")
-        form_state, errors = fill(view.blocks, values or {})
+        form_state, errors = fill(view.blocks, values or {}, self._)
         views.show_errors(view.id, errors)
         if errors:
-            return Ack(False, problem="The form is not complete.")
+            return Ack(False, problem=self._("The form is not complete."))
         ack = await self.send("interactive", payloads.submission(self._state, user, view, form_state))
         if ack.acknowledged and not ack.payload:
             views.close(view)
@@ -113,14 +130,14 @@ class People:
         if callback_id not in offered:
             raise LookupError(f"The manifest has no message shortcut {callback_id!r}; it has {offered}.")
         if self._state.directory.is_outsider(user):
-            return _NOT_FOR_OUTSIDERS
+            return self._not_for_outsiders
         return await self.send("interactive", payloads.shortcut(self._state, user, message, callback_id))
 
     async def open_home(self, user: str) -> Ack:
         if not self._state.app.home_tab or "app_home_opened" not in self._state.app.events:
             return Ack(False, problem="The manifest needs the Home tab and the app_home_opened event.")
         if self._state.directory.is_outsider(user):
-            return _NOT_FOR_OUTSIDERS
+            return self._not_for_outsiders
         return await self.send("events_api", payloads.home_opened(self._state, user))
 
     async def send(self, envelope_type: str, payload: Json) -> Ack:
@@ -139,7 +156,8 @@ class People:
             apply(ack.payload)
         except Refusal as refusal:
             self._state.record(Call("ack", ack.payload, refusal.code))
-            return replace(ack, problem=f"The app's answer could not be shown ({refusal.code}).")
+            problem = self._("The app's answer could not be shown ({code}).", code=refusal.code)
+            return replace(ack, problem=problem)
         self._state.record(Call("ack", ack.payload))
         return ack
 

@@ -67,7 +67,7 @@ def conversation_members(state: State, args: Json) -> Json:
 
 
 def conversation_history(state: State, args: Json) -> Json:
-    """Newest first, and without the replies in threads."""
+    """Newest first, and without the replies that stay in their threads."""
     channel = state.directory.channels.get(str(args.get("channel")))
     if channel is None or not _bot_can_see(channel):
         raise Refusal("channel_not_found")
@@ -79,7 +79,8 @@ def conversation_history(state: State, args: Json) -> Json:
         message_object(message)
         for message in state.history
         if message.channel == channel.id
-        and not (message.only_for or message.thread_ts)
+        and not message.only_for
+        and (message.broadcast or not message.thread_ts)
         and oldest < float(message.ts) < latest
     ]
     return _page("messages", messages[::-1], args)

@@ -29,6 +29,8 @@ class Message:
     thread_ts: str | None = None
     only_for: str | None = None
     edits: int = 0
+    # A reply that was also sent to its channel.
+    broadcast: bool = False
 
     @property
     def blocks(self) -> list[Json]:

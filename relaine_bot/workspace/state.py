@@ -29,11 +29,11 @@ class State:
         self.faults = Faults()
         self.files = Files()
         self.app = Installation(manifest)
-        self.directory = Directory(self.app.name, self.words("en-US"))
+        self.directory = Directory(self.app.name, self.words)
         self.history = History(self.directory, self.changed)
         self.views = Views(self.clock, self.changed)
         self.responses = ResponseUrls(self.history, self.clock)
-        self.delivery = Delivery(self.app.signing_secret, self.faults, self.changed)
+        self.delivery = Delivery(self.app.signing_secret, self.faults, self.changed, self.words)
 
     def changed(self) -> None:
         for watcher in self.watchers:

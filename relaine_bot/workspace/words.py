@@ -9,7 +9,6 @@ class Words:
         """As in Slack, a language that it does not have is shown in English."""
         known = {file.name: file for file in (files(__package__) / "languages").iterdir()}
         file = known.get(f"{language}.json")
-        self.language = language if file else "en"
         self.translations: dict[str, str] = json.loads(file.read_bytes()) if file else {}
 
     def __call__(self, english: str, /, **values: object) -> str:

@@ -8,14 +8,15 @@ from .limits import checked_blocks, checked_view
 from .payloads import message_object, view_object
 from .shapes import parsed
 from .state import State
-from .wire import Json, Refusal, utf16_length
+from .wire import Json, Refusal, is_true, utf16_length
 
 MAX_UPDATED_TEXT = 4000
 
 
 def post_message(state: State, args: Json) -> Json:
     channel = _destination(state, args)
-    message = state.history.post(channel.id, Content.checked(args), thread_ts=args.get("thread_ts"))
+    content, broadcast = Content.checked(args), is_true(args.get("reply_broadcast"))
+    message = state.history.post(channel.id, content, thread_ts=args.get("thread_ts"), broadcast=broadcast)
     return {"channel": channel.id, "ts": message.ts, "message": message_object(message)}
 
 
@@ -24,7 +25,11 @@ def post_ephemeral(state: State, args: Json) -> Json:
     if user not in channel.members:
         raise Refusal("user_not_in_channel")
     content = Content.checked(args | {"metadata": None})
-    message = state.history.post(channel.id, content, thread_ts=args.get("thread_ts"), only_for=user)
+    thread = args.get("thread_ts")
+    if thread and not any(it.thread_ts == thread and not it.only_for for it in state.history):
+        # Slack's trap: it is accepted, but it cannot begin a thread, so nobody sees it.
+        return {"message_ts": state.history.next_ts()}
+    message = state.history.post(channel.id, content, thread_ts=thread, only_for=user)
     return {"message_ts": message.ts}
 
 

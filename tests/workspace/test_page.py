@@ -1,8 +1,12 @@
+import json
+import re
+from pathlib import Path
+
 import pytest
 
 from relaine_bot import workspace as w
 from tests.support.browser import page as page
-from tests.workspace.sample_app import plain, section
+from tests.workspace.sample_app import MANIFEST, client_for, plain, section
 
 expect = pytest.importorskip("playwright.async_api", reason="needs the playwright package").expect
 
@@ -122,3 +126,28 @@ async def test_an_id_is_not_split_across_lines_and_long_code_still_wraps(ws, sla
     await expect(spans).to_have_count(26)
     *ids, long = await spans.evaluate_all("all => all.map(code => code.getBoundingClientRect().toJSON())")
     assert len({round(box["height"]) for box in ids}) == 1 and long["right"] <= 375
+
+
+def test_each_language_has_all_of_the_workspaces_words():
+    folder = Path(w.__file__).parent
+    source = "".join(path.read_text() for kind in ("py", "js", "html") for path in folder.rglob(f"*.{kind}"))
+    said = {*re.findall(r'\b(?:_|phrase)\(\s*"([^"]+)"', source), *re.findall(r"\{\{(\w.+?)\}\}", source)}
+    for path in folder.glob("languages/*.json"):
+        words = json.loads(path.read_text())
+        assert words.keys() == said | {"Example Co"}
+        for english, other in words.items():
+            assert set(re.findall(r"\{\w+\}", other)) == set(re.findall(r"\{\w+\}", english))
+
+
+async def test_the_page_its_dates_and_its_complaints_in_french(page):
+    async with w.Workspace(MANIFEST, language="fr") as ws:
+        await page.goto(ws.page_url)
+        await expect(page.locator("html")).to_have_attribute("lang", "fr")
+        await expect(page.locator("#welcome")).to_contain_text("Tapez /relaine puis votre demande.")
+        slack = client_for(ws)
+        await slack.chat_postMessage(channel=w.APPROVALS, text="<!date^1700000000^{date} {time}|?>")
+        await expect(page.get_by_role("article")).to_contain_text("14 novembre 2023 22:13")
+        await page.get_by_role("textbox", name="Message").fill("/rien")
+        await page.get_by_role("button", name="Envoyer").click()
+        await expect(page.get_by_role("alert")).to_contain_text("Les commandes disponibles ici")
+        assert (await slack.users_info(user=w.ADA, include_locale=True))["user"]["locale"] == "fr-FR"

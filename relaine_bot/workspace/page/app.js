@@ -10,6 +10,7 @@ import { avatar, channelPicture } from "./pictures.js";
 import { act, watch } from "./server.js";
 import { HOME, markRead, setDrawer, showSidebar } from "./sidebar.js";
 import { showWelcome } from "./welcome.js";
+import { _ } from "./words.js";
 
 const FIRST_CHANNEL = "approvals";
 const remembered = new URLSearchParams(location.hash.slice(1));
@@ -44,13 +45,14 @@ function receive(latest) {
   // A workspace that comes back has lost what was published, and has to ask for it again.
   if (!latest?.app.connected) homeOpenedFor = null;
   if (!latest) {
-    setText(byId("trouble"), "The local workspace is not answering. This page reconnects when it is back.");
+    const away = _("The local workspace is not answering. This page reconnects when it is back.");
+    setText(byId("trouble"), away);
     return;
   }
   const isFirst = !world;
   world = latest;
   user = world.me;
-  setText(byId("trouble"), world.app.connected ? "" : `Waiting for ${world.app.name} to connect…`);
+  setText(byId("trouble"), world.app.connected ? "" : _("Waiting for {name} to connect…", world.app));
   draw();
   if (isFirst && !world.modal) document.querySelector("textarea")?.focus();
 }
@@ -82,16 +84,21 @@ function draw() {
 }
 
 function showBar(channel) {
-  const title = channel?.name ?? `${world.app.name} Home`;
-  document.title = `${title} · Local workspace`;
+  const title = channel?.name ?? _("{name} Home", world.app);
+  document.title = `${title} · ${_("Local workspace")}`;
   redraw(byId("title"), [user, place], () => [
     channel ? channelPicture(world, channel) : avatar(world, world.app.user),
     el("span", {}, title),
   ]);
-  byId("topic").textContent = channel?.archived ? "Archived" : (channel?.topic ?? "");
+  byId("topic").textContent = channel?.archived ? _("Archived") : (channel?.topic ?? "");
   redraw(byId("me"), world.me, () => [
     avatar(world, world.me),
-    el("span", {}, el("span", { class: "lead" }, "You are "), el("strong", {}, world.user(world.me).name)),
+    el(
+      "span",
+      {},
+      el("span", { class: "lead" }, _("You are"), " "),
+      el("strong", {}, world.user(world.me).name),
+    ),
   ]);
   // Backticks mark a command to copy; nothing else in a notice is markup.
   redraw(byId("notice"), world.notice, () =>
@@ -110,7 +117,7 @@ function showHome() {
   redraw(byId("home"), [user, home?.hash], () =>
     home
       ? drawBlocks(world, home.blocks, (button) => perform({ do: "click", view: home.id, ...button }))
-      : el("p", { class: "context" }, `${world.app.name} has not put anything here yet.`),
+      : el("p", { class: "context" }, _("{name} has not put anything here yet.", world.app)),
   );
 }
 

@@ -2,6 +2,7 @@
 
 import { byId, el, redraw } from "./dom.js";
 import { dismissSuggestions, suggest, suggestionsTake } from "./suggestions.js";
+import { _ } from "./words.js";
 
 const form = byId("composer");
 const input = byId("text");
@@ -22,9 +23,9 @@ export function showComposer(world, channel, perform) {
   }
   current = { world, channel, perform, place };
   if (!channel) return;
-  input.placeholder = `Message ${channel.partner ? "" : "#"}${channel.name}`;
+  input.placeholder = _("Message {name}", { name: `${channel.partner ? "" : "#"}${channel.name}` });
   redraw(byId("examples"), world.examples, () => [
-    world.examples.length > 0 && "Try",
+    world.examples.length > 0 && _("Try"),
     world.examples.map(example),
   ]);
 }
@@ -37,7 +38,7 @@ export function replyTo(ts, author) {
 function setThread(parent) {
   thread = parent;
   byId("replying").hidden = !parent;
-  if (parent) byId("replying-to").textContent = `Replying to ${parent.author} in a thread`;
+  if (parent) byId("replying-to").textContent = _("Replying to {author} in a thread", parent);
 }
 
 function example(words) {

@@ -5,6 +5,7 @@ import { arrange, byId, el, redraw } from "./dom.js";
 import { mrkdwn } from "./mrkdwn.js";
 import { avatar } from "./pictures.js";
 import { formatDate } from "./references.js";
+import { _ } from "./words.js";
 
 const NEAR_BOTTOM_PIXELS = 80;
 const DOUBLE_CLICK_MILLISECONDS = 600;
@@ -49,7 +50,7 @@ export function showFeed(world, channel, handlers) {
     [...byParent.values()].flatMap(([parent, ...replies]) => {
       if (!replies.length) return [article(parent)];
       const thread = remembered(`replies/${parent.ts}`, () =>
-        el("div", { class: "replies", role: "group", "aria-label": "Thread" }),
+        el("div", { class: "replies", role: "group", "aria-label": _("Thread") }),
       );
       arrange(thread, replies.map(article));
       return [article(parent), thread];
@@ -61,7 +62,9 @@ export function showFeed(world, channel, handlers) {
   const newest = arrived.at(-1);
   if (!newest) return;
   // An answer meant for this person must not land out of sight.
-  if (newest.ephemeral || newest.user === world.me) nodes.get(newest.ts).scrollIntoView({ block: "nearest" });
+  const isMine = (message) => message.user === world.me && (message.thread ?? message.ts) === newest.thread;
+  if (newest.ephemeral || newest.user === world.me || channel.messages.some(isMine))
+    nodes.get(newest.ts).scrollIntoView({ block: "nearest" });
   if (newest.user !== world.me) announce(world, newest);
 }
 
@@ -104,9 +107,10 @@ function drawMessage(world, channel, message, { perform, reply }) {
     "header",
     {},
     el("strong", {}, world.user(message.user).name),
-    message.user === world.app.user && el("span", { class: "tag" }, "APP"),
+    message.user === world.app.user && el("span", { class: "tag" }, _("APP")),
     el("time", {}, timeOf(world, Number(message.ts))),
-    message.ephemeral && el("span", { class: "private-note" }, "Only visible to you"),
+    message.broadcast && el("span", { class: "private-note" }, _("Also sent to the conversation")),
+    message.ephemeral && el("span", { class: "private-note" }, _("Only visible to you")),
   );
   function press(button) {
     holdStill(message.ts);
@@ -120,7 +124,7 @@ function drawMessage(world, channel, message, { perform, reply }) {
   const tools = el(
     "div",
     { class: "tools" },
-    tool("Reply in thread", () => reply(message.thread ?? message.ts, world.user(message.user).name)),
+    tool(_("Reply in thread"), () => reply(message.thread ?? message.ts, world.user(message.user).name)),
     Object.entries(world.app.shortcuts).map(([callback, name]) =>
       tool(name, () => perform({ do: "shortcut", ...target, callback })),
     ),
@@ -134,7 +138,7 @@ function drawMessage(world, channel, message, { perform, reply }) {
 }
 
 function timeOf(world, seconds) {
-  const today = formatDate(world, seconds, "{date_pretty}") === "today";
+  const today = formatDate(world, seconds, "{date_pretty}") === _("today");
   return formatDate(world, seconds, today ? "{time}" : "{date_short} {time}");
 }
 

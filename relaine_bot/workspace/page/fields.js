@@ -2,6 +2,7 @@
 
 import { el } from "./dom.js";
 import { textObject } from "./mrkdwn.js";
+import { _ } from "./words.js";
 
 let fieldCount = 0;
 
@@ -9,7 +10,7 @@ const menu = (element, choices) =>
   el(
     "select",
     {},
-    el("option", { value: "" }, element.placeholder?.text ?? "Choose…"),
+    el("option", { value: "" }, element.placeholder?.text ?? _("Choose…")),
     choices.map(([value, label]) => el("option", { value }, label)),
   );
 
@@ -62,7 +63,7 @@ export function field(world, block, typed = []) {
     "data-action": element.action_id,
     "data-type": element.type,
   };
-  const label = [block.label.text, block.optional && el("span", { class: "optional" }, " (optional)")];
+  const label = [block.label.text, block.optional && el("span", { class: "optional" }, " ", _("(optional)"))];
   const help = el(
     "div",
     { id: `${id}-help` },

@@ -4,6 +4,7 @@ import { drawBlocks } from "./blocks.js";
 import { byId, redraw, setText, whileBusy } from "./dom.js";
 import { readFields, showErrors } from "./fields.js";
 import { act } from "./server.js";
+import { _ } from "./words.js";
 
 const dialog = byId("modal");
 const body = byId("modal-blocks");
@@ -23,7 +24,7 @@ export function showModal(world) {
   if (previous) typed.set(previous.id, readFields(body));
 
   setText(byId("modal-title"), view.title.text);
-  setText(byId("modal-close"), view.close?.text ?? (view.submit ? "Cancel" : "Close"));
+  setText(byId("modal-close"), view.close?.text ?? (view.submit ? _("Cancel") : _("Close")));
   setText(byId("modal-submit"), view.submit?.text ?? "");
   const click = (button) => send({ do: "click", ...button });
   redraw(body, [view.id, view.hash], () => drawBlocks(world, view.blocks, click, typed.get(view.id)));

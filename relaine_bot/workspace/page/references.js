@@ -1,6 +1,7 @@
 // Mentions, links and dates, which mrkdwn and rich text share.
 
 import { el } from "./dom.js";
+import { LOCALE, _ } from "./words.js";
 
 const SAFE_PROTOCOLS = ["http:", "https:", "mailto:"];
 const PERMALINK = /^https:\/\/[\w-]+\.slack\.com\/archives\/(\w+)\/p(\d+)(\d{6})\b/;
@@ -45,14 +46,14 @@ export function link(url, label) {
 const mention = (text) => el("span", { class: "mention" }, text);
 
 export const userMention = (world, id) => mention(`@${world.user(id).name}`);
-export const channelMention = (world, id) => mention(`#${world.channelNames[id] || "private-channel"}`);
+export const channelMention = (world, id) => mention(`#${world.channelNames[id] || _("private-channel")}`);
 export const groupMention = (world, id) => mention(`@${world.groups.find((g) => g.id === id)?.handle ?? id}`);
 export const broadcast = (range) => el("span", { class: "mention broadcast" }, `@${range}`);
 
 /** Fill a template such as "{date_short} at {time}", in the time zone of the person reading. */
 export function formatDate(world, seconds, template, fallback) {
   const timeZone = world.user(world.me).tz ?? "UTC";
-  const show = (at, style, locale) => new Date(at * 1000).toLocaleString(locale, { ...style, timeZone });
+  const show = (at, style, locale = LOCALE) => new Date(at * 1000).toLocaleString(locale, { ...style, timeZone });
   const isoDay = (at) => show(at, { dateStyle: "short" }, "sv-SE");
   const now = Date.now() / 1000;
 
@@ -60,7 +61,7 @@ export function formatDate(world, seconds, template, fallback) {
     if (token === "date_num") return isoDay(seconds);
     if (token === "ago") return relative(seconds - now);
     const near = [-1, 0, 1].findIndex((days) => isoDay(now + days * DAY_SECONDS) === isoDay(seconds));
-    if (token.endsWith("_pretty") && near >= 0) return ["yesterday", "today", "tomorrow"][near];
+    if (token.endsWith("_pretty") && near >= 0) return [_("yesterday"), _("today"), _("tomorrow")][near];
     const style = DATE_STYLES[token.replace(/_pretty$/, "")];
     if (!style) throw new RangeError(`unknown date token ${token}`);
     return show(seconds, style);
@@ -75,5 +76,5 @@ export function formatDate(world, seconds, template, fallback) {
 
 function relative(seconds) {
   const [unit, size] = UNITS.find(([, size]) => Math.abs(seconds) >= size) ?? UNITS.at(-1);
-  return new Intl.RelativeTimeFormat().format(Math.round(seconds / size), unit);
+  return new Intl.RelativeTimeFormat(LOCALE).format(Math.round(seconds / size), unit);
 }

@@ -1,5 +1,7 @@
 // Talking to the workspace. Every URL is relative, so that a forwarded port works.
 
+import { _ } from "./words.js";
+
 const RETRY_MILLISECONDS = 1000;
 const token = new URLSearchParams(location.search).get("token");
 
@@ -18,7 +20,7 @@ export async function act(user, action) {
     const isJson = response.headers.get("Content-Type")?.startsWith("application/json");
     return isJson ? (await response.json()).problem : await response.text();
   } catch {
-    return "The local workspace is not running.";
+    return _("The local workspace is not running.");
   }
 }
 
@@ -32,7 +34,7 @@ export function watch(user, onWorld) {
   mine.onmessage = (event) => {
     if (socket !== mine) return;
     const world = JSON.parse(event.data);
-    world.user = (id) => world.users.find((person) => person.id === id) ?? { id, name: "unknown person" };
+    world.user = (id) => world.users.find((person) => person.id === id) ?? { id, name: _("unknown person") };
     onWorld(world);
   };
   mine.onclose = () => {

@@ -2,6 +2,7 @@
 
 import { byId, el, redraw } from "./dom.js";
 import { avatar, channelPicture, glyph } from "./pictures.js";
+import { _ } from "./words.js";
 
 export const HOME = "home";
 
@@ -32,7 +33,7 @@ export function showSidebar(world, current, { goTo, actAs }) {
     };
     const count =
       unread[id] > 0 &&
-      el("span", { class: "count" }, `${unread[id]}`, el("span", { class: "unseen" }, " unread"));
+      el("span", { class: "count" }, `${unread[id]}`, el("span", { class: "unseen" }, " ", _("unread")));
     return el("button", attributes, picture, name, count);
   }
 
@@ -44,16 +45,16 @@ export function showSidebar(world, current, { goTo, actAs }) {
 
   redraw(byId("places"), [world.me, current, unread], () => [
     section(
-      "Channels",
+      _("Channels"),
       conversations((channel) => !channel.partner),
     ),
     section(
-      "Direct messages",
+      _("Direct messages"),
       conversations((channel) => channel.partner && !channel.hasBot),
     ),
-    section("App", [
+    section(_("App"), [
       ...conversations((channel) => channel.partner && channel.hasBot),
-      world.app.hasHome && place(HOME, glyph("home"), "Home"),
+      world.app.hasHome && place(HOME, glyph("home"), _("Home")),
     ]),
   ]);
 

@@ -1,6 +1,7 @@
 // Completing @people, #channels and /commands at the caret.
 
 import { byId, el } from "./dom.js";
+import { _ } from "./words.js";
 
 const MAX_SHOWN = 10;
 const input = byId("text");
@@ -15,12 +16,12 @@ function candidates(world, atStart) {
   const { command, usage, name } = world.app;
   const commands = [
     [command, usage],
-    [`/invite @${name}`, "Add the app to this channel"],
+    [`/invite @${name}`, _("Add the app to this channel")],
   ];
   return [
     ...world.users.filter((user) => user.canSignIn).map((user) => [`@${user.handle}`, user.name]),
-    [`@${name}`, "App"],
-    ...world.groups.map((group) => [`@${group.handle}`, `${group.name} group`]),
+    [`@${name}`, _("App")],
+    ...world.groups.map((group) => [`@${group.handle}`, _("{name} group", group)]),
     ...world.channels
       .filter((channel) => !channel.partner)
       .map((channel) => [`#${channel.name}`, channel.topic]),

@@ -2,6 +2,7 @@
 
 import { byId, el, redraw } from "./dom.js";
 import { avatar } from "./pictures.js";
+import { _, phrase } from "./words.js";
 
 export function showWelcome(world, channel) {
   const welcome = byId("welcome");
@@ -14,22 +15,23 @@ export function showWelcome(world, channel) {
 
 function firstSteps(world) {
   const { name, command, user } = world.app;
+  const typed = { command: el("code", {}, command) };
   const step = (title, ...words) => el("li", {}, el("strong", {}, title), words);
   return [
     avatar(world, user),
-    el("h2", {}, `Ask ${name} to do something`),
-    el("p", {}, "It proposes. A person decides."),
+    el("h2", {}, _("Ask {name} to do something", { name })),
+    el("p", {}, _("It proposes. A person decides.")),
     el(
       "ol",
       {},
       step(
-        "Ask",
-        world.examples.length ? "Pick an example below, or type " : "Type ",
-        el("code", {}, command),
-        " and your request.",
+        _("Ask"),
+        world.examples.length
+          ? phrase("Pick an example below, or type {command} and your request.", typed)
+          : phrase("Type {command} and your request.", typed),
       ),
-      step("Read the card", "It shows exactly what would happen, why, and who asked."),
-      step("Decide", "Approve or reject it. Switch person under “Act as” to decide as a colleague."),
+      step(_("Read the card"), _("It shows exactly what would happen, why, and who asked.")),
+      step(_("Decide"), _("Approve or reject it. Switch person under “Act as” to decide as a colleague.")),
     ),
   ];
 }
@@ -37,7 +39,7 @@ function firstSteps(world) {
 function withoutApp(world, channel) {
   const { name } = world.app;
   const advice = channel.partner
-    ? ["Apps cannot join a direct message between people."]
-    : ["Type ", el("code", {}, `/invite @${name}`), " to add it."];
-  return [el("h2", {}, `${name} is not in this conversation`), el("p", {}, advice)];
+    ? _("Apps cannot join a direct message between people.")
+    : phrase("Type {command} to add it.", { command: el("code", {}, `/invite @${name}`) });
+  return [el("h2", {}, _("{name} is not in this conversation", { name })), el("p", {}, advice)];
 }
