@@ -13,6 +13,7 @@ from relaine_bot.domain.people import DirectoryUnavailable, Person, Standing, is
 from relaine_bot.evidence import Actor
 from relaine_bot.ledger import Ledger
 from relaine_bot.policy.deciding import Deciders
+from relaine_bot.policy.rulebook import Config
 from relaine_bot.policy.rules import Ruling
 from relaine_bot.policy.visibility import audience_of, may_see, may_see_preview
 
@@ -34,9 +35,9 @@ class Access:
 
     async def names_of(self, user: str, among: Iterable[str] | None = None) -> frozenset[str]:
         """Their id, and those of these groups that they are in. By default, of all in the rulebook."""
-        groups = filter(is_group, self._ledger.rulebook.config.people if among is None else among)
-        joined = [name for name in groups if user in await people_in([name], self.directory)]
-        return frozenset([user, *joined])
+        return await _names_of(
+            user, self._ledger.rulebook.config.people if among is None else among, self.directory
+        )
 
     async def is_member(self, user: str) -> bool:
         return (await self.directory.person(user)).standing is Standing.MEMBER
@@ -60,17 +61,7 @@ class Access:
 
     async def scope(self, user: str) -> Scope | None:
         """None for an auditor, who sees everything."""
-        person, names, joined, public = await asyncio.gather(
-            self.directory.person(user),
-            self.names_of(user),
-            self.directory.channels_of(user),
-            self.directory.public_channels(),
-        )
-        is_auditor = not names.isdisjoint(self._ledger.rulebook.config.workspace.auditors)
-        if is_auditor and person.standing in (Standing.MEMBER, Standing.GUEST):
-            return None
-        is_member = person.standing is Standing.MEMBER
-        return Scope(user, joined | public, names) if is_member else Scope(user, joined)
+        return await scope_of(user, self.directory, self._ledger.rulebook.config)
 
     async def audience(self, proposal: Proposal) -> Audience:
         """An open proposal is for today's approvers, and an ended one for those whom it had at its end."""
@@ -183,3 +174,22 @@ class Access:
         if found := await self.open_channel(name):
             self._channel_ids[name] = found
         return bool(found)
+
+
+async def scope_of(user: str, directory: Directory, config: Config) -> Scope | None:
+    person, names, joined, public = await asyncio.gather(
+        directory.person(user),
+        _names_of(user, config.people, directory),
+        directory.channels_of(user),
+        directory.public_channels(),
+    )
+    is_auditor = not names.isdisjoint(config.workspace.auditors)
+    if is_auditor and person.standing in (Standing.MEMBER, Standing.GUEST):
+        return None
+    is_member = person.standing is Standing.MEMBER
+    return Scope(user, joined | public, names) if is_member else Scope(user, joined)
+
+
+async def _names_of(user: str, among: Iterable[str], directory: Directory) -> frozenset[str]:
+    joined = [name for name in filter(is_group, among) if user in await people_in([name], directory)]
+    return frozenset([user, *joined])

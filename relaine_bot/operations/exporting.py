@@ -76,7 +76,7 @@ class Exports:
         async with self._one_at_a_time:
             kept = await self.checkpoint()
             async with self._database.read() as tables:
-                scope = await _with_positions(scope, tables)
+                scope = await with_positions(scope, tables)
                 scope = await _with_proposals(scope, form, History(records), tables)
                 walk, selection, count = LogWalk(trust, kept=kept.tip), Selection(), 0
                 header = Header(format=V1 if form == "v1" else V2, scope=scope, trust=trust)
@@ -104,7 +104,7 @@ class Exports:
         return Exported(count, ending.checkpoint, faults)
 
 
-async def _with_positions(scope: Scope, tables: Tables) -> Scope:
+async def with_positions(scope: Scope, tables: Tables) -> Scope:
     if not (scope.since or scope.until):
         return scope
     bounds = await tables.archive.period(scope.since, scope.until)
@@ -132,11 +132,11 @@ async def _entries(
     """Events are chosen from the pages that `walk` has checked, so the seal covers nothing unverified."""
     last = scope.last or await log_reading.last_position(tables)
     async for page in log_reading.walk_pages(tables, walk, progress):
-        if chosen := await _chosen(page, scope, tables):
+        if chosen := await chosen_from(page, scope, tables):
             yield await tables.archive.entries(chosen, last=last)
 
 
-async def _chosen(page: list[tuple[Event, str]], scope: Scope, tables: Tables) -> list[tuple[Event, str]]:
+async def chosen_from(page: list[tuple[Event, str]], scope: Scope, tables: Tables) -> list[tuple[Event, str]]:
     if scope.about:
         ids = set(scope.proposal_ids or [scope.about])
         return [row for row in page if row[0].proposal_id in ids]

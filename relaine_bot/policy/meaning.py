@@ -7,6 +7,7 @@ from functools import lru_cache
 
 from pydantic import TypeAdapter
 
+from relaine_bot.domain import Budget, Money
 from relaine_bot.domain.spelling import spoken
 from relaine_bot.evidence import JsonObject, Label, Link
 
@@ -37,6 +38,14 @@ def _rules(rulebook: str, meaning: bytes | None) -> dict[str, str]:
         name = f"Rule {number}" if number <= len(kept["rules"]) else "The default rule"
         rules.setdefault(Label.RULE.of(rule), f"{name}: {_written(rule)}")
     return rules
+
+
+def budgets_in(rulebook: str, meaning: bytes | None) -> list[Budget] | None:
+    """None unless `meaning` is that rulebook's."""
+    if meaning is None or Label.RULEBOOK.digest(meaning) != rulebook:
+        return None
+    kept = json.loads(meaning)["budgets"]
+    return [Budget.model_construct(**item | {"limit": Money(**item["limit"])}) for item in kept]
 
 
 def differences(old_meaning: bytes, new_meaning: bytes) -> Iterator[str]:

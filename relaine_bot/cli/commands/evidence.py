@@ -48,6 +48,26 @@ def export(
 
 
 @commands.command()
+def report(
+    output: Output,
+    since: Since = None,
+    until: Until = None,
+    reader: Annotated[
+        str,
+        typer.Option(
+            "--for", metavar="READER", help='Who will read it: everyone, auditor, "#channel" or a user id.'
+        ),
+    ] = "everyone",
+    demo: Demo = False,
+) -> None:
+    """Write a row for each proposal: as .csv, as .json, or as .html under a summary with charts."""
+    from relaine_bot.cli import exporting, reporting
+
+    period = exporting.scope_of(None, since, until)
+    raise typer.Exit(asyncio.run(reporting.report(output, period, reader, demo=demo)))
+
+
+@commands.command()
 def verify(
     file: Annotated[
         Path | None, typer.Argument(metavar="FILE", help="An export. Without one, the live store.")

@@ -1,1 +1,1 @@
-"""The three forms of an export. Only JSON Lines is evidence: the other two are for reading it."""
+"""The forms of an export and of a report. Only JSON Lines is evidence: the others are for reading."""

@@ -12,6 +12,12 @@ class Markup(str):
 
 Content = str | Iterable["Content"] | None
 
+HEAD = Markup("""<!doctype html>
+<html lang="en"><meta charset="utf-8">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+""")
+
 
 def tag(name: str, *content: Content, **attributes: str) -> Markup:
     """`name` may carry classes, as in `li.step.good`."""

@@ -14,15 +14,9 @@ from relaine_bot.evidence.log import checkpoint_text
 from relaine_bot.gate.lookups.deeds import Deed
 from relaine_bot.operations.export_check import ExportCheck
 from relaine_bot.operations.replay import Story, Verdict
-from relaine_bot.operations.reports.markup import Markup, joined, tag
+from relaine_bot.operations.reports.markup import HEAD, Markup, joined, tag
 from relaine_bot.operations.reports.report import Report, person_in
 from relaine_bot.operations.reports.timeline import aside, people_in, timeline
-
-_HEAD = """<!doctype html>
-<html lang="en"><meta charset="utf-8">
-<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
-<meta name="viewport" content="width=device-width, initial-scale=1">
-"""
 
 
 class Page(Report):
@@ -41,7 +35,7 @@ class Page(Report):
     async def end(self, ending: Ending) -> list[CustodyFault]:
         await self._draw(self._check.end(ending), [])
         title, style = _title(self._header.scope), (files(__package__) / "page.css").read_text("utf-8")
-        self._write(Markup(_HEAD), tag("title", title), tag("style", Markup(style)), Markup("<main>"))
+        self._write(HEAD, tag("title", title), tag("style", Markup(style)), Markup("<main>"))
         self._write(tag("p.brand", "Relaine · chain of custody"), tag("h1", title))
         self._write(_verdict(self._check.verdict))
         self._proposals.seek(0)

@@ -62,10 +62,13 @@ class Table(Report):
         return row, proposal
 
     def _write(self, rows: Iterable[_Row]) -> None:
-        text = StringIO()
-        writer = csv.writer(text, quoting=csv.QUOTE_ALL)
-        writer.writerows([_cell(row.get(name)) for name in _COLUMNS] for row in rows)
-        self._file.write(text.getvalue().encode())
+        self._file.write(csv_lines(map(row.get, _COLUMNS) for row in rows).encode())
+
+
+def csv_lines(rows: Iterable[Iterable[object]]) -> str:
+    text = StringIO()
+    csv.writer(text, quoting=csv.QUOTE_ALL).writerows(map(_cell, row) for row in rows)
+    return text.getvalue()
 
 
 def _cell(value: object) -> str:
