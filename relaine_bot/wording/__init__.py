@@ -12,7 +12,10 @@ from gettext import GNUTranslations, NullTranslations
 from io import BytesIO
 from pathlib import Path
 from string import Formatter
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from babel.messages import Catalog
 
 ENGLISH = "en"
 _FOLDER = Path(__file__).parent
@@ -63,15 +66,29 @@ class _Filler(Formatter):
         return format_decimal(value, locale=language())
 
 
+def entries(code: str, context: str) -> dict[str, str]:
+    """Each English text that a language lists under that context, with its translation."""
+    listed = (message for file in _files(code) for message in file if message.context == context)
+    return {str(message.id): str(message.string) for message in listed if message.string}
+
+
 @cache
-def _catalogue(code: str) -> NullTranslations:
-    # Babel is slow to import, and neither an agent nor an English workspace needs this part.
-    catalogue = NullTranslations()
+def _files(code: str) -> "list[Catalog]":
+    files = []
     for path in sorted(_FOLDER.glob(f"{code}/*.po")):
-        from babel.messages.mofile import write_mo
+        # Babel is slow to import, and neither an agent nor an English workspace needs this part.
         from babel.messages.pofile import read_po
 
-        with path.open("rb") as source:
-            write_mo(compiled := BytesIO(), read_po(source))
+        files.append(read_po(BytesIO(path.read_bytes())))
+    return files
+
+
+@cache
+def _catalogue(code: str) -> NullTranslations:
+    catalogue = NullTranslations()
+    for file in _files(code):
+        from babel.messages.mofile import write_mo
+
+        write_mo(compiled := BytesIO(), file)
         catalogue.add_fallback(GNUTranslations(BytesIO(compiled.getvalue())))
     return catalogue
