@@ -23,6 +23,7 @@ from relaine_bot.tasks.receipts import checked_task
 from relaine_bot.tasks.reminders import TaskTopic
 from relaine_bot.tasks.rows import TaskRows
 from relaine_bot.tasks.types import UPDATE_TASK, Task
+from relaine_bot.wording import _
 
 
 class TasksInSlack:
@@ -78,9 +79,11 @@ class TasksInSlack:
             public = await directory.public_channels()
             readers = await directory.members_of(home) if assignee and home not in public else readers
         if home != call.channel and call.channel not in public and (home in public or not public):
-            warnings.append(f"👁️ Everyone who can see {channel_link(home)} will see this change.")
+            warnings.append(
+                _("👁️ Everyone who can see {channel} will see this change.", channel=channel_link(home))
+            )
         if assignee and home not in public and assignee not in (*readers, *call.requesters):
-            warnings.append(f"👁️ {mention(assignee)} will see this task once it is theirs.")
+            warnings.append(_("👁️ {who} will see this task once it is theirs.", who=mention(assignee)))
         return warnings
 
     async def _notice(self, parcel: Parcel) -> Message | None:

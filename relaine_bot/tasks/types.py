@@ -8,6 +8,7 @@ from pydantic import AfterValidator, ConfigDict, Field, StringConstraints, model
 from relaine_bot.domain import DATE_FORMAT, PERSON_FORMAT, TASK_FORMAT, ActionSpec, Audience, Proposal
 from relaine_bot.domain.limits import DESCRIPTION_MAX_LENGTH, NUMBER_MAX, TITLE_MAX_LENGTH
 from relaine_bot.evidence import Record
+from relaine_bot.wording import N_
 
 
 def _real_day(text: str) -> str:
@@ -31,11 +32,11 @@ TaskId = Annotated[int, Field(ge=1, le=NUMBER_MAX, json_schema_extra={"format": 
 class CreateTask(Record):
     model_config = ConfigDict(strict=True)
 
-    title: Title = Field(description="What is to be done")
-    description: Description | None = Field(None, description="Details that do not fit in the title")
-    due: Day | None = Field(None, description="The day it is due")
-    priority: Priority = Field("normal", description="How pressing it is")
-    assignee: UserId | None = Field(None, description="Who does it")
+    title: Title = Field(description=N_("What is to be done"))
+    description: Description | None = Field(None, description=N_("Details that do not fit in the title"))
+    due: Day | None = Field(None, description=N_("The day it is due"))
+    priority: Priority = Field("normal", description=N_("How pressing it is"))
+    assignee: UserId | None = Field(None, description=N_("Who does it"))
 
 
 class UpdateTask(Record):
@@ -43,13 +44,13 @@ class UpdateTask(Record):
 
     model_config = ConfigDict(strict=True)
 
-    task_id: TaskId = Field(description="The task's number")
-    title: Title | None = Field(None, description="The new title")
-    description: Description | None = Field(None, description="The new description")
-    due: Day | None = Field(None, description="The new due day")
-    priority: Priority | None = Field(None, description="The new priority")
-    assignee: UserId | None = Field(None, description="Who does it from now on")
-    status: TaskStatus | None = Field(None, description="The new status")
+    task_id: TaskId = Field(description=N_("The task's number"))
+    title: Title | None = Field(None, description=N_("The new title"))
+    description: Description | None = Field(None, description=N_("The new description"))
+    due: Day | None = Field(None, description=N_("The new due day"))
+    priority: Priority | None = Field(None, description=N_("The new priority"))
+    assignee: UserId | None = Field(None, description=N_("Who does it from now on"))
+    status: TaskStatus | None = Field(None, description=N_("The new status"))
 
     @model_validator(mode="after")
     def _changes_something(self) -> Self:
@@ -61,12 +62,23 @@ class UpdateTask(Record):
         return self
 
 
-CREATE_TASK = ActionSpec("create_task", "Create a task", CreateTask.model_json_schema(), is_built_in=True)
+CREATE_TASK = ActionSpec("create_task", N_("Create a task"), CreateTask.model_json_schema(), is_built_in=True)
 _CLEARABLE = ("description", "due", "assignee")
 UPDATE_TASK = ActionSpec(
-    "update_task", "Update a task", UpdateTask.model_json_schema(), _CLEARABLE, "task_id", is_built_in=True
+    "update_task",
+    N_("Update a task"),
+    UpdateTask.model_json_schema(),
+    _CLEARABLE,
+    "task_id",
+    is_built_in=True,
 )
 TASK_ACTION_NAMES = (CREATE_TASK.name, UPDATE_TASK.name)
+# Forms and cards look these up: each parameter's name as a caption, then each choice without its underscore.
+_SHOWN = (
+    *(N_("Task"), N_("Title"), N_("Description"), N_("Due"), N_("Priority"), N_("Assignee"), N_("Status")),
+    *(N_("low"), N_("normal"), N_("high"), N_("urgent")),
+    *(N_("open"), N_("in progress"), N_("done"), N_("cancelled")),
+)
 
 
 class Task(Record):

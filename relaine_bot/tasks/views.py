@@ -13,6 +13,7 @@ from relaine_bot.slack.views.blocks import Block, Message, words
 from relaine_bot.slack.views.lookups import fitted, limits, older
 from relaine_bot.slack.views.notices import notice
 from relaine_bot.tasks.types import Task
+from relaine_bot.wording import _
 
 DONE_BUTTON = "task_done"
 SHOWN_ON_HOME = 15
@@ -29,9 +30,9 @@ class Change(NamedTuple):
 
 def _details(task: Task) -> list[str]:
     return [
-        *([task.status.replace("_", " ")] if task.status != "open" else []),
-        *([f"{task.priority} priority"] if task.priority != "normal" else []),
-        *([f"due {ui.day(task.due)}"] if task.due else []),
+        *([_(task.status.replace("_", " "))] if task.status != "open" else []),
+        *([_("{priority} priority", priority=_(task.priority))] if task.priority != "normal" else []),
+        *([_("due {day}", day=ui.day(task.due))] if task.due else []),
     ]
 
 
@@ -46,9 +47,9 @@ def _line(task: Task) -> JsonObject:
 
 def listed(page: Page[Task]) -> Message:
     if not page.items:
-        return notice("There are no tasks that you can see.")
-    blocks = [ui.header("Tasks"), ui.rich_text(*map(_line, page.items))]
-    return Message("Tasks", [*blocks, *older(page.older, "tasks")])
+        return notice(_("There are no tasks that you can see."))
+    blocks = [ui.header(_("Tasks")), ui.rich_text(*map(_line, page.items))]
+    return Message(_("Tasks"), [*blocks, *older(page.older, "tasks")])
 
 
 def on_home(tasks: list[Task], finishing: Mapping[int | None, Proposal]) -> list[Block]:
@@ -56,13 +57,18 @@ def on_home(tasks: list[Task], finishing: Mapping[int | None, Proposal]) -> list
     lines = []
     for task in tasks[:SHOWN_ON_HOME]:
         text = "  ·  ".join([f"#{task.id} {task.title}", *_details(task)])
-        button = ui.button("Done", DONE_BUTTON, task.id)
+        button = ui.button(_("Done"), DONE_BUTTON, task.id)
         if asked := finishing.get(task.id):
-            text += "  ·  done once it is approved"
-            button = ui.button("Show", ui.Button.OPEN, asked.reference)
+            text += "  ·  " + _("done once it is approved")
+            button = ui.button(_("Show"), ui.Button.OPEN, asked.reference)
         lines.append(ui.line(text, button))
-    more = [ui.context("`/relaine tasks` lists the rest.")] if len(tasks) > SHOWN_ON_HOME else []
-    return [ui.divider(), ui.header("Your tasks"), *(lines or [ui.section("You have no open tasks.")]), *more]
+    more = [ui.context(_("`/relaine tasks` lists the rest."))] if len(tasks) > SHOWN_ON_HOME else []
+    return [
+        ui.divider(),
+        ui.header(_("Your tasks")),
+        *(lines or [ui.section(_("You have no open tasks."))]),
+        *more,
+    ]
 
 
 def task_history(task: Task, page: Page[Change], card_of: deeds.CardOf, *, is_everything: bool) -> Message:
@@ -71,15 +77,19 @@ def task_history(task: Task, page: Page[Change], card_of: deeds.CardOf, *, is_ev
 
     shown = fitted(page, drawn, lambda change: change.proposal.latest_move.log_position, f"show #{task.id}")
     rest = ui.context(
-        "Newest change first", f"`/relaine audit #{task.id}` also lists what did not take effect"
+        _("Newest change first"),
+        _("`/relaine audit #{number}` also lists what did not take effect", number=task.id),
     )
-    return Message(f"Task #{task.id}", [_in_full(task), *shown, rest, *limits(is_everything)])
+    return Message(
+        _("Task #{number}", number=task.id), [_in_full(task), *shown, rest, *limits(is_everything)]
+    )
 
 
 def _change(change: Change, card_of: deeds.CardOf) -> list[Block]:
     proposal, snapshot = change.proposal, change.proposal.snapshot
     values = {name: sides for name, sides in effect_of(snapshot).items() if name != "task_id"}
-    heading = f"*{'Changed' if snapshot.target else 'Created'}* on {ui.when(proposal.latest_move.at)}"
+    at = ui.when(proposal.latest_move.at)
+    heading = _("*Changed* on {when}", when=at) if snapshot.target else _("*Created* on {when}", when=at)
     return [
         ui.divider(),
         ui.section(heading),
@@ -89,22 +99,25 @@ def _change(change: Change, card_of: deeds.CardOf) -> list[Block]:
 
 
 def assigned(task: Task) -> Message:
-    return _with_done(f"You have been given task #{task.id}.", task)
+    return _with_done(_("You have been given task #{number}.", number=task.id), task)
 
 
 def due(task: Task) -> Message:
-    return _with_done(f"⏰ Task #{task.id} is due.", task)
+    return _with_done(_("⏰ Task #{number} is due.", number=task.id), task)
 
 
 def put_back(task_id: int) -> Message:
     return notice(
-        f"🛑 *Custody fault in task #{task_id}.* Its row was not what its signed receipt says, and has been "
-        "put back. Someone can write to Relaine's database."
+        _(
+            "🛑 *Custody fault in task #{number}.* Its row was not what its signed receipt says, "
+            "and has been put back. Someone can write to Relaine's database.",
+            number=task_id,
+        )
     )
 
 
 def _with_done(text: str, task: Task) -> Message:
-    offer = [] if task.is_finished else [ui.actions(ui.button("Done", DONE_BUTTON, task.id))]
+    offer = [] if task.is_finished else [ui.actions(ui.button(_("Done"), DONE_BUTTON, task.id))]
     return Message(text, [ui.section(text), _in_full(task), *offer])
 
 
@@ -113,5 +126,5 @@ def _in_full(task: Task) -> Block:
     if task.description:
         parts.append(ui.quote(words(task.description, keep_lines=True, limit=1500)))
     if task.source:
-        parts.append(ui.paragraph(words("Made from "), ui.link(task.source, "this message")))
+        parts.append(ui.paragraph(words(_("Made from ")), ui.link(task.source, _("this message"))))
     return ui.rich_text(*parts)

@@ -13,6 +13,7 @@ from relaine_bot.domain import DATE_FORMAT, PERSON_FORMAT, InvalidParams, shorte
 from relaine_bot.domain.params import MOMENT_FORMAT, URL_FORMATS, type_of
 from relaine_bot.evidence import JsonObject
 from relaine_bot.slack.views.blocks import Block, field, option
+from relaine_bot.wording import N_, _
 
 Kind = Literal[
     "text", "json", "integer", "number", "day", "moment", "person", "email", "url", "choice", "choices"
@@ -20,16 +21,16 @@ Kind = Literal[
 
 _INPUT_MAX_LENGTH = 3000
 _OPTIONS_MAX = 100
-_YES_OR_NO = {"true": "Yes", "false": "No"}
+_YES_OR_NO = {"true": N_("Yes"), "false": N_("No")}
 _BOUNDS = {
-    "minimum": "at least {:,}",
-    "exclusiveMinimum": "more than {:,}",
-    "maximum": "at most {:,}",
-    "exclusiveMaximum": "less than {:,}",
-    "minLength": "at least {:,} characters",
-    "maxLength": "at most {:,} characters",
-    "minItems": "at least {:,} of them",
-    "maxItems": "at most {:,} of them",
+    "minimum": N_("at least {bound:,}"),
+    "exclusiveMinimum": N_("more than {bound:,}"),
+    "maximum": N_("at most {bound:,}"),
+    "exclusiveMaximum": N_("less than {bound:,}"),
+    "minLength": N_("at least {bound:,} characters"),
+    "maxLength": N_("at most {bound:,} characters"),
+    "minItems": N_("at least {bound:,} of them"),
+    "maxItems": N_("at most {bound:,} of them"),
 }
 _SCALARS: dict[type, str] = {str: "string", bool: "boolean", int: "number", float: "number"}
 # A text input would drop these or turn them into others, so text with any of them is edited as JSON.
@@ -90,29 +91,32 @@ class Field:
                 case "json":
                     return json.loads(entered)
         except (KeyError, ValueError, OverflowError, OSError, RecursionError) as error:
-            curly = " It has curly quotes, and JSON takes straight ones." if set("“”") & set(entered) else ""
-            problem = f"This is not valid {'JSON' if self.kind == 'json' else 'here'}.{curly}"
+            problem = _("This is not valid JSON.") if self.kind == "json" else _("This is not valid here.")
+            if set("“”") & set(entered):
+                problem += " " + _("It has curly quotes, and JSON takes straight ones.")
             raise InvalidParams({self.name: problem}) from error
         return entered
 
     def _advice(self) -> list[str]:
-        advice = ["Written as JSON."] if self.kind == "json" else []
+        advice = [_("Written as JSON.")] if self.kind == "json" else []
         if not self.shows_bounds:
             return advice
         # Slack itself asks for one character, or one item, where something is required.
         bounds = [
-            words.format(self.schema[key])
+            _(words, bound=self.schema[key])
             for key, words in _BOUNDS.items()
             if key in self.schema and not (key in ("minLength", "minItems") and self.schema[key] <= 1)
         ]
         advice += [f"{', '.join(bounds).capitalize()}."] if bounds else []
         default = self.schema.get("default")
         if default not in (None, "") and not self.is_required and self.kind not in ("choices", "person"):
-            advice.append(f"If empty: {shorten(self._label(_as_option(default)), 30)}.")
+            advice.append(_("If empty: {value}.", value=shorten(self._label(_as_option(default)), 30)))
         return advice
 
     def _label(self, choice: str) -> str:
-        labels: dict[str, str] = _YES_OR_NO if self._type == "boolean" else self.schema.get("x-labels", {})
+        if self._type == "boolean" and choice in _YES_OR_NO:
+            return _(_YES_OR_NO[choice])
+        labels: dict[str, str] = self.schema.get("x-labels", {})
         return labels.get(choice, choice)
 
     @cached_property

@@ -14,6 +14,7 @@ from relaine_bot.evidence import JsonObject, Record
 from relaine_bot.slack.views import blocks as ui
 from relaine_bot.slack.views.blocks import Block, Button, Modal
 from relaine_bot.slack.views.fields import Field
+from relaine_bot.wording import _, ngettext
 
 Entered = Mapping[str, str | list[str]]
 
@@ -48,31 +49,37 @@ class Form:
     def view(
         self, *, others: Sequence[ActionSpec] = (), about: Sequence[Block] = (), why: str = ""
     ) -> JsonObject:
-        blocks = [ui.header(self.spec.description), *self._switches(others), *about]
+        blocks = [ui.header(_described(self.spec)), *self._switches(others), *about]
         # Slack keeps what was typed under the same ids, which must not carry it to another action's form.
         blocks += [item.block(f"value:{self.spec.name}"[:255]) for item in self._fields]
         blocks += self._clear_boxes()
         if self._kept:
-            kept = ui.counted(len(self._kept), "parameter")
-            blocks.append(ui.context(f"Kept as they are, since no form can hold them: {kept}."))
+            kept = ngettext(
+                "Kept as they are, since no form can hold them: {count:,} parameter.",
+                "Kept as they are, since no form can hold them: {count:,} parameters.",
+                len(self._kept),
+            )
+            blocks.append(ui.context(kept))
         reason = {"type": "plain_text_input", "max_length": RATIONALE_MAX_LENGTH}
         reason |= {"initial_value": shorten(" ".join(why.split()), RATIONALE_MAX_LENGTH)} if why else {}
-        blocks.append(ui.field(WHY_FIELD, "Why", reason, optional=True, hint="For whoever decides."))
+        blocks.append(ui.field(WHY_FIELD, _("Why"), reason, optional=True, hint=_("For whoever decides.")))
         if self.state.edits:
-            warning = "This makes a new proposal with no votes. You will count as a requester of it."
+            warning = _("This makes a new proposal with no votes. You will count as a requester of it.")
             if any(markers(self.values)):
-                warning += " Hidden values go with it, to wherever your changes lead, and its card says so."
+                warning += " " + _(
+                    "Hidden values go with it, to wherever your changes lead, and its card says so."
+                )
             blocks.append(ui.context(warning))
-        title = "Edit the proposal" if self.state.edits else "Ask Relaine"
+        title = _("Edit the proposal") if self.state.edits else _("Ask Relaine")
         return ui.dialog(
-            title, blocks, "Propose", Modal.FORM, self.state.model_dump_json(exclude_defaults=True)
+            title, blocks, _("Propose"), Modal.FORM, self.state.model_dump_json(exclude_defaults=True)
         )
 
     def with_warning(self, warning: Sequence[Block]) -> JsonObject:
         """Going on takes a tick, so a double click cannot. The title shows however far it is scrolled."""
-        box = {"type": "checkboxes", "options": [ui.option("Go on anyway", "yes")]}
-        tick = ui.field(ANYWAY_FIELD, "With too few approvers", box, optional=True)
-        return self.view(about=[*warning, tick]) | {"title": ui.plain("Too few could approve")}
+        box = {"type": "checkboxes", "options": [ui.option(_("Go on anyway"), "yes")]}
+        tick = ui.field(ANYWAY_FIELD, _("With too few approvers"), box, optional=True)
+        return self.view(about=[*warning, tick]) | {"title": ui.plain(_("Too few could approve"))}
 
     def params(self, entered: Entered) -> JsonObject:
         """Raises `InvalidParams`."""
@@ -88,7 +95,7 @@ class Form:
         cleared = entered.get(CLEAR_FIELD, ())
         for name in self.spec.clearable:
             if name in cleared and params.get(name) is not None:
-                raise InvalidParams({name: "Give a value, or tick it under Remove, but not both."})
+                raise InvalidParams({name: _("Give a value, or tick it under Remove, but not both.")})
             if params.get(name) is None:
                 params.pop(name, None)
             params |= {name: None} if name in cleared else {}
@@ -96,7 +103,10 @@ class Form:
         params = {name: params[name] for name in self.values | params if name in params}
         whole = params.get("", {}) if self._is_free_form else params
         if not isinstance(whole, dict):
-            raise InvalidParams({"": 'Write the parameters as a JSON object, such as {"name": "value"}.'})
+            example = '{"name": "value"}'
+            raise InvalidParams(
+                {"": _("Write the parameters as a JSON object, such as {example}.", example=example)}
+            )
         return whole
 
     def errors(self, error: RelaineError) -> dict[str, str]:
@@ -128,7 +138,7 @@ class Form:
     @cached_property
     def _fields(self) -> list[Field]:
         if self._is_free_form:
-            return [Field("", _ALL_FIELD, "Parameters", {"type": "object"})]
+            return [Field("", _ALL_FIELD, _("Parameters"), {"type": "object"})]
         schemas = self.spec.properties
         names = [name for name in schemas | self.values if name not in self._fixed]
         fields = (self._field(place, name, schemas.get(name, {})) for place, name in enumerate(names))
@@ -138,11 +148,12 @@ class Form:
         block_id = name if re.fullmatch(r"[A-Za-z0-9_.-]{1,100}", name) else f"form:{place}"
         caption = schema.get("title", "").strip() or (name if name.strip() else repr(name))
         if name == NOT_SET:
-            schema = {"description": "The fields that the agent left at their defaults."} | schema
+            schema = {"description": _("The fields that the agent left at their defaults.")} | schema
         if self.spec.is_built_in:
-            caption = name.removesuffix("_id").capitalize()
-            labels = {value: value.replace("_", " ") for value in schema.get("enum", ())}
-            schema = schema | {"x-labels": labels}
+            caption = _(name.removesuffix("_id").capitalize())
+            labels = {value: _(value.replace("_", " ")) for value in schema.get("enum", ())}
+            hint = {"description": _(schema["description"])} if "description" in schema else {}
+            schema = schema | hint | {"x-labels": labels}
         if name == self.spec.target and self.targets:
             labels = {str(number): f"#{number} {title}" for number, title in self.targets.items()}
             schema = {"type": "integer", "enum": list(self.targets), "x-labels": labels}
@@ -152,7 +163,9 @@ class Form:
         if is_marker(self.values.get(name)):
             # With no initial value, a field that is left empty is unchanged.
             own = {key: schema[key] for key in ("type", "enum") if key in schema} or {"type": "string"}
-            return Field(name, block_id, caption, own | {"description": "Hidden. Leave it empty to keep it."})
+            return Field(
+                name, block_id, caption, own | {"description": _("Hidden. Leave it empty to keep it.")}
+            )
         if self.state.edits:
             return replace(blank, initial=self.values.get(name))
         # A new request's submission is read by the schema alone, with no value to take a type from.
@@ -162,15 +175,22 @@ class Form:
         return filled if filled.is_editable and filled.kind == blank.kind else blank
 
     def _clear_boxes(self) -> list[Block]:
-        boxes = {name: ui.option(name.capitalize(), name) for name in self.spec.clearable}
+        boxes = {name: ui.option(_(name.capitalize()), name) for name in self.spec.clearable}
         ticked = [box for name, box in boxes.items() if self.values.get(name, "") is None]
         element = {"type": "checkboxes", "options": list(boxes.values())}
         element |= {"initial_options": ticked} if ticked else {}
-        hint = "What is left empty is kept."
-        return [ui.field(CLEAR_FIELD, "Remove", element, optional=True, hint=hint)] if boxes else []
+        hint = _("What is left empty is kept.")
+        return [ui.field(CLEAR_FIELD, _("Remove"), element, optional=True, hint=hint)] if boxes else []
 
     def _switches(self, specs: Sequence[ActionSpec]) -> list[Block]:
         others = [spec for spec in specs if spec.name != self.spec.name][:_ACTIONS_OFFERED]
-        buttons = [ui.button(ui.label(spec.description), Button.SWITCH_FORM, spec.name) for spec in others]
+        buttons = [ui.button(ui.label(_described(spec)), Button.SWITCH_FORM, spec.name) for spec in others]
         rows = (buttons[at : at + _BUTTONS_PER_ROW] for at in range(0, len(buttons), _BUTTONS_PER_ROW))
-        return [ui.context("Or choose another action:")] * bool(buttons) + [ui.actions(*row) for row in rows]
+        return [ui.context(_("Or choose another action:"))] * bool(buttons) + [
+            ui.actions(*row) for row in rows
+        ]
+
+
+def _described(spec: ActionSpec) -> str:
+    """An operator's own words are never looked up."""
+    return _(spec.description) if spec.is_built_in else spec.description

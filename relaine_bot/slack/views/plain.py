@@ -10,6 +10,7 @@ from relaine_bot.evidence import JsonObject
 from relaine_bot.slack.views import blocks as ui
 from relaine_bot.slack.views.blocks import Block
 from relaine_bot.slack.views.card import NOT_SHOWN
+from relaine_bot.wording import _
 
 # A section takes 3,000 characters, and Slack may count an emoji as two.
 _LINE_LENGTH = 1400
@@ -26,7 +27,7 @@ def modal_without_content(view: JsonObject) -> JsonObject:
     rows = [block for block in view["blocks"] if block["type"] == "actions"]
     # Bar the choices of a question, which cannot be read here.
     buttons = [row for row in rows if not row["elements"][0]["action_id"].startswith(ui.Button.CHOOSE)]
-    return ui.modal(view["title"]["text"], [ui.section(NOT_SHOWN), *buttons])
+    return ui.modal(view["title"]["text"], [ui.section(_(NOT_SHOWN)), *buttons])
 
 
 def _plain_block(block: Block) -> list[Block]:
@@ -38,7 +39,7 @@ def _plain_block(block: Block) -> list[Block]:
     sections = [ui.section(ui.plain(text)) for text in ui.packed(lines, _LINE_LENGTH) if text.strip()]
     # Plain text cannot mention anyone, so a line says whose the ids are.
     users = dict.fromkeys(item.get("user_id") for part in block["elements"] for item in part["elements"])
-    key = [f"{user} is {ui.mention(user)}" for user in users if user][:_PEOPLE_NAMED]
+    key = [_("{id} is {who}", id=user, who=ui.mention(user)) for user in users if user][:_PEOPLE_NAMED]
     return [*sections, *([ui.context(*key)] if key else [])]
 
 
@@ -61,4 +62,6 @@ def _text(element: JsonObject) -> str:
     if text.startswith(INDENT) and not text.strip():
         # Slack may trim the spaces that a section begins with.
         return str(text.replace(INDENT, "· "))
-    return f"`{text}`" if "code" in style else f"(was {text})" if "strike" in style else str(text)
+    return (
+        f"`{text}`" if "code" in style else _("(was {text})", text=text) if "strike" in style else str(text)
+    )
