@@ -23,6 +23,7 @@ from relaine_bot.slack.messenger import Messenger
 from relaine_bot.slack.views import home, notices
 from relaine_bot.slack.web_api import SlackRefused, SlackUnavailable
 from relaine_bot.store.presence import Tab
+from relaine_bot.wording.retelling import retold
 from relaine_bot.worker import wait_at_most
 
 _KEPT = timedelta(hours=12)
@@ -63,7 +64,9 @@ class Home:
         except RelaineError as error:
             self._sure_of.discard(user)
             with suppress(SlackRefused, SlackUnavailable):
-                await self._messenger.publish(user, home.set_aside(notices.problem(str(error)).blocks))
+                await self._messenger.publish(
+                    user, home.set_aside(notices.problem(retold(str(error))).blocks)
+                )
 
     def note_change(self) -> None:
         self._changed_at = time.monotonic()

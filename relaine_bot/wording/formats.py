@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from datetime import date, timedelta
 from decimal import Decimal
 
-from babel.dates import format_date, format_timedelta
+from babel.dates import format_date, format_skeleton, format_timedelta
 from babel.lists import format_list
 from babel.numbers import format_decimal
 
@@ -34,6 +34,10 @@ def _amount(text: str) -> str:
 def full_date(day: date) -> str:
     """As in "Friday 1 January 2027"."""
     return format_date(day, "EEEE d MMMM y" if language() == ENGLISH else "full", locale=_locale())
+
+
+def day_and_month(day: date) -> str:
+    return format_skeleton("MMMMd", day, locale=_locale())
 
 
 def duration(span: timedelta) -> str:

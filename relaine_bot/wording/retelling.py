@@ -2,7 +2,7 @@
 
 Errors, reasons and notes are made in English, since they are signed, or also go to agents and the terminal.
 The catalogue lists them under the context "retold". A text is retold only if all of it is recognised, and
-what fills a `{hole}` is carried over as it is, unless the hole's name is in `_HOLES`.
+what fills a `{hole}` is carried over as it is, bar our own terms, numbers and days (see `_HOLES`).
 """
 
 import re
@@ -113,6 +113,10 @@ def _number(value: str) -> str | None:
 def _day(value: str) -> str | None:
     with suppress(ValueError):
         return formats.full_date(datetime.strptime(value, "%A %d %B %Y").replace(tzinfo=UTC).date())
+    with suppress(ValueError):
+        return formats.day_and_month(
+            datetime.strptime(f"{value} 2000", "%d %B %Y").replace(tzinfo=UTC).date()
+        )
     return None
 
 
@@ -120,6 +124,7 @@ def _day(value: str) -> str | None:
 _HOLES: dict[str, Callable[[str], str | None]] = {
     "words": lambda value: value,
     "quoted": lambda value: None if "”" in value else value,
+    "quotes": lambda value: value if re.fullmatch("“[^”]*”(, “[^”]*”)*", value) else None,
     "term": _term,
     "terms": lambda value: ", ".join(_term(it) or it for it in value.split("; ")),
     "either": lambda value: _name(value) and formats.one_of(_term(it) or it for it in value.split(" or ")),

@@ -15,6 +15,7 @@ from relaine_bot.slack.views import blocks as ui
 from relaine_bot.slack.views.blocks import Block, Button, Modal
 from relaine_bot.slack.views.fields import Field
 from relaine_bot.wording import _, ngettext
+from relaine_bot.wording.retelling import retold
 
 Entered = Mapping[str, str | list[str]]
 
@@ -116,7 +117,7 @@ class Form:
         first = next(iter(places.values()), WHY_FIELD)
         placed: dict[str, list[str]] = {}
         for name, problem in problems.items():
-            placed.setdefault(places.get(name, first), []).append(problem)
+            placed.setdefault(places.get(name, first), []).append(retold(problem))
         return {place: shorten(visible(" ".join(dict.fromkeys(said))), 300) for place, said in placed.items()}
 
     @property

@@ -14,6 +14,7 @@ from relaine_bot.slack.views.notices import checkpoint, notice
 from relaine_bot.slack.views.outcome import who
 from relaine_bot.wording import N_, _
 from relaine_bot.wording.formats import money
+from relaine_bot.wording.retelling import retold
 
 _FAULTS_SHOWN = 10
 # With room for a heading, a warning and a button. Slack takes 50 blocks, and about 11,000 characters.
@@ -108,7 +109,7 @@ def verdict(found: Verdict, head: Head | None) -> Message:
         blocks = [ui.section(_("🔒 *Everything verifies.*")), *notes]
         return Message(_("Everything verifies."), blocks + (checkpoint(head).blocks if head else []))
     new_first = sorted(found.faults, key=lambda fault: bool(fault.acknowledged_at))
-    faults = [ui.paragraph(words(fault.told, limit=400)) for fault in new_first[:_FAULTS_SHOWN]]
+    faults = [ui.paragraph(words(retold(fault.told), limit=400)) for fault in new_first[:_FAULTS_SHOWN]]
     if (rest := len(new_first) - len(faults)) > 0:
         notes.insert(
             0,

@@ -25,6 +25,7 @@ from relaine_bot.slack.views.outcome import (
 from relaine_bot.slack.views.results import came_back, came_back_to_all
 from relaine_bot.wording import N_, _, ngettext
 from relaine_bot.wording.formats import one_of
+from relaine_bot.wording.retelling import retold
 from relaine_bot.wording.typed import in_english
 
 _REFUSALS = {
@@ -275,7 +276,9 @@ def refusal(refused: Refused) -> Message:
 
 
 def why_refused(refused: Refused) -> str:
-    return refused.detail or (_(_REFUSALS[refused.reason]) if refused.reason in _REFUSALS else str(refused))
+    return retold(refused.detail) or (
+        _(_REFUSALS[refused.reason]) if refused.reason in _REFUSALS else str(refused)
+    )
 
 
 def database_failed(what: str) -> Message:
@@ -283,7 +286,7 @@ def database_failed(what: str) -> Message:
 
 
 def explanation(proposal: Proposal) -> Message:
-    why = proposal.explanation.message if proposal.explanation else _("There is no proposal.")
+    why = retold(proposal.explanation.message) if proposal.explanation else _("There is no proposal.")
     message = problem(why.replace("\n", " "))
     message.blocks.extend(
         [*request_quote(proposal), ui.context(code(proposal.id), _("Nothing was proposed"))]
@@ -360,7 +363,7 @@ def undeliverable(proposal: Proposal) -> Message:
         )
     )
     if proposal.requester.kind == "agent":
-        advice = sentence(cause) or _("Slack refused an agent's card ({cause}).", cause=code(cause))
+        advice = retold(sentence(cause)) or _("Slack refused an agent's card ({cause}).", cause=code(cause))
     message = notice(
         _("{advice}\n{id} was withdrawn, and nothing was changed.", advice=advice, id=code(proposal.id))
     )
@@ -380,7 +383,7 @@ def row_restored(proposal_id: str) -> Message:
 
 
 def halted(fault: CustodyFault | None) -> Message:
-    cause = str(fault) if fault else _("The audit log was found broken, and has since been put back.")
+    cause = retold(str(fault)) if fault else _("The audit log was found broken, and has since been put back.")
     advice = _(
         "Nothing runs on a broken log. An operator should run `relaine verify` and restore the database."
     )

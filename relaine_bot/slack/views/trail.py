@@ -12,6 +12,7 @@ from relaine_bot.slack.views.blocks import Block, Button, Message, code
 from relaine_bot.slack.views.card import Card, fault_card
 from relaine_bot.slack.views.notices import explanation, request_quote
 from relaine_bot.slack.views.outcome import standing, who
+from relaine_bot.wording.retelling import retold
 
 _LINKS_SHOWN = 20
 _WHY_UNSENT = {
@@ -109,7 +110,7 @@ def _story(deed: Deed) -> str:
         case Step.EXPLAIN:
             return f"*A reason was given* by {actor}."
         case Step.INSPECT if link == deed.proposal.contradiction:
-            return f"*Contradicted,* as recorded by {actor}. {sentence(link.statement['reason'])}"
+            return f"*Contradicted,* as recorded by {actor}. {retold(sentence(link.statement['reason']))}"
         case Step.INSPECT:
             return f"*Findings recorded* by {actor}. They authorise nothing."
         case Step.SUPERSEDE:
@@ -125,7 +126,7 @@ def _story(deed: Deed) -> str:
             return "*Done,* exactly as approved. A receipt was stored."
         case Step.EXECUTE if status is Status.APPROVED:
             return f"*Not sent.* {_still_approved(link)}"
-    why = sentence(link.statement.get("reason"))
+    why = retold(sentence(link.statement.get("reason")))
     return f"*Marked {status.replace('_', ' ')}* by {actor}. {why}".rstrip()
 
 

@@ -6,6 +6,7 @@ from relaine_bot.slack.views import blocks as ui
 from relaine_bot.slack.views.blocks import Message
 from relaine_bot.slack.views.notices import checkpoint
 from relaine_bot.wording import _
+from relaine_bot.wording.retelling import retold
 
 
 def keys_replaced(head: Head, position: int, lost: list[str]) -> Message:
@@ -23,7 +24,7 @@ def keys_replaced(head: Head, position: int, lost: list[str]) -> Message:
             files=", ".join(lost),
             position=position,
         ),
-        *(_("Cannot be proved: {what}", what=sentence) for sentence in unproven(position, lost)),
+        *(_("Cannot be proved: {what}", what=retold(sentence)) for sentence in unproven(position, lost)),
     )
 
 
@@ -39,7 +40,7 @@ def restored(head: Head, lost: range) -> Message:
 
 def acknowledged(head: Head, fault: str) -> Message:
     effect = _("The damage stays, and every check still lists it, but not as new.")
-    return _told(head, _("📌 The operator acknowledged a custody fault."), fault, effect)
+    return _told(head, _("📌 The operator acknowledged a custody fault."), retold(fault), effect)
 
 
 def rule_failing(number: str, condition: str) -> Message:
