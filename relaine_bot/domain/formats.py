@@ -1,8 +1,14 @@
 """What the first release cannot read. Its client is refused the claim of it, and its verifier an export."""
 
 from relaine_bot.domain.payloads import Snapshot
+from relaine_bot.domain.proposal import Proposal
 
 FIRST_RUNNERS = ("task", "http", "agent")
+
+
+def why_v2_chain(proposal: Proposal) -> str | None:
+    """To the first client, any other use of a grant reads as a rule's."""
+    return "was approved by a grant while it waited" if proposal.grant_use and proposal.was_shown else None
 
 
 def why_v2(call: Snapshot) -> str | None:

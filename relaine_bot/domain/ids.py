@@ -23,6 +23,19 @@ def is_batch_id(name: str) -> bool:
     return name.startswith("B-")
 
 
+def grant_id_of(origin_id: str) -> str:
+    """A grant is named after the proposal whose approval gave it."""
+    return f"G-{origin_id[2:]}"
+
+
+def origin_of(grant_id: str) -> str:
+    return f"P-{grant_id[2:]}"
+
+
+def is_grant_id(name: str) -> bool:
+    return name.startswith("G-")
+
+
 def is_person_id(name: str) -> bool:
     """Slack's ids are in capitals, and agents' names never are."""
     return name[:1].isupper()

@@ -8,7 +8,7 @@ from typing import Any, Self
 from pydantic import ValidationError
 
 from relaine_bot.domain.clock import is_ahead, is_within
-from relaine_bot.domain.ids import Reference, is_person_id
+from relaine_bot.domain.ids import Reference, is_grant_id, is_person_id
 from relaine_bot.domain.payloads import Batch, Explanation, Member, Receipt, Remark, Reply, Request, Snapshot
 from relaine_bot.domain.states import OPEN, RENEWABLE, Status, may_follow
 from relaine_bot.evidence import Actor, Envelope, HandOff, JsonObject, Link, Sealed, Step, Trust
@@ -117,7 +117,9 @@ class Proposal:
             case Step.ANSWER, _:
                 return self.is_question and link.actor.kind == "person" and self._is_fitly_answered()
             case Step.RULE, Status.APPROVED:
-                return not self.snapshot.needs_person
+                is_use, has_waited = is_grant_id(link.actor.id), self.links[-2].status == Status.PENDING
+                is_named = said.get("grant") == (link.actor.id if is_use else None)
+                return not self.snapshot.needs_person and is_named and (is_use or not has_waited)
             case Step.BATCH, _:
                 member = Member(proposal_id=self.id, fingerprint=self.reference.fingerprint)
                 return self.batch is not None and member in self.batch.members and not self.snapshot.repeat_of
@@ -276,8 +278,15 @@ class Proposal:
         return [vote for vote in self.votes if vote.statement.get("decision") == "approve"]
 
     @property
+    def grant_use(self) -> Link | None:
+        """The link by which a grant approved it. Its actor's id is the grant's."""
+        return next((link for link in self.links_of(Step.RULE) if "grant" in link.statement), None)
+
+    @property
     def approved_by(self) -> list[str]:
-        """Those whom the deciding vote counted."""
+        """Those whom the deciding vote counted, or the giver of the grant that covered it."""
+        if use := self.grant_use:
+            return [use.statement["giver"]]
         deciding = (vote for vote in self.votes if vote.status == Status.APPROVED)
         return next((list(vote.statement["voters"]) for vote in deciding), [])
 
@@ -292,9 +301,9 @@ class Proposal:
 
     @property
     def people(self) -> set[str]:
-        """Those who asked for it or acted on it."""
+        """Those who asked for it or acted on it, if only by a grant."""
         named = {link.actor.id for link in self.links if link.actor.kind == "person"}
-        return named.union(self.requesting_people)
+        return named.union(self.requesting_people, self.approved_by)
 
     @property
     def proposed_at(self) -> datetime:

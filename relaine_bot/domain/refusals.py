@@ -15,6 +15,7 @@ class Refusal(StrEnum):
     UNKNOWN_PROPOSAL = "unknown_proposal"
     WRONG_FINGERPRINT = "wrong_fingerprint"
     NOT_PENDING = "not_pending"
+    NOT_GRANTABLE = "not_grantable"
     NOT_RENEWABLE = "not_renewable"
     ALREADY_RENEWED = "already_renewed"
     NOT_AN_APPROVER = "not_an_approver"

@@ -38,6 +38,8 @@ _TRANSITIONS: _Table = {
     },
     Status.PENDING: {
         Step.BATCH: {Status.PENDING},
+        # By a grant that was given while it waited.
+        Step.RULE: {Status.APPROVED},
         Step.REVIEW: {Status.PENDING, Status.APPROVED, Status.REJECTED},
         Step.ANSWER: {Status.SUCCEEDED, Status.REJECTED},
         Step.EXPIRE: {Status.EXPIRED},

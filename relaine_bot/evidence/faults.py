@@ -20,6 +20,7 @@ class Defect(StrEnum):
     PAYLOAD_CHANGED = "payload_changed"
     OUT_OF_ORDER = "out_of_order"
     NOT_APPROVED = "not_approved"
+    BEYOND_GRANT = "beyond_grant"
     MISSING = "missing"
     UNLOGGED = "unlogged"
     ROW_CHANGED = "row_changed"
@@ -35,6 +36,7 @@ _WORDING = {
     Defect.PAYLOAD_CHANGED: "its payload is not the one that was signed",
     Defect.OUT_OF_ORDER: "that step cannot happen at that point",
     Defect.NOT_APPROVED: "it does not rest on enough approvals of this fingerprint",
+    Defect.BEYOND_GRANT: "it goes beyond what its grant, or that grant's rule, allows",
     Defect.MISSING: "the audit log knows of it, but it is no longer stored",
     Defect.UNLOGGED: "the audit log does not record it",
     Defect.ROW_CHANGED: "the database shows a state that no signed link supports",

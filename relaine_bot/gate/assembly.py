@@ -13,6 +13,7 @@ from relaine_bot.gate.asking.freezing import Freezer
 from relaine_bot.gate.asking.people import Intake
 from relaine_bot.gate.asking.revising import Revising
 from relaine_bot.gate.clicks import Clicks
+from relaine_bot.gate.grants import Grants
 from relaine_bot.gate.lookups.history import History
 from relaine_bot.gate.lookups.spending import Spend
 from relaine_bot.gate.lookups.waiting import Waiting
@@ -25,6 +26,7 @@ from relaine_bot.gate.tokens import Tokens
 from relaine_bot.ledger import Ledger, Transaction
 from relaine_bot.ledger.rechecking import rechecking
 from relaine_bot.store.outbox import Parcel
+from relaine_bot.store.timers import TimerKind
 from relaine_bot.worker import Do, Find, Turns, Worker
 
 _STEPS_AT_ONCE = 32
@@ -52,6 +54,7 @@ class Gate:
             AgentRuns(ledger, access),
         )
         self.tokens, self.timekeeper = Tokens(writer), Timekeeper(ledger)
+        self.timekeeper.handlers[TimerKind.GRANT] = Grants(ledger, access).fire
         self._executor = Executor(ledger, access)
         self.history, self.spend, self.waiting = History(ledger), Spend(ledger), Waiting(ledger)
 

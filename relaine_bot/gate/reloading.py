@@ -9,11 +9,13 @@ from pathlib import Path
 from typing import Literal
 
 from relaine_bot.domain import OPEN, Directory, Proposal, Refusal, Status, shorten
+from relaine_bot.domain.grants import End
 from relaine_bot.domain.people import Group, is_group
 from relaine_bot.errors import RelaineError, SettingsError
 from relaine_bot.evidence import OPERATOR
 from relaine_bot.ledger import EventKind, Ledger, Transaction
 from relaine_bot.ledger.derived import name_deciders
+from relaine_bot.ledger.grants import end_grant, has_its_rule, standing_grants
 from relaine_bot.logs import log
 from relaine_bot.policy.deciding import Deciders
 from relaine_bot.policy.file import require_whole
@@ -43,6 +45,9 @@ async def put_in_force(ledger: Ledger, rulebook: Rulebook) -> None:
             await tx.record(EventKind.CONFIG, OPERATOR, setting=_SETTING, **change)
             if known:
                 await tx.send(Parcel(f"{known} {rulebook.hash}", Topic.RULES_CHANGED, AUDIT_CHANNEL))
+        for grant, *_rest in await standing_grants(tx, tx.memory):
+            if not has_its_rule(grant, rulebook):
+                await end_grant(tx, grant.id, OPERATOR, End.RULE_CHANGED)
         if rulebook.hash != known or rulebook.hash != before.hash:
             await tx.timers.set(UNDER_OLD_RULES, tx.at)
 

@@ -128,7 +128,8 @@ class Ledger(Records):
     async def _advance(
         self, tx: Transaction, before: Proposal | None, proposal: Proposal, steps: Sequence[AnyStep]
     ) -> Proposal:
-        at, name = Moment(tx.now, self.rulebook, tx.verified.trust.installation), proposal.id
+        at = Moment(tx.now, self.rulebook, tx.verified.trust.installation, has_grant=tx.memory.has_grant)
+        name = proposal.id
         for step in steps:
             if not isinstance(step, WithFacts):
                 entries = step(proposal, at)

@@ -10,6 +10,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 
 from relaine_bot.domain import OPEN, Charge, Purchase
+from relaine_bot.domain.grants import ENDED, GIVEN
+from relaine_bot.domain.ids import grant_id_of
 from relaine_bot.domain.proposal import LATE_SUCCESS, RETRIED
 from relaine_bot.domain.purchases import Period, charge_for
 from relaine_bot.evidence import Event, Step, Tip
@@ -26,6 +28,8 @@ _TABLES = f"""
     CREATE INDEX by_charge ON purchases (charge, at);
     CREATE INDEX unread ON purchases (unread) WHERE unread IS NOT NULL;
 """
+# Apart, since a summary may be older than this table.
+_GRANTS = "CREATE TABLE IF NOT EXISTS grants (id PRIMARY KEY, action, position, used) WITHOUT ROWID"
 _PRICE = ("subject", "action", "buyer", "millionths", "currency", "repeat_of")
 _CHARGING = frozenset({Step.CLAIM, Step.EXECUTE, Step.RESOLVE, Step.RESTORE})
 
@@ -37,6 +41,7 @@ class Memory:
         self.settings: dict[str, str | None] = {}
         self._db = sqlite3.connect("", isolation_level=None)
         self._db.executescript(_TABLES)
+        self._db.execute(_GRANTS)
         self.close = self._db.close
 
     @contextmanager
@@ -60,6 +65,7 @@ class Memory:
         self.tip = Tip(event.position, event_hash)
         if event.setting:
             self.settings = self.settings | {event.setting: event.setting_hash}
+        self._count_for_grants(event)
         if not (event.proposal_id and event.link_hash):
             return
         run, name = self._db.execute, event.proposal_id
@@ -115,6 +121,14 @@ class Memory:
     def spending(self, period: Period) -> list[Spending]:
         return list(map(Spending.of, self._db.execute(SPENDING.format("subject IS NOT NULL"), period)))
 
+    def grants(self, action: str | None = None) -> dict[str, int]:
+        """Those that have not been ended, oldest first, each with the number of its uses."""
+        sql = "SELECT id, used FROM grants WHERE action = COALESCE(?, action) ORDER BY position"
+        return dict(self._db.execute(sql, (action,)))
+
+    def has_grant(self, grant_id: str) -> bool:
+        return bool(self._db.execute("SELECT 1 FROM grants WHERE id = ?", (grant_id,)).fetchone())
+
     def dump(self) -> bytes:
         return self._db.serialize()
 
@@ -122,6 +136,17 @@ class Memory:
         with closing(sqlite3.connect(":memory:")) as source:
             source.deserialize(dumped)
             source.backup(self._db)
+        self._db.execute(_GRANTS)
+
+    def _count_for_grants(self, event: Event) -> None:
+        run = self._db.execute
+        if event.kind == GIVEN:
+            given = grant_id_of(str(event.proposal_id)), event.action, event.position
+            run("INSERT OR IGNORE INTO grants VALUES (?, ?, ?, 0)", given)
+        elif event.kind in (ENDED, Step.QUARANTINE):
+            run("DELETE FROM grants WHERE id = ?", (grant_id_of(str(event.proposal_id)),))
+        elif event.kind == Step.RULE:
+            run("UPDATE grants SET used = used + 1 WHERE id = ?", (str(event.actor).removeprefix("rule:"),))
 
     def _purchases(self, condition: str, *values: object) -> list[Purchase]:
         # The signs keep these from choosing the index.

@@ -22,6 +22,8 @@ class Moment(NamedTuple):
     now: datetime
     rulebook: Rulebook
     installation: str
+    # By a grant's id: whether it has yet to be ended.
+    has_grant: Callable[[str], bool] = lambda _: False
 
 
 class Note(NamedTuple):

@@ -75,7 +75,8 @@ async def _redraw_waiting_purchases(tx: Transaction, bought: Snapshot, budgets: 
 
 def _is_news(proposal: Proposal) -> bool:
     """An owner is not told of each call that a rule decided, or of a card that could not be posted."""
-    is_routine = proposal.requester.kind == "agent" and not proposal.was_shown
+    is_covered = proposal.grant_use is not None and proposal.status is Status.SUCCEEDED
+    is_routine = proposal.requester.kind == "agent" and (is_covered or not proposal.was_shown)
     is_told_otherwise = proposal.status is Status.WITHDRAWN and proposal.latest_move.actor.kind == "system"
     return not (is_routine or is_told_otherwise)
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from relaine_bot.actions.webhooks import CUSTODY_FAULT
 from relaine_bot.domain import Proposal, Purchase
+from relaine_bot.domain.grants import ENDED, GIVEN
 from relaine_bot.domain.purchases import Period
 from relaine_bot.evidence import Actor, Event, HandOff, Tip, timestamp
 from relaine_bot.ledger.following import FollowedLog, read_prices
@@ -29,6 +30,8 @@ class EventKind(StrEnum):
     RESTORATION = "restoration"
     RECOVERY = "recovery"
     ACKNOWLEDGEMENT = "acknowledgement"
+    GRANT = GIVEN
+    GRANT_END = ENDED
 
 
 class Transaction(Book):

@@ -4,6 +4,7 @@
 2. Each event has its hash and follows the one before it.
 3. Each link is signed by its step's role and is the one that its event records.
 4. Each proposal's steps could have happened in that order, on enough approvals, used once.
+   A grant is within its rule, and each use within its grant.
 5. The ending's checkpoint covers the last event. For a part of the log, its seal covers them all.
 """
 
@@ -35,7 +36,7 @@ class ExportCheck:
 
     def __init__(self, header: Header, trust: Trust, checkpoints: Sequence[Head] = ()) -> None:
         self.verdict = Verdict()
-        self.replay = Replay(trust, has_rulebooks=header.format != V1)
+        self.replay = Replay(trust, has_rulebooks=header.format != V1, is_whole=header.scope.is_whole)
         self._scope = header.scope
         self._trust = trust
         self._has_witness = bool(checkpoints)

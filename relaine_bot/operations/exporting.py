@@ -121,6 +121,9 @@ async def _with_proposals(scope: Scope, form: Format, history: History, tables: 
             raise UnknownTarget(f"task #{scope.task_id}")
     else:
         ids = set(await history.line(None, scope.proposal_id if form != "v1" else None))
+    if ids and form != "v1":
+        # A use can be checked only with its grant.
+        ids |= await tables.grants.origins_of(list(ids))
     return (
         scope if ids <= {scope.proposal_id} else scope.model_copy(update={"proposal_ids": tuple(sorted(ids))})
     )
@@ -146,6 +149,7 @@ async def chosen_from(page: list[tuple[Event, str]], scope: Scope, tables: Table
     # A proposal that moved in the period can be checked only with the steps that came before.
     earlier = {event.proposal_id for event, _ in page if event.position < scope.first and event.proposal_id}
     wanted = await tables.archive.active(list(earlier), scope.first, scope.last) if earlier else set()
+    wanted |= await tables.grants.used_in(list(earlier), scope.first, scope.last) if earlier else set()
     return [
         (event, digest)
         for event, digest in page

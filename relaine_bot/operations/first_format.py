@@ -7,6 +7,7 @@ from pydantic_core import from_json
 
 from relaine_bot.domain import Snapshot, Status
 from relaine_bot.domain.formats import why_v2
+from relaine_bot.domain.ids import is_grant_id
 from relaine_bot.errors import InvalidInput
 from relaine_bot.evidence import Step, Unrepresentable
 from relaine_bot.evidence.canonical import canonical
@@ -23,6 +24,8 @@ def require_first_format(entries: Iterable[Entry]) -> None:
 
 def _novelty(entry: Entry) -> str | None:
     event, payload = entry.event, entry.sealed.payload if entry.sealed else None
+    if event.kind == Step.RULE and is_grant_id(str(event.actor).removeprefix("rule:")):
+        return "which a grant approved"
     try:
         value = from_json(payload or b"")
         is_spelt = payload == exact(value)

@@ -9,6 +9,7 @@ from relaine_bot.evidence.faults import BrokenLink, BrokenRulebook, CustodyFault
 from relaine_bot.evidence.losses import unproven
 from relaine_bot.evidence.verifier import verify_next, verify_seal
 from relaine_bot.evidence.walk import LogWalk
+from relaine_bot.operations.grant_check import GrantCheck
 
 
 @dataclass
@@ -67,12 +68,13 @@ class Story:
 
 
 class Replay:
-    def __init__(self, trust: Trust, *, has_rulebooks: bool = True) -> None:
+    def __init__(self, trust: Trust, *, has_rulebooks: bool = True, is_whole: bool = False) -> None:
         # By hash. None for one that was named and not given.
         self.rulebooks: dict[str, bytes | None] = {}
         self.rulebook_faults: list[BrokenRulebook] = []
         self._has_rulebooks = has_rulebooks
         self._trust = trust
+        self._grants = GrantCheck(self.rulebooks, has_every_use=is_whole)
         self._stories: dict[str, Story] = {}
 
     def story(self, proposal_id: str | None) -> Story | None:
@@ -86,6 +88,7 @@ class Replay:
     def take(self, entry: Entry, signed_by: str | None = None) -> Story | None:
         """Returns a story once nothing more of it will follow."""
         self._take_rulebook(entry)
+        self._grants.take_event(entry.event)
         if not self.concerns(entry):
             return None
         event = entry.event
@@ -134,7 +137,9 @@ class Replay:
         if not _is_recorded_by(entry.event, hand_off):
             raise BrokenLink(verified, Defect.UNLOGGED, hand_off.link.step)
         before = story.proposal
-        story.proposal = before.after(hand_off) if before else Proposal.replay(verified.plus(hand_off))
+        after = before.after(hand_off) if before else Proposal.replay(verified.plus(hand_off))
+        self._grants.take_link(after)
+        story.proposal = after
 
 
 def _is_recorded_by(event: Event, hand_off: HandOff) -> bool:

@@ -18,6 +18,7 @@ from relaine_bot.evidence.keyring import HEAD_FILE, SUMMARY_FILE, HeadFile, Keyr
 from relaine_bot.ledger import Entries, EventKind, Ledger, Moment, Transaction, ending
 from relaine_bot.ledger.derived import Keeper
 from relaine_bot.ledger.following import FollowedLog
+from relaine_bot.ledger.grants import end_grant
 from relaine_bot.ledger.summary import Summary
 from relaine_bot.ledger.writer import Clock, Writer, open_writer
 from relaine_bot.operations.log_reading import Progress
@@ -124,6 +125,9 @@ async def stop_what_is_open(
             if tx.memory.latest_link(proposal_id):
                 raise
             stopped[Status.QUARANTINED] += 1
+    # Any may since have been used up or revoked.
+    for grant_id in tx.memory.grants():
+        await end_grant(tx, grant_id, OPERATOR, reason)
     # No rules are read here, so the next start says who may settle these doubts.
     await tx.timers.set(UNDER_OLD_RULES, tx.at)
     return stopped

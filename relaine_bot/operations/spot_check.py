@@ -8,6 +8,7 @@ from relaine_bot.evidence import BrokenLink, Tip
 from relaine_bot.evidence.walk import LogWalk
 from relaine_bot.ledger.derived import Keeper
 from relaine_bot.ledger.verified import Book
+from relaine_bot.operations.grant_check import check_stored_use
 from relaine_bot.operations.log_reading import last_position
 from relaine_bot.operations.replay import Story, Verdict
 
@@ -42,7 +43,8 @@ async def spot_check(
     sound: list[Proposal] = []
     for name in names:
         try:
-            sound.append(await book.proposal(name))
+            await check_stored_use(book, proposal := await book.proposal(name))
+            sound.append(proposal)
             verdict.count(Story(name, sound[-1]))
         except BrokenLink as fault:
             verdict.count(Story(name, fault=fault))

@@ -20,6 +20,7 @@ from relaine_bot.ledger.derived import Keeper
 from relaine_bot.ledger.following import read_kept_head
 from relaine_bot.ledger.verified import Book, Verified, are_derived_from
 from relaine_bot.operations import log_reading
+from relaine_bot.operations.grant_check import check_stored_use
 from relaine_bot.operations.log_reading import Progress, no_progress, walk_pages, with_rulebooks
 from relaine_bot.operations.replay import Replay, Story
 from relaine_bot.operations.replay import Verdict as Verdict
@@ -100,7 +101,7 @@ class StoreCheck:
         self._keepers = keepers
         self._trust = trust
         self._walk = LogWalk(trust, checkpoints, kept)
-        self._replay = Replay(trust)
+        self._replay = Replay(trust, is_whole=True)
         self._verdict = Verdict()
         self._suspects: dict[str, BrokenLink | None] = {}
 
@@ -136,6 +137,7 @@ class StoreCheck:
         story = Story(proposal_id)
         try:
             story.proposal = await self._tables.proposal(proposal_id)
+            await check_stored_use(self._tables, story.proposal)
         except BrokenLink as fault:
             story.fault = fault
         except UnknownProposal:

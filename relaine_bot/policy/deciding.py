@@ -6,8 +6,9 @@ from datetime import datetime
 from typing import Self
 
 from relaine_bot.domain import EVERYONE, Proposal, Refusal, Status
+from relaine_bot.domain.grants import is_grantable
 from relaine_bot.policy.rulebook import Rulebook
-from relaine_bot.policy.rules import Rule
+from relaine_bot.policy.rules import GrantLimits, Rule
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,12 @@ class Deciders:
         # A doubt needs someone even so. Anyone will do for what the rules let run with nobody asked.
         is_allowed = rulebook.decide_again(proposal.snapshot).effect == "allow"
         return cls(proposal, None, (EVERYONE,) if is_allowed else rulebook.config.workspace.auditors)
+
+    @property
+    def grant_limits(self) -> GrantLimits | None:
+        """None unless its card offers Approve similar."""
+        limits = self.rule.grant if self.rule and self.proposal.status is Status.PENDING else None
+        return limits if limits and is_grantable(self.proposal.snapshot, limits.same) else None
 
     def refusal(self, user: str, groups: Collection[str]) -> Refusal | None:
         """Why this full member, who can see the proposal and is in these groups, may not decide it."""

@@ -78,6 +78,13 @@ def differences(old_meaning: bytes, new_meaning: bytes) -> Iterator[str]:
 
 def _written(item: JsonObject) -> str:
     def value(key: str) -> str:
+        if key == "grant":
+            most = item[key]
+            span, same = (
+                spoken(_SPAN.validate_python(most["max"])),
+                json.dumps(most["same"], ensure_ascii=False),
+            )
+            return f'{{ max = "{span}", calls = {most["calls"]}, same = {same} }}'
         if key == "limit":
             return '"{amount} {currency}"'.format(**item[key])
         shown = spoken(_SPAN.validate_python(item[key])) if key.endswith("_after") else item[key]

@@ -102,6 +102,10 @@ class Config(Record):
                 if any(hiding.hides(name) for hiding in hidings):
                     found = f"rules[{number}].when reads {name}, which is hidden"
                     raise Misfit(f"{found}. No rule can read it", "rules", number - 1, "when")
+            for name in rule.grant.same if rule.grant else ():
+                if any(hiding.hides(name) for hiding in hidings):
+                    found = f"rules[{number}].grant has {name} in same, which is hidden"
+                    raise Misfit(f"{found}. Name another", "rules", number - 1, "grant")
         return self
 
     @model_validator(mode="after")

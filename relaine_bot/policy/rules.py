@@ -28,7 +28,22 @@ _FOR_REVIEW = {
     "escalate_after",
     "escalate_to",
     "channel",
+    "grant",
 }
+
+
+class GrantLimits(Record):
+    """The most that Approve similar may give under a rule."""
+
+    max: Duration
+    calls: int = Field(ge=1, le=10_000, strict=True)
+    same: tuple[Annotated[str, Field(min_length=1)], ...] = Field((), max_length=10)
+
+    @model_validator(mode="after")
+    def _lasts_a_minute(self) -> Self:
+        if self.max < timedelta(minutes=1):
+            raise Misfit('A grant is given in minutes, so make max at least "1m"', "max")
+        return self
 
 
 class Rule(Record):
@@ -45,6 +60,7 @@ class Rule(Record):
     # None by default, so that a rule without them keeps its hash.
     requesters: Annotated[tuple[Requester, ...], Field(min_length=1)] | None = None
     channel: Channel | None = None
+    grant: GrantLimits | None = None
 
     @model_validator(mode="after")
     def _can_be_met(self) -> Self:
@@ -62,6 +78,8 @@ class Rule(Record):
                 f"quorum = {self.quorum} needs more than the {len(named)} named. Lower it, or name more",
                 "quorum",
             )
+        if self.grant and self.quorum > 1:
+            raise Misfit("One person gives a grant, so it needs quorum = 1. Remove one of the two", "grant")
         if bool(self.escalate_after) != bool(self.escalate_to):
             raise ValueError("escalate_after and escalate_to go together. Give both or neither")
         for key, span in (("remind_after", self.remind_after), ("escalate_after", self.escalate_after)):

@@ -27,6 +27,8 @@ class Topic(StrEnum):
     COPY = "copy"
     REMINDER = "reminder"
     ESCALATION = "escalation"
+    # The message that keeps a grant's tally.
+    GRANT = "grant"
     OUTCOME = "outcome"
     CONTRADICTED = "contradicted"
     DECLINED = "declined"
@@ -129,7 +131,9 @@ _HEADS = f"""{_LANES.format("", Urgency.WEBHOOK)},
 class Outbox(Table):
     async def add(self, parcel: Parcel, now: str, urgency: Urgency = Urgency.POST) -> None:
         about, topic, recipient = parcel
-        lane = (Urgency.REFRESH if topic == Topic.PLACE else urgency) + recipient.partition(" ")[0]
+        lane = (Urgency.REFRESH if topic in (Topic.PLACE, Topic.GRANT) else urgency) + recipient.partition(
+            " "
+        )[0]
         is_card = topic in (Topic.CARD, Topic.APPROVERS)
         found, keys = (_LANE_OF_A_CARD, (about, topic, about, about)) if is_card else ("NULL", ())
         sql = f"""INSERT INTO outbox (about, topic, recipient, revision, queued_at, lane)

@@ -9,6 +9,7 @@ from relaine_bot.store.archive import Archive
 from relaine_bot.store.chains import Chains
 from relaine_bot.store.connection import Connection
 from relaine_bot.store.events import Events
+from relaine_bot.store.grants import Grants
 from relaine_bot.store.held import Held
 from relaine_bot.store.hidden import HiddenValues
 from relaine_bot.store.migrate import outstanding
@@ -38,6 +39,7 @@ class Tables:
         self.rulebooks = Rulebooks(connection)
         self.purchases = Purchases(connection)
         self.agents = Agents(connection)
+        self.grants = Grants(connection)
         self.timers = Timers(connection)
         self.outbox = Outbox(connection)
         self.cards = Cards(connection)

@@ -1,6 +1,8 @@
 """Checks an export as docs/evidence.md specifies it, with none of Relaine's code. It raises on any fault."""
 
 import json
+import re
+from datetime import datetime
 from hashlib import sha256
 
 from nacl.signing import VerifyKey
@@ -23,7 +25,7 @@ def verify(export, trust, roles, moves):
 
     header, *entries, ending = map(json.loads, export.splitlines())
     scope, head, at, previous, chains = header["scope"], ending["checkpoint"], 0, trust["installation"], {}
-    rulebooks = set()
+    rulebooks, grants = {}, {}
     for entry, line in zip(entries, export.splitlines()[1:-1], strict=True):
         event, link = entry["event"], entry.get("link")
         assert entry["hash"] == digest("event", event) and event["position"] > at
@@ -33,7 +35,7 @@ def verify(export, trust, roles, moves):
         at, previous = event["position"], entry["hash"]
         named = (link or {}).get("statement", {}).get("rulebook")
         if "rulebook" in entry:
-            rulebooks.add(digest("rulebook", entry["rulebook"]))
+            rulebooks[digest("rulebook", entry["rulebook"])] = entry["rulebook"]
             assert digest("rulebook", entry["rulebook"]) == (named or event["setting_hash"])
         assert not named or named in rulebooks or header["format"] == "relaine/evidence/v1"
         if "link_hash" in event:
@@ -42,6 +44,11 @@ def verify(export, trust, roles, moves):
             payload = line.partition(dumps(link) + b',"payload":')[2].rpartition(b',"signature":')[0]
             assert header["format"] != "relaine/evidence/v1" or payload == dumps(entry["payload"])
             follows(link, payload, chains.setdefault(link["proposal_id"], []), moves)
+            keeps_to_grants(chains[link["proposal_id"]], grants, rulebooks, is_whole=not scope)
+        elif event["kind"] == "grant_end":
+            grants.pop("G" + event["proposal_id"][1:], None)
+        elif event["kind"] == "restoration":
+            grants.clear()
     audit = head["key_id"], "audit", head["position"]
     signed("head", {name: head[name] for name in head.keys() - {"signature"}}, head["signature"], *audit)
     if scope:
@@ -49,6 +56,46 @@ def verify(export, trust, roles, moves):
         signed("seal", {"checkpoint": head, "events": events, "scope": scope}, ending["seal"], *audit)
     assert scope or (at, previous) == (head["position"], head["hash"])
     return {name: chain[-1][0]["status"] for name, chain in chains.items()}
+
+
+def seconds(span):
+    days, _, time = span.partition("T")
+    units = ((days, {"Y": 365 * 86400, "D": 86400}), (time, {"H": 3600, "M": 60, "S": 1}))
+    return sum(float(n) * of[unit] for part, of in units for n, unit in re.findall(r"([\d.]+)(\w)", part))
+
+
+def keeps_to_grants(chain, grants, rulebooks, is_whole):
+    link, said = chain[-1][0], chain[-1][0]["statement"]
+    call = next((value for old, value in chain if old["step"] == "propose"), None)
+    use = next((old for old, _ in chain if old["step"] == "rule" and old["actor"]["id"][:2] == "G-"), None)
+    assert use or link["step"] != "rule" or chain[-2][0]["status"] == "received"
+    if (link["step"], link["status"]) == ("review", "approved") and (bounds := said.get("grant")):
+        most = next(r for r in rulebooks[said["rulebook"]]["rules"] if digest("rule", r) == said["rule"])[
+            "grant"
+        ]
+        span = datetime.fromisoformat(bounds["until"]) - datetime.fromisoformat(link["at"])
+        assert bounds["same"] == most["same"] and bounds["calls"] <= most["calls"]
+        assert span.total_seconds() <= seconds(most["max"])
+        grants["G" + link["proposal_id"][1:]] = bounds | {"vote": link, "call": call, "used": 0}
+    if use and (link is use or (link["step"] == "claim" and link["status"] in ("executing", "in_doubt"))):
+        grant = grants.get(use["actor"]["id"])
+        assert grant and link["at"] < grant["until"]
+    if link is use:
+        vote, first = grant["vote"], grant["call"]
+        named = use["actor"]["id"], vote["actor"]["id"], grant["until"], vote["statement"]["rule"]
+        assert (said["grant"], said["giver"], said["until"], said["rule"]) == named
+        assert (
+            grant["used"] < said["use"] <= min(grant["calls"], grant["used"] + 1 if is_whole else said["use"])
+        )
+        grant["used"] = said["use"]
+        assert all(call[name] == first[name] for name in ("requester", "action", "definition", "channel"))
+        assert first["requester"]["kind"] == "agent" and first["drafted_by"]["kind"] != "model"
+        assert not {"cost", "supersedes", "renews"} & set(first)
+        for name in grant["same"]:
+            value = json.dumps(call["params"][name])
+            assert value == json.dumps(first["params"][name]) and '"$hidden":' not in value
+        askers = {*call["requesters"], call.get("on_behalf_of")}
+        assert vote["statement"]["self_approval"] or said["giver"] not in askers
 
 
 def follows(link, payload, chain, moves):

@@ -1,7 +1,10 @@
 """The steps and snapshots that the first format cannot hold, for the end of a frozen history."""
 
+from datetime import timedelta
+
 from relaine_bot.gate.asking.agents import Call
 from relaine_bot.gate.deciding.answers import Answers
+from relaine_bot.gate.deciding.granting import Granting
 from relaine_bot.workspace import ADA, BEN
 from tests.support.history import click
 
@@ -12,6 +15,12 @@ approvers = ["{BEN}"]
 
 [privacy]
 hide = ["password"]
+"""
+GRANTING = f"""
+[[rules]]
+action = "write_log"
+approvers = ["{BEN}"]
+grant = {{ max = "1h", calls = 5, same = ["path"] }}
 """
 
 
@@ -32,3 +41,13 @@ async def what_the_second_format_adds(stage):
     mail = await propose(Call("send_mail", exact, "Needed.", on_behalf_of=ADA))
     await stage.approve(mail, BEN)
     await stage.run(mail)
+
+    bot.config.write_text(GRANTING + bot.config.read_text())
+    await bot.reload()
+    granting = Granting(gate.ledger, gate.access, gate.clicks, stage.review)
+    first, waiting = [await propose(Call("write_log", {"path": "a", "line": n})) for n in (1, 2)]
+    offer = await granting.offer(pressed := click(BEN, first.reference))
+    grant, _ = await granting.give(pressed, offer.rule, calls=2, span=timedelta(minutes=5))
+    for call in (first, waiting, await propose(Call("write_log", {"path": "a", "line": 3}))):
+        await stage.run(call)
+    await granting.revoke(pressed.actor, grant.id)

@@ -165,12 +165,21 @@ class AgentRequests:
     async def propose_and_claim(
         self, agent: Agent, call: Call, nonce: str, *, ask_nobody: bool = False
     ) -> tuple[Proposal, Hidden | None]:
-        """One commit for a new call that a rule allows. Any other is only proposed, and comes with None."""
+        """One commit for a new call that a rule or a grant allows. Any other is only proposed, with None."""
+
+        async def store(tx: Transaction) -> tuple[Proposal, bool]:
+            made, is_new = await self._freeze(tx, agent, call, checked, None, take)
+            if is_unwanted and not made.grant_use:
+                raise needs_person
+            return made, is_new
+
         checked = await self._check(agent, replace(call, runner="agent"))
-        if ask_nobody and checked.ruling.effect == "review":
-            raise InvalidInput(f"A person must decide {call.action}, and ask_nobody was set.")
+        is_unwanted = ask_nobody and checked.ruling.effect == "review"
+        needs_person = InvalidInput(f"A person must decide {call.action}, and ask_nobody was set.")
+        if is_unwanted and checked.doubted_grants is None:
+            raise needs_person
         take = claim(agent.actor, {"nonce": nonce})
-        made, is_new = await self._ledger.write(lambda tx: self._freeze(tx, agent, call, checked, None, take))
+        made, is_new = await self._ledger.write(store)
         return made, checked.draft.hidden if is_new and made.status is Status.EXECUTING else None
 
     async def inspect(
@@ -248,6 +257,7 @@ class AgentRequests:
             stated=call.stated,
             needs_person=needs_person or call.is_question,
             is_question=call.is_question,
+            reads_v2=call.reads_v2,
         )
         checked = await self._freezer.check(draft)
         if checked.draft.hidden and checked.action.runner == "agent" and not call.reads_v2:

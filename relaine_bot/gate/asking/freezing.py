@@ -20,6 +20,7 @@ from relaine_bot.domain import (
     is_person_id,
     shorten,
 )
+from relaine_bot.domain.grants import OWN_VOTE
 from relaine_bot.domain.hidden import NOTHING, Hidden, blanked
 from relaine_bot.domain.limits import RATIONALE_MAX_LENGTH, SHOWN_MAX_BYTES
 from relaine_bot.domain.params import DATE_FORMAT, PERSON_FORMAT, ActionSpec
@@ -31,6 +32,7 @@ from relaine_bot.errors import InvalidInput
 from relaine_bot.evidence import Actor, JsonObject, Move, Step, timestamp
 from relaine_bot.gate.access import Access
 from relaine_bot.gate.asking.concealing import settled
+from relaine_bot.gate.grants import Grants, unless_covered
 from relaine_bot.gate.running.previewing import Previews, has_preview
 from relaine_bot.gate.running.steps import RUN_IF_BUILT_IN
 from relaine_bot.ledger import AnyStep, Deposit, Entries, Ledger, Moment, Transaction, WithFacts
@@ -92,6 +94,8 @@ class Draft:
     # Keeps `allow` rules away from what they might otherwise cover.
     needs_person: bool = False
     is_question: bool = False
+    # If not, and its sender is to claim it, it could not read a chain in which a grant follows a wait.
+    reads_v2: bool = True
     # For an edit or a renewal: what its requesters have been shown already, and which of them is acting.
     earlier: Snapshot | None = None
     reviser: str | None = None
@@ -130,6 +134,8 @@ class Checked:
     lacks_preview: bool
     # Its hidden values, encrypted.
     sealed: str | None
+    # None where no grant may cover it. Otherwise those that may not, for want of word from Slack.
+    doubted_grants: frozenset[str] | None = None
 
     @property
     def terms(self) -> Terms:
@@ -141,6 +147,8 @@ class Checked:
         if self.lacks_preview:
             raise RuntimeError("A checked draft must go through `Freezer.previewed`.")
         propose, rule = WithFacts(self._bought, partial(_propose, self)), partial(_rule, self)
+        if self.doubted_grants is not None:
+            return unless_covered(propose, self.doubted_grants)
         return [propose] if self.ruling.effect == "review" else [propose, rule, *RUN_IF_BUILT_IN]
 
     async def _bought(self, tx: Transaction, proposal: Proposal, at: Moment) -> list[Purchase]:
@@ -153,6 +161,7 @@ class Freezer:
         self._ledger = ledger
         self._access = access
         self._previews = Previews()
+        self._grants = Grants(ledger, access)
 
     async def check(self, draft: Draft, *, acting_in: str | None = None) -> Checked:
         """All that precedes the transaction, but for the preview. Raises `InvalidInput`."""
@@ -207,7 +216,10 @@ class Freezer:
         # Nothing is read for someone who may not ask.
         lacks_preview = has_preview(action) and ruling.effect != "deny"
         sealed = self._ledger.vault.seal(hidden) if hidden else None
-        return Checked(draft, action, preview, ruling, rulebook.hash, lacks_preview, sealed)
+        has_grants = ruling.effect == "review" and ruling.rule.grant and draft.requester.kind == "agent"
+        is_coverable = has_grants and not (needs_person or terms.cost)
+        doubted = await self._grants.doubted(draft.requester, draft.action) if is_coverable else None
+        return Checked(draft, action, preview, ruling, rulebook.hash, lacks_preview, sealed, doubted)
 
     async def previewed(self, checked: Checked) -> Checked:
         """Apart from `check`, since a provider may take longer than Slack waits. Raises `InvalidInput`."""
@@ -359,8 +371,11 @@ def _propose(checked: Checked, bought: list[Purchase], proposal: Proposal, at: M
         repeat_of=bought[-1].proposal_id if bought else None,
         hidden=draft.hidden.places or None,
     )
-    statement = {"action": draft.action} | ({"task_id": target.number} if target else {})
+    statement: JsonObject = {"action": draft.action} | ({"task_id": target.number} if target else {})
     status = Status.PENDING if checked.ruling.effect == "review" else Status.RECEIVED
+    is_unreadable = action.runner == "agent" and not draft.reads_v2
+    if status is Status.PENDING and not snapshot.needs_person and (draft.needs_person or is_unreadable):
+        statement[OWN_VOTE] = True
     yield Move(Step.PROPOSE, draft.drafted_by.actor, status, snapshot, statement)
     if checked.sealed:
         yield Deposit(checked.sealed)

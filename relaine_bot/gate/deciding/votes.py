@@ -15,6 +15,7 @@ from relaine_bot.gate.access import Access
 from relaine_bot.gate.clicks import Click, Clicks, adopt_card, require_call, require_pending
 from relaine_bot.gate.running.steps import RUN_IF_BUILT_IN
 from relaine_bot.ledger import AnyStep, Entries, EventKind, Ledger, Moment, Transaction
+from relaine_bot.ledger.steps import PureStep
 from relaine_bot.policy.deciding import Deciders
 
 Choice = Literal["approve", "reject"]
@@ -67,6 +68,10 @@ class Votes:
                     ballot = await self._ballot(click, seen, choice, reason)
                     return await self._clicks.apply(click, *ballot.steps)
                 seen = await self._ledger.get(seen.id)
+
+    async def approval(self, click: Click, seen: Proposal) -> tuple[PureStep, *tuple[AnyStep, ...]]:
+        """An admitted click's vote and what follows it, for a caller that adds to the vote."""
+        return partial(_vote, await self._ballot(click, seen, "approve", None)), *RUN_IF_BUILT_IN
 
     async def vote_on_batch(
         self, click: Click, choice: Choice, *, left_out: Collection[str] = (), reason: str | None = None

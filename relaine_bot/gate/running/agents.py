@@ -5,11 +5,12 @@ from functools import partial
 from relaine_bot.actions.protocol import Outcome
 from relaine_bot.client.wire import EXACT_HEADER, UPGRADE
 from relaine_bot.domain import Agent, Proposal, Refusal, Refused, Status, may_follow
-from relaine_bot.domain.formats import why_v2
+from relaine_bot.domain.formats import why_v2, why_v2_chain
 from relaine_bot.domain.hidden import NOTHING, Hidden
 from relaine_bot.evidence import JsonObject, Step
 from relaine_bot.evidence.exact import bytes_by_value, has_large_number
 from relaine_bot.gate.access import Access
+from relaine_bot.gate.grants import Grants
 from relaine_bot.gate.running import revealing
 from relaine_bot.gate.running.steps import claim, late_result, result
 from relaine_bot.ledger import Entries, Ledger, Moment, Transaction
@@ -30,6 +31,7 @@ class AgentRuns:
     def __init__(self, ledger: Ledger, access: Access) -> None:
         self._ledger = ledger
         self._access = access
+        self._grants = Grants(ledger, access)
 
     async def claim(
         self,
@@ -60,7 +62,7 @@ class AgentRuns:
                 raise Refused(Refusal.NOT_CLAIMABLE, proposal=proposal)
             if not agent.may_ask_for(snapshot.action):
                 raise Refused(Refusal.ACTION_FORBIDDEN, proposal=proposal)
-            if not reads_v2 and (why := why_v2(snapshot)):
+            if not reads_v2 and (why := why_v2(snapshot) or why_v2_chain(proposal)):
                 raise Refused(Refusal.INVALID, f"This call {why}, and needs v2. {UPGRADE}", proposal=proposal)
             if not is_exact and has_large_number(approved[1]):
                 raise Refused(Refusal.INVALID, _MIGHT_ROUND, proposal=proposal)
@@ -78,6 +80,8 @@ class AgentRuns:
         if self._ledger.rulebook.config.requesters():
             asked = require_own(agent, await self._ledger.get(proposal_id))
             await self._access.learn_groups(asked.requester.id, asked.frozen.action if asked.frozen else None)
+        if self._ledger.writer.log.memory.grants():
+            await self._grants.confirm(require_own(agent, await self._ledger.get(proposal_id)))
         statement = {"nonce": nonce} if nonce else {}
         proposal, hidden = await self._ledger.write(take)
         if proposal.status is not Status.EXECUTING:

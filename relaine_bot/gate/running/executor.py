@@ -18,6 +18,7 @@ from relaine_bot.domain.hidden import NOTHING, Hidden
 from relaine_bot.domain.proposal import RETRIED
 from relaine_bot.evidence import BrokenLink, Step, timestamp
 from relaine_bot.gate.access import Access
+from relaine_bot.gate.grants import Grants
 from relaine_bot.gate.running import receipts, revealing, steps
 from relaine_bot.gate.running.second_look import SecondLook
 from relaine_bot.gate.running.steps import EXECUTOR, result
@@ -37,6 +38,7 @@ class Executor:
     def __init__(self, ledger: Ledger, access: Access) -> None:
         self._ledger = ledger
         self._access = access
+        self._grants = Grants(ledger, access)
         self._second_look = SecondLook(ledger)
 
     async def waiting(self, limit: int) -> list[Errand]:
@@ -50,6 +52,7 @@ class Executor:
             proposal = await self._ledger.get(errand.proposal_id)
             if call := proposal.frozen:
                 await self._access.learn_groups(call.requester.id, call.action)
+            await self._grants.confirm(proposal)
             hidden = await self._ledger.hidden_values(call)
             async with self._second_look.at(proposal, hidden) as instead:
                 await self._attempt(proposal.id, instead, hidden)
@@ -194,6 +197,7 @@ def _may_resend(proposal: Proposal, at: Moment) -> bool:
     return (
         at.rulebook.action(proposal.snapshot.action).is_idempotent
         and not (proposal.links_of(Step.RESTORE) or steps.why_outdated(proposal, at.rulebook))
+        and not steps.has_lost_its_grant(proposal, at)
         and len(sendings) < _SENDINGS
         and is_within(_RESEND_WITHIN, sendings[0].at, at.now)
     )

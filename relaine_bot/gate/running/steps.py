@@ -3,13 +3,15 @@
 import json
 from contextlib import suppress
 from dataclasses import dataclass, field
+from datetime import datetime
 from functools import partial
 
 from relaine_bot.actions.protocol import Outcome, UnknownTarget
 from relaine_bot.domain import TIMES_BOUGHT, Budget, Money, Proposal, Status, glob_matches
+from relaine_bot.domain.clock import is_ahead
 from relaine_bot.domain.payloads import Claim, Receipt, Remark
 from relaine_bot.domain.proposal import LATE_FAILURE, LATE_SUCCESS, UNSENT
-from relaine_bot.evidence import Actor, JsonObject, Move, Step
+from relaine_bot.evidence import Actor, JsonObject, Move, Step, timestamp
 from relaine_bot.evidence.exact import by_value
 from relaine_bot.ledger import Entries, EventKind, Moment, Note, Transaction, WithFacts, ending
 from relaine_bot.policy.rulebook import Rulebook
@@ -90,10 +92,22 @@ def why_outdated(proposal: Proposal, rulebook: Rulebook) -> str | None:
         return "action_changed"
     ruling = rulebook.decide_again(snapshot)
     is_denied = ruling.effect == "deny" and ruling.reason != "groups_unknown"
-    if is_denied or (ruling.effect == "review" and not proposal.approvals):
+    use = proposal.grant_use
+    is_decided = use.statement["rule"] == ruling.rule.hash if use else proposal.approvals
+    if is_denied or (ruling.effect == "review" and not is_decided):
         return "rules_changed"
     # The first release let an edit keep the price that the agent had stated for other parameters.
     return "price_unknown" if snapshot.has_stated_price and snapshot.supersedes else None
+
+
+def has_lost_its_grant(proposal: Proposal, at: Moment) -> bool:
+    """That the grant has been used up since takes nothing from a call that it counted."""
+    if not (use := proposal.grant_use):
+        return False
+    is_in_time = timestamp(at.now) < use.statement["until"] and not is_ahead(
+        datetime.fromisoformat(use.at), at.now
+    )
+    return not (is_in_time and at.has_grant(use.actor.id))
 
 
 async def _look_at_the_present(tx: Transaction, proposal: Proposal, at: Moment) -> _Present:
@@ -128,6 +142,8 @@ def _obstacle(present: _Present, proposal: Proposal, at: Moment) -> tuple[Status
         return Status.EXPIRED, why_expired(proposal)
     if reason := why_outdated(proposal, at.rulebook):
         return Status.STALE, reason
+    if has_lost_its_grant(proposal, at):
+        return Status.STALE, "grant_ended"
     if present.values != proposal.snapshot.before:
         return Status.STALE, "subject_bought" if cost else "target_changed"
     for budget, used in present.budgets:

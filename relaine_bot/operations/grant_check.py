@@ -1,0 +1,96 @@
+"""Holds each grant against its rule, and each use against its grant. One chain alone cannot show either."""
+
+import json
+from collections.abc import Mapping
+from contextlib import suppress
+from datetime import datetime, timedelta
+
+from pydantic import TypeAdapter
+
+from relaine_bot.domain import Proposal, Status, UnknownProposal
+from relaine_bot.domain.grants import ENDED, Grant, is_grantable
+from relaine_bot.domain.ids import grant_id_of, origin_of
+from relaine_bot.evidence import BrokenLink, Defect, Event, Label, Link, Step
+from relaine_bot.evidence.log import RESTORATION
+from relaine_bot.ledger.verified import Book
+
+_SPAN = TypeAdapter(timedelta)
+
+
+class GrantCheck:
+    """In one pass over the log. It remembers only the grants that have not been ended."""
+
+    def __init__(self, rulebooks: Mapping[str, bytes | None], *, has_every_use: bool) -> None:
+        self._rulebooks = rulebooks
+        self._has_every_use = has_every_use
+        self._standing: dict[str, tuple[Grant, int]] = {}
+
+    def take_event(self, event: Event) -> None:
+        if event.kind == ENDED:
+            self._standing.pop(grant_id_of(str(event.proposal_id)), None)
+        elif event.kind == RESTORATION:
+            self._standing.clear()
+
+    def take_link(self, proposal: Proposal) -> None:
+        """Its last. Raises `BrokenLink`."""
+        link = proposal.last.link
+        if link.step is Step.REVIEW and "grant" in link.statement:
+            given = Grant.of(proposal)
+            if not (given and _is_within_its_rule(given, self._rulebooks.get(link.statement["rulebook"]))):
+                raise _beyond(proposal, link)
+            self._standing[given.id] = given, 0
+        elif _leans_on_a_grant(link) and (use := proposal.grant_use):
+            grant, used = self._standing.get(use.actor.id, (None, 0))
+            if not (grant and grant.is_in_time(link.at)):
+                raise _beyond(proposal, link)
+            if link.step is Step.RULE:
+                if not grant.admits(use, proposal.snapshot):
+                    raise _beyond(proposal, link)
+                number = use.statement["use"]
+                self._standing[grant.id] = grant, max(number, used)
+                if number <= used or (self._has_every_use and number != used + 1):
+                    raise _beyond(proposal, link)
+
+
+async def check_stored_use(book: Book, proposal: Proposal) -> None:
+    """The same for one proposal of the live store. Raises `BrokenLink`."""
+    if not (use := proposal.grant_use):
+        return
+    grant, name = None, use.actor.id
+    with suppress(BrokenLink, UnknownProposal):
+        grant = Grant.of(await book.proposal(origin_of(name)))
+    if not (
+        grant
+        and _is_within_its_rule(grant, await book.rulebooks.get(grant.vote.statement["rulebook"]))
+        and grant.admits(use, proposal.snapshot)
+        and use.statement["use"] == await book.grants.uses(name, up_to=use.log_position)
+    ):
+        raise _beyond(proposal, use)
+    ending = await book.grants.ending(name)
+    for link in filter(_leans_on_a_grant, proposal.links):
+        if not grant.is_in_time(link.at) or (ending and ending.position < link.log_position):
+            raise _beyond(proposal, link)
+
+
+def _leans_on_a_grant(link: Link) -> bool:
+    """For a covered call: its approval, and each claim that lets it be sent."""
+    is_sent = link.step is Step.CLAIM and link.status in (Status.EXECUTING, Status.IN_DOUBT)
+    return is_sent or link.step is Step.RULE
+
+
+def _is_within_its_rule(grant: Grant, meaning: bytes | None) -> bool:
+    """A rulebook that is missing or altered is a fault of its own."""
+    bounds = grant.bounds
+    if meaning is None or Label.RULEBOOK.digest(meaning) != grant.vote.statement["rulebook"]:
+        return True
+    for rule in json.loads(meaning)["rules"]:
+        if Label.RULE.of(rule) == grant.rule and (most := rule.get("grant")):
+            span = datetime.fromisoformat(bounds.until) - datetime.fromisoformat(grant.vote.at)
+            is_within = bounds.calls <= most["calls"] and span <= _SPAN.validate_python(most["max"])
+            is_same = list(bounds.same) == most["same"] and is_grantable(grant.origin.snapshot, bounds.same)
+            return bool(is_within and is_same)
+    return False
+
+
+def _beyond(proposal: Proposal, link: Link) -> BrokenLink:
+    return BrokenLink(proposal.envelope.before(link.position), Defect.BEYOND_GRANT, link.step)
