@@ -10,6 +10,7 @@ from relaine_bot.slack.exchange import Exchange
 from relaine_bot.slack.payloads import Interaction
 from relaine_bot.slack.views import catalogue
 from relaine_bot.slack.views.blocks import Block, context
+from relaine_bot.wording import _
 
 
 class Catalogue:
@@ -20,14 +21,14 @@ class Catalogue:
     async def in_help(self, user: str) -> list[Block]:
         with suppress(DirectoryUnavailable):
             return catalogue.listed(await self._open_to(user))
-        return [context("Slack did not say in time what else you may ask for. Please try again.")]
+        return [context(_("Slack did not say in time what else you may ask for. Please try again."))]
 
     async def on_home(self, user: str) -> list[Block]:
         return catalogue.listed(await self._open_to(user), most=catalogue.SHOWN_ON_HOME)
 
     async def more(self, exchange: Exchange, act: Interaction) -> None:
         if not (act.value.isdecimal() and len(act.value) < 10):
-            raise InvalidInput("That button does not name a page.")
+            raise InvalidInput(_("That button does not name a page."))
         await exchange.acknowledge()
         await exchange.answer(catalogue.page(await self._open_to(act.user.id), int(act.value)))
 

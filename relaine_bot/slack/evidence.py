@@ -16,6 +16,7 @@ from relaine_bot.slack.names import SlackNames
 from relaine_bot.slack.views.blocks import Message, code
 from relaine_bot.slack.views.notices import notice
 from relaine_bot.slack.web_api import WebApi
+from relaine_bot.wording import _
 
 
 class Evidence:
@@ -33,10 +34,11 @@ class Evidence:
         scope = Scope(task_id=task_id) if (task_id := parse_task(named)) else Scope(proposal_id=named)
         evidence = await self.exports.of(scope, "jsonl")
         page = await self.exports.of(scope, "html", names=SlackNames(self._api))
-        covering = (
-            f"The evidence for {code(named)}. Read the HTML page, and check the other file "
-            "with `relaine verify FILE --trust KEYS`. Ask Relaine's operator for KEYS, which is what "
-            "`relaine keys show` prints."
+        covering = _(
+            "The evidence for {id}. Read the HTML page, and check the other file with `relaine "
+            "verify FILE --trust KEYS`. Ask Relaine's operator for KEYS, which is what "
+            "`relaine keys show` prints.",
+            id=code(named),
         )
         # An upload needs the conversation's id, which posting gives with no further scope.
         place = await self._messenger.post(person.id, notice(covering))
@@ -47,6 +49,8 @@ class Evidence:
             await self._api.client.files_upload_v2(channel=place.channel, file_uploads=uploads)
         except (SlackClientError, aiohttp.ClientError, TimeoutError) as error:
             cause = error.response.get("error") if isinstance(error, SlackApiError) else type(error).__name__
-            advice = f"`relaine export {named.replace('#', 'task:')}` gives the same."
-            raise RelaineError(f"Slack did not take the files ({cause}). {advice}") from error
-        return notice(f"The evidence for {code(named)} is in your messages from Relaine.")
+            advice = _("`relaine export {id}` gives the same.", id=named.replace("#", "task:"))
+            raise RelaineError(
+                _("Slack did not take the files ({cause}). {advice}", cause=cause, advice=advice)
+            ) from error
+        return notice(_("The evidence for {id} is in your messages from Relaine.", id=code(named)))

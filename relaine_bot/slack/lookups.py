@@ -18,6 +18,7 @@ from relaine_bot.slack.exchange import Exchange
 from relaine_bot.slack.payloads import Interaction
 from relaine_bot.slack.views import lookups, notices, spend, trail
 from relaine_bot.slack.views.blocks import Message, section
+from relaine_bot.wording import _
 
 PAGE_SIZE = 10
 _WAITING = (Status.PENDING, Status.IN_DOUBT)
@@ -50,10 +51,10 @@ class Lookups:
         return message
 
     async def older(self, exchange: Exchange, act: Interaction) -> None:
-        before, _, text = act.value.partition(" ")
+        before, _space, text = act.value.partition(" ")
         lookup = self.parse(text)
         if lookup is None or not before.isdecimal():
-            raise InvalidInput("That button does not name a page.")
+            raise InvalidInput(_("That button does not name a page."))
         await exchange.acknowledge()
         page = await self.answer(act.actor, lookup, before=min(int(before), NEWEST))
         await exchange.answer(page, replace=True)
@@ -77,7 +78,10 @@ class Lookups:
                 return lookups.audit(events, str(lookup), self._cards.bare, is_everything=scope is None)
             case "verify" if number := lookup.task_id:
                 return notices.notice(
-                    f"Give `verify` the id of a proposal. `/relaine show #{number}` lists them."
+                    _(
+                        "Give `verify` the id of a proposal. `/relaine show #{number}` lists them.",
+                        number=number,
+                    )
                 )
             case "verify":
                 found = await self._verification.verify(scope, lookup.argument or None)
@@ -87,10 +91,10 @@ class Lookups:
                 return spend.spend(await gate.spend.accounts(scope), is_everything=scope is None)
         if not lookup.argument:
             example = f"`/relaine {lookup} P-7K3QX9AB`"
-            return notices.notice(f"Add the id from the foot of a card, as in {example}.")
+            return notices.notice(_("Add the id from the foot of a card, as in {example}.", example=example))
         shown = await self._show(user, scope, lookup.argument)
         if lookup.name == "approve":
-            shown.blocks.insert(0, section("Nothing was decided: only a click does that."))
+            shown.blocks.insert(0, section(_("Nothing was decided: only a click does that.")))
         return shown
 
     async def _show(self, user: str, scope: Scope | None, proposal_id: str) -> Message:

@@ -10,50 +10,51 @@ from typing import NamedTuple
 from relaine_bot.domain import Proposal, Snapshot, Status
 from relaine_bot.evidence import Event, JsonObject, Link, Step
 from relaine_bot.evidence.exact import changed_names
+from relaine_bot.wording import N_, _
 
 # By parameter: its value `before` and `after`. A side on which it is absent is left out.
 Changes = dict[str, JsonObject]
 
 # By kind, or by kind and reason.
 _VERBS = {
-    "request": "asked",
-    "propose": "drafted it",
-    "decline": "made no proposal",
-    "batch": "put it in a batch",
+    "request": N_("asked"),
+    "propose": N_("drafted it"),
+    "decline": N_("made no proposal"),
+    "batch": N_("put it in a batch"),
     "review approve": "approved",
     "review reject": "rejected",
     "answer answer": "answered",
-    "answer decline": "declined to answer",
-    "explain": "gave a reason",
-    "rule allow": "allowed it",
-    "rule": "denied it",
-    "claim": "claimed the approval",
-    "claim retried": "claimed the approval again, since nothing had been sent",
-    "execute": "reported the result",
-    "execute not_sent": "could not reach the provider",
-    "inspect": "recorded findings",
-    "inspect late_success": "reported afterwards that it did happen",
-    "inspect late_failure": "reported afterwards that it failed",
-    "expire": "let it expire",
-    "withdraw by_requester": "withdrew it",
-    "withdraw": "withdrew it",
-    "supersede edited": "edited it",
-    "resolve happened": "recorded that it happened",
-    "resolve did_not_happen": "recorded that it did not happen",
-    "restore": "restored it from a backup",
-    "quarantine": "quarantined it",
-    "refusal": "was refused",
-    "custody_fault": "found a custody fault",
-    "reminder": "reminded the approvers",
-    "escalation": "escalated it",
-    "late_result": "got a late result",
-    "config": "changed the configuration",
-    "token": "changed a token",
-    "rotation": "rotated the keys",
-    "restoration": "restored a backup",
-    "recovery": "replaced the keys after a loss",
-    "restore head_lost": "stopped it, since the log's head was lost",
-    "acknowledgement": "acknowledged a custody fault",
+    "answer decline": N_("declined to answer"),
+    "explain": N_("gave a reason"),
+    "rule allow": N_("allowed it"),
+    "rule": N_("denied it"),
+    "claim": N_("claimed the approval"),
+    "claim retried": N_("claimed the approval again, since nothing had been sent"),
+    "execute": N_("reported the result"),
+    "execute not_sent": N_("could not reach the provider"),
+    "inspect": N_("recorded findings"),
+    "inspect late_success": N_("reported afterwards that it did happen"),
+    "inspect late_failure": N_("reported afterwards that it failed"),
+    "expire": N_("let it expire"),
+    "withdraw by_requester": N_("withdrew it"),
+    "withdraw": N_("withdrew it"),
+    "supersede edited": N_("edited it"),
+    "resolve happened": N_("recorded that it happened"),
+    "resolve did_not_happen": N_("recorded that it did not happen"),
+    "restore": N_("restored it from a backup"),
+    "quarantine": N_("quarantined it"),
+    "refusal": N_("was refused"),
+    "custody_fault": N_("found a custody fault"),
+    "reminder": N_("reminded the approvers"),
+    "escalation": N_("escalated it"),
+    "late_result": N_("got a late result"),
+    "config": N_("changed the configuration"),
+    "token": N_("changed a token"),
+    "rotation": N_("rotated the keys"),
+    "restoration": N_("restored a backup"),
+    "recovery": N_("replaced the keys after a loss"),
+    "restore head_lost": N_("stopped it, since the log's head was lost"),
+    "acknowledgement": N_("acknowledged a custody fault"),
 }
 # The steps by which someone asked, edited or decided. The rest follow from these.
 TELLING = (Step.REQUEST, Step.SUPERSEDE, Step.REVIEW, Step.ANSWER, Step.RULE, Step.WITHDRAW, Step.RESOLVE)
@@ -74,7 +75,7 @@ class Deed:
     def verb(self) -> str:
         request, said = self.proposal.request, self.link.statement
         if self.link.step is Step.REQUEST and (request.supersedes or request.renews):
-            return "submitted an edit" if request.supersedes else "proposed it again"
+            return N_("submitted an edit") if request.supersedes else N_("proposed it again")
         return _verb(self.link.step, said.get("reason") or said.get("decision"))
 
     @property
@@ -93,12 +94,16 @@ class Deed:
         request, said = self.proposal.request, self.link.statement
         match self.link.step:
             case Step.REQUEST if earlier := request.supersedes or request.renews:
-                return ["It replaces " if request.supersedes else "It follows ", reference(earlier), "."]
+                sentence = N_("It replaces {it}.") if request.supersedes else N_("It follows {it}.")
+                return _around(sentence, reference(earlier))
             case Step.REQUEST if named := self.proposal.on_behalf_of:
-                return ["It is for ", person(named), ", says the agent."]
+                return _around(N_("It is for {it}, says the agent."), person(named))
             case Step.SUPERSEDE:
-                withheld = "" if self.edit else " What changed cannot be shown here."
-                return ["Replaced by ", reference(said["by"]), f", which starts with no votes.{withheld}"]
+                withheld = [] if self.edit else [" " + _("What changed cannot be shown here.")]
+                return (
+                    _around(N_("Replaced by {it}, which starts with no votes."), reference(said["by"]))
+                    + withheld
+                )
             case Step.REVIEW | Step.ANSWER | Step.RULE:
                 told = ", ".join(filter(None, [self._tally, self._stake, self._under]))
                 return [f"{told[0].upper()}{told[1:]}."] if told else []
@@ -110,7 +115,11 @@ class Deed:
         if said["decision"] != "approve":
             return None
         is_alone = self._stake and self.link.status == Status.APPROVED and len(said["voters"]) == 1
-        return "alone" if is_alone else f"approval {len(said['voters'])} of {said['quorum']}"
+        return (
+            _("alone")
+            if is_alone
+            else _("approval {votes} of {quorum}", votes=len(said["voters"]), quorum=said["quorum"])
+        )
 
     @property
     def _stake(self) -> str | None:
@@ -119,12 +128,12 @@ class Deed:
         if self.link.step not in (Step.REVIEW, Step.ANSWER) or voter not in proposal.snapshot.askers:
             return None
         if voter == proposal.first.actor.id and (proposal.request.supersedes or proposal.request.renews):
-            return f"on their own {'edit' if proposal.request.supersedes else 'renewal'}"
-        return "on their own request" if voter == proposal.requester.id else "as one of its requesters"
+            return _("on their own edit") if proposal.request.supersedes else _("on their own renewal")
+        return _("on their own request") if voter == proposal.requester.id else _("as one of its requesters")
 
     @property
     def _under(self) -> str | None:
-        return self.rule and f"under {self.rule.partition(':')[0].lower()}"
+        return self.rule and _("under {rule}", rule=rule_name(self.rule).lower())
 
 
 class Logged(NamedTuple):
@@ -170,5 +179,21 @@ def effect_of(snapshot: Snapshot) -> Changes:
     }
 
 
+def rule_name(rule: str) -> str:
+    """Without its text, in the language being spoken."""
+    name = rule.partition(":")[0]
+    if name.startswith("Rule "):
+        return _("Rule {number}", number=name.removeprefix("Rule "))
+    return _("The default rule") if name.startswith("The default") else name
+
+
+def _around(sentence: str, piece: str) -> list[str]:
+    """The piece is kept apart, since a page has drawn it as HTML already."""
+    before, after = _(sentence, it="\0").split("\0")
+    return [before, piece, after]
+
+
 def _verb(kind: str, reason: str | None) -> str:
-    return _VERBS.get(f"{kind} {reason}") or _VERBS.get(kind) or "did something that Relaine has no word for"
+    return (
+        _VERBS.get(f"{kind} {reason}") or _VERBS.get(kind) or N_("did something that Relaine has no word for")
+    )

@@ -5,11 +5,12 @@ from typing import NamedTuple
 
 from relaine_bot.domain import Proposal, Status
 from relaine_bot.evidence import JsonObject, Step
-from relaine_bot.gate.lookups.deeds import TELLING, Deed, Logged
+from relaine_bot.gate.lookups.deeds import TELLING, Deed, Logged, rule_name
 from relaine_bot.slack.views import blocks as ui
 from relaine_bot.slack.views.blocks import Block, code, mention, when, words
 from relaine_bot.slack.views.card import Card
 from relaine_bot.slack.views.outcome import who
+from relaine_bot.wording import N_, _
 
 CardOf = Callable[[Proposal], Card]
 
@@ -21,10 +22,21 @@ _WITH_STATUS = (Step.CLAIM, Step.EXECUTE, Step.RESTORE)
 _ACTORS = {
     "relaine": "Relaine",
     "executor": "Relaine",
-    "operator": "The operator",
-    "stranger": "A caller with no known token",
-    "quick": "The quick syntax",
-    "form": "A form",
+    "operator": N_("The operator"),
+    "stranger": N_("A caller with no known token"),
+    "quick": N_("The quick syntax"),
+    "form": N_("A form"),
+}
+_NAMED_ACTORS = {
+    "agent": N_("The agent {name}"),
+    "model": N_("The model {name}"),
+    "rule": N_("The rule {name}"),
+}
+# Alone, each of these words is the catalogue's key for a status.
+_LIKE_A_STATUS = {
+    "approved": N_("{who} *approved*"),
+    "rejected": N_("{who} *rejected*"),
+    "answered": N_("{who} *answered*"),
 }
 _DEEDS_SHOWN = 12
 _RULE_LENGTH = 500
@@ -49,9 +61,12 @@ def who_did_what(story: Sequence[Deed], card_of: CardOf) -> list[Block]:
         if deed.link.step in TELLING and not (deed.link.step is Step.REQUEST and deed.proposal.id in edits)
     ]
     if (rest := len(lines) - _DEEDS_SHOWN) > 1:
-        lookup = f"`/relaine audit {story[0].proposal.id}`"
-        lines[1 : 1 + rest] = [_Line(f"_… {rest:,} more steps, which {lookup} lists …_")]
+        lines[1 : 1 + rest] = [_Line(left_out(rest, story[0].proposal.id))]
     return _drawn(lines, card_of)
+
+
+def left_out(count: int, proposal_id: str) -> str:
+    return _("_… {count:,} more steps, which `/relaine audit {id}` lists …_", count=count, id=proposal_id)
 
 
 def rules_of(deeds: Iterable[Deed]) -> list[Block]:
@@ -80,8 +95,9 @@ def _drawn(lines: Iterable[_Line], card_of: CardOf) -> list[Block]:
 
 
 def _rule(rule: str) -> JsonObject:
-    rest = "  An export has it whole." if len(rule) > _RULE_LENGTH else ""
-    return ui.quote(words(rule, limit=_RULE_LENGTH), words(rest, "italic"))
+    rest = "  " + _("An export has it whole.") if len(rule) > _RULE_LENGTH else ""
+    written = _("{name}: {value}", name=rule_name(rule), value=rule.partition(": ")[2])
+    return ui.quote(words(written, limit=_RULE_LENGTH), words(rest, "italic"))
 
 
 def _deed_line(deed: Deed) -> str:
@@ -96,7 +112,7 @@ def _event_line(logged: Logged) -> str:
     event, deed = logged
     act = _act(event.actor, event.kind, logged.verb)
     if deed and event.kind == Step.PROPOSE and deed.proposal.requester != deed.link.actor:
-        act += f" for {who(deed.proposal.requester)}"
+        act = _("{act} for {who}", act=act, who=who(deed.proposal.requester))
     details = [
         event.action if event.kind == Step.PROPOSE else None,
         # After an unsent call, `approved` would read as its result.
@@ -104,24 +120,29 @@ def _event_line(logged: Logged) -> str:
         event.setting if event.kind == "token" else None,
         None if logged.verb_tells_reason else event.reason,
     ]
-    said = ": ".join([act, *map(code, filter(None, details))])
+    said = act
+    for detail in filter(None, details):
+        said = _("{name}: {value}", name=said, value=code(detail))
     parts = [
         when(event.at),
         event.proposal_id and code(event.proposal_id),
         f"#{int(event.task_id)}" if event.task_id else None,
         ". ".join(filter(None, [said, "".join(deed.detail(code, mention) if deed else ())])),
-        "🛑 _Its signed record does not verify._" if event.link_hash and not deed else None,
+        _("🛑 _Its signed record does not verify._") if event.link_hash and not deed else None,
     ]
     return "  ".join(filter(None, parts))
 
 
 def _act(actor: str, kind: str, verb: str) -> str:
-    return f"{_actor(actor)} *{verb}*" if kind in _STRESSED else f"{_actor(actor)} {verb}"
+    if verb in _LIKE_A_STATUS:
+        return _(_LIKE_A_STATUS[verb], who=_actor(actor))
+    return f"{_actor(actor)} *{_(verb)}*" if kind in _STRESSED else f"{_actor(actor)} {_(verb)}"
 
 
 def _actor(actor: str) -> str:
-    kind, _, name = actor.partition(":")
+    kind, _colon, name = actor.partition(":")
     if kind == "person":
         return mention(name)
-    is_named = kind in ("agent", "model", "rule")
-    return f"The {kind} {code(name)}" if is_named else _ACTORS.get(name, code(actor))
+    if kind in _NAMED_ACTORS:
+        return _(_NAMED_ACTORS[kind], name=code(name))
+    return _(_ACTORS[name]) if name in _ACTORS else code(actor)

@@ -5,6 +5,7 @@ from itertools import groupby, pairwise
 
 from relaine_bot.domain import Proposal, Status, sentence
 from relaine_bot.evidence import BrokenLink, Link, Step
+from relaine_bot.evidence.keys import Role
 from relaine_bot.gate.lookups.deeds import Deed
 from relaine_bot.slack.views import blocks as ui
 from relaine_bot.slack.views import deeds
@@ -12,13 +13,21 @@ from relaine_bot.slack.views.blocks import Block, Button, Message, code
 from relaine_bot.slack.views.card import Card, fault_card
 from relaine_bot.slack.views.notices import explanation, request_quote
 from relaine_bot.slack.views.outcome import standing, who
+from relaine_bot.wording import N_, _
 from relaine_bot.wording.retelling import retold
 
 _LINKS_SHOWN = 20
+_SIGNED = {
+    Role.INTAKE: N_("signed with the intake key"),
+    Role.REVIEW: N_("signed with the review key"),
+    Role.POLICY: N_("signed with the policy key"),
+    Role.EXECUTION: N_("signed with the execution key"),
+    Role.AUDIT: N_("signed with the audit key"),
+}
 _WHY_UNSENT = {
-    "not_sent": "The provider could not be reached",
-    "preview_failed": "Its preview could not be read",
-    "target_in_doubt": "Another call with its target was in doubt",
+    "not_sent": N_("The provider could not be reached"),
+    "preview_failed": N_("Its preview could not be read"),
+    "target_in_doubt": N_("Another call with its target was in doubt"),
 }
 
 
@@ -29,25 +38,28 @@ def shown(
     if card:
         top = card.summary()
     elif proposal.explanation:
-        top = [ui.header("A request with no card"), *explanation(proposal).blocks]
+        top = [ui.header(_("A request with no card")), *explanation(proposal).blocks]
     else:
-        top = [ui.header("A request"), *request_quote(proposal), ui.section(standing(proposal))]
+        top = [ui.header(_("A request")), *request_quote(proposal), ui.section(standing(proposal))]
     own = [deed for deed in story if deed.proposal.id == proposal.id]
     blocks = [*top, *_trail(own)]
     if len(own) < len(story):
-        heading = ui.section("*With its edits and renewals*")
+        heading = ui.section(_("*With its edits and renewals*"))
         blocks += [ui.divider(), heading, *deeds.who_did_what(story, card_of)]
     else:
         blocks += deeds.rules_of(own)
-    blocks.append(ui.context("🔒 Checked just now: every step is signed and unaltered."))
+    blocks.append(ui.context(_("🔒 Checked just now: every step is signed and unaltered.")))
     if is_auditor:
-        blocks.append(ui.actions(ui.button("Send me the evidence", Button.EVIDENCE, proposal.id)))
-    return Message(f"Proposal {proposal.id}", blocks)
+        blocks.append(ui.actions(ui.button(_("Send me the evidence"), Button.EVIDENCE, proposal.id)))
+    return Message(_("Proposal {id}", id=proposal.id), blocks)
 
 
 def shown_broken(fault: BrokenLink) -> Message:
     card = fault_card(fault)
-    broken = f"🛑 *{fault.position}. The chain breaks here.* Nothing from this point on is believed."
+    broken = _(
+        "🛑 *{position}. The chain breaks here.* Nothing from this point on is believed.",
+        position=fault.position,
+    )
     believed = [Proposal.replay(fault.verified)] if fault.verified.hand_offs else []
     steps = [Deed(proposal, link) for proposal in believed for link in proposal.links]
     return Message(card.text, [*card.blocks[:-1], *_trail(steps), ui.section(broken)])
@@ -62,13 +74,12 @@ def _trail(steps: Sequence[Deed]) -> list[Block]:
         for link in (claim, outcome)
     }
     grouped = groupby(steps, lambda deed: deed.link.position in unsent or deed.link)
-    runs = [list(run) for _, run in grouped]
+    runs = [list(run) for _key, run in grouped]
     lines = list(map(_line, runs))
     if len(lines) > _LINKS_SHOWN:
         half = _LINKS_SHOWN // 2
-        lookup = f"`/relaine audit {steps[0].proposal.id}`"
-        lines[half:-half] = [f"_… {sum(map(len, runs[half:-half]))} more steps, which {lookup} lists …_"]
-    return [ui.divider(), *ui.sections(["*Chain of custody*", *lines])]
+        lines[half:-half] = [deeds.left_out(sum(map(len, runs[half:-half])), steps[0].proposal.id)]
+    return [ui.divider(), *ui.sections([_("*Chain of custody*"), *lines])]
 
 
 def _line(run: Sequence[Deed]) -> str:
@@ -78,58 +89,89 @@ def _line(run: Sequence[Deed]) -> str:
         story = f"{_story(deed)} {''.join(deed.detail(code, ui.mention))}".rstrip()
     else:
         place, tries = f"{place}–{last.position}", len(run) // 2
-        story = f"*Not sent,* in {tries} tries. {_still_approved(last)}" if tries > 1 else _story(run[-1])
-        at += f" to {ui.when(last.at)}" if tries > 1 else ""
-    return f"*{place}.* {story}\n        _{at}, signed with the {last.step.role} key_"
+        story = (
+            _("*Not sent,* in {tries} tries. {why}", tries=tries, why=_still_approved(last))
+            if tries > 1
+            else _story(run[-1])
+        )
+        at = _("{first} to {last}", first=at, last=ui.when(last.at)) if tries > 1 else at
+    return f"*{place}.* {story}\n        _{at}, {_(_SIGNED[last.step.role])}_"
 
 
 def _story(deed: Deed) -> str:
     link, request = deed.link, deed.proposal.request
     actor, status = who(link.actor), Status(link.status)
     match link.step:
-        case Step.REQUEST if request.supersedes or request.renews:
-            return f"*{'Submitted as an edit' if request.supersedes else 'Proposed again'}* by {actor}."
+        case Step.REQUEST if request.supersedes:
+            return _("*Submitted as an edit* by {who}.", who=actor)
+        case Step.REQUEST if request.renews:
+            return _("*Proposed again* by {who}.", who=actor)
         case Step.REQUEST:
-            return f"*Asked* by {actor}. The request was stored as it came."
+            return _("*Asked* by {who}. The request was stored as it came.", who=actor)
         case Step.PROPOSE:
-            return f"*Drafted* by {actor} and frozen under the fingerprint {code(link.output_hash[:12])}."
+            return _(
+                "*Drafted* by {who} and frozen under the fingerprint {fingerprint}.",
+                who=actor,
+                fingerprint=code(link.output_hash[:12]),
+            )
         case Step.DECLINE:
-            return f"*No proposal was made:* {code(link.statement['reason'])}."
+            return _("*No proposal was made:* {reason}.", reason=code(link.statement["reason"]))
         case Step.REVIEW:
-            verdict = "Approved" if link.statement["decision"] == "approve" else "Rejected"
             seen = code(link.statement["fingerprint"][:12])
-            return f"*{verdict}* by {actor}, who saw the fingerprint {seen}."
+            if link.statement["decision"] == "approve":
+                return _(
+                    "*Approved* by {who}, who saw the fingerprint {fingerprint}.", who=actor, fingerprint=seen
+                )
+            return _(
+                "*Rejected* by {who}, who saw the fingerprint {fingerprint}.", who=actor, fingerprint=seen
+            )
         case Step.ANSWER:
-            verdict = "Answered" if status is Status.SUCCEEDED else "Declined"
             seen = code(link.statement["fingerprint"][:12])
-            return f"*{verdict}* by {actor}, who saw the fingerprint {seen}. It authorises nothing."
+            if status is Status.SUCCEEDED:
+                return _(
+                    "*Answered* by {who}, who saw the fingerprint {fingerprint}. It authorises nothing.",
+                    who=actor,
+                    fingerprint=seen,
+                )
+            return _(
+                "*Declined* by {who}, who saw the fingerprint {fingerprint}. It authorises nothing.",
+                who=actor,
+                fingerprint=seen,
+            )
         case Step.RULE if status is Status.APPROVED:
-            return f"*Allowed* by {actor}, with no person asked."
+            return _("*Allowed* by {who}, with no person asked.", who=actor)
         case Step.BATCH:
-            return f"*Put on one card* with others, as {code(link.statement['batch'])}."
+            return _("*Put on one card* with others, as {id}.", id=code(link.statement["batch"]))
         case Step.EXPLAIN:
-            return f"*A reason was given* by {actor}."
+            return _("*A reason was given* by {who}.", who=actor)
         case Step.INSPECT if link == deed.proposal.contradiction:
-            return f"*Contradicted,* as recorded by {actor}. {retold(sentence(link.statement['reason']))}"
+            return _(
+                "*Contradicted,* as recorded by {who}. {why}",
+                who=actor,
+                why=retold(sentence(link.statement["reason"])),
+            )
         case Step.INSPECT:
-            return f"*Findings recorded* by {actor}. They authorise nothing."
+            return _("*Findings recorded* by {who}. They authorise nothing.", who=actor)
         case Step.SUPERSEDE:
-            return f"*Edited* by {actor}."
+            return _("*Edited* by {who}.", who=actor)
+        case Step.RESOLVE if status is Status.SUCCEEDED:
+            return _("*Recorded* by {who}: it happened.", who=actor)
         case Step.RESOLVE:
-            found = "happened" if status is Status.SUCCEEDED else "did not happen"
-            return f"*Recorded* by {actor}: it {found}."
+            return _("*Recorded* by {who}: it did not happen.", who=actor)
         case Step.CLAIM if status is Status.EXECUTING:
-            return f"*Approval checked and used up* by {actor}, so that it cannot be used again."
+            return _("*Approval checked and used up* by {who}, so that it cannot be used again.", who=actor)
         case Step.EXECUTE if status is Status.SUCCEEDED and link.actor.kind == "agent":
-            return f"*Reported done* by {actor}. A receipt was stored."
+            return _("*Reported done* by {who}. A receipt was stored.", who=actor)
         case Step.EXECUTE if status is Status.SUCCEEDED:
-            return "*Done,* exactly as approved. A receipt was stored."
+            return _("*Done,* exactly as approved. A receipt was stored.")
         case Step.EXECUTE if status is Status.APPROVED:
-            return f"*Not sent.* {_still_approved(link)}"
+            return _("*Not sent.* {why}", why=_still_approved(link))
     why = retold(sentence(link.statement.get("reason")))
-    return f"*Marked {status.replace('_', ' ')}* by {actor}. {why}".rstrip()
+    return _(
+        "*Marked {status}* by {who}. {why}", status=_(status.replace("_", " ")), who=actor, why=why
+    ).rstrip()
 
 
 def _still_approved(link: Link) -> str:
-    why = _WHY_UNSENT.get(link.statement.get("reason", ""), "Nothing had been done")
-    return f"{why}, so the approval still stood."
+    why = _(_WHY_UNSENT.get(link.statement.get("reason", ""), N_("Nothing had been done")))
+    return _("{why}, so the approval still stood.", why=why)
