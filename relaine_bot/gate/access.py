@@ -127,9 +127,12 @@ class Access:
         named = await people_in(names, self.directory)
         return max(rule.quorum - len(named.difference(() if rule.self_approval else askers)), 0)
 
-    async def waits_for(self, user: str, proposal: Proposal) -> bool:
+    async def waits_for(self, user: str, proposal: Proposal, names: Collection[str] = ()) -> bool:
+        """Given `names_of` this person, Slack is not asked for them again."""
         voters = [vote.actor.id for vote in proposal.votes] if proposal.status is Status.PENDING else []
-        return proposal.waits_for_a_person and user not in voters and not await self.refusal(user, proposal)
+        if not proposal.waits_for_a_person or user in voters:
+            return False
+        return not self.deciders(proposal).refusal(user, names or await self.groups_deciding(user, proposal))
 
     async def open_channel(self, channel: str) -> str:
         """Empty where a card can no longer be posted there, so that it goes by direct message."""

@@ -5,11 +5,13 @@ from relaine_bot.gate.asking.revising import TooFewApprovers
 from relaine_bot.gate.assembly import Gate
 from relaine_bot.gate.clicks import Click, require_pending
 from relaine_bot.gate.deciding.votes import Choice, Votes, require_unexplained
+from relaine_bot.gate.lookups.awaiting import awaiting, calls_by_agent
 from relaine_bot.slack.cards import AnyCard, Cards
 from relaine_bot.slack.exchange import Exchange
 from relaine_bot.slack.payloads import Interaction
 from relaine_bot.slack.views import notices
 from relaine_bot.slack.views.batch import BatchCard
+from relaine_bot.slack.views.bursts import REJECTED_AT_ONCE, the_rest
 from relaine_bot.slack.views.card import REASON_FIELD
 
 
@@ -47,6 +49,19 @@ class Deciding:
             require_pending(proposal)
             await self._gate.clicks.require_decider(click, proposal)
         await exchange.open(self._cards.bare(proposal).reason_view())
+
+    async def list_the_rest(self, exchange: Exchange, act: Interaction) -> None:
+        gate, click, agent = self._gate, act.click, act.value
+        async with gate.clicks.recorded(click), click.in_time():
+            await gate.access.member(click.actor)
+            waiting = await awaiting(gate.ledger, gate.access, click.actor.id)
+        calls = calls_by_agent(waiting).get(agent, [])
+        await exchange.open(the_rest(agent, list(map(self._cards.bare, calls))))
+
+    async def reject_the_rest(self, exchange: Exchange, act: Interaction) -> None:
+        listed = act.value.split()[:REJECTED_AT_ONCE]
+        tally = await self._votes.reject_each(act.click, listed, reason=_reason(act) or None)
+        await exchange.answer(notices.tallied(tally))
 
     async def add_reason(self, exchange: Exchange, act: Interaction) -> None:
         async with self._gate.clicks.admitted(act.click) as proposal:

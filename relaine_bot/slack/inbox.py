@@ -8,17 +8,19 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from datetime import timedelta
 
-from relaine_bot.domain import Status, UnknownProposal
+from relaine_bot.domain import Proposal, Status, UnknownProposal
 from relaine_bot.domain.clock import is_within
 from relaine_bot.evidence import BrokenLink
 from relaine_bot.gate.access import Access
+from relaine_bot.gate.lookups.awaiting import awaiting, calls_by_agent
 from relaine_bot.ledger import Ledger
 from relaine_bot.slack.cards import AnyCard, Cards, members_of
 from relaine_bot.slack.views import home
 from relaine_bot.slack.views.blocks import Block, Message
 from relaine_bot.slack.views.card import Card, fault_card, withheld_card
 
-_PROPOSALS_SEARCHED = 200
+# Of one agent's cards, so that its burst leaves room for everyone else's.
+_BEFORE_OTHERS = 2
 # Where none of the cards has waited for this long, nobody is about to press one, and they may go.
 _LINGERING = timedelta(minutes=1)
 
@@ -33,7 +35,8 @@ class Inboxes:
 
     async def of(self, user: str, shown: list[str]) -> home.Inbox:
         """`shown` are the ids of the cards that the tab has, from the top."""
-        waiting = await self._waiting_for(user)
+        proposals = await awaiting(self._ledger, self._access, user)
+        waiting = await self._drawn(user, proposals, shown)
         if waiting.keys().isdisjoint(shown) and not any([await self._has_just_moved(it) for it in shown]):
             shown = []
         places = list(dict.fromkeys([*shown, *waiting]))[: home.CARDS_SHOWN]
@@ -43,7 +46,8 @@ class Inboxes:
         requests = await self._asked(user, [user], home.REQUESTS_SHOWN)
         agents_requests = await self._asked(user, agents, home.AGENTS_REQUESTS_SHOWN)
         more = [block for part in self.parts for block in await part(user)]
-        return home.Inbox(cards, list(waiting), requests, agents_requests, more)
+        groups = {agent: len(calls) for agent, calls in calls_by_agent(proposals).items() if calls[1:]}
+        return home.Inbox(cards, list(waiting), requests, agents_requests, more, groups=groups)
 
     async def _asked(self, user: str, askers: list[str], limit: int) -> list[Card]:
         async with self._ledger.read() as tables:
@@ -53,27 +57,24 @@ class Inboxes:
         # An agent may have had another owner then.
         return [self._cards.bare(proposal) for proposal in asked if user in proposal.requesting_people]
 
-    async def _waiting_for(self, user: str) -> dict[str, AnyCard]:
-        """The oldest, with one more than is shown where there are others."""
-        access, cards, drawn = self._access, dict[str, AnyCard](), set[str]()
-        names = await access.names_of(user)
-        async with self._ledger.read() as tables:
-            is_named = await tables.proposals.awaiting(None, names, limit=1)
-        # Most tabs are empty most of the time, and Slack need not be asked about those people.
-        if not (is_named and await self._access.is_member(user)):
-            return {}
-        scope = await access.scope(user)
-        async with self._ledger.read() as tables:
-            candidates = await tables.proposals.awaiting(scope, names, limit=_PROPOSALS_SEARCHED)
-        for row in candidates:
+    async def _drawn(self, user: str, proposals: list[Proposal], shown: list[str]) -> dict[str, AnyCard]:
+        """The oldest, with one more than is shown where there are others. An agent's stand together."""
+        groups, turns = dict[str, list[str]](), dict[str, tuple[bool, bool]]()
+        for proposal in proposals:
             # A batch's member that is in doubt has a card of its own.
-            card_id = row.batch if row.batch and row.status == Status.PENDING else row.id
+            card_id = proposal.card_id if proposal.status is Status.PENDING else proposal.id
+            if card_id not in turns:
+                is_agents = proposal.requester.kind == "agent"
+                group = groups.setdefault(proposal.requester.id if is_agents else card_id, [])
+                turns[card_id] = {card_id, proposal.id}.isdisjoint(shown), len(group) >= _BEFORE_OTHERS
+                group.append(card_id)
+        chosen, cards = sorted(turns, key=turns.__getitem__), dict[str, AnyCard]()
+        first = [card for group in groups.values() for card in group if card in chosen[: home.CARDS_SHOWN]]
+        for card_id in first + chosen[home.CARDS_SHOWN :]:
             if len(cards) > home.CARDS_SHOWN:
                 break
             with suppress(BrokenLink):
-                if card_id not in drawn and await access.waits_for(user, await self._ledger.get(row.id)):
-                    cards |= await self._cards.waiting_for(user, card_id)
-                    drawn.add(card_id)
+                cards |= await self._cards.waiting_for(user, card_id)
         return cards
 
     async def _has_just_moved(self, card_id: str) -> bool:

@@ -55,6 +55,7 @@ def listen(
         Button.APPROVE: deciding.approve,
         Button.REJECT: deciding.reject,
         Button.REJECT_WITH_REASON: deciding.ask_for_reason,
+        Button.REJECT_THE_REST: deciding.list_the_rest,
         Button.ADD_REASON: deciding.add_reason,
         Button.WITHDRAW: deciding.withdraw,
         Button.OPEN: deciding.open,
@@ -78,6 +79,7 @@ def listen(
     modals: dict[str, Handler] = {
         Modal.APPROVE: deciding.approve,
         Modal.REJECT: deciding.reject,
+        Modal.REJECT_THE_REST: deciding.reject_the_rest,
         Modal.REASON: deciding.explain,
         Modal.ANSWER: answering.submit,
         Modal.FORM: forms.submit,

@@ -24,6 +24,7 @@ _ONLY_SHOW = (
     Button.OPEN,
     Button.EDIT,
     Button.REJECT_WITH_REASON,
+    Button.REJECT_THE_REST,
     Button.ADD_REASON,
     Button.ANSWER,
     Button.FILL_IN,
@@ -66,7 +67,7 @@ class Presses:
 
 
 def _decides(act: Interaction) -> bool:
-    """Of the submissions, only the full view's decides on what may not have been read."""
+    """Of the submissions, these need nothing typed, and so can decide what has not been read."""
     if act.actions:
         return act.button not in _ONLY_SHOW
-    return act.view is not None and act.view.callback_id == Modal.APPROVE
+    return act.view is not None and act.view.callback_id in (Modal.APPROVE, Modal.REJECT_THE_REST)

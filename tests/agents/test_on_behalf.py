@@ -83,7 +83,8 @@ async def test_they_cannot_approve_it_nor_an_edit_a_renewal_a_retry_or_a_batch(s
     assert BARRED in await answer_to(scene, BEN, retry, "Buy one retry")
     calls = [{"action": "pay", "params": {"n": n}} for n in (1, 2)]
     member, _ = await agent.propose_batch("Two", calls, on_behalf_of=BEN)
-    assert f"for <@{BEN}>, says the agent" in (await scene.card(member)).text
+    # The retry, which still waits, has just mentioned them.
+    assert f"for `@{scene.ws.users[BEN].real_name}`, says the agent" in (await scene.card(member)).text
     assert BARRED in await answer_to(scene, BEN, member)
     assert len(await agent.proposals("pending")) == 3
 

@@ -1,14 +1,18 @@
-"""Cards of one agent that come close together notify each person once."""
+"""Cards of one agent that come close together notify each person once, and can be rejected together."""
 
 import asyncio
 import json
 import re
+import time
 from datetime import timedelta
 
 import pytest
 
 from relaine_bot.workspace import ADA, APPROVALS, BEN, CHLOE, GENERAL
 from tests.support.agents import staged
+from tests.support.bot import labels
+from tests.support.forms import opened
+from tests.support.validators import check_view
 
 CONFIG = f"""
 [workspace]
@@ -128,3 +132,44 @@ async def test_copies_reminders_and_escalations_come_once_and_say_that_there_are
     assert len(ws.messages(ws.dm(BEN))) == 2
     [escalated] = ws.messages(ws.dm(CHLOE))
     assert "More from this agent" in escalated.text
+
+
+async def home_of(scene, user):
+    await scene.ws.open_home(user)
+    return await scene.ws.until(lambda: scene.ws.home(user))
+
+
+async def test_home_groups_a_burst_and_rejects_exactly_what_it_listed(scene):
+    bot, ws = scene.bot, scene.ws
+    decided, *rest = await writes(scene, 7)
+    rest += await scene.agent.propose_batch("Two", [{"action": "move", "params": {"n": n}} for n in (1, 2)])
+    bens_own = await scene.agent.propose("write_file", {"path": "own"}, on_behalf_of=BEN)
+    [anothers] = await writes(scene, 1, agent=await scene.add_agent("other"))
+    home = await home_of(scene, BEN)
+    assert "*9 calls* of the agent `video`" in home.text and anothers.id in home.text
+    assert labels(home).count("Reject the rest") == 1
+
+    form = await opened(bot, BEN, home, "Reject the rest")
+    check_view(form.content)
+    assert set(re.findall(r"P-\w{8}", form.text)) == {it.id for it in (decided, *rest)}
+    [later] = await writes(scene, 1)
+    assert "not among those" in (await ws.submit(ADA, form, {})).text
+    await scene.approved(decided)
+    answers = await asyncio.gather(*(ws.submit(BEN, form, {"reason": "Wrong folder"}) for _ in range(2)))
+
+    assert sorted("You rejected 8 calls" in answer.text for answer in answers) == [False, True]
+    votes = [event for event in bot.events("review") if event["reason"] == "reject"]
+    assert sorted(vote["proposal_id"] for vote in votes) == sorted(it.id for it in rest)
+    assert len(bot.events("explain")) == 8 and await bot.faults() == []
+    assert {bot.status(it.id) for it in (later, bens_own, anothers)} == {"pending"}
+
+
+@pytest.mark.sqlite
+async def test_a_double_click_on_reject_the_rest_rejects_nothing(scene):
+    bot, ws = scene.bot, scene.ws
+    await writes(scene, 2)
+    await ws.click(BEN, await home_of(scene, BEN), "Reject the rest", at=(at := time.time()))
+    form = await ws.until(lambda: bot.rows("SELECT * FROM presses") and ws.modal(BEN))
+    # However slow this machine is, the submission comes at once.
+    bot.ahead = timedelta(seconds=at - time.time())
+    assert "not counted" in (await ws.submit(BEN, form, {})).text and not bot.events("review")

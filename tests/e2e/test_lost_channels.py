@@ -1,5 +1,7 @@
 """Relaine is removed from a channel, or the channel is archived. Nothing is dropped, and all heals."""
 
+from datetime import timedelta
+
 import pytest
 
 from relaine_bot.workspace import ADA, APPROVALS, AUDIT, BEN, CHLOE, DEV, FINANCE_PRIVATE, GUEST, Channel
@@ -53,6 +55,8 @@ async def test_proposals_wait_and_go_to_approvers_until_the_bot_is_invited_back(
     await bot.click(BEN, await copy_for(ws, BEN, named), "Reject")
     await copy_for(ws, ADA, anyones)
     await scene.restart()
+    # Or it would be part of a burst, and get no copy of its own.
+    bot.ahead += timedelta(minutes=3)
     later, typed = (
         await agent.propose("deploy", {"n": 3}),
         id_of(await ws.command(ADA, APPROVALS, 'add "Job"')),

@@ -20,6 +20,7 @@ from relaine_bot.ledger import Bundle
 from relaine_bot.slack.views import catalogue, home, notices
 from relaine_bot.slack.views.batch import BatchCard
 from relaine_bot.slack.views.blocks import Message
+from relaine_bot.slack.views.bursts import the_rest, with_more_to_see, without_mentions
 from relaine_bot.slack.views.card import Card, fault_card, withheld_card
 from relaine_bot.slack.views.form import Form, FormState
 from relaine_bot.slack.views.plain import modal_without_content, plainly
@@ -91,7 +92,9 @@ def samples(user: str, declared: Collection[ActionSpec] = ()) -> dict[str, Messa
         "the form for a batch's reason": batches["a batch"].reason_view(),
         **_forms([task, change, call], list(declared)),
         "the list of actions": catalogue.page([_CALL.spec, *declared], 0),
-        "Home": home.home(inbox),
+        "a card of a burst": with_more_to_see(without_mentions(task.message(), {user: _TEXT})),
+        "the rest of an agent's calls": the_rest("sample", [call] * 101),
+        "Home": home.home(replace(inbox, groups={"sample": 40})),
         "Home with nothing on it": home.home(home.Inbox({}, [], [], [], on_home([], {}))),
         "Home without its content": home.home(inbox, with_content=False),
         "Home at rest": home.resting(),

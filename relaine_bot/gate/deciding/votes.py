@@ -47,7 +47,7 @@ class _Overtaken(Exception):
 
 @dataclass
 class Tally:
-    """What one click on a batch came to."""
+    """What one click on several calls came to."""
 
     voted: list[Proposal] = field(default_factory=list)
     refused: dict[str, Refused] = field(default_factory=dict)
@@ -92,6 +92,26 @@ class Votes:
                 with suppress(_Overtaken):
                     return await self._ledger.write(partial(self._cast_each, click, by_id))
                 bundle = await self._ledger.batch(bundle.reference.id)
+
+    async def reject_each(self, click: Click, proposal_ids: list[str], *, reason: str | None) -> Tally:
+        """A vote on each of these that still waits and is theirs to decide, and on no other."""
+
+        async def prepare(seen: Proposal) -> _Ballot | Refused:
+            try:
+                async with click.in_time():
+                    if not await self._access.member_sees_all(click.actor.id, [seen]):
+                        raise Refused(Refusal.UNKNOWN_PROPOSAL)
+                return await self._ballot(click, seen, "reject", reason)
+            except Refused as refused:
+                return refused
+
+        async with self._clicks.recorded(click):
+            async with click.in_time():
+                await self._access.member(click.actor)
+            listed = await self._ledger.sound(proposal_ids)
+            ballots = await asyncio.gather(*map(prepare, listed))
+            by_id = dict(zip((seen.id for seen in listed), ballots, strict=True))
+            return await self._ledger.write(partial(self._cast_each, click, by_id))
 
     async def explain(self, click: Click, reason: str) -> Proposal:
         async with self._clicks.admitted(click):

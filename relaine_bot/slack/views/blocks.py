@@ -31,6 +31,7 @@ class Button(StrEnum):
     APPROVE = "approve"
     REJECT = "reject"
     REJECT_WITH_REASON = "reject_with_reason"
+    REJECT_THE_REST = "reject_the_rest"
     ADD_REASON = "add_reason"
     CHOOSE = "choose_answer"
     ANSWER = "answer"
@@ -55,6 +56,7 @@ class Modal(StrEnum):
 
     APPROVE = "approve_view"
     REJECT = "reject_view"
+    REJECT_THE_REST = "reject_the_rest_view"
     REASON = "reason_view"
     FORM = "form_view"
     ANSWER = "answer_view"

@@ -1,11 +1,12 @@
 """App Home: what waits for me, then my requests."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from relaine_bot.evidence import JsonObject
 from relaine_bot.slack.views import blocks as ui
 from relaine_bot.slack.views.batch import BatchCard
 from relaine_bot.slack.views.blocks import Block, Button, Message
+from relaine_bot.slack.views.bursts import on_home
 from relaine_bot.slack.views.card import Card
 from relaine_bot.slack.views.outcome import mark, word
 from relaine_bot.wording import N_, _
@@ -26,6 +27,8 @@ class Inbox:
     requests: list[Card]
     agents_requests: list[Card]
     more: list[Block]
+    # How many calls wait, of each agent that has several.
+    groups: dict[str, int] = field(default_factory=dict)
 
 
 def home(inbox: Inbox, *, with_content: bool = True) -> JsonObject:
@@ -37,6 +40,7 @@ def home(inbox: Inbox, *, with_content: bool = True) -> JsonObject:
     blocks = [
         ui.header(_("Waiting for you")),
         *cards,
+        *on_home(inbox.groups),
         *_below_the_cards(inbox),
         ui.header(_("Your requests")),
         *(requests or [ui.section(_("Type `/relaine` in a channel to ask for something."))]),
