@@ -24,6 +24,7 @@ from relaine_bot.slack.views.deciders import who_decides
 from relaine_bot.slack.views.moved import Moved
 from relaine_bot.slack.views.question import QuestionCard
 from relaine_bot.slack.views.terms import budget_warning
+from relaine_bot.wording import _
 
 AnyCard = Card | BatchCard
 
@@ -114,7 +115,7 @@ class Cards:
         lines = [who_decides(self._access.deciders(proposal), groups)] if proposal.waits_for_a_person else []
         is_changed = self.bare(proposal).action.definition != proposal.snapshot.definition
         if is_changed and proposal.status is Status.PENDING:
-            lines.append("⚠️ This action has been changed since. Approving this card will run nothing.")
+            lines.append(_("⚠️ This action has been changed since. Approving this card will run nothing."))
         for warnings_of in self.warnings if proposal.status is Status.PENDING else ():
             lines += await warnings_of(proposal)
         return lines

@@ -16,12 +16,11 @@ from relaine_bot.domain.showing.diffs import diff, only_swap
 from relaine_bot.domain.showing.pieces import Line, Part, Run, merged, scalar, text_box
 from relaine_bot.domain.showing.tables import table
 from relaine_bot.domain.text import visible
+from relaine_bot.wording import N_, _
 
 INDENT = "\u2003 "
 ARROW = Run("  →  ", "caption")
-COLON = Run(": ", "caption")
-HIDDEN = Run("🔒 hidden", "aside")
-IN_THE_DIFF = Run("(in the diff above)", "aside")
+COLON = Run(N_(": "), "caption")
 
 _TEXT_MAX_LENGTH = 200
 _LIST_MAX_LENGTH = 60
@@ -41,7 +40,7 @@ _NEW = {"old": "new", "Old": "New", "OLD": "NEW"}
 
 def one_by_one(values: Mapping[str, Any]) -> Iterator[Part]:
     """For a preview, where two labels are never a change that the call makes, whatever their names."""
-    return (part for _, parts in grouped(values, apart=values) for part in parts)
+    return (part for _name, parts in grouped(values, apart=values) for part in parts)
 
 
 def grouped(
@@ -60,7 +59,7 @@ def grouped(
             yield name, compared([*indent, named(old), ARROW, named(new), COLON], values[old], values[new])
         elif pairs[name] != (names[at - 1], name):
             # The diff's caption would give a false order of keys.
-            yield name, iter([Line([*indent, named(name), COLON, IN_THE_DIFF])])
+            yield name, iter([Line([*indent, named(name), COLON, Run(_("(in the diff above)"), "aside")])])
 
 
 def named(name: str) -> Run:
@@ -75,7 +74,7 @@ def on_a_line(value: object) -> list[Run]:
 def as_json(value: object) -> list[Run]:
     """On one line. Where a hidden value's marker stands, our own words do."""
     first, *rest = _MARKER.split(visible(json.dumps(value, ensure_ascii=False)))
-    return merged([Run(first), *(run for text in rest for run in (HIDDEN, Run(text)))])
+    return merged([Run(first), *(run for text in rest for run in (_hidden(), Run(text)))])
 
 
 def needs_diff(old: object, new: object) -> bool:
@@ -89,17 +88,23 @@ def compared(caption: list[Run], old: str, new: str) -> Iterator[Part]:
     """What a small change comes to is said beside the caption, where it is seen first."""
     box = diff(old, new)
     if old.split() == new.split():
-        gist = [Run("(no change)" if old == new else "(only white space changes)", "aside")]
+        gist = [Run(_("(no change)") if old == new else _("(only white space changes)"), "aside")]
     elif (swap := only_swap(box)) and all(_ONE_WORD.fullmatch(run.text) for run in swap):
-        gist = [Run("(", "aside"), swap[0], Run(" becomes ", "aside"), swap[1], Run(")", "aside")]
+        sides = {"{old}": swap[0], "{new}": swap[1]}
+        pieces = re.split(r"(\{\w+\})", _("({old} becomes {new})", old="{old}", new="{new}"))
+        gist = [sides.get(piece) or Run(piece, "aside") for piece in pieces]
     else:
         gist = []
     yield Line([*caption, *gist])
     yield box
 
 
+def _hidden() -> Run:
+    return Run(_("🔒 hidden"), "aside")
+
+
 def _members(values: Mapping[str, Any], depth: int) -> Iterator[Part]:
-    return (part for _, parts in grouped(values, depth) for part in parts)
+    return (part for _name, parts in grouped(values, depth) for part in parts)
 
 
 def _value(lead: list[Run], value: Any, depth: int) -> Iterator[Part]:
@@ -143,7 +148,7 @@ def _can_be_compared(value: object) -> TypeGuard[str]:
 
 def _is_nested(value: object) -> bool:
     if is_marker(value):
-        return as_json(value) != [HIDDEN]
+        return as_json(value) != [_hidden()]
     return isinstance(value, dict | list) and bool(value)
 
 

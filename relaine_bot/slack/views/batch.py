@@ -23,6 +23,8 @@ from relaine_bot.slack.views.outcome import (
 )
 from relaine_bot.slack.views.results import came_back_to_all
 from relaine_bot.slack.views.terms import STATED, lately, runner
+from relaine_bot.wording import _, ngettext
+from relaine_bot.wording.formats import all_of, money
 
 # More than one call's card may hold, or few batches could be approved in one click.
 _CARD_MAX_LENGTH = 3000
@@ -62,66 +64,75 @@ class BatchCard:
         return self._message([ui.rich_text(*rows)], is_whole=is_whole)
 
     def without_content(self) -> Message:
-        return self._message([ui.prose(NOT_SHOWN)], is_whole=False)
+        return self._message([ui.prose(_(NOT_SHOWN))], is_whole=False)
 
     def view(self) -> JsonObject:
         reference = self.bundle.reference
         if all(card.lacks_preview for card in self.cards if card.is_pending):
             blocks = [*self._top(), ui.rich_text(*self._in_full), *self._standing(), self._small_print()]
             return ui.modal(reference.id, blocks)
-        hint = ui.context("Tick a call's box, below it, to reject it. The rest is approved.")
+        hint = ui.context(_("Tick a call's box, below it, to reject it. The rest is approved."))
         blocks = [*self._top(), *self._standing(), hint]
         for start in range(0, len(self.cards), _CALLS_PER_FIELD):
             rows = chain(*self._rows[start : start + _CALLS_PER_FIELD])
             blocks += [ui.rich_text(*rows), *self._boxes(start)]
         blocks += [*([ui.rich_text(*self._terms)] if self._terms else []), self._small_print()]
-        return ui.dialog(f"Review {reference.id}", blocks, "Approve", Modal.APPROVE, reference)
+        return ui.dialog(_("Review {id}", id=reference.id), blocks, _("Approve"), Modal.APPROVE, reference)
 
     def reason_view(self) -> JsonObject:
-        about = f"Rejects {ui.counted(len(self.bundle.pending), 'call')}: {self.bundle.title}"
+        about = ngettext(
+            "Rejects {count:,} call: {title}",
+            "Rejects {count:,} calls: {title}",
+            len(self.bundle.pending),
+            title=self.bundle.title,
+        )
         return reason_view(self.bundle.reference, about, rejects=True)
 
     def _boxes(self, start: int) -> list[Block]:
         cards = enumerate(self.cards[start : start + _CALLS_PER_FIELD], start + 1)
         boxes = [ui.option(f"{n}. {card.gist}", card.proposal.id) for n, card in cards if card.is_pending]
         element = {"type": "checkboxes", "options": boxes}
-        return [ui.field(f"leave_out:{start}", "Leave out", element, optional=True)] if boxes else []
+        return [ui.field(f"leave_out:{start}", _("Leave out"), element, optional=True)] if boxes else []
 
     def _message(self, content: list[Block], *, is_whole: bool) -> Message:
         reference = self.bundle.reference
-        buttons = [] if is_whole else [ui.button("Show in full", Button.OPEN, reference)]
+        buttons = [] if is_whole else [ui.button(_("Show in full"), Button.OPEN, reference)]
         if self.is_pending:
-            buttons = [ui.button("Review in full", Button.OPEN, reference, "primary")]
+            buttons = [ui.button(_("Review in full"), Button.OPEN, reference, "primary")]
             if is_whole and not any(card.lacks_preview for card in self.cards):
                 buttons = [
-                    ui.button("Approve", Button.APPROVE, reference, "primary"),
-                    ui.button("Leave some out", Button.OPEN, reference),
+                    ui.button(_("Approve"), Button.APPROVE, reference, "primary"),
+                    ui.button(_("Leave some out"), Button.OPEN, reference),
                 ]
-            buttons.append(ui.button("Reject", Button.REJECT, reference, "danger"))
-            buttons.append(ui.button("Reject with a reason", Button.REJECT_WITH_REASON, reference))
+            buttons.append(ui.button(_("Reject"), Button.REJECT, reference, "danger"))
+            buttons.append(ui.button(_("Reject with a reason"), Button.REJECT_WITH_REASON, reference))
         if any(card.proposal.can_be_renewed and not card.renewed_as for card in self.cards):
-            buttons.append(ui.button("Propose again", Button.AGAIN, reference))
-        cut = [] if is_whole else [ui.context(SHORTENED)]
+            buttons.append(ui.button(_("Propose again"), Button.AGAIN, reference))
+        cut = [] if is_whole else [ui.context(_(SHORTENED))]
         actions = [ui.actions(*buttons)] if buttons else []
         blocks = [*self._top(), *content, *cut, *self._standing(), *actions, self._small_print()]
-        state = "needs a decision" if self.is_pending else "is decided"
-        return Message(f"Batch {reference.id} for {self._actions()} {state}.", blocks)
+        names = {"id": reference.id, "actions": self._actions()}
+        if self.is_pending:
+            return Message(_("Batch {id} for {actions} needs a decision.", **names), blocks)
+        return Message(_("Batch {id} for {actions} is decided.", **names), blocks)
 
     def _actions(self) -> str:
         names = list(dict.fromkeys(code(member.snapshot.action) for member in self.members))
-        if len(names) > _ACTIONS_NAMED:
-            names[_ACTIONS_NAMED:] = [ui.counted(len(names) - _ACTIONS_NAMED, "other")]
-        return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
+        if (others := len(names) - _ACTIONS_NAMED) > 0:
+            names[_ACTIONS_NAMED:] = [ngettext("{count:,} other", "{count:,} others", others)]
+        return all_of(names)
 
     def _top(self) -> list[Block]:
-        summary = f"*{ui.counted(len(self.members), 'call')}*"
+        summary = ngettext("*{count:,} call*", "*{count:,} calls*", len(self.members))
         if cost := _cost(self.members):
-            summary += f", *{cost}* in total"
-            summary += f" ({STATED})" if any(member.snapshot.undeclared for member in self.members) else ""
+            summary += ", " + _("*{cost}* in total", cost=cost)
+            summary += f" ({_(STATED)})" if any(member.snapshot.undeclared for member in self.members) else ""
         if 0 < len(waiting := self.bundle.pending) < len(self.members):
-            summary += f". Still waiting: {len(waiting)}"
-            summary += f", for {_cost(waiting)}" if _cost(waiting) else ""
-        return [ui.header(self.bundle.title.strip() or "A batch"), *ui.sections([summary])]
+            if cost := _cost(waiting):
+                summary += ". " + _("Still waiting: {count}, for {cost}", count=len(waiting), cost=cost)
+            else:
+                summary += ". " + _("Still waiting: {count}", count=len(waiting))
+        return [ui.header(self.bundle.title.strip() or _("A batch")), *ui.sections([summary])]
 
     @cached_property
     def _in_full(self) -> list[JsonObject]:
@@ -154,13 +165,15 @@ class BatchCard:
         rules = dict.fromkeys(line for card in waiting for line in card.advice[:1])
         warnings = dict.fromkeys(line for card in waiting for line in card.advice[1:])
         moved = dict.fromkeys(line for card in waiting for line in moved_lines(card.proposal, card.moved))
-        rest = "`/relaine show`, with a call's id, has its own."
+        rest = _("`/relaine show`, with a call's id, has its own.")
         lines = [*ui.at_most(_LINES_SHOWN, votes, rest), *ui.at_most(3, rules, rest)]
         lines += [*warnings, *ui.at_most(_LINES_SHOWN, moved, rest), *reasons(self.members)]
         if renewed := sum(bool(card.renewed_as) for card in self.cards):
-            lines.append(f"🔁 Proposed again: {ui.counted(renewed, 'call')}.")
+            lines.append(
+                ngettext("🔁 Proposed again: {count:,} call.", "🔁 Proposed again: {count:,} calls.", renewed)
+            )
         if broken := ", ".join(map(code, self.bundle.quarantined)):
-            lines.append(f"🛑 Custody fault, so not shown and never run: {broken}")
+            lines.append(_("🛑 Custody fault, so not shown and never run: {ids}", ids=broken))
         reason: list[Block] = next(filter(None, map(rejection_reason, self.members)), [])
         return [*ui.sections(lines), *self._preview_moves(), *reason, *came_back_to_all(self.members)]
 
@@ -170,9 +183,9 @@ class BatchCard:
         ]
         blocks: list[Block] = []
         for number, card in stale[:_STALE_SHOWN]:
-            blocks += [ui.context(f"What moved under call {number}:"), *card.preview_moves()]
-        if others := ", ".join(code(card.proposal.id) for _, card in stale[_STALE_SHOWN:]):
-            blocks.append(ui.context(f"`/relaine show` says what moved under {others}."))
+            blocks += [ui.context(_("What moved under call {number}:", number=number)), *card.preview_moves()]
+        if others := ", ".join(code(card.proposal.id) for _number, card in stale[_STALE_SHOWN:]):
+            blocks.append(ui.context(_("`/relaine show` says what moved under {ids}.", ids=others)))
         return blocks
 
     def _small_print(self) -> Block:
@@ -181,8 +194,8 @@ class BatchCard:
         return ui.context(
             asked_by(self.members[0]),
             code(reference.id),
-            f"Fingerprint {code(reference.fingerprint[:12])}",
-            *([f"Expires {ui.when(expiry)}"] if expiry else []),
+            _("Fingerprint {fingerprint}", fingerprint=code(reference.fingerprint[:12])),
+            *([_("Expires {when}", when=ui.when(expiry))] if expiry else []),
         )
 
 
@@ -192,9 +205,9 @@ def _state(card: Card) -> list[JsonObject]:
 
 def _row(number: int, card: Card, max_bytes: int) -> list[JsonObject]:
     proposal, snapshot = card.proposal, card.proposal.snapshot
-    cost = [words(f"  {snapshot.cost}", "bold")] if snapshot.cost else []
+    cost = [words(f"  {money(snapshot.cost)}", "bold")] if snapshot.cost else []
     if snapshot.undeclared and snapshot.subject:
-        cost.append(words(f" for {snapshot.subject}"))
+        cost.append(words(_(" for {subject}", subject=snapshot.subject)))
     name, own_id = words(f"{number}. {snapshot.action}", "bold"), words(f"  {proposal.id}", "italic")
     line, below = card.facts.for_row(max_bytes)
     new_line = [words("\n  ", keep_lines=True)] if line else []
@@ -202,4 +215,4 @@ def _row(number: int, card: Card, max_bytes: int) -> list[JsonObject]:
 
 
 def _cost(members: list[Proposal]) -> str:
-    return total([member.snapshot.cost for member in members if member.snapshot.cost])
+    return money(total([member.snapshot.cost for member in members if member.snapshot.cost]))

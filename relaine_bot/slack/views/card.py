@@ -17,15 +17,18 @@ from relaine_bot.slack.views.moved import Moved, consequence, moves, preview_mov
 from relaine_bot.slack.views.outcome import asked_by, rejection_reason, standing, who, word
 from relaine_bot.slack.views.results import came_back
 from relaine_bot.slack.views.terms import hidden_values, terms
+from relaine_bot.wording import N_, _
+from relaine_bot.wording.formats import money
+from relaine_bot.wording.retelling import retold
 
 REASON_FIELD = "reason"
-SHORTENED = "Shortened here. The button opens the full text."
-NOT_SHOWN = "Slack could not show this here."
-PREVIEW_WITHHELD = "Its preview is only for those who may decide, and for the card's channel."
+SHORTENED = N_("Shortened here. The button opens the full text.")
+NOT_SHOWN = N_("Slack could not show this here.")
+PREVIEW_WITHHELD = N_("Its preview is only for those who may decide, and for the card's channel.")
 
 _SUBMIT_MAX_LENGTH = 24
-TOO_LATE_FOR_THE_AGENT = "The agent has had its answer, and sees the reason only if it looks again."
-_WHERE_A_REASON_GOES = "It goes to the requester, and is shown on the card."
+TOO_LATE_FOR_THE_AGENT = N_("The agent has had its answer, and sees the reason only if it looks again.")
+_WHERE_A_REASON_GOES = N_("It goes to the requester, and is shown on the card.")
 
 
 @dataclass(frozen=True)
@@ -60,7 +63,7 @@ class Card:
 
     def without_content(self) -> Message:
         """For when Slack refuses the card itself. It still leads to the full text."""
-        return self._message([ui.prose(NOT_SHOWN)], is_whole=False)
+        return self._message([ui.prose(_(NOT_SHOWN))], is_whole=False)
 
     def summary(self) -> list[Block]:
         """For a private lookup, which is never updated and so offers no decision of its own."""
@@ -76,10 +79,10 @@ class Card:
         blocks = [ui.header(self.facts.heading), *content, *self._standing(), *offer, self._small_print()]
         if not self.is_pending or self.lacks_preview:
             return ui.modal(proposal.id, blocks)
-        submit = self._approval
-        if len(submit) > _SUBMIT_MAX_LENGTH:
-            submit = f"Pay {proposal.snapshot.cost}"
-        return ui.dialog(f"Review {proposal.id}", blocks, submit, Modal.APPROVE, proposal.reference)
+        cost = money(proposal.snapshot.cost or "")
+        labels = (self._approval, _("Pay {cost}", cost=cost), cost)
+        submit = next(label for label in labels if len(label) <= _SUBMIT_MAX_LENGTH)
+        return ui.dialog(_("Review {id}", id=proposal.id), blocks, submit, Modal.APPROVE, proposal.reference)
 
     def reason_view(self) -> JsonObject:
         is_too_late = self.proposal.requester.kind == "agent" and not self.is_pending
@@ -88,17 +91,18 @@ class Card:
 
     def preview_moves(self) -> list[Block]:
         moved = preview_moves(self.proposal)
-        return [self.facts.changed(moved, whole_in="the card that Propose again makes")] if moved else []
+        whole_in = _("the card that Propose again makes")
+        return [self.facts.changed(moved, whole_in=whole_in)] if moved else []
 
     def open_button(self) -> JsonObject:
         if self.is_pending:
-            return ui.button("Review in full", Button.OPEN, self.proposal.reference, "primary")
-        return ui.button("Show in full", Button.OPEN, self.proposal.reference)
+            return ui.button(_("Review in full"), Button.OPEN, self.proposal.reference, "primary")
+        return ui.button(_("Show in full"), Button.OPEN, self.proposal.reference)
 
     @property
     def _approval(self) -> str:
         snapshot = self.proposal.snapshot
-        return f"Buy one retry ({snapshot.cost})" if snapshot.repeat_of else "Approve"
+        return _("Buy one retry ({cost})", cost=money(snapshot.cost)) if snapshot.repeat_of else _("Approve")
 
     def _message(self, content: list[Block], *, is_whole: bool) -> Message:
         proposal = self.proposal
@@ -110,13 +114,15 @@ class Card:
         blocks = [
             ui.header(self.facts.heading),
             *content,
-            *([] if is_whole else [ui.context(SHORTENED)]),
+            *([] if is_whole else [ui.context(_(SHORTENED))]),
             *self._standing(),
             *([ui.actions(*buttons)] if buttons else []),
             self._small_print(),
         ]
-        state = "needs a decision" if self.is_pending else f"is {word(proposal)}"
-        return Message(f"Proposal {proposal.id} for {code(proposal.snapshot.action)} {state}.", blocks)
+        names = {"id": proposal.id, "action": code(proposal.snapshot.action)}
+        if self.is_pending:
+            return Message(_("Proposal {id} for {action} needs a decision.", **names), blocks)
+        return Message(_("Proposal {id} for {action} is {state}.", state=word(proposal), **names), blocks)
 
     def _other_buttons(self) -> list[JsonObject]:
         """All that can be pressed without having seen every parameter."""
@@ -129,14 +135,14 @@ class Card:
         is_someones = proposal.requesting_people or proposal.on_behalf_of
         offers = [
             # An agent acts on a rejection at once, so a reason added later would come too late for it.
-            ("Reject with a reason", Button.REJECT_WITH_REASON, self.is_pending and is_agents),
-            ("Edit", Button.EDIT, self.is_pending and not proposal.snapshot.has_stated_price),
-            ("Withdraw", Button.WITHDRAW, (self.is_pending or is_unclaimed) and is_someones),
-            ("It happened", Button.HAPPENED, is_in_doubt),
-            ("It did not happen", Button.DID_NOT_HAPPEN, is_in_doubt),
-            ("Propose again", Button.AGAIN, proposal.can_be_renewed and not self.renewed_as),
+            (_("Reject with a reason"), Button.REJECT_WITH_REASON, self.is_pending and is_agents),
+            (_("Edit"), Button.EDIT, self.is_pending and not proposal.snapshot.has_stated_price),
+            (_("Withdraw"), Button.WITHDRAW, (self.is_pending or is_unclaimed) and is_someones),
+            (_("It happened"), Button.HAPPENED, is_in_doubt),
+            (_("It did not happen"), Button.DID_NOT_HAPPEN, is_in_doubt),
+            (_("Propose again"), Button.AGAIN, proposal.can_be_renewed and not self.renewed_as),
         ]
-        reject = [ui.button("Reject", Button.REJECT, reference, "danger")] if self.is_pending else []
+        reject = [ui.button(_("Reject"), Button.REJECT, reference, "danger")] if self.is_pending else []
         others = [ui.button(text, action, reference) for text, action, is_offered in offers if is_offered]
         return reject + others
 
@@ -145,12 +151,12 @@ class Card:
         hidden = hidden_values(self.proposal, self.replaced)
         is_whole = in_full or self.facts.fit_on_card
         said = terms(self.proposal.snapshot, self.background, in_full=in_full, is_whole=is_whole)
-        return edits + said + hidden + ([ui.context(PREVIEW_WITHHELD)] if self.lacks_preview else [])
+        return edits + said + hidden + ([ui.context(_(PREVIEW_WITHHELD))] if self.lacks_preview else [])
 
     def _standing(self) -> list[Block]:
         lines = [standing(self.proposal), *self.advice]
         if self.renewed_as:
-            lines.append(f"🔁 Proposed again as {code(self.renewed_as)}.")
+            lines.append(_("🔁 Proposed again as {id}.", id=code(self.renewed_as)))
         return [
             *ui.sections(filter(None, lines)),
             *self._what_moved(),
@@ -165,7 +171,8 @@ class Card:
             for name, mover in self.moved.items()
             if mover
         }
-        quoted = [self.facts.changed(values, whole_in="/relaine show with that id")] if values else []
+        whole_in = _("/relaine show with that id")
+        quoted = [self.facts.changed(values, whole_in=whole_in)] if values else []
         # The other proposal's values must not stand next to Approve, as if they were this one's.
         return [
             *ui.sections(moves(self.proposal, self.moved)),
@@ -178,16 +185,16 @@ class Card:
         proposal, snapshot = self.proposal, self.proposal.snapshot
         credited = (proposal.requester.id, proposal.first.actor.id, proposal.on_behalf_of)
         owners = [ui.mention(name) for name in proposal.requesting_people if name not in credited]
-        owners = ui.at_most(10, owners, f"`/relaine audit {proposal.id}` names them.")
+        owners = ui.at_most(10, owners, _("`/relaine audit {id}` names them.", id=proposal.id))
         return ui.context(
             asked_by(proposal, ", ".join(owners)),
-            *([f"Edited by {who(proposal.first.actor)}"] if snapshot.supersedes else []),
-            *([f"Proposed again by {who(proposal.first.actor)}"] if snapshot.renews else []),
+            *([_("Edited by {who}", who=who(proposal.first.actor))] if snapshot.supersedes else []),
+            *([_("Proposed again by {who}", who=who(proposal.first.actor))] if snapshot.renews else []),
             code(proposal.id),
-            *([f"Replaces {code(snapshot.supersedes)}"] if snapshot.supersedes else []),
-            *([f"Follows {code(snapshot.renews)}"] if snapshot.renews else []),
-            f"Fingerprint {code(proposal.reference.fingerprint[:12])}",
-            *([f"Expires {ui.when(snapshot.expires_at)}"] if self.is_pending else []),
+            *([_("Replaces {id}", id=code(snapshot.supersedes))] if snapshot.supersedes else []),
+            *([_("Follows {id}", id=code(snapshot.renews))] if snapshot.renews else []),
+            _("Fingerprint {fingerprint}", fingerprint=code(proposal.reference.fingerprint[:12])),
+            *([_("Expires {when}", when=ui.when(snapshot.expires_at))] if self.is_pending else []),
         )
 
 
@@ -195,23 +202,28 @@ def reason_view(
     reference: Reference, about: str, *, rejects: bool, hint: str = _WHERE_A_REASON_GOES
 ) -> JsonObject:
     box = {"type": "plain_text_input", "multiline": True, "max_length": REASON_MAX_LENGTH}
-    blocks = [ui.prose(about, limit=300), ui.field(REASON_FIELD, "Reason", box, optional=False, hint=hint)]
-    submit, callback = ("Reject", Modal.REJECT) if rejects else ("Send", Modal.REASON)
-    return ui.dialog(f"Reject {reference.id}", blocks, submit, callback, reference)
+    blocks = [
+        ui.prose(about, limit=300),
+        ui.field(REASON_FIELD, _("Reason"), box, optional=False, hint=_(hint)),
+    ]
+    submit, callback = (_("Reject"), Modal.REJECT) if rejects else (_("Send"), Modal.REASON)
+    return ui.dialog(_("Reject {id}", id=reference.id), blocks, submit, callback, reference)
 
 
 def withheld_card(card_id: str) -> Message:
     """Takes the place of a copy whose reader may no longer see what becomes of it."""
-    text = f"{code(card_id)} is no longer yours to decide: the rules, or your groups, have changed."
+    text = _("{id} is no longer yours to decide: the rules, or your groups, have changed.", id=code(card_id))
     return Message(text, [ui.section(text)])
 
 
 def fault_card(fault: BrokenLink) -> Message:
     """Shows nothing of the proposal, since what is stored can no longer be believed."""
     blocks = [
-        ui.header("🛑 Custody fault"),
-        ui.prose(str(fault)),
-        ui.section("Relaine's record of this proposal was altered, so it will run nothing from it."),
-        ui.context(code(fault.proposal_id), f"`/relaine show {fault.proposal_id}` shows what still verifies"),
+        ui.header(_("🛑 Custody fault")),
+        ui.prose(retold(str(fault))),
+        ui.section(_("Relaine's record of this proposal was altered, so it will run nothing from it.")),
+        ui.context(
+            code(fault.proposal_id), _("`/relaine show {id}` shows what still verifies", id=fault.proposal_id)
+        ),
     ]
-    return Message(f"Proposal {fault.proposal_id} has a custody fault.", blocks)
+    return Message(_("Proposal {id} has a custody fault.", id=fault.proposal_id), blocks)

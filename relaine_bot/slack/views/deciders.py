@@ -6,6 +6,7 @@ from relaine_bot.domain import EVERYONE, Status, is_person_id
 from relaine_bot.domain.people import Group, is_group
 from relaine_bot.policy.deciding import Deciders
 from relaine_bot.slack.views.blocks import code, mention
+from relaine_bot.wording import _, ngettext
 
 _NAMES_SHOWN = 20
 
@@ -16,11 +17,14 @@ Groups = Mapping[str, Group] | None
 def who_decides(deciders: Deciders, groups: Groups) -> str:
     proposal, rule, people = deciders.proposal, deciders.rule, _people(deciders.names, groups)
     if proposal.status is Status.IN_DOUBT:
-        return f"Who may record it: {people or 'nobody, until relaine.toml names auditors or a rule for it'}"
+        nobody = _("nobody, until relaine.toml names auditors or a rule for it")
+        return _("Who may record it: {people}", people=people or nobody)
+    if proposal.is_question and rule:
+        return _("Who may answer: {people}", people=people)
     if proposal.is_question:
-        return f"Who may answer: {people}" if rule else "The rules have changed, and nobody may answer this."
+        return _("The rules have changed, and nobody may answer this.")
     if rule is None:
-        return "The rules have changed, and nobody may approve this."
+        return _("The rules have changed, and nobody may approve this.")
     approved = {vote.actor.id for vote in proposal.approvals}
     # The latest vote counted only those who were still eligible, and the rules may have changed since.
     counted = set(proposal.approvals[-1].statement["voters"] if approved else ())
@@ -29,22 +33,39 @@ def who_decides(deciders: Deciders, groups: Groups) -> str:
         named = {name for name in deciders.names if not is_group(name)}
         named.update(*(groups[name].members for name in deciders.names if name in groups))
         counted &= named
-    progress = f"*{len(counted)} of {rule.quorum}* approvals. " if rule.quorum > 1 else ""
     barred = [] if rule.self_approval else list(filter(is_person_id, proposal.askers))
-    line = f"{progress}Who may decide: {people}{', but not a requester' if barred else ''}"
+    if barred:
+        line = _("Who may decide: {people}, but not a requester", people=people)
+    else:
+        line = _("Who may decide: {people}", people=people)
+    if rule.quorum > 1:
+        line = _("*{count} of {quorum}* approvals.", count=len(counted), quorum=rule.quorum) + f" {line}"
     if lapsed := tuple(sorted(approved - counted)):
-        line += f"\nNo longer counted: {_people(lapsed, groups)}"
+        line += "\n" + _("No longer counted: {people}", people=_people(lapsed, groups))
     if named is not None and (able := len(named.difference(barred))) < rule.quorum:
-        line += f"\n⚠️ That leaves {able or 'nobody'} who can approve, and it needs {rule.quorum}."
-        line += " Someone who is not an approver can ask afresh, or an operator can name more approvers."
+        advice = _("Someone who is not an approver can ask afresh, or an operator can name more approvers.")
+        line += f"\n⚠️ {_too_few(able, rule.quorum)} {advice}"
     return line
+
+
+def _too_few(able: int, quorum: int) -> str:
+    if not able:
+        return _("That leaves nobody who can approve, and it needs {quorum}.", quorum=quorum)
+    return ngettext(
+        "That leaves {count} who can approve, and it needs {quorum}.",
+        "That leaves {count} who can approve, and it needs {quorum}.",
+        able,
+        quorum=quorum,
+    )
 
 
 def _people(names: tuple[str, ...], groups: Groups) -> str:
     if EVERYONE in names:
-        return "any full member"
-    more = f" and {len(names) - _NAMES_SHOWN} more" if len(names) > _NAMES_SHOWN else ""
-    return ", ".join(_mention(name, groups) for name in names[:_NAMES_SHOWN]) + more
+        return _("any full member")
+    shown = ", ".join(_mention(name, groups) for name in names[:_NAMES_SHOWN])
+    if (more := len(names) - _NAMES_SHOWN) <= 0:
+        return shown
+    return ngettext("{people} and {count} more", "{people} and {count} more", more, people=shown)
 
 
 def _mention(name: str, groups: Groups) -> str:
@@ -52,4 +73,6 @@ def _mention(name: str, groups: Groups) -> str:
         return mention(name)
     if groups is None:
         return code(name)
-    return f"<!subteam^{groups[name].id}>" if name in groups else f"{code(name)} (no such user group)"
+    if name not in groups:
+        return _("{group} (no such user group)", group=code(name))
+    return f"<!subteam^{groups[name].id}>"

@@ -13,6 +13,7 @@ from relaine_bot.gate.lookups.deeds import Changes, changes_between
 from relaine_bot.slack.views import blocks as ui
 from relaine_bot.slack.views import values
 from relaine_bot.slack.views.blocks import Block, words
+from relaine_bot.wording import N_, _, ngettext
 
 # Past these, Slack may fold a message behind "see more", and an approver would not have seen it all.
 CARD_MAX_LENGTH = 1500
@@ -28,8 +29,8 @@ _BRIEF_LINES = 16
 _BRIEF_DIFFS = 2
 _BRIEF_REASON_LINES = 3
 _INLINE_MAX_LENGTH = 200
-_PREVIEW_CAPTION = "As Relaine found it:"
-_NOT_SET_CAPTION = "Left at their defaults by the agent"
+_PREVIEW_CAPTION = N_("As Relaine found it:")
+_NOT_SET_CAPTION = N_("Left at their defaults by the agent")
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,7 @@ class Facts:
 
     @property
     def heading(self) -> str:
-        return self.spec.description
+        return _(self.spec.description) if self.spec.is_built_in else self.spec.description
 
     @cached_property
     def fit_on_card(self) -> bool:
@@ -62,22 +63,23 @@ class Facts:
         """`earlier` runs from what this replaced back to what was first asked."""
         changes, first = changes_between(earlier[0].params, self.snapshot.params), earlier[-1]
         names = list(changes)[: None if in_full else _BRIEF_PARAMS]
-        elements = [words("✏️ Edited:", "bold")]
-        diffs = self._diffs(names, changes, Run(", as edited: ", "caption"))
+        elements = [words(_("✏️ Edited:"), "bold")]
+        diffs = self._diffs(names, changes, Run(_(", as edited: "), "caption"))
         for name in (name for name in names if name not in diffs):
-            was = [words(" is new")]
+            was = [words(_(" is new"))]
             if "before" in changes[name]:
                 schema = self.spec.properties.get(name, {})
-                was = [words(" was "), *self._value(changes[name]["before"], schema, 60)]
-            elements += [words("  "), words(name or '""', "code", limit=40), *was]
+                was = [words(_(" was ")), *self._value(changes[name]["before"], schema, 60)]
+            elements += [words("  "), words(self._called(name) or '""', "code", limit=40), *was]
         rest = len(changes) - len(names)
-        parts = [ui.paragraph(*elements, words(f"  and {rest} more, in the full view" if rest else ""))]
+        more = ngettext("and {count} more, in the full view", "and {count} more, in the full view", rest)
+        parts = [ui.paragraph(*elements, words(f"  {more}" if rest else ""))]
         parts += [part for diff in diffs.values() for part in diff]
         if first.rationale and first.drafted_by.kind != "quick":
             keep_lines = in_full or first.rationale.count("\n") < _BRIEF_REASON_LINES
             limit = None if in_full else 3 * _BRIEF_LENGTH
             reason = words(first.rationale, keep_lines=keep_lines, limit=limit)
-            parts.append(ui.quote(words("Before the edit, the reason given was: ", "italic"), reason))
+            parts.append(ui.quote(words(_("Before the edit, the reason given was: "), "italic"), reason))
         return [ui.rich_text(*parts)]
 
     def changed(self, changes: Changes, *, whole_in: str) -> Block:
@@ -93,7 +95,7 @@ class Facts:
             is_whole &= brief == whole
             parts += brief
         if not is_whole or len(names) > _BRIEF_PARAMS:
-            parts.append(ui.quote(words(f"Shortened here. See {whole_in}.", "italic")))
+            parts.append(ui.quote(words(_("Shortened here. See {where}.", where=whole_in), "italic")))
         return ui.rich_text(*parts)
 
     def _diffs(self, names: list[str], changes: Changes, after_name: Run) -> dict[str, list[JsonObject]]:
@@ -105,19 +107,22 @@ class Facts:
         schema = self.spec.properties.get(name, {})
         shown = {side: self._value(value, schema, limit) for side, value in sides.items()}
         was = _struck(shown["before"]) if "before" in shown else []
-        now = shown.get("after", [words("left out", "italic")])
+        now = shown.get("after", [words(_("left out"), "italic")])
         return ui.quote(*values.elements([self._caption(name, limit), COLON]), *was, *now)
 
     def for_row(self, max_bytes: int) -> tuple[list[JsonObject], list[JsonObject]]:
         """All of it, for a batch: what goes on the row's own line, and the parts below that."""
         snapshot = self.snapshot
-        remarks = {snapshot.runner.capitalize(): snapshot.target, "Note": snapshot.own_note}
-        remarks |= {"Why": snapshot.rationale}
+        remarks = {_(snapshot.runner.capitalize()): snapshot.target, _("Note"): snapshot.own_note}
+        remarks |= {_("Why"): snapshot.rationale}
         said = [
             element
             for name, text in remarks.items()
             if text
-            for element in (words(f"  {name}: ", "italic"), *values.elements(showing.as_json(text)))
+            for element in (
+                words(f"  {values.captioned(name)}", "italic"),
+                *values.elements(showing.as_json(text)),
+            )
         ]
         if not self.spec.is_built_in:
             parts = values.within(max_bytes, self._params(None))
@@ -149,7 +154,7 @@ class Facts:
     def _params(self, limit: int | None) -> Iterator[JsonObject]:
         params = {name: self.snapshot.params[name] for name in self.spec.in_order(self.snapshot.params)}
         if not params:
-            yield ui.paragraph(words("No parameters.", "italic"))
+            yield ui.paragraph(words(_("No parameters."), "italic"))
         formats = {name: schema.get("format") for name, schema in self.spec.properties.items()}
         apart = {*self._before, *(name for name in formats if formats[name] in (DATE_FORMAT, PERSON_FORMAT))}
         lines = 0
@@ -174,7 +179,7 @@ class Facts:
 
     def _preview(self, *, in_full: bool) -> Iterator[JsonObject]:
         if self._found:
-            yield ui.paragraph(words(_PREVIEW_CAPTION, "bold"))
+            yield ui.paragraph(words(_(_PREVIEW_CAPTION), "bold"))
             layouts = showing.grouped(self._found, apart=self._found)
             parts = (part for label, layout in layouts for part in self._captioned(label, layout))
             yield from values.quoted(values.drawn(parts, in_full=in_full))
@@ -185,19 +190,24 @@ class Facts:
             for label, value in self._found.items()
             for run in (Run("  "), self._named(label), Run(" "), *showing.as_json(value))
         ]
-        caption = ui.paragraph(words(_PREVIEW_CAPTION, "bold"))
+        caption = ui.paragraph(words(_(_PREVIEW_CAPTION), "bold"))
         return [caption, ui.quote(*values.elements(runs[1:]))] if runs else []
 
     def _remarks(self, limit: int | None) -> list[JsonObject]:
         snapshot, parts = self.snapshot, []
         if snapshot.own_note:
-            whose = "The agent notes" if "agent" in (snapshot.drafted_by.kind, snapshot.runner) else "Note"
-            parts.append(ui.paragraph(words(f"{whose}: ", "bold"), words(snapshot.own_note, limit=limit)))
+            is_agents = "agent" in (snapshot.drafted_by.kind, snapshot.runner)
+            whose = values.captioned(_("The agent notes") if is_agents else _("Note"))
+            parts.append(ui.paragraph(words(whose, "bold"), words(snapshot.own_note, limit=limit)))
         if snapshot.rationale:
-            caption = words(f"{self._author}: ", "italic", limit=limit and 2 * limit)
+            caption = words(values.captioned(self._author), "italic", limit=limit and 2 * limit)
             parts.append(ui.quote(caption, words(snapshot.rationale, keep_lines=not limit, limit=limit)))
         if snapshot.source:
-            parts.append(ui.paragraph(words("Made from "), ui.link(snapshot.source, "this message")))
+            parts.append(
+                values.around(
+                    _("Made from {link}", link=values.HOLE), ui.link(snapshot.source, _("this message"))
+                )
+            )
         return parts
 
     @cached_property
@@ -218,45 +228,56 @@ class Facts:
     @property
     def _author(self) -> str:
         reader = self.snapshot.drafted_by
-        if reader.kind in ("model", "agent"):
-            return f"Why, according to the {reader.kind} {reader.name}"
+        if reader.kind == "model":
+            return _("Why, according to the model {name}", name=reader.name)
+        if reader.kind == "agent":
+            return _("Why, according to the agent {name}", name=reader.name)
         if reader.kind == "quick":
-            return "Quick syntax"
-        return f"Why, according to the {'editor' if self.snapshot.supersedes else 'requester'}"
+            return _("Quick syntax")
+        if self.snapshot.supersedes:
+            return _("Why, according to the editor")
+        return _("Why, according to the requester")
 
     def _param(self, name: str, limit: int | None) -> list[JsonObject]:
         snapshot, schema = self.snapshot, self.spec.properties.get(name, {})
         value = snapshot.params[name]
         if name == self.spec.target:
             target = words(f"#{value} {snapshot.target or ''}".rstrip(), limit=limit)
-            return [ui.paragraph(words(f"{snapshot.runner.capitalize()}: ", "bold"), target)]
+            return [ui.paragraph(words(values.captioned(_(snapshot.runner.capitalize())), "bold"), target)]
         [caption] = values.elements([self._caption(name, limit)])
         sides = [self._before[name], value] if name in self._before else [value]
         shown = [self._value(item, schema, limit) for item in sides]
         texts = ["".join(element.get("text", "") for element in item) for item in shown]
         if any(len(text) > _INLINE_MAX_LENGTH or "\n" in text for text in texts):
             # Set apart, so that no line of it can pass for another parameter.
-            pairs = zip([", before:", ", after:"] if len(shown) == 2 else [":"], shown, strict=True)
+            pairs = zip(
+                [_(", before:"), _(", after:")] if len(shown) == 2 else [_(COLON.text).rstrip()],
+                shown,
+                strict=True,
+            )
             return [
                 part
                 for text, item in pairs
                 for part in (ui.paragraph(caption, words(text, "bold")), ui.quote(*item))
             ]
         was = _struck(shown[0]) if len(shown) == 2 else []
-        return [ui.paragraph(caption, words(": ", "bold"), *was, *shown[-1])]
+        return [ui.paragraph(caption, words(_(COLON.text), "bold"), *was, *shown[-1])]
 
     def _caption(self, name: str, limit: int | None) -> Run:
         """An agent chooses its parameters' names, so they must not look like Relaine's own captions."""
         if self.spec.is_built_in:
-            return Run(name.capitalize(), "caption")
+            return Run(_(name.capitalize()), "caption")
         [run] = _shortened([self._named(name)], limit)
         return run
+
+    def _called(self, name: str) -> str:
+        return _(name.capitalize()).lower() if self.spec.is_built_in else name
 
     def _named(self, name: str) -> Run:
         """Only words that are Relaine's or the operator's stand as a caption."""
         params = self.snapshot.params
         if name == NOT_SET and lists_defaults(params, self.snapshot.runner):
-            return Run(_NOT_SET_CAPTION, "caption")
+            return Run(_(_NOT_SET_CAPTION), "caption")
         if name in self.spec.labels and name not in params:
             return Run(visible(name), "caption")
         return showing.named(name)
@@ -269,7 +290,7 @@ class Facts:
 
     def _value(self, value: object, schema: JsonObject, limit: int | None) -> list[JsonObject]:
         if value is None and self.spec.is_built_in:
-            return [words("none", "italic")]
+            return [words(_("none"), "italic")]
         if isinstance(value, str):
             is_bare = self.spec.is_built_in or showing.is_bare(value)
             if schema.get("format") == PERSON_FORMAT and is_bare and len(value) < _BRIEF_LENGTH:
@@ -277,7 +298,7 @@ class Facts:
             if schema.get("format") == DATE_FORMAT and ui.day(value) != value:
                 return [words(ui.day(value), limit=limit)]
             if self.spec.is_built_in or "\n" in value:
-                text = value.replace("_", " ") if self.spec.is_built_in and "enum" in schema else value
+                text = _(value.replace("_", " ")) if self.spec.is_built_in and "enum" in schema else value
                 return [
                     words(
                         text if is_bare and text.strip() else f'"{text}"', keep_lines=not limit, limit=limit

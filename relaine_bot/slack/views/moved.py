@@ -7,6 +7,7 @@ from relaine_bot.evidence.exact import by_value, changed_names
 from relaine_bot.gate.lookups.deeds import Changes
 from relaine_bot.slack.views.blocks import code, mention
 from relaine_bot.slack.views.outcome import who
+from relaine_bot.wording import _
 
 # By value: the proposal that last changed it, or None where the reader may not see that one.
 Moved = Mapping[str, Proposal | None]
@@ -17,17 +18,28 @@ def moved_lines(proposal: Proposal, moved: Moved) -> list[str]:
 
 
 def moves(proposal: Proposal, moved: Moved) -> list[str]:
-    target, lines = f"{proposal.snapshot.runner} #{proposal.task_id}", []
+    kind, lines = _(proposal.snapshot.runner.capitalize()).lower(), []
     for name, mover in moved.items():
-        by = f", by {code(mover.id)}: {_credits(mover)}." if mover else f". Try `/relaine show {target}`."
-        value = "due date" if name == "due" else name
-        lines.append(f"⚠️ *The {value} of {target} has been changed* since this was proposed{by}")
+        value = _("due date") if name == "due" else _(name.capitalize()).lower()
+        changed = _(
+            "⚠️ *The {value} of {kind} #{number} has been changed* since this was proposed",
+            value=value,
+            kind=kind,
+            number=proposal.task_id,
+        )
+        if mover:
+            by = _(", by {id}: {credits}.", id=code(mover.id), credits=_credits(mover))
+        else:
+            by = ". " + _(
+                "Try `/relaine show {target}`.", target=f"{proposal.snapshot.runner} #{proposal.task_id}"
+            )
+        lines.append(changed + by)
     return lines
 
 
 def consequence(proposal: Proposal, moved: Moved) -> list[str]:
     if moved and proposal.status is Status.PENDING:
-        return [f"Approving {code(proposal.id)} will change nothing. It can then be proposed again."]
+        return [_("Approving {id} will change nothing. It can then be proposed again.", id=code(proposal.id))]
     return []
 
 
@@ -43,8 +55,11 @@ def preview_moves(proposal: Proposal) -> Changes:
 
 
 def _credits(mover: Proposal) -> str:
-    revised = "edited" if mover.snapshot.supersedes else "proposed again" if mover.snapshot.renews else None
-    reviser = [f"{revised} by {who(mover.first.actor)}"] if revised else []
+    credits = [_("asked by {who}", who=who(mover.requester))]
+    if mover.snapshot.supersedes:
+        credits.append(_("edited by {who}", who=who(mover.first.actor)))
+    elif mover.snapshot.renews:
+        credits.append(_("proposed again by {who}", who=who(mover.first.actor)))
     voters = ", ".join(dict.fromkeys(mention(vote.actor.id) for vote in mover.approvals))
-    decided = f"approved by {voters}" if voters else "allowed by a rule"
-    return "; ".join([f"asked by {who(mover.requester)}", *reviser, decided])
+    decided = _("approved by {who}", who=voters) if voters else _("allowed by a rule")
+    return _("; ").join([*credits, decided])

@@ -17,6 +17,7 @@ from relaine_bot.slack.views.blocks import (
 from relaine_bot.slack.views.results import effect, is_outcome_known
 from relaine_bot.wording import N_, _
 from relaine_bot.wording.formats import money
+from relaine_bot.wording.retelling import retold
 
 _MARKS = {
     Status.RECEIVED: "⏳",
@@ -108,7 +109,7 @@ def rejection_reason(proposal: Proposal) -> list[Block]:
 def reasons(members: Iterable[Proposal]) -> list[str]:
     """For the calls of a batch, each line once."""
     lines = (
-        contradicted(member) or f"{mark(member)} {sentence(member.reason)}"
+        contradicted(member) or f"{mark(member)} {retold(sentence(member.reason))}"
         for member in members
         if member.contradiction or (sentence(member.reason) and member.status is not Status.SUCCEEDED)
     )
@@ -137,7 +138,8 @@ def result(proposal: Proposal) -> str | None:
         if proposal.status is Status.SUCCEEDED:
             return _("💬 *Answered* by {who} on {when}.", **by)
         return _("🤐 *Declined* by {who} on {when}.", **by)
-    told = _result(proposal, move, (proposal.is_question and why(proposal)) or sentence(proposal.reason))
+    reason = (proposal.is_question and why(proposal)) or sentence(proposal.reason)
+    told = _result(proposal, move, retold(reason))
     return told and " ".join(f"{mark(proposal)} {told}".split())
 
 

@@ -8,10 +8,10 @@ from relaine_bot.slack.views.blocks import Block, Button, Message, Modal, words
 from relaine_bot.slack.views.card import NOT_SHOWN, SHORTENED, Card
 from relaine_bot.slack.views.facts import CARD_MAX_LENGTH, CARD_MAX_LINES
 from relaine_bot.slack.views.outcome import who, word
+from relaine_bot.wording import _
 
 ANSWER_FIELD = "answer"
 
-_HEADING = "💬 A question"
 _BRIEF_LENGTH = 300
 # Slack cuts a button's label short at about thirty characters.
 _CHOICE_ON_A_BUTTON = 20
@@ -29,15 +29,15 @@ class QuestionCard(Card):
         return ui.modal(self.proposal.id, self._framed(_asked(self.proposal), self._offers(is_whole=True)))
 
     def open_button(self) -> JsonObject:
-        label = "Read and answer" if self.is_pending else "Show in full"
+        label = _("Read and answer") if self.is_pending else _("Show in full")
         return ui.button(label, Button.OPEN, self.proposal.reference)
 
     def without_content(self) -> Message:
-        return self._message([ui.prose(NOT_SHOWN)], is_whole=False)
+        return self._message([ui.prose(_(NOT_SHOWN))], is_whole=False)
 
     @property
     def _fits(self) -> bool:
-        [_, said] = _asked(self.proposal)
+        said = _asked(self.proposal)[-1]
         text = "\n".join("".join(run["text"] for run in part["elements"]) for part in said["elements"])
         return len(text) <= CARD_MAX_LENGTH and text.count("\n") < CARD_MAX_LINES
 
@@ -45,15 +45,16 @@ class QuestionCard(Card):
         if self._fits:
             return _asked(self.proposal)
         brief = shorten(" ".join(self.proposal.snapshot.params["question"].split()), _BRIEF_LENGTH)
-        return [_preface(self.proposal), ui.rich_text(ui.quote(words(brief))), ui.context(SHORTENED)]
+        return [_preface(self.proposal), ui.rich_text(ui.quote(words(brief))), ui.context(_(SHORTENED))]
 
     def _message(self, content: list[Block], *, is_whole: bool) -> Message:
-        state = "needs an answer" if self.is_pending else f"is {word(self.proposal)}"
         blocks = self._framed(content, self._offers(is_whole=is_whole))
-        return Message(f"Question {self.proposal.id} {state}.", blocks)
+        if self.is_pending:
+            return Message(_("Question {id} needs an answer.", id=self.proposal.id), blocks)
+        return Message(_("Question {id} is {state}.", id=self.proposal.id, state=word(self.proposal)), blocks)
 
     def _framed(self, content: list[Block], offers: list[Block]) -> list[Block]:
-        return [ui.header(_HEADING), *content, *self._standing(), *offers, self._small_print()]
+        return [ui.header(_("💬 A question")), *content, *self._standing(), *offers, self._small_print()]
 
     def _offers(self, *, is_whole: bool) -> list[Block]:
         """Only someone who has all of it before them can answer."""
@@ -61,33 +62,39 @@ class QuestionCard(Card):
         chosen, others = [], [] if is_whole else [self.open_button()]
         if self.is_pending and is_whole:
             for place, choice in enumerate(choices):
-                label = f"Answer {place + 1}" if _are_listed(choices) else f"Answer: “{visible(choice)}”"
+                if _are_listed(choices):
+                    label = _("Answer {number}", number=place + 1)
+                else:
+                    label = _("Answer: “{choice}”", choice=visible(choice))
                 chosen.append(ui.button(label, f"{Button.CHOOSE}:{place}", reference))
-            others += [] if choices else [ui.button("Answer", Button.ANSWER, reference)]
+            others += [] if choices else [ui.button(_("Answer"), Button.ANSWER, reference)]
         if self.is_pending:
-            others.append(ui.button("Decline to answer", Button.DECLINE, reference))
+            others.append(ui.button(_("Decline to answer"), Button.DECLINE, reference))
         if self.is_pending and (self.proposal.requesting_people or self.proposal.on_behalf_of):
-            others.append(ui.button("Withdraw", Button.WITHDRAW, reference))
+            others.append(ui.button(_("Withdraw"), Button.WITHDRAW, reference))
         return [ui.actions(*row) for row in (chosen, others) if row]
 
 
 def answer_form(question: Proposal) -> JsonObject:
     box = {"type": "plain_text_input", "multiline": True, "max_length": ANSWER_MAX_LENGTH}
-    hint = "It goes to the agent, is shown on the card and is kept for good, so write no secret here."
-    blocks = [*_asked(question), ui.field(ANSWER_FIELD, "Your answer", box, optional=False, hint=hint)]
-    return ui.dialog(f"Answer {question.id}", blocks, "Send", Modal.ANSWER, question.reference)
+    hint = _("It goes to the agent, is shown on the card and is kept for good, so write no secret here.")
+    blocks = [*_asked(question), ui.field(ANSWER_FIELD, _("Your answer"), box, optional=False, hint=hint)]
+    return ui.dialog(_("Answer {id}", id=question.id), blocks, _("Send"), Modal.ANSWER, question.reference)
 
 
 def _asked(question: Proposal) -> list[Block]:
     params = question.snapshot.params
     listed = params["choices"] if _are_listed(params["choices"]) else ()
-    lines = (ui.paragraph(words(f"Answer {n}: ", "bold"), words(it)) for n, it in enumerate(listed, 1))
+    lines = (
+        ui.paragraph(words(_("Answer {number}: ", number=n), "bold"), words(it))
+        for n, it in enumerate(listed, 1)
+    )
     return [_preface(question), ui.rich_text(ui.quote(words(params["question"], keep_lines=True)), *lines)]
 
 
 def _preface(question: Proposal) -> Block:
     return ui.section(
-        f"From {who(question.requester)}. *This is not an approval:* an answer authorises nothing."
+        _("From {who}. *This is not an approval:* an answer authorises nothing.", who=who(question.requester))
     )
 
 

@@ -7,7 +7,6 @@ from relaine_bot.domain import Proposal, Status, shorten
 from relaine_bot.evidence import JsonObject
 from relaine_bot.slack.views.blocks import (
     Block,
-    counted,
     paragraph,
     preformatted,
     quote,
@@ -15,6 +14,8 @@ from relaine_bot.slack.views.blocks import (
     styled,
     words,
 )
+from relaine_bot.slack.views.values import captioned
+from relaine_bot.wording import N_, _, ngettext
 
 _LABELS_SHOWN, _LABEL_MAX_LENGTH = 10, 60
 _LINES_SHOWN, _LINE_MAX_LENGTH = 10, 200
@@ -24,19 +25,30 @@ _ANSWER_MAX_LENGTH = 4000
 # On a batch's card.
 _FAILURES_SHOWN, _RESULTS_SHOWN, _SUMMARY_MAX_LENGTH = 3, 20, 120
 
-_SOURCES = {"http": "The provider", "sql": "The database", "command": "The command", "python": "The class"}
+_SOURCES = {
+    "http": N_("The provider said"),
+    "sql": N_("The database said"),
+    "command": N_("The command said"),
+    "python": N_("The class said"),
+}
 
 
 def effect(proposal: Proposal) -> str:
     """Of a call that succeeded, in Relaine's own words."""
     snapshot, output = proposal.snapshot, _output(proposal)
     if snapshot.is_built_in:
-        return f"{'Updated' if snapshot.target else 'Created'} {snapshot.runner} #{proposal.task_id}."
+        task = {"kind": _(snapshot.runner.capitalize()).lower(), "number": proposal.task_id}
+        return (
+            _("Updated {kind} #{number}.", **task)
+            if snapshot.target
+            else _("Created {kind} #{number}.", **task)
+        )
     if snapshot.runner == "agent":
-        doubt = "" if is_outcome_known(proposal) else ", and cannot tell whether it worked"
-        return f"The agent reported that it ran{doubt}."
+        if is_outcome_known(proposal):
+            return _("The agent reported that it ran.")
+        return _("The agent reported that it ran, and cannot tell whether it worked.")
     if "rows" in output:
-        return f"{counted(int(output['rows']), 'row')} changed."
+        return f"{_rows(output)}."
     return f"{status}." if (status := _status(output)) else ""
 
 
@@ -54,15 +66,15 @@ def _agents_output(proposal: Proposal) -> JsonObject:
 def _agents_failure(proposal: Proposal) -> str:
     output = _agents_output(proposal)
     if output.get("ran") is False:
-        return "It says that nothing ran. Its log has the reason."
+        return _("It says that nothing ran. Its log has the reason.")
     status = output.get("exit")
-    return f"The command exited with status {status}." if type(status) is int and 0 < status < 256 else ""
+    return f"{_status({'exit': status})}." if type(status) is int and 0 < status < 256 else ""
 
 
 def came_back(proposal: Proposal) -> list[Block]:
     if proposal.is_question and proposal.result:
         answer = words(proposal.result.output["answer"], keep_lines=True, limit=_ANSWER_MAX_LENGTH)
-        return [rich_text(quote(words("Answer: ", "italic"), answer))]
+        return [rich_text(quote(words(_("Answer: "), "italic"), answer))]
     parts = _result(proposal) if proposal.status is Status.SUCCEEDED else _failure(proposal)
     return [rich_text(*parts)] if parts else []
 
@@ -79,7 +91,7 @@ def came_back_to_all(members: Sequence[Proposal]) -> list[Block]:
             lines.append(paragraph(words(f"{number}. ", "bold"), words(summary, limit=_SUMMARY_MAX_LENGTH)))
     parts = [*lines[:_RESULTS_SHOWN], *(part for it in failures[:_FAILURES_SHOWN] for part in it)]
     if len(lines) > _RESULTS_SHOWN or len(failures) > _FAILURES_SHOWN:
-        parts.append(paragraph(words("/relaine show, with a call's id, has what came of each.", "italic")))
+        parts.append(paragraph(words(_("/relaine show, with a call's id, has what came of each."), "italic")))
     return [rich_text(*parts)] if parts else []
 
 
@@ -92,8 +104,14 @@ def _output(proposal: Proposal) -> JsonObject:
 
 def _status(output: JsonObject) -> str:
     if "status" in output:
-        return f"The provider answered {int(output['status'])}"
-    return "" if output.get("exit") is None else f"The command exited with status {int(output['exit'])}"
+        return _("The provider answered {status}", status=int(output["status"]))
+    if output.get("exit") is None:
+        return ""
+    return _("The command exited with status {status}", status=int(output["exit"]))
+
+
+def _rows(output: JsonObject) -> str:
+    return ngettext("{count:,} row changed", "{count:,} rows changed", int(output["rows"]))
 
 
 def _result(proposal: Proposal) -> list[JsonObject]:
@@ -103,23 +121,26 @@ def _result(proposal: Proposal) -> list[JsonObject]:
     if not (picked := output.get("result")):
         return _last_lines(output, _LINES_SHOWN)
     parts = [
-        paragraph(words(f"{shorten(label, _LABEL_MAX_LENGTH)}: ", "bold"), _value(value))
+        paragraph(words(captioned(shorten(label, _LABEL_MAX_LENGTH)), "bold"), _value(value))
         for label, value in list(picked.items())[:_LABELS_SHOWN]
     ]
     if (more := len(picked) - _LABELS_SHOWN) > 0:
-        parts.append(paragraph(words(f"The receipt has {counted(more, 'more value')}.", "italic")))
+        rest = ngettext(
+            "The receipt has {count:,} more value.", "The receipt has {count:,} more values.", more
+        )
+        parts.append(paragraph(words(rest, "italic")))
     return parts
 
 
 def _value(value: object) -> JsonObject:
     if value is None or value == "":
-        return words("not in the reply" if value is None else "empty", "italic")
+        return words(_("not in the reply") if value is None else _("empty"), "italic")
     return words(as_text(value), limit=_VALUE_MAX_LENGTH)
 
 
 def _summary(output: JsonObject) -> str:
-    picked = ", ".join(f"{label}: {as_text(value)}" for label, value in output.get("result", {}).items())
-    rows = f"{counted(int(output['rows']), 'row')} changed" if "rows" in output else ""
+    picked = ", ".join(captioned(label) + as_text(value) for label, value in output.get("result", {}).items())
+    rows = _rows(output) if "rows" in output else ""
     return picked or rows or "".join(output.get("lines", [])[-1:])
 
 
@@ -132,8 +153,10 @@ def _failure(proposal: Proposal, lines: int = _LINES_SHOWN) -> list[JsonObject]:
     said = " ".join(said[: 4 * _ERROR_MAX_LENGTH].split())
     if not (status := _status(output)) and not said:
         return _last_lines(output, lines)
-    lead = status or f"{_SOURCES[proposal.snapshot.runner]} said"
-    told = quote(words(f"{lead}{': ' if said else '.'}", "italic"), words(said, limit=_ERROR_MAX_LENGTH))
+    lead = status or _(_SOURCES[proposal.snapshot.runner])
+    told = quote(
+        words(captioned(lead) if said else f"{lead}.", "italic"), words(said, limit=_ERROR_MAX_LENGTH)
+    )
     return [told, *_last_lines(output, lines)]
 
 

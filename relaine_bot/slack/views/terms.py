@@ -11,7 +11,6 @@ from relaine_bot.slack.views.blocks import (
     Block,
     code,
     context,
-    counted,
     paragraph,
     quote,
     rich_text,
@@ -20,14 +19,17 @@ from relaine_bot.slack.views.blocks import (
     when,
     words,
 )
+from relaine_bot.slack.views.values import HOLE, around
+from relaine_bot.wording import N_, _, ngettext
+from relaine_bot.wording.formats import money
 
-STATED = "the agent's own statement"
+STATED = N_("the agent's own statement")
 
 _RUN_BY_RELAINE = {
-    "http": "is sent by Relaine:",
-    "sql": "is run by Relaine on the database",
-    "command": "is run by Relaine as the command",
-    "python": "is run by Relaine with the class",
+    "http": N_("{action} is sent by Relaine: {place}"),
+    "sql": N_("{action} is run by Relaine on the database {place}"),
+    "command": N_("{action} is run by Relaine as the command {place}"),
+    "python": N_("{action} is run by Relaine with the class {place}"),
 }
 _SUBJECTS_SHOWN = 5
 _RUNNER_BRIEF_LENGTH = 300
@@ -41,10 +43,10 @@ def terms(snapshot: Snapshot, background: Background | None, *, in_full: bool, i
         return []
     parts = [runner(snapshot, None if is_whole else _RUNNER_BRIEF_LENGTH)]
     if snapshot.cost:
-        stated = [words(f" ({STATED})", "italic")] if snapshot.undeclared else []
+        stated = [words(f" ({_(STATED)})", "italic")] if snapshot.undeclared else []
         parts += [
-            paragraph(words("Cost: ", "bold"), words(str(snapshot.cost)), *stated),
-            paragraph(words("Buys: ", "bold"), words(snapshot.subject or ""), *stated),
+            paragraph(words(_("Cost: "), "bold"), words(money(snapshot.cost)), *stated),
+            paragraph(words(_("Buys: "), "bold"), words(snapshot.subject or ""), *stated),
         ]
     if background and snapshot.repeat_of:
         parts += _repeat(snapshot, background, *(_FINDINGS_IN_FULL if in_full else _FINDINGS_ON_CARD))
@@ -55,15 +57,18 @@ def terms(snapshot: Snapshot, background: Background | None, *, in_full: bool, i
 
 def runner(snapshot: Snapshot, limit: int | None = None) -> JsonObject:
     if snapshot.destination:
-        how = f" {_RUN_BY_RELAINE[snapshot.runner]} {_place(snapshot.runner, snapshot.destination)}"
+        how = _(
+            _RUN_BY_RELAINE[snapshot.runner], action=HOLE, place=_place(snapshot.runner, snapshot.destination)
+        )
     elif snapshot.agent:
-        how = f" is run by the agent {snapshot.agent}"
+        how = _("{action} is run by the agent {agent}", action=HOLE, agent=snapshot.agent)
     else:
-        how = " has no agent named to run it, so approving it only records the approval"
-    undeclared = " The operator has not declared it." if snapshot.undeclared else ""
-    return paragraph(
-        words(snapshot.action, "bold"), words(f"{how}.{undeclared}" if undeclared else how, limit=limit)
-    )
+        how = _(
+            "{action} has no agent named to run it, so approving it only records the approval", action=HOLE
+        )
+    if snapshot.undeclared:
+        how += ". " + _("The operator has not declared it.")
+    return around(how, words(snapshot.action, "bold"), limit=limit)
 
 
 def _place(runner: str, destination: str) -> str:
@@ -80,14 +85,14 @@ def hidden_values(proposal: Proposal, replaced: Sequence[Snapshot]) -> list[Bloc
     if not call.hidden:
         return []
     if not proposal.is_open:
-        return [context("🔒 Hidden values were erased when this ended. To do it again, ask afresh.")]
-    said = [context("🔒 Hidden values go to the tool. Nobody can read them here.")]
+        return [context(_("🔒 Hidden values were erased when this ended. To do it again, ask afresh."))]
+    said = [context(_("🔒 Hidden values go to the tool. Nobody can read them here."))]
     is_kept = (
         not replaced or value_at(replaced[0].params, place) == value_at(call.params, place)
         for place in call.hidden
     )
     if call.supersedes and any(is_kept):
-        warning = (
+        warning = _(
             "⚠️ *A hidden value was given before the edit,* for other parameters. Check where it now goes."
         )
         said.append(section(warning))
@@ -99,32 +104,62 @@ def lately(snapshot: Snapshot, background: Background) -> JsonObject:
     bought, hours = background.lately, round(LATELY.total_seconds() / 3600)
     buyer = user(snapshot.requester.id)
     if not bought:
-        return paragraph(buyer, words(f" has bought nothing in the last {hours} hours."))
-    summary = f"{counted(len(bought), 'thing')}, {total([item.cost for item in bought])},"
+        return around(_("{who} has bought nothing in the last {hours} hours.", who=HOLE, hours=hours), buyer)
+    summary = ngettext(
+        "{who} has bought {count:,} thing, {cost}, in the last {hours} hours:",
+        "{who} has bought {count:,} things, {cost}, in the last {hours} hours:",
+        len(bought),
+        who=HOLE,
+        cost=money(total([item.cost for item in bought])),
+        hours=hours,
+    )
     subjects = [words(f"  {item.subject}", "italic", limit=50) for item in bought[:_SUBJECTS_SHOWN]]
     more = [words("  …")] if len(bought) > _SUBJECTS_SHOWN else []
-    return paragraph(buyer, words(f" has bought {summary} in the last {hours} hours:"), *subjects, *more)
+    return around(summary, buyer, *subjects, *more)
 
 
 def budget_warning(short: Shortfall, *, in_batch: bool) -> str:
-    budget, name = short.budget, f"budget for {code(short.budget.action)}"
-    effect = f"{f'{short.stopped} of these' if in_batch else 'this'} would fail if approved"
+    budget, effect = short.budget, _("this would fail if approved")
+    if in_batch:
+        effect = ngettext(
+            "{count} of these would fail if approved",
+            "{count} of these would fail if approved",
+            short.stopped,
+        )
+    names = {"action": code(budget.action), "effect": effect}
     if short.reason == "other_currency":
-        return f"⚠️ *Another currency.* The {name} is in {budget.limit.currency}, so {effect}."
-    left = f"{short.left or 'Too little'} is left of the {budget.limit} {name}"
-    return f"⚠️ *Over budget.* {left} until {when(short.until)}, so {effect}."
+        return _(
+            "⚠️ *Another currency.* The budget for {action} is in {currency}, so {effect}.",
+            currency=budget.limit.currency,
+            **names,
+        )
+    names |= {"limit": money(budget.limit), "when": when(short.until)}
+    if not short.left:
+        return _(
+            "⚠️ *Over budget.* Too little is left of the {limit} budget for {action} until {when}, "
+            "so {effect}.",
+            **names,
+        )
+    return _(
+        "⚠️ *Over budget.* {left} is left of the {limit} budget for {action} until {when}, so {effect}.",
+        left=money(short.left),
+        **names,
+    )
 
 
 def _repeat(snapshot: Snapshot, background: Background, count: int, limit: int) -> list[JsonObject]:
-    so_far = f"It has cost {total(background.earlier_costs) or 'nothing'} so far."
-    parts = [paragraph(words("🔁 A repeat ", "bold"), words(f"of {snapshot.repeat_of}. {so_far}"))]
+    cost = money(total(background.earlier_costs))
+    so_far = _("It has cost {cost} so far.", cost=cost) if cost else _("It has cost nothing so far.")
+    of = _("{repeat} of {id}.", repeat=HOLE, id=snapshot.repeat_of)
+    parts = [around(f"{of} {so_far}", words(_("🔁 A repeat"), "bold"))]
     if background.is_doubted:
-        advice = " It may have worked, so find that out before buying another."
-        parts.append(paragraph(words("❓ An earlier purchase of it is in doubt.", "bold"), words(advice)))
+        advice = " " + _("It may have worked, so find that out before buying another.")
+        parts.append(paragraph(words(_("❓ An earlier purchase of it is in doubt."), "bold"), words(advice)))
     for text in background.findings[-count:]:
-        parts.append(quote(words("The agent's findings: ", "italic"), words(text, limit=limit)))
+        parts.append(quote(words(_("The agent's findings: "), "italic"), words(text, limit=limit)))
     if not background.findings:
-        parts.append(paragraph(words("No findings say why.", "italic")))
+        parts.append(paragraph(words(_("No findings say why."), "italic")))
     elif (earlier := len(background.findings) - count) > 0:
-        parts.append(paragraph(words(f"And {counted(earlier, 'earlier finding')}.", "italic")))
+        more = ngettext("And {count:,} earlier finding.", "And {count:,} earlier findings.", earlier)
+        parts.append(paragraph(words(more, "italic")))
     return parts

@@ -4,10 +4,11 @@ import json
 from collections.abc import Iterable, Iterator
 from itertools import groupby
 
-from relaine_bot.domain.showing import Box, Line, Part, Role, Run
+from relaine_bot.domain.showing import COLON, Box, Line, Part, Role, Run
 from relaine_bot.evidence import JsonObject
 from relaine_bot.slack.views import blocks as ui
 from relaine_bot.slack.views.blocks import Style
+from relaine_bot.wording import _
 
 _STYLES: dict[Role, tuple[Style, ...]] = {
     "value": (),
@@ -21,10 +22,22 @@ _BRIEF_LENGTH = 100
 _BRIEF_LINES = 6
 # Each change of style costs far more bytes than a letter does.
 _BRIEF_RUNS = 9
+# Keeps a place in a sentence, for `around` to fill.
+HOLE = "\0"
 
 
 def elements(runs: Iterable[Run]) -> list[JsonObject]:
-    return [ui.styled(run.text, *_STYLES[run.role]) for run in runs]
+    return [ui.styled(_(run.text) if run == COLON else run.text, *_STYLES[run.role]) for run in runs]
+
+
+def around(sentence: str, element: JsonObject, *more: JsonObject, limit: int | None = None) -> JsonObject:
+    """A paragraph that has the element wherever the sentence's language puts the `HOLE`."""
+    before, _hole, after = sentence.partition(HOLE)
+    return ui.paragraph(ui.words(before, limit=limit), element, ui.words(after, limit=limit), *more)
+
+
+def captioned(name: str) -> str:
+    return name + _(COLON.text)
 
 
 def drawn(parts: Iterable[Part], *, in_full: bool = True) -> Iterator[JsonObject]:
