@@ -32,6 +32,7 @@ oauth_config:
     - groups:history
     - im:history
     - im:write
+    - app_mentions:read
 settings:
   socket_mode_enabled: true
   interactivity:
@@ -39,5 +40,7 @@ settings:
   event_subscriptions:
     bot_events:
     - app_home_opened
+    - message.im
+    - app_mention
   org_deploy_enabled: false
   token_rotation_enabled: false

@@ -1,4 +1,4 @@
-"""The ways to ask in words: the command and the message shortcut. A request is stored before its answer."""
+"""The ways to ask in words: the command, a message, the shortcut. A request is stored before its answer."""
 
 from contextlib import suppress
 
@@ -14,8 +14,8 @@ from relaine_bot.slack.forms import Forms
 from relaine_bot.slack.lookups import Lookups
 from relaine_bot.slack.messenger import Messenger
 from relaine_bot.slack.pasted import unformatted
-from relaine_bot.slack.payloads import Act, Interaction, SlashCommand, unescape
-from relaine_bot.slack.views import notices
+from relaine_bot.slack.payloads import Act, Interaction, SlashCommand, Spoken, unescape
+from relaine_bot.slack.views import notices, talk
 from relaine_bot.store.connection import StoreError
 
 
@@ -26,15 +26,20 @@ class Asking:
         self._forms = forms
         self._messenger = messenger
 
-    async def command(self, exchange: Exchange, command: SlashCommand) -> None:
+    async def command(self, exchange: Exchange, command: SlashCommand | Spoken) -> None:
         text = unformatted(unescape(command.text))
-        if not text:
+        if not text and isinstance(command, Spoken):
+            await exchange.answer(talk.greeting())
+        elif not text:
             await self._forms.begin(exchange, command.actor, command.channel_id)
         elif lookup := self._lookups.parse(text):
             await exchange.acknowledge()
             await exchange.answer(await self._lookups.answer(command.actor, lookup))
         elif spec := form_asked_for(text, self._gate.ledger.rulebook.specs.values()):
-            await self._forms.begin_with(exchange, command.actor, command.channel_id, spec.name)
+            if isinstance(command, Spoken):
+                await exchange.answer(talk.form_offered(spec.name))
+            else:
+                await self._forms.begin_with(exchange, command.actor, command.channel_id, spec.name)
         else:
             await self._request(exchange, command, command.channel_id, text)
 
@@ -57,11 +62,15 @@ class Asking:
         source: str | None = None,
         written: Written | None = None,
     ) -> None:
+        posted = act.posted if isinstance(act, Spoken) else None
         try:
             proposal = await self._gate.intake.receive(
-                act.actor, channel, text, source=source, written=written
+                act.actor, channel, text, source=source, written=written, posted=posted
             )
         except MayHoldSecrets as refusal:
+            if posted:
+                await exchange.answer(talk.secret_in_message(refusal.action.name))
+                return
             # What was taken for formatting may be part of a hidden value, and no card would show its loss.
             is_as_typed = isinstance(act, SlashCommand) and unescape(act.text).strip() == text
             typed = text if is_as_typed else None

@@ -32,6 +32,7 @@ from relaine_bot.slack.notice_delivery import NoticeDelivery
 from relaine_bot.slack.placing import Placing
 from relaine_bot.slack.reach import Reach
 from relaine_bot.slack.strays import Strays
+from relaine_bot.slack.talking import Talking
 from relaine_bot.slack.web_api import WebApi
 from relaine_bot.store.timers import TimerKind
 from relaine_bot.worker import Worker
@@ -63,7 +64,10 @@ async def attach(
     deciding = Deciding(gate, Votes(ledger, gate.access, gate.clicks), cards)
     answering = Answering(Answers(gate.access, gate.clicks))
     door = Door(gate, cards, forms, lookups, home, notices, buttons={})
-    listen(app, exchanges, Asking(gate, lookups, forms, messenger), deciding, answering, door)
+    asking = Asking(gate, lookups, forms, messenger)
+    talking = Talking(gate, asking, exchanges, messenger, languages, bot_user)
+    app.use(talking.hear)
+    listen(app, exchanges, asking, deciding, answering, door)
     plug_in(door)
 
     lanes, reach, strays = Lanes(writer, api.pace), Reach(gate), Strays(ledger, api, bot_user)
@@ -72,6 +76,7 @@ async def attach(
     courier = gate.courier(lanes.waiting, delivery.deliver, at_once=_PARCELS_AT_ONCE, turns=lanes)
     healer = Worker("reach", reach.worth_trying, reach.try_again, at_once=_PARCELS_AT_ONCE)
     gate.timekeeper.handlers[TimerKind.STRAY] = strays.fire
+    gate.timekeeper.handlers[TimerKind.HEARD] = talking.forget
     writer.watchers.append(lambda committed: home.note_change() if committed.recorded else None)
     writer.log.listeners.append(lambda _: home.note_change())
     gate.drafting.on_database_error = notices.tell_of_database_error

@@ -15,13 +15,13 @@ from relaine_bot.logs import log
 from relaine_bot.slack.home import Home
 from relaine_bot.slack.language import Languages
 from relaine_bot.slack.messenger import Messenger
-from relaine_bot.slack.payloads import Act
+from relaine_bot.slack.payloads import Act, Spoken
 from relaine_bot.slack.views import notices
 from relaine_bot.slack.views.blocks import Block, Message, modal, section
 from relaine_bot.slack.web_api import SlackRefused, SlackUnavailable
 from relaine_bot.store.connection import StoreError
 
-Kind = Literal["command", "click", "submission"]
+Kind = Literal["command", "click", "submission", "message"]
 # Draws a form with these blocks at its top.
 Redraw = Callable[[list[Block]], JsonObject]
 
@@ -74,6 +74,9 @@ class Exchange:
             await self._ack(text=message.text, blocks=message.blocks)
         elif self._can_ack and self._kind == "submission":
             await self._ack(response_action="update", view=modal("Relaine", message.blocks))
+        elif isinstance(self._act, Spoken):
+            await self.acknowledge()
+            await self._messenger.reply(self._act.user, message, self._act.posted)
         elif not await self._replace_kept(modal("Relaine", message.blocks)):
             await self.acknowledge()
             if not await self._answer_in_view(message):

@@ -33,7 +33,7 @@ from relaine_bot.slack.exchange import Exchange
 from relaine_bot.slack.payloads import Interaction
 from relaine_bot.slack.views import notices
 from relaine_bot.slack.views.blocks import Block, context, prose, section
-from relaine_bot.slack.views.catalogue import asked_from_home
+from relaine_bot.slack.views.catalogue import ANY_ACTION, asked_from_home
 from relaine_bot.slack.views.form import ANYWAY_FIELD, WHY_FIELD, Form, FormState
 
 Answer = TypeVar("Answer")
@@ -65,9 +65,8 @@ class Forms:
         click, channel = Click(act.actor), act.container.channel_id
         where = channel or await _if_prompt(click, self._gate.access.approvals_channel()) or ""
         about = [] if channel else [context(asked_from_home(where))]
-        await self._open(
-            exchange, click, FormState(action=act.value, channel=where), {}, *about, is_chosen=True
-        )
+        state = FormState(action="" if act.value == ANY_ACTION else act.value, channel=where)
+        await self._open(exchange, click, state, {}, *about, is_chosen=bool(state.action))
 
     async def instead_of_words(
         self,

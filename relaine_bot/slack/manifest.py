@@ -18,6 +18,8 @@ SCOPES = {
 }
 # For finding a card that Slack posted without confirming it. Without them, it is found when it is clicked.
 OPTIONAL_SCOPES = ("channels:history", "groups:history", "im:history", "im:write")
+# Each event that is a way to talk to Relaine, with its scope and what goes unanswered without it.
+TALK = {"message.im": ("im:history", "a direct message"), "app_mention": ("app_mentions:read", "a mention")}
 
 
 def manifest(public_url: str | None = None) -> JsonObject:
@@ -54,11 +56,11 @@ def manifest(public_url: str | None = None) -> JsonObject:
                 }
             ],
         },
-        "oauth_config": {"scopes": {"bot": [*SCOPES, *OPTIONAL_SCOPES]}},
+        "oauth_config": {"scopes": {"bot": [*SCOPES, *OPTIONAL_SCOPES, "app_mentions:read"]}},
         "settings": {
             "socket_mode_enabled": not url,
             "interactivity": {"is_enabled": True, **delivery},
-            "event_subscriptions": {"bot_events": ["app_home_opened"], **delivery},
+            "event_subscriptions": {"bot_events": ["app_home_opened", *TALK], **delivery},
             "org_deploy_enabled": False,
             "token_rotation_enabled": False,
         },

@@ -4,15 +4,18 @@ Versions come best first. One whose blocks Slack refuses is sent again in plaine
 """
 
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 
 from cachetools import TTLCache
 from slack_sdk.web.async_slack_response import AsyncSlackResponse
 
 from relaine_bot.evidence import JsonObject
+from relaine_bot.gate.asking.people import Posted
 from relaine_bot.logs import log
+from relaine_bot.slack.pace import POST
 from relaine_bot.slack.views.blocks import Message
 from relaine_bot.slack.views.plain import modal_without_content, plainly
-from relaine_bot.slack.web_api import SlackRefused, WebApi
+from relaine_bot.slack.web_api import SlackRefused, SlackUnavailable, WebApi
 from relaine_bot.store.outbox import Place
 
 _RESPONSE_URL_SECONDS = 30 * 60
@@ -33,13 +36,32 @@ class Messenger:
         if not (response_url and await self.respond(response_url, message, replace=replace)):
             await self.post(user, message)
 
+    async def reply(self, user: str, message: Message, to: Posted) -> None:
+        """In a channel, only to `user`. Such a message cannot begin a thread, and would be lost in trying."""
+        if to.is_direct:
+            with suppress(SlackRefused, SlackUnavailable):
+                await self._send(POST, [message], channel=to.channel, thread_ts=to.thread, **_NO_PREVIEWS)
+                return
+        thread = {} if to.thread == to.ts else {"thread_ts": to.thread}
+        try:
+            await self._send("chat.postEphemeral", [message], channel=to.channel, user=user, **thread)
+        except (SlackRefused, SlackUnavailable):
+            await self.post(user, message)
+
     async def respond(self, response_url: str, message: Message, *, replace: bool = False) -> bool:
         # Without replace_original, the answer to a click would take the card's place.
         body = message._asdict() | {"response_type": "ephemeral", "replace_original": replace}
         return await self._api.respond(response_url, body)
 
-    async def post(self, channel: str, *versions: Message) -> Place:
-        posted = await self._send("chat.postMessage", versions, channel=channel, **_NO_PREVIEWS)
+    async def post(self, channel: str, *versions: Message, thread: str | None = None) -> Place:
+        """What goes in a `thread` shows in its conversation too, where those who decide are looking."""
+        if thread:
+            # The thread may be gone, or locked. Any other refusal comes again below.
+            with suppress(SlackRefused):
+                under = {"thread_ts": thread, "reply_broadcast": True, **_NO_PREVIEWS}
+                posted = await self._send(POST, versions, channel=channel, **under)
+                return Place(posted["channel"], posted["ts"])
+        posted = await self._send(POST, versions, channel=channel, **_NO_PREVIEWS)
         return Place(posted["channel"], posted["ts"])
 
     async def update(self, place: Place, *versions: Message) -> None:

@@ -6,6 +6,7 @@ from dataclasses import replace
 from relaine_bot.domain import Proposal, is_batch_id
 from relaine_bot.domain.people import people_in
 from relaine_bot.evidence import BrokenLink, Label
+from relaine_bot.gate.asking.people import Posted
 from relaine_bot.gate.assembly import Gate
 from relaine_bot.logs import log
 from relaine_bot.operations.exporting import Exports
@@ -38,6 +39,10 @@ class NoticeDelivery:
             return [parcel._replace(recipient=auditor) for auditor in await self._tell_audit_channel(message)]
         # An answer goes where the person asked. News goes by direct message, which notifies and stays.
         is_answer = parcel.topic in (Topic.DECLINED, Topic.MOVED, Topic.UNDELIVERABLE)
+        asked = await self._ledger.get(parcel.about) if is_answer else None
+        if asked and parcel.recipient == asked.requester.id and (posted := Posted.of(asked)):
+            await self._messenger.reply(parcel.recipient, message, posted)
+            return []
         response_url = self._messenger.response_urls.get(parcel.about) if is_answer else None
         await self._messenger.tell(parcel.recipient, message, response_url)
         return []

@@ -2,12 +2,13 @@
 
 import re
 from datetime import UTC, datetime
+from typing import ClassVar, Self
 
-from pydantic import BaseModel, ConfigDict, FiniteFloat
+from pydantic import BaseModel, ConfigDict, Field, FiniteFloat
 
 from relaine_bot.domain import Reference
-from relaine_bot.evidence import Actor
-from relaine_bot.gate.asking.people import Written
+from relaine_bot.evidence import Actor, JsonObject
+from relaine_bot.gate.asking.people import Posted, Written
 from relaine_bot.gate.clicks import Click
 from relaine_bot.store.outbox import Place
 
@@ -167,7 +168,45 @@ class Interaction(_Payload):
         return f"{url}?thread_ts={self.message.thread_ts}" if self.message.thread_ts else url
 
 
-Act = SlashCommand | Interaction
+class Spoken(_Payload):
+    """A direct message to Relaine, or a mention of it. It has no trigger and no response URL."""
+
+    user: str
+    channel_id: str = Field(alias="channel")
+    ts: str
+    text: str = ""
+    thread_ts: str | None = None
+    parent_user_id: str | None = None
+    team: str
+    may_be_outsider: bool
+
+    trigger_id: ClassVar[str] = ""
+    response_url: ClassVar[None] = None
+    clicked_view: ClassVar[None] = None
+
+    @classmethod
+    def of(cls, body: JsonObject) -> Self | None:
+        """None for all but a person's new message: a bot's, an edit, a deletion, a change of topic."""
+        event, here = body["event"], body.get("team_id")
+        is_to_relaine = event["type"] == "app_mention" or event.get("channel_type") == "im"
+        is_new = event.get("subtype") in (None, "file_share", "thread_broadcast") and "edited" not in event
+        is_persons = event.get("user") not in (None, "USLACKBOT") and not event.get("bot_id")
+        if not (is_to_relaine and is_new and is_persons):
+            return None
+        team = event.get("user_team") or event.get("team") or here
+        is_shared = bool(body.get("is_ext_shared_channel")) or team != here
+        return cls.model_validate(event | {"team": team, "may_be_outsider": is_shared})
+
+    @property
+    def actor(self) -> Actor:
+        return Actor(kind="person", id=self.user, team=self.team)
+
+    @property
+    def posted(self) -> Posted:
+        return Posted(self.channel_id, self.ts, self.thread_ts or self.ts)
+
+
+Act = SlashCommand | Interaction | Spoken
 
 
 def unescape(text: str) -> str:

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from relaine_bot.domain import Proposal
+from relaine_bot.gate.asking.people import Posted
 from relaine_bot.ledger import Ledger, Transaction
 from relaine_bot.logs import log
 from relaine_bot.slack.messenger import Messenger
@@ -39,7 +40,9 @@ class Placing:
         unanswered = await self._strays.expect(card_id, channel, reader)
         try:
             versions = [marked(card_id, message) for message in versions]
-            place = await self._messenger.post(reader or channel, *versions)
+            place = await self._messenger.post(
+                reader or channel, *versions, thread=_thread(drawn, channel, reader)
+            )
         except (SlackRefused, SlackUnavailable) as error:
             if isinstance(error, SlackRefused) or error.code == "ratelimited":
                 await self._ledger.write(lambda tx: tx.timers.take(unanswered))
@@ -74,3 +77,11 @@ class Placing:
                 await tx.send(Parcel(card_id, Topic.CARD))
 
         await self._ledger.writer.insist(forget)
+
+
+def _thread(drawn: Sequence[Proposal], channel: str, reader: str) -> str | None:
+    """Of the message that asked for it, if this copy goes to the same conversation."""
+    if not (drawn and (posted := Posted.of(drawn[0]))):
+        return None
+    is_there = (posted.is_direct and reader == drawn[0].requester.id) if reader else channel == posted.channel
+    return posted.thread if is_there else None

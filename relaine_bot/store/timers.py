@@ -19,6 +19,7 @@ class TimerKind(StrEnum):
     CHECKPOINT = "checkpoint"
     RULES = "rules"
     STRAY = "stray"
+    HEARD = "heard"
     GRANT = "grant"
 
 

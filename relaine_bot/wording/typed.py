@@ -10,7 +10,7 @@ from functools import cache
 from pathlib import Path
 from typing import Literal
 
-Table = Literal["commands", "filters", "nouns"]
+Table = Literal["commands", "filters", "nouns", "replies"]
 
 
 def in_english(words: Sequence[str], table: Table) -> tuple[list[str], int]:

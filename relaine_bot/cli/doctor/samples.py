@@ -17,7 +17,7 @@ from relaine_bot.evidence import RELAINE, Actor, BrokenLink, Envelope, HandOff, 
 from relaine_bot.evidence.faults import Defect
 from relaine_bot.gate.lookups.spending import Background
 from relaine_bot.ledger import Bundle
-from relaine_bot.slack.views import catalogue, home, notices
+from relaine_bot.slack.views import catalogue, home, notices, talk
 from relaine_bot.slack.views.batch import BatchCard
 from relaine_bot.slack.views.blocks import Message
 from relaine_bot.slack.views.bursts import the_rest, with_more_to_see, without_mentions
@@ -94,6 +94,7 @@ def samples(user: str, declared: Collection[ActionSpec] = ()) -> dict[str, Messa
         "the list of actions": catalogue.page([_CALL.spec, *declared], 0),
         "a card of a burst": with_more_to_see(without_mentions(task.message(), {user: _TEXT})),
         "the rest of an agent's calls": the_rest("sample", [call] * 101),
+        "the answer to a hidden value in a message": talk.secret_in_message(_CALL.spec.name),
         "Home": home.home(replace(inbox, groups={"sample": 40})),
         "Home with nothing on it": home.home(home.Inbox({}, [], [], [], on_home([], {}))),
         "Home without its content": home.home(inbox, with_content=False),

@@ -16,7 +16,7 @@ from relaine_bot.policy.rules import Rule
 from relaine_bot.settings import Settings
 from relaine_bot.slack import connection
 from relaine_bot.slack.directory import SlackDirectory
-from relaine_bot.slack.manifest import EVENTS_PATH, OPTIONAL_SCOPES
+from relaine_bot.slack.manifest import EVENTS_PATH, OPTIONAL_SCOPES, TALK
 from relaine_bot.slack.web_api import TIMEOUT_SECONDS, WebApi
 
 _STANDINGS = {
@@ -61,12 +61,19 @@ async def check_slack(settings: Settings, config: Config | None, findings: Findi
 
 
 def _check_optional_scopes(granted: set[str], findings: Findings) -> None:
+    unheard = {event: needs for event, needs in TALK.items() if needs[0] not in granted}
+    for event, (scope, what) in unheard.items():
+        advice = (
+            f"Add that scope and the {event} event, as in `relaine manifest`, then install the app again."
+        )
+        findings.add("scopes", "warning", f"Without {scope}, {what} gets no answer. {advice}")
     if lacking := [scope for scope in OPTIONAL_SCOPES if scope not in granted]:
         effect = "a card that Slack posts twice keeps its buttons until one is clicked"
         advice = "Add them under OAuth & Permissions, then install the app again."
         findings.add("scopes", "warning", f"Without {', '.join(lacking)}, {effect}. {advice}")
-    else:
-        findings.add("scopes", "ok", "The app has every scope that it needs.")
+    elif not unheard:
+        events = f"Slack does not list its events: messages are answered only with {' and '.join(TALK)}."
+        findings.add("scopes", "ok", f"The app has every scope that it needs. {events}")
 
 
 async def _check_socket(settings: Settings, session: aiohttp.ClientSession, findings: Findings) -> None:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
+from typing import Self
 
 from relaine_bot.domain import Context, Proposal, Refusal, Refused, Request, Status
 from relaine_bot.domain.limits import REQUEST_MAX_LENGTH
@@ -23,6 +24,30 @@ class Written:
     at: datetime
 
 
+@dataclass(frozen=True)
+class Posted:
+    """A message that is itself the request, and so is answered in its thread."""
+
+    channel: str
+    ts: str
+    # The first message of its thread, which may be itself.
+    thread: str
+
+    @classmethod
+    def of(cls, proposal: Proposal) -> Self | None:
+        said = proposal.first.statement
+        return cls(proposal.request.channel, said["message"], said["thread"]) if "thread" in said else None
+
+    @property
+    def is_direct(self) -> bool:
+        return self.channel.startswith("D")
+
+    @property
+    def statement(self) -> dict[str, str]:
+        key = Label.CALL.of({"channel": self.channel, "message": self.ts})
+        return {"message": self.ts, "thread": self.thread, "key": key}
+
+
 class Intake:
     def __init__(
         self, ledger: Ledger, access: Access, clicks: Clicks, freezer: Freezer, per_minute: int
@@ -41,6 +66,7 @@ class Intake:
         *,
         source: str | None = None,
         written: Written | None = None,
+        posted: Posted | None = None,
     ) -> Proposal:
         """Store the words, to be read in the background. Raises `Refused`, which has then been recorded."""
         async with self._clicks.recorded(Click(actor)):
@@ -50,7 +76,15 @@ class Intake:
             refuse_secrets(text, self._ledger.rulebook, Context(self._ledger.clock()))
             request = Request(channel=channel, text=text, source=source)
             said = {"author": written.author, "written_at": timestamp(written.at)} if written else {}
-            return await self._ledger.write(lambda tx: self.begin(tx, actor, request, **said))
+            said |= posted.statement if posted else {}
+
+            async def record(tx: Transaction) -> Proposal:
+                # Slack repeats a message that was stored but never acknowledged.
+                if posted and (known := await tx.proposals.under_key(said["key"])):
+                    return await tx.proposal(known[0])
+                return await self.begin(tx, actor, request, **said)
+
+            return await self._ledger.write(record)
 
     async def submit(self, click: Click, draft: Draft, *, answers: str | None = None) -> Proposal:
         """A form needs no reading, so it is frozen at once. Raises `InvalidInput` for the form to show.

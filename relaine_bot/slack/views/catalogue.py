@@ -9,6 +9,8 @@ from relaine_bot.slack.views.notices import destination
 from relaine_bot.wording import N_, _
 
 ASK_BUTTON = "ask"
+# As its value, for the form that offers every action.
+ANY_ACTION = "*"
 MORE_BUTTON = "more_actions"
 SHOWN_ON_HOME = 5
 _HEADING = N_("What you can ask for")
