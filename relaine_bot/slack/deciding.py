@@ -13,6 +13,7 @@ from relaine_bot.slack.views import notices
 from relaine_bot.slack.views.batch import BatchCard
 from relaine_bot.slack.views.bursts import REJECTED_AT_ONCE, the_rest
 from relaine_bot.slack.views.card import REASON_FIELD
+from relaine_bot.wording import _
 
 
 class Deciding:
@@ -117,7 +118,7 @@ def _is_on_batch(click: Click) -> bool:
 async def _given_reason(exchange: Exchange, act: Interaction) -> str:
     """Slack takes spaces for an answer. Here they keep the form open."""
     if not (reason := _reason(act)):
-        await exchange.correct({REASON_FIELD: "Write a reason, or close this form."})
+        await exchange.correct({REASON_FIELD: _("Write a reason, or close this form.")})
     return reason
 
 

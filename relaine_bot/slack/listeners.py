@@ -24,6 +24,7 @@ from relaine_bot.slack.payloads import Interaction, SlashCommand
 from relaine_bot.slack.presses import Presses
 from relaine_bot.slack.views.blocks import Button, Modal
 from relaine_bot.slack.views.catalogue import ASK_BUTTON, MORE_BUTTON
+from relaine_bot.wording import _
 
 Handler = Callable[[Exchange, Interaction], Awaitable[None]]
 
@@ -96,7 +97,7 @@ def listen(
 
     async def on_button(exchange: Exchange, act: Interaction) -> None:
         if (handler := buttons.get(act.button)) is None:
-            raise InvalidInput("Relaine does not know that button.")
+            raise InvalidInput(_("Relaine does not know that button."))
         await handler(exchange, act)
 
     async def on_command(ack: AsyncAck, body: JsonObject) -> None:

@@ -14,11 +14,12 @@ from relaine_bot.slack.payloads import Interaction
 from relaine_bot.slack.views.blocks import Button, Modal
 from relaine_bot.slack.views.catalogue import ASK_BUTTON, MORE_BUTTON
 from relaine_bot.store.connection import StoreError
+from relaine_bot.wording import N_, _
 
 _DOUBLE_CLICK_MILLISECONDS = 1000
-_NOT_COUNTED = (
-    "That click came within a second of your last, and may have hit something that had just moved, so it was "
-    "not counted. If you meant it, press again."
+_NOT_COUNTED = N_(
+    "That click came within a second of your last, and may have hit something that had just "
+    "moved, so it was not counted. If you meant it, press again."
 )
 _ONLY_SHOW = (
     Button.OPEN,
@@ -58,7 +59,7 @@ class Presses:
             noting.add_done_callback(self._noting.discard)
         if is_hasty:
             async with self._clicks.recorded(act.click):
-                raise Refused(Refusal.DOUBLE_CLICK, _NOT_COUNTED)
+                raise Refused(Refusal.DOUBLE_CLICK, _(_NOT_COUNTED))
 
     async def _note(self, person: str, at: int) -> None:
         # The press itself meets the same failure, and tells of it.
