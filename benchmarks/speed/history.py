@@ -29,8 +29,8 @@ _DERIVED = {
 _TASK_NUMBER = re.compile(r'("(?:task_)?id":)1\b')
 
 
-async def grow(folder: str, events: int) -> None:
-    """Extends the log to at least that many events."""
+async def grow(folder: str, events: int, own_actions: bool = False) -> None:
+    """Extends the log to at least that many events. With `own_actions`, no two cycles share an action."""
     async with opened(Path(folder)) as contender:
         await contender.approve(await contender.propose("Renew the certificate"))
         await contender.settled()
@@ -40,7 +40,7 @@ async def grow(folder: str, events: int) -> None:
         db.execute("PRAGMA cache_size = -1000000")
         copier = _Copier(db, keyring)
         while copier.tip.position < events:
-            copier.add_cycle()
+            copier.add_cycle(own_actions)
         head = Head.sign(copier.tip, keyring.trust.installation, keyring.signer(Role.AUDIT))
         db.execute("UPDATE audit_head SET head = ?", [head.model_dump_json()])
     keyring.head_file.advance(head)
@@ -59,13 +59,14 @@ class _Copier:
         }
         self._used = {name for (name,) in db.execute("SELECT id FROM proposals")}
 
-    def add_cycle(self) -> None:
+    def add_cycle(self, own_action: bool) -> None:
         self._task += 1
         while (name := new_proposal_id()) in self._used:
             continue
         self._used.add(name)
         [was], start = self._rows["proposals"], self.tip.position + 1
         swaps = {was["id"]: name, was["requester"]: REQUESTERS[self._task % len(REQUESTERS)].id}
+        swaps |= {"create_task": f"action_{self._task}"} if own_action else {}
         for event, link, payload in zip(*(self._rows[table] for table in _CHAIN), strict=True):
             self._add_step(event, link, payload, swaps)
         numbers = {"proposals": {"position": start, "task_id": self._task}, "tasks": {"id": self._task}}

@@ -58,10 +58,10 @@ async def measure(work: Path, *, events: int, pending: int) -> dict[str, Any]:
 async def _whole_log(folder: Path) -> dict[str, Any]:
     (folder / "keys" / "summary").unlink()
     result: dict[str, Any] = {"replay_seconds": await _start_seconds(folder)}
-    result["export"] = await _command(folder, "export", "--output", "evidence.jsonl")
+    result["export"] = await timed_command(folder, "export", "--output", "evidence.jsonl")
     (folder / "evidence.jsonl").unlink()
     bare = _bare_seconds(folder)
-    result["verify"] = await _command(folder, "verify")
+    result["verify"] = await timed_command(folder, "verify")
     return result | {"bare_signature_seconds": (bare + _bare_seconds(folder)) / 2}
 
 
@@ -70,7 +70,7 @@ async def _start_seconds(folder: Path) -> float:
         return bot.start_seconds
 
 
-async def _command(folder: Path, *arguments: str) -> dict[str, float]:
+async def timed_command(folder: Path, *arguments: str) -> dict[str, float]:
     began, peak = time.perf_counter(), 0
     process = await relaine(folder, *arguments)
     while process.returncode is None:

@@ -57,11 +57,11 @@ def page(sheet: Sheet, about: About, names: Names) -> Iterator[str]:
     yield joined([tag("p.brand", "Relaine · report"), tag("h1", title), _coverage(about), _warnings(about)])
     if about.proposals:
         panels = {
+            "Spend against budgets": _spend(sheet, about),
             "Volume": _volume(sheet),
             "Time to decision": _waits(sheet),
             "Who decided": _people(sheet, names),
             "Rejections and edits, by action": _contested(sheet),
-            "Spend against budgets": _spend(sheet, about),
             "Grants and their use": _grants(sheet, names),
         }
         sections = (tag("section", tag("h2", name), content) for name, content in panels.items())
@@ -117,7 +117,7 @@ def _figures(sheet: Sheet, about: About) -> Markup:
         (
             [f"{about.proposals:,}"],
             "asked for",
-            ", ".join(f"{count:,} {_outcome(name)}" for name, count in outcomes.most_common()),
+            ", ".join(f"{count:,}\N{NBSP}{_outcome(name)}" for name, count in outcomes.most_common()),
         ),
         (
             [f"{sheet.decided_within(inf):,}"],
@@ -214,7 +214,11 @@ def _contested(sheet: Sheet) -> Content:
     if not (actions := sheet.contested(_LINES)):
         return _note("Nothing was rejected or edited.")
     lines = (
-        (_action(action), [rejected, edited], f"{rejected:,} + {edited:,} of {count:,}")
+        (
+            _action(action),
+            [rejected, edited],
+            f"{rejected + edited:,} of {count:,} ({(rejected + edited) / count:.0%})",
+        )
         for action, rejected, edited, count, _ in actions
     )
     return (
@@ -251,15 +255,14 @@ def _budget(sheet: Sheet, about: About, budget: Budget) -> Markup:
     if most:
         moment = datetime.fromisoformat(start)
         when = {
-            "hour": f"{_day(moment)} at {moment:%H:%M}",
-            "day": _day(moment),
-            "week": f"the week of {_day(moment)}",
-            "month": f"{moment:%B %Y}",
+            "hour": f"on {_day(moment)} at {moment:%H:%M}",
+            "day": f"on {_day(moment)}",
+            "week": f"in the week of {_day(moment)}",
+            "month": f"in {moment:%B %Y}",
         }[budget.per]
-        told = f"{_money(Money.of(most, budget.limit.currency))}{f' ({most / limit:.0%})' if limit else ''}"
-        told += f" used, {when}" + (
-            f", the fullest of {len(used):,} {budget.per}s." if len(used) > 1 else "."
-        )
+        share = f" ({most / limit:.0%})" if limit else ""
+        fullest = f"Fullest {budget.per}" if len(used) > 1 else "Used"
+        told = f"{fullest}: {_money(Money.of(most, budget.limit.currency))}{share}, {when}."
     heading = _action(budget.action), f" may use {_money(budget.limit)} each {budget.per}"
     return tag("div.budget", heading, charts.bar([most], limit, is_framed=True), tag("small", told))
 
