@@ -3,6 +3,7 @@
 from relaine_bot.actions.protocol import Action
 from relaine_bot.domain import ActionSpec, Snapshot, shorten
 from relaine_bot.evidence import JsonObject, Label
+from relaine_bot.wording import _
 
 OUR_PREFIX = "relaine."
 
@@ -21,7 +22,7 @@ class Ask(Action):
         return params
 
     def gist(self, snapshot: Snapshot) -> str:
-        return f"Question: {shorten(' '.join(snapshot.params['question'].split()), 160)}"
+        return _("Question: {question}", question=shorten(" ".join(snapshot.params["question"].split()), 160))
 
 
 ASK = Ask()

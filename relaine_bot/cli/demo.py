@@ -6,9 +6,8 @@ import os
 import shlex
 import sys
 import webbrowser
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator, Callable, Iterable
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
-from importlib.resources import files
 from pathlib import Path
 
 import typer
@@ -17,30 +16,30 @@ from rich.progress import BarColumn, DownloadColumn, Progress, TextColumn, TimeR
 
 from relaine_bot.app import running
 from relaine_bot.built_in import load_rulebook
+from relaine_bot.cli.demo_words import CONTEXT, rename, write_own_config
 from relaine_bot.cli.reading import model_availability, open_model
 from relaine_bot.cli.serve import stop_signal
 from relaine_bot.domain import ActionSpec
 from relaine_bot.errors import RelaineError, SettingsError
 from relaine_bot.logs import start_logging
+from relaine_bot.policy.file import read_config
 from relaine_bot.settings import DEMO_LINK, Settings
 from relaine_bot.slack.manifest import manifest
+from relaine_bot.wording import ENGLISH, N_, _, entries, languages, speaking
 from relaine_bot.workspace import Workspace
 
 STATE_FILE = "workspace.json"
 _STOP_SECONDS = 5
 # Ollama reports a size only once a download has begun.
-_KNOWN_SIZES = {"gpt-oss:20b": "about 14 GB to download, and about 16 GB of memory to run"}
-_UNKNOWN_SIZE = "its size shows as the download begins, and Ctrl-C cancels"
+_KNOWN_SIZES = {"gpt-oss:20b": N_("about 14 GB to download, and about 16 GB of memory to run")}
+_UNKNOWN_SIZE = N_("its size shows as the download begins, and Ctrl-C cancels")
 _QUICK_EXAMPLES = (
-    'add "Renew the TLS certificate"',
-    'add "Pay the supplier" by Friday, urgent',
-    "move #1 to next Monday",
-    "done #1",
-    "tasks",
-    "audit",
-    "help",
+    N_('add "Renew the TLS certificate"'),
+    N_('add "Pay the supplier" by Friday, urgent'),
+    N_("move #1 to next Monday"),
+    N_("done #1"),
 )
-_MODEL_EXAMPLES = ("We need to order new laptops by Friday", "Il faut relancer le fournisseur demain")
+_MODEL_EXAMPLES = (N_("We need to order new laptops by Friday"), "Il faut relancer le fournisseur demain")
 
 
 def prepare_model(settings: Settings) -> str | None:
@@ -54,18 +53,26 @@ def prepare_model(settings: Settings) -> str | None:
             print(error, file=sys.stderr)
     if availability == "ready":
         return None
-    install = "install Ollama from ollama.com and " if availability == "unreachable" else ""
-    advice = f"To add one, {install}run: ollama pull {settings.model}"
-    return f"No model, so only the quick syntax is read. {advice}"
+    if availability == "unreachable":
+        return _(
+            "No model, so only the quick syntax is read. "
+            "To add one, install Ollama from ollama.com and run: ollama pull {model}",
+            model=settings.model,
+        )
+    return _(
+        "No model, so only the quick syntax is read. To add one, run: ollama pull {model}",
+        model=settings.model,
+    )
 
 
 def _wants_download(name: str) -> bool:
-    size = _KNOWN_SIZES.get(name, _UNKNOWN_SIZE)
-    return sys.stdin.isatty() and typer.confirm(f"Ollama does not have {name} ({size}). Download it now?")
+    size = _(_KNOWN_SIZES.get(name, _UNKNOWN_SIZE))
+    question = _("Ollama does not have {model} ({size}). Download it now?", model=name, size=size)
+    return sys.stdin.isatty() and typer.confirm(question)
 
 
 async def _download(settings: Settings) -> None:
-    with Progress(TextColumn("Downloading"), BarColumn(), DownloadColumn(), TimeRemainingColumn()) as bar:
+    with Progress(TextColumn(_("Downloading")), BarColumn(), DownloadColumn(), TimeRemainingColumn()) as bar:
         download = bar.add_task("", total=None)
         async with open_model(settings) as model:
             async for progress in model.pull():
@@ -73,22 +80,66 @@ async def _download(settings: Settings) -> None:
 
 
 def run_demo(
-    config: Path | None, beside: list[str], *, port: int, open_browser: bool, rate_limits: bool
+    config: Path | None,
+    beside: list[str],
+    *,
+    port: int,
+    open_browser: bool,
+    rate_limits: bool,
+    language: str | None,
 ) -> None:
+    if language not in (None, *languages()):
+        raise SettingsError(f"Choose a --language that Relaine speaks: {', '.join(languages())}.")
     settings = Settings.load(demo=True)
     own = settings.data_dir / "relaine.toml"
     settings = settings.model_copy(update={"config": config or own})
     start_logging(logging.WARNING)
     try:
         settings.data_dir.mkdir(parents=True, exist_ok=True, mode=0o700)
-        if not own.exists():
-            own.write_bytes((files(__package__) / "demo.toml").read_bytes())
+        write_own_config(own, None if config else language)
     except OSError as error:
         raise SettingsError(f"The demo cannot set up {settings.data_dir}: {error.strerror}.") from error
-    no_model = prepare_model(settings)
-    asyncio.run(
-        _serve(settings, config, beside, no_model, port, open_browser=open_browser, limited=rate_limits)
+    rulebook = load_rulebook(settings.config)
+    of_cards = rulebook.config.workspace.language or ENGLISH
+    language = language or of_cards
+    # The bot runs outside this, since what it signs and tells agents is English.
+    with speaking(language):
+        no_model = prepare_model(settings)
+        notices = [no_model or _("Requests in your own words are read by {model}.", model=settings.model)]
+        if language != of_cards:
+            notices.append(
+                _(
+                    "Cards in channels follow {file}. "
+                    'To change their language, write language = "{code}" under [workspace].',
+                    file=settings.config,
+                    code=language,
+                )
+            )
+        examples = _examples(rulebook.specs.values(), language, has_model=not no_model)
+    workspace = Workspace(
+        manifest(),
+        state_path=settings.data_dir / STATE_FILE,
+        examples=examples,
+        notice=no_model or "",
+        rate_limits=rate_limits,
+        language=language,
     )
+    rename(workspace, language, read_config(settings.config))
+
+    def greet(agents_port: int) -> None:
+        with speaking(language):
+            print(*notices, "", _("Open {url}", url=workspace.page_url), "", sep="\n")
+            print(
+                _(
+                    "Agents use port {port}, with a token from `relaine agent add NAME --demo`.",
+                    port=agents_port,
+                )
+            )
+            print(_("The demo's data is in {folder}. Ctrl-C stops it.", folder=settings.data_dir), flush=True)
+        if open_browser and _has_screen():
+            asyncio.get_running_loop().run_in_executor(None, webbrowser.open, workspace.page_url)
+
+    asyncio.run(_serve(workspace, settings, config, beside, port, greet))
 
 
 def connected_to(workspace: Workspace, settings: Settings) -> Settings:
@@ -101,20 +152,13 @@ def connected_to(workspace: Workspace, settings: Settings) -> Settings:
 
 
 async def _serve(
+    workspace: Workspace,
     settings: Settings,
     chosen: Path | None,
     beside: list[str],
-    no_model: str | None,
     port: int,
-    *,
-    open_browser: bool,
-    limited: bool,
+    greet: Callable[[int], None],
 ) -> None:
-    examples = _examples(load_rulebook(settings.config).specs.values(), has_model=not no_model)
-    state_path = settings.data_dir / STATE_FILE
-    workspace = Workspace(
-        manifest(), state_path=state_path, examples=examples, notice=no_model or "", rate_limits=limited
-    )
     async with AsyncExitStack() as stack:
         try:
             await workspace.start(port=port)
@@ -129,20 +173,16 @@ async def _serve(
         _remember(chosen, settings.data_dir / DEMO_LINK)
         if stopped.is_set():
             return
-        print(no_model or f"Requests in your own words are read by {settings.model}.")
-        print(f"\nOpen {workspace.page_url}\n")
-        print(f"Agents use port {bot.port}, with a token from `relaine agent add NAME --demo`.")
-        print(f"The demo's data is in {settings.data_dir}. Ctrl-C stops it.", flush=True)
-        if open_browser and _has_screen():
-            asyncio.get_running_loop().run_in_executor(None, webbrowser.open, workspace.page_url)
+        greet(bot.port)
         await stopped.wait()
 
 
-def _examples(specs: Iterable[ActionSpec], *, has_model: bool) -> tuple[str, ...]:
+def _examples(specs: Iterable[ActionSpec], language: str, *, has_model: bool) -> tuple[str, ...]:
+    tasks, *lookups = (entries(language, CONTEXT).get(it, it) for it in ("tasks", "audit", "help"))
     if declared := [_example(spec) for spec in specs if spec.usages]:
-        return (*declared, "audit", "help")
-    first, *others = _QUICK_EXAMPLES
-    return (first, *_MODEL_EXAMPLES, *others) if has_model else _QUICK_EXAMPLES
+        return (*declared, *lookups)
+    first, *others = map(_, _QUICK_EXAMPLES)
+    return (first, *map(_, _MODEL_EXAMPLES if has_model else ()), *others, tasks, *lookups)
 
 
 def _example(spec: ActionSpec) -> str:

@@ -35,6 +35,7 @@ from relaine_bot.slack.views import notices
 from relaine_bot.slack.views.blocks import Block, context, prose, section
 from relaine_bot.slack.views.catalogue import ANY_ACTION, asked_from_home
 from relaine_bot.slack.views.form import ANYWAY_FIELD, WHY_FIELD, Form, FormState
+from relaine_bot.wording.retelling import retold
 
 Answer = TypeVar("Answer")
 
@@ -88,7 +89,7 @@ class Forms:
             await exchange.answer(notices.proposed(made))
         else:
             state = FormState(action=refusal.action.name, channel=channel, source=source)
-            await self._open(exchange, click, state, {}, *_remarks(str(refusal)))
+            await self._open(exchange, click, state, {}, *_remarks(retold(str(refusal))))
 
     async def switch(self, exchange: Exchange, act: Interaction) -> None:
         state = _state(act).model_copy(update={"action": act.value})
@@ -102,7 +103,10 @@ class Forms:
             async with self._ledger.read() as tables:
                 await require_unanswered(tables, asked.id)
             found = await self._gate.drafting.understood(asked)
-        about = [*notices.request_quote(asked), *_remarks(*found.message.splitlines(), found.note)]
+        about = [
+            *notices.request_quote(asked),
+            *_remarks(*retold(found.message).splitlines(), retold(found.note)),
+        ]
         exchange.note_offer(asked.id)
         specs, now = self._ledger.rulebook.specs.values(), Context(self._ledger.clock())
         typed = match_usage(asked.request.text or "", specs, now)
@@ -124,7 +128,9 @@ class Forms:
         try:
             proposal = await self._propose(act, state, params, by=by, note=why.note)
         except InvalidParams as error:
-            await self._open(exchange, Click(act.actor), state, params, *_remarks(str(error), why.note))
+            await self._open(
+                exchange, Click(act.actor), state, params, *_remarks(retold(str(error)), retold(why.note))
+            )
         else:
             await exchange.answer(notices.proposed(proposal), replace=True)
 

@@ -9,6 +9,8 @@ from relaine_bot.policy.rules import Rule
 from relaine_bot.tasks.receipts import checked_task
 from relaine_bot.tasks.rows import TaskRows
 from relaine_bot.tasks.types import CREATE_TASK, UPDATE_TASK, CreateTask, Task, UpdateTask
+from relaine_bot.wording import N_, _
+from relaine_bot.wording.retelling import retold
 
 
 def _definition(name: str, *, revision: int) -> str:
@@ -36,7 +38,7 @@ class CreateTaskAction(Action):
         return _written(task)
 
     def gist(self, snapshot: Snapshot) -> str:
-        return f"New task: {snapshot.params['title']}"
+        return _("New task: {title}", title=snapshot.params["title"])
 
 
 class UpdateTaskAction(Action):
@@ -62,13 +64,18 @@ class UpdateTaskAction(Action):
     def gist(self, snapshot: Snapshot) -> str:
         changes = _changes(snapshot.params)
         told = ", ".join(_told(name, changes[name]) for name in self.spec.in_order(changes))
-        return f"#{snapshot.params['task_id']} {shorten(snapshot.target or '', 80)}: {told}"
+        task, title = f"#{snapshot.params['task_id']}", shorten(snapshot.target or "", 80)
+        return _("{task} {title}: {changes}", task=task, title=title, changes=told)
 
 
 # With the rule for when no other matches. The requester may decide too, since they are checking the reader.
 TASK_ACTIONS: dict[Action, Rule] = dict.fromkeys(
     (CreateTaskAction(), UpdateTaskAction()), Rule(action="*_task", approvers=(EVERYONE,), self_approval=True)
 )
+
+
+_CLEARED = {"description": N_("no description"), "due": N_("no due"), "assignee": N_("no assignee")}
+_REPLACED = {"description": N_("new description"), "assignee": N_("new assignee")}
 
 
 def _changes(params: JsonObject) -> JsonObject:
@@ -87,6 +94,7 @@ def _written(task: Task) -> Outcome:
 
 
 def _told(name: str, value: object) -> str:
-    if value is None:
-        return f"no {name}"
-    return f"new {name}" if name in ("description", "assignee") else f"{name} → {shorten(str(value), 60)}"
+    if said := (_CLEARED if value is None else _REPLACED).get(name):
+        return _(said)
+    shown = str(value) if name == "title" else retold(str(value))
+    return f"{retold(name)} → {shorten(shown, 60)}"

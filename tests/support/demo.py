@@ -29,7 +29,7 @@ async def running_demo(
     )
     try:
         printed = (await process.stdout.readuntil(b"Ctrl-C")).decode()
-        yield Demo(re.search(r"Open (\S+)", printed)[1], printed)
+        yield Demo(re.search(r"http:\S+", printed)[0], printed)
     finally:
         if process.returncode is None:
             process.terminate()

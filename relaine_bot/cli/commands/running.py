@@ -29,11 +29,16 @@ def demo(
     ] = 8471,
     browser: Annotated[bool, typer.Option(help="Open the page, if there is a screen.")] = True,
     rate_limits: Annotated[bool, typer.Option(help="Hold the bot to Slack's documented rates.")] = False,
+    language: Annotated[
+        str | None, typer.Option(metavar="CODE", help="Such as fr. Without it, the configuration's.")
+    ] = None,
 ) -> None:
     """Try Relaine in a browser, with no Slack account."""
     from relaine_bot.cli.demo import run_demo
 
-    run_demo(config, beside or [], port=port, open_browser=browser, rate_limits=rate_limits)
+    run_demo(
+        config, beside or [], port=port, open_browser=browser, rate_limits=rate_limits, language=language
+    )
 
 
 @commands.command()

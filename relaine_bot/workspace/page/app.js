@@ -12,7 +12,7 @@ import { HOME, markRead, setDrawer, showSidebar } from "./sidebar.js";
 import { showWelcome } from "./welcome.js";
 import { _ } from "./words.js";
 
-const FIRST_CHANNEL = "approvals";
+const FIRST_CHANNEL = "C0APPROVE";
 const remembered = new URLSearchParams(location.hash.slice(1));
 let user = remembered.get("as") ?? "";
 let place = remembered.get("in");
@@ -62,7 +62,7 @@ function currentChannel() {
   if (place === HOME && world.app.hasHome) return null;
   const { channels } = world;
   return (
-    channels.find((c) => c.id === place) ?? channels.find((c) => c.name === FIRST_CHANNEL) ?? channels[0]
+    channels.find((c) => c.id === place) ?? channels.find((c) => c.id === FIRST_CHANNEL) ?? channels[0]
   );
 }
 
