@@ -100,7 +100,12 @@ class Grants:
             if await tx.timers.take(timer) and tx.memory.has_grant(timer.about):
                 await watch(tx, standing.grant)
 
-        standing = await self.get(timer.about)
+        try:
+            standing = await self.get(timer.about)
+        except BrokenLink:
+            # Its quarantine has ended it, which its tally has yet to say.
+            await self._ledger.write(lambda tx: tx.send(Parcel(timer.about, Topic.GRANT)))
+            raise
         with suppress(DirectoryUnavailable):
             await self._review(standing.grant)
         await self._ledger.write(look_later)

@@ -194,7 +194,7 @@ class CardDelivery:
         return is_persons and not await self._access.is_card_channel(proposal.channel)
 
     async def _post_in_channel(self, card_id: str, subject: Proposal | Bundle, preface: str = "") -> None:
-        if subject.channel and any(member.status is not Status.WITHDRAWN for member in members_of(subject)):
+        if subject.channel and any(map(_is_worth_posting, members_of(subject))):
             topic = Topic.REMINDER if preface else Topic.CARD
             await self._post(card_id, await self._cards.of(subject, None), topic, "", preface)
 
@@ -232,6 +232,11 @@ class CardDelivery:
             card_id, members, place.reader or place.channel, _versions(card)
         )
         await self._placing.update(card_id, versions, place, members)
+
+
+def _is_worth_posting(proposal: Proposal) -> bool:
+    """Not one that was taken back, or that a grant covered, before Slack had room for it."""
+    return proposal.waits_for_a_person or not (proposal.status is Status.WITHDRAWN or proposal.grant_use)
 
 
 def _versions(card: AnyCard) -> list[Message]:

@@ -15,7 +15,9 @@ _LONGEST = 300
 
 @dataclass(frozen=True)
 class Lookup:
-    name: Literal["help", "tasks", "pending", "show", "audit", "verify", "spend", "export", "approve"]
+    name: Literal[
+        "help", "tasks", "pending", "show", "audit", "verify", "spend", "export", "approve", "grants"
+    ]
     # A proposal's id, `#12`, or an audit filter as typed.
     argument: str = ""
 
@@ -37,6 +39,8 @@ def parse_lookup(text: str, now: datetime, actions: Iterable[str] = ()) -> Looku
             return Lookup(name)
         case ["show" | "list", "tasks" | "pending" | "audit" | "spend" as name]:
             return Lookup(name)
+        case ["grants"] | ["show" | "list", "grants"]:
+            return Lookup("grants")
         case ["audit", "log" | "trail"] | ["history"]:
             return Lookup("audit")
         case ["show" | "audit" | "verify" | "export" as name, word] if named := _named(word):

@@ -23,6 +23,7 @@ _NOT_COUNTED = N_(
 )
 _ONLY_SHOW = (
     Button.OPEN,
+    Button.APPROVE_SIMILAR,
     Button.EDIT,
     Button.REJECT_WITH_REASON,
     Button.REJECT_THE_REST,

@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator, Mapping
 
 from relaine_bot.domain import OPEN, Snapshot, Status, sentence, showing
+from relaine_bot.domain.ids import is_grant_id
 from relaine_bot.domain.limits import SHOWN_MAX_BYTES
 from relaine_bot.domain.spelling import slack_id
 from relaine_bot.domain.text import shown_bytes
@@ -204,6 +205,8 @@ def _who(actor: Actor, names: Names) -> Content:
     match actor.kind:
         case "person":
             return _person(actor.id, names)
+        case "rule" if is_grant_id(actor.id):
+            return "the grant ", tag("code", actor.id)
         case "agent" | "model" | "rule":
             return f"{'' if actor.kind == 'rule' else 'the '}{actor.kind} ", tag("code", actor.id)
         case "system":

@@ -29,6 +29,8 @@ class Button(StrEnum):
     """The `action_id` of each button, before any `:` that tells several of a kind apart."""
 
     APPROVE = "approve"
+    APPROVE_SIMILAR = "approve_similar"
+    REVOKE = "revoke"
     REJECT = "reject"
     REJECT_WITH_REASON = "reject_with_reason"
     REJECT_THE_REST = "reject_the_rest"
@@ -55,6 +57,7 @@ class Modal(StrEnum):
     """The `callback_id` of each view that can be submitted."""
 
     APPROVE = "approve_view"
+    GRANT = "grant_view"
     REJECT = "reject_view"
     REJECT_THE_REST = "reject_the_rest_view"
     REASON = "reason_view"
