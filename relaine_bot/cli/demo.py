@@ -116,8 +116,9 @@ def run_demo(
                 )
             )
         examples = _examples(rulebook.specs.values(), language, has_model=not no_model)
+        app = manifest()
     workspace = Workspace(
-        manifest(),
+        app,
         state_path=settings.data_dir / STATE_FILE,
         examples=examples,
         notice=no_model or "",

@@ -1,6 +1,7 @@
 """The Slack app's manifest. `manifest.yml` is this, written out."""
 
 from relaine_bot.evidence import JsonObject
+from relaine_bot.wording import _
 
 COMMAND = "/relaine"
 SHORTCUT = "propose_message"
@@ -41,18 +42,18 @@ def manifest(public_url: str | None = None) -> JsonObject:
             "slash_commands": [
                 {
                     "command": COMMAND,
-                    "description": "Ask for something that a person then approves",
-                    "usage_hint": 'add "Renew the certificate" | pending | help',
+                    "description": _("Ask for something that a person then approves"),
+                    "usage_hint": _('add "Renew the certificate" | pending | help'),
                     "should_escape": True,
                     **({"url": url} if url else {}),
                 }
             ],
             "shortcuts": [
                 {
-                    "name": "Make a proposal",
+                    "name": _("Make a proposal"),
                     "type": "message",
                     "callback_id": SHORTCUT,
-                    "description": "Turn this message into a proposal that links back to it",
+                    "description": _("Turn this message into a proposal that links back to it"),
                 }
             ],
         },

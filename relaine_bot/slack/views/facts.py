@@ -1,5 +1,6 @@
 """A snapshot's content as blocks: every parameter with its old value, the preview, and the rationale."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,10 +11,12 @@ from relaine_bot.domain.params import NOT_SET, lists_defaults
 from relaine_bot.domain.showing import COLON, Line, Part, Run
 from relaine_bot.evidence import JsonObject
 from relaine_bot.gate.lookups.deeds import Changes, changes_between
+from relaine_bot.reading.draft import QUICK_RATIONALE
 from relaine_bot.slack.views import blocks as ui
 from relaine_bot.slack.views import values
 from relaine_bot.slack.views.blocks import Block, words
 from relaine_bot.wording import N_, _, ngettext
+from relaine_bot.wording.retelling import retold
 
 # Past these, Slack may fold a message behind "see more", and an approver would not have seen it all.
 CARD_MAX_LENGTH = 1500
@@ -23,6 +26,7 @@ _CARD_MAX_BYTES = 20_000
 # A layout takes more room than JSON, by which the gate judges what can be shown. Past this, JSON is shown.
 _LAYOUT_MAX_BYTES = 100_000
 _PREVIEW_MAX_BYTES = 20_000
+_RETRY = re.compile(r"A retry of P-\w+\.")
 _BRIEF_LENGTH = 100
 _BRIEF_PARAMS = 7
 _BRIEF_LINES = 16
@@ -113,8 +117,8 @@ class Facts:
     def for_row(self, max_bytes: int) -> tuple[list[JsonObject], list[JsonObject]]:
         """All of it, for a batch: what goes on the row's own line, and the parts below that."""
         snapshot = self.snapshot
-        remarks = {_(snapshot.runner.capitalize()): snapshot.target, _("Note"): snapshot.own_note}
-        remarks |= {_("Why"): snapshot.rationale}
+        remarks = {_(snapshot.runner.capitalize()): snapshot.target, _("Note"): self._note}
+        remarks |= {_("Why"): self._rationale}
         said = [
             element
             for name, text in remarks.items()
@@ -193,15 +197,30 @@ class Facts:
         caption = ui.paragraph(words(_(_PREVIEW_CAPTION), "bold"))
         return [caption, ui.quote(*values.elements(runs[1:]))] if runs else []
 
+    @property
+    def _is_agents(self) -> bool:
+        return "agent" in (self.snapshot.drafted_by.kind, self.snapshot.runner)
+
+    @cached_property
+    def _note(self) -> str:
+        note = self.snapshot.own_note or ""
+        return note if self._is_agents else retold(note)
+
+    @property
+    def _rationale(self) -> str:
+        """Only two are Relaine's own."""
+        said = self.snapshot.rationale
+        is_ours = _RETRY.fullmatch(said) if self._is_agents else said == QUICK_RATIONALE
+        return retold(said) if is_ours else said
+
     def _remarks(self, limit: int | None) -> list[JsonObject]:
         snapshot, parts = self.snapshot, []
-        if snapshot.own_note:
-            is_agents = "agent" in (snapshot.drafted_by.kind, snapshot.runner)
-            whose = values.captioned(_("The agent notes") if is_agents else _("Note"))
-            parts.append(ui.paragraph(words(whose, "bold"), words(snapshot.own_note, limit=limit)))
+        if self._note:
+            whose = values.captioned(_("The agent notes") if self._is_agents else _("Note"))
+            parts.append(ui.paragraph(words(whose, "bold"), words(self._note, limit=limit)))
         if snapshot.rationale:
             caption = words(values.captioned(self._author), "italic", limit=limit and 2 * limit)
-            parts.append(ui.quote(caption, words(snapshot.rationale, keep_lines=not limit, limit=limit)))
+            parts.append(ui.quote(caption, words(self._rationale, keep_lines=not limit, limit=limit)))
         if snapshot.source:
             parts.append(
                 values.around(

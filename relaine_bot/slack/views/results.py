@@ -16,6 +16,7 @@ from relaine_bot.slack.views.blocks import (
 )
 from relaine_bot.slack.views.values import captioned
 from relaine_bot.wording import N_, _, ngettext
+from relaine_bot.wording.retelling import retold
 
 _LABELS_SHOWN, _LABEL_MAX_LENGTH = 10, 60
 _LINES_SHOWN, _LINE_MAX_LENGTH = 10, 200
@@ -117,7 +118,7 @@ def _rows(output: JsonObject) -> str:
 def _result(proposal: Proposal) -> list[JsonObject]:
     output = _output(proposal)
     if output.get("error"):  # It worked, and what it gave back could not be kept.
-        return [quote(words(as_text(output["error"]), limit=_ERROR_MAX_LENGTH))]
+        return [quote(words(retold(as_text(output["error"])), limit=_ERROR_MAX_LENGTH))]
     if not (picked := output.get("result")):
         return _last_lines(output, _LINES_SHOWN)
     parts = [
@@ -151,6 +152,8 @@ def _failure(proposal: Proposal, lines: int = _LINES_SHOWN) -> list[JsonObject]:
     # The first release kept the body alone.
     said = as_text(output.get("error") or output.get("body") or "")
     said = " ".join(said[: 4 * _ERROR_MAX_LENGTH].split())
+    # With other runners these are the provider's or the action's own words.
+    said = retold(said) if proposal.snapshot.runner == "sql" else said
     if not (status := _status(output)) and not said:
         return _last_lines(output, lines)
     lead = status or _(_SOURCES[proposal.snapshot.runner])
