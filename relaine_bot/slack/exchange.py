@@ -20,6 +20,7 @@ from relaine_bot.slack.views import notices
 from relaine_bot.slack.views.blocks import Block, Message, modal, section
 from relaine_bot.slack.web_api import SlackRefused, SlackUnavailable
 from relaine_bot.store.connection import StoreError
+from relaine_bot.wording import N_, _
 
 Kind = Literal["command", "click", "submission", "message"]
 # Draws a form with these blocks at its top.
@@ -29,7 +30,7 @@ Redraw = Callable[[list[Block]], JsonObject]
 _ACK_SECONDS = 2.6
 _PATIENCE_SECONDS, _SETTLING_SECONDS = 2.0, 0.5
 _DRAIN_SECONDS = 5.0
-_STILL_READING = (
+_STILL_READING = N_(
     "⏳ Reading what this would change. Nothing has been proposed yet: the answer will show here."
 )
 
@@ -53,9 +54,9 @@ class Exchange:
             await asyncio.sleep(self._began + _PATIENCE_SECONDS - time.monotonic())
             if form and self._can_ack:
                 self._kept = form
-                await self._ack(response_action="update", view=form[1]([section(_STILL_READING)]))
+                await self._ack(response_action="update", view=form[1]([section(_(_STILL_READING))]))
             elif self._kind == "command" and self._can_ack:
-                await self.answer(notices.notice(_STILL_READING))
+                await self.answer(notices.notice(_(_STILL_READING)))
             await self.acknowledge()
 
         waiting = asyncio.create_task(acknowledge_in_time())
@@ -194,9 +195,9 @@ def _explain(error: Exception) -> Message:
         return notices.refusal(error)
     if isinstance(error, StoreError):
         log.error("database_failed", cause=str(error))
-        what = "it cannot confirm that. A card always shows the true state; if none changes, try again."
+        what = _("it cannot confirm that. A card always shows the true state; if none changes, try again.")
         return notices.database_failed(what)
     if isinstance(error, RelaineError):
         return notices.problem(str(error))
     log.error("listener_failed", exc_info=error)
-    return notices.notice("⚠️ Relaine hit an error of its own. Its log has the details.")
+    return notices.notice(_("⚠️ Relaine hit an error of its own. Its log has the details."))

@@ -35,6 +35,7 @@ from relaine_bot.slack.views import notices
 from relaine_bot.slack.views.blocks import Block, context, prose, section
 from relaine_bot.slack.views.catalogue import ANY_ACTION, asked_from_home
 from relaine_bot.slack.views.form import ANYWAY_FIELD, WHY_FIELD, Form, FormState
+from relaine_bot.wording import _
 from relaine_bot.wording.retelling import retold
 
 Answer = TypeVar("Answer")
@@ -114,7 +115,7 @@ class Forms:
         await self._open(exchange, click, state, found.params, *about, why=why, is_chosen=bool(typed))
 
     async def choose_target(self, exchange: Exchange, act: Interaction) -> None:
-        proposal_id, _, number = act.value.partition(" ")
+        proposal_id, _space, number = act.value.partition(" ")
         asked = await self._own_request(act, proposal_id)
         if not (why := asked.explanation):
             raise UnknownProposal(proposal_id)
@@ -174,7 +175,7 @@ class Forms:
             yield
             return
         if act.view.id in self._waiting:
-            raise InvalidInput("This form is still being worked on. Wait for its answer.")
+            raise InvalidInput(_("This form is still being worked on. Wait for its answer."))
         self._waiting.add(act.view.id)
         try:
             async with exchange.patiently((act.view.id, lambda top: form.view(about=top))):
@@ -184,7 +185,9 @@ class Forms:
 
     async def _warn(self, exchange: Exchange, act: Interaction, form: Form, warning: TooFewApprovers) -> None:
         if ANYWAY_FIELD in act.entered:
-            await exchange.correct({ANYWAY_FIELD: f"{warning} Tick this to go on, or close this form."})
+            await exchange.correct(
+                {ANYWAY_FIELD: _("{warning} Tick this to go on, or close this form.", warning=warning)}
+            )
         else:
             message = notices.notice(notices.too_few_approvers(warning))
             await exchange.amend(form.with_warning([*self._target_of(warning.old), *message.blocks]), message)
@@ -222,7 +225,7 @@ class Forms:
         """Whoever may not ask hears so before they type, and so does anyone whose card would go elsewhere."""
         access, specs = self._gate.access, self._ledger.rulebook.specs
         async with self._gate.clicks.recorded(click):
-            _, channel, askable = await asyncio.gather(
+            _member, channel, askable = await asyncio.gather(
                 _if_prompt(click, access.member(click.actor)),
                 _if_prompt(click, access.channel_to_ask_in(state.channel)),
                 _if_prompt(click, access.askable(click.actor.id)),
@@ -230,8 +233,12 @@ class Forms:
             offered = [spec for spec in specs.values() if askable is None or spec.name in askable]
             spec = self._spec(state.action) if state.action else next(iter(offered), None)
             if spec is None or spec not in offered:
-                what = spec.name if spec else "anything"
-                raise Refused(Refusal.ACTION_FORBIDDEN, f"The rules do not let you ask for {what}.")
+                why = (
+                    _("The rules do not let you ask for {action}.", action=spec.name)
+                    if spec
+                    else _("The rules do not let you ask for anything.")
+                )
+                raise Refused(Refusal.ACTION_FORBIDDEN, why)
             targets = await _if_prompt(click, self._menu(click.actor.id, spec))
         state = state.model_copy(update={"action": spec.name})
         elsewhere = [section(notices.no_card_here(state.channel))] if state.channel and channel == "" else []
@@ -264,7 +271,7 @@ class Forms:
 
     def _spec(self, action: str) -> ActionSpec:
         if (spec := self._ledger.rulebook.specs.get(action)) is None:
-            raise InvalidInput(f"Relaine has no action named {action}.")
+            raise InvalidInput(_("Relaine has no action named {action}.", action=action))
         return spec
 
     async def _own_request(self, act: Interaction, proposal_id: str) -> Proposal:
@@ -297,5 +304,5 @@ def _state(act: Interaction) -> FormState:
 
 def number_in(value: str) -> int:
     if not (value.isdecimal() and len(value) <= 10 and int(value) <= NUMBER_MAX):
-        raise InvalidInput("That button does not name anything.")
+        raise InvalidInput(_("That button does not name anything."))
     return int(value)

@@ -19,6 +19,7 @@ from relaine_bot.slack.payloads import Interaction
 from relaine_bot.slack.views import lookups, notices, spend, trail
 from relaine_bot.slack.views.blocks import Message, section
 from relaine_bot.wording import _
+from relaine_bot.wording.typed import command
 
 PAGE_SIZE = 10
 _WAITING = (Status.PENDING, Status.IN_DOUBT)
@@ -90,7 +91,7 @@ class Lookups:
             case "spend":
                 return spend.spend(await gate.spend.accounts(scope), is_everything=scope is None)
         if not lookup.argument:
-            example = f"`/relaine {lookup} P-7K3QX9AB`"
+            example = f"`/relaine {command(lookup.name)} P-7K3QX9AB`"
             return notices.notice(_("Add the id from the foot of a card, as in {example}.", example=example))
         shown = await self._show(user, scope, lookup.argument)
         if lookup.name == "approve":

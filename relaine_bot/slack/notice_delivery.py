@@ -18,6 +18,7 @@ from relaine_bot.slack.views.blocks import Message
 from relaine_bot.slack.views.card import fault_card
 from relaine_bot.slack.web_api import SlackRefused
 from relaine_bot.store.outbox import AUDIT_CHANNEL, Parcel, Topic
+from relaine_bot.wording import _
 
 _CHOICES_OFFERED = 10
 
@@ -49,7 +50,7 @@ class NoticeDelivery:
 
     async def tell_of_database_error(self, proposal_id: str) -> None:
         if response_url := self._messenger.response_urls.pop(proposal_id, None):
-            effect = "your request is held up. It is stored, and will be tried again."
+            effect = _("your request is held up. It is stored, and will be tried again.")
             await self._messenger.respond(response_url, notices.database_failed(effect))
 
     async def _tell_audit_channel(self, message: Message) -> list[str]:
@@ -152,7 +153,7 @@ class NoticeDelivery:
             old, new = await tables.rulebooks.get(old_hash), await tables.rulebooks.get(new_hash)
         if not (old and new) or [*map(Label.RULEBOOK.digest, (old, new))] != [old_hash, new_hash]:
             return None
-        return notices.rules_changed(list(differences(old, new)) or ["Only what Relaine builds in"])
+        return notices.rules_changed(list(differences(old, new)) or [_("Only what Relaine builds in")])
 
     async def _fault(self, proposal_id: str) -> Message:
         try:

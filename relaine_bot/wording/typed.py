@@ -8,7 +8,9 @@ import unicodedata
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
+
+from relaine_bot.wording import language
 
 Table = Literal["commands", "filters", "nouns", "replies"]
 
@@ -22,12 +24,24 @@ def in_english(words: Sequence[str], table: Table) -> tuple[list[str], int]:
     return [], 0
 
 
+def command(english: str) -> str:
+    """How to type it in the language being spoken."""
+    return _files().get(language(), {}).get("commands", {}).get(english, [english])[0]
+
+
+@cache
+def _files() -> dict[str, dict[Table, dict[str, list[str]]]]:
+    paths = sorted(Path(__file__).parent.glob("*/typed.toml"))
+    files: dict[str, Any] = {path.parent.name: tomllib.loads(path.read_text("utf-8")) for path in paths}
+    return files
+
+
 @cache
 def _phrases(table: Table) -> dict[tuple[str, ...], str]:
     return {
         tuple(_folded(phrase).split()): english
-        for file in sorted(Path(__file__).parent.glob("*/typed.toml"))
-        for english, phrases in tomllib.loads(file.read_text("utf-8")).get(table, {}).items()
+        for file in _files().values()
+        for english, phrases in file.get(table, {}).items()
         for phrase in phrases
     }
 
