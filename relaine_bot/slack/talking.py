@@ -45,7 +45,7 @@ class _Ack(AsyncAck):
     """Goes to Slack only once the message is recorded as heard."""
 
     def __init__(self, writer: Writer, row: Timer) -> None:
-        super().__init__()
+        self.response = None
         self.given = asyncio.Event()
         self._writer = writer
         self._row = row

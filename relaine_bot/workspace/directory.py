@@ -28,6 +28,8 @@ NO_BOT = "C0LEADERS"
 RANDOM = "C0RANDOM6"
 ADA_BEN_DM = "D0ADABEN7"
 
+_ENGLISH = Words("en")
+
 
 @dataclass
 class User:
@@ -69,7 +71,7 @@ class Group:
 
 
 class Directory:
-    def __init__(self, bot_name: str, _: Words) -> None:
+    def __init__(self, bot_name: str, _: Words = _ENGLISH) -> None:
         users = [
             User(ADA, "ada", _("Ada Example"), "Europe/London"),
             User(BEN, "ben", _("Ben Sample"), "America/New_York"),

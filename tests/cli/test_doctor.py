@@ -79,7 +79,8 @@ async def test_a_missing_optional_scope_is_a_warning(tmp_path, dead_address):
     lacking["oauth_config"]["scopes"]["bot"].remove("im:history")
     async with Workspace(lacking) as ws:
         warnings = await found(Bot(ws, tmp_path, ollama_host=dead_address), "warning")
-    assert_told(warnings, "scopes: Without im:history, a card that Slack posts twice", "model:")
+    unheard = "scopes: Without im:history, a direct message gets no answer"
+    assert_told(warnings, unheard, "scopes: Without im:history, a card that Slack posts twice", "model:")
 
 
 async def test_each_channel_group_and_user_in_the_file_is_looked_up(idle_bot, ws):
