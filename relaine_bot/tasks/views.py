@@ -93,7 +93,7 @@ def _change(change: Change, card_of: deeds.CardOf) -> list[Block]:
     return [
         ui.divider(),
         ui.section(heading),
-        card_of(proposal).facts.changed(values, whole_in=f"/relaine show {proposal.id}"),
+        card_of(proposal).facts.changed(values, whole_in=_("/relaine show {id}", id=proposal.id)),
         *deeds.who_did_what(change.story, card_of),
     ]
 
