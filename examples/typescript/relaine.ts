@@ -10,6 +10,7 @@ interface Proposal {
   superseded_by: string | null;
   hidden: unknown[];
   reason: string | null;
+  reason_code: string | null;
   result: unknown;
   receipt: string | null;
   envelope: SealedLink[]; // Only in the answer to a claim.
@@ -39,7 +40,7 @@ export async function guard<Params extends object, Result>(
   let proposal = await ask("", call, { "Idempotency-Key": encodeURI(`${action}:${key}`) });
   let editOf: string | undefined;
 
-  while (proposal.superseded_by || IN_OTHERS_HANDS.includes(proposal.status)) {
+  while (proposal.superseded_by || IN_OTHERS_HANDS.includes(proposal.status) || proposal.reason_code === "paused") {
     if (proposal.superseded_by) editOf = proposal.id;
     proposal = await ask(`/${proposal.superseded_by ?? proposal.id}?wait=25&until=report`);
   }

@@ -18,8 +18,10 @@ from relaine_bot.domain.reading import Interpreter
 from relaine_bot.evidence import Event, Step
 from relaine_bot.gate.assembly import Gate
 from relaine_bot.gate.lookups.spending import UNBUDGETED_PERIOD, Account
+from relaine_bot.gate.pausing import in_force
 from relaine_bot.ledger import EventKind, Transaction
 from relaine_bot.store.connection import StoreError
+from relaine_bot.store.pauses import covered
 
 _DECISION_BUCKETS = (5, 15, 60, 300, 900, 3600, 4 * 3600, 24 * 3600, 7 * 24 * 3600)
 _MODEL_BUCKETS = (0.25, 0.5, 1, 2, 4, 8, 15, 30, 60, 120)
@@ -84,6 +86,7 @@ class Metrics:
                 await self._time_decisions()
                 await self._show_backlogs(now)
                 await self._show_webhooks(now)
+                await self._show_pauses(now)
                 _show_spend(await self._gate.spend.accounts(None), now)
             is_up = True
         is_broken = self._gate.ledger.writer.log.fault is not None
@@ -129,6 +132,13 @@ class Metrics:
         _gauge(registry, "pending_age_seconds", "Of the oldest pending proposal.").set(pending_age)
         _gauge(registry, "outbox_depth", "Cards and notices that Slack has yet to take.").set(outbox.size)
         _gauge(registry, "outbox_age_seconds", "Of the oldest of those.").set(_seconds(outbox.oldest, now))
+
+    async def _show_pauses(self, registry: CollectorRegistry) -> None:
+        pauses = in_force(self._gate.ledger.writer)
+        async with self._gate.ledger.read() as tables:
+            held = await covered(tables.connection, pauses, Status.APPROVED)
+        _gauge(registry, "pauses", "Pauses in force.").set(len(pauses))
+        _gauge(registry, "paused_calls", "Approved calls that a pause holds.").set(len(held))
 
     async def _show_webhooks(self, registry: CollectorRegistry) -> None:
         ledger = self._gate.ledger

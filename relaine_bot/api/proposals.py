@@ -16,6 +16,7 @@ from relaine_bot.domain.payloads import Remark
 from relaine_bot.evidence import BrokenLink
 from relaine_bot.gate.assembly import Gate
 from relaine_bot.gate.lookups.waiting import is_in_others_hands
+from relaine_bot.gate.pausing import in_force
 from relaine_bot.policy.visibility import require_own
 
 IdempotencyKey = Annotated[
@@ -75,11 +76,14 @@ def add_asking_routes(router: APIRouter, gate: Gate) -> None:
         wait: Wait = 0,
         until: Until = "turn",
     ) -> wire.Proposal:
-        """With `wait`, the answer is held back while a person or the executor has the proposal."""
+        """With `wait`, the answer is held back while a person, a pause or the executor has the proposal."""
 
         def keeps_waiting(proposal: Proposal) -> bool:
             is_awaited = until == "report" and proposal.status is Status.EXECUTING
-            return proposal.agent == agent.name and (is_awaited or is_in_others_hands(proposal))
+            is_paused = proposal.status is Status.APPROVED and in_force(gate.ledger.writer).holding(proposal)
+            return proposal.agent == agent.name and bool(
+                is_awaited or is_paused or is_in_others_hands(proposal)
+            )
 
         try:
             seconds = min(wait, wire.WAIT_MAX_SECONDS)

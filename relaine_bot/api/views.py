@@ -5,11 +5,12 @@ from typing import Annotated
 from fastapi import Depends, Header
 
 from relaine_bot.client import wire
-from relaine_bot.domain import Proposal, Status, why
+from relaine_bot.domain import Proposal, Refusal, Status, why
 from relaine_bot.domain.formats import FIRST_RUNNERS
 from relaine_bot.evidence import BrokenLink
 from relaine_bot.evidence.exact import changed_names
-from relaine_bot.ledger import Records
+from relaine_bot.gate.pausing import in_force
+from relaine_bot.ledger import Ledger, Records
 
 _FORMAT_MEANING = (
     "With `v2`, you read any `runner` and any envelope, and run the parameters that your claim returns."
@@ -24,7 +25,7 @@ async def _reads_v2(latest: _Format = "v1") -> bool:
 ReadsV2 = Annotated[bool, Depends(_reads_v2)]
 
 
-async def view(proposal: Proposal, records: Records, reads_v2: bool = False) -> wire.Proposal:
+async def view(proposal: Proposal, ledger: Ledger, reads_v2: bool = False) -> wire.Proposal:
     rejected = proposal.status is Status.REJECTED
     told = wire.Proposal(
         id=proposal.id,
@@ -51,9 +52,16 @@ async def view(proposal: Proposal, records: Records, reads_v2: bool = False) -> 
     return told.model_copy(
         update={name: getattr(snapshot, name) for name in shown}
         | {"runner": runner, "note": snapshot.own_note}
-        | {"cost": str(snapshot.cost) if snapshot.cost else None, "changes": await _edit(proposal, records)}
+        | {"cost": str(snapshot.cost) if snapshot.cost else None, "changes": await _edit(proposal, ledger)}
         | {"hidden": [list(place) for place in snapshot.hidden or ()]}
+        | _if_paused(proposal, ledger)
     )
+
+
+def _if_paused(proposal: Proposal, ledger: Ledger) -> dict[str, str]:
+    is_unclaimed = proposal.status in (Status.PENDING, Status.APPROVED)
+    pause = in_force(ledger.writer).holding(proposal) if is_unclaimed else None
+    return {"reason": pause.explanation, "reason_code": Refusal.PAUSED.value} if pause else {}
 
 
 def envelope_of(proposal: Proposal) -> list[wire.SealedLink]:

@@ -12,11 +12,14 @@ from tempfile import TemporaryDirectory, mkdtemp
 from relaine_bot.built_in import KEEPERS
 from relaine_bot.cli.keys import require_keys
 from relaine_bot.cli.output import disk_errors, output_file, progress_bar
+from relaine_bot.cli.pausing import how_to_lift
 from relaine_bot.domain import visible
+from relaine_bot.domain.pauses import Pause, pauses_in
 from relaine_bot.errors import InvalidInput, SettingsError
-from relaine_bot.evidence import CustodyFault, Head, Trust
-from relaine_bot.evidence.keyring import HEAD_FILE, Keyring, put_in_place, sync
+from relaine_bot.evidence import CustodyFault, Head, Role, Trust
+from relaine_bot.evidence.keyring import HEAD_FILE, SUMMARY_FILE, Keyring, put_in_place, sync
 from relaine_bot.installation import alone, connector, open_for_reading
+from relaine_bot.ledger.summary import read_summary
 from relaine_bot.operations.restoration import Restored, check_backup, furthest, record_restore, unrecorded
 from relaine_bot.settings import Settings
 from relaine_bot.store import hidden
@@ -24,6 +27,7 @@ from relaine_bot.store.connection import SqliteConnection, StoreError
 from relaine_bot.store.copy import copy_database, is_empty
 from relaine_bot.store.events import Events
 from relaine_bot.store.migrate import migrate
+from relaine_bot.store.pauses import unverified_settings
 from relaine_bot.store.reading import Connect, connected
 
 # SQLite keeps a database's latest commits beside it.
@@ -55,9 +59,10 @@ async def restore(backup: Path, *, demo: bool) -> None:
     async with alone(settings):
         keyring = Keyring(settings.keys_dir)
         reached, clock = furthest(keyring, await stored_head(settings)), partial(datetime.now, UTC)
+        paused = await last_pauses(settings, keyring.trust)
         with disk_errors("The restore stopped and can be run again"):
             async with replacement(backup, settings, keyring.trust) as (copy, scratch):
-                restored = await record_restore(copy, keyring, reached, clock, scratch)
+                restored = await record_restore(copy, keyring, reached, clock, scratch, paused)
             keyring.head_file.advance(restored.head)
     tell_of_restore(restored, settings)
 
@@ -72,6 +77,17 @@ async def stored_head(settings: Settings) -> Head | None:
             async with connected(connector(settings)) as connection:
                 return await Events(connection).head()
     return None
+
+
+async def last_pauses(settings: Settings, trust: Trust) -> list[Pause]:
+    """By the summary, and by the database that is being replaced. Believing either can only stop calls."""
+    summary = read_summary(settings.keys_dir / SUMMARY_FILE, trust.current[Role.AUDIT])
+    found = list(pauses_in(summary.settings)) if summary else []
+    if await stored_head(settings):
+        with suppress(StoreError):
+            async with connected(connector(settings)) as connection:
+                found += pauses_in(await unverified_settings(connection))
+    return found
 
 
 @asynccontextmanager
@@ -143,6 +159,8 @@ def tell_of_restore(restored: Restored, settings: Settings) -> None:
     if lost:
         print(f"Events {lost.start:,} to {lost.stop - 1:,} came after the backup and are not in it.")
     tell_of_doubts(restored)
+    for pause in restored.pauses:
+        print(visible(f"Still paused: {pause}. {how_to_lift(pause)}"))
     if settings.database_url:
         print(
             "Replicas that use the old database cannot be seen from here, and would go on acting. Stop each, "

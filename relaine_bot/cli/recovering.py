@@ -71,6 +71,7 @@ async def _record(
     if backup is None:
         with progress_bar("Verifying") as bar:
             return await record(connector(settings), progress=bar, is_backup=False)
+    paused = await backups.last_pauses(settings, remains.trust)
     async with backups.replacement(backup, settings, remains.trust) as (copy, _):
         with progress_bar("Verifying") as bar:
-            return await record(copy, progress=bar, is_backup=True)
+            return await record(copy, progress=bar, is_backup=True, paused=paused)

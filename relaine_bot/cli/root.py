@@ -17,6 +17,7 @@ from relaine_bot.cli.commands import (
     gateway,
     hook,
     lookups,
+    pausing,
     reading,
     run,
     running,
@@ -36,7 +37,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 
-for area in (running, actions, reading, lookups, agents, run, hook, gateway, evidence, database):
+for area in (running, actions, reading, lookups, agents, pausing, run, hook, gateway, evidence, database):
     app.add_typer(area.commands)
 
 

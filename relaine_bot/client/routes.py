@@ -19,7 +19,7 @@ from relaine_bot.client.wire import (
     Proposals,
     Signed,
 )
-from relaine_bot.domain import Status, parse_proposal_id
+from relaine_bot.domain import Refusal, Status, parse_proposal_id
 from relaine_bot.errors import InvalidInput, RelaineError
 from relaine_bot.evidence import CustodyFault, JsonObject
 
@@ -146,6 +146,7 @@ class Routes:
         """Use the approval up and check its envelope. Run the `params` returned, then `report`.
 
         Only one claim ever succeeds. Any other raises `Refused`, with the code `not_approved`.
+        While an operator has paused it the code is `paused`, and the approval is kept.
         """
         if isinstance(proposal, str):
             proposal = await self.get(proposal)
@@ -221,7 +222,11 @@ class Routes:
 
 
 def is_yours_to_claim(proposal: Proposal) -> bool:
-    return proposal.status is Status.APPROVED and proposal.runner == "agent"
+    return proposal.status is Status.APPROVED and proposal.runner == "agent" and not is_paused(proposal)
+
+
+def is_paused(proposal: Proposal) -> bool:
+    return proposal.reason_code == Refusal.PAUSED
 
 
 def _is_in_others_hands(proposal: Proposal) -> bool:

@@ -16,7 +16,7 @@ from pydantic_core import to_jsonable_python
 from relaine_bot.client.errors import NoResult, Refused, no_result
 from relaine_bot.client.routes import Routes, is_yours_to_claim
 from relaine_bot.client.wire import BODY_MAX_BYTES, BODY_MAX_DEPTH, Proposal
-from relaine_bot.domain import Status
+from relaine_bot.domain import Refusal, Status
 from relaine_bot.errors import InvalidInput, RelaineError
 from relaine_bot.evidence import CustodyFault, JsonObject, Unrepresentable
 from relaine_bot.evidence.exact import exact
@@ -61,9 +61,9 @@ async def carry_out(
         try:
             claimed = await relaine.claim(proposal)
         except Refused as refused:
-            # Another caller won, or the claim ended it. Either way the proposal now tells what to do.
+            # Another caller won, the claim ended it, or it was paused. The proposal now tells what to do.
             proposal = await relaine.get(proposal) if refused.status == 409 else proposal
-            if is_yours_to_claim(proposal):
+            if is_yours_to_claim(proposal) and refused.code != Refusal.PAUSED:
                 raise
         else:
             call = call or await _prepared_late(relaine, proposal, prepare, claimed.params or {})

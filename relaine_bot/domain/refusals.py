@@ -20,6 +20,8 @@ class Refusal(StrEnum):
     ALREADY_RENEWED = "already_renewed"
     NOT_AN_APPROVER = "not_an_approver"
     NOT_AN_AUDITOR = "not_an_auditor"
+    NOT_AN_OPERATOR = "not_an_operator"
+    PAUSED = "paused"
     OWN_REQUEST = "own_request"
     DOUBLE_CLICK = "double_click"
     ALREADY_ASKED = "already_asked"

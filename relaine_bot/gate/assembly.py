@@ -23,7 +23,7 @@ from relaine_bot.gate.running.executor import Executor
 from relaine_bot.gate.running.shares import Shares
 from relaine_bot.gate.running.timers import Timekeeper
 from relaine_bot.gate.tokens import Tokens
-from relaine_bot.ledger import Ledger, Transaction
+from relaine_bot.ledger import EventKind, Ledger, Transaction
 from relaine_bot.ledger.rechecking import rechecking
 from relaine_bot.store.outbox import Parcel
 from relaine_bot.store.timers import TimerKind
@@ -101,7 +101,13 @@ class Gate:
                 await asyncio.gather(self._reader.stop(), self._timers.stop(), finishing)
                 await asyncio.wait([following])
 
+    def _release(self, events: list[tuple[Event, str]]) -> None:
+        if any(event.kind == EventKind.RESUME for event, _ in events):
+            self.waiting.wake_all()
+            self._caller.wake()
+
     def _wake(self, committed: Transaction) -> None:
+        self._release(committed.recorded)
         for proposal_id, status in _latest_statuses(committed.recorded).items():
             self.waiting.wake(proposal_id)
             if status == Status.RECEIVED:
@@ -110,6 +116,7 @@ class Gate:
                 self._caller.wake()
 
     def _nudge(self, written_elsewhere: list[tuple[Event, str]]) -> None:
+        self._release(written_elsewhere)
         for proposal_id, status in _latest_statuses(written_elsewhere).items():
             self.waiting.wake(proposal_id)
             if status == Status.RECEIVED:

@@ -10,6 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from relaine_bot.domain.pauses import Pauses, pauses_in
 from relaine_bot.evidence import Label, Signer, Tip
 from relaine_bot.evidence.keyring import write_private
 from relaine_bot.evidence.keys import TrustedKey
@@ -38,6 +39,8 @@ class Summary:
     def __init__(self, path: Path, signer: Signer) -> None:
         # How far the log had reached when this process last read or wrote the file.
         self.position = 0
+        # A restore takes the pauses from the file, so it is written again whenever they change.
+        self.pauses = Pauses()
         self._path = path
         self._signer = signer
 
@@ -45,10 +48,11 @@ class Summary:
         if (found := read_summary(self._path, self._signer.public)) and await events.holds(found.tip):
             memory.load(found.tables)
             memory.tip, memory.settings, self.position = found.tip, found.settings, found.tip.position
+            self.pauses = pauses_in(found.settings)
 
     async def keep(self, memory: Memory) -> None:
         """Between transactions."""
-        self.position = memory.tip.position
+        self.position, self.pauses = memory.tip.position, pauses_in(memory.settings)
         body = b"\n".join([json.dumps([memory.tip, memory.settings]).encode(), memory.dump()])
         try:
             await asyncio.to_thread(self._write, body)

@@ -30,6 +30,8 @@ class EventKind(StrEnum):
     RESTORATION = "restoration"
     RECOVERY = "recovery"
     ACKNOWLEDGEMENT = "acknowledgement"
+    PAUSE = "pause"
+    RESUME = "resume"
     GRANT = GIVEN
     GRANT_END = ENDED
 

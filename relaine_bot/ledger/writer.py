@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, TypeVar
 
+from relaine_bot.domain.pauses import pauses_in
 from relaine_bot.errors import RelaineError
 from relaine_bot.evidence import RELAINE, BrokenLog, Tip
 from relaine_bot.ledger.following import FollowedLog
@@ -126,7 +127,10 @@ class Writer:
         """With a broken log there is no summary, so that the next start finds the damage before it acts."""
         if self.log.fault:
             summary.discard()
-        elif self.log.memory.tip.position >= summary.position + after_events:
+        elif (
+            self.log.memory.tip.position >= summary.position + after_events
+            or pauses_in(self.settings) != summary.pauses
+        ):
             async with self._connection_is_free:
                 await summary.keep(self.log.memory)
 

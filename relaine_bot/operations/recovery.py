@@ -15,6 +15,7 @@ from tempfile import TemporaryDirectory
 from typing import Self, TypeVar
 
 from relaine_bot.domain import Status
+from relaine_bot.domain.pauses import Pause
 from relaine_bot.errors import InvalidInput, SettingsError
 from relaine_bot.evidence import BrokenLink, BrokenLog, CustodyFault, Defect, Head, Role, Signer, Tip, Trust
 from relaine_bot.evidence.faults import Quarantined
@@ -26,6 +27,7 @@ from relaine_bot.operations.restoration import (
     Restored,
     check_backup,
     last_head,
+    pause_again,
     resume_after,
     stop_what_is_open,
     working_tokens,
@@ -105,6 +107,7 @@ async def record_recovery(
     progress: Progress,
     *,
     is_backup: bool,
+    paused: Sequence[Pause] = (),
 ) -> tuple[Trust, Restored]:
     """Leaves the new keys in `keys/next/`. A backup may fall short of the witnesses, and the log says so."""
     trust, successors = remains.trust, Successors(remains.folder)
@@ -122,8 +125,9 @@ async def record_recovery(
         if is_backup or HEAD_FILE in remains.lost:
             reason = "restored" if is_backup else "head_lost"
             stopped = await stop_what_is_open(tx, writer, successors.signers.__getitem__, reason)
+        pauses = await pause_again(tx, paused)
         head = successors.set_aside(tx.verified.trust, tx.tip)
-        return tx.verified.trust, Restored(lost, stopped, await working_tokens(tx), head)
+        return tx.verified.trust, Restored(lost, stopped, await working_tokens(tx), head, pauses)
 
     remains.folder.mkdir(mode=0o700, exist_ok=True)
     with TemporaryDirectory(prefix=".draft-", dir=remains.folder) as scratch:

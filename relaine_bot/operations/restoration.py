@@ -11,10 +11,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from relaine_bot.domain import Proposal, Status
+from relaine_bot.domain.pauses import Pause, Pauses, pauses_in
 from relaine_bot.domain.states import after_restore
 from relaine_bot.evidence import OPERATOR, BrokenLink, CustodyFault, Head, Role, Signer, Step, Tip, Trust
 from relaine_bot.evidence.faults import Quarantined
 from relaine_bot.evidence.keyring import HEAD_FILE, SUMMARY_FILE, HeadFile, Keyring
+from relaine_bot.gate.pausing import record_change
 from relaine_bot.ledger import Entries, EventKind, Ledger, Moment, Transaction, ending
 from relaine_bot.ledger.derived import Keeper
 from relaine_bot.ledger.following import FollowedLog
@@ -40,6 +42,7 @@ class Restored:
     # Those whose tokens work again, whether or not they were revoked since.
     agents: list[str]
     head: Head
+    pauses: Pauses
 
 
 async def check_backup(
@@ -63,7 +66,12 @@ def unrecorded(verdict: Verdict) -> list[CustodyFault]:
 
 
 async def record_restore(
-    connect: Connect, keyring: Keyring, reached: Tip, clock: Clock, scratch: Path
+    connect: Connect,
+    keyring: Keyring,
+    reached: Tip,
+    clock: Clock,
+    scratch: Path,
+    paused: Sequence[Pause] = (),
 ) -> Restored:
     """`connect` opens a checked copy of the backup that is not in use yet, so the kept head stays put."""
     trust, audit = keyring.trust, keyring.signer(Role.AUDIT)
@@ -73,7 +81,8 @@ async def record_restore(
             raise tx.log_fault
         lost = await resume_after(tx, reached)
         stopped = await stop_what_is_open(tx, writer, keyring.signer, "restored")
-        return Restored(lost, stopped, await working_tokens(tx), writer.log.sign(tx.tip))
+        pauses = await pause_again(tx, paused)
+        return Restored(lost, stopped, await working_tokens(tx), writer.log.sign(tx.tip), pauses)
 
     last = await last_head(connect, trust, audit)
     async with writer_apart(connect, trust, audit, last, clock, scratch) as writer:
@@ -131,6 +140,14 @@ async def stop_what_is_open(
     # No rules are read here, so the next start says who may settle these doubts.
     await tx.timers.set(UNDER_OLD_RULES, tx.at)
     return stopped
+
+
+async def pause_again(tx: Transaction, paused: Sequence[Pause]) -> Pauses:
+    """Those that came after the backup. Returns all that are then in force."""
+    for pause in paused:
+        if pause not in pauses_in(tx.memory.settings):
+            await record_change(tx, EventKind.PAUSE, pause, OPERATOR)
+    return pauses_in(tx.memory.settings)
 
 
 async def working_tokens(tx: Transaction) -> list[str]:

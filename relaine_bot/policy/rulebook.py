@@ -48,14 +48,17 @@ class WorkspaceConfig(Record):
     approvals_channel: Channel | None = None
     audit_channel: Channel | None = None
     auditors: tuple[People, ...] = ()
+    operators: tuple[People, ...] | None = None
     language: Annotated[str, AfterValidator(_language)] | None = None
 
     @model_validator(mode="after")
-    def _names_its_auditors(self) -> Self:
+    def _names_its_people(self) -> Self:
         if EVERYONE in self.auditors:
             raise Misfit(
                 'Auditors see private channels too, so name them rather than writing "*"', "auditors"
             )
+        if EVERYONE in (self.operators or ()):
+            raise Misfit('Operators can lift any pause, so name them rather than writing "*"', "operators")
         return self
 
 
@@ -135,7 +138,7 @@ class Config(Record):
         """Every user id and user group that it names."""
         ruled = (name for rule in self.rules for name in (*rule.approvers, *rule.escalate_to))
         asking = (name for name in self.requesters() if is_group(name) or is_person_id(name))
-        named = dict.fromkeys((*self.workspace.auditors, *ruled, *asking))
+        named = dict.fromkeys((*self.workspace.auditors, *(self.workspace.operators or ()), *ruled, *asking))
         return [name for name in named if name != EVERYONE]
 
     @property

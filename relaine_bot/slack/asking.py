@@ -14,16 +14,20 @@ from relaine_bot.slack.forms import Forms
 from relaine_bot.slack.lookups import Lookups
 from relaine_bot.slack.messenger import Messenger
 from relaine_bot.slack.pasted import unformatted
+from relaine_bot.slack.pausing import Pausing
 from relaine_bot.slack.payloads import Act, Interaction, SlashCommand, Spoken, unescape
 from relaine_bot.slack.views import notices, talk
 from relaine_bot.store.connection import StoreError
 
 
 class Asking:
-    def __init__(self, gate: Gate, lookups: Lookups, forms: Forms, messenger: Messenger) -> None:
+    def __init__(
+        self, gate: Gate, lookups: Lookups, forms: Forms, pausing: Pausing, messenger: Messenger
+    ) -> None:
         self._gate = gate
         self._lookups = lookups
         self._forms = forms
+        self._pausing = pausing
         self._messenger = messenger
 
     async def command(self, exchange: Exchange, command: SlashCommand | Spoken) -> None:
@@ -32,6 +36,9 @@ class Asking:
             await exchange.answer(talk.greeting())
         elif not text:
             await self._forms.begin(exchange, command.actor, command.channel_id)
+        elif order := await self._pausing.parse(unescape(command.text)):
+            await exchange.acknowledge()
+            await exchange.answer(await self._pausing.answer(command.actor, order))
         elif lookup := self._lookups.parse(text):
             await exchange.acknowledge()
             await exchange.answer(await self._lookups.answer(command.actor, lookup))

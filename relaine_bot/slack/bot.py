@@ -29,6 +29,7 @@ from relaine_bot.slack.listeners import Door, listen
 from relaine_bot.slack.lookups import Lookups
 from relaine_bot.slack.messenger import Messenger
 from relaine_bot.slack.notice_delivery import NoticeDelivery
+from relaine_bot.slack.pausing import Pausing
 from relaine_bot.slack.placing import Placing
 from relaine_bot.slack.reach import Reach
 from relaine_bot.slack.strays import Strays
@@ -59,12 +60,15 @@ async def attach(
     home = Home(ledger, Inboxes(ledger, gate.access, cards), messenger, languages)
     notices = NoticeDelivery(gate, cards, exports, messenger)
     lookups = Lookups(gate, cards, Evidence(gate, exports, messenger, api), verification)
+    pausing = Pausing(gate)
+    notices.topics |= pausing.topics
+    home.parts.append(pausing.on_home)
     home.parts.append(lookups.catalogue.on_home)
     exchanges = Exchanges(messenger, home, languages)
     deciding = Deciding(gate, Votes(ledger, gate.access, gate.clicks), cards)
     answering = Answering(Answers(gate.access, gate.clicks))
     door = Door(gate, cards, forms, lookups, home, notices, buttons={})
-    asking = Asking(gate, lookups, forms, messenger)
+    asking = Asking(gate, lookups, forms, pausing, messenger)
     talking = Talking(gate, asking, exchanges, messenger, languages, bot_user)
     app.use(talking.hear)
     listen(app, exchanges, asking, deciding, answering, door)

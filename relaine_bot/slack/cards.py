@@ -16,6 +16,7 @@ from relaine_bot.gate.access import Access
 from relaine_bot.gate.lookups.history import History
 from relaine_bot.gate.lookups.moved import movers
 from relaine_bot.gate.lookups.spending import Background, Spend
+from relaine_bot.gate.pausing import in_force
 from relaine_bot.ledger import Bundle, Ledger
 from relaine_bot.policy.visibility import audience_of, may_see, may_see_preview, without_preview
 from relaine_bot.slack.views.batch import BatchCard
@@ -97,7 +98,10 @@ class Cards:
         """Enough for a line in a list, or a notice. It has no preview, since it is for any reader."""
         if proposal.is_question:
             return QuestionCard(proposal, ASK)
-        return Card(without_preview(proposal), self._ledger.rulebook.action(proposal.snapshot.action))
+        is_unclaimed = proposal.status in (Status.PENDING, Status.APPROVED)
+        is_paused = is_unclaimed and in_force(self._ledger.writer).holding(proposal) is not None
+        action = self._ledger.rulebook.action(proposal.snapshot.action)
+        return Card(without_preview(proposal), action, is_paused=is_paused)
 
     async def _as_seen(self, proposal: Proposal, reader: str | None) -> Card:
         card = self.bare(proposal)

@@ -7,6 +7,9 @@ from pathlib import Path
 
 import pytest
 
+from relaine_bot.domain.pauses import Pause
+from relaine_bot.evidence import OPERATOR
+from relaine_bot.gate import pausing
 from tests.support.deciding import edit_and_approve
 
 README = Path(__file__).parents[2] / "README.md"
@@ -55,10 +58,16 @@ class DoorContract:
         [proposal] = waiting.result()
         return attempt, proposal
 
-    async def test_what_was_approved_runs_once_and_an_edit_never_runs_the_old_values(self, scene):
+    async def test_what_was_approved_sits_out_a_pause_and_runs_once_and_an_edit_runs_no_old_values(
+        self, scene
+    ):
         attempt, proposal = await self.asked(scene, "approved")
-        assert self.ran() == []
+        writer = scene.bot.running.gate.ledger.writer
+        await pausing.pause(writer, Pause(), OPERATOR)
         await scene.click(proposal)
+        await scene.bot.shows(await scene.card(proposal), "*Approved* by")
+        assert (self.ran(), attempt.done(), scene.bot.refusals()) == ([], False, [])
+        await pausing.resume(writer, None, OPERATOR)
         await attempt
         assert (self.ran(), scene.bot.status(proposal.id)) == (["approved"], "succeeded")
 

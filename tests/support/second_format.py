@@ -2,6 +2,9 @@
 
 from datetime import timedelta
 
+from relaine_bot.domain.pauses import Pause
+from relaine_bot.evidence import OPERATOR
+from relaine_bot.gate import pausing
 from relaine_bot.gate.asking.agents import Call
 from relaine_bot.gate.deciding.answers import Answers
 from relaine_bot.gate.deciding.granting import Granting
@@ -39,7 +42,9 @@ async def what_the_second_format_adds(stage):
 
     exact = {"to": "Finance", "password": "for tests only", "size": 2.0}
     mail = await propose(Call("send_mail", exact, "Needed.", on_behalf_of=ADA))
+    await pausing.pause(gate.ledger.writer, Pause("send_*", stage.agent.name), OPERATOR)
     await stage.approve(mail, BEN)
+    await pausing.resume(gate.ledger.writer, None, OPERATOR)
     await stage.run(mail)
 
     bot.config.write_text(GRANTING + bot.config.read_text())

@@ -8,7 +8,9 @@ from pathlib import Path
 
 from relaine_bot.built_in import load_rulebook
 from relaine_bot.cli.doctor.findings import Findings
+from relaine_bot.cli.pausing import how_to_lift
 from relaine_bot.domain import EVERYONE, glob_matches
+from relaine_bot.domain.pauses import pauses_in
 from relaine_bot.errors import SettingsError
 from relaine_bot.evidence import BrokenLog, Role
 from relaine_bot.evidence.keyring import Keyring
@@ -119,6 +121,8 @@ async def check_database(settings: Settings, findings: Findings) -> None:
                     raise SettingsError(f"{fault} {advice}") from fault
         events = memory.tip.position
         findings.add("database", "ok", f"It answers, and its audit log is whole (events: {events}).")
+        for pause in pauses_in(memory.settings):
+            findings.add("pause", "warning", f"An operator has paused {pause}. {how_to_lift(pause)}")
         await _check_replicas(settings, findings)
 
 

@@ -12,12 +12,13 @@ from relaine_bot.actions.declared import DeclaredAction
 from relaine_bot.actions.protocol import Action
 from relaine_bot.actions.questions import ASK
 from relaine_bot.domain import ActionSpec, Money, Proposal, Reader, Reference, Request, Snapshot, Status
+from relaine_bot.domain.pauses import Pause, Pauses
 from relaine_bot.domain.payloads import PREVIEW, Receipt, Remark
 from relaine_bot.evidence import RELAINE, Actor, BrokenLink, Envelope, HandOff, JsonObject, Link, Sealed, Step
 from relaine_bot.evidence.faults import Defect
 from relaine_bot.gate.lookups.spending import Background
 from relaine_bot.ledger import Bundle
-from relaine_bot.slack.views import catalogue, home, notices, talk
+from relaine_bot.slack.views import catalogue, home, notices, pauses, talk
 from relaine_bot.slack.views.batch import BatchCard
 from relaine_bot.slack.views.blocks import Message
 from relaine_bot.slack.views.bursts import the_rest, with_more_to_see, without_mentions
@@ -103,6 +104,7 @@ def samples(user: str, declared: Collection[ActionSpec] = ()) -> dict[str, Messa
         "Home": home.home(replace(inbox, groups={"sample": 40})),
         "Home with nothing on it": home.home(home.Inbox({}, [], [], [], on_home([], {}))),
         "Home without its content": home.home(inbox, with_content=False),
+        "Home with a pause": home.set_aside(pauses.on_home(Pauses([Pause("render_*", "sample")]))),
         "Home at rest": home.resting(),
         "Home with a problem": home.set_aside(notices.problem(_TEXT).blocks),
     }

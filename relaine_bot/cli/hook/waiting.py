@@ -14,7 +14,7 @@ from relaine_bot.cli.hook.line import LET_THROUGH, Line
 from relaine_bot.client import Client
 from relaine_bot.client.envelope import check_envelope
 from relaine_bot.client.errors import NoResult, Refused, no_result
-from relaine_bot.client.routes import is_yours_to_claim
+from relaine_bot.client.routes import is_paused, is_yours_to_claim
 from relaine_bot.client.tool_calls import edit_notice, explained, with_own_values
 from relaine_bot.client.wire import Claimed, Proposal
 from relaine_bot.domain import Status
@@ -102,10 +102,10 @@ def _was_refused(proposal: Proposal) -> bool:
 
 
 def _claim(relaine: Client, call: ToolCall, proposal: Proposal, wait: int) -> Claimed:
-    if proposal.status is Status.PENDING:
+    if proposal.status is Status.PENDING or is_paused(proposal):
         notes.write(call.waiting_note, id=proposal.id, at=time.time())
     proposal = relaine.wait(proposal, timeout=wait)
-    if proposal.status is Status.PENDING:
+    if proposal.status is Status.PENDING or is_paused(proposal):
         notes.write(call.waiting_note, id=proposal.id, at=time.time())
         raise no_result(proposal)
     notes.remove(notes.digest(call.waiting_note))

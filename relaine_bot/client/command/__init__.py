@@ -12,7 +12,7 @@ from relaine_bot.client.clients import Client
 from relaine_bot.client.command.call import Call
 from relaine_bot.client.command.process import Interrupted, Signals
 from relaine_bot.client.errors import InDoubt, Refused, no_result
-from relaine_bot.client.routes import is_yours_to_claim
+from relaine_bot.client.routes import is_paused, is_yours_to_claim
 from relaine_bot.client.wire import Proposal
 from relaine_bot.domain import Status, visible
 from relaine_bot.errors import InvalidInput, RelaineError
@@ -53,6 +53,8 @@ def _approved(relaine: Client, proposal: Proposal, signals: Signals) -> Proposal
             with signals.interruptible():
                 if proposal.status is Status.PENDING:
                     _say(f"{proposal.id} is waiting for approval in Slack.")
+                if is_paused(proposal):
+                    _say(f"{proposal.id} is waiting. {proposal.reason}")
                 proposal = relaine.wait(proposal)
         except Interrupted:
             _withdraw(relaine, proposal)

@@ -18,7 +18,7 @@ from relaine_bot.client.gateway.notes import note_on
 from relaine_bot.client.gateway.peers import Caller, Reply, Server
 from relaine_bot.client.gateway.replies import from_receipt, question_in, response, with_notice
 from relaine_bot.client.gateway.tasks import Ending
-from relaine_bot.client.routes import Routes, is_yours_to_claim
+from relaine_bot.client.routes import Routes, is_paused, is_yours_to_claim
 from relaine_bot.client.tool_calls import action_name, checked_prefix, edit_notice, with_own_values
 from relaine_bot.client.wire import Proposal
 from relaine_bot.domain import Refusal
@@ -243,4 +243,5 @@ async def _keep_posted(call: _Call, caller: Caller) -> None:
     while True:
         await asyncio.sleep(_PROGRESS_SECONDS)
         if call.proposal:
-            await caller.tell_waiting(f"{call.proposal.id} is waiting for approval.")
+            state = "is paused by an operator" if is_paused(call.proposal) else "is waiting for approval"
+            await caller.tell_waiting(f"{call.proposal.id} {state}.")

@@ -12,6 +12,7 @@ from relaine_bot.client.clients import AsyncClient, Client, Session, finish
 from relaine_bot.client.errors import StillWaiting
 from relaine_bot.client.guarding import session_for
 from relaine_bot.client.langgraph.tools import INTERRUPT_KEY
+from relaine_bot.client.routes import is_paused
 from relaine_bot.domain import Status
 
 Graph = Pregel[Any, Any, Any, Any]
@@ -85,6 +86,6 @@ async def _follow(
             return now.values
         left = None if timeout is None else timeout - (time.monotonic() - began)
         proposal = await relaine.wait(awaited[0], timeout=left)
-        if proposal.status in (Status.PENDING, Status.EXECUTING):
+        if proposal.status in (Status.PENDING, Status.EXECUTING) or is_paused(proposal):
             raise StillWaiting(proposal)
         await carry_on()

@@ -18,6 +18,7 @@ from relaine_bot.client.guarding import session_for
 from relaine_bot.client.langgraph.inputs import Inputs, is_json
 from relaine_bot.client.langgraph.keys import key_for
 from relaine_bot.client.langgraph.results import SAFE_SERDE, Attempt, from_receipt, refusal, with_notice
+from relaine_bot.client.routes import is_paused
 from relaine_bot.client.running import UNSURE_ON, Errors, Prepare, carry_out
 from relaine_bot.client.tool_calls import action_name, checked_prefix, edit_notice
 from relaine_bot.client.wire import Proposal
@@ -148,7 +149,7 @@ class GatedTool(BaseTool):
         return with_notice(result, notice, call_id) if notice else result
 
     async def _result(self, relaine: Session, proposal: Proposal, prepare: Prepare, attempt: Attempt) -> Any:
-        if proposal.status is not Status.PENDING:
+        if proposal.status is not Status.PENDING and not is_paused(proposal):
             try:
                 ran = await carry_out(relaine, proposal, prepare, _RESULT_SECONDS, self.unsure_on)
                 return ran.value

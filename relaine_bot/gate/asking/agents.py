@@ -32,6 +32,7 @@ from relaine_bot.gate.asking.batching import put_on_one_card
 from relaine_bot.gate.asking.freezing import Checked, Draft, Freezer
 from relaine_bot.gate.asking.revising import withdraw
 from relaine_bot.gate.asking.secret_words import refuse_secrets
+from relaine_bot.gate.pausing import in_force
 from relaine_bot.gate.running.steps import claim
 from relaine_bot.ledger import AnyStep, Entries, Ledger, Moment, Transaction
 from relaine_bot.policy.rulebook import Rulebook
@@ -287,6 +288,10 @@ class AgentRequests:
         """The flag is false where the call joined an open proposal."""
         if "key" not in statement and (joined := await self._identical(tx, statement, hidden)):
             return joined, False
+        for pause in in_force(self._ledger.writer):
+            # An agent that was paused by name may be running away, so it piles up no cards and no approvals.
+            if pause.agent and pause.covers(request.action or "", agent.name):
+                raise Refused(Refusal.PAUSED, pause.explanation)
         move = Move(Step.REQUEST, agent.actor, Status.RECEIVED, request, statement)
         return await self._ledger.begin(move, *steps, within=tx), True
 

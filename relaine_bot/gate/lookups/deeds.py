@@ -55,6 +55,8 @@ _VERBS = {
     "recovery": N_("replaced the keys after a loss"),
     "restore head_lost": N_("stopped it, since the log's head was lost"),
     "acknowledgement": N_("acknowledged a custody fault"),
+    "pause": N_("paused calls"),
+    "resume": N_("resumed calls"),
 }
 # The steps by which someone asked, edited or decided. The rest follow from these.
 TELLING = (Step.REQUEST, Step.SUPERSEDE, Step.REVIEW, Step.ANSWER, Step.RULE, Step.WITHDRAW, Step.RESOLVE)

@@ -51,5 +51,8 @@ class Waiting:
     def close(self) -> None:
         """Answer everyone now, so that a stop does not wait for them."""
         self._is_closing = True
+        self.wake_all()
+
+    def wake_all(self) -> None:
         for proposal_id in self._waiters:
             self.wake(proposal_id)

@@ -11,6 +11,7 @@ from relaine_bot.evidence import JsonObject, Step
 from relaine_bot.evidence.exact import bytes_by_value, has_large_number
 from relaine_bot.gate.access import Access
 from relaine_bot.gate.grants import Grants
+from relaine_bot.gate.pausing import in_force
 from relaine_bot.gate.running import revealing
 from relaine_bot.gate.running.steps import claim, late_result, result
 from relaine_bot.ledger import Entries, Ledger, Moment, Transaction
@@ -66,6 +67,8 @@ class AgentRuns:
                 raise Refused(Refusal.INVALID, f"This call {why}, and needs v2. {UPGRADE}", proposal=proposal)
             if not is_exact and has_large_number(approved[1]):
                 raise Refused(Refusal.INVALID, _MIGHT_ROUND, proposal=proposal)
+            if pause := in_force(self._ledger.writer).holding(proposal):
+                raise Refused(Refusal.PAUSED, pause.explanation, proposal=proposal)
             yield from ()
 
         async def take(tx: Transaction) -> tuple[Proposal, Hidden]:

@@ -15,15 +15,18 @@ from relaine_bot.actions.protocol import Action, Outcome
 from relaine_bot.domain import Proposal, Status, UnknownProposal
 from relaine_bot.domain.clock import is_within
 from relaine_bot.domain.hidden import NOTHING, Hidden
+from relaine_bot.domain.pauses import Pauses
 from relaine_bot.domain.proposal import RETRIED
 from relaine_bot.evidence import BrokenLink, Step, timestamp
 from relaine_bot.gate.access import Access
 from relaine_bot.gate.grants import Grants
+from relaine_bot.gate.pausing import in_force
 from relaine_bot.gate.running import receipts, revealing, steps
 from relaine_bot.gate.running.second_look import SecondLook
 from relaine_bot.gate.running.steps import EXECUTOR, result
 from relaine_bot.ledger import Alarm, AnyStep, Entries, Ledger, Moment, Transaction
 from relaine_bot.ledger.writer import insisting
+from relaine_bot.store.pauses import covered
 from relaine_bot.store.proposals import Errand
 from relaine_bot.store.timers import Timer, TimerKind
 
@@ -42,10 +45,15 @@ class Executor:
         self._second_look = SecondLook(ledger)
 
     async def waiting(self, limit: int) -> list[Errand]:
-        """Every approval, so that one action's backlog hides no other's."""
+        """Every approval that is not paused, so that one action's backlog hides no other's."""
         async with self._ledger.read() as tables:
             resends = await tables.timers.due(timestamp(self._ledger.clock()), TimerKind.RESEND, limit=limit)
-            return await tables.proposals.errands([timer.about for timer in resends])
+            errands = await tables.proposals.errands([timer.about for timer in resends])
+            pauses = in_force(self._ledger.writer) if errands else Pauses()
+            held = {
+                it.id for it in await covered(tables.connection, pauses, Status.APPROVED, Status.IN_DOUBT)
+            }
+        return [errand for errand in errands if errand.proposal_id not in held]
 
     async def run(self, errand: Errand) -> None:
         try:
@@ -66,12 +74,15 @@ class Executor:
         async def take(tx: Transaction) -> tuple[Proposal, Action | None, bool]:
             """With the action to ask, if any, and whether it is only to be asked for a receipt."""
             before, due = await ledger.apply(proposal_id, within=tx), list[AnyStep]()
+            is_paused = in_force(ledger.writer).holding(before)
+            if is_paused and before.status is not Status.EXECUTING:
+                return before, None, False  # Its timer is kept for when it is resumed.
             if await tx.timers.take_if_due(timer := Timer(proposal_id, TimerKind.RESEND), tx.at):
                 if keeper := receipts.keeper(before, ledger.rulebook):
                     return await ledger.apply(proposal_id, receipts.look_later, within=tx), keeper, True
                 # A call that was left running for its receipt may since have lost its keeper.
                 due += [doubt] if before.status is Status.EXECUTING else []
-                due += [] if hidden is None else [_resend]
+                due += [] if hidden is None or is_paused else [_resend]
             is_ours = before.status is Status.APPROVED and before.snapshot.runner != "agent"
             if is_ours and hidden is None:
                 due.append(partial(revealing.lost, EXECUTOR))

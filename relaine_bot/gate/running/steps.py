@@ -9,6 +9,7 @@ from functools import partial
 from relaine_bot.actions.protocol import Outcome, UnknownTarget
 from relaine_bot.domain import TIMES_BOUGHT, Budget, Money, Proposal, Status, glob_matches
 from relaine_bot.domain.clock import is_ahead
+from relaine_bot.domain.pauses import pauses_in
 from relaine_bot.domain.payloads import Claim, Receipt, Remark
 from relaine_bot.domain.proposal import LATE_FAILURE, LATE_SUCCESS, UNSENT
 from relaine_bot.evidence import Actor, JsonObject, Move, Step, timestamp
@@ -25,10 +26,14 @@ class _Present:
     values: JsonObject | None = None
     # Each budget that covers the call, with what has been used of it.
     budgets: list[tuple[Budget, Money]] = field(default_factory=list)
+    is_paused: bool = False
 
 
 def claim(claimer: Actor, statement: dict[str, str], *, only_built_in: bool = False) -> WithFacts[_Present]:
-    """Takes an approved proposal to `executing`, or ends it having done nothing. It leaves any other be."""
+    """Takes an approved proposal to `executing`, or ends it having done nothing. It leaves any other be.
+
+    One that is paused stays approved, with no budget or rule held against it until it is resumed.
+    """
 
     def is_due(proposal: Proposal) -> bool:
         return proposal.status is Status.APPROVED and (proposal.snapshot.is_built_in or not only_built_in)
@@ -112,6 +117,8 @@ def has_lost_its_grant(proposal: Proposal, at: Moment) -> bool:
 
 async def _look_at_the_present(tx: Transaction, proposal: Proposal, at: Moment) -> _Present:
     """The claim adds its own purchase under the same lock, so two cannot share what is left of a budget."""
+    if pauses_in(tx.memory.settings).holding(proposal):
+        return _Present(is_paused=True)
     call, budgets = proposal.snapshot, []
     if call.cost and call.subject:
         for budget in at.rulebook.config.budgets:
@@ -130,6 +137,8 @@ async def _look_at_the_present(tx: Transaction, proposal: Proposal, at: Moment) 
 def _claim(
     by: Actor, statement: dict[str, str], present: _Present, proposal: Proposal, at: Moment
 ) -> Entries:
+    if present.is_paused:
+        return
     if obstacle := _obstacle(present, proposal, at):
         yield unclaimed(by, *obstacle, proposal, at)
     elif at.rulebook.decide_again(proposal.snapshot).reason != "groups_unknown":

@@ -10,6 +10,7 @@ from relaine_bot.evidence import JsonObject
 from relaine_bot.gate.lookups.spending import Background
 from relaine_bot.ledger import Bundle
 from relaine_bot.slack.views import blocks as ui
+from relaine_bot.slack.views import pauses
 from relaine_bot.slack.views.blocks import Block, Button, Message, Modal, code, words
 from relaine_bot.slack.views.card import NOT_SHOWN, SHORTENED, Card, reason_view
 from relaine_bot.slack.views.moved import moved_lines
@@ -168,6 +169,8 @@ class BatchCard:
         rest = _("`/relaine show`, with a call's id, has its own.")
         lines = [*ui.at_most(_LINES_SHOWN, votes, rest), *ui.at_most(3, rules, rest)]
         lines += [*warnings, *ui.at_most(_LINES_SHOWN, moved, rest), *reasons(self.members)]
+        if paused := sum(card.is_paused for card in self.cards):
+            lines.append(pauses.on_batch(paused))
         if renewed := sum(bool(card.renewed_as) for card in self.cards):
             lines.append(
                 ngettext("🔁 Proposed again: {count:,} call.", "🔁 Proposed again: {count:,} calls.", renewed)

@@ -11,6 +11,7 @@ from relaine_bot.domain.proposal import UNSENT
 from relaine_bot.evidence import BrokenLink, JsonObject
 from relaine_bot.gate.lookups.spending import Background
 from relaine_bot.slack.views import blocks as ui
+from relaine_bot.slack.views import pauses
 from relaine_bot.slack.views.blocks import Block, Button, Message, Modal, code
 from relaine_bot.slack.views.facts import Facts
 from relaine_bot.slack.views.moved import Moved, consequence, moves, preview_moves
@@ -44,6 +45,7 @@ class Card:
     moved: Moved = field(default_factory=dict)
     # Its preview is withheld. It then has no Approve, since its reader could be made an approver later.
     lacks_preview: bool = False
+    is_paused: bool = False
 
     @cached_property
     def facts(self) -> Facts:
@@ -128,7 +130,7 @@ class Card:
         """All that can be pressed without having seen every parameter."""
         proposal, reference = self.proposal, self.proposal.reference
         is_unclaimed = proposal.status is Status.APPROVED and (
-            proposal.snapshot.runner == "agent" or proposal.reason in UNSENT
+            proposal.snapshot.runner == "agent" or proposal.reason in UNSENT or self.is_paused
         )
         is_in_doubt = proposal.status is Status.IN_DOUBT
         is_agents = proposal.requester.kind == "agent"
@@ -154,7 +156,7 @@ class Card:
         return edits + said + hidden + ([ui.context(_(PREVIEW_WITHHELD))] if self.lacks_preview else [])
 
     def _standing(self) -> list[Block]:
-        lines = [standing(self.proposal), *self.advice]
+        lines = [standing(self.proposal, pauses.on_card() if self.is_paused else None), *self.advice]
         if self.renewed_as:
             lines.append(_("🔁 Proposed again as {id}.", id=code(self.renewed_as)))
         return [

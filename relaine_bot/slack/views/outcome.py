@@ -92,11 +92,11 @@ def asked_by(proposal: Proposal, others: str = "") -> str:
     return _("Asked by {who} with {others}", **names) if others else _("Asked by {who}", **names)
 
 
-def standing(proposal: Proposal) -> str:
+def standing(proposal: Proposal, instead_of_result: str | None = None) -> str:
     votes = at_most(
         _VOTES_SHOWN, map(vote_line, proposal.votes), _("`/relaine audit {id}` lists them.", id=proposal.id)
     )
-    return "\n".join([*votes, *filter(None, [result(proposal)])])
+    return "\n".join([*votes, *filter(None, [instead_of_result or result(proposal)])])
 
 
 def rejection_reason(proposal: Proposal) -> list[Block]:

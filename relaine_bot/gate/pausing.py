@@ -1,0 +1,116 @@
+"""The stop switch. It only writes the log: each claim reads that under the write lock, on any replica."""
+
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from relaine_bot.domain import Status, glob_matches
+from relaine_bot.domain.pauses import EVERYTHING, Pause, Pauses, pauses_in
+from relaine_bot.errors import InvalidInput
+from relaine_bot.evidence import Actor, Label
+from relaine_bot.ledger import EventKind, Transaction, Writer
+from relaine_bot.store.outbox import AUDIT_CHANNEL, Parcel, Topic
+from relaine_bot.store.pauses import covered, recent_actions
+
+# Topics of parcels: tell the audit channel, and redraw the cards that a pause covers.
+TOLD, REDRAWN = "pause_told", "pause_redrawn"
+
+
+class UnknownAgent(InvalidInput):
+    def __init__(self, name: str, known: list[str]) -> None:
+        super().__init__(f"There is no agent named {name}, so nothing was paused. Try: relaine agent list")
+        self.known = known
+
+
+@dataclass(frozen=True)
+class Paused:
+    is_new: bool
+    # Claimed before it took hold. Nothing stops these.
+    under_way: int
+    # No action that the file names, or that was lately asked for, matches. An agent may yet bring one.
+    matches_nothing: bool
+
+
+@dataclass(frozen=True)
+class Resumed:
+    lifted: Pauses
+    remaining: Pauses
+    # Approved calls that no pause holds any more.
+    released: int
+
+
+def in_force(writer: Writer) -> Pauses:
+    """As far as this process has followed the log."""
+    return pauses_in(writer.log.memory.settings)
+
+
+async def pause(writer: Writer, wanted: Pause, by: Actor, built_in: Iterable[str] = ()) -> Paused:
+    async def record(tx: Transaction) -> tuple[bool, int]:
+        if tx.log_fault:
+            raise tx.log_fault
+        settings = tx.memory.settings
+        if wanted.agent and f"agent:{wanted.agent}" not in settings:
+            agents = [agent.name for agent in await tx.agents.all() if not agent.revoked_at]
+            raise UnknownAgent(wanted.agent, agents)
+        under_way = len(await covered(tx.connection, Pauses([wanted]), Status.EXECUTING))
+        if is_new := wanted not in pauses_in(settings):
+            await record_change(tx, EventKind.PAUSE, wanted, by, under_way)
+        return is_new, under_way
+
+    is_new, under_way = await writer.write(record)
+    is_known = wanted.glob == EVERYTHING or await names_an_action(writer, wanted.glob, built_in)
+    return Paused(is_new, under_way, not is_known)
+
+
+async def resume(writer: Writer, named: Pause | None, by: Actor) -> Resumed:
+    """Lifts exactly the pause named, or else all. It makes no hole in a wider one."""
+
+    async def record(tx: Transaction) -> Resumed:
+        if tx.log_fault:
+            raise tx.log_fault
+        lifted = Pauses(it for it in pauses_in(tx.memory.settings) if named in (None, it))
+        for each in lifted:
+            await record_change(tx, EventKind.RESUME, each, by)
+        remaining = pauses_in(tx.memory.settings)
+        were_held, still = [
+            set(await covered(tx.connection, it, Status.APPROVED)) for it in (lifted, remaining)
+        ]
+        return Resumed(lifted, remaining, len(were_held - still))
+
+    return await writer.write(record)
+
+
+async def record_change(
+    tx: Transaction, kind: EventKind, about: Pause, by: Actor, under_way: int = 0
+) -> None:
+    digest = Label.RULE.of(about._asdict()) if kind is EventKind.PAUSE else None
+    await tx.record(kind, by, setting=about.setting, setting_hash=digest)
+    await tx.send(Parcel(f"{tx.tip.position} {kind} {by} {under_way} {about.setting}", TOLD, AUDIT_CHANNEL))
+    await tx.send(Parcel(about.setting, REDRAWN))
+
+
+async def redraw_cards(writer: Writer, about: Pause) -> None:
+    """By the process that will draw them, whose write first takes in a pause that another has recorded."""
+
+    async def queue(tx: Transaction) -> None:
+        for card_id in shown:
+            await tx.send(Parcel(card_id, Topic.CARD))
+
+    async with writer.read() as tables:
+        rows = await covered(tables.connection, Pauses([about]), Status.PENDING, Status.APPROVED)
+        names = dict.fromkeys(name for row in rows for name in row if name)
+        # A call that a rule allowed has no card, and must not be given one.
+        shown = [name for name in names if await tables.cards.places(name)]
+    await writer.write(queue)
+
+
+async def names_an_action(writer: Writer, glob: str, built_in: Iterable[str]) -> bool:
+    """By the log's own rulebook, since the terminal may not have the server's file."""
+    memory = writer.log.memory
+    async with writer.read() as tables:
+        meaning = await tables.rulebooks.get(memory.settings.get("config") or "")
+        names = {*built_in, *await recent_actions(tables.connection, memory.tip.position)}
+    if meaning:
+        kept = json.loads(meaning)
+        names |= {*kept["actions"], *(rule["action"] for rule in kept["rules"])}
+    return any(glob_matches(glob, name) for name in names)

@@ -1,0 +1,91 @@
+"""`/relaine pause` and `resume`. Words that could be a request, or an action's `usage`, remain one."""
+
+import re
+from typing import NamedTuple
+
+from relaine_bot.domain import Refusal, Refused
+from relaine_bot.domain.pauses import GLOB, Pause
+from relaine_bot.domain.people import people_in
+from relaine_bot.evidence import Actor
+from relaine_bot.gate import pausing
+from relaine_bot.gate.assembly import Gate
+from relaine_bot.gate.clicks import Click
+from relaine_bot.ledger import EventKind
+from relaine_bot.slack.views import pauses as views
+from relaine_bot.slack.views.blocks import Block, Message
+from relaine_bot.store.outbox import Parcel
+
+# Slack's apps turn two hyphens into a dash.
+_ORDER = re.compile(
+    rf"(?P<verb>pause|suspendre|resume|reprendre)(?: (?P<glob>(?!-){GLOB.pattern}))?"
+    rf"(?: (?:--|[—–])agent[ =](?P<agent>\S+)(?(glob)|(?: (?P<last>{GLOB.pattern}))?))?"
+)
+
+
+class Order(NamedTuple):
+    lifts: bool
+    # None where it has no arguments.
+    named: Pause | None
+
+
+class Pausing:
+    def __init__(self, gate: Gate) -> None:
+        self._gate = gate
+        self._ledger, self._writer = gate.ledger, gate.ledger.writer
+        self.topics = {pausing.TOLD: self._tell, pausing.REDRAWN: self._redraw}
+
+    async def parse(self, typed: str) -> Order | None:
+        """`typed` keeps its asterisks, which are a glob's here and not Slack's bold."""
+        if not (found := _ORDER.fullmatch(" ".join(typed.replace("`", "").lower().split()))):
+            return None
+        verb, glob, agent = found["verb"], found["glob"] or found["last"], found["agent"]
+        if not (agent or "*" in (glob or "") or await self._is_ours(verb, glob)):
+            return None
+        return Order(verb in ("resume", "reprendre"), Pause.typed(glob, agent) if glob or agent else None)
+
+    async def answer(self, actor: Actor, order: Order) -> Message:
+        access, operators = self._gate.access, self._ledger.rulebook.config.workspace.operators or ()
+        async with self._gate.clicks.recorded(Click(actor)):
+            await access.member(actor)
+            if actor.id not in await people_in(operators, access.directory):
+                raise Refused(Refusal.NOT_AN_OPERATOR)
+        if order.lifts:
+            return views.resumed(await pausing.resume(self._writer, order.named, actor))
+        wanted = order.named or Pause()
+        try:
+            return views.paused(
+                wanted, await pausing.pause(self._writer, wanted, actor, self._ledger.rulebook.specs)
+            )
+        except pausing.UnknownAgent as unknown:
+            return views.unknown_agent(wanted.agent, unknown.known)
+
+    async def on_home(self, user: str) -> list[Block]:
+        pauses = pausing.in_force(self._writer)
+        return views.on_home(pauses) if pauses and await self._gate.access.is_member(user) else []
+
+    async def _is_ours(self, verb: str, word: str | None) -> bool:
+        rulebook = self._ledger.rulebook
+        heads = {usage.head for spec in rulebook.specs.values() for usage in spec.usages}
+        if verb in rulebook.specs or heads & {(verb,), (verb, word)}:
+            return False
+        if word is None:
+            return True
+        # A number is a task's, as in `resume 12`.
+        return (
+            bool(rulebook.config.workspace.operators)
+            and not word.isdecimal()
+            and (
+                Pause(word) in pausing.in_force(self._writer)
+                or await pausing.names_an_action(self._writer, word, rulebook.specs)
+            )
+        )
+
+    async def _tell(self, parcel: Parcel) -> Message | None:
+        _, kind, actor, under_way, setting = parcel.about.split(" ", 4)
+        return views.told(
+            Pause.of_setting(setting), actor, int(under_way), is_lifted=kind == EventKind.RESUME
+        )
+
+    async def _redraw(self, parcel: Parcel) -> Message | None:
+        await pausing.redraw_cards(self._writer, Pause.of_setting(parcel.about))
+        return None
