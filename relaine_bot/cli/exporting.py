@@ -22,6 +22,7 @@ from relaine_bot.settings import Settings
 from relaine_bot.slack.names import SlackNames
 from relaine_bot.slack.web_api import TIMEOUT_SECONDS, WebApi
 from relaine_bot.workspace.directory import Directory
+from relaine_bot.workspace.words import Words
 
 _FORMATS: dict[str, Format] = {"jsonl": "jsonl", "html": "html", "htm": "html", "csv": "csv", "v1": "v1"}
 
@@ -41,7 +42,7 @@ async def name_lookup(settings: Settings, *, demo: bool) -> AsyncIterator[NameLo
 
 
 async def _demo_name(user: str) -> str | None:
-    known = Directory("Relaine").users.get(user)
+    known = Directory("Relaine", Words("en")).users.get(user)
     return known.real_name if known else None
 
 

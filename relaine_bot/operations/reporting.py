@@ -5,7 +5,6 @@ It takes the export's walk, from one moment of the database, and believes only l
 
 import json
 from collections.abc import Callable, Iterator
-from contextlib import closing
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from itertools import chain
@@ -13,6 +12,7 @@ from typing import IO, Literal
 
 from relaine_bot.domain import Audience, Proposal, Purchase, Viewer
 from relaine_bot.domain import Scope as Member
+from relaine_bot.domain.grants import ENDED, End, Grant
 from relaine_bot.domain.purchases import Charge
 from relaine_bot.evidence import Event, timestamp
 from relaine_bot.evidence.export_format import Scope
@@ -57,11 +57,12 @@ async def write_report(
     look_up: NameLookup,
     progress: Progress,
 ) -> About:
-    about, names = About(reader.described, period.since, period.until), Names(look_up)
+    about, names = About(reader.described, reader.viewer is None, period.since, period.until), Names(look_up)
     kept = await read_kept_head(keyring.head_file)
-    with closing(Sheet()) as sheet:
+    with Sheet() as sheet:
         async with database.read() as tables:
-            survey = _Survey(tables, Replay(keyring.trust), reader.viewer, sheet, about, names)
+            replay = Replay(keyring.trust, is_whole=period.since is None)
+            survey = _Survey(tables, replay, reader.viewer, sheet, about, names)
             await survey.run(LogWalk(keyring.trust, kept=kept.tip), progress)
         file.writelines(part.encode() for part in _FORMS[form](sheet, about, names))
     return about
@@ -113,9 +114,7 @@ class _Survey:
         is_listed = asked_at >= (about.since or "") and not self._is_too_late(asked_at)
         is_seen = await self._is_seen(proposal)
         if is_seen and proposal and not story.fault:
-            bought = Purchase.of(proposal)
-            if bought and bought.charge != Charge.VOID:
-                self._sheet.charge(bought)
+            self._keep_what_outlasts(proposal, story.asides)
         if not is_listed:
             return
         about.damaged += bool(story.fault)
@@ -127,6 +126,14 @@ class _Survey:
             await self._names.learn(proposal.people.union(filter(None, [proposal.on_behalf_of])))
             deed = deciding(proposal, self._replay.rulebooks)
             self._sheet.add(opening.position, row_of(proposal, deed, self._names), deed)
+
+    def _keep_what_outlasts(self, proposal: Proposal, asides: list[Event]) -> None:
+        """A charge or a grant can bear on the period although it was asked for before."""
+        if (bought := Purchase.of(proposal)) and bought.charge != Charge.VOID:
+            self._sheet.charge(bought)
+        if grant := Grant.of(proposal):
+            is_revoked = any((event.kind, event.reason) == (ENDED, End.REVOKED) for event in asides)
+            self._sheet.add_grant(grant, is_revoked=is_revoked)
 
     async def _is_seen(self, proposal: Proposal | None) -> bool:
         viewer = self._viewer

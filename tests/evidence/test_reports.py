@@ -4,6 +4,7 @@ import asyncio
 import csv
 import json
 import re
+import shutil
 from datetime import UTC, datetime, timedelta
 from html import unescape
 from pathlib import Path
@@ -55,6 +56,19 @@ def test_each_proposal_has_one_row_that_says_who_asked_and_who_decided(settings,
     with Path("r.csv").open(encoding="utf-8-sig", newline="") as file:
         as_text = [{key: "" if it is None else str(it) for key, it in row.items()} for row in found.values()]
         assert list(csv.DictReader(file)) == as_text
+
+
+def test_a_grants_uses_are_its_givers_and_are_not_counted_as_clicks(settings, relaine):
+    relaine("report", *AUDITOR, "-o", "r.json")
+    given, *uses = (row for row in rows("r.json").values() if row["grant"])
+
+    assert given["decision"] == "approved" and {row["grant"] for row in uses} == {given["grant"]}
+    assert [(row["decision"], row["decided_by"], row["seconds_to_decide"]) for row in uses] == [
+        ("granted", f"person:{BEN}", None)
+    ] * 2
+    # Even where the period begins after it was given.
+    assert relaine("report", *AUDITOR, "--since", uses[1]["asked_at"], "-o", "r.html").code == 0
+    assert f"write_log used 1 time, of 2 allowed Given by {BEN} to studio, then revoked." in words("r.html")
 
 
 def test_a_damaged_proposal_is_marked_and_counts_for_nothing(settings, history, relaine):
@@ -195,3 +209,10 @@ def test_the_summary_keeps_currencies_apart_and_points_out_a_rule_that_nobody_re
 
     assert HOSTILE in page and not re.search(r"<script|<link|<img|src=|href=|url\((?!#)", markup)
     assert "\"'=1+1 <script>" in Path("r.csv").read_text()
+
+
+def test_the_demos_report_asks_the_demos_own_workspace(history, relaine):
+    shutil.copytree(history.folder / "data", Settings.load(demo=True).data_dir)
+
+    assert relaine("report", "--demo", "-o", "r.html").code == 0
+    assert "Approved by Ben Sample, Chloé Exemple" in words("r.html")

@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from datetime import datetime
 from typing import NamedTuple
 
-from relaine_bot.domain import Proposal, Purchase
+from relaine_bot.domain import Proposal, Purchase, Status
+from relaine_bot.domain.grants import Grant
 from relaine_bot.domain.purchases import Charge
 from relaine_bot.evidence import Link, Step
 from relaine_bot.gate.lookups.deeds import Deed
@@ -57,7 +58,7 @@ class Row(NamedTuple):
 def deciding(proposal: Proposal, rulebooks: Mapping[str, bytes | None]) -> Deed | None:
     """The step that ended the wait. A vote short of the quorum ends nothing."""
     for link in proposal.links:
-        if link.step in _DECIDING and link.status != "pending":
+        if link.step in _DECIDING and link.status != Status.PENDING:
             return Deed(proposal, link, rule_behind(link, rulebooks.get(link.statement.get("rulebook", ""))))
     return None
 
@@ -91,14 +92,15 @@ def row_of(proposal: Proposal, deed: Deed | None, names: Names) -> Row:
         return row
     link, actors = deed.link, deciders(deed)
     people = [user for user in map(person_in, actors) if user]
-    is_edit = link.step is Step.SUPERSEDE
+    is_edit, use, given = link.step is Step.SUPERSEDE, proposal.grant_use, Grant.of(proposal)
     return row._replace(
-        decision="edited" if is_edit else _DECISIONS[link.statement["decision"]],
+        decision="edited" if is_edit else "granted" if use else _DECISIONS[link.statement["decision"]],
         decided_by=" ".join(actors),
         decided_by_name=", ".join(names.of(user) or user for user in people) or None,
         decided_at=link.at,
-        seconds_to_decide=_waited(proposal, link) if people else None,
+        seconds_to_decide=None if link.step is Step.RULE else _waited(proposal, link),
         rule=deed.rule.partition(":")[0] if deed.rule else None,
+        grant=use.actor.id if use else given.id if given else None,
         detail=f"Replaced by {link.statement['by']}." if is_edit else "".join(deed.detail()) or None,
     )
 

@@ -6,12 +6,15 @@ Agents choose the names of their actions, so nothing is counted by name in memor
 import sqlite3
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import AbstractContextManager
 from datetime import datetime
 from heapq import nlargest
 from itertools import groupby
 from typing import Any, NamedTuple
 
 from relaine_bot.domain import Budget, Money, Purchase, glob_matches
+from relaine_bot.domain.grants import Grant
+from relaine_bot.errors import RelaineError
 from relaine_bot.evidence import Step
 from relaine_bot.gate.lookups.deeds import Deed
 from relaine_bot.operations.reports.rows import Row, deciders
@@ -24,6 +27,7 @@ _SCHEMA = f"""
 CREATE TABLE rows (position, {_COLUMNS});
 CREATE TABLE decisions (who, decision);
 CREATE TABLE cards (card, rule_hash, rule, action, decision, seconds, at);
+CREATE TABLE grants (id, giver, agent, action, calls, is_revoked);
 CREATE TABLE purchases (at, action, millionths, currency);
 """
 
@@ -36,14 +40,29 @@ class Hasty(NamedTuple):
     quick: int
 
 
-class Sheet:
+class GrantUse(NamedTuple):
+    giver: str
+    agent: str
+    action: str
+    calls: int
+    is_revoked: bool
+    uses: int
+    # How many grants the report has.
+    among: int
+
+
+class Sheet(AbstractContextManager["Sheet"]):
     def __init__(self) -> None:
         # With no name, SQLite keeps what outgrows its cache in a private file, which it deletes.
         self._db = sqlite3.connect("")
         self._db.executescript(_SCHEMA)
 
-    def close(self) -> None:
+    def __exit__(self, kind: object, error: object, trace: object) -> None:
         self._db.close()
+        if isinstance(error, sqlite3.OperationalError):
+            raise RelaineError(
+                f"The report's temporary file failed: {error}. Set TMPDIR to a folder with room."
+            ) from error
 
     def add(self, position: int, row: Row, deed: Deed | None = None) -> None:
         self._insert("rows", position, *row)
@@ -53,6 +72,13 @@ class Sheet:
     def charge(self, bought: Purchase) -> None:
         """Against the budgets, which also count what was asked for outside the report's period."""
         self._insert("purchases", bought.at, bought.action, bought.millionths, bought.currency)
+
+    def add_grant(self, grant: Grant, *, is_revoked: bool) -> None:
+        """It is shown only if a row gives or uses it."""
+        call = grant.origin.snapshot
+        self._insert(
+            "grants", grant.id, grant.giver, call.requester.id, call.action, grant.bounds.calls, is_revoked
+        )
 
     def rows(self) -> Iterator[Row]:
         return map(Row._make, self._db.execute(f"SELECT {_COLUMNS} FROM rows ORDER BY position"))
@@ -114,6 +140,15 @@ class Sheet:
             HASTY_CARDS,
         )
         return list(map(Hasty._make, found))
+
+    def grants(self, most: int) -> list[GrantUse]:
+        found = self._all(
+            """SELECT giver, agent, action, calls, is_revoked, uses, COUNT(*) OVER ()
+               FROM (SELECT "grant", SUM(decision = 'granted') AS uses FROM rows GROUP BY 1)
+               JOIN grants ON id = "grant" ORDER BY uses DESC, id LIMIT ?""",
+            most,
+        )
+        return list(map(GrantUse._make, found))
 
     def totals(self, column: str) -> list[Money]:
         """One for each currency."""

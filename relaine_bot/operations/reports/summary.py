@@ -16,6 +16,7 @@ from relaine_bot.operations.reports.rows import DAMAGED, Row
 from relaine_bot.operations.reports.sheet import HASTY_SECONDS, Sheet
 
 _LINES = 6
+_GRANTS = 4
 _MOST_COLUMNS = 62
 _WAITS = {
     f"Under {HASTY_SECONDS} s": HASTY_SECONDS,
@@ -34,6 +35,7 @@ class About:
     """What a report covers, and what it does not."""
 
     reader: str
+    sees_all: bool
     since: str | None
     until: str | None
     # The time and position of the last event.
@@ -244,8 +246,8 @@ def _spend(sheet: Sheet, about: About) -> Iterator[Content]:
         yield _note("The budgets are not known: the log has no sound copy of the rules for that time.")
     elif not about.budgets:
         yield _note("No budget is set." if dearest else "No budget is set, and nothing was spent.")
-    elif about.left_out:
-        yield _note("What is left out of this report may have used more of a budget.")
+    elif not about.sees_all:
+        yield _note("Any purchase that this reader may not see counts against a budget too.")
 
 
 def _budget(sheet: Sheet, about: About, budget: Budget) -> Markup:
@@ -264,11 +266,31 @@ def _budget(sheet: Sheet, about: About, budget: Budget) -> Markup:
         fullest = f"Fullest {budget.per}" if len(used) > 1 else "Used"
         told = f"{fullest}: {_money(Money.of(most, budget.limit.currency))}{share}, {when}."
     heading = _action(budget.action), f" may use {_money(budget.limit)} each {budget.per}"
-    return tag("div.budget", heading, charts.bar([most], limit, is_framed=True), tag("small", told))
+    return tag("div.meter", heading, charts.bar([most], limit, is_framed=True), tag("small", told))
 
 
 def _grants(sheet: Sheet, names: Names) -> Content:
-    return _note("No grant was used.")
+    if not (grants := sheet.grants(_GRANTS)):
+        return _note("No grant was given or used.")
+    lines = (
+        tag(
+            "div.meter",
+            _action(it.action),
+            f" used {_some(it.uses, 'time')}, of {it.calls:,} allowed",
+            charts.bar([it.uses], it.calls, is_framed=True),
+            tag(
+                "small",
+                "Given by ",
+                tag("bdi", names.of(it.giver) or it.giver),
+                f" to {it.agent}",
+                ", then revoked." if it.is_revoked else ".",
+            ),
+        )
+        for it in grants
+    )
+    count, covered = grants[0].among, sheet.count("decision")["granted"]
+    shown = f" These {len(grants)} were used most." if count > len(grants) else ""
+    return lines, _note(f"{_some(count, 'grant')} covered {_some(covered, 'call')} in all.{shown}")
 
 
 def _footer(about: About) -> Markup:
@@ -288,13 +310,8 @@ def _row(row: Row) -> Markup:
         return tag("tr.damaged", first, tag("td", tag("b", "Damaged. "), row.fault, colspan="6"))
     behalf = row.on_behalf_of and ("for ", tag("bdi", row.on_behalf_of_name or row.on_behalf_of))
     asker = row.asked_by_name or (row.asked_by or "").removeprefix("person:").replace(":", " ", 1)
-    by = (
-        tag("bdi", row.decided_by_name)
-        if row.decided_by_name
-        else f"grant {row.grant}"
-        if row.grant
-        else "a rule"
-    )
+    by = tag("bdi", row.decided_by_name) if row.decided_by_name else "a rule"
+    grant = row.grant and row.grant not in (row.detail or "") and f"Grant {row.grant}."
     cost = row.cost and _money(Money(amount=row.cost, currency=row.currency or ""))
     charge = "spent" if row.spent else "reserved" if row.reserved else "not spent"
     cells: list[tuple[Content, list[Content]]] = [
@@ -302,7 +319,7 @@ def _row(row: Row) -> Markup:
         (tag("bdi", asker), [behalf]),
         (
             row.decision and (f"{row.decision.capitalize()} by ", by),
-            [row.detail, row.remark and tag("q", row.remark)],
+            [row.detail, grant or None, row.remark and tag("q", row.remark)],
         ),
         (None if row.seconds_to_decide is None else _span(row.seconds_to_decide), []),
         (_outcome(row.outcome).capitalize(), [(row.reason or "").replace("_", " ")]),
