@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from relaine_bot.cli.commands.evidence import Since, Until
 from relaine_bot.cli.commands.options import AsJson, Demo
 
 commands = typer.Typer()
@@ -105,3 +106,18 @@ def test_rules(
         as_json=as_json,
         demo=demo,
     )
+
+
+@rules.command("replay")
+def replay_rules(
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="The rulebook to try.")],
+    since: Since = None,
+    until: Until = None,
+    as_json: AsJson = False,
+    demo: Demo = False,
+) -> None:
+    """Show which past proposals another rulebook would have decided differently. Changes nothing."""
+    from relaine_bot.cli import exporting, what_if
+
+    period = exporting.scope_of(None, since, until)
+    raise typer.Exit(asyncio.run(what_if.replay_rules(file, period, as_json=as_json, demo=demo)))

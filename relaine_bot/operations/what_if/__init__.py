@@ -1,0 +1,1 @@
+"""What another rulebook would have made of past proposals. It only reads."""
