@@ -18,6 +18,7 @@ from relaine_bot.slack.pausing import Pausing
 from relaine_bot.slack.payloads import Act, Interaction, SlashCommand, Spoken, unescape
 from relaine_bot.slack.views import notices, talk
 from relaine_bot.store.connection import StoreError
+from relaine_bot.wording import _
 
 
 class Asking:
@@ -84,7 +85,7 @@ class Asking:
             await self._forms.instead_of_words(exchange, act.actor, channel, typed, refusal, source=source)
             return
         except StoreError:
-            what = "it could not take your request. If no card appears, please try again."
+            what = _("it could not take your request. If no card appears, please try again.")
             await exchange.answer(notices.database_failed(what))
             with suppress(StoreError):
                 await record_refusal(self._gate.ledger, act.actor, Refusal.DATABASE_ERROR)

@@ -38,6 +38,8 @@ _LIKE_A_STATUS = {
     "rejected": N_("{who} *rejected*"),
     "answered": N_("{who} *answered*"),
 }
+# The statuses whose own names a card never uses. The audit shows those names.
+_STATUS_NAMES = (N_("pending"), N_("executing"), N_("succeeded"), N_("in_doubt"))
 _DEEDS_SHOWN = 12
 _RULE_LENGTH = 500
 
@@ -84,7 +86,7 @@ def _drawn(lines: Iterable[_Line], card_of: CardOf) -> list[Block]:
         texts.append(text)
         under = []
         if deed and deed.edit and deed.changes:
-            whole = f"/relaine show {deed.proposal.id} and {deed.edit.id}"
+            whole = _("/relaine show {old} and {new}", old=deed.proposal.id, new=deed.edit.id)
             under = [card_of(deed.edit).facts.changed(deed.changes, whole_in=whole)]
         elif deed and deed.rule and written.get(name := deed.rule.partition(":")[0]) != deed.rule:
             written[name], under = deed.rule, rules_of([deed])
@@ -116,7 +118,7 @@ def _event_line(logged: Logged) -> str:
     details = [
         event.action if event.kind == Step.PROPOSE else None,
         # After an unsent call, `approved` would read as its result.
-        event.status if event.kind in _WITH_STATUS and event.status != Status.APPROVED else None,
+        _status(event.status) if event.kind in _WITH_STATUS and event.status != Status.APPROVED else None,
         event.setting if event.kind in ("token", "pause", "resume") else None,
         None if logged.verb_tells_reason else event.reason,
     ]
@@ -131,6 +133,10 @@ def _event_line(logged: Logged) -> str:
         _("🛑 _Its signed record does not verify._") if event.link_hash and not deed else None,
     ]
     return "  ".join(filter(None, parts))
+
+
+def _status(name: str | None) -> str | None:
+    return _(name) if name and name in list(Status) else name
 
 
 def _act(actor: str, kind: str, verb: str) -> str:
