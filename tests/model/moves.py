@@ -343,3 +343,11 @@ async def take_a_question_for_a_call_and_answer_it_twice(world, rule, choices, f
     for person in sorted(world.model.deciders(question))[:2]:
         await world.answer(person, question)
     await world.claim(question)
+
+
+@move(person=one_of((BEN, CHLOE)))
+async def reject_the_rest_of_a_burst(world, person):
+    await under(world, NOTES, Rule(self_approval=False))
+    await world.call_for(person, "send_note", "intro")
+    await world.batch(["send_note", "send_note"])
+    await world.reject_the_rest(person)

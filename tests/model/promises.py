@@ -26,6 +26,12 @@ def the_second_half_of_a_double_click_is_not_counted(person, answer):
     assert not answer or "not counted" in answer.text, f"{person} slipped, and was told:\n{answer.text}"
 
 
+def the_rest_is_what_was_listed_and_theirs_to_decide(model, person, listed, votes):
+    for proposal in listed:
+        assert person in model.deciders(proposal), f"{person} was offered {proposal}, and may not decide it"
+    assert sorted(votes) == sorted((it.id, f"person:{person}") for it in listed), f"{listed} got {votes}"
+
+
 def a_doubt_was_settled_by_someone_who_may(model, person, proposal):
     assert person in {*model.deciders(proposal), AUDITOR}, f"{person} settled {proposal}, and may not"
 

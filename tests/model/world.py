@@ -30,6 +30,7 @@ from tests.model.model import (
 from tests.model.watching import Watcher
 from tests.support.agents import hang_up
 from tests.support.bot import id_of
+from tests.support.bot import labels as labels_of
 
 # The acts that a run must see take effect, by name.
 ACTS = []
@@ -163,6 +164,26 @@ class World:
         for member in rejected or ():
             member.is_void, member.reason = True, reason
         return rejected
+
+    @act
+    async def reject_the_rest(self, person):
+        """From Home. The agent calls once more while the form is open, and the form is sent twice."""
+        doors, model = self.doors, self.model
+        await doors.open_home(person)
+        if "Reject the rest" not in labels_of(home := doors.ws.home(person)):
+            return None
+        form = await doors.press(person, home, ("Reject the rest",))
+        listed = [proposal for proposal in model.proposals if proposal.id in form.text]
+        await self.call("send_note")
+        reason, before = model.word("reason", person), len(doors.bot.events("review"))
+        for _ in range(2):
+            await doors.submit(person, form, {"reason": reason})
+        votes = [(vote["proposal_id"], vote["actor"]) for vote in doors.bot.events("review")[before:]]
+        promises.the_rest_is_what_was_listed_and_theirs_to_decide(model, person, listed, votes)
+        for proposal in listed:
+            proposal.deeds.add((person, "rejected"))
+            proposal.is_void, proposal.reason = True, reason
+        return listed
 
     @act
     async def settle(self, person, proposal, happened):
