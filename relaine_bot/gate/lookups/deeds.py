@@ -11,6 +11,7 @@ from relaine_bot.domain import Proposal, Snapshot, Status
 from relaine_bot.evidence import Event, JsonObject, Link, Step
 from relaine_bot.evidence.exact import changed_names
 from relaine_bot.wording import N_, _
+from relaine_bot.wording.retelling import retold
 
 # By parameter: its value `before` and `after`. A side on which it is absent is left out.
 Changes = dict[str, JsonObject]
@@ -186,7 +187,7 @@ def rule_name(rule: str) -> str:
     name = rule.partition(":")[0]
     if name.startswith("Rule "):
         return _("Rule {number}", number=name.removeprefix("Rule "))
-    return _("The default rule") if name.startswith("The default") else name
+    return _("The default rule") if name.startswith("The default") else retold(name)
 
 
 def _around(sentence: str, piece: str) -> list[str]:

@@ -394,7 +394,7 @@ def halted(fault: CustodyFault | None) -> Message:
 
 def rules_changed(changes: Sequence[str]) -> Message:
     text = _("📖 The rules have changed, and are in force.")
-    lines = [ui.paragraph(words(f"• {change}", limit=400)) for change in changes[:_CHANGES_SHOWN]]
+    lines = [ui.paragraph(words(f"• {retold(change)}", limit=400)) for change in changes[:_CHANGES_SHOWN]]
     rest = len(changes) - _CHANGES_SHOWN
     more = ngettext(
         "And {count:,} more change. `relaine export` holds both rulebooks whole.",
@@ -411,6 +411,7 @@ def rules_mended() -> Message:
 
 def rules_refused(cause: str) -> Message:
     text = _("⚠️ A change of the rules was not taken up. The old ones stay in force.")
+    cause = "\n".join(map(retold, cause.split("\n")))
     return Message(text, [ui.section(text), ui.rich_text(ui.quote(words(cause, keep_lines=True)))])
 
 
