@@ -8,6 +8,7 @@ process dies. Bolt would acknowledge an event before its listener ran, which is 
 import asyncio
 import re
 from collections.abc import Awaitable, Callable
+from dataclasses import replace
 from datetime import timedelta
 from typing import Any, Literal
 
@@ -132,15 +133,23 @@ class Talking:
         if (text and not gist and text != "?") or _THANKS.fullmatch(gist):
             return
         await self._refuse_outsider(spoken)
-        # Under a card or an answer, people remark on it, and a remark must not become a proposal.
-        is_remark = spoken.parent_user_id == self._bot_user and not self._mention.search(spoken.text)
         if _DECISIONS.fullmatch(gist):
             await exchange.answer(talk.nothing_decided())
-        elif is_remark:
+        elif await self._is_remark(spoken):
             await exchange.answer(talk.remark_unread())
         else:
             text = "" if gist in _GREETINGS else text.removeprefix(COMMAND)
             await self._asking.command(exchange, spoken.model_copy(update={"text": text}))
+
+    async def _is_remark(self, spoken: Spoken) -> bool:
+        """Under a card or a notice, people remark on it, and a remark must not become a proposal."""
+        if spoken.posted.thread == spoken.ts or self._mention.search(spoken.text):
+            return False
+        first = replace(spoken.posted, ts=spoken.posted.thread)
+        async with self._gate.ledger.read() as tables:
+            asked = await tables.proposals.under_key(first.statement["key"])
+        has_card = any(proposal.frozen for proposal in await self._gate.ledger.sound(asked))
+        return has_card or spoken.parent_user_id == self._bot_user
 
     def _without_address(self, text: str) -> str:
         """A mention at either end only says whom it is for. Elsewhere it is one of the words."""

@@ -6,6 +6,8 @@ from datetime import timedelta
 
 import pytest
 
+from relaine_bot.app import running
+from relaine_bot.settings import Settings
 from relaine_bot.slack import talking
 from relaine_bot.slack.manifest import manifest
 from relaine_bot.store.connection import StoreError
@@ -72,8 +74,40 @@ async def test_a_mention_or_a_direct_message_gets_its_card_in_its_thread(ws, bot
     assert "Pay for Relaine" in private.text
     assert "Pay for" not in (await answer_to(bot, f"@Relaine show {id_of(private)}")).text
 
-    await bot.approve(await card_under(ws, await ws.tell(ADA, ws.dm(ADA), "add Water the plants")), ADA)
+    direct = await card_under(ws, await ws.tell(ADA, ws.dm(ADA), "add Water the plants"))
+    remark = await answer_to(bot, "add the ferns too", channel=ws.dm(ADA), thread_ts=direct.thread_ts)
+    assert "is not read" in remark.text
+    await bot.approve(direct, ADA)
     assert not await bot.faults()
+
+
+@pytest.mark.sqlite
+async def test_a_threaded_card_can_be_edited_and_a_rules_channel_still_takes_a_card(ws, bot):
+    card = await card_under(ws, await ws.tell(ADA, APPROVALS, "@Relaine add Pay 100"))
+    await ws.click(BEN, card, "Edit")
+    edited = await ws.submit(BEN, await ws.until(lambda: ws.modal(BEN)), {"title": "Pay 90"})
+    await ws.until(lambda: bot.card(id_of(edited)))
+    await ws.until(lambda: "Approve" not in labels(ws.current(card)))
+
+    bot.config.write_text(
+        f'{CONFIG}[[rules]]\naction = "*"\napprovers = ["@finance"]\nchannel = "#approvals"'
+    )
+    await bot.reload()
+    asked = await ws.tell(ADA, ws.dm(ADA), "add Pay the rent")
+    told = await bot.hears(ADA, "The card for")
+    assert told.thread_ts == asked.ts
+    routed = await ws.until(lambda: bot.card(id_of(told)))
+    assert (routed.channel, routed.thread_ts) == (APPROVALS, None)
+
+
+@pytest.mark.sqlite
+async def test_a_message_is_answered_over_http_and_past_slacks_rate_for_posts(ws, idle_bot):
+    secret = {"slack_app_token": None, "slack_signing_secret": ws.signing_secret}
+    async with running(Settings(**idle_bot.settings | secret)) as other:
+        ws.request_url = f"http://127.0.0.1:{other.port}/slack/events"
+        ws.faults.fail("chat.postMessage", error="ratelimited")
+        answer = await answer_to(idle_bot, "help", channel=ws.dm(ADA))
+    assert (answer.only_for, answer.fallback) == (ADA, "How to use Relaine")
 
 
 @pytest.mark.sqlite

@@ -147,6 +147,7 @@ async def test_the_page_its_dates_and_its_complaints_in_french(page):
         slack = client_for(ws)
         await slack.chat_postMessage(channel=w.APPROVALS, text="<!date^1700000000^{date} {time}|?>")
         await expect(page.get_by_role("article")).to_contain_text("14 novembre 2023 22:13")
+        await expect(page.locator("time")).to_have_text(re.compile(r"^\d\d:\d\d$"))
         await page.get_by_role("textbox", name="Message").fill("/rien")
         await page.get_by_role("button", name="Envoyer").click()
         await expect(page.get_by_role("alert")).to_contain_text("Les commandes disponibles ici")

@@ -34,7 +34,7 @@ def nothing_decided() -> Message:
 def remark_unread() -> Message:
     return notice(
         _(
-            "A reply under one of Relaine's messages is not read. To decide or change a card, "
+            "A reply under a card or a notice is not read. To decide or change a card, "
             "use its buttons. To ask for something here, mention Relaine."
         )
     )

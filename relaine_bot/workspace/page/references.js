@@ -57,7 +57,7 @@ export function formatDate(world, seconds, template, fallback) {
   const isoDay = (at) => show(at, { dateStyle: "short" }, "sv-SE");
   const now = Date.now() / 1000;
 
-  function part(_, token) {
+  function part(whole, token) {
     if (token === "date_num") return isoDay(seconds);
     if (token === "ago") return relative(seconds - now);
     const near = [-1, 0, 1].findIndex((days) => isoDay(now + days * DAY_SECONDS) === isoDay(seconds));
