@@ -3,14 +3,14 @@
 import ast
 import sys
 from collections.abc import Iterator
+from io import BytesIO
 from pathlib import Path
 
-from babel import UnknownLocaleError
+from babel import Locale, UnknownLocaleError
 from babel.messages.catalog import Catalog
 from babel.messages.pofile import PoFileError, read_po, write_po
 
 from relaine_bot import wording
-from relaine_bot.wording.retelling import CONTEXT
 
 _SOURCE = Path(__file__).parents[1]
 # How many of each function's first arguments are messages.
@@ -24,10 +24,10 @@ def template() -> Catalog:
         for texts in _marked(path.read_text("utf-8")):
             place = (path.relative_to(_SOURCE).as_posix(), 0)
             wanted.add(texts if texts[1:] else texts[0], locations=[place])
-    # The source does not mark what is retold, so the languages that exist are its list.
-    for code in wording.languages():
-        for english in wording.entries(code, CONTEXT):
-            wanted.add(english, context=CONTEXT)
+    # The source does not mark those with a context, such as "retold", so the languages that exist list them.
+    for file in (file for code in wording.languages() for file in wording._files(code)):
+        for message in filter(lambda it: it.context, file):
+            wanted.add(message.id, context=message.context)
     return wanted
 
 
@@ -42,27 +42,21 @@ def _marked(source: str) -> Iterator[tuple[str, ...]]:
 
 def update(code: str) -> str:
     """Gathers the folder's `.po` files into one. A translation that is not needed is kept as a comment."""
-    catalogue = Catalog(code, project="Relaine", header_comment="", fuzzy=False)
-    if catalogue.locale is None:
-        raise UnknownLocaleError(code)
+    Locale.parse(code)
     target = wording._FOLDER / code / "messages.po"
     files = sorted(target.parent.glob("*.po"))
-    # The first file wins, as it does when a message is drawn.
-    for path in reversed(files):
-        with path.open("rb") as file:
-            found = read_po(file, abort_invalid=True)
-        catalogue.header_comment = found.header_comment if path == target else catalogue.header_comment
-        catalogue.obsolete.update(found.obsolete)
-        for message in filter(lambda it: it.id, found):
-            catalogue.delete(message.id[0] if message.pluralizable else message.id, message.context)
-            catalogue[message.id] = message
-    catalogue.update(template(), no_fuzzy_matching=True)
+    found = [read_po(BytesIO(path.read_bytes()), abort_invalid=True) for path in files]
+    # The first gives the plural rule, and wins where two differ, as it does when a message is drawn.
+    catalogue, *others = found or [Catalog(code, project="Relaine", header_comment="", fuzzy=False)]
+    for message in (message for other in others for message in other if message.id):
+        catalogue[message.id] = message
+    catalogue.update(template(), no_fuzzy_matching=True, update_creation_date=False)
     target.parent.mkdir(exist_ok=True)
     with target.open("wb") as file:
         write_po(file, catalogue, width=0, include_lineno=False)
     for path in set(files) - {target}:
         path.unlink()
-    left = sum(not all(it.string) if it.pluralizable else not it.string for it in catalogue if it.id)
+    left = sum(not (it.string and all(it.string)) or it.fuzzy for it in catalogue if it.id)
     return f"{target}: {left} of {len(catalogue)} messages are left to translate."
 
 

@@ -76,7 +76,7 @@ async def test_what_is_signed_and_exported_is_the_same_in_both_languages(idle_bo
     ws.users[DEV].locale = "fr-FR"
     await bot.ask(f"export {first.superseded_by}", DEV)
     await bot.shows(bot.card(first.superseded_by), "seuls des espaces changent")
-    await ws.until(lambda: len(ws.files) == 2)
+    await ws.until(lambda: sum(bool(file.content) for file in ws.files.values()) == 2)
     assert b"only white space changes" in list(ws.files.values())[1].content
 
 
@@ -101,6 +101,10 @@ async def test_a_third_language_needs_only_its_file(idle_bot, ws, folder):
     file, total = folder / "de" / "messages.po", int(update("de").split()[1])
     translate(Approve="Genehmigen")
     assert f"{total - 1} of {total} messages are left" in update("de")
+    update("fr")
+    with (folder / "fr" / "messages.po").open("rb") as source:
+        french = read_po(source)
+    assert french.num_plurals == 2 and len(french) == total and french["Approve"].string == "Approuver"
     wording.languages.cache_clear()
     speak(idle_bot, "de")
     await idle_bot.start()
