@@ -21,6 +21,7 @@ from relaine_bot.slack.views.blocks import Block, Message, modal, section
 from relaine_bot.slack.web_api import SlackRefused, SlackUnavailable
 from relaine_bot.store.connection import StoreError
 from relaine_bot.wording import N_, _
+from relaine_bot.wording.retelling import retold
 
 Kind = Literal["command", "click", "submission", "message"]
 # Draws a form with these blocks at its top.
@@ -198,6 +199,6 @@ def _explain(error: Exception) -> Message:
         what = _("it cannot confirm that. A card always shows the true state; if none changes, try again.")
         return notices.database_failed(what)
     if isinstance(error, RelaineError):
-        return notices.problem(str(error))
+        return notices.problem(retold(str(error)))
     log.error("listener_failed", exc_info=error)
     return notices.notice(_("⚠️ Relaine hit an error of its own. Its log has the details."))

@@ -186,7 +186,11 @@ class Forms:
     async def _warn(self, exchange: Exchange, act: Interaction, form: Form, warning: TooFewApprovers) -> None:
         if ANYWAY_FIELD in act.entered:
             await exchange.correct(
-                {ANYWAY_FIELD: _("{warning} Tick this to go on, or close this form.", warning=warning)}
+                {
+                    ANYWAY_FIELD: _(
+                        "{warning} Tick this to go on, or close this form.", warning=retold(str(warning))
+                    )
+                }
             )
         else:
             message = notices.notice(notices.too_few_approvers(warning))

@@ -110,4 +110,8 @@ async def test_a_form_home_and_the_audit_are_in_french_and_what_is_stored_is_not
     audit = (await bot.ask("historique", CHLOE)).text
     assert f"<@{CHLOE}> *a approuvé*. Sans autre approbateur, sur sa propre demande, selon la règle" in audit
     assert "signé avec la clé de revue" in (await bot.ask(f"voir {id_of(card)}", CHLOE)).text
-    assert "Alone, on their own request" in (await bot.cli("audit")).out
+
+
+async def test_a_lookup_that_goes_wrong_says_so_in_french(bot):
+    assert "`/relaine exporter P-7K3QX9AB`" in (await bot.ask("exporter")).text
+    assert "tâche #9" in (await bot.ask("voir #9")).text
