@@ -14,10 +14,11 @@ from relaine_bot.ledger import EventKind
 from relaine_bot.slack.views import pauses as views
 from relaine_bot.slack.views.blocks import Block, Message
 from relaine_bot.store.outbox import Parcel
+from relaine_bot.wording.typed import in_english
 
 # Slack's apps turn two hyphens into a dash.
 _ORDER = re.compile(
-    rf"(?P<verb>pause|suspendre|resume|reprendre)(?: (?P<glob>(?!-){GLOB.pattern}))?"
+    rf"(?P<verb>\w+)(?: (?P<glob>(?!-){GLOB.pattern}))?"
     rf"(?: (?:--|[—–])agent[ =](?P<agent>\S+)(?(glob)|(?: (?P<last>{GLOB.pattern}))?))?"
 )
 
@@ -39,9 +40,12 @@ class Pausing:
         if not (found := _ORDER.fullmatch(" ".join(typed.replace("`", "").lower().split()))):
             return None
         verb, glob, agent = found["verb"], found["glob"] or found["last"], found["agent"]
+        meant = " ".join(in_english([verb], "commands")[0]) or verb
+        if meant not in ("pause", "resume"):
+            return None
         if not (agent or "*" in (glob or "") or await self._is_ours(verb, glob)):
             return None
-        return Order(verb in ("resume", "reprendre"), Pause.typed(glob, agent) if glob or agent else None)
+        return Order(meant == "resume", Pause.typed(glob, agent) if glob or agent else None)
 
     async def answer(self, actor: Actor, order: Order) -> Message:
         access, operators = self._gate.access, self._ledger.rulebook.config.workspace.operators or ()
