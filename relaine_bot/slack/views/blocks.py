@@ -252,9 +252,5 @@ def at_most(most: int, items: Iterable[str], rest: str) -> list[str]:
     return [*listed[:most], f"{more} {rest}"]
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 def text_length(parts: Iterable[JsonObject]) -> int:
     return sum(len(element.get("text", "")) for part in parts for element in part["elements"])
