@@ -8,6 +8,7 @@ from slack_bolt.async_app import AsyncApp
 
 from relaine_bot.gate.assembly import Gate
 from relaine_bot.gate.deciding.answers import Answers
+from relaine_bot.gate.deciding.granting import Granting
 from relaine_bot.gate.deciding.votes import Votes
 from relaine_bot.gate.running.timers import schedule_checkpoints
 from relaine_bot.operations.exporting import Exports
@@ -21,6 +22,7 @@ from relaine_bot.slack.delivery import Delivery
 from relaine_bot.slack.evidence import Evidence
 from relaine_bot.slack.exchange import Exchanges
 from relaine_bot.slack.forms import Forms
+from relaine_bot.slack.grants import GrantsInSlack
 from relaine_bot.slack.home import Home
 from relaine_bot.slack.inbox import Inboxes
 from relaine_bot.slack.lanes import Lanes
@@ -34,6 +36,7 @@ from relaine_bot.slack.placing import Placing
 from relaine_bot.slack.reach import Reach
 from relaine_bot.slack.strays import Strays
 from relaine_bot.slack.talking import Talking
+from relaine_bot.slack.views.blocks import Button, Modal
 from relaine_bot.slack.web_api import WebApi
 from relaine_bot.store.timers import TimerKind
 from relaine_bot.worker import Worker
@@ -65,18 +68,22 @@ async def attach(
     home.parts.append(pausing.on_home)
     home.parts.append(lookups.catalogue.on_home)
     exchanges = Exchanges(messenger, home, languages)
-    deciding = Deciding(gate, Votes(ledger, gate.access, gate.clicks), cards)
+    votes, strays = Votes(ledger, gate.access, gate.clicks), Strays(ledger, api, bot_user)
+    deciding, placing = Deciding(gate, votes, cards), Placing(ledger, messenger, strays)
+    grants = GrantsInSlack(gate, Granting(ledger, gate.access, gate.clicks, votes), placing)
+    lookups.answers["grants"] = grants.listed
     answering = Answering(Answers(gate.access, gate.clicks))
-    door = Door(gate, cards, forms, lookups, home, notices, buttons={})
+    door = Door(gate, cards, forms, lookups, home, notices, buttons={}, modals={Modal.GRANT: grants.submit})
+    door.buttons.update({Button.APPROVE_SIMILAR: grants.open_form, Button.REVOKE: grants.revoke})
     asking = Asking(gate, lookups, forms, pausing, messenger)
     talking = Talking(gate, asking, exchanges, messenger, languages, bot_user)
     app.use(talking.hear)
     listen(app, exchanges, asking, deciding, answering, door)
     plug_in(door)
 
-    lanes, reach, strays = Lanes(writer, api.pace), Reach(gate), Strays(ledger, api, bot_user)
-    card_delivery = CardDelivery(gate, cards, Placing(ledger, messenger, strays), reach)
-    delivery = Delivery(writer, card_delivery, notices, strays, languages)
+    lanes, reach = Lanes(writer, api.pace), Reach(gate)
+    card_delivery = CardDelivery(gate, cards, placing, reach)
+    delivery = Delivery(writer, card_delivery, notices, grants, strays, languages)
     courier = gate.courier(lanes.waiting, delivery.deliver, at_once=_PARCELS_AT_ONCE, turns=lanes)
     healer = Worker("reach", reach.worth_trying, reach.try_again, at_once=_PARCELS_AT_ONCE)
     gate.timekeeper.handlers[TimerKind.STRAY] = strays.fire

@@ -79,6 +79,7 @@ class Cards:
             background=await self._background(proposal, reader) if is_purchase else None,
             renewed_as=await self._history.renewal_of(proposal),
             replaced=await self._replaced(proposal, reader),
+            offers_grant=proposal.is_open and bool(self._access.deciders(proposal).grant_limits),
             moved=await self._moved(proposal, reader),
         )
 

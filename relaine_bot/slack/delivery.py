@@ -3,11 +3,13 @@
 from collections.abc import Awaitable, Callable
 
 from relaine_bot.domain import UnknownProposal
+from relaine_bot.domain.ids import is_grant_id
 from relaine_bot.evidence import BrokenLink
 from relaine_bot.ledger import Transaction, Writer
 from relaine_bot.logs import log
 from relaine_bot.slack.card_delivery import CardDelivery
 from relaine_bot.slack.directory import sparing_clicks
+from relaine_bot.slack.grants import GrantsInSlack
 from relaine_bot.slack.language import Languages
 from relaine_bot.slack.notice_delivery import NoticeDelivery
 from relaine_bot.slack.strays import Strays
@@ -21,6 +23,7 @@ class Delivery:
         writer: Writer,
         cards: CardDelivery,
         notices: NoticeDelivery,
+        grants: GrantsInSlack,
         strays: Strays,
         languages: Languages,
     ) -> None:
@@ -32,6 +35,7 @@ class Delivery:
             Topic.CARD: cards.redraw,
             Topic.PLACE: cards.redraw_place,
             Topic.HELD: cards.catch_up,
+            Topic.GRANT: grants.keep_tally,
             Topic.STRAYS: strays.search,
             Topic.APPROVERS: cards.announce,
             Topic.REMIND: cards.remind,
@@ -54,9 +58,11 @@ class Delivery:
             revision = await tables.outbox.revision(parcel) or 0
         if not revision:
             return
+        # A stray tally is adopted as any card is.
+        topic = Topic.GRANT if parcel.topic == Topic.PLACE and is_grant_id(parcel.about) else parcel.topic
         try:
             with sparing_clicks(), await self._languages.of(parcel.recipient):
-                onward = await self._senders.get(parcel.topic, self._send_notice)(parcel)
+                onward = await self._senders.get(topic, self._send_notice)(parcel)
         except (SlackRefused, UnknownProposal, BrokenLink) as error:
             log.warning("not_delivered", proposal=parcel.about, topic=parcel.topic, cause=str(error))
             onward = None

@@ -40,6 +40,7 @@ class Door:
     home: Home
     notices: NoticeDelivery
     buttons: dict[str, Handler]
+    modals: dict[str, Handler]
 
 
 def listen(
@@ -77,7 +78,7 @@ def listen(
         ASK_BUTTON: forms.ask,
         MORE_BUTTON: lookups.catalogue.more,
     }
-    modals: dict[str, Handler] = {
+    modals = door.modals | {
         Modal.APPROVE: deciding.approve,
         Modal.REJECT: deciding.reject,
         Modal.REJECT_THE_REST: deciding.reject_the_rest,

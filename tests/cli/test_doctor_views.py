@@ -40,12 +40,13 @@ async def test_slack_checks_every_view_and_its_refusals_are_named_in_its_words(i
     monkeypatch.setattr(views.blocks, "divider", lambda: {"type": "divider", "colour": "red"})
     refused = await verdicts(idle_bot)
     assert [(status, message.splitlines()[0]) for status, message in refused] == [
+        ("failed", "Slack refuses the list of grants."),
         ("failed", "Slack refuses the list of actions."),
         ("failed", "Slack refuses Home."),
         ("failed", "Slack refuses Home with nothing on it."),
         ("failed", "Slack refuses Home without its content."),
     ]
-    assert "invalid additional property: colour (at /view/blocks/2)" in refused[2][1]
+    assert "invalid additional property: colour (at /view/blocks/2)" in refused[3][1]
 
     ws.faults.fail("blocks.validate", error="unknown_method")
     [(status, message)] = await verdicts(idle_bot)

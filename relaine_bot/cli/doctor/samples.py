@@ -5,6 +5,7 @@ Nothing here is signed or stored. A test fails where a view has no sample.
 
 from collections.abc import Collection
 from dataclasses import replace
+from datetime import timedelta
 from typing import Any
 
 from relaine_bot.actions.config import ActionConfig
@@ -12,13 +13,17 @@ from relaine_bot.actions.declared import DeclaredAction
 from relaine_bot.actions.protocol import Action
 from relaine_bot.actions.questions import ASK
 from relaine_bot.domain import ActionSpec, Money, Proposal, Reader, Reference, Request, Snapshot, Status
+from relaine_bot.domain.grants import Bounds, Grant
 from relaine_bot.domain.pauses import Pause, Pauses
 from relaine_bot.domain.payloads import PREVIEW, Receipt, Remark
 from relaine_bot.evidence import RELAINE, Actor, BrokenLink, Envelope, HandOff, JsonObject, Link, Sealed, Step
 from relaine_bot.evidence.faults import Defect
+from relaine_bot.gate.deciding.granting import Offer
 from relaine_bot.gate.lookups.spending import Background
 from relaine_bot.ledger import Bundle
-from relaine_bot.slack.views import catalogue, home, notices, pauses, talk
+from relaine_bot.ledger.grants import Standing
+from relaine_bot.policy.rules import GrantLimits
+from relaine_bot.slack.views import catalogue, grants, home, notices, pauses, talk
 from relaine_bot.slack.views.batch import BatchCard
 from relaine_bot.slack.views.blocks import Message
 from relaine_bot.slack.views.bursts import the_rest, with_more_to_see, without_mentions
@@ -92,6 +97,7 @@ def samples(user: str, declared: Collection[ActionSpec] = ()) -> dict[str, Messa
         "the form for a reason": call.reason_view(),
         "the form for a batch's reason": batches["a batch"].reason_view(),
         **_forms([task, change, call], list(declared)),
+        **_grants(call),
         "the list of actions": catalogue.page([_CALL.spec, *declared], 0),
         "a card of a burst": with_more_to_see(without_mentions(task.message(), {user: _TEXT})),
         "the rest of an agent's calls": the_rest("sample", [call] * 101),
@@ -156,6 +162,18 @@ def _forms(cards: list[Card], declared: list[ActionSpec]) -> dict[str, JsonObjec
         form = Form(FormState(action=spec.name), spec, {}, {1: _TEXT})
         forms[f"the form for {spec.name}"] = form.view(others=[*specs[:2], *declared])
     return forms
+
+
+def _grants(card: Card) -> dict[str, Message | JsonObject]:
+    call, limits = card.proposal, GrantLimits(max=timedelta(hours=1), calls=50, same=("prompt", "tags"))
+    standing = Standing(Grant(call, call.last.link, Bounds(calls=50, until=_AT, same=limits.same)), 3)
+    return {
+        "the form for a grant": grants.form(Offer(call, limits, _HASH, 3)),
+        "word of a grant": grants.given(standing.grant, 3),
+        "word of a revocation": grants.revoked(standing, has_ended=True),
+        "a grant's tally": grants.tally(standing),
+        "the list of grants": grants.listed([standing, standing], 1),
+    }
 
 
 def _batch(card: Card, size: int) -> BatchCard:

@@ -20,7 +20,7 @@ from relaine_bot.client.wire import Claimed, Proposal
 from relaine_bot.domain import Status
 from relaine_bot.domain.states import OPEN
 from relaine_bot.errors import RelaineError
-from relaine_bot.evidence import CustodyFault, Step
+from relaine_bot.evidence import CustodyFault
 from relaine_bot.evidence.exact import by_value, is_same
 
 # A call made again within this time is a second try, and hears how the first ended.
@@ -123,7 +123,8 @@ def _claim(relaine: Client, call: ToolCall, proposal: Proposal, wait: int) -> Cl
 def _let_through(relaine: Client, call: ToolCall, claimed: Claimed) -> Json | None:
     params = claimed.params or {}
     answer = _answer(call, claimed, params)
-    if any(json.loads(item.link)["step"] == Step.RULE for item in claimed.envelope):
+    # With no card, nobody is waiting to read how it went.
+    if not any(json.loads(item.link)["status"] == Status.PENDING for item in claimed.envelope):
         relaine.report(claimed, **LET_THROUGH, patience=0)
         return answer
     names = {call.running_note(call.params), call.running_note(params)}

@@ -29,6 +29,9 @@ _VERBS = {
     "explain": N_("gave a reason"),
     "rule allow": N_("allowed it"),
     "rule": N_("denied it"),
+    "grant": N_("gave a grant for similar calls"),
+    "grant_end revoked": N_("revoked its grant"),
+    "grant_end": N_("ended its grant"),
     "claim": N_("claimed the approval"),
     "claim retried": N_("claimed the approval again, since nothing had been sent"),
     "execute": N_("reported the result"),
@@ -107,6 +110,9 @@ class Deed:
                     _around(N_("Replaced by {it}, which starts with no votes."), reference(said["by"]))
                     + withheld
                 )
+            case Step.RULE if "grant" in said:
+                sentence = N_("It is use {use} of a grant that {it} gave.")
+                return _around(sentence, person(said["giver"]), use=said["use"])
             case Step.REVIEW | Step.ANSWER | Step.RULE:
                 told = ", ".join(filter(None, [self._tally, self._stake, self._under]))
                 return [f"{told[0].upper()}{told[1:]}."] if told else []
@@ -190,9 +196,9 @@ def rule_name(rule: str) -> str:
     return _("The default rule") if name.startswith("The default") else retold(name)
 
 
-def _around(sentence: str, piece: str) -> list[str]:
+def _around(sentence: str, piece: str, **values: object) -> list[str]:
     """The piece is kept apart, since a page has drawn it as HTML already."""
-    before, after = _(sentence, it="\0").split("\0")
+    before, after = _(sentence, it="\0", **values).split("\0")
     return [before, piece, after]
 
 

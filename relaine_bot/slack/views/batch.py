@@ -16,10 +16,10 @@ from relaine_bot.slack.views.card import NOT_SHOWN, SHORTENED, Card, reason_view
 from relaine_bot.slack.views.moved import moved_lines
 from relaine_bot.slack.views.outcome import (
     asked_by,
+    decision_lines,
     mark,
     reasons,
     rejection_reason,
-    vote_line,
     word,
 )
 from relaine_bot.slack.views.results import came_back_to_all
@@ -161,7 +161,7 @@ class BatchCard:
 
     def _standing(self) -> list[Block]:
         # One click votes on every member, so most of these lines are the same.
-        votes = dict.fromkeys(vote_line(vote) for member in self.members for vote in member.votes)
+        votes = dict.fromkeys(line for member in self.members for line in decision_lines(member))
         waiting = [card for card in self.cards if card.is_pending]
         rules = dict.fromkeys(line for card in waiting for line in card.advice[:1])
         warnings = dict.fromkeys(line for card in waiting for line in card.advice[1:])

@@ -45,6 +45,7 @@ class Card:
     moved: Moved = field(default_factory=dict)
     # Its preview is withheld. It then has no Approve, since its reader could be made an approver later.
     lacks_preview: bool = False
+    offers_grant: bool = False
     is_paused: bool = False
 
     @cached_property
@@ -75,7 +76,7 @@ class Card:
         return [ui.header(facts.heading), *content, *self._standing(), *offer, self._small_print()]
 
     def view(self) -> JsonObject:
-        proposal, buttons = self.proposal, self._other_buttons()
+        proposal, buttons = self.proposal, self._grant_button() + self._other_buttons()
         content = [*self.facts.in_full(), *self._terms(in_full=True)]
         offer = [ui.actions(*buttons)] if buttons else []
         blocks = [ui.header(self.facts.heading), *content, *self._standing(), *offer, self._small_print()]
@@ -112,6 +113,7 @@ class Card:
         buttons = [] if is_decidable else [self.open_button()]
         if is_decidable and self.is_pending:
             buttons.append(ui.button(self._approval, Button.APPROVE, proposal.reference, "primary"))
+            buttons += self._grant_button()
         buttons += self._other_buttons()
         blocks = [
             ui.header(self.facts.heading),
@@ -125,6 +127,11 @@ class Card:
         if self.is_pending:
             return Message(_("Proposal {id} for {action} needs a decision.", **names), blocks)
         return Message(_("Proposal {id} for {action} is {state}.", state=word(proposal), **names), blocks)
+
+    def _grant_button(self) -> list[JsonObject]:
+        """It approves this call too, so it stands only beside Approve."""
+        button = ui.button(_("Approve similar"), Button.APPROVE_SIMILAR, self.proposal.reference)
+        return [button] if self.offers_grant and not self.lacks_preview else []
 
     def _other_buttons(self) -> list[JsonObject]:
         """All that can be pressed without having seen every parameter."""

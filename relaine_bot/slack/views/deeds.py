@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 from relaine_bot.domain import Proposal, Status
+from relaine_bot.domain.ids import is_grant_id
 from relaine_bot.evidence import JsonObject, Step
 from relaine_bot.gate.lookups.deeds import TELLING, Deed, Logged, rule_name
 from relaine_bot.slack.views import blocks as ui
@@ -149,6 +150,8 @@ def _actor(actor: str) -> str:
     kind, _colon, name = actor.partition(":")
     if kind == "person":
         return mention(name)
+    if kind == "rule" and is_grant_id(name):
+        return _("The grant {name}", name=code(name))
     if kind in _NAMED_ACTORS:
         return _(_NAMED_ACTORS[kind], name=code(name))
     return _(_ACTORS[name]) if name in _ACTORS else code(actor)

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from relaine_bot.domain import Proposal, Status, sentence, why
+from relaine_bot.domain.ids import is_grant_id
 from relaine_bot.evidence import Actor, Link, Step
 from relaine_bot.slack.views.blocks import (
     Block,
@@ -74,6 +75,8 @@ def who(actor: Actor) -> str:
             return _("the model {name}", name=code(actor.id))
         case "agent":
             return _("the agent {name}", name=code(actor.id))
+        case "rule" if is_grant_id(actor.id):
+            return _("the grant {name}", name=code(actor.id))
         case "rule":
             return _("the rule {name}", name=code(actor.id))
         case "quick":
@@ -94,7 +97,7 @@ def asked_by(proposal: Proposal, others: str = "") -> str:
 
 def standing(proposal: Proposal, instead_of_result: str | None = None) -> str:
     votes = at_most(
-        _VOTES_SHOWN, map(vote_line, proposal.votes), _("`/relaine audit {id}` lists them.", id=proposal.id)
+        _VOTES_SHOWN, decision_lines(proposal), _("`/relaine audit {id}` lists them.", id=proposal.id)
     )
     return "\n".join([*votes, *filter(None, [instead_of_result or result(proposal)])])
 
@@ -187,8 +190,18 @@ def _headline(proposal: Proposal) -> str:
     return f"*{word(proposal).capitalize()}.*"
 
 
+def decision_lines(proposal: Proposal) -> list[str]:
+    lines = list(map(vote_line, proposal.votes))
+    if use := proposal.grant_use:
+        names = {"grant": code(use.actor.id), "who": mention(use.statement["giver"])}
+        lines.append(_("✅ *Approved* by the grant {grant}, which {who} gave", **names))
+    return lines
+
+
 def vote_line(vote: Link) -> str:
     by = {"who": who(vote.actor), "when": when(vote.at)}
+    if "grant" in vote.statement:
+        return _("✅ *Approved,* with similar calls, by {who} on {when}", **by)
     if vote.statement["decision"] == "approve":
         return _("✅ *Approved* by {who} on {when}", **by)
     return _("❌ *Rejected* by {who} on {when}", **by)

@@ -138,6 +138,8 @@ def _story(deed: Deed) -> str:
                 who=actor,
                 fingerprint=seen,
             )
+        case Step.RULE if "grant" in link.statement:
+            return _("*Allowed* by {who}, with no vote on this call.", who=actor)
         case Step.RULE if status is Status.APPROVED:
             return _("*Allowed* by {who}, with no person asked.", who=actor)
         case Step.BATCH:
