@@ -34,6 +34,7 @@ from relaine_bot.slack.views.question import QuestionCard, answer_form
 from relaine_bot.tasks.actions import CreateTaskAction, UpdateTaskAction
 from relaine_bot.tasks.types import Task
 from relaine_bot.tasks.views import on_home
+from relaine_bot.wording import _
 
 _HASH, _AT, _DAY = "0" * 64, "2030-01-01T09:00:00.000Z", "2030-01-02"
 _TEXT = "Café <b> & *more* 🚀"
@@ -130,7 +131,7 @@ def _cards(user: str) -> dict[str, Card]:
     command = _card(_CALL, params, person, runner="command", destination="render --loud")
     rejected = _moved(call, Step.REVIEW, Status.REJECTED, person, decision="reject")
     return {
-        "a new task": replace(task, advice=["Who may decide: any full member"]),
+        "a new task": replace(task, advice=[_("Who may decide: {people}", people=_("any full member"))]),
         "a change to a task": replace(change, replaced=[task.proposal.snapshot]),
         "an overtaken change": replace(change, moved={"title": change.proposal, "due": None}),
         "a purchase": replace(call, background=Background([], [], [], is_doubted=False)),
