@@ -34,6 +34,7 @@ _CONFIG = f"""
 approvals_channel = "#approvals"
 audit_channel = "#relaine-audit"
 auditors = ["{AUDITOR}"]
+operators = ["{AUDITOR}"]
 
 [privacy]
 hide = ["password"]

@@ -6,6 +6,7 @@ may see which words. Each text that is typed is a new marker word, so a word tel
 
 import re
 from dataclasses import dataclass, field, replace
+from fnmatch import fnmatchcase
 from functools import lru_cache
 
 ADA, BEN, CHLOE, EVE = MEMBERS = ("U0ADA0001", "U0BEN0002", "U0CHLOE03", "U0EVE0008")
@@ -160,6 +161,8 @@ class Model:
         self.rules = dict.fromkeys((TASKS, NOTES, PURCHASES, REFUNDS, QUESTIONS), Rule())
         self.proposals = []
         self.tasks = {}
+        # Each is a glob, and an agent or None.
+        self.pauses = set()
         self.minute = 0
         # Words that a person typed, or was rightly shown, stay theirs.
         self.known = {person: set() for person in PEOPLE}
@@ -227,6 +230,12 @@ class Model:
             proposal.approvals.add(person)
             if len(proposal.approvals & deciders) >= self.rule(proposal).quorum:
                 proposal.decided_by = "people"
+
+    def is_paused(self, proposal):
+        return any(
+            fnmatchcase(proposal.action, glob) and agent in (None, *proposal.requesters)
+            for glob, agent in self.pauses
+        )
 
     def why_not_run(self, proposal):
         effect = self.rule(proposal).effect

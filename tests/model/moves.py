@@ -351,3 +351,21 @@ async def reject_the_rest_of_a_burst(world, person):
     await world.call_for(person, "send_note", "intro")
     await world.batch(["send_note", "send_note"])
     await world.reject_the_rest(person)
+
+
+@move(action=calls, stranger=members, restarts=st.booleans())
+async def pause_twice_approve_and_lift_one_pause_at_a_time(world, action, stranger, restarts):
+    await under_review(world, TASKS)
+    await under_review(world, family(action))
+    task, call = await world.ask_in_words(BEN, GENERAL), await world.call(action, f"held {len(world.story)}")
+    await world.pause(AUDITOR, "*")
+    await world.pause(AUDITOR, "*", AGENT)
+    await carry_out(world, task)
+    await carry_out(world, call)
+    if restarts:
+        await world.restart()
+    await world.resume(stranger)
+    await world.resume(AUDITOR, "*")
+    await carry_out(world, call)
+    await world.resume(AUDITOR)
+    await carry_out(world, call)

@@ -42,6 +42,10 @@ MUTANTS = {
         promises.an_effect_had_a_decision,
         ("gate/running/executor.py", "if is_claimed and instead and", "if False and"),
     ),
+    "a_deciding_vote_runs_a_paused_task": (
+        promises.nothing_runs_while_it_is_paused,
+        ("gate/running/steps.py", "if pauses_in(tx.memory.settings).holding(proposal):", "if False:"),
+    ),
     "a_requester_sees_the_preview": (
         promises.words_reach_only_their_readers,
         ("slack/cards.py", "proposal=proposal) if is_theirs", "proposal=proposal) if True"),

@@ -22,6 +22,14 @@ def an_effect_had_a_decision(model, effect, matching):
     return decided[-1]
 
 
+def nothing_runs_while_it_is_paused(model, effect, proposal):
+    assert not model.is_paused(proposal), f"{effect} ran under the pauses {model.pauses}"
+
+
+def only_an_operator_pauses_or_resumes(person, answer):
+    assert ("Only the operators" in answer.text) == (person != AUDITOR), f"{person} was told:\n{answer.text}"
+
+
 def the_second_half_of_a_double_click_is_not_counted(person, answer):
     assert not answer or "not counted" in answer.text, f"{person} slipped, and was told:\n{answer.text}"
 

@@ -17,6 +17,7 @@ class Watcher:
     async def check(self):
         model, doors = self._model, self._doors
         the_agents = {p.id for p in model.proposals if p.action in ("send_note", "buy_ads")}
+        the_agents |= {p.id for p in model.proposals if model.is_paused(p)}
         statuses = await doors.at_rest(the_agents)
         were_open = [proposal for proposal in model.proposals if proposal.status in OPEN]
         for proposal in were_open:
@@ -56,6 +57,7 @@ class Watcher:
 
     def ran(self, effect, matching):
         proposal = promises.an_effect_had_a_decision(self._model, effect, matching)
+        promises.nothing_runs_while_it_is_paused(self._model, effect, proposal)
         proposal.ran_on = self._model.day
         self._tally.update([f"{proposal.action} ran", f"ran as decided by {proposal.decided_by}"])
         if proposal.earlier:

@@ -15,6 +15,7 @@ from tests.model import promises
 from tests.model.doors import APPROVE, is_form, is_of_batch
 from tests.model.model import (
     AGENT,
+    AUDITOR,
     BEN,
     CHLOE,
     EVE,
@@ -282,6 +283,24 @@ class World:
         return None
 
     # Around the bot
+
+    @act
+    async def pause(self, person, glob, agent=None):
+        answer = await self.doors.command(person, f"pause {glob}" + (f" --agent {agent}" if agent else ""))
+        promises.only_an_operator_pauses_or_resumes(person, answer)
+        if person == AUDITOR:
+            self.model.pauses.add((glob, agent))
+        return person == AUDITOR
+
+    @act
+    async def resume(self, person, glob=None):
+        """With a glob, it lifts only the pause that has that glob and names no agent."""
+        promises.only_an_operator_pauses_or_resumes(
+            person, await self.doors.command(person, f"resume {glob or ''}")
+        )
+        if person == AUDITOR:
+            self.model.pauses = self.model.pauses - {(glob, None)} if glob else set()
+        return person == AUDITOR
 
     @act
     async def set_rule(self, family, rule):
