@@ -66,6 +66,7 @@ class _Filler(Formatter):
         return format_decimal(value, locale=language())
 
 
+@cache
 def entries(code: str, context: str) -> dict[str, str]:
     """Each English text that a language lists under that context, with its translation."""
     listed = (message for file in _files(code) for message in file if message.context == context)

@@ -11,7 +11,7 @@ from relaine_bot.slack.views import blocks as ui
 from relaine_bot.slack.views.blocks import Block, code, mention, when, words
 from relaine_bot.slack.views.card import Card
 from relaine_bot.slack.views.outcome import who
-from relaine_bot.wording import N_, _
+from relaine_bot.wording import N_, _, entries, language
 
 CardOf = Callable[[Proposal], Card]
 
@@ -121,7 +121,7 @@ def _event_line(logged: Logged) -> str:
         # After an unsent call, `approved` would read as its result.
         _status(event.status) if event.kind in _WITH_STATUS and event.status != Status.APPROVED else None,
         event.setting if event.kind in ("token", "pause", "resume") else None,
-        None if logged.verb_tells_reason else event.reason,
+        None if logged.verb_tells_reason else _reason(event.reason),
     ]
     said = act
     for detail in filter(None, details):
@@ -134,6 +134,11 @@ def _event_line(logged: Logged) -> str:
         _("🛑 _Its signed record does not verify._") if event.link_hash and not deed else None,
     ]
     return "  ".join(filter(None, parts))
+
+
+def _reason(name: str | None) -> str | None:
+    """In English it is the log's own code."""
+    return name and entries(language(), "reason").get(name, name)
 
 
 def _status(name: str | None) -> str | None:
