@@ -62,10 +62,10 @@ class DoorContract:
         self, scene
     ):
         attempt, proposal = await self.asked(scene, "approved")
-        writer = scene.bot.running.gate.ledger.writer
+        writer, card = scene.bot.running.gate.ledger.writer, await scene.card(proposal)
         await pausing.pause(writer, Pause(), OPERATOR)
         await scene.click(proposal)
-        await scene.bot.shows(await scene.card(proposal), "*Approved* by")
+        await scene.bot.shows(card, "*Approved* by")
         assert (self.ran(), attempt.done(), scene.bot.refusals()) == ([], False, [])
         await pausing.resume(writer, None, OPERATOR)
         await attempt
