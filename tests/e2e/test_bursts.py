@@ -173,3 +173,13 @@ async def test_a_double_click_on_reject_the_rest_rejects_nothing(scene):
     # However slow this machine is, the submission comes at once.
     bot.ahead = timedelta(seconds=at - time.time())
     assert "not counted" in (await ws.submit(BEN, form, {})).text and not bot.events("review")
+
+
+async def test_two_replicas_that_post_at_once_ping_once(scene):
+    bot, ws = scene.bot, scene.ws
+    await bot.serve_forked()
+    await ws.until(lambda: ws.connections == 2, timeout=60)
+    # Longer than the head start of the replica that queued them, which takes eight at a time.
+    ws.faults.delay("chat.postMessage", 2, times=1)
+    await writes(scene, 9)
+    assert pings(ws) == [["S"]] and len(ws.messages(APPROVALS)) == 9
