@@ -38,6 +38,8 @@ _NOT_REPLAYED = (
 async def replay_rules(file: Path, period: Scope, *, as_json: bool, demo: bool) -> int:
     """Returns the exit status, which tells only of custody faults."""
     other, summary = load_rulebook(file.expanduser()), _Summary()
+    if not other.config.rules:
+        print(f"{visible(str(file))} has no rules, so it denies all but tasks.", file=sys.stderr)
     async with open_for_reading(Settings.load(demo=demo)) as (database, keyring):
         walk = LogWalk(keyring.trust, kept=keyring.head_file.read().tip)
         print('{"proposals": [' if as_json else "", end="")
