@@ -10,7 +10,7 @@ from relaine_bot.cli.commands.options import Demo
 commands = typer.Typer()
 
 Glob = Annotated[
-    str | None, typer.Argument(metavar="[GLOB]", help="An action, or a glob in quotes, such as 'render_*'.")
+    str | None, typer.Argument(metavar="GLOB", help="An action, or a glob in quotes, such as 'render_*'.")
 ]
 Agent = Annotated[str | None, typer.Option(metavar="NAME", help="Only this agent's calls.")]
 
