@@ -13,13 +13,13 @@ from relaine_bot.gate.asking.freezing import Freezer
 from relaine_bot.gate.asking.people import Intake
 from relaine_bot.gate.asking.revising import Revising
 from relaine_bot.gate.clicks import Clicks
-from relaine_bot.gate.grants import Grants
 from relaine_bot.gate.lookups.history import History
 from relaine_bot.gate.lookups.spending import Spend
 from relaine_bot.gate.lookups.waiting import Waiting
 from relaine_bot.gate.reloading import follow_groups, put_in_force
 from relaine_bot.gate.running.agents import AgentRuns
 from relaine_bot.gate.running.executor import Executor
+from relaine_bot.gate.running.grants import Grants
 from relaine_bot.gate.running.shares import Shares
 from relaine_bot.gate.running.timers import Timekeeper
 from relaine_bot.gate.tokens import Tokens

@@ -18,8 +18,8 @@ from relaine_bot.domain.pauses import Pause, Pauses
 from relaine_bot.domain.payloads import PREVIEW, Receipt, Remark
 from relaine_bot.evidence import RELAINE, Actor, BrokenLink, Envelope, HandOff, JsonObject, Link, Sealed, Step
 from relaine_bot.evidence.faults import Defect
-from relaine_bot.gate.deciding.granting import Offer
 from relaine_bot.gate.lookups.spending import Background
+from relaine_bot.gate.running.grants import Offer
 from relaine_bot.ledger import Bundle
 from relaine_bot.ledger.grants import Standing
 from relaine_bot.policy.rules import GrantLimits

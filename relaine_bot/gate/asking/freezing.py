@@ -32,7 +32,7 @@ from relaine_bot.errors import InvalidInput
 from relaine_bot.evidence import Actor, JsonObject, Move, Step, timestamp
 from relaine_bot.gate.access import Access
 from relaine_bot.gate.asking.concealing import settled
-from relaine_bot.gate.grants import Grants, unless_covered
+from relaine_bot.gate.running.grants import Grants, unless_covered
 from relaine_bot.gate.running.previewing import Previews, has_preview
 from relaine_bot.gate.running.steps import RUN_IF_BUILT_IN
 from relaine_bot.ledger import AnyStep, Deposit, Entries, Ledger, Moment, Transaction, WithFacts

@@ -1,6 +1,6 @@
 """Approve similar, which is a vote that also gives a grant, and Revoke."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import timedelta
 from functools import partial
 
@@ -10,7 +10,7 @@ from relaine_bot.evidence import Actor, Move, Step, timestamp
 from relaine_bot.gate.access import Access
 from relaine_bot.gate.clicks import Click, Clicks, require_pending
 from relaine_bot.gate.deciding.votes import Votes
-from relaine_bot.gate.grants import Grants, watch
+from relaine_bot.gate.running.grants import Grants, Offer, watch
 from relaine_bot.ledger import Entries, EventKind, Ledger, Moment, Transaction
 from relaine_bot.ledger.grants import Standing, end_grant
 from relaine_bot.ledger.steps import PureStep
@@ -18,16 +18,6 @@ from relaine_bot.policy.deciding import Deciders
 from relaine_bot.policy.rules import GrantLimits
 from relaine_bot.store.outbox import Parcel, Topic
 from relaine_bot.wording import _
-
-
-@dataclass(frozen=True)
-class Offer:
-    proposal: Proposal
-    limits: GrantLimits
-    # The hash of the rule, so that a form gives no grant under another than it showed.
-    rule: str
-    # How many other cards it would cover, whatever its count.
-    waiting: int
 
 
 class Granting:

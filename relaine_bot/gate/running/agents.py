@@ -10,9 +10,9 @@ from relaine_bot.domain.hidden import NOTHING, Hidden
 from relaine_bot.evidence import JsonObject, Step
 from relaine_bot.evidence.exact import bytes_by_value, has_large_number
 from relaine_bot.gate.access import Access
-from relaine_bot.gate.grants import Grants
 from relaine_bot.gate.pausing import in_force
 from relaine_bot.gate.running import revealing
+from relaine_bot.gate.running.grants import Grants
 from relaine_bot.gate.running.steps import claim, late_result, result
 from relaine_bot.ledger import Entries, Ledger, Moment, Transaction
 from relaine_bot.policy.visibility import require_own

@@ -19,9 +19,9 @@ from relaine_bot.domain.pauses import Pauses
 from relaine_bot.domain.proposal import RETRIED
 from relaine_bot.evidence import BrokenLink, Step, timestamp
 from relaine_bot.gate.access import Access
-from relaine_bot.gate.grants import Grants
 from relaine_bot.gate.pausing import in_force
 from relaine_bot.gate.running import receipts, revealing, steps
+from relaine_bot.gate.running.grants import Grants
 from relaine_bot.gate.running.second_look import SecondLook
 from relaine_bot.gate.running.steps import EXECUTOR, result
 from relaine_bot.ledger import Alarm, AnyStep, Entries, Ledger, Moment, Transaction

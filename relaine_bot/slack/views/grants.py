@@ -6,7 +6,7 @@ from datetime import timedelta
 from relaine_bot.domain import Snapshot, showing
 from relaine_bot.domain.grants import End, Grant
 from relaine_bot.evidence import JsonObject
-from relaine_bot.gate.deciding.granting import Offer
+from relaine_bot.gate.running.grants import Offer
 from relaine_bot.ledger.grants import Standing
 from relaine_bot.slack.views import blocks as ui
 from relaine_bot.slack.views import values

@@ -5,7 +5,7 @@ A use is counted from the log's memory under the write lock, so no replica, race
 
 from collections.abc import Collection
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from functools import partial
 from typing import Any
@@ -21,13 +21,23 @@ from relaine_bot.gate.running.steps import RUN_IF_BUILT_IN
 from relaine_bot.ledger import AnyStep, Entries, Ledger, Moment, Transaction, WithFacts
 from relaine_bot.ledger.grants import Standing, end_grant, has_its_rule, standing_grants
 from relaine_bot.policy.rulebook import Rulebook
-from relaine_bot.policy.rules import Question, Rule
+from relaine_bot.policy.rules import GrantLimits, Question, Rule
 from relaine_bot.store.outbox import Parcel, Topic
 from relaine_bot.store.timers import Timer, TimerKind
 
 # Slack does not announce that someone has left a group. Each use and each claim asks too.
 _LOOK_EVERY = timedelta(minutes=1)
 _CARDS_PER_WRITE = 50
+
+
+@dataclass(frozen=True)
+class Offer:
+    proposal: Proposal
+    limits: GrantLimits
+    # The hash of the rule, so that a form gives no grant under another than it showed.
+    rule: str
+    # How many other cards it would cover, whatever its count.
+    waiting: int
 
 
 class Grants:
@@ -161,7 +171,7 @@ async def _usable(
     doubted: Collection[str], tx: Transaction, proposal: Proposal, at: Moment
 ) -> list[Standing]:
     usable = []
-    for it in await standing_grants(tx, tx.memory, proposal.frozen and proposal.frozen.action):
+    for it in await standing_grants(tx, tx.memory, proposal.frozen.action if proposal.frozen else None):
         is_theirs = it.grant.origin.requester == proposal.requester
         if is_theirs and it.left > 0 and it.grant.is_in_time(tx.at) and it.grant.id not in doubted:
             with suppress(BrokenLink):
