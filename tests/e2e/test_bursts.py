@@ -9,7 +9,7 @@ from datetime import timedelta
 import pytest
 
 from relaine_bot.workspace import ADA, APPROVALS, BEN, CHLOE, GENERAL
-from tests.support.agents import staged
+from tests.support.agents import Agent, staged
 from tests.support.bot import labels
 from tests.support.forms import opened
 from tests.support.validators import check_view
@@ -175,11 +175,13 @@ async def test_a_double_click_on_reject_the_rest_rejects_nothing(scene):
     assert "not counted" in (await ws.submit(BEN, form, {})).text and not bot.events("review")
 
 
-async def test_two_replicas_that_post_at_once_ping_once(scene):
+async def test_two_replicas_that_post_at_once_ping_once(scene, unused_tcp_port):
     bot, ws = scene.bot, scene.ws
+    bot.settings["port"] = unused_tcp_port
     await bot.serve_forked()
     await ws.until(lambda: ws.connections == 2, timeout=60)
-    # Longer than the head start of the replica that queued them, which takes eight at a time.
-    ws.faults.delay("chat.postMessage", 2, times=1)
-    await writes(scene, 9)
-    assert pings(ws) == [["S"]] and len(ws.messages(APPROVALS)) == 9
+    ws.faults.delay("chat.postMessage", 1, times=1)
+    async with Agent(f"http://127.0.0.1:{unused_tcp_port}", scene.agent.token) as at_the_other:
+        await asyncio.gather(writes(scene, 1, agent=at_the_other), writes(scene, 1))
+    await bot.settled()
+    assert pings(ws) == [["S"]] and len(ws.messages(APPROVALS)) == 2
