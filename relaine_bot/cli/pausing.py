@@ -7,7 +7,6 @@ from contextlib import asynccontextmanager
 from datetime import UTC, datetime
 from functools import partial
 
-from relaine_bot.built_in import TASK_ACTION_NAMES
 from relaine_bot.domain.pauses import Pause
 from relaine_bot.errors import InvalidInput
 from relaine_bot.evidence import OPERATOR
@@ -15,6 +14,7 @@ from relaine_bot.gate import pausing
 from relaine_bot.installation import open_for_reading, open_for_writing
 from relaine_bot.ledger import Writer
 from relaine_bot.settings import Settings
+from relaine_bot.tasks.types import TASK_ACTION_NAMES
 
 
 async def pause(glob: str | None, agent: str | None, *, demo: bool) -> None:
