@@ -7,6 +7,7 @@ from contextlib import asynccontextmanager
 from datetime import timedelta
 from io import BytesIO
 from pathlib import Path
+from unittest.mock import AsyncMock
 
 import pytest
 
@@ -15,6 +16,7 @@ from relaine_bot.built_in import parse_rulebook
 from relaine_bot.cli.backups import back_up, restore
 from relaine_bot.client import Refused
 from relaine_bot.domain.grants import Grant
+from relaine_bot.domain.people import DirectoryUnavailable
 from relaine_bot.errors import InvalidInput, SettingsError
 from relaine_bot.evidence.export_format import Scope
 from relaine_bot.evidence.keyring import Keyring
@@ -221,6 +223,11 @@ async def test_the_count_holds_across_a_restart_replicas_and_edited_rows(scene):
         await bot.settled()
     assert len(scene.provider.bills) == 1 + 5 and await bot.faults() == []
 
+    last = bot.events("rule")[-1]
+    for scope in (Scope(proposal_id=last["proposal_id"]), Scope(since=last["at"])):
+        assert faults_in(await export_of(bot, scope), bot) == []
+    assert (await bot.running.verification.verify(None, last["proposal_id"])).faults == []
+
     await bot.tamper("UPDATE audit_events SET actor = 'rule:1' WHERE kind = 'rule'")
     assert (await write(scene, "last", "send")).status == "pending"
 
@@ -260,6 +267,29 @@ async def test_each_ending_stops_new_calls_and_unclaimed_ones(scene):
         assert (await write(scene, "later", action)).status == "pending"
         assert labels(await bot.shows(tally, said)) == []
     assert "No grant" in (await bot.ask("grants", BEN)).text and await bot.faults() == []
+
+
+@pytest.mark.sqlite
+async def test_a_grant_is_not_used_on_a_giver_whom_slack_cannot_vouch_for(scene):
+    await give(scene)
+    covered = await write(scene, "covered")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(scene.bot.running.gate.access, "is_member", AsyncMock(side_effect=DirectoryUnavailable))
+        assert (await write(scene, "meanwhile")).status == "pending"
+        refused = await scene.agent.post(
+            f"proposals/{covered.id}/claim", {"fingerprint": covered.fingerprint}
+        )
+        assert refused.status_code == 503
+    assert (await scene.agent.claim(covered)).status == "executing"
+
+
+@pytest.mark.sqlite
+async def test_covered_tasks_are_written_at_once(idle_bot, monkeypatch):
+    async with staged(idle_bot, monkeypatch, CONFIG.replace(', same = ["path"]', "")) as scene:
+        first, _ = [await scene.agent.propose("create_task", {"title": title}) for title in ("One", "Two")]
+        assert "whatever their values" in (await give(scene, first)).text
+        assert (await scene.agent.propose("create_task", {"title": "Three"})).status == "succeeded"
+        assert len(idle_bot.tasks()) == 3 and await idle_bot.faults() == []
 
 
 @pytest.mark.sqlite

@@ -17,6 +17,8 @@ from tests.model.model import (
     CLIP_DOLLARS,
     DOLLARS_A_DAY,
     EVE,
+    GRANT_CALLS,
+    GRANT_MINUTES,
     LIFE_MINUTES,
     OWNER,
     PEOPLE,
@@ -27,6 +29,8 @@ from tests.support.bot import Bot
 from tests.support.webhooks import Receiver, declared
 
 APPROVE = ("Approve", "Buy one retry")
+SIMILAR = ("Approve similar",)
+_GRANT = f'grant = {{ max = "{GRANT_MINUTES}m", calls = {GRANT_CALLS}, same = ["to"] }}\n'
 _IN_FULL = ("Review in full", "Show in full")
 
 _CONFIG = f"""
@@ -71,6 +75,7 @@ def _config(rules, receiver):
             text += f"{start}approvers = {list(rule.approvers)}\nquorum = {rule.quorum}\n"
             text += f"self_approval = {str(rule.self_approval).lower()}\n"
             text += f'channel = "{rule.channel}"\n' if rule.channel else ""
+            text += _GRANT if rule.has_grant else ""
     return text
 
 
@@ -262,7 +267,7 @@ def is_of_batch(surface, proposal):
 
 
 def _button(surface, labels, about=("",)):
-    buttons = getattr(surface, "buttons", ())
+    buttons = [b for b in getattr(surface, "buttons", ()) if (b.label in SIMILAR) == (labels == SIMILAR)]
     return next(
         (b for b in buttons if b.label.startswith(labels) and (b.value or "").startswith(about)), None
     )

@@ -21,6 +21,7 @@ REFUNDS, ORDERS = "refund", ("A-1", "B-2")
 QUESTION, QUESTIONS = "relaine.ask", "relaine.*"
 CLIP_DOLLARS, DOLLARS_A_DAY = 2, 40
 LIFE_MINUTES, DAY_MINUTES = 60, 24 * 60
+GRANT_CALLS, GRANT_MINUTES = 2, 40
 OPEN = ("pending", "approved", "executing", "in_doubt")
 
 _MARKER = re.compile(r"mark[a-z]+\d+z")
@@ -57,6 +58,8 @@ class Rule:
     self_approval: bool = True
     requesters: tuple = ()
     channel: str | None = None
+    # For notes with the same `to`.
+    has_grant: bool = False
 
     @property
     def named(self):
@@ -71,6 +74,16 @@ class Channel:
     @property
     def readers(self):
         return self.members if self.private else {*self.members, *MEMBERS, AUDITOR}
+
+
+@dataclass
+class Grant:
+    id: str
+    giver: str
+    to: str
+    until: int
+    left: int = GRANT_CALLS
+    is_ended: bool = False
 
 
 @dataclass
@@ -110,6 +123,7 @@ class Proposal:
     preview_words: frozenset = frozenset()
     approvals: set = field(default_factory=set)
     decided_by: str | None = None
+    grant: Grant | None = None
     is_void: bool = False
     # Each person and deed that the bot acknowledged.
     deeds: set = field(default_factory=set)
@@ -161,6 +175,7 @@ class Model:
         self.rules = dict.fromkeys((TASKS, NOTES, PURCHASES, REFUNDS, QUESTIONS), Rule())
         self.proposals = []
         self.tasks = {}
+        self.grants = []
         # Each is a glob, and an agent or None.
         self.pauses = set()
         self.minute = 0
@@ -226,7 +241,7 @@ class Model:
     def approve(self, person, proposal):
         """Whatever the bot answers. An earlier approval counts only while its giver may still decide."""
         deciders = self.deciders(proposal)
-        if person in deciders:
+        if person in deciders and not proposal.grant:
             proposal.approvals.add(person)
             if len(proposal.approvals & deciders) >= self.rule(proposal).quorum:
                 proposal.decided_by = "people"
@@ -237,6 +252,19 @@ class Model:
             for glob, agent in self.pauses
         )
 
+    def stands(self, grant):
+        return not grant.is_ended and self.minute < grant.until
+
+    def cover(self, proposal):
+        """With the oldest grant that may."""
+        if proposal.action != NOTES or proposal.earlier or proposal.decided_by or proposal.is_void:
+            return
+        for grant in filter(self.stands, self.grants):
+            if grant.left and grant.to == proposal.params["to"] and grant.giver in self.deciders(proposal):
+                grant.left -= 1
+                proposal.decided_by, proposal.grant = "grant", grant
+                return
+
     def why_not_run(self, proposal):
         effect = self.rule(proposal).effect
         obstacles = {
@@ -246,6 +274,7 @@ class Model:
             "it was not approved by enough people who might decide": not proposal.decided_by,
             "it was rejected or replaced": proposal.is_void,
             "it has expired": self.minute >= proposal.expires,
+            "its grant has ended": proposal.grant and not self.stands(proposal.grant),
             "the rules now deny it": effect == "deny",
             "the rules no longer allow it unasked": proposal.decided_by == "rule" and effect == "review",
         }

@@ -332,6 +332,23 @@ async def name_an_approver_and_then_a_stranger(world, order, stranger):
     await carry_out(world, await world.call_for(stranger, REFUNDS, order))
 
 
+@move(is_own_first=st.booleans(), restarts=st.booleans())
+async def give_a_grant_use_it_up_and_revoke_it(world, is_own_first, restarts):
+    await under(world, NOTES, Rule(self_approval=False, has_grant=True))
+    first, waiting = [await world.call(NOTES, "the team") for _ in range(2)]
+    if is_own_first:
+        await world.call_for(BEN, NOTES, "the team")
+    grant = await world.approve_similar(BEN, first)
+    await world.claim(waiting)
+    await world.call(NOTES, "the press")
+    covered = await world.call(NOTES, "the team")
+    if restarts:
+        await world.restart()
+    await world.call(NOTES, "the team")
+    await world.revoke(CHLOE, grant)
+    await world.claim(covered)
+
+
 @move(rule=rules, choices=one_of(([], ["Approve", "Reject"])), first=anyone, declines=st.booleans())
 async def take_a_question_for_a_call_and_answer_it_twice(world, rule, choices, first, declines):
     await under(world, QUESTIONS, replace(rule, effect="allow"))

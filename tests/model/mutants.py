@@ -46,6 +46,10 @@ MUTANTS = {
         promises.nothing_runs_while_it_is_paused,
         ("gate/running/steps.py", "if pauses_in(tx.memory.settings).holding(proposal):", "if False:"),
     ),
+    "a_covered_call_outlives_its_grant": (
+        promises.an_effect_had_a_decision,
+        ("gate/running/steps.py", "if has_lost_its_grant(proposal, at):", "if False:"),
+    ),
     "a_requester_sees_the_preview": (
         promises.words_reach_only_their_readers,
         ("slack/cards.py", "proposal=proposal) if is_theirs", "proposal=proposal) if True"),

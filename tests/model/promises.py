@@ -30,6 +30,16 @@ def only_an_operator_pauses_or_resumes(person, answer):
     assert ("Only the operators" in answer.text) == (person != AUDITOR), f"{person} was told:\n{answer.text}"
 
 
+def a_grant_approves_what_it_covers_and_no_more(proposal, told):
+    """For a call that nobody has voted on."""
+    expected = [proposal.grant.giver] if proposal.grant else []
+    assert told.approved_by == expected, f"{proposal} is approved by {told.approved_by}, not {expected}"
+
+
+def a_grant_is_given_or_revoked_by_someone_who_may(person, may):
+    assert person in may, f"{person} gave or revoked a grant, and only {may} may"
+
+
 def the_second_half_of_a_double_click_is_not_counted(person, answer):
     assert not answer or "not counted" in answer.text, f"{person} slipped, and was told:\n{answer.text}"
 

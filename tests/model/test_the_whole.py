@@ -31,6 +31,7 @@ OUTCOMES = (
     "a moved preview stopped a refund",
     "ran as decided by people",
     "ran as decided by rule",
+    "ran as decided by grant",
     "ran on two approvals",
     "an edit, a renewal or a retry ran",
     "a vote on a batch",

@@ -12,18 +12,21 @@ import pytest
 from relaine_bot.client import NoResult, Refused
 from relaine_bot.workspace import APPROVALS, FINANCE_PRIVATE, GENERAL
 from tests.model import promises
-from tests.model.doors import APPROVE, is_form, is_of_batch
+from tests.model.doors import APPROVE, SIMILAR, is_form, is_of_batch
 from tests.model.model import (
     AGENT,
     AUDITOR,
     BEN,
     CHLOE,
     EVE,
+    GRANT_MINUTES,
+    NOTES,
     OWNER,
     PEOPLE,
     QUESTION,
     REFUNDS,
     Channel,
+    Grant,
     Proposal,
     family,
     words_in,
@@ -148,6 +151,33 @@ class World:
         return self._voted(person, covered, "approved", answer)
 
     @act
+    async def approve_similar(self, person, proposal):
+        form, model = await self._press(person, proposal, SIMILAR), self.model
+        if not is_form(form) or "gave the grant" not in (await self.doors.submit(person, form, {})).text:
+            return None
+        promises.a_grant_is_given_or_revoked_by_someone_who_may(person, model.deciders(proposal))
+        model.approve(person, proposal)
+        proposal.deeds.add((person, "approved"))
+        grant = Grant(f"G{proposal.id[1:]}", person, proposal.params["to"], model.minute + GRANT_MINUTES)
+        model.grants.append(grant)
+        for other in model.proposals:
+            if other.action == NOTES and other.status == "pending" and not other.approvals:
+                model.cover(other)
+                told = await self.doors.agent.get(other.id)
+                promises.a_grant_approves_what_it_covers_and_no_more(other, told)
+        return grant
+
+    @act
+    async def revoke(self, person, grant):
+        tally = self.doors.bot.card(grant.id)
+        if not tally or "You revoked" not in (await self.doors.press(person, tally, ("Revoke",))).text:
+            return None
+        may = {grant.giver, OWNER, *self.model.rules[NOTES].named}
+        promises.a_grant_is_given_or_revoked_by_someone_who_may(person, may)
+        grant.is_ended = True
+        return grant
+
+    @act
     async def reject(self, person, proposal):
         """An agent's card takes the reason with the rejection, and a person's takes it afterwards."""
         labels = ("Reject with a reason",) if AGENT in proposal.requesters else ("Reject",)
@@ -233,9 +263,7 @@ class World:
             told = await self.doors.agent.propose(**call, rationale=why, on_behalf_of=person)
         rule = self.model.rules[family(action)]
         promises.a_call_is_refused_if_naming_someone_leaves_too_few(rule, person, was_refused=not told)
-        if made := told and self._add_call(told, call, why):
-            made.on_behalf_of = person
-        return made
+        return told and self._add_call(told, call, why, on_behalf_of=person)
 
     @act
     async def ask_a_question(self, choices):
@@ -304,6 +332,8 @@ class World:
 
     @act
     async def set_rule(self, family, rule):
+        for grant in self.model.grants if family == NOTES and rule != self.model.rules[NOTES] else ():
+            grant.is_ended = True
         self.model.rules[family] = rule
         await self.doors.set_rules(self.model.rules)
         return True
@@ -344,7 +374,7 @@ class World:
     def _call(self, action, thing, dollars):
         call = {"action": action, "params": {"text": self.model.word("text")}}
         if action == "send_note":
-            call["params"] |= {"password": self.model.word("password")}
+            call["params"] |= {"password": self.model.word("password"), "to": thing}
         if action == "buy_clip":
             call["params"] |= {"clip": thing}
         if action == REFUNDS:
@@ -386,14 +416,18 @@ class World:
         promises.a_revision_that_leaves_too_few_was_warned_of(self.model, old, new, is_warned)
         return new
 
-    def _add_call(self, told, call, why, earlier=None):
+    def _add_call(self, told, call, why, earlier=None, on_behalf_of=None):
         action, params = call["action"], dict(call["params"])
         hidden = {"password": params.pop("password")} if "password" in params else {}
-        return self._add(
+        made = self._add(
             Proposal(
                 told.id, action, params, APPROVALS, [OWNER, AGENT], why, told.batch, earlier, hidden=hidden
             )
         )
+        made.on_behalf_of = on_behalf_of or made.on_behalf_of
+        self.model.cover(made)
+        promises.a_grant_approves_what_it_covers_and_no_more(made, told)
+        return made
 
     def _on_card(self, surface, proposal):
         if is_of_batch(surface, proposal):
