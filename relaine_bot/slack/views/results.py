@@ -152,8 +152,9 @@ def _failure(proposal: Proposal, lines: int = _LINES_SHOWN) -> list[JsonObject]:
     # The first release kept the body alone.
     said = as_text(output.get("error") or output.get("body") or "")
     said = " ".join(said[: 4 * _ERROR_MAX_LENGTH].split())
-    # With other runners these are the provider's or the action's own words.
-    said = retold(said) if proposal.snapshot.runner == "sql" else said
+    # Otherwise these are the words of a provider, an action or a database.
+    if proposal.snapshot.runner == "sql" and proposal.reason != "database_refused":
+        said = retold(said)
     if not (status := _status(output)) and not said:
         return _last_lines(output, lines)
     lead = status or _(_SOURCES[proposal.snapshot.runner])
