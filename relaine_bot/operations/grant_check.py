@@ -30,6 +30,10 @@ class GrantCheck:
             self._standing.pop(grant_id_of(str(event.proposal_id)), None)
         elif event.kind == RESTORATION:
             self._standing.clear()
+        elif event.kind == Step.RULE and (name := str(event.actor).removeprefix("rule:")) in self._standing:
+            # By its event, so that one damaged use does not put the next out of step.
+            grant, used = self._standing[name]
+            self._standing[name] = grant, used + 1
 
     def take_link(self, proposal: Proposal) -> None:
         """Its last. Raises `BrokenLink`."""
@@ -47,9 +51,9 @@ class GrantCheck:
                 if not grant.admits(use, proposal.snapshot):
                     raise _beyond(proposal, link)
                 number = use.statement["use"]
-                self._standing[grant.id] = grant, max(number, used)
-                if number <= used or (self._has_every_use and number != used + 1):
+                if number < used or (self._has_every_use and number != used):
                     raise _beyond(proposal, link)
+                self._standing[grant.id] = grant, number
 
 
 async def check_stored_use(book: Book, proposal: Proposal) -> None:

@@ -44,6 +44,11 @@ def faults(lines, trust):
     return check_export(BytesIO(b"\n".join(lines)), trust).faults
 
 
+def own_faults(found):
+    """Without the uses that a damaged grant leaves with nothing to stand on."""
+    return [it for it in found if isinstance(it, BrokenLink) and it.defect is not Defect.BEYOND_GRANT]
+
+
 def paths(value, path=()):
     if isinstance(value, dict | list):
         for name, item in value.items() if isinstance(value, dict) else enumerate(value):
@@ -162,9 +167,7 @@ def test_every_step_signed_again_by_another_role_or_a_stranger_is_caught(exports
             link["key_id"] = signer.key_id
             lines[index]["signature"] = signer.sign(Label.LINK, canonical(link))
 
-            [fault] = (
-                f for f in faults(rechained(lines, signers[Role.AUDIT]), trust) if isinstance(f, BrokenLink)
-            )
+            [fault] = own_faults(faults(rechained(lines, signers[Role.AUDIT]), trust))
 
             # A new key has no say over what came before it.
             expected = defect if link["log_position"] > rotated_at else Defect.UNTRUSTED_KEY
@@ -184,7 +187,7 @@ def test_links_swapped_between_proposals_are_caught_even_with_the_audit_key(expo
             for name in ("link", "payload", "signature"):
                 swapped[first][name], swapped[second][name] = lines[second][name], lines[first][name]
             found = faults(rechained(deepcopy(swapped), signers[Role.AUDIT]), trust)
-            named = {fault.proposal_id for fault in found if isinstance(fault, BrokenLink)}
+            named = {fault.proposal_id for fault in own_faults(found)}
             assert named == {lines[index]["event"]["proposal_id"] for index in (first, second)}
     assert swaps > 10
 
