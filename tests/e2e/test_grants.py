@@ -177,15 +177,13 @@ async def test_waiting_cards_are_approved_oldest_first_and_counted(scene):
     assert "also approves 3 cards" in form.text.replace("*", "")
     await scene.click(first, "Approve similar", ADA)
     await bot.hears(ADA, "not among those who may decide")
-    raised = {
-        "id": form.id,
-        "callback_id": "grant_view",
-        "private_metadata": form.content["private_metadata"],
-    }
-    for calls, minutes in (("6", "60"), ("5", "61"), ("0", "1"), ("1.5", "1")):
-        values = {"calls": {"value": {"value": calls}}, "minutes": {"value": {"value": minutes}}}
-        sent = {"type": "view_submission", "user": {"id": BEN, "team_id": "T0EXAMPLE"}}
-        await ws.send("interactive", sent | {"view": raised | {"state": {"values": values}}})
+    with pytest.MonkeyPatch.context() as patch:
+        # Slack's client holds the bounds too, and Relaine must not rely on it.
+        patch.setattr("relaine_bot.workspace.forms._complaint", lambda *_: None)
+        for wrong in ({"calls": "6"}, {"minutes": "61"}, {"calls": "0"}, {"calls": "1.5"}):
+            await ws.submit(BEN, ws.modal(BEN), wrong)
+            [(field, problem)] = ws.modal(BEN).errors.items()
+            assert field in wrong and "whole number from 1 to" in problem
     assert bot.events("review") == []
 
     tally = await give(scene, first, calls="2")
