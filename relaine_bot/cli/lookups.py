@@ -7,12 +7,13 @@ from typing import TypeVar
 
 from relaine_bot.built_in import load_rulebook
 from relaine_bot.cli.output import print_rows
+from relaine_bot.domain.pauses import Pause
 from relaine_bot.evidence import JsonObject
 from relaine_bot.gate.lookups.deeds import Logged
 from relaine_bot.gate.lookups.filters import parse_filter
 from relaine_bot.gate.lookups.history import NEWEST, History, Page
 from relaine_bot.installation import open_for_reading
-from relaine_bot.ledger import Records, Verified
+from relaine_bot.ledger import EventKind, Records, Verified
 from relaine_bot.settings import Settings
 from relaine_bot.tasks.lookups import task_page
 
@@ -49,6 +50,8 @@ def _in_words(logged: Logged) -> JsonObject:
     fields = logged.fields()
     changes = fields["changes"] and f"Changed: {json.dumps(fields['changes'], ensure_ascii=False)}"
     told = [f"{logged.verb}.", fields["detail"], changes, logged.deed.written_rule if logged.deed else None]
+    if logged.event.kind in (EventKind.PAUSE, EventKind.RESUME):
+        told.append(f"It covers {Pause.of_setting(logged.event.setting or '')}.")
     return fields | {"deed": " ".join(filter(None, told))}
 
 

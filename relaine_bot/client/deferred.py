@@ -16,8 +16,8 @@ from typing import Any, ParamSpec, TypeVar
 from relaine_bot.client.address import Address
 from relaine_bot.client.clients import AsyncClient, Client
 from relaine_bot.client.errors import NoResult, Refused, StillWaiting, no_result
-from relaine_bot.client.routes import Routes, is_yours_to_claim
-from relaine_bot.client.running import Errors, carry_out
+from relaine_bot.client.routes import Routes, is_paused, is_yours_to_claim
+from relaine_bot.client.running import Errors, Prepare, Returned, carry_out
 from relaine_bot.client.tool_calls import action_name, checked_prefix, edit_notice, explained
 from relaine_bot.client.validated import Approved, Validated
 from relaine_bot.client.wire import Proposal
@@ -73,6 +73,10 @@ class Settlement:
         # What the model is told of each call that will not run.
         self.refusals: dict[str, str] = {}
 
+    @property
+    def _left(self) -> float | None:
+        return None if self._deadline is None else self._deadline - time.monotonic()
+
     def knows(self, where: str) -> bool:
         return where in self._calls or where in self.refusals
 
@@ -117,8 +121,7 @@ class Settlement:
         for where, call in self._calls.items():
             if call.was_reached or where in self.refusals:
                 continue
-            left = None if self._deadline is None else self._deadline - time.monotonic()
-            call.proposal = proposal = await self._relaine.wait(call.proposal, timeout=left)
+            call.proposal = proposal = await self._relaine.wait(call.proposal, timeout=self._left)
             if is_yours_to_claim(proposal) or proposal.status is Status.SUCCEEDED:
                 continue
             if isinstance(why := no_result(proposal), StillWaiting):
@@ -143,12 +146,25 @@ class Settlement:
             return partial(begin, await arguments.approved(stored))
 
         try:
-            ran = await carry_out(self._relaine, call.proposal, prepare, None, self._unsure_on)
+            ran = await self._carry_out(call.proposal, prepare)
         except NoResult as error:
             if has_begun:
                 raise
             raise NotRun(explained(error)) from error
         return ran.value, edit_notice(call.params, call.proposal)
+
+    async def _carry_out(self, proposal: Proposal, prepare: Prepare) -> Returned:
+        """A run cannot be saved in the middle of a step, so a call that is paused past the timeout ends."""
+        try:
+            return await carry_out(self._relaine, proposal, prepare, self._left, self._unsure_on)
+        except StillWaiting as waiting:
+            # The tool itself may have waited for another.
+            if waiting.proposal.id != proposal.id:
+                raise
+            if is_paused(waiting.proposal):
+                with suppress(Refused):
+                    raise NoResult(await self._relaine.withdraw(proposal), waiting.reason) from waiting
+        return await carry_out(self._relaine, proposal, prepare, None, self._unsure_on)
 
     async def withdraw(self, where: str) -> None:
         """If the run went past this call, as when a guardrail stops it, its approval must not stay open."""

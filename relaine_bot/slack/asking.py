@@ -16,7 +16,7 @@ from relaine_bot.slack.messenger import Messenger
 from relaine_bot.slack.pasted import unformatted
 from relaine_bot.slack.pausing import Pausing
 from relaine_bot.slack.payloads import Act, Interaction, SlashCommand, Spoken, unescape
-from relaine_bot.slack.views import notices, talk
+from relaine_bot.slack.views import notices, pauses, talk
 from relaine_bot.store.connection import StoreError
 from relaine_bot.wording import _
 
@@ -50,6 +50,8 @@ class Asking:
                 await self._forms.begin_with(exchange, command.actor, command.channel_id, spec.name)
         else:
             await self._request(exchange, command, command.channel_id, text)
+            if await self._pausing.may_have_been_meant(command.actor, text):
+                await exchange.answer(pauses.taken_as_a_request())
 
     async def shortcut(self, exchange: Exchange, act: Interaction) -> None:
         text, channel = unformatted(unescape(act.message.text)), act.channel.id if act.channel else ""

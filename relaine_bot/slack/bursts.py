@@ -11,13 +11,16 @@ from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from datetime import timedelta
 from functools import partial
 from weakref import WeakValueDictionary
+from zlib import crc32
 
 from relaine_bot.domain import Directory, Proposal, Status
 from relaine_bot.domain.people import DirectoryUnavailable, is_group
 from relaine_bot.evidence import timestamp
+from relaine_bot.gate.lookups.history import NEWEST
 from relaine_bot.ledger import Ledger, Transaction
 from relaine_bot.slack.views.blocks import Message
-from relaine_bot.slack.views.bursts import mentioned, with_more_to_see, without_mentions
+from relaine_bot.slack.views.bursts import as_the_last_outcome, mentioned, with_more_to_see, without_mentions
+from relaine_bot.slack.views.outcome import rejection_reason
 from relaine_bot.store.outbox import Parcel, Topic
 from relaine_bot.store.pings import Ping
 from relaine_bot.worker import RetryLater
@@ -58,6 +61,26 @@ class Bursts:
             if loud := [ping for ping in pings if ping.name not in spared]:
                 await self._ledger.writer.insist(partial(_note, loud))
 
+    @asynccontextmanager
+    async def ending(self, call: Proposal, user: str, outcome: Message) -> AsyncIterator[Message | None]:
+        """Of a burst's calls that end alike, the owner is sent the first, and the second to say so."""
+        is_owners = call.first.actor.kind == "agent" and user in call.requesting_people
+        is_routine = call.status in (Status.SUCCEEDED, Status.REJECTED)
+        if not (is_owners and is_routine) or user == call.on_behalf_of:
+            yield outcome
+            return
+        # A rejection for another reason is news.
+        alike = f"{call.status} {crc32(str(rejection_reason(call)).encode())}"
+        about = (call.first.actor.id, call.id, timestamp(call.proposed_at))
+        async with self._alone(f"{call.first.actor.id} {Topic.OUTCOME} {user}"):
+            for turn, message in enumerate((outcome, as_the_last_outcome(outcome))):
+                ping = Ping(call.id, Topic.OUTCOME, user, f"{alike} {turn}", *about)
+                if not await self._neighbour(call, ping, call.first.log_position):
+                    yield message
+                    await self._ledger.writer.insist(partial(_note, [ping]))
+                    return
+        yield None
+
     async def redrawn(
         self, card_id: str, members: list[Proposal], place: str, versions: list[Message]
     ) -> list[Message]:
@@ -75,19 +98,21 @@ class Bursts:
         """By name. A card that was decided before its turn to be posted needs nobody."""
         if call.status is not Status.PENDING:
             return {ping.name: ping for ping in pings}
-        now, spared = self._ledger.clock(), {}
+        spared = {}
+        for ping in pings:
+            # A message is left unsent only for one that still waits. After that, its reader has left.
+            position = NEWEST if ping.name == ping.place else call.first.log_position
+            if other := await self._neighbour(call, ping, position):
+                spared[ping.name] = ping._replace(leader=other.leader, pinged_at=other.pinged_at)
+        return spared
+
+    async def _neighbour(self, call: Proposal, ping: Ping, position: int) -> Ping | None:
+        now = self._ledger.clock()
         near = (timestamp(call.proposed_at - _CLOSE_TOGETHER), timestamp(call.proposed_at + _CLOSE_TOGETHER))
         async with self._ledger.read() as tables:
-            for ping in pings:
-                if other := await tables.pings.neighbour(
-                    ping,
-                    call.first.log_position,
-                    near=near,
-                    since=timestamp(now - _PING_LASTS),
-                    now=timestamp(now),
-                ):
-                    spared[ping.name] = ping._replace(leader=other.leader, pinged_at=other.pinged_at)
-        return spared
+            return await tables.pings.neighbour(
+                ping, position, near=near, since=timestamp(now - _PING_LASTS), now=timestamp(now)
+            )
 
     @asynccontextmanager
     async def _alone(self, stream: str) -> AsyncIterator[None]:

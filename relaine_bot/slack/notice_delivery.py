@@ -11,6 +11,7 @@ from relaine_bot.gate.assembly import Gate
 from relaine_bot.logs import log
 from relaine_bot.operations.exporting import Exports
 from relaine_bot.policy.meaning import differences
+from relaine_bot.slack.bursts import Bursts
 from relaine_bot.slack.cards import Cards
 from relaine_bot.slack.messenger import Messenger
 from relaine_bot.slack.views import notices, reach, upkeep
@@ -29,6 +30,7 @@ class NoticeDelivery:
         self.topics: dict[str, Callable[[Parcel], Awaitable[Message | None]]] = {}
         self._gate = gate
         self._ledger = gate.ledger
+        self._bursts = Bursts(gate.ledger, gate.access.directory)
         self._cards = cards
         self._exports = exports
         self._messenger = messenger
@@ -38,6 +40,12 @@ class NoticeDelivery:
             return []
         if parcel.recipient == AUDIT_CHANNEL:
             return [parcel._replace(recipient=auditor) for auditor in await self._tell_audit_channel(message)]
+        if parcel.topic == Topic.OUTCOME and not is_batch_id(parcel.about):
+            call = await self._ledger.get(parcel.about)
+            async with self._bursts.ending(call, parcel.recipient, message) as due:
+                if due:
+                    await self._messenger.post(parcel.recipient, due)
+            return []
         # An answer goes where the person asked. News goes by direct message, which notifies and stays.
         is_answer = parcel.topic in (Topic.DECLINED, Topic.MOVED, Topic.UNDELIVERABLE)
         asked = await self._ledger.get(parcel.about) if is_answer else None

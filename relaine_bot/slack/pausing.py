@@ -40,18 +40,16 @@ class Pausing:
         if not (found := _ORDER.fullmatch(" ".join(typed.replace("`", "").lower().split()))):
             return None
         verb, glob, agent = found["verb"], found["glob"] or found["last"], found["agent"]
-        meant = " ".join(in_english([verb], "commands")[0]) or verb
-        if meant not in ("pause", "resume"):
+        if (meant := _in_english(verb)) not in ("pause", "resume"):
             return None
         if not (agent or "*" in (glob or "") or await self._is_ours(verb, glob)):
             return None
         return Order(meant == "resume", Pause.typed(glob, agent) if glob or agent else None)
 
     async def answer(self, actor: Actor, order: Order) -> Message:
-        access, operators = self._gate.access, self._ledger.rulebook.config.workspace.operators or ()
         async with self._gate.clicks.recorded(Click(actor)):
-            await access.member(actor)
-            if actor.id not in await people_in(operators, access.directory):
+            await self._gate.access.member(actor)
+            if not await self._is_operator(actor):
                 raise Refused(Refusal.NOT_AN_OPERATOR)
         if order.lifts:
             return views.resumed(await pausing.resume(self._writer, order.named, actor))
@@ -63,9 +61,17 @@ class Pausing:
         except pausing.UnknownAgent as unknown:
             return views.unknown_agent(wanted.agent, unknown.known)
 
+    async def may_have_been_meant(self, actor: Actor, request: str) -> bool:
+        """An operator who mistypes a pause must not go away believing that it holds."""
+        return _in_english(request.lower().split()[0]) == "pause" and await self._is_operator(actor)
+
     async def on_home(self, user: str) -> list[Block]:
         pauses = pausing.in_force(self._writer)
         return views.on_home(pauses) if pauses and await self._gate.access.is_member(user) else []
+
+    async def _is_operator(self, actor: Actor) -> bool:
+        operators = self._ledger.rulebook.config.workspace.operators or ()
+        return actor.id in await people_in(operators, self._gate.access.directory)
 
     async def _is_ours(self, verb: str, word: str | None) -> bool:
         rulebook = self._ledger.rulebook
@@ -93,3 +99,7 @@ class Pausing:
     async def _redraw(self, parcel: Parcel) -> Message | None:
         await pausing.redraw_cards(self._writer, Pause.of_setting(parcel.about))
         return None
+
+
+def _in_english(verb: str) -> str:
+    return " ".join(in_english([verb], "commands")[0]) or verb

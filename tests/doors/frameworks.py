@@ -105,6 +105,20 @@ class SettleContract(DoorContract):
         assert not task.done(), self.told(task.result())
         return (await scene.agent.proposals("pending"))[::-1]
 
+    async def test_a_pause_just_before_the_claim_does_not_outlast_the_timeout(self, scene, monkeypatch):
+        async def read_order(order: str) -> str:
+            pytest.fail("It ran.")
+
+        async def pause_and_claim(*arguments, claim=routes.Routes.claim):
+            await scene.bot.cli("pause")
+            return await claim(*arguments)
+
+        monkeypatch.setattr(routes.Routes, "claim", pause_and_claim)
+        step = [("read_order", {"order": "A"})]
+        task = await self.settling([read_order], step, timeout=0, **self.named("paused"))
+        assert "An operator has paused" in self.told(await asyncio.wait_for(task, 10))[0]
+        assert [proposal.status for proposal in await scene.agent.proposals()] == ["withdrawn"]
+
     async def test_a_steps_cards_wait_together_and_the_run_goes_on_through_further_steps(self, scene):
         first = [refund_of("edited"), refund_of("rejected"), refund_of("coerced", "7")]
         task = await self.settling([self.refund], first, [refund_of("later")], on_behalf_of=ADA)

@@ -441,3 +441,12 @@ async def test_the_short_check_of_an_envelope_agrees_with_the_clients(scene, tru
     others = [Signer(role, bytes([n]) * 32).public.to_json() for n, role in enumerate(Role)]
     (tmp_path / "keys").write_text(json.dumps(keys | {"keys": retired + others}))
     assert verdicts(told, tmp_path / "keys") == (False, False)
+
+
+async def test_a_paused_call_is_held_with_the_reason_and_let_through_after_the_resume(scene, trust):
+    await scene.bot.cli("pause")
+    event = before(tool="Read", path="notes.txt")
+    told = await hook(scene, event)
+    assert told.code == 2 and "An operator has paused all calls" in told.err
+    await scene.bot.cli("resume")
+    assert (await hook(scene, event, wait=5)).code == 0 and scene.count("proposals") == 1

@@ -134,6 +134,36 @@ async def test_copies_reminders_and_escalations_come_once_and_say_that_there_are
     assert "More from this agent" in escalated.text
 
 
+@pytest.mark.sqlite
+@pytest.mark.parametrize("scene", [BY_DIRECT_MESSAGE], indirect=True, ids=["direct"])
+async def test_an_escalation_is_sent_once_the_one_before_it_has_been_dealt_with(scene):
+    bot, ws = scene.bot, scene.ws
+    await writes(scene, 1)
+    bot.ahead += timedelta(seconds=100)
+    [second] = await writes(scene, 1)
+    bot.ahead += timedelta(minutes=21)
+    await ws.until(lambda: len(bot.events("reminder")) == 2)
+    await bot.settled()
+    bot.ahead += timedelta(minutes=18)
+    [first] = await ws.until(lambda: ws.messages(ws.dm(CHLOE)))
+    await bot.click(CHLOE, first, "Reject")
+    bot.ahead += timedelta(minutes=1)
+    await ws.until(lambda: len(bot.events("escalation")) == 2)
+    await bot.settled()
+    assert second.id in ws.messages(ws.dm(CHLOE))[-1].text
+
+
+async def test_an_owner_hears_twice_of_calls_that_end_alike_and_of_every_failure(scene):
+    bot, ws = scene.bot, scene.ws
+    scene.agent = await scene.add_agent("coder", owner=CHLOE)
+    for call, ok in zip(await writes(scene, 7), [True] * 4 + [False] * 3, strict=True):
+        await scene.agent.report(await scene.agent.claim(await scene.approved(call)), ok=ok)
+    await bot.settled()
+    told = [it for it in ws.messages(ws.dm(CHLOE)) if "Your request" in it.fallback]
+    assert len(told) == 5 and sum("failed" in it.fallback for it in told) == 3
+    assert sum("are not sent" in it.text for it in told) == 1
+
+
 async def home_of(scene, user):
     await scene.ws.open_home(user)
     return await scene.ws.until(lambda: scene.ws.home(user))

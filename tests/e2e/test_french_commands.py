@@ -92,7 +92,7 @@ async def test_every_example_in_the_french_help_works(bot):
     assert "done" in cards[1] and "Monday" in cards[2] and "Nouveau titre" in cards[3]
     # An example that was no command would have been stored as a request.
     assert len(bot.events("request")) == 3 + len(cards)
-    assert not bot.refusals()
+    assert set(bot.refusals()) <= {"not_an_operator"}
 
 
 async def test_a_form_home_and_the_audit_are_in_french_and_what_is_stored_is_not(bot):

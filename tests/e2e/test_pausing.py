@@ -12,9 +12,8 @@ from relaine_bot.evidence import OPERATOR
 from relaine_bot.gate import pausing
 from relaine_bot.gate.running.executor import Executor
 from relaine_bot.store.proposals import Errand
-from relaine_bot.workspace import ADA, BEN, CHLOE
-from tests.support.agents import CONFIG, hang_up, staged
-from tests.support.bot import id_of
+from relaine_bot.workspace import ADA, APPROVALS, BEN, CHLOE
+from tests.support.agents import CONFIG, Agent, hang_up, staged
 
 OPERATED = CONFIG.replace("[workspace]", f'[workspace]\noperators = ["{CHLOE}"]')
 RELEASED_USAGE = """
@@ -126,11 +125,17 @@ async def test_in_slack_operators_pause_and_each_pause_is_lifted_by_itself(scene
     assert (await bot.ask("resume", CHLOE)).text.count("Resumed") == 2
     assert {event["actor"] for event in bot.events("pause")} == {f"person:{CHLOE}"}
 
-    for request in ("pause the newsletter", "pause newsletter", "resume 12", "resume #12"):
-        assert id_of(await bot.ask(request, CHLOE))
+    assert "/relaine resume" in (await bot.ask("help", CHLOE)).text
+    assert "calls of create_task" in (await bot.cli("audit")).out
+    for request in ("pause the newsletter", "pause create_tsak", "resume 12", "resume #12"):
+        await bot.ask(request, CHLOE)
+        await bot.settled()
+    assert sum(event["actor"] == f"person:{CHLOE}" for event in bot.events("request")) == 4
+    assert sum("Nothing was paused" in told.text for told in scene.ws.private(CHLOE)) == 2
     bot.config.write_text(bot.config.read_text() + RELEASED_USAGE.replace("PROVIDER", scene.provider.url))
     await bot.reload()
-    assert "hold_campaign" in (await bot.propose("pause refund", CHLOE)).fallback
+    await bot.ask("pause refund", CHLOE)
+    await scene.ws.until(lambda: any("hold_campaign" in it.fallback for it in scene.ws.messages(APPROVALS)))
     assert "Paused" in (await bot.ask("pause *", CHLOE)).text
 
 
@@ -159,3 +164,17 @@ async def test_mistakes_change_nothing_and_a_deleted_row_lifts_nothing(scene):
     await bot.tamper("DELETE FROM audit_events WHERE kind = 'pause'")
     with pytest.raises(Refused, match="paused"):
         await scene.agent.claim(read)
+
+
+async def test_a_pause_holds_at_once_on_another_replica_and_a_resume_wakes_it(scene, unused_tcp_port):
+    scene.bot.settings["port"] = unused_tcp_port
+    await scene.bot.serve_forked()
+    await scene.ws.until(lambda: scene.ws.connections == 2, timeout=60)
+    async with Agent(f"http://127.0.0.1:{unused_tcp_port}", scene.agent.token) as at_the_other:
+        read = await at_the_other.propose("read_file", {"n": 1})
+        await pause(scene, "read_*")
+        with pytest.raises(Refused, match="paused calls of read_"):
+            await at_the_other.claim(read)
+        waiting = asyncio.create_task(at_the_other.run(read.id, lambda params: params["n"]))
+        await resume(scene)
+        assert await asyncio.wait_for(waiting, 8) == 1

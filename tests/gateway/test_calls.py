@@ -154,6 +154,16 @@ async def test_a_waiting_call_is_joined_until_its_outcome_has_been_delivered(sce
         assert new.id != proposal.id and new.id in text_of(again) and sample.ran == ["ada"]
 
 
+async def test_a_paused_call_is_held_with_the_reason_and_joined_after_the_resume(scene, sample):
+    async with through(scene.agent, sample, wait_seconds=0.2) as client:
+        await client.call_tool("send", ADA)
+        await scene.approved(*await scene.waiting())
+        await scene.bot.cli("pause")
+        assert "An operator has paused" in text_of(await client.call_tool("send", ADA)) and not sample.ran
+        await scene.bot.cli("resume")
+        assert not (await client.call_tool("send", ADA)).is_error and sample.ran == ["ada"]
+
+
 async def test_a_rejection_that_lands_while_nobody_waits_is_delivered_once(scene, sample):
     async with through(scene.agent, sample, wait_seconds=0.2) as client:
         await client.call_tool("send", ADA)

@@ -56,6 +56,11 @@ def with_more_to_see(message: Message) -> Message:
     return message._replace(blocks=[*message.blocks, ui.section(more)])
 
 
+def as_the_last_outcome(message: Message) -> Message:
+    rest = _("📚 Others of this burst that end the same way are not sent. `/relaine audit` has them all.")
+    return message._replace(blocks=[*message.blocks, ui.section(rest)])
+
+
 def on_home(groups: Mapping[str, int]) -> list[Block]:
     blocks = []
     for agent, count in islice(groups.items(), _GROUPS_SHOWN):

@@ -38,6 +38,8 @@ _HELP = (
     N_("`/relaine spend`  spend against each budget"),
     N_("`/relaine verify`  check the signatures, for everything or for one id"),
     N_("`/relaine export P-7K3QX9AB`  for auditors: the evidence, as files; `export #3` for a task"),
+    "",
+    N_("*For operators.* `/relaine pause` keeps calls from running, and `/relaine resume` lets them go on."),
 )
 
 

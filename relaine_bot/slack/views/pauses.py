@@ -55,6 +55,14 @@ def resumed(done: Resumed) -> Message:
     return _message(lines)
 
 
+def taken_as_a_request() -> Message:
+    warning = _(
+        "⚠️ *Nothing was paused:* Relaine took that as a request. To stop calls, follow `/relaine pause` "
+        "with an action's exact name, with `--agent NAME`, or with `*` for all."
+    )
+    return _message([warning])
+
+
 def unknown_agent(name: str, known: list[str]) -> Message:
     lines = [_("There is no agent named {name}, so nothing was paused.", name=code(name))]
     names = ", ".join(map(code, known[: 5 * _SHOWN]))
