@@ -57,7 +57,7 @@ async def test_a_batch_has_a_total_and_some_can_be_left_out(scene):
         "Reject with a reason",
     ]
     await scene.ws.open_home(BEN)
-    assert await offered_on_home(scene) == labels(card)
+    assert await offered_on_home(scene) == [*labels(card), "Reject the rest"]
 
     view = await opened(scene.bot, BEN, card, "Leave some out")
     answer = await scene.ws.submit(BEN, view, {"leave_out:0": [members[1].id]})
