@@ -12,7 +12,7 @@ from relaine_bot.actions.questions import ASK
 from relaine_bot.actions.undeclared import Stated
 from relaine_bot.built_in import load_rulebook
 from relaine_bot.cli.pasted import pasted_params
-from relaine_bot.domain import EVERYONE, Money, visible
+from relaine_bot.domain import EVERYONE, Money, is_person_id, visible
 from relaine_bot.domain.people import Group
 from relaine_bot.domain.spelling import ACTION_NAME_PATTERN, folded, slack_id, spoken
 from relaine_bot.errors import InvalidInput
@@ -60,7 +60,8 @@ def try_rules(
     if as_json:
         print(json.dumps(_report(asked, ruling)))
         return
-    for line in (*_explanation(ruling, is_question), *([] if path else ["There is no relaine.toml here."])):
+    lines = [*_explanation(ruling, is_question), *_grant(asked, ruling)]
+    for line in (*lines, *([] if path else ["There is no relaine.toml here."])):
         print(visible(line))
 
 
@@ -87,6 +88,7 @@ def _report(asked: Question, ruling: Ruling) -> JsonObject:
         "escalate_after": _span(rule.escalate_after),
         "escalate_to": rule.escalate_to,
         "channel": rule.channel,
+        "grant": rule.grant and rule.grant.model_dump() | {"max": spoken(rule.grant.max)},
     }
     return {
         "effect": ruling.effect,
@@ -134,3 +136,21 @@ def _terms(rule: Rule) -> list[str]:
     if rule.escalate_after:
         lines.append(f"Adds {', '.join(rule.escalate_to)} after {spoken(rule.escalate_after)}.")
     return [*lines, f"Expires after {spoken(rule.expires_after)}."]
+
+
+def _grant(asked: Question, ruling: Ruling) -> list[str]:
+    if ruling.effect != "review" or not (most := ruling.rule.grant):
+        return []
+    alike = f"with the same {', '.join(most.same)}" if most.same else "whatever their values"
+    lines = [
+        f"Approve similar covers up to {most.calls:,} more of an agent's calls {alike}, "
+        f"for up to {spoken(most.max)}."
+    ]
+    if asked.cost or asked.needs_person or is_person_id(asked.requester):
+        lines.append(
+            "No grant can cover this call: a purchase, a model's draft, an edit, a question "
+            "or a person's request always asks."
+        )
+    elif absent := [name for name in most.same if name not in asked.params]:
+        lines.append(f"No grant can cover this call, which has no {', '.join(absent)}.")
+    return lines

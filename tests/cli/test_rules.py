@@ -166,3 +166,16 @@ def test_it_needs_neither_the_database_of_an_action_nor_its_secret(ask):
     Path("relaine.toml").write_text(RULES + declared)
 
     assert ruling(ask("refund", '{"amount": 40}', "--json")) == ("allow", 2, "rule")
+
+
+def test_a_rules_grant_is_told_with_whether_this_call_could_have_one(ask):
+    grant = 'grant = { max = "90m", calls = 5, same = ["path"] }'
+    Path("relaine.toml").write_text(f'[[rules]]\naction = "write"\napprovers = ["*"]\n{grant}\n')
+    call, never = ("write", '{"path": "a"}'), "No grant can cover this call"
+
+    told = ask(*call).out
+    assert "up to 5 more of an agent's calls with the same path, for up to 90m." in told and never not in told
+    assert json.loads(ask(*call, "--json").out)["grant"] == {"max": "90m", "calls": 5, "same": ["path"]}
+    for flags in (["--edit"], ["--cost", "1 USD"], ["--requester", "U0BEN0002"]):
+        assert never in ask(*call, *flags).out
+    assert never in ask("write", "{}").out
