@@ -27,9 +27,8 @@ _TABLES = f"""
     CREATE INDEX by_subject ON purchases (subject, at);
     CREATE INDEX by_charge ON purchases (charge, at);
     CREATE INDEX unread ON purchases (unread) WHERE unread IS NOT NULL;
+    CREATE TABLE grants (id PRIMARY KEY, action, position, used) WITHOUT ROWID;
 """
-# Apart, since a summary may be older than this table.
-_GRANTS = "CREATE TABLE IF NOT EXISTS grants (id PRIMARY KEY, action, position, used) WITHOUT ROWID"
 _PRICE = ("subject", "action", "buyer", "millionths", "currency", "repeat_of")
 _CHARGING = frozenset({Step.CLAIM, Step.EXECUTE, Step.RESOLVE, Step.RESTORE})
 
@@ -41,7 +40,6 @@ class Memory:
         self.settings: dict[str, str | None] = {}
         self._db = sqlite3.connect("", isolation_level=None)
         self._db.executescript(_TABLES)
-        self._db.execute(_GRANTS)
         self.close = self._db.close
 
     @contextmanager
@@ -136,7 +134,6 @@ class Memory:
         with closing(sqlite3.connect(":memory:")) as source:
             source.deserialize(dumped)
             source.backup(self._db)
-        self._db.execute(_GRANTS)
 
     def _count_for_grants(self, event: Event) -> None:
         run = self._db.execute
