@@ -10,7 +10,7 @@ from enum import StrEnum
 from functools import cached_property
 from typing import Self
 
-from pydantic import StrictInt, ValidationError
+from pydantic import StrictInt, ValidationError, field_validator
 
 from relaine_bot.domain.clock import is_ahead
 from relaine_bot.domain.hidden import markers
@@ -18,7 +18,7 @@ from relaine_bot.domain.ids import grant_id_of
 from relaine_bot.domain.payloads import Snapshot
 from relaine_bot.domain.proposal import Proposal
 from relaine_bot.domain.states import Status
-from relaine_bot.evidence import JsonObject, Link, Record
+from relaine_bot.evidence import JsonObject, Link, Record, Step, timestamp
 from relaine_bot.evidence.exact import is_same
 
 # The kinds of the two events that have no link. Both name the proposal that was voted on.
@@ -40,6 +40,13 @@ class Bounds(Record):
     calls: StrictInt
     until: str
     same: tuple[str, ...]
+
+    @field_validator("until")
+    @classmethod
+    def _can_be_compared_as_text(cls, until: str) -> str:
+        if not until.endswith("Z") or timestamp(datetime.fromisoformat(until)) != until:
+            raise ValueError("not a timestamp")
+        return until
 
 
 @dataclass(frozen=True)
@@ -70,7 +77,7 @@ class Grant:
     @property
     def rule(self) -> str:
         """Its hash."""
-        return str(self.vote.statement["rule"])
+        return str(self.vote.statement.get("rule"))
 
     @cached_property
     def values(self) -> JsonObject:
@@ -82,14 +89,14 @@ class Grant:
 
     def covers(self, call: Snapshot) -> bool:
         """All but its rule, time and count."""
-        is_barred = self.giver in call.askers and not self.vote.statement["self_approval"]
+        is_barred = self.giver in call.askers and not self.vote.statement.get("self_approval")
         return are_alike(self.origin.snapshot, call, self.bounds.same) and not is_barred
 
     def naming(self, use: int) -> JsonObject:
         """What the link of its nth use says of it."""
         return {"grant": self.id, "giver": self.giver, "until": self.bounds.until, "use": use}
 
-    def admits(self, use: Link, call: Snapshot) -> bool:
+    def admits(self, use: Link, call: Proposal) -> bool:
         """All that can be told without the other uses, and without knowing whether it had been ended."""
         said, number = use.statement, use.statement.get("use")
         return (
@@ -99,8 +106,13 @@ class Grant:
             and use.actor.id == self.id
             and use.log_position > self.vote.log_position
             and self.is_in_time(use.at)
-            and self.covers(call)
+            and self.covers(call.snapshot)
+            and not needs_own_vote(call)
         )
+
+
+def needs_own_vote(call: Proposal) -> bool:
+    return bool(call.links_of(Step.PROPOSE)[0].statement.get(OWN_VOTE))
 
 
 def is_grantable(call: Snapshot, same: tuple[str, ...]) -> bool:

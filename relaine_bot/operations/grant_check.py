@@ -40,7 +40,7 @@ class GrantCheck:
         link = proposal.last.link
         if link.step is Step.REVIEW and "grant" in link.statement:
             given = Grant.of(proposal)
-            if not (given and _is_within_its_rule(given, self._rulebooks.get(link.statement["rulebook"]))):
+            if not (given and _is_within_its_rule(given, self._rulebooks.get(_rulebook_of(given)))):
                 raise _beyond(proposal, link)
             self._standing[given.id] = given, 0
         elif _leans_on_a_grant(link) and (use := proposal.grant_use):
@@ -48,7 +48,7 @@ class GrantCheck:
             if not (grant and grant.is_in_time(link.at)):
                 raise _beyond(proposal, link)
             if link.step is Step.RULE:
-                if not grant.admits(use, proposal.snapshot):
+                if not grant.admits(use, proposal):
                     raise _beyond(proposal, link)
                 number = use.statement["use"]
                 if number < used or (self._has_every_use and number != used):
@@ -65,8 +65,8 @@ async def check_stored_use(book: Book, proposal: Proposal) -> None:
         grant = Grant.of(await book.proposal(origin_of(name)))
     if not (
         grant
-        and _is_within_its_rule(grant, await book.rulebooks.get(grant.vote.statement["rulebook"]))
-        and grant.admits(use, proposal.snapshot)
+        and _is_within_its_rule(grant, await book.rulebooks.get(_rulebook_of(grant)))
+        and grant.admits(use, proposal)
         and use.statement["use"] == await book.grants.uses(name, up_to=use.log_position)
     ):
         raise _beyond(proposal, use)
@@ -82,17 +82,24 @@ def _leans_on_a_grant(link: Link) -> bool:
     return is_sent or link.step is Step.RULE
 
 
+def _rulebook_of(grant: Grant) -> str:
+    """Empty where its vote names none."""
+    named = grant.vote.statement.get("rulebook")
+    return named if isinstance(named, str) else ""
+
+
 def _is_within_its_rule(grant: Grant, meaning: bytes | None) -> bool:
     """A rulebook that is missing or altered is a fault of its own."""
     bounds = grant.bounds
-    if meaning is None or Label.RULEBOOK.digest(meaning) != grant.vote.statement["rulebook"]:
-        return True
+    if meaning is None or Label.RULEBOOK.digest(meaning) != _rulebook_of(grant):
+        return bool(_rulebook_of(grant))
     for rule in json.loads(meaning)["rules"]:
         if Label.RULE.of(rule) == grant.rule and (most := rule.get("grant")):
             span = datetime.fromisoformat(bounds.until) - datetime.fromisoformat(grant.vote.at)
             is_within = bounds.calls <= most["calls"] and span <= _SPAN.validate_python(most["max"])
             is_same = list(bounds.same) == most["same"] and is_grantable(grant.origin.snapshot, bounds.same)
-            return bool(is_within and is_same)
+            is_as_strict = grant.vote.statement.get("self_approval") is rule["self_approval"]
+            return bool(is_within and is_same and is_as_strict)
     return False
 
 

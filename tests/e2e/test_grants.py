@@ -4,6 +4,7 @@ import asyncio
 import json
 import re
 from contextlib import asynccontextmanager
+from dataclasses import replace
 from datetime import timedelta
 from io import BytesIO
 from pathlib import Path
@@ -16,15 +17,20 @@ from relaine_bot.built_in import parse_rulebook
 from relaine_bot.cli.backups import back_up, restore
 from relaine_bot.client import Refused
 from relaine_bot.domain.grants import Grant
+from relaine_bot.domain.pauses import Pause
 from relaine_bot.domain.people import DirectoryUnavailable
 from relaine_bot.errors import InvalidInput, SettingsError
+from relaine_bot.evidence import OPERATOR
 from relaine_bot.evidence.export_format import Scope
 from relaine_bot.evidence.keyring import Keyring
+from relaine_bot.gate import pausing
+from relaine_bot.gate.asking import freezing
 from relaine_bot.gate.running import steps
 from relaine_bot.ledger.grants import Standing
 from relaine_bot.operations.export_check import check_export
 from relaine_bot.settings import Settings
 from relaine_bot.workspace import ADA, APPROVALS, BEN, CHLOE, FINANCE_PRIVATE
+from tests.doors.test_hooks import before, hook, pending
 from tests.e2e.test_bursts import pings
 from tests.evidence.test_format import read
 from tests.support.agents import Agent, staged
@@ -65,9 +71,9 @@ async def write(scene, line, action="write", agent=None, **options):
 
 
 async def form_of(scene, proposal, user=BEN):
-    before = scene.ws.modal(user)
+    earlier = scene.ws.modal(user)
     await scene.click(proposal, "Approve similar", user)
-    return await scene.ws.until(lambda: (form := scene.ws.modal(user)) != before and form)
+    return await scene.ws.until(lambda: (form := scene.ws.modal(user)) != earlier and form)
 
 
 async def give(scene, proposal=None, user=BEN, **bounds):
@@ -86,6 +92,14 @@ async def is_stopped(scene, proposal):
 
 async def export_of(bot, scope=None, form="jsonl"):
     return await exported(Settings(**bot.settings), scope or Scope(), form)
+
+
+def marked(propose):
+    def step(*arguments):
+        for move in propose(*arguments):
+            yield replace(move, statement=move.statement | {"own_vote": True})
+
+    return step
 
 
 def faults_in(export, bot):
@@ -291,6 +305,21 @@ async def test_covered_tasks_are_written_at_once(idle_bot, monkeypatch):
 
 
 @pytest.mark.sqlite
+async def test_the_hook_lets_through_what_a_grant_covers(idle_bot, monkeypatch, tmp_path):
+    config = CONFIG.replace('calls = 5, same = ["path"]', "calls = 2")
+    async with staged(idle_bot, monkeypatch, config) as scene:
+        monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
+        monkeypatch.setenv("RELAINE_TRUST", str(idle_bot.data / "keys" / "trusted.json"))
+        first, waited, later, beyond = (before(command=f"touch {name}") for name in "abcd")
+        asked, _ = [await pending(scene, event) for event in (first, waited)]
+        await give(scene, asked)
+        for event in (first, waited, later):
+            told = await hook(scene, event)
+            assert (told.code, told.out, told.err) == (0, "", "")
+        await pending(scene, beyond)
+
+
+@pytest.mark.sqlite
 async def test_a_restore_ends_every_grant(scene, monkeypatch):
     bot = scene.bot
     for name, value in bot.environment().items():
@@ -317,7 +346,48 @@ async def test_a_grant_is_seen_by_those_who_see_its_call(idle_bot, monkeypatch):
 
 
 @pytest.mark.sqlite
-@pytest.mark.parametrize("bound", ["count", "values", "revocation"])
+async def test_a_grant_ends_when_its_giver_leaves_the_channel_that_let_them_decide(idle_bot, monkeypatch):
+    config = CONFIG.replace("#approvals", "#finance-private").replace('"@finance"', '"*"')
+    async with staged(idle_bot, monkeypatch, config) as scene:
+        tally = await give(scene)
+        covered = await write(scene, "covered")
+        assert covered.status == "approved"
+        scene.ws.channels[FINANCE_PRIVATE].members.remove(BEN)
+        idle_bot.ahead += timedelta(minutes=5)
+        assert (await write(scene, "later")).status == "pending"
+        assert await is_stopped(scene, covered) == "grant_ended"
+        await idle_bot.shows(tally, "may no longer decide")
+
+
+@pytest.mark.sqlite
+async def test_waiting_cards_are_approved_by_the_grant_whose_form_counted_them(scene):
+    await give(scene)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(scene.bot.running.gate.access, "is_member", AsyncMock(side_effect=DirectoryUnavailable))
+        first, waiting = [await write(scene, line) for line in "ab"]
+    await give(scene, first, CHLOE)
+    assert (await scene.agent.get(waiting)).approved_by == [CHLOE]
+
+
+@pytest.mark.sqlite
+async def test_a_covered_call_is_not_sent_once_its_preview_has_moved(idle_bot, monkeypatch, tmp_path):
+    (state := tmp_path / "state").write_text("as it was")
+    config = CONFIG + f'preview = {{ command = ["cat", "{state}"] }}\n'
+    async with staged(idle_bot, monkeypatch, config) as scene:
+        await give(scene, first := await write(scene, "first", "send"))
+        for call in (first, await write(scene, "second", "send")):
+            assert (await scene.agent.wait(call)).status == "succeeded"
+        await pausing.pause(writer := idle_bot.running.gate.ledger.writer, Pause("send"), OPERATOR)
+        held = await write(scene, "third", "send")
+        assert (held.status, held.reason_code) == ("approved", "paused")
+        state.write_text("moved")
+        await pausing.resume(writer, None, OPERATOR)
+        assert (await scene.agent.wait(held)).status == "stale"
+        assert len(scene.provider.bills) == 2 and await idle_bot.faults() == []
+
+
+@pytest.mark.sqlite
+@pytest.mark.parametrize("bound", ["count", "values", "revocation", "retry"])
 async def test_every_verifier_finds_a_use_beyond_its_grant(scene, monkeypatch, bound):
     """The gate is made to sign what it should not."""
     bot, path = scene.bot, 2 if bound == "values" else 1
@@ -328,6 +398,9 @@ async def test_every_verifier_finds_a_use_beyond_its_grant(scene, monkeypatch, b
         elif bound == "count":
             await write(scene, "covered")
             patch.setattr(Standing, "left", 1)
+        elif bound == "retry":
+            # The mark of a retry after findings, which only a vote may approve.
+            patch.setattr(freezing, "_propose", marked(freezing._propose))
         beyond = await scene.agent.propose("write", {"path": path})
         if bound == "revocation":
             await bot.click(BEN, tally, "Revoke")

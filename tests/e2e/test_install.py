@@ -104,6 +104,21 @@ async def test_the_released_client_takes_a_call_that_rfc_8785_would_change_bar_a
     assert b"Upgrade Relaine's client" in err and scene.bot.status(tip.id) == "approved"
 
 
+async def test_the_released_client_runs_the_call_that_gave_a_grant_and_those_it_covers(
+    scene, released, monkeypatch
+):
+    rule = '[[rules]]\naction = "pay"\napprovers = ["@finance"]\ngrant = { max = "1h", calls = 2 }\n'
+    scene.bot.config.write_text(rule + scene.bot.config.read_text())
+    await scene.bot.reload()
+    monkeypatch.setenv("PYTHONPATH", str(released))
+    agent = await scene.bot.spawn("pay=1", "pay=2", "pay=3", program=["-P", RELEASED_AGENT])
+
+    await scene.fill_in((await scene.waiting())[0], "Approve similar", {})
+    out, err = await agent.communicate()
+
+    assert (agent.returncode, err, json.loads(out)["results"]) == (0, b"", [2, 4, 6])
+
+
 async def test_the_released_verifier_accepts_an_export_in_its_format(scene, released, monkeypatch):
     await scene.approved(await scene.agent.propose("render_clip", {"clip": "intro"}))
     await scene.agent.run(await scene.agent.propose("read_total"), lambda params: 6)

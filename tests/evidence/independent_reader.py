@@ -70,9 +70,9 @@ def keeps_to_grants(chain, grants, rulebooks, is_whole):
     use = next((old for old, _ in chain if old["step"] == "rule" and old["actor"]["id"][:2] == "G-"), None)
     assert use or link["step"] != "rule" or chain[-2][0]["status"] == "received"
     if (link["step"], link["status"]) == ("review", "approved") and (bounds := said.get("grant")):
-        most = next(r for r in rulebooks[said["rulebook"]]["rules"] if digest("rule", r) == said["rule"])[
-            "grant"
-        ]
+        rule = next(r for r in rulebooks[said["rulebook"]]["rules"] if digest("rule", r) == said["rule"])
+        most = rule["grant"]
+        assert said["self_approval"] is rule["self_approval"]
         span = datetime.fromisoformat(bounds["until"]) - datetime.fromisoformat(link["at"])
         assert bounds["same"] == most["same"] and bounds["calls"] <= most["calls"]
         assert span.total_seconds() <= seconds(most["max"])
@@ -88,6 +88,7 @@ def keeps_to_grants(chain, grants, rulebooks, is_whole):
             grant["used"] < said["use"] <= min(grant["calls"], grant["used"] + 1 if is_whole else said["use"])
         )
         grant["used"] = said["use"]
+        assert not any(old["statement"].get("own_vote") for old, _ in chain if old["step"] == "propose")
         assert all(call[name] == first[name] for name in ("requester", "action", "definition", "channel"))
         assert first["requester"]["kind"] == "agent" and first["drafted_by"]["kind"] != "model"
         assert not {"cost", "supersedes", "renews"} & set(first)

@@ -2,6 +2,7 @@
 
 import json
 from copy import deepcopy
+from datetime import datetime, timedelta, timezone
 from io import BytesIO
 from itertools import pairwise
 
@@ -18,6 +19,7 @@ from relaine_bot.evidence.log import Head, Tip
 from relaine_bot.ledger import EventKind
 from relaine_bot.operations.export_check import check_export
 
+FAR_EAST = timezone(timedelta(hours=23))
 ORDER = ("rulebook", "event", "hash", "more", "link", "payload", "signature")
 
 
@@ -44,9 +46,17 @@ def faults(lines, trust):
     return check_export(BytesIO(b"\n".join(lines)), trust).faults
 
 
-def own_faults(found):
-    """Without the uses that a damaged grant leaves with nothing to stand on."""
-    return [it for it in found if isinstance(it, BrokenLink) and it.defect is not Defect.BEYOND_GRANT]
+def broken_links(found):
+    return [fault for fault in found if isinstance(fault, BrokenLink)]
+
+
+def uses_resting_on(lines, index):
+    """A link that is damaged at or before a grant's vote leaves its uses with nothing to stand on."""
+    name = lines[index]["event"]["proposal_id"]
+    links = [line["link"] for line in lines[index:] if "link" in line]
+    if not any((it["proposal_id"], it["step"]) == (name, "review") for it in links):
+        return set()
+    return {it["proposal_id"] for it in links if it["statement"].get("grant") == f"G{name[1:]}"}
 
 
 def paths(value, path=()):
@@ -167,15 +177,14 @@ def test_every_step_signed_again_by_another_role_or_a_stranger_is_caught(exports
             link["key_id"] = signer.key_id
             lines[index]["signature"] = signer.sign(Label.LINK, canonical(link))
 
-            [fault] = own_faults(faults(rechained(lines, signers[Role.AUDIT]), trust))
+            found = broken_links(faults(rechained(lines, signers[Role.AUDIT]), trust))
 
             # A new key has no say over what came before it.
             expected = defect if link["log_position"] > rotated_at else Defect.UNTRUSTED_KEY
-            assert (fault.proposal_id, fault.position, fault.defect) == (
-                link["proposal_id"],
-                link["position"],
-                expected,
-            )
+            [fault] = (it for it in found if it.proposal_id == link["proposal_id"])
+            assert (fault.position, fault.defect) == (link["position"], expected)
+            others = {it.proposal_id: it.defect for it in found if it is not fault}
+            assert others == dict.fromkeys(uses_resting_on(lines, index), Defect.BEYOND_GRANT)
 
 
 def test_links_swapped_between_proposals_are_caught_even_with_the_audit_key(exports, trust, signers):
@@ -187,8 +196,11 @@ def test_links_swapped_between_proposals_are_caught_even_with_the_audit_key(expo
             for name in ("link", "payload", "signature"):
                 swapped[first][name], swapped[second][name] = lines[second][name], lines[first][name]
             found = faults(rechained(deepcopy(swapped), signers[Role.AUDIT]), trust)
-            named = {fault.proposal_id for fault in own_faults(found)}
-            assert named == {lines[index]["event"]["proposal_id"] for index in (first, second)}
+            named = {fault.proposal_id: fault.defect for fault in broken_links(found)}
+            own = {lines[index]["event"]["proposal_id"] for index in (first, second)}
+            uses = (uses_resting_on(lines, first) | uses_resting_on(lines, second)) - own
+            assert named.keys() == own | uses
+            assert {name for name in named if named[name] is Defect.BEYOND_GRANT} == uses
     assert swaps > 10
 
 
@@ -209,6 +221,35 @@ def test_the_execution_and_audit_keys_together_cannot_use_an_approval_twice(expo
     [fault] = faults(rechained([*lines[:-1], claim, lines[-1]], signers[Role.AUDIT]), trust)
 
     assert (fault.position, fault.defect, fault.last_verified_status) == (6, Defect.OUT_OF_ORDER, "succeeded")
+
+
+@pytest.mark.parametrize(
+    "spoil",
+    [
+        lambda said: said.update(self_approval=True),
+        lambda said: said.pop("self_approval"),
+        lambda said: said.pop("rule"),
+        lambda said: said.pop("rulebook"),
+        lambda said: said["grant"].update(calls=6),
+        lambda said: said["grant"].update(same=[]),
+        lambda said: said["grant"].update(until="soon"),
+        lambda said: said["grant"].update(until="2026-13-01T00:00:00.000Z"),
+        # As text, by which each use is held against it, this is a day later than it is.
+        lambda said: said["grant"].update(
+            until=datetime.fromisoformat(said["grant"]["until"]).astimezone(FAR_EAST).isoformat()
+        ),
+    ],
+)
+def test_the_review_and_audit_keys_cannot_give_more_than_the_rule_allows(exports, trust, signers, spoil):
+    lines = parsed(exports["whole"])
+    vote = next(line for line in lines if "grant" in line.get("link", {}).get("statement", {}))
+    spoil(vote["link"]["statement"])
+    vote["signature"] = signers[Role.REVIEW].sign(Label.LINK, canonical(vote["link"]))
+
+    found = broken_links(faults(rechained(lines, signers[Role.AUDIT]), trust))
+
+    [fault] = (it for it in found if it.proposal_id == vote["link"]["proposal_id"])
+    assert (fault.position, fault.defect) == (vote["link"]["position"], Defect.BEYOND_GRANT)
 
 
 def test_todays_keys_cannot_rewrite_what_came_before_the_rotation(exports, trust, signers):

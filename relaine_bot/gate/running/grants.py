@@ -10,8 +10,8 @@ from datetime import datetime, timedelta
 from functools import partial
 from typing import Any
 
-from relaine_bot.domain import EVERYONE, Proposal, Snapshot, Status, UnknownProposal
-from relaine_bot.domain.grants import OWN_VOTE, End, Grant
+from relaine_bot.domain import EVERYONE, Audience, Proposal, Snapshot, Status, UnknownProposal
+from relaine_bot.domain.grants import End, Grant, needs_own_vote
 from relaine_bot.domain.ids import origin_of
 from relaine_bot.domain.payloads import Decision
 from relaine_bot.domain.people import DirectoryUnavailable
@@ -95,8 +95,12 @@ class Grants:
     async def cover_waiting(self, grant: Grant) -> int:
         """Returns how many it approved."""
 
+        async def this_one(tx: Transaction, proposal: Proposal, at: Moment) -> list[Standing]:
+            # Slack has not been asked about the giver of any other.
+            return [it for it in await _usable((), tx, proposal, at) if it.grant.id == grant.id]
+
         async def cover(names: list[str], tx: Transaction) -> int:
-            steps = (WithFacts(partial(_usable, ()), _use), *RUN_IF_BUILT_IN)
+            steps = (WithFacts(this_one, _use), *RUN_IF_BUILT_IN)
             moved = [await self._ledger.apply(name, *steps, within=tx) for name in names]
             return sum(bool(it.grant_use and it.grant_use.actor.id == grant.id) for it in moved)
 
@@ -140,8 +144,19 @@ class Grants:
         if not has_its_rule(grant, rulebook):
             return End.RULE_CHANGED
         rule = next(rule for rule in rulebook.config.rules if rule.hash == grant.rule)
-        is_fit = await self._access.is_member(grant.giver) and await self.is_named_by(rule, grant.giver)
-        return None if is_fit else End.GIVER_UNFIT
+        return None if await self._may_still_decide(grant, rule) else End.GIVER_UNFIT
+
+    async def _may_still_decide(self, grant: Grant, rule: Rule) -> bool:
+        giver, call = grant.giver, grant.origin.snapshot
+        if not (await self._access.is_member(giver) and await self.is_named_by(rule, giver)):
+            return False
+        if EVERYONE not in rule.approvers or not call.channel:
+            return True
+        # "*" is whoever could see a new card. To have voted on an old one shows them only that.
+        audience = Audience(
+            call.channel, frozenset(grant.origin.requesting_people), approvers=frozenset(rule.approvers)
+        )
+        return await self._access.sees(giver, audience, is_member=True)
 
 
 async def watch(tx: Transaction, grant: Grant) -> None:
@@ -196,7 +211,7 @@ def _may_follow_a_grant(proposal: Proposal, now: datetime) -> bool:
         return False
     # The first release marked nothing, and its client would refuse the chain.
     is_first_releases = proposal.snapshot.runner == "agent" and "spelling" not in proposal.first.statement
-    return not (is_first_releases or proposal.links_of(Step.PROPOSE)[0].statement.get(OWN_VOTE))
+    return not (is_first_releases or needs_own_vote(proposal))
 
 
 def _use(usable: list[Standing], proposal: Proposal, at: Moment) -> Entries:
