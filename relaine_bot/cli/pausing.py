@@ -22,7 +22,7 @@ async def pause(glob: str | None, agent: str | None, *, demo: bool) -> None:
     async with _opened(demo=demo) as writer:
         done = await pausing.pause(writer, wanted, OPERATOR, TASK_ACTION_NAMES)
         others = [it for it in pausing.in_force(writer) if it != wanted]
-    print(f"{'Paused' if done.is_new else 'Already paused:'} {wanted}. {how_to_lift(wanted)}")
+    print(f"{'Paused' if done.is_new else 'Already paused:'} {wanted}. {how_to_lift(wanted, demo=demo)}")
     print(f"Calls already under way, which it does not stop: {done.under_way:,}.")
     for other in others:
         print(f"Also paused: {other}.")
@@ -35,7 +35,7 @@ async def resume(glob: str | None, agent: str | None, *, demo: bool) -> None:
     named = None if glob is None and agent is None else Pause.typed(glob, agent)
     async with _opened(demo=demo) as writer:
         done = await pausing.resume(writer, named, OPERATOR)
-    still = [f"Still paused: {it}. {how_to_lift(it)}" for it in done.remaining]
+    still = [f"Still paused: {it}. {how_to_lift(it, demo=demo)}" for it in done.remaining]
     if still and not done.lifted:
         raise InvalidInput("\n".join([f"No pause is for exactly {named}, so none was lifted.", *still]))
     lifted = [f"Resumed {it}." for it in done.lifted]
@@ -43,9 +43,9 @@ async def resume(glob: str | None, agent: str | None, *, demo: bool) -> None:
     print("\n".join([*lifted, released, *still]) if lifted else "Nothing is paused.")
 
 
-def how_to_lift(pause: Pause) -> str:
+def how_to_lift(pause: Pause, *, demo: bool = False) -> str:
     agent = f" --agent {pause.agent}" if pause.agent else ""
-    return f"To lift it: relaine resume {shlex.quote(pause.glob)}{agent}"
+    return f"To lift it: relaine resume {shlex.quote(pause.glob)}{agent}{' --demo' if demo else ''}"
 
 
 @asynccontextmanager

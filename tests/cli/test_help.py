@@ -29,3 +29,10 @@ def test_a_recovery_that_finds_nothing_points_to_the_demo(relaine, tmp_path, mon
     monkeypatch.setenv("RELAINE_DATA_DIR", str(tmp_path))
     finished = relaine("keys", "recover")
     assert finished.code == 2 and "--demo" in finished.err
+
+
+def test_the_way_to_lift_a_demos_pause_names_the_demo(relaine, tmp_path, monkeypatch):  # noqa: F811
+    monkeypatch.setenv("RELAINE_DATA_DIR", str(tmp_path / "demo"))
+    assert relaine("agent", "add", "writer").code == 0
+    monkeypatch.setenv("RELAINE_DATA_DIR", str(tmp_path))
+    assert "To lift it: relaine resume '*' --demo\n" in relaine("pause", "--demo").out

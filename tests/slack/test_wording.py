@@ -12,6 +12,7 @@ import pytest
 import relaine_bot
 from relaine_bot import wording
 from relaine_bot.cli.doctor.samples import samples
+from relaine_bot.slack.views import outcome
 from relaine_bot.slack.views.blocks import Message
 from relaine_bot.slack.views.card import Card
 from relaine_bot.tasks.actions import CreateTaskAction
@@ -146,3 +147,8 @@ def test_every_view_is_translated_and_within_slacks_limits(code):
     assert not [phrase for phrase in phrases if len(phrase.split()) > 2 and phrase in shown]
     for sample in drawn.values():
         check_message(*sample) if isinstance(sample, Message) else check_view(sample)
+
+
+def test_a_cards_result_keeps_its_no_break_spaces_and_stays_on_one_line(monkeypatch):
+    monkeypatch.setattr(outcome, "_result", lambda *_: "Motif\u00a0: 1\u202f000 \n appels ")
+    assert outcome.result(Chain().vote().verify()).endswith("Motif\u00a0: 1\u202f000 appels")

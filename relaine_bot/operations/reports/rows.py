@@ -93,6 +93,7 @@ def row_of(proposal: Proposal, deed: Deed | None, names: Names) -> Row:
     link, actors = deed.link, deciders(deed)
     people = [user for user in map(person_in, actors) if user]
     is_edit, use, given = link.step is Step.SUPERSEDE, proposal.grant_use, Grant.of(proposal)
+    detail = "".join(deed.detail(person=lambda user: names.of(user) or user))
     return row._replace(
         decision="edited" if is_edit else "granted" if use else _DECISIONS[link.statement["decision"]],
         decided_by=" ".join(actors),
@@ -101,7 +102,7 @@ def row_of(proposal: Proposal, deed: Deed | None, names: Names) -> Row:
         seconds_to_decide=None if link.step is Step.RULE else _waited(proposal, link),
         rule=deed.rule.partition(":")[0] if deed.rule else None,
         grant=use.actor.id if use else given.id if given else None,
-        detail=f"Replaced by {link.statement['by']}." if is_edit else "".join(deed.detail()) or None,
+        detail=f"Replaced by {link.statement['by']}." if is_edit else detail or None,
     )
 
 

@@ -1,5 +1,6 @@
 """Where a proposal stands, in a line or two of mrkdwn."""
 
+import re
 from collections.abc import Iterable
 
 from relaine_bot.domain import Proposal, Status, sentence, why
@@ -133,6 +134,10 @@ def contradicted(proposal: Proposal) -> str:
     return f"{said} " + _("Its {cost} counts as spent.", cost=money(cost)) if cost else said
 
 
+# French needs its no-break spaces, which `str.split` would take too.
+_BREAKING_SPACE = re.compile(r"[^\S\u00a0\u202f]+")
+
+
 def result(proposal: Proposal) -> str | None:
     """None where the votes say it all."""
     move = proposal.latest_move
@@ -143,7 +148,7 @@ def result(proposal: Proposal) -> str | None:
         return _("🤐 *Declined* by {who} on {when}.", **by)
     reason = (proposal.is_question and why(proposal)) or sentence(proposal.reason)
     told = _result(proposal, move, retold(reason))
-    return told and " ".join(f"{mark(proposal)} {told}".split())
+    return told and _BREAKING_SPACE.sub(" ", f"{mark(proposal)} {told}").strip()
 
 
 def _result(proposal: Proposal, move: Link, why: str) -> str | None:
