@@ -22,6 +22,13 @@ class UnknownAgent(InvalidInput):
         self.known = known
 
 
+class AgentForAction(InvalidInput):
+    """Taken as a glob, the name would stop nothing while saying that it had."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__(f"{name} is an agent, so nothing was paused. To pause it, write: --agent {name}")
+
+
 @dataclass(frozen=True)
 class Paused:
     is_new: bool
@@ -57,8 +64,10 @@ async def pause(writer: Writer, wanted: Pause, by: Actor, built_in: Iterable[str
             await record_change(tx, EventKind.PAUSE, wanted, by, under_way)
         return is_new, under_way
 
-    is_new, under_way = await writer.write(record)
     is_known = wanted.glob == EVERYTHING or await names_an_action(writer, wanted.glob, built_in)
+    if not (is_known or wanted.agent) and names_an_agent(writer, wanted.glob):
+        raise AgentForAction(wanted.glob)
+    is_new, under_way = await writer.write(record)
     return Paused(is_new, under_way, not is_known)
 
 
@@ -102,6 +111,10 @@ async def redraw_cards(writer: Writer, about: Pause) -> None:
         # A call that a rule allowed has no card, and must not be given one.
         shown = [name for name in names if await tables.cards.places(name)]
     await writer.write(queue)
+
+
+def names_an_agent(writer: Writer, word: str) -> bool:
+    return f"agent:{word}" in writer.log.memory.settings
 
 
 async def names_an_action(writer: Writer, glob: str, built_in: Iterable[str]) -> bool:

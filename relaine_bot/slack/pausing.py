@@ -60,6 +60,8 @@ class Pausing:
             )
         except pausing.UnknownAgent as unknown:
             return views.unknown_agent(wanted.agent, unknown.known)
+        except pausing.AgentForAction:
+            return views.agent_for_action(wanted.glob)
 
     async def may_have_been_meant(self, actor: Actor, request: str) -> bool:
         """An operator who mistypes a pause must not go away believing that it holds."""
@@ -86,6 +88,7 @@ class Pausing:
             and not word.isdecimal()
             and (
                 Pause(word) in pausing.in_force(self._writer)
+                or pausing.names_an_agent(self._writer, word)
                 or await pausing.names_an_action(self._writer, word, rulebook.specs)
             )
         )

@@ -126,6 +126,8 @@ async def test_forty_writes_take_one_ping_and_one_decision(idle_bot, monkeypatch
         await scene.click(outside, "Reject")
         assert (await agent.communicate()) == (b"\nsettings/site.txt was not written: it is rejected.\n", b"")
         assert len(list(files.glob("*/*"))) == 40
+        await bot.cli("report", "-o", report := tmp_path / "report.csv")
+        assert "use 39 of a grant that Ben Sample gave" in report.read_text("utf-8")
 
         whole, trust = await export_of(bot), Keyring(bot.data / "keys").trust
         links = [entry["link"] for entry in map(json.loads, whole.splitlines()) if "link" in entry]

@@ -101,6 +101,15 @@ async def test_a_resend_waits_and_other_actions_go_on_and_what_waits_can_expire(
 
 
 @pytest.mark.sqlite
+async def test_an_agents_name_in_place_of_an_action_pauses_nothing_and_says_what_to_type(scene):
+    bot = scene.bot
+    assert "/relaine pause --agent video" in (await bot.ask("pause video", CHLOE)).text
+    said = await bot.cli("pause", "video")
+    assert said.code and "nothing was paused" in said.err and "--agent video" in said.err
+    assert "Nothing is paused" in (await bot.cli("resume")).out
+
+
+@pytest.mark.sqlite
 async def test_in_slack_operators_pause_and_each_pause_is_lifted_by_itself(scene):
     bot, agent = scene.bot, scene.agent
     other, earlier = await scene.add_agent("other"), await agent.propose("send_mail", key="one")

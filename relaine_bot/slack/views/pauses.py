@@ -69,6 +69,11 @@ def unknown_agent(name: str, known: list[str]) -> Message:
     return _message([*lines, *([_("The agents are {names}.", names=names)] if known else [])])
 
 
+def agent_for_action(name: str) -> Message:
+    names = {"name": code(name), "command": code(_("/relaine pause --agent {name}", name=name))}
+    return _message([_("{name} is an agent, so nothing was paused. To pause it: {command}", **names)])
+
+
 def told(pause: Pause, actor: str, under_way: int, *, is_lifted: bool) -> Message:
     kind, _colon, name = actor.partition(":")
     names = {"who": ui.mention(name) if kind == "person" else _("The operator"), "calls": _calls(pause)}
