@@ -35,6 +35,7 @@ NEVER_IN_SLACK = {
     "actions/processes.py": "_WATCHDOG",
     "actions/webhooks.py": "send",
     "domain/formats.py": "*",
+    "domain/grants.py": "_can_be_compared_as_text",
     "domain/pauses.py": "__str__ explanation",
     "domain/payloads.py": "own_note",
     "evidence/export_format.py": "*",
