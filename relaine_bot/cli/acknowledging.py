@@ -14,7 +14,7 @@ from relaine_bot.ledger import EventKind, Ledger, Transaction
 from relaine_bot.operations.verification import Verification
 from relaine_bot.policy.rulebook import Config, Rulebook
 from relaine_bot.settings import Settings
-from relaine_bot.store.outbox import AUDIT_CHANNEL, Parcel, Topic
+from relaine_bot.store.outbox import AUDIT_CHANNEL, Letter, Topic
 
 
 async def acknowledge(typed: list[str], *, demo: bool) -> None:
@@ -60,4 +60,4 @@ async def _record(faults: list[Lasting], tx: Transaction) -> None:
         if not fault.acknowledged_at:
             await tx.record(EventKind.ACKNOWLEDGEMENT, OPERATOR, **fault.marks)
             fault.acknowledged_at = tx.tip.position
-            await tx.send(Parcel(fault.told, Topic.ACKNOWLEDGED, AUDIT_CHANNEL))
+            await tx.send(Letter(fault.told, Topic.ACKNOWLEDGED, AUDIT_CHANNEL))

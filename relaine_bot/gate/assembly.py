@@ -25,7 +25,7 @@ from relaine_bot.gate.running.timers import Timekeeper
 from relaine_bot.gate.tokens import Tokens
 from relaine_bot.ledger import EventKind, Ledger, Transaction
 from relaine_bot.ledger.rechecking import rechecking
-from relaine_bot.store.outbox import Parcel
+from relaine_bot.store.outbox import Letter
 from relaine_bot.store.timers import TimerKind
 from relaine_bot.worker import Do, Find, Turns, Worker
 
@@ -71,9 +71,9 @@ class Gate:
         writer.log.listeners.append(self._nudge)
 
     def courier(
-        self, find: Find[Parcel], deliver: Do[Parcel], *, at_once: int, turns: Turns[Parcel] | None = None
-    ) -> Worker[Parcel]:
-        """A worker for the outbox, not yet started. Each parcel is in one replica's hands at a time."""
+        self, find: Find[Letter], deliver: Do[Letter], *, at_once: int, turns: Turns[Letter] | None = None
+    ) -> Worker[Letter]:
+        """A worker for the outbox, not yet started. Each letter is in one replica's hands at a time."""
         writer = self.ledger.writer
         courier = Worker(
             "delivery", find, deliver, at_once=at_once, lease=writer.peers.lease, gives_way=True, turns=turns

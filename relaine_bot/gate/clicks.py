@@ -12,7 +12,7 @@ from relaine_bot.domain.people import DirectoryUnavailable
 from relaine_bot.evidence import Actor, BrokenLink, BrokenLog
 from relaine_bot.gate.access import Access
 from relaine_bot.ledger import AnyStep, Bundle, EventKind, Ledger, Transaction
-from relaine_bot.store.outbox import Parcel, Place, Topic
+from relaine_bot.store.outbox import Letter, Place, Topic
 
 # Slack wants a click acknowledged within three seconds, and it is decided or refused before that.
 ELIGIBILITY_SECONDS = 2.0
@@ -124,7 +124,7 @@ async def record_refusal(ledger: Ledger, actor: Actor, reason: Refusal, about: s
 async def adopt_card(tx: Transaction, click: Click) -> None:
     """A card that Slack posted without confirming it is unknown until it is clicked. Then it is kept true."""
     if click.card and click.reference and await tx.cards.add(click.reference.id, click.card):
-        await tx.send(Parcel(click.reference.id, Topic.CARD))
+        await tx.send(Letter(click.reference.id, Topic.CARD))
 
 
 def _named(click: Click) -> Reference:
@@ -141,4 +141,4 @@ async def _record_refusal(tx: Transaction, click: Click, reason: Refusal) -> Non
         await adopt_card(tx, click)
     if row and reason is Refusal.NOT_PENDING and click.actor.kind == "person":
         # The click may have come from a card that Slack would not update at the time.
-        await tx.send(Parcel(name, Topic.CARD))
+        await tx.send(Letter(name, Topic.CARD))

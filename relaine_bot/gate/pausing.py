@@ -9,10 +9,10 @@ from relaine_bot.domain.pauses import EVERYTHING, Pause, Pauses, pauses_in
 from relaine_bot.errors import InvalidInput
 from relaine_bot.evidence import Actor, Label
 from relaine_bot.ledger import EventKind, Transaction, Writer
-from relaine_bot.store.outbox import AUDIT_CHANNEL, Parcel, Topic
+from relaine_bot.store.outbox import AUDIT_CHANNEL, Letter, Topic
 from relaine_bot.store.pauses import covered, recent_actions
 
-# Topics of parcels: tell the audit channel, and redraw the cards that a pause covers.
+# Topics of letters: tell the audit channel, and redraw the cards that a pause covers.
 TOLD, REDRAWN = "pause_told", "pause_redrawn"
 
 
@@ -94,8 +94,8 @@ async def record_change(
 ) -> None:
     digest = Label.RULE.of(about._asdict()) if kind is EventKind.PAUSE else None
     await tx.record(kind, by, setting=about.setting, setting_hash=digest)
-    await tx.send(Parcel(f"{tx.tip.position} {kind} {by} {under_way} {about.setting}", TOLD, AUDIT_CHANNEL))
-    await tx.send(Parcel(about.setting, REDRAWN))
+    await tx.send(Letter(f"{tx.tip.position} {kind} {by} {under_way} {about.setting}", TOLD, AUDIT_CHANNEL))
+    await tx.send(Letter(about.setting, REDRAWN))
 
 
 async def redraw_cards(writer: Writer, about: Pause) -> None:
@@ -103,7 +103,7 @@ async def redraw_cards(writer: Writer, about: Pause) -> None:
 
     async def queue(tx: Transaction) -> None:
         for card_id in shown:
-            await tx.send(Parcel(card_id, Topic.CARD))
+            await tx.send(Letter(card_id, Topic.CARD))
 
     async with writer.read() as tables:
         rows = await covered(tables.connection, Pauses([about]), Status.PENDING, Status.APPROVED)

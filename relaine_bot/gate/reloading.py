@@ -21,7 +21,7 @@ from relaine_bot.policy.deciding import Deciders
 from relaine_bot.policy.file import require_whole
 from relaine_bot.policy.rulebook import Rulebook
 from relaine_bot.policy.rules import Question
-from relaine_bot.store.outbox import AUDIT_CHANNEL, Parcel, Topic
+from relaine_bot.store.outbox import AUDIT_CHANNEL, Letter, Topic
 from relaine_bot.store.timers import UNDER_OLD_RULES
 from relaine_bot.worker import wait_at_most
 
@@ -31,7 +31,7 @@ _SLACK_AWAY_SECONDS = 10.0
 _PROPOSALS_PER_WRITE = 50
 _MISTAKE_MAX_LENGTH = 600
 _RETELL_AFTER = timedelta(hours=1)
-_MENDED = Parcel("", Topic.RULES_MENDED, AUDIT_CHANNEL)
+_MENDED = Letter("", Topic.RULES_MENDED, AUDIT_CHANNEL)
 
 
 async def put_in_force(ledger: Ledger, rulebook: Rulebook) -> None:
@@ -44,7 +44,7 @@ async def put_in_force(ledger: Ledger, rulebook: Rulebook) -> None:
             change = {"setting_hash": rulebook.hash, "reason": "changed" if known else "added"}
             await tx.record(EventKind.CONFIG, OPERATOR, setting=_SETTING, **change)
             if known:
-                await tx.send(Parcel(f"{known} {rulebook.hash}", Topic.RULES_CHANGED, AUDIT_CHANNEL))
+                await tx.send(Letter(f"{known} {rulebook.hash}", Topic.RULES_CHANGED, AUDIT_CHANNEL))
         for grant, *_rest in await standing_grants(tx, tx.memory):
             if not has_its_rule(grant, rulebook):
                 await end_grant(tx, grant.id, OPERATOR, End.RULE_CHANGED)
@@ -94,9 +94,9 @@ async def _bring_open_proposals_under(ledger: Ledger, before: Rulebook | None) -
             await name_deciders(tx, deciders)
             card_id = proposal.card_id if proposal.status is Status.PENDING else proposal.id
             if proposal.waits_for_a_person and (are_others or _looks_different(deciders, before, ledger)):
-                await tx.send(Parcel(card_id, Topic.CARD))
+                await tx.send(Letter(card_id, Topic.CARD))
             if proposal.waits_for_a_person and are_others:
-                await tx.send(Parcel(card_id, Topic.APPROVERS))
+                await tx.send(Letter(card_id, Topic.APPROVERS))
 
     # The row alone will not do, since another replica may have taken it.
     has_changed = before and before.hash != ledger.rulebook.hash
@@ -189,8 +189,8 @@ class Reloader:
         for number in sorted(rulebook.failing):
             about = shorten(f"{number} {rulebook.config.rules[number - 1].when}", _MISTAKE_MAX_LENGTH)
             if (told_at := self._failure_told_at.get(about)) is None or abs(now - told_at) > _RETELL_AFTER:
-                parcel = Parcel(about, Topic.RULE_FAILING, AUDIT_CHANNEL)
-                await self._ledger.write(partial(Transaction.send, parcel=parcel))
+                letter = Letter(about, Topic.RULE_FAILING, AUDIT_CHANNEL)
+                await self._ledger.write(partial(Transaction.send, letter=letter))
                 log.warning("condition_failed", rule=number, rulebook=rulebook.hash[:12])
                 self._failure_told_at[about] = now
             rulebook.failing.discard(number)
@@ -198,7 +198,7 @@ class Reloader:
     async def _refuse(self, error: Exception) -> None:
         async def record(tx: Transaction) -> None:
             await tx.record(EventKind.REFUSAL, OPERATOR, reason=Refusal.INVALID_RULES)
-            await tx.send(Parcel(shorten(cause, _MISTAKE_MAX_LENGTH), Topic.RULES_REFUSED, AUDIT_CHANNEL))
+            await tx.send(Letter(shorten(cause, _MISTAKE_MAX_LENGTH), Topic.RULES_REFUSED, AUDIT_CHANNEL))
 
         # Only Relaine's own messages are known to quote no secret.
         cause = str(error) if isinstance(error, RelaineError) else f"{self._path}: {type(error).__name__}."

@@ -11,7 +11,7 @@ from relaine_bot.ledger.memory import Memory
 from relaine_bot.ledger.transaction import EventKind, Transaction
 from relaine_bot.ledger.verified import Book
 from relaine_bot.policy.rulebook import Rulebook
-from relaine_bot.store.outbox import Parcel, Topic
+from relaine_bot.store.outbox import Letter, Topic
 from relaine_bot.store.timers import Timer, TimerKind
 
 
@@ -50,5 +50,5 @@ async def end_grant(tx: Transaction, grant_id: str, by: Actor, reason: str) -> b
     if tx.log_fault:
         raise tx.log_fault
     await tx.record(EventKind.GRANT_END, by, proposal_id=origin_of(grant_id), reason=reason)
-    await tx.send(Parcel(grant_id, Topic.GRANT))
+    await tx.send(Letter(grant_id, Topic.GRANT))
     return True

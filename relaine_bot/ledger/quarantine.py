@@ -9,7 +9,7 @@ from relaine_bot.ledger.steps import ending
 from relaine_bot.ledger.transaction import EventKind, Transaction
 from relaine_bot.ledger.verified import are_derived_from
 from relaine_bot.logs import log
-from relaine_bot.store.outbox import AUDIT_CHANNEL, Parcel, Topic
+from relaine_bot.store.outbox import AUDIT_CHANNEL, Letter, Topic
 from relaine_bot.store.proposals import ProposalRow
 
 
@@ -43,12 +43,12 @@ async def isolate(tx: Transaction, fault: BrokenLink, for_audit: Interceptor) ->
     log.error("custody_fault", proposal=row.id, fault=str(fault))
     await tx.proposals.overwrite(row)
     await _record(tx, fault, fault.defect)
-    await tx.send(Parcel(row.id, Topic.CARD))
-    await tx.send(Parcel(row.id, Topic.FAULT, AUDIT_CHANNEL))
+    await tx.send(Letter(row.id, Topic.CARD))
+    await tx.send(Letter(row.id, Topic.FAULT, AUDIT_CHANNEL))
     if row.batch:
-        await tx.send(Parcel(row.batch, Topic.CARD))
+        await tx.send(Letter(row.batch, Topic.CARD))
     for person in verified.requesting_people if verified else filter(is_person_id, [row.requester]):
-        await tx.send(Parcel(row.id, Topic.FAULT, person))
+        await tx.send(Letter(row.id, Topic.FAULT, person))
 
 
 async def _is_quarantined(tx: Transaction, proposal_id: str) -> bool:

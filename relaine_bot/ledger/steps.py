@@ -13,7 +13,7 @@ from relaine_bot.domain.payloads import Ending
 from relaine_bot.evidence import Actor, Move, Step
 from relaine_bot.ledger.transaction import EventKind, Transaction
 from relaine_bot.policy.rulebook import Rulebook
-from relaine_bot.store.outbox import Parcel
+from relaine_bot.store.outbox import Letter
 
 Facts = TypeVar("Facts")
 
@@ -47,7 +47,7 @@ class Deposit(NamedTuple):
     sealed: str
 
 
-Entries = Iterator[Move | Note | Parcel | Alarm | Deposit]
+Entries = Iterator[Move | Note | Letter | Alarm | Deposit]
 PureStep = Callable[[Proposal, Moment], Entries]
 
 

@@ -1,4 +1,4 @@
-"""Who has to be shown what once a proposal has moved. The parcels commit with the move."""
+"""Who has to be shown what once a proposal has moved. The letters commit with the move."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -9,7 +9,7 @@ from relaine_bot.evidence.faults import BrokenLink
 from relaine_bot.ledger.steps import Moment
 from relaine_bot.ledger.transaction import Transaction
 from relaine_bot.policy.deciding import Deciders
-from relaine_bot.store.outbox import AUDIT_CHANNEL, Parcel, Topic
+from relaine_bot.store.outbox import AUDIT_CHANNEL, Letter, Topic
 
 _WAITING_SEARCHED, _CARDS_REDRAWN = 200, 30
 # What was approved, and ends so, has not done what its approvers expect.
@@ -24,23 +24,23 @@ async def tell_of_move(
     is_in_doubt = after.status is Status.IN_DOUBT
     is_announced = deciders and (is_in_doubt or deciders.names != (EVERYONE,) or not after.channel)
     if is_announced:
-        await tx.send(Parcel(after.id, Topic.APPROVERS))
+        await tx.send(Letter(after.id, Topic.APPROVERS))
     # An announcement posts the first card itself.
     is_drawn = after.has_own_card and not (is_announced and step is Step.PROPOSE)
     # An approver who may see only part of a batch has been sent cards for single calls.
     if is_drawn or (after.batch and await tx.cards.places(after.id)):
-        await tx.send(Parcel(after.id, Topic.CARD))
+        await tx.send(Letter(after.id, Topic.CARD))
     if after.batch:
-        await tx.send(Parcel(after.batch.id, Topic.CARD))
+        await tx.send(Letter(after.batch.id, Topic.CARD))
     if step is Step.PROPOSE and after.channel != after.request.channel and asker.kind == "person":
-        await tx.send(Parcel(after.id, Topic.MOVED, asker.id))
+        await tx.send(Letter(after.id, Topic.MOVED, asker.id))
 
     has_moved = not before or after.status is not before.status
     if after.snapshot.cost and (step is Step.INSPECT or (has_moved and _has_been_tried(after))):
         await _redraw_waiting_purchases(tx, after.snapshot, at.rulebook.config.budgets)
     if step is Step.INSPECT and after.last.link == after.contradiction:
         for recipient in (*sorted(after.people | _named(after)), AUDIT_CHANNEL):
-            await tx.send(Parcel(after.id, Topic.CONTRADICTED, recipient))
+            await tx.send(Letter(after.id, Topic.CONTRADICTED, recipient))
     if has_moved and after.batch and not after.is_open:
         await _tell_if_batch_has_ended(tx, after, after.batch.id)
     is_outcome = is_in_doubt or not (after.is_open or after.batch)
@@ -48,7 +48,7 @@ async def tell_of_move(
         await _tell_of_outcome(tx, after)
     if has_moved and not (after.is_open or after.batch):
         for person in _named(after) - {*after.requesting_people, _who_knows(after)}:
-            await tx.send(Parcel(after.id, Topic.OUTCOME, person))
+            await tx.send(Letter(after.id, Topic.OUTCOME, person))
 
 
 def _has_been_tried(proposal: Proposal) -> bool:
@@ -70,7 +70,7 @@ async def _redraw_waiting_purchases(tx: Transaction, bought: Snapshot, budgets: 
     }
     cards = dict.fromkeys(row.batch or row.id for row in waiting if row.id in concerned)
     for card_id in list(cards)[:_CARDS_REDRAWN]:
-        await tx.send(Parcel(card_id, Topic.CARD))
+        await tx.send(Letter(card_id, Topic.CARD))
 
 
 def _is_news(proposal: Proposal) -> bool:
@@ -101,7 +101,7 @@ async def _tell_if_batch_has_ended(tx: Transaction, member: Proposal, batch_id: 
             with suppress(BrokenLink):
                 people |= _let_down(await tx.replay(row.id))
     for person in sorted(people):
-        await tx.send(Parcel(batch_id, Topic.OUTCOME, person))
+        await tx.send(Letter(batch_id, Topic.OUTCOME, person))
 
 
 def _let_down(proposal: Proposal) -> set[str]:
@@ -122,4 +122,4 @@ async def _tell_of_outcome(tx: Transaction, proposal: Proposal) -> None:
     approvers = () if proposal.snapshot.is_built_in else _let_down(proposal)
     for person in sorted({*proposal.requesting_people, *approvers}):
         if person != _who_knows(proposal):
-            await tx.send(Parcel(proposal.id, Topic.OUTCOME, person))
+            await tx.send(Letter(proposal.id, Topic.OUTCOME, person))

@@ -11,7 +11,7 @@ from relaine_bot.domain.purchases import Period
 from relaine_bot.evidence import Actor, Event, HandOff, Tip, timestamp
 from relaine_bot.ledger.following import FollowedLog, read_prices
 from relaine_bot.ledger.verified import Book, Verified
-from relaine_bot.store.outbox import Occasion, Parcel, Topic, Urgency
+from relaine_bot.store.outbox import Letter, Occasion, Topic, Urgency
 from relaine_bot.store.purchases import Spending
 from relaine_bot.store.reading import Tables
 
@@ -45,7 +45,7 @@ class Transaction(Book):
         self.log_fault = log.fault
         self.memory = log.memory
         self.recorded: list[tuple[Event, str]] = []
-        self.mail: list[Parcel] = []
+        self.mail: list[Letter] = []
         self.announced_to: set[str] = set()
         self._subscribers = log.subscribers
         # The proposals that the ledger has checked under this lock, as they now stand.
@@ -91,9 +91,9 @@ class Transaction(Book):
         self.doubts_purchases |= signed != await self.purchases.spending(period)
         return signed
 
-    async def send(self, parcel: Parcel) -> None:
-        await self.outbox.add(parcel, self.at)
-        self.mail.append(parcel)
+    async def send(self, letter: Letter) -> None:
+        await self.outbox.add(letter, self.at)
+        self.mail.append(letter)
 
     async def subscribers(self, kind: str | None = None) -> set[str]:
         return await self._subscribers.of(kind, self.rulebooks, self.memory.settings.get("config"))
@@ -102,14 +102,14 @@ class Transaction(Book):
         """Queue an event, as of the log's present end, for each webhook that wants its type."""
         for name in await self.subscribers(kind):
             about = str(Occasion(self.at, self.tip.position, proposal_id))
-            await self.outbox.add(Parcel(about, kind, name), self.at, Urgency.WEBHOOK)
+            await self.outbox.add(Letter(about, kind, name), self.at, Urgency.WEBHOOK)
             self.announced_to.add(name)
 
-    async def settle(self, parcel: Parcel, revision: int) -> None:
+    async def settle(self, letter: Letter, revision: int) -> None:
         """That revision has been sent.
 
         If it is no longer the queued one, another replica may have drawn the card meanwhile and this
         older drawing landed on top. So the card is drawn once more.
         """
-        if not await self.outbox.settle(parcel, revision) and parcel.topic in (Topic.CARD, Topic.PLACE):
-            await self.send(parcel)
+        if not await self.outbox.settle(letter, revision) and letter.topic in (Topic.CARD, Topic.PLACE):
+            await self.send(letter)

@@ -22,7 +22,7 @@ from relaine_bot.ledger.transaction import EventKind, Transaction
 from relaine_bot.ledger.verified import Verified
 from relaine_bot.logs import log
 from relaine_bot.store.connection import Connection, StoreError, writing
-from relaine_bot.store.outbox import AUDIT_CHANNEL, Parcel, Topic
+from relaine_bot.store.outbox import AUDIT_CHANNEL, Letter, Topic
 from relaine_bot.store.peers import Peers
 from relaine_bot.store.reading import Connect, Database, Tables, connected, open_database
 from relaine_bot.wording import ENGLISH, speaking
@@ -237,7 +237,7 @@ async def insisting(write: Callable[[], Awaitable[Result]]) -> Result:
 async def _record_fault(transaction: Transaction, fault: BrokenLog) -> None:
     log.error("custody_fault", fault=str(fault))
     await transaction.record(EventKind.CUSTODY_FAULT, RELAINE, reason="log_broken")
-    await transaction.send(Parcel("", Topic.LOG_FAULT, AUDIT_CHANNEL))
+    await transaction.send(Letter("", Topic.LOG_FAULT, AUDIT_CHANNEL))
 
 
 @asynccontextmanager

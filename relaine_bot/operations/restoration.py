@@ -28,7 +28,7 @@ from relaine_bot.operations.replay import Verdict
 from relaine_bot.operations.verification import StoreCheck
 from relaine_bot.policy.rulebook import Config, Rulebook
 from relaine_bot.store.events import Events
-from relaine_bot.store.outbox import AUDIT_CHANNEL, Parcel, Topic
+from relaine_bot.store.outbox import AUDIT_CHANNEL, Letter, Topic
 from relaine_bot.store.peers import Peers
 from relaine_bot.store.reading import Connect, connected, open_database
 from relaine_bot.store.timers import UNDER_OLD_RULES
@@ -110,7 +110,7 @@ async def resume_after(tx: Transaction, reached: Tip) -> range:
     await tx.record(
         EventKind.RESTORATION, OPERATOR, setting="replaced", setting_hash=reached.hash, reason="restored"
     )
-    await tx.send(Parcel(f"{lost.start} {lost.stop}", Topic.RESTORED, AUDIT_CHANNEL))
+    await tx.send(Letter(f"{lost.start} {lost.stop}", Topic.RESTORED, AUDIT_CHANNEL))
     return lost
 
 

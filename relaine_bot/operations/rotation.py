@@ -18,7 +18,7 @@ from relaine_bot.ledger.following import FollowedLog
 from relaine_bot.ledger.vault import Vault
 from relaine_bot.store.connection import Connection, writing
 from relaine_bot.store.events import Events
-from relaine_bot.store.outbox import AUDIT_CHANNEL, Parcel, Topic
+from relaine_bot.store.outbox import AUDIT_CHANNEL, Letter, Topic
 from relaine_bot.store.reading import Tables
 
 
@@ -46,7 +46,7 @@ class Successors:
         kind, reason = (EventKind.RECOVERY, " ".join(lost)) if lost else (EventKind.ROTATION, "rotated")
         digest = Label.SUCCESSION.digest(succession.body)
         await tx.record(kind, OPERATOR, setting="keys", setting_hash=digest, reason=reason)
-        await tx.send(Parcel(" ".join([str(position), *lost]), Topic.KEYS_REPLACED, AUDIT_CHANNEL))
+        await tx.send(Letter(" ".join([str(position), *lost]), Topic.KEYS_REPLACED, AUDIT_CHANNEL))
         for execution in (signer for signer in old if signer.role is Role.EXECUTION):
             await Vault(execution).hand_over(tx, Vault(self.signers[Role.EXECUTION]))
         return later

@@ -41,7 +41,7 @@ from relaine_bot.slack.web_api import WebApi
 from relaine_bot.store.timers import TimerKind
 from relaine_bot.worker import Worker
 
-_PARCELS_AT_ONCE = 8
+_LETTERS_AT_ONCE = 8
 _STOP_GRACE_SECONDS = 2.0
 PlugIn = Callable[[Door], object]
 
@@ -84,8 +84,8 @@ async def attach(
     lanes, reach = Lanes(writer, api.pace), Reach(gate)
     card_delivery = CardDelivery(gate, cards, placing, reach)
     delivery = Delivery(writer, card_delivery, notices, grants, strays, languages)
-    courier = gate.courier(lanes.waiting, delivery.deliver, at_once=_PARCELS_AT_ONCE, turns=lanes)
-    healer = Worker("reach", reach.worth_trying, reach.try_again, at_once=_PARCELS_AT_ONCE)
+    courier = gate.courier(lanes.waiting, delivery.deliver, at_once=_LETTERS_AT_ONCE, turns=lanes)
+    healer = Worker("reach", reach.worth_trying, reach.try_again, at_once=_LETTERS_AT_ONCE)
     gate.timekeeper.handlers[TimerKind.STRAY] = strays.fire
     gate.timekeeper.handlers[TimerKind.HEARD] = talking.forget
     writer.watchers.append(lambda committed: home.note_change() if committed.recorded else None)

@@ -21,7 +21,7 @@ from relaine_bot.ledger import Ledger, Transaction
 from relaine_bot.slack.views.blocks import Message
 from relaine_bot.slack.views.bursts import as_the_last_outcome, mentioned, with_more_to_see, without_mentions
 from relaine_bot.slack.views.outcome import rejection_reason
-from relaine_bot.store.outbox import Parcel, Topic
+from relaine_bot.store.outbox import Letter, Topic
 from relaine_bot.store.pings import Ping
 from relaine_bot.worker import RetryLater
 
@@ -146,7 +146,7 @@ async def _spare(pings: list[Ping], tx: Transaction) -> None:
     for ping in pings:
         is_unsent = ping.leader and ping.name == ping.place
         if is_unsent and not await tx.pings.stands_for_others(ping.leader, ping.place):
-            await tx.send(Parcel(ping.leader, Topic.CARD))
+            await tx.send(Letter(ping.leader, Topic.CARD))
         await tx.pings.add(ping)
 
 

@@ -1,6 +1,6 @@
 """Posts cards, keeps every copy true, and gets one to whoever must decide.
 
-A parcel makes one message at most, and hands on a parcel for each other, so delivery resumes where it was.
+A letter makes one message at most, and hands on a letter for each other, so delivery resumes where it was.
 """
 
 from contextlib import suppress
@@ -20,7 +20,7 @@ from relaine_bot.slack.reach import Reach
 from relaine_bot.slack.views.blocks import Message, section
 from relaine_bot.slack.views.card import Card, fault_card, withheld_card
 from relaine_bot.slack.web_api import SlackRefused
-from relaine_bot.store.outbox import Parcel, Place, Topic
+from relaine_bot.store.outbox import Letter, Place, Topic
 from relaine_bot.wording import N_, _
 
 # Of a channel that is out of reach, where anyone in it may decide.
@@ -47,12 +47,12 @@ class CardDelivery:
         self._bursts = Bursts(gate.ledger, gate.access.directory)
         self._languages = Languages(gate.ledger, gate.access.directory)
 
-    async def redraw(self, parcel: Parcel) -> list[Parcel]:
-        card_id = parcel.about
+    async def redraw(self, letter: Letter) -> list[Letter]:
+        card_id = letter.about
         async with self._ledger.read() as tables:
             places = sorted(await tables.cards.places(card_id), key=lambda place: place.reader)
-            each = [Parcel.for_place(card_id, place) for place in places]
-            is_anothers = await tables.outbox.revision(each[0] if each else Parcel(card_id, Topic.APPROVERS))
+            each = [Letter.for_place(card_id, place) for place in places]
+            is_anothers = await tables.outbox.revision(each[0] if each else Letter(card_id, Topic.APPROVERS))
         if is_anothers or (places and places[0].reader):
             return each
         if places:
@@ -60,16 +60,16 @@ class CardDelivery:
             return each[1:]
         # A card never posted still tells the outcome.
         is_shown = await self._show_in_channel(card_id, await self._cards.subject(card_id))
-        return [] if is_shown else [Parcel(card_id, Topic.APPROVERS)]
+        return [] if is_shown else [Letter(card_id, Topic.APPROVERS)]
 
-    async def redraw_place(self, parcel: Parcel) -> None:
-        for place in await self._places(parcel.about):
-            if Parcel.for_place(parcel.about, place) == parcel:
-                await self._update(parcel.about, place)
+    async def redraw_place(self, letter: Letter) -> None:
+        for place in await self._places(letter.about):
+            if Letter.for_place(letter.about, place) == letter:
+                await self._update(letter.about, place)
 
-    async def announce(self, parcel: Parcel) -> list[Parcel]:
+    async def announce(self, letter: Letter) -> list[Letter]:
         """Post the card, and then send a copy to each approver whom it does not reach in its channel."""
-        card_id = parcel.about
+        card_id = letter.about
         places, subject = await self._places(card_id), await self._cards.subject(card_id)
         is_shown = any(place.channel == subject.channel for place in places)
         is_shown = is_shown or await self._show_in_channel(card_id, subject)
@@ -83,44 +83,44 @@ class CardDelivery:
         if not (people or subject.channel or places):
             for proposal in waiting:
                 await self._revising.withdraw_unseen(proposal.id, "no_channel")
-        return [Parcel(card_id, Topic.COPY, person) for person in sorted(people)]
+        return [Letter(card_id, Topic.COPY, person) for person in sorted(people)]
 
-    async def remind(self, parcel: Parcel) -> list[Parcel]:
-        subject = await self._cards.subject(parcel.about)
-        recipients = await self._approvers(parcel.about, subject) or {subject.channel} - {""}
-        return [Parcel(parcel.about, Topic.REMINDER, recipient) for recipient in sorted(recipients)]
+    async def remind(self, letter: Letter) -> list[Letter]:
+        subject = await self._cards.subject(letter.about)
+        recipients = await self._approvers(letter.about, subject) or {subject.channel} - {""}
+        return [Letter(letter.about, Topic.REMINDER, recipient) for recipient in sorted(recipients)]
 
-    async def escalate(self, parcel: Parcel) -> list[Parcel]:
-        subject = await self._cards.subject(parcel.about)
+    async def escalate(self, letter: Letter) -> list[Letter]:
+        subject = await self._cards.subject(letter.about)
         rules = filter(None, (self._access.deciders(proposal).rule for proposal in waiting_on(subject)))
         added = await people_in((name for rule in rules for name in rule.escalate_to), self._access.directory)
-        added &= await self._approvers(parcel.about, subject)
-        return [Parcel(parcel.about, Topic.ESCALATION, person) for person in sorted(added)]
+        added &= await self._approvers(letter.about, subject)
+        return [Letter(letter.about, Topic.ESCALATION, person) for person in sorted(added)]
 
-    async def send_copy(self, parcel: Parcel) -> list[Parcel]:
-        card_id, user = parcel.about, parcel.recipient
+    async def send_copy(self, letter: Letter) -> list[Letter]:
+        card_id, user = letter.about, letter.recipient
         subject = await self._cards.subject(card_id)
         prefaces = _PREFACES_OF_A_QUESTION if members_of(subject)[0].is_question else _PREFACES
-        preface = _(prefaces[parcel.topic])
+        preface = _(prefaces[letter.topic])
         if not waiting_on(subject):
             return []
         if user == subject.channel:
             is_shown = await self._show_in_channel(card_id, subject, preface)
             people = set() if is_shown else await self._approvers(card_id, subject)
-            return [parcel._replace(recipient=person) for person in sorted(people)]
+            return [letter._replace(recipient=person) for person in sorted(people)]
         if not await self._access.is_member(user):
             return []
         cards = await self._cards.waiting_for(user, card_id)
         if card := cards.pop(card_id, None):
             has_it = any(place.reader == user for place in await self._places(card_id))
             is_doubt = isinstance(card, Card) and card.proposal.status is Status.IN_DOUBT
-            if is_doubt or not has_it or parcel.topic != Topic.COPY:
-                await self._post(card_id, card, Topic(parcel.topic), user, preface)
-        return [parcel._replace(about=member_id) for member_id in cards]
+            if is_doubt or not has_it or letter.topic != Topic.COPY:
+                await self._post(card_id, card, Topic(letter.topic), user, preface)
+        return [letter._replace(about=member_id) for member_id in cards]
 
-    async def catch_up(self, parcel: Parcel) -> list[Parcel]:
+    async def catch_up(self, letter: Letter) -> list[Letter]:
         """Try a card that its channel would not take. It stays held if the channel still will not."""
-        card_id, channel = parcel.about, parcel.recipient
+        card_id, channel = letter.about, letter.recipient
         if not await self._reach.holds(card_id):
             return []
         here = [place for place in await self._places(card_id) if place.channel == channel]
@@ -135,7 +135,7 @@ class CardDelivery:
                 return []
         await self._reach.release(card_id, channel)
         # The first too, since this drawing may have landed on top of a newer one.
-        return [Parcel.for_place(card_id, place) for place in here]
+        return [Letter.for_place(card_id, place) for place in here]
 
     async def _places(self, card_id: str) -> list[Place]:
         async with self._ledger.read() as tables:

@@ -14,7 +14,7 @@ from relaine_bot.slack.language import Languages
 from relaine_bot.slack.notice_delivery import NoticeDelivery
 from relaine_bot.slack.strays import Strays
 from relaine_bot.slack.web_api import SlackRefused
-from relaine_bot.store.outbox import Parcel, Topic
+from relaine_bot.store.outbox import Letter, Topic
 
 
 class Delivery:
@@ -30,8 +30,8 @@ class Delivery:
         self._writer = writer
         self._languages = languages
         self._send_notice = notices.send
-        # Each returns the parcels for whatever else is to be sent.
-        self._senders: dict[str, Callable[[Parcel], Awaitable[list[Parcel] | None]]] = {
+        # Each returns the letters for whatever else is to be sent.
+        self._senders: dict[str, Callable[[Letter], Awaitable[list[Letter] | None]]] = {
             Topic.CARD: cards.redraw,
             Topic.PLACE: cards.redraw_place,
             Topic.HELD: cards.catch_up,
@@ -45,26 +45,26 @@ class Delivery:
             Topic.ESCALATION: cards.send_copy,
         }
 
-    async def deliver(self, parcel: Parcel) -> None:
+    async def deliver(self, letter: Letter) -> None:
         """Raises `RetryLater` to be tried again. What Slack refuses for good is logged and dropped."""
 
         async def settle(tx: Transaction) -> None:
             # In one commit, so that a crash cannot send anyone a second reminder.
-            for each in onward if onward and await tx.outbox.revision(parcel) else ():
+            for each in onward if onward and await tx.outbox.revision(letter) else ():
                 await tx.send(each)
-            await tx.settle(parcel, revision)
+            await tx.settle(letter, revision)
 
         async with self._writer.read() as tables:
-            revision = await tables.outbox.revision(parcel) or 0
+            revision = await tables.outbox.revision(letter) or 0
         if not revision:
             return
         # A stray tally is adopted as any card is.
-        topic = Topic.GRANT if parcel.topic == Topic.PLACE and is_grant_id(parcel.about) else parcel.topic
+        topic = Topic.GRANT if letter.topic == Topic.PLACE and is_grant_id(letter.about) else letter.topic
         try:
-            with sparing_clicks(), await self._languages.of(parcel.recipient):
-                onward = await self._senders.get(topic, self._send_notice)(parcel)
+            with sparing_clicks(), await self._languages.of(letter.recipient):
+                onward = await self._senders.get(topic, self._send_notice)(letter)
         except (SlackRefused, UnknownProposal, BrokenLink) as error:
-            log.warning("not_delivered", proposal=parcel.about, topic=parcel.topic, cause=str(error))
+            log.warning("not_delivered", proposal=letter.about, topic=letter.topic, cause=str(error))
             onward = None
         # Giving up here would send it all again.
         await self._writer.insist(settle, patient=not onward)

@@ -20,7 +20,7 @@ from relaine_bot.slack.views import grants as views
 from relaine_bot.slack.views.blocks import Message
 from relaine_bot.slack.views.card import fault_card
 from relaine_bot.slack.web_api import SlackRefused
-from relaine_bot.store.outbox import Parcel
+from relaine_bot.store.outbox import Letter
 from relaine_bot.wording import _
 from relaine_bot.wording.formats import number
 
@@ -67,9 +67,9 @@ class GrantsInSlack:
         page = Page.of(seen, _PER_PAGE, lambda it: it.grant.vote.log_position)
         return views.listed(page.items, page.older)
 
-    async def keep_tally(self, parcel: Parcel) -> None:
+    async def keep_tally(self, letter: Letter) -> None:
         """Where that call's card is, and failing that, with the giver."""
-        name = parcel.about
+        name = letter.about
         async with self._ledger.read() as tables:
             places = await tables.cards.places(name)
         try:

@@ -1,4 +1,4 @@
-"""Which language is spoken to whom. An exchange, a parcel and a Home tab each choose theirs here."""
+"""Which language is spoken to whom. An exchange, a letter and a Home tab each choose theirs here."""
 
 import re
 from contextlib import AbstractContextManager

@@ -18,7 +18,7 @@ from relaine_bot.slack.views import notices, reach, upkeep
 from relaine_bot.slack.views.blocks import Message
 from relaine_bot.slack.views.card import fault_card
 from relaine_bot.slack.web_api import SlackRefused
-from relaine_bot.store.outbox import AUDIT_CHANNEL, Parcel, Topic
+from relaine_bot.store.outbox import AUDIT_CHANNEL, Letter, Topic
 from relaine_bot.wording import _
 
 _CHOICES_OFFERED = 10
@@ -27,7 +27,7 @@ _CHOICES_OFFERED = 10
 class NoticeDelivery:
     def __init__(self, gate: Gate, cards: Cards, exports: Exports, messenger: Messenger) -> None:
         # How to draw the notices of the built-in action.
-        self.topics: dict[str, Callable[[Parcel], Awaitable[Message | None]]] = {}
+        self.topics: dict[str, Callable[[Letter], Awaitable[Message | None]]] = {}
         self._gate = gate
         self._ledger = gate.ledger
         self._bursts = Bursts(gate.ledger, gate.access.directory)
@@ -35,25 +35,25 @@ class NoticeDelivery:
         self._exports = exports
         self._messenger = messenger
 
-    async def send(self, parcel: Parcel) -> list[Parcel]:
-        if (message := await self._draw(parcel)) is None:
+    async def send(self, letter: Letter) -> list[Letter]:
+        if (message := await self._draw(letter)) is None:
             return []
-        if parcel.recipient == AUDIT_CHANNEL:
-            return [parcel._replace(recipient=auditor) for auditor in await self._tell_audit_channel(message)]
-        if parcel.topic == Topic.OUTCOME and not is_batch_id(parcel.about):
-            call = await self._ledger.get(parcel.about)
-            async with self._bursts.ending(call, parcel.recipient, message) as due:
+        if letter.recipient == AUDIT_CHANNEL:
+            return [letter._replace(recipient=auditor) for auditor in await self._tell_audit_channel(message)]
+        if letter.topic == Topic.OUTCOME and not is_batch_id(letter.about):
+            call = await self._ledger.get(letter.about)
+            async with self._bursts.ending(call, letter.recipient, message) as due:
                 if due:
-                    await self._messenger.post(parcel.recipient, due)
+                    await self._messenger.post(letter.recipient, due)
             return []
         # An answer goes where the person asked. News goes by direct message, which notifies and stays.
-        is_answer = parcel.topic in (Topic.DECLINED, Topic.MOVED, Topic.UNDELIVERABLE)
-        asked = await self._ledger.get(parcel.about) if is_answer else None
-        if asked and parcel.recipient == asked.requester.id and (posted := Posted.of(asked)):
-            await self._messenger.reply(parcel.recipient, message, posted)
+        is_answer = letter.topic in (Topic.DECLINED, Topic.MOVED, Topic.UNDELIVERABLE)
+        asked = await self._ledger.get(letter.about) if is_answer else None
+        if asked and letter.recipient == asked.requester.id and (posted := Posted.of(asked)):
+            await self._messenger.reply(letter.recipient, message, posted)
             return []
-        response_url = self._messenger.response_urls.get(parcel.about) if is_answer else None
-        await self._messenger.tell(parcel.recipient, message, response_url)
+        response_url = self._messenger.response_urls.get(letter.about) if is_answer else None
+        await self._messenger.tell(letter.recipient, message, response_url)
         return []
 
     async def tell_of_database_error(self, proposal_id: str) -> None:
@@ -73,11 +73,11 @@ class NoticeDelivery:
                 log.error("channel_out_of_reach", channel=workspace.audit_channel, cause=refused.code)
         return sorted(await people_in(workspace.auditors, self._gate.access.directory))
 
-    async def _draw(self, parcel: Parcel) -> Message | None:
-        records, about = self._ledger, parcel.about
-        match parcel.topic:
+    async def _draw(self, letter: Letter) -> Message | None:
+        records, about = self._ledger, letter.about
+        match letter.topic:
             case Topic.DECLINED:
-                return await self._question(about, parcel.recipient)
+                return await self._question(about, letter.recipient)
             case Topic.MOVED:
                 proposal = await records.get(about)
                 rule = self._gate.access.deciders(proposal).rule
@@ -87,11 +87,11 @@ class NoticeDelivery:
             case Topic.UNDELIVERABLE:
                 return notices.undeliverable(await records.get(about))
             case Topic.OUTCOME if is_batch_id(about):
-                return await self._batch_outcome(about, parcel.recipient)
+                return await self._batch_outcome(about, letter.recipient)
             case Topic.OUTCOME:
-                return await self._outcome(await records.get(about), parcel.recipient)
+                return await self._outcome(await records.get(about), letter.recipient)
             case Topic.CONTRADICTED:
-                proposal, user = await records.get(about), parcel.recipient
+                proposal, user = await records.get(about), letter.recipient
                 if await self._is_named_outsider(user, [proposal]):
                     return None
                 may_see = user != AUDIT_CHANNEL and await self._gate.access.sees(user, proposal)
@@ -121,7 +121,7 @@ class NoticeDelivery:
                 return upkeep.acknowledged(await self._exports.checkpoint(), about)
             case Topic.FAULT:
                 return await self._fault(about)
-        return await self.topics[parcel.topic](parcel) if parcel.topic in self.topics else None
+        return await self.topics[letter.topic](letter) if letter.topic in self.topics else None
 
     async def _is_named_outsider(self, user: str, proposals: list[Proposal]) -> bool:
         """An agent can name any id, and only a full member is written to on its word."""

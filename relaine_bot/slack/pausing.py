@@ -13,7 +13,7 @@ from relaine_bot.gate.clicks import Click
 from relaine_bot.ledger import EventKind
 from relaine_bot.slack.views import pauses as views
 from relaine_bot.slack.views.blocks import Block, Message
-from relaine_bot.store.outbox import Parcel
+from relaine_bot.store.outbox import Letter
 from relaine_bot.wording.typed import in_english
 
 # Slack's apps turn two hyphens into a dash.
@@ -93,14 +93,14 @@ class Pausing:
             )
         )
 
-    async def _tell(self, parcel: Parcel) -> Message | None:
-        _, kind, actor, under_way, setting = parcel.about.split(" ", 4)
+    async def _tell(self, letter: Letter) -> Message | None:
+        _, kind, actor, under_way, setting = letter.about.split(" ", 4)
         return views.told(
             Pause.of_setting(setting), actor, int(under_way), is_lifted=kind == EventKind.RESUME
         )
 
-    async def _redraw(self, parcel: Parcel) -> Message | None:
-        await pausing.redraw_cards(self._writer, Pause.of_setting(parcel.about))
+    async def _redraw(self, letter: Letter) -> Message | None:
+        await pausing.redraw_cards(self._writer, Pause.of_setting(letter.about))
         return None
 
 

@@ -14,7 +14,7 @@ from relaine_bot.slack.messenger import Messenger
 from relaine_bot.slack.strays import Strays, marked
 from relaine_bot.slack.views.blocks import Message
 from relaine_bot.slack.web_api import SlackRefused, SlackUnavailable
-from relaine_bot.store.outbox import Parcel, Place, Topic
+from relaine_bot.store.outbox import Letter, Place, Topic
 
 
 class Placing:
@@ -34,7 +34,7 @@ class Placing:
             for member in drawn:
                 # It moved while it was being posted, and that update knew nothing of this copy.
                 if len(await tx.events.link_hashes(member.id)) != len(member.links):
-                    await tx.send(Parcel(card_id, Topic.CARD))
+                    await tx.send(Letter(card_id, Topic.CARD))
                     return
 
         unanswered = await self._strays.expect(card_id, channel, reader)
@@ -74,7 +74,7 @@ class Placing:
             await tx.cards.remove(card_id, place)
             # A lost card is replaced only while it waits, and only if it was the last.
             if any(member.waits_for_a_person for member in drawn) and not await tx.cards.places(card_id):
-                await tx.send(Parcel(card_id, Topic.CARD))
+                await tx.send(Letter(card_id, Topic.CARD))
 
         await self._ledger.writer.insist(forget)
 

@@ -9,7 +9,7 @@ import asyncio
 from relaine_bot.gate.assembly import Gate
 from relaine_bot.ledger import Transaction
 from relaine_bot.logs import log
-from relaine_bot.store.outbox import AUDIT_CHANNEL, Parcel, Topic
+from relaine_bot.store.outbox import AUDIT_CHANNEL, Letter, Topic
 
 # Between tries at a channel that Relaine is in and that still refuses it, such as a read-only one.
 _TRY_SECONDS = 10.0
@@ -23,7 +23,7 @@ class Reach:
     async def hold(self, card_id: str, channel: str, cause: str) -> None:
         async def hold(tx: Transaction) -> bool:
             if is_first := await tx.held.oldest(channel) is None:
-                await tx.send(Parcel(f"{channel} {cause}", Topic.OUT_OF_REACH, AUDIT_CHANNEL))
+                await tx.send(Letter(f"{channel} {cause}", Topic.OUT_OF_REACH, AUDIT_CHANNEL))
             await tx.held.add(card_id, channel, tx.at)
             return is_first
 
@@ -37,7 +37,7 @@ class Reach:
     async def release(self, card_id: str, channel: str) -> None:
         async def release(tx: Transaction) -> bool:
             if is_last := await tx.held.remove(card_id, channel) and not await _send_oldest(tx, channel):
-                await tx.send(Parcel(channel, Topic.WITHIN_REACH, AUDIT_CHANNEL))
+                await tx.send(Letter(channel, Topic.WITHIN_REACH, AUDIT_CHANNEL))
             return is_last
 
         if await self._ledger.write(release):
@@ -62,5 +62,5 @@ class Reach:
 
 async def _send_oldest(tx: Transaction, channel: str) -> bool:
     if card_id := await tx.held.oldest(channel):
-        await tx.send(Parcel(card_id, Topic.HELD, channel))
+        await tx.send(Letter(card_id, Topic.HELD, channel))
     return card_id is not None

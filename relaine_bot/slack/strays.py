@@ -11,7 +11,7 @@ from relaine_bot.evidence import timestamp
 from relaine_bot.ledger import Ledger, Transaction
 from relaine_bot.slack.views.blocks import Message
 from relaine_bot.slack.web_api import TIMEOUT_SECONDS, SlackRefused, SlackUnavailable, WebApi
-from relaine_bot.store.outbox import Parcel, Place, Topic
+from relaine_bot.store.outbox import Letter, Place, Topic
 from relaine_bot.store.timers import Timer, TimerKind
 
 _MARK = "card:"
@@ -44,17 +44,17 @@ class Strays:
             to, moment, _ = timer.about.split()
             if await tx.timers.take(timer):
                 # By the minute, so that the many tries of an outage share a search.
-                await tx.send(Parcel(f"{to} {int(float(moment)) // 60 * 60}", Topic.STRAYS))
+                await tx.send(Letter(f"{to} {int(float(moment)) // 60 * 60}", Topic.STRAYS))
 
         await self._ledger.write(fire)
 
-    async def search(self, parcel: Parcel) -> None:
+    async def search(self, letter: Letter) -> None:
         async def adopt(tx: Transaction) -> None:
             for card_id, place in found:
                 if await tx.cards.add(card_id, place):
-                    await tx.send(Parcel.for_place(card_id, place))
+                    await tx.send(Letter.for_place(card_id, place))
 
-        to, minute = parcel.about.split()
+        to, minute = letter.about.split()
         channel, _, reader = to.partition("@")
         period = {"oldest": int(minute) - _MARGIN_SECONDS, "latest": int(minute) + 60 + _MARGIN_SECONDS}
         try:

@@ -51,7 +51,7 @@ class Topic(StrEnum):
 AUDIT_CHANNEL = "audit_channel"
 
 
-class Parcel(NamedTuple):
+class Letter(NamedTuple):
     """`recipient` is a user, a channel or `AUDIT_CHANNEL`. It is empty for a card, which knows its places."""
 
     # The id of a proposal or a batch, or whatever else its topic is about.
@@ -65,7 +65,7 @@ class Parcel(NamedTuple):
 
 
 class Occasion(NamedTuple):
-    """What a webhook's parcel is about. Its topic is the event's type, and its recipient the endpoint."""
+    """What a webhook's letter is about. Its topic is the event's type, and its recipient the endpoint."""
 
     at: str
     # In the audit log.
@@ -101,13 +101,13 @@ class Urgency(StrEnum):
 
 
 class Lane(NamedTuple):
-    """What a parcel is likely to do, and where. Stored as its two parts joined."""
+    """What a letter is likely to do, and where. Stored as its two parts joined."""
 
     urgency: str
     channel: str
 
 
-_PARCEL = "about = ? AND topic = ? AND recipient = ?"
+_LETTER = "about = ? AND topic = ? AND recipient = ?"
 _LANE_OF_A_CARD = f"""(
     SELECT CASE WHEN NOT EXISTS (SELECT 1 FROM cards WHERE about = ?) THEN '{Urgency.POST}' || channel
                 WHEN ? <> '{Topic.CARD}' THEN NULL
@@ -129,8 +129,8 @@ _HEADS = f"""{_LANES.format("", Urgency.WEBHOOK)},
 
 
 class Outbox(Table):
-    async def add(self, parcel: Parcel, now: str, urgency: Urgency = Urgency.POST) -> None:
-        about, topic, recipient = parcel
+    async def add(self, letter: Letter, now: str, urgency: Urgency = Urgency.POST) -> None:
+        about, topic, recipient = letter
         lane = (Urgency.REFRESH if topic in (Topic.PLACE, Topic.GRANT) else urgency) + recipient.partition(
             " "
         )[0]
@@ -140,40 +140,40 @@ class Outbox(Table):
                   VALUES (?, ?, ?, ?, ?, COALESCE({found}, ?)) ON CONFLICT (about, topic, recipient)
                   DO UPDATE SET revision = excluded.revision, lane = excluded.lane"""
         # The revision is random, so that a row queued after the last was settled is never taken for it.
-        await self._db.execute(sql, *parcel, secrets.randbits(62) + 1, now, *keys, lane)
+        await self._db.execute(sql, *letter, secrets.randbits(62) + 1, now, *keys, lane)
 
     async def forget(self, about: str) -> None:
         await self._db.execute("DELETE FROM outbox WHERE about = ?", about)
 
-    async def heads(self, *, limit: int) -> dict[Parcel, Lane]:
+    async def heads(self, *, limit: int) -> dict[Letter, Lane]:
         """The oldest of each of Slack's lanes, and any that were queued together with them. Oldest first."""
         rows = await self._db.seek(_HEADS, limit - 1)
-        return {Parcel(*parcel): Lane(lane[:1], lane[1:]) for *parcel, lane in rows}
+        return {Letter(*letter): Lane(lane[:1], lane[1:]) for *letter, lane in rows}
 
     async def webhook_lanes(self) -> list[Lane]:
         return [Lane(name[:1], name[1:]) for [name] in await self._db.seek(_WEBHOOK_LANES)]
 
-    async def first_in(self, lane: Lane, *, limit: int) -> list[Parcel]:
+    async def first_in(self, lane: Lane, *, limit: int) -> list[Letter]:
         sql = "SELECT about, topic, recipient FROM outbox WHERE lane = ? ORDER BY queued_at, about LIMIT ?"
-        return [Parcel(*row) for row in await self._db.seek(sql, "".join(lane), limit)]
+        return [Letter(*row) for row in await self._db.seek(sql, "".join(lane), limit)]
 
-    async def put_back(self, parcel: Parcel, now: str) -> None:
+    async def put_back(self, letter: Letter, now: str) -> None:
         """Behind all else that its endpoint has failed to take."""
-        sql = f"UPDATE outbox SET lane = ?, queued_at = ? WHERE {_PARCEL}"
-        await self._db.execute(sql, Urgency.WEBHOOK_AGAIN + parcel.recipient, now, *parcel)
+        sql = f"UPDATE outbox SET lane = ?, queued_at = ? WHERE {_LETTER}"
+        await self._db.execute(sql, Urgency.WEBHOOK_AGAIN + letter.recipient, now, *letter)
 
-    async def remove(self, parcels: Iterable[Parcel]) -> None:
-        for parcel in parcels:
-            await self._db.execute(f"DELETE FROM outbox WHERE {_PARCEL}", *parcel)
+    async def remove(self, letters: Iterable[Letter]) -> None:
+        for letter in letters:
+            await self._db.execute(f"DELETE FROM outbox WHERE {_LETTER}", *letter)
 
-    async def revision(self, parcel: Parcel) -> int | None:
-        rows = await self._db.seek(f"SELECT revision FROM outbox WHERE {_PARCEL}", *parcel)
+    async def revision(self, letter: Letter) -> int | None:
+        rows = await self._db.seek(f"SELECT revision FROM outbox WHERE {_LETTER}", *letter)
         return rows[0][0] if rows else None
 
-    async def settle(self, parcel: Parcel, revision: int) -> bool:
+    async def settle(self, letter: Letter, revision: int) -> bool:
         """The row stays if it was queued again while this revision was being sent."""
-        sql = f"DELETE FROM outbox WHERE {_PARCEL} AND revision = ?"
-        return await self._db.execute(sql, *parcel, revision) == 1
+        sql = f"DELETE FROM outbox WHERE {_LETTER} AND revision = ?"
+        return await self._db.execute(sql, *letter, revision) == 1
 
 
 class Cards(Table):

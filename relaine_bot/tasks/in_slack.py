@@ -16,7 +16,7 @@ from relaine_bot.slack.lookups import PAGE_SIZE
 from relaine_bot.slack.payloads import Interaction
 from relaine_bot.slack.views.blocks import Block, Message, channel_link, mention
 from relaine_bot.slack.views.form import FormState
-from relaine_bot.store.outbox import Parcel
+from relaine_bot.store.outbox import Letter
 from relaine_bot.tasks import views
 from relaine_bot.tasks.lookups import task_page
 from relaine_bot.tasks.receipts import checked_task
@@ -86,17 +86,17 @@ class TasksInSlack:
             warnings.append(_("👁️ {who} will see this task once it is theirs.", who=mention(assignee)))
         return warnings
 
-    async def _notice(self, parcel: Parcel) -> Message | None:
-        if parcel.topic == TaskTopic.FAULT:
-            return views.put_back(int(parcel.about))
-        task = await self._task(int(parcel.about))
-        if task is None or task.assignee not in (parcel.recipient, None):
+    async def _notice(self, letter: Letter) -> Message | None:
+        if letter.topic == TaskTopic.FAULT:
+            return views.put_back(int(letter.about))
+        task = await self._task(int(letter.about))
+        if task is None or task.assignee not in (letter.recipient, None):
             return None
-        if parcel.topic == TaskTopic.ASSIGNED:
+        if letter.topic == TaskTopic.ASSIGNED:
             return views.assigned(task) if task.assignee else None
         # Whoever it was taken from meanwhile hears nothing. An agent's owner hears of the agent's own.
         is_agents = not is_person_id(task.requester)
-        may_hear = is_agents or await self._access.sees(parcel.recipient, task.audience)
+        may_hear = is_agents or await self._access.sees(letter.recipient, task.audience)
         return views.due(task) if may_hear and not task.is_finished else None
 
     async def _task(self, number: int) -> Task | None:

@@ -8,7 +8,7 @@ from relaine_bot.evidence import RELAINE, BrokenLink, Defect
 from relaine_bot.evidence.faults import BrokenRow, Quarantined
 from relaine_bot.ledger import EventKind, Transaction
 from relaine_bot.logs import log
-from relaine_bot.store.outbox import AUDIT_CHANNEL, Parcel, Topic
+from relaine_bot.store.outbox import AUDIT_CHANNEL, Letter, Topic
 from relaine_bot.store.reading import Tables
 from relaine_bot.tasks.reminders import TaskTopic, follow_up
 from relaine_bot.tasks.rows import TaskRows
@@ -39,7 +39,7 @@ class TaskKeeper:
             for card in (
                 await TaskRows(tx.connection).waiting_cards(task.id) if proposal.snapshot.target else ()
             ):
-                await tx.send(Parcel(card, Topic.CARD))
+                await tx.send(Letter(card, Topic.CARD))
 
     async def mend(self, tx: Transaction, fault: BrokenRow) -> None:
         number, rows = fault.place["task_id"], TaskRows(tx.connection)
@@ -51,7 +51,7 @@ class TaskKeeper:
         if signed:
             await rows.save(signed)
         await tx.record(EventKind.CUSTODY_FAULT, RELAINE, reason=Defect.ROW_CHANGED, task_id=number)
-        await tx.send(Parcel(str(number), TaskTopic.FAULT, AUDIT_CHANNEL))
+        await tx.send(Letter(str(number), TaskTopic.FAULT, AUDIT_CHANNEL))
 
     async def faults(self, tables: Tables, proposals: Sequence[Proposal]) -> list[BrokenRow]:
         written = {it.latest_move.log_position: task for it in proposals if (task := Task.in_receipt_of(it))}

@@ -6,7 +6,7 @@ from enum import StrEnum
 from relaine_bot.domain import Directory, Snapshot, is_person_id
 from relaine_bot.evidence import timestamp
 from relaine_bot.ledger import Ledger, Transaction
-from relaine_bot.store.outbox import Parcel
+from relaine_bot.store.outbox import Letter
 from relaine_bot.store.timers import Timer
 from relaine_bot.tasks.rows import TaskRows
 from relaine_bot.tasks.types import Task
@@ -27,7 +27,7 @@ class TaskTopic(StrEnum):
 async def follow_up(tx: Transaction, change: Snapshot, task: Task) -> None:
     changed = {name for name, value in change.params.items() if value != change.before.get(name)}
     if task.assignee and "assignee" in changed:
-        await tx.send(Parcel(str(task.id), TaskTopic.ASSIGNED, task.assignee))
+        await tx.send(Letter(str(task.id), TaskTopic.ASSIGNED, task.assignee))
     timer = Timer(str(task.id), DUE_TIMER)
     is_reopened = change.before.get("status") in ("done", "cancelled")
     if task.is_finished or not task.due:
@@ -56,6 +56,6 @@ async def remind_if_due(ledger: Ledger, directory: Directory, timer: Timer) -> N
         if tx.now < morning:
             await tx.timers.set(timer, timestamp(morning), tx.at)
         else:
-            await tx.send(Parcel(timer.about, TaskTopic.DUE, person))
+            await tx.send(Letter(timer.about, TaskTopic.DUE, person))
 
     await ledger.write(remind)

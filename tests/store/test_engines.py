@@ -15,7 +15,7 @@ from relaine_bot.settings import Settings
 from relaine_bot.store.connection import LOCK_WAIT_SECONDS, SqliteConnection, StoreError
 from relaine_bot.store.copy import copy_database, is_empty
 from relaine_bot.store.migrate import migrate, table_names
-from relaine_bot.store.outbox import Parcel, Place, Topic
+from relaine_bot.store.outbox import Letter, Place, Topic
 from relaine_bot.store.reading import connected
 from tests.store.support import note
 from tests.support.databases import REFUSED
@@ -110,7 +110,7 @@ def can_lease(settings, job):
 
 async def test_a_card_is_drawn_again_after_a_late_drawing(store):
     """A replica that thaws may put an old drawing on top of the one that another has just sent."""
-    card = Parcel("P-1", Topic.CARD)
+    card = Letter("P-1", Topic.CARD)
 
     async def queued():
         async with store.read() as tables:

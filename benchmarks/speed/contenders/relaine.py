@@ -22,7 +22,7 @@ from relaine_bot.installation import open_for_writing
 from relaine_bot.settings import Settings
 from relaine_bot.slack.lanes import Lanes
 from relaine_bot.slack.pace import Pace
-from relaine_bot.store.outbox import Parcel
+from relaine_bot.store.outbox import Letter
 from relaine_bot.tasks import grammar
 from relaine_bot.workspace import APPROVALS, BEN
 
@@ -87,12 +87,12 @@ class Relaine:
     async def recover(self, ticket: str) -> None:
         await self.gate.waiting.wait(ticket.split()[0], 60)
 
-    async def deliver(self, parcel: Parcel) -> None:
-        """Leases the parcel and settles it durably, as Slack's delivery does, but draws and sends nothing."""
+    async def deliver(self, letter: Letter) -> None:
+        """Leases the letter and settles it durably, as Slack's delivery does, but draws and sends nothing."""
         async with self.gate.ledger.writer.read() as tables:
-            revision = await tables.outbox.revision(parcel)
+            revision = await tables.outbox.revision(letter)
         if revision is not None:
-            await self.gate.ledger.writer.insist(lambda tx: tx.settle(parcel, revision), patient=True)
+            await self.gate.ledger.writer.insist(lambda tx: tx.settle(letter, revision), patient=True)
 
     async def settled(self) -> None:
         while await Lanes(self.gate.ledger.writer, Pace()).waiting(1):

@@ -11,7 +11,7 @@ from relaine_bot.errors import InvalidInput
 from relaine_bot.evidence import Actor, Move, Step
 from relaine_bot.gate.asking.freezing import TooLargeToShow
 from relaine_bot.ledger import Ledger, Transaction
-from relaine_bot.store.outbox import Parcel, Topic
+from relaine_bot.store.outbox import Letter, Topic
 
 
 async def put_on_one_card(
@@ -24,7 +24,7 @@ async def put_on_one_card(
         bundled[name] = await ledger.apply(name, lambda *_: iter([move]), within=tx)
         await tx.outbox.forget(name)
     if bundled:
-        await tx.send(Parcel(batch.id, Topic.APPROVERS))
+        await tx.send(Letter(batch.id, Topic.APPROVERS))
     return bundled
 
 

@@ -25,7 +25,7 @@ from relaine_bot.logs import log
 from relaine_bot.policy.rulebook import Rulebook
 from relaine_bot.reading.usage import match_usage, read_by_usage
 from relaine_bot.store.connection import StoreError
-from relaine_bot.store.outbox import Parcel, Topic
+from relaine_bot.store.outbox import Letter, Topic
 
 ReadersFor = Callable[[Rulebook], Interpreter]
 
@@ -205,4 +205,4 @@ class Drafting:
 def _decline(by: Actor, status: Status, why: Explanation, proposal: Proposal, at: Moment) -> Entries:
     if proposal.status is Status.RECEIVED:
         yield Move(Step.DECLINE, by, status, why, {"reason": why.setback})
-        yield from (Parcel(proposal.id, Topic.DECLINED, person) for person in proposal.requesting_people)
+        yield from (Letter(proposal.id, Topic.DECLINED, person) for person in proposal.requesting_people)

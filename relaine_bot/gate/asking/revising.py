@@ -15,7 +15,7 @@ from relaine_bot.gate.asking.freezing import Checked, Draft, Freezer
 from relaine_bot.gate.asking.people import Intake
 from relaine_bot.gate.clicks import Click, Clicks, adopt_card, require_call, require_pending
 from relaine_bot.ledger import Entries, Ledger, Moment, Transaction, ending
-from relaine_bot.store.outbox import Parcel, Topic
+from relaine_bot.store.outbox import Letter, Topic
 
 _ONLY_THE_AGENT_CAN_PRICE = (
     "The agent stated this call's cost, and only it can say what other values cost. Reject it with a reason."
@@ -161,7 +161,7 @@ class Revising:
             raise Refused(Refusal.ALREADY_RENEWED, f"{seen.id} was already proposed again, as {renewal}.")
         await adopt_card(tx, click)
         if seen.batch and await tx.cards.places(seen.id):
-            await tx.send(Parcel(seen.id, Topic.CARD))
+            await tx.send(Letter(seen.id, Topic.CARD))
         return await self._intake.begin(tx, click.actor, request, *checked.steps)
 
     async def _require_enough(self, old: Proposal, reviser: str, new: Checked) -> None:
@@ -204,7 +204,7 @@ def withdraw(requester: Actor, proposal: Proposal, at: Moment) -> Entries:
 def _withdraw_unseen(cause: str, proposal: Proposal, at: Moment) -> Entries:
     if proposal.status is Status.PENDING:
         yield ending(Step.WITHDRAW, RELAINE, Status.WITHDRAWN, cause)
-        yield from (Parcel(proposal.id, Topic.UNDELIVERABLE, person) for person in proposal.requesting_people)
+        yield from (Letter(proposal.id, Topic.UNDELIVERABLE, person) for person in proposal.requesting_people)
 
 
 def _supersede(editor: Actor, edit_id: str, proposal: Proposal, at: Moment) -> Entries:
@@ -213,4 +213,4 @@ def _supersede(editor: Actor, edit_id: str, proposal: Proposal, at: Moment) -> E
 
 
 def _redraw(proposal: Proposal, at: Moment) -> Entries:
-    yield Parcel(proposal.card_id, Topic.CARD)
+    yield Letter(proposal.card_id, Topic.CARD)

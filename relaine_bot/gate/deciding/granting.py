@@ -16,7 +16,7 @@ from relaine_bot.ledger.grants import Standing, end_grant
 from relaine_bot.ledger.steps import PureStep
 from relaine_bot.policy.deciding import Deciders
 from relaine_bot.policy.rules import GrantLimits
-from relaine_bot.store.outbox import Parcel, Topic
+from relaine_bot.store.outbox import Letter, Topic
 from relaine_bot.wording import _
 
 
@@ -49,7 +49,7 @@ class Granting:
                 EventKind.GRANT, click.actor, proposal_id=origin.id, action=origin.snapshot.action
             )
             await watch(tx, grant)
-            await tx.send(Parcel(grant.id, Topic.GRANT))
+            await tx.send(Letter(grant.id, Topic.GRANT))
             return grant
 
         async with self._clicks.admitted(click) as seen:

@@ -22,7 +22,7 @@ from relaine_bot.ledger import AnyStep, Entries, Ledger, Moment, Transaction, Wi
 from relaine_bot.ledger.grants import Standing, end_grant, has_its_rule, standing_grants
 from relaine_bot.policy.rulebook import Rulebook
 from relaine_bot.policy.rules import GrantLimits, Question, Rule
-from relaine_bot.store.outbox import Parcel, Topic
+from relaine_bot.store.outbox import Letter, Topic
 from relaine_bot.store.timers import Timer, TimerKind
 
 # Slack does not announce that someone has left a group. Each use and each claim asks too.
@@ -118,7 +118,7 @@ class Grants:
             standing = await self.get(timer.about)
         except BrokenLink:
             # Its quarantine has ended it, which its tally has yet to say.
-            await self._ledger.write(lambda tx: tx.send(Parcel(timer.about, Topic.GRANT)))
+            await self._ledger.write(lambda tx: tx.send(Letter(timer.about, Topic.GRANT)))
             raise
         with suppress(DirectoryUnavailable):
             await self._review(standing.grant)
@@ -221,4 +221,4 @@ def _use(usable: list[Standing], proposal: Proposal, at: Moment) -> Entries:
         said = decision.to_json() | {"rulebook": at.rulebook.hash, "rule": grant.rule}
         actor = Actor(kind="rule", id=grant.id)
         yield Move(Step.RULE, actor, Status.APPROVED, decision, said | grant.naming(found.used + 1))
-        yield Parcel(grant.id, Topic.GRANT)
+        yield Letter(grant.id, Topic.GRANT)

@@ -14,7 +14,7 @@ from relaine_bot.ledger import Alarm, Entries, EventKind, Ledger, Moment, Note, 
 from relaine_bot.ledger.derived import name_deciders
 from relaine_bot.policy.deciding import Deciders
 from relaine_bot.policy.rules import Rule
-from relaine_bot.store.outbox import AUDIT_CHANNEL, Parcel, Topic
+from relaine_bot.store.outbox import AUDIT_CHANNEL, Letter, Topic
 from relaine_bot.store.timers import Timer, TimerKind
 
 _HOURLY, _DAILY = Timer("hourly", TimerKind.CHECKPOINT), Timer("daily", TimerKind.CHECKPOINT)
@@ -33,7 +33,7 @@ async def post_checkpoint_if_due(tx: Transaction) -> None:
     if hourly and daily and tx.at < min(hourly, daily):
         return
     if not (hourly and daily) or daily <= tx.at or await _has_moved(tx, datetime.fromisoformat(hourly)):
-        await tx.send(Parcel("", Topic.CHECKPOINT, AUDIT_CHANNEL))
+        await tx.send(Letter("", Topic.CHECKPOINT, AUDIT_CHANNEL))
         await tx.announce(CHECKPOINT)
         await _rewind(tx, _DAILY)
     await _rewind(tx, _HOURLY)
@@ -108,7 +108,7 @@ def _remind(proposal: Proposal, at: Moment) -> Entries:
             yield Alarm(TimerKind.REMIND, due)
             return
         yield Note(EventKind.REMINDER, RELAINE)
-        yield Parcel(proposal.card_id, Topic.REMIND)
+        yield Letter(proposal.card_id, Topic.REMIND)
 
 
 def _escalate(proposal: Proposal, at: Moment) -> Entries:
@@ -117,5 +117,5 @@ def _escalate(proposal: Proposal, at: Moment) -> Entries:
             yield Alarm(TimerKind.ESCALATE, due)
             return
         yield Note(EventKind.ESCALATION, RELAINE)
-        yield Parcel(proposal.card_id, Topic.CARD)
-        yield Parcel(proposal.card_id, Topic.ESCALATE)
+        yield Letter(proposal.card_id, Topic.CARD)
+        yield Letter(proposal.card_id, Topic.ESCALATE)

@@ -17,7 +17,7 @@ from relaine_bot.evidence.faults import Quarantined
 from relaine_bot.evidence.log import checkpoint_text
 from relaine_bot.ledger import EventKind, Ledger, Transaction
 from relaine_bot.logs import log
-from relaine_bot.store.outbox import Lane, Occasion, Parcel, Urgency
+from relaine_bot.store.outbox import Lane, Letter, Occasion, Urgency
 from relaine_bot.worker import RetryLater, Worker
 
 # So many that no lane waits for another. Each has one request under way.
@@ -70,31 +70,31 @@ class Webhooks:
     async def _send_some(self, lane: Lane) -> None:
         async def settle(tx: Transaction) -> None:
             await tx.outbox.remove(done)
-            for parcel in failed:
-                await tx.outbox.put_back(parcel, tx.at)
+            for letter in failed:
+                await tx.outbox.put_back(letter, tx.at)
 
         async with self._ledger.read() as tables:
-            parcels = await tables.outbox.first_in(lane, limit=_SENT_PER_TURN)
-        done, failed, cause = list[Parcel](), list[Parcel](), ""
+            letters = await tables.outbox.first_in(lane, limit=_SENT_PER_TURN)
+        done, failed, cause = list[Letter](), list[Letter](), ""
         until = time.monotonic() + _TURN_SECONDS
-        for parcel in parcels:
+        for letter in letters:
             # A reload may have re-keyed or removed it meanwhile.
             webhook = self._ledger.rulebook.webhooks.get(lane.channel)
-            if not (message := await self._message(parcel)):
+            if not (message := await self._message(letter)):
                 log.warning("not_delivered", webhook=lane.channel, cause="No verified link bears it out.")
-                done.append(parcel)
+                done.append(letter)
             elif not webhook:
                 break
             elif trouble := await webhook.send(*message):
-                failed.append(parcel)
+                failed.append(letter)
                 cause = trouble.cause
                 if trouble.is_down:
                     break
             else:
-                done.append(parcel)
+                done.append(letter)
             if time.monotonic() > until:
                 break
-        if parcels:
+        if letters:
             await self._ledger.writer.insist(settle, patient=True)
         if failed and not done:
             raise RetryLater(cause)
@@ -108,18 +108,18 @@ class Webhooks:
         async def drop(tx: Transaction) -> int:
             if is_disputed or tx.log_fault or lane.channel in await tx.subscribers():
                 raise RetryLater("This process's file does not declare it, but another's may.")
-            await tx.outbox.remove(parcels := await tx.outbox.first_in(lane, limit=_DROPPED_PER_TURN))
-            return len(parcels)
+            await tx.outbox.remove(letters := await tx.outbox.first_in(lane, limit=_DROPPED_PER_TURN))
+            return len(letters)
 
         is_disputed = await self._ledger.writer.peers.any_holds_other_rules(self._ledger.rulebook.hash)
         if dropped := await self._ledger.writer.write(drop, patient=True):
             log.warning("webhooks_dropped", webhook=lane.channel, events=dropped)
 
-    async def _message(self, parcel: Parcel) -> tuple[str, bytes] | None:
+    async def _message(self, letter: Letter) -> tuple[str, bytes] | None:
         """Its id and its body."""
-        if not (occasion := Occasion.read(parcel.about)):
+        if not (occasion := Occasion.read(letter.about)):
             return None
-        kind, seed, at = parcel.topic, f"{parcel.topic} {parcel.about}", occasion.at
+        kind, seed, at = letter.topic, f"{letter.topic} {letter.about}", occasion.at
         data: JsonObject
         if kind == CHECKPOINT:
             data = {"checkpoint": checkpoint_text(await self._checkpoint())}

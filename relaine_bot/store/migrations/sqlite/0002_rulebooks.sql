@@ -34,7 +34,7 @@ WHERE EXISTS (SELECT 1 FROM proposals WHERE id = proposal_people.proposal_id AND
 ALTER TABLE timers ADD COLUMN set_at TEXT NOT NULL DEFAULT '';
 CREATE INDEX timers_by_setting ON timers (set_at);
 
--- Parcels in one lane wait for each other, and for no others.
+-- Letters in one lane wait for each other, and for no others.
 ALTER TABLE outbox ADD COLUMN lane TEXT NOT NULL DEFAULT '3';
 DROP INDEX outbox_by_age;
 CREATE INDEX outbox_by_lane ON outbox (lane, queued_at);
