@@ -17,7 +17,7 @@ from tests.support.validators import check_message, check_view
 pytestmark = pytest.mark.sqlite
 
 # These draw private answers and notices, from the same pieces as the cards.
-ONLY_MESSAGES = {"deeds", "lookups", "notices", "reach", "spend", "trail", "upkeep"}
+ONLY_MESSAGES = {"deeds", "lookups", "notices", "pauses", "reach", "spend", "trail", "upkeep"}
 DRAWINGS = ("Message", "dict[str, typing.Any]")
 
 

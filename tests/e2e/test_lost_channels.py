@@ -51,8 +51,9 @@ async def test_proposals_wait_and_go_to_approvers_until_the_bot_is_invited_back(
     await scene.card(await agent.propose("deploy", {"n": 0}))
     ws.channels[APPROVALS].members.remove(ws.bot_user_id)
 
-    named, anyones = await agent.propose("refund", {"n": 1}, key="k"), await agent.propose("deploy", {"n": 2})
+    named = await agent.propose("refund", {"n": 1}, key="k")
     await bot.click(BEN, await copy_for(ws, BEN, named), "Reject")
+    anyones = await agent.propose("deploy", {"n": 2})
     await copy_for(ws, ADA, anyones)
     await scene.restart()
     # Or it would be part of a burst, and get no copy of its own.

@@ -50,11 +50,13 @@ def test_a_row_that_can_be_mended_needs_no_bot_and_leaves_no_fault(settings, rel
 
 
 def test_a_lost_rulebook_spoils_every_backup_until_it_is_acknowledged(settings, relaine):
+    kept = SqliteDatabase(settings.database_path).rows("SELECT hash FROM rulebooks")
     SqliteDatabase(settings.database_path).tamper("DELETE FROM rulebooks")
     assert relaine("backup", "-o", "refused.db").code == 1
-    first, second = json.loads(relaine("verify", "--json").out)["faults"]
+    faults = json.loads(relaine("verify", "--json").out)["faults"]
+    assert len(faults) == len(kept)
 
-    assert relaine("acknowledge", first["event"], second["event"]).code == 0
+    assert relaine("acknowledge", *(fault["event"] for fault in faults)).code == 0
 
     assert relaine("backup", "-o", "backup.db").code == relaine("restore", "backup.db").code == 0
     assert codes(relaine) == (3, 3)

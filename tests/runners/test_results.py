@@ -108,6 +108,7 @@ async def test_a_batch_shows_each_calls_own_url_and_result(scene):
     assert "/orders/A/refunds" in card.text and "/orders/B/refunds" in card.text
 
     assert (await scene.approved(first)).result["result"] == {"Refund": "R-1", "Receipt": None}
+    await scene.bot.shows(card, "1. Refund: R-1")
     assert "1. Refund: R-1" in (await scene.bot.shows(card, "2. Refund: R-1")).text
 
 

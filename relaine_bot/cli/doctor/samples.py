@@ -23,7 +23,7 @@ from relaine_bot.gate.running.grants import Offer
 from relaine_bot.ledger import Bundle
 from relaine_bot.ledger.grants import Standing
 from relaine_bot.policy.rules import GrantLimits
-from relaine_bot.slack.views import catalogue, grants, home, notices, pauses, talk
+from relaine_bot.slack.views import bursts, catalogue, grants, home, notices, pauses, talk
 from relaine_bot.slack.views.batch import BatchCard
 from relaine_bot.slack.views.blocks import Message
 from relaine_bot.slack.views.bursts import the_rest, with_more_to_see, without_mentions
@@ -112,6 +112,7 @@ def samples(user: str, declared: Collection[ActionSpec] = ()) -> dict[str, Messa
         "Home with nothing on it": home.home(home.Inbox({}, [], [], [], on_home([], {}))),
         "Home without its content": home.home(inbox, with_content=False),
         "Home with a pause": home.set_aside(pauses.on_home(Pauses([Pause("render_*", "sample")]))),
+        "the last outcome of a burst": bursts.as_the_last_outcome(talk.greeting()),
         "Home at rest": home.resting(),
         "Home with a problem": home.set_aside(notices.problem(_TEXT).blocks),
     }
