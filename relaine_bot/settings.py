@@ -8,7 +8,7 @@ from typing import Annotated, Self
 
 from dotenv import dotenv_values
 from dotenv.parser import parse_stream
-from pydantic import AfterValidator, Field, SecretStr, ValidationError
+from pydantic import AfterValidator, Field, HttpUrl, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from relaine_bot.errors import SettingsError
@@ -21,6 +21,19 @@ def _web_address(url: str) -> str:
     if not url.startswith(("http://", "https://")):
         raise ValueError("it must begin with http:// or https://")
     return url.rstrip("/") + "/"
+
+
+def _origin(written: str) -> str:
+    """As a browser writes it, since that is what a passkey signs. Browsers offer passkeys nowhere else."""
+    url = HttpUrl(written)
+    host = url.host or ""
+    if url.scheme != "https" and host != "localhost":
+        raise ValueError("it must begin with https://, unless its host is localhost")
+    if host.startswith("[") or host.replace(".", "").isdecimal():
+        raise ValueError("it must have a host's name, since a passkey cannot belong to an IP address")
+    if url.username or url.password or url.path != "/" or url.query is not None or url.fragment is not None:
+        raise ValueError("it must have only a host and perhaps a port, as in https://relaine.example.com")
+    return str(url).rstrip("/")
 
 
 def _postgres_address(url: SecretStr) -> SecretStr:
@@ -54,6 +67,8 @@ class Settings(BaseSettings):
     config: Annotated[Path, AfterValidator(Path.expanduser)] | None = None
     host: str = "127.0.0.1"
     port: int = Field(8470, ge=0, le=65535)
+    # Where people's browsers reach the listener, for passkeys. Port 0 stands for the listener's own.
+    public_url: Annotated[str, AfterValidator(_origin)] | None = None
     requests_per_minute: int = Field(30, ge=1)
     agent_requests_per_minute: int | None = Field(None, ge=1)
 
@@ -84,12 +99,17 @@ class Settings(BaseSettings):
     def keys_dir(self) -> Path:
         return self.data_dir / "keys"
 
+    def origin(self, listening_on: int) -> str | None:
+        url = self.public_url
+        return f"{url.removesuffix(':0')}:{listening_on}" if url and url.endswith(":0") else url
+
     def _for_demo(self) -> Self:
         """The demo's data is apart from a real installation's, and its file is the one that it last ran."""
         folder = self.data_dir / "demo"
         link = folder / DEMO_LINK
         config = link.readlink() if link.is_symlink() else folder / "relaine.toml"
-        return self.model_copy(update={"data_dir": folder, "database_url": None, "config": config})
+        own = {"data_dir": folder, "database_url": None, "config": config, "public_url": "http://localhost:0"}
+        return self.model_copy(update=own)
 
 
 @contextmanager
