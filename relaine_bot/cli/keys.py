@@ -1,22 +1,37 @@
 """`relaine keys show` and `rotate`."""
 
+import sys
 from datetime import UTC, datetime
 
 from relaine_bot.cli.output import disk_errors
 from relaine_bot.errors import SettingsError
-from relaine_bot.evidence import Role, Trust
+from relaine_bot.evidence import BrokenLog, Role, Trust
 from relaine_bot.evidence.keyring import RECOVER_FOLDER, Keyring
-from relaine_bot.installation import alone, connector
+from relaine_bot.installation import alone, connector, open_for_reading
+from relaine_bot.ledger.held_keys import logged_trust
 from relaine_bot.operations.rotation import rotate_keys
 from relaine_bot.settings import Settings
+from relaine_bot.store.connection import StoreError
 from relaine_bot.store.migrate import outstanding
 from relaine_bot.store.reading import connected
 
 
-def print_keys(*, demo: bool) -> None:
+async def print_keys(*, as_v1: bool, demo: bool) -> None:
     settings = Settings.load(demo=demo)
     require_keys(settings)
-    print(Keyring(settings.keys_dir).trust.model_dump_json(indent=2, exclude_none=True))
+    trust = Keyring(settings.keys_dir).trust if as_v1 else await own_trust(settings)
+    print(trust.model_dump_json(indent=2, exclude_none=True))
+
+
+async def own_trust(settings: Settings) -> Trust:
+    """Relaine's own keys are wanted most when its database is lost or damaged, so they never depend on it."""
+    try:
+        async with open_for_reading(settings) as (database, keyring):
+            return await logged_trust(database, keyring)
+    except (SettingsError, StoreError, BrokenLog) as error:
+        trust = Keyring(settings.keys_dir).trust
+        print(f"Only Relaine's own keys are known, since the log lists the others. {error}", file=sys.stderr)
+        return trust
 
 
 async def rotate(*, demo: bool) -> None:

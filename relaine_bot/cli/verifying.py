@@ -5,13 +5,14 @@ import gc
 import json
 from codecs import BOM_UTF8
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
 from relaine_bot.built_in import KEEPERS
 from relaine_bot.cli.output import exit_status, progress_bar
 from relaine_bot.domain import visible
-from relaine_bot.errors import InvalidInput
+from relaine_bot.errors import InvalidInput, SettingsError
 from relaine_bot.evidence import BrokenLink, BrokenLog, CustodyFault, Head, JsonObject, Trust
 from relaine_bot.evidence.faults import (
     AFTER_A_BROKEN_LOG,
@@ -24,12 +25,14 @@ from relaine_bot.evidence.keyring import TRUST_FILE
 from relaine_bot.evidence.log import parse_checkpoints
 from relaine_bot.installation import open_for_reading
 from relaine_bot.ledger import Records, Verified
+from relaine_bot.ledger.held_keys import logged_trust
 from relaine_bot.operations.export_check import NO_WITNESS, check_export
 from relaine_bot.operations.log_reading import Progress, last_position
 from relaine_bot.operations.replay import Verdict
 from relaine_bot.operations.signatures import workers_for
 from relaine_bot.operations.verification import Verification
 from relaine_bot.settings import Settings
+from relaine_bot.store.connection import StoreError
 
 _USUAL_LINE_BYTES = 1400
 _OUTCOMES = {0: "Everything verifies", 1: "Verification failed", 3: "All else verifies, and no fault is new"}
@@ -57,7 +60,7 @@ async def print_verdict(
     trusted = Trust.read(trust_file.expanduser()) if trust_file else None
     checkpoints = [checkpoint for text in pasted for checkpoint in parse_checkpoints(text)]
     if file:
-        verdict = _of_file(file.expanduser(), trusted or _own_keys(demo), checkpoints)
+        verdict = _of_file(file.expanduser(), trusted or await _own_keys(demo), checkpoints)
     else:
         verdict = await _of_store(Settings.load(demo=demo), trusted, checkpoints)
     if as_json:
@@ -92,9 +95,14 @@ def _print(verdict: Verdict, *, is_live: bool) -> None:
                 break
 
 
-def _own_keys(demo: bool) -> Trust | None:
-    path = Settings.load(demo=demo).keys_dir / TRUST_FILE
-    return Trust.read(path) if path.exists() else None
+async def _own_keys(demo: bool) -> Trust | None:
+    settings = Settings.load(demo=demo)
+    if not (path := settings.keys_dir / TRUST_FILE).exists():
+        return None
+    with suppress(SettingsError, StoreError, BrokenLog):
+        async with open_for_reading(settings) as (database, keyring):
+            return await logged_trust(database, keyring)
+    return Trust.read(path)
 
 
 def _of_file(path: Path, trusted: Trust | None, checkpoints: Sequence[Head]) -> Verdict:
@@ -135,9 +143,11 @@ async def _of_store(settings: Settings, trusted: Trust | None, checkpoints: Sequ
             cause = trusted.why_not(keyring.trust) if trusted and not trust else "its keys have been retired"
             fault = CustodyFault(f"Custody fault in {settings.keys_dir}: {cause}.")
             return Verdict(faults=[fault], unchecked=["The database."])
-        verification = Verification(Records(database, Verified(trust)), trust, keyring.head_file, KEEPERS)
         async with database.read() as tables:
             events = await last_position(tables)
+            logged = trust.with_held(await tables.events.unverified_keys())
+        trust = (trusted.joined_with(logged) or trust) if trusted else logged
+        verification = Verification(Records(database, Verified(trust)), trust, keyring.head_file, KEEPERS)
         with workers_for(events) as workers, progress_bar("Verifying") as bar:
             verdict = await verification.verify(None, checkpoints=checkpoints, progress=bar, workers=workers)
     if not checkpoints:

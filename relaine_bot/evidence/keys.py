@@ -1,12 +1,14 @@
-"""One Ed25519 key for each role, and the list of public keys that a verifier trusts."""
+"""One Ed25519 key for each role, the keys that others hold, and the list that a verifier trusts."""
 
 import hmac
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from enum import StrEnum
 from functools import cached_property, lru_cache
+from operator import not_
 from pathlib import Path
-from typing import Annotated, Self
+from typing import Annotated, ClassVar, Self
 
 from nacl.exceptions import CryptoError
 from nacl.signing import SigningKey, VerifyKey
@@ -32,14 +34,20 @@ class Role(StrEnum):
     AUDIT = "audit"
 
 
-class TrustedKey(Record):
+class _Key(Record):
     """Valid for a range of log positions rather than of times, which a signer could backdate."""
 
     id: str
-    role: Role
-    public_key: str = Field(pattern="^[0-9a-f]{64}$")
     first_position: Position = 0
     last_position: Position | None = None
+
+    def covers(self, log_position: int) -> bool:
+        retired = self.last_position is not None and log_position > self.last_position
+        return log_position >= self.first_position and not retired
+
+
+class _Ed25519Key(_Key):
+    public_key: str = Field(pattern="^[0-9a-f]{64}$")
 
     @model_validator(mode="after")
     def _is_named_by_its_hash(self) -> Self:
@@ -47,12 +55,62 @@ class TrustedKey(Record):
             raise ValueError("A key's id does not match the key")
         return self
 
-    def covers(self, log_position: int) -> bool:
-        retired = self.last_position is not None and log_position > self.last_position
-        return log_position >= self.first_position and not retired
-
     def signed(self, label: Label, body: bytes, signature: str) -> bool:
         return _is_signature(self.public_key, label.wrap(body), signature)
+
+
+class TrustedKey(_Ed25519Key):
+    role: Role
+
+
+class HeldKey(_Key):
+    """The public half of a key that someone other than Relaine holds. `ledger/held_keys.py` records it."""
+
+    # The field of `Trust` that lists this kind. `_HELD` names each kind.
+    listed_in: ClassVar[str]
+
+    @property
+    def holder(self) -> str:
+        """As events name an actor."""
+        raise NotImplementedError
+
+    @property
+    def is_revoked(self) -> bool:
+        return self.last_position is not None
+
+    @property
+    def setting(self) -> str:
+        return f"{_SETTING}{self.holder}:{self.id}"
+
+
+class AgentKey(HeldKey, _Ed25519Key):
+    listed_in = "agents"
+
+    agent: str = Field(pattern="^[a-z0-9][a-z0-9_.-]{0,63}$")
+
+    @classmethod
+    def of(cls, agent: str, public_key: bytes) -> Self:
+        return cls(id=_key_id(public_key), agent=agent, public_key=public_key.hex())
+
+    @property
+    def holder(self) -> str:
+        return f"agent:{self.agent}"
+
+
+_SETTING = "key:"
+# By the kind of actor that holds them.
+_HELD: dict[str, type[HeldKey]] = {"agent": AgentKey}
+
+
+def held_keys_in(settings: Mapping[str, str | None]) -> list[HeldKey]:
+    """Oldest first, with those that were revoked."""
+    keys = []
+    for name, value in settings.items():
+        if name.startswith(_SETTING):
+            # Only a damaged log holds what cannot be read, and its check says so.
+            with suppress(ValueError, KeyError):
+                keys.append(_HELD[name.split(":")[1]].model_validate_json(value or ""))
+    return sorted(keys, key=lambda key: key.first_position)
 
 
 class Signer:
@@ -95,6 +153,8 @@ class Trust(Record):
     installation: Name
     keys: tuple[TrustedKey, ...]
     successions: tuple[Succession, ...] = ()
+    # Keys that others hold. The keys folder has none: see `with_held`. The first release refuses these names.
+    agents: tuple[AgentKey, ...] = Field(default=(), exclude_if=not_)
 
     @classmethod
     def parse(cls, content: bytes) -> Self:
@@ -118,6 +178,25 @@ class Trust(Record):
     @cached_property
     def by_id(self) -> dict[str, TrustedKey]:
         return {key.id: key for key in self.keys}
+
+    @cached_property
+    def agent_keys(self) -> dict[str, AgentKey]:
+        """By id, with those that were revoked."""
+        return {key.id: key for key in self.agents}
+
+    @property
+    def held(self) -> list[HeldKey]:
+        return [key for kind in _HELD.values() for key in getattr(self, kind.listed_in)]
+
+    def holding(self, held: Sequence[HeldKey]) -> "Trust":
+        """Relaine's own keys, and just these others. With none, the first release can read it."""
+        lists = {kind.listed_in: [key for key in held if isinstance(key, kind)] for kind in _HELD.values()}
+        own = {"installation": self.installation, "keys": self.keys, "successions": self.successions}
+        return Trust.model_validate(own | lists)
+
+    def with_held(self, settings: Mapping[str, str | None]) -> "Trust":
+        """With the keys that these settings of the log record."""
+        return self.holding(held_keys_in(settings))
 
     @property
     def current(self) -> Mapping[Role, TrustedKey]:
@@ -151,17 +230,23 @@ class Trust(Record):
             for key in self.keys
         )
         keys, successions = (*retired, *succession.keys), (*self.successions, succession)
-        return Trust(installation=self.installation, keys=keys, successions=successions)
+        return Trust(installation=self.installation, keys=keys, successions=successions).holding(self.held)
 
     def joined_with(self, other: "Trust") -> "Trust | None":
-        """The later of the two, or None unless the earlier leads to it. This one must be trusted."""
+        """The later of the two, or None unless the earlier leads to it. This one must be trusted.
+
+        Of the keys that others hold it has only this one's. `other` is believed only that one was revoked.
+        """
         earlier, later = sorted((self, other), key=lambda trust: len(trust.successions))
         reached: Trust | None = earlier
         for succession in later.successions[len(earlier.successions) :]:
             reached = reached.after(succession, is_vouched_for=later is self) if reached else None
         expected = (later.installation, set(later.keys), later.successions)
         is_same = reached and (reached.installation, set(reached.keys), reached.successions) == expected
-        return later if is_same else None
+        revoked = {
+            key.model_copy(update={"last_position": None}): key for key in other.held if key.is_revoked
+        }
+        return later.holding([revoked.get(key, key) for key in self.held]) if is_same else None
 
     def why_not(self, other: "Trust") -> str:
         """Why `other` cannot be joined with these trusted keys, and what to do about it."""

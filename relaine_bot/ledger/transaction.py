@@ -8,7 +8,7 @@ from relaine_bot.actions.webhooks import CUSTODY_FAULT
 from relaine_bot.domain import Proposal, Purchase
 from relaine_bot.domain.grants import ENDED, GIVEN
 from relaine_bot.domain.purchases import Period
-from relaine_bot.evidence import Actor, Event, HandOff, Tip, timestamp
+from relaine_bot.evidence import Actor, Event, HandOff, Tip, Trust, timestamp
 from relaine_bot.ledger.following import FollowedLog, read_prices
 from relaine_bot.ledger.verified import Book, Verified
 from relaine_bot.store.outbox import Letter, Occasion, Topic, Urgency
@@ -26,6 +26,7 @@ class EventKind(StrEnum):
     LATE_RESULT = "late_result"
     CONFIG = "config"
     TOKEN = "token"
+    KEY = "key"
     ROTATION = "rotation"
     RESTORATION = "restoration"
     RECOVERY = "recovery"
@@ -52,6 +53,11 @@ class Transaction(Book):
         self.opened: dict[str, Proposal] = {}
         # The table of purchases was seen to differ from what the log says was bought.
         self.doubts_purchases = False
+
+    @property
+    def trust(self) -> Trust:
+        """With the keys that others hold, as the signed log has them at this point."""
+        return self.verified.trust.with_held(self.memory.settings)
 
     async def record(self, kind: str, actor: Actor, **about: Any) -> None:
         """`about` are the other fields of an `Event`."""

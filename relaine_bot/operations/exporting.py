@@ -79,6 +79,8 @@ class Exports:
                 scope = await with_positions(scope, tables)
                 scope = await _with_proposals(scope, form, History(records), tables)
                 walk, selection, count = LogWalk(trust, kept=kept.tip), Selection(), 0
+                if form != "v1":
+                    trust = trust.with_held(await tables.events.unverified_keys())
                 header = Header(format=V1 if form == "v1" else V2, scope=scope, trust=trust)
                 given: set[str] = set()
                 with _REPORTS[form](file, header, Names(names), records) as report:

@@ -80,6 +80,11 @@ class Events(Table):
                  ON CONFLICT (only_row) DO UPDATE SET head = excluded.head"""
         await self._db.execute(sql, head.model_dump_json())
 
+    async def unverified_keys(self) -> dict[str, str | None]:
+        """The settings that record others' keys, for a reader that goes on to check the whole log."""
+        sql = "SELECT setting, setting_hash FROM audit_events WHERE proposal_id IS NULL AND kind = 'key'"
+        return {str(name): value for name, value in await self._db.fetch(f"{sql} ORDER BY position")}
+
     async def link_hashes(self, proposal_id: str) -> list[str]:
         sql = "SELECT link_hash FROM audit_events WHERE proposal_id = ? AND link_hash IS NOT NULL"
         return [row[0] for row in await self._db.seek(f"{sql} ORDER BY position", proposal_id)]

@@ -2,7 +2,7 @@
 
 import asyncio
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -101,11 +101,18 @@ def acknowledge(
 
 
 @keys.command()
-def show(as_json: AsJson = False, demo: Demo = False) -> None:
+def show(
+    form: Annotated[
+        Literal["v1", "v2"],
+        typer.Option("--format", help="v1 has only Relaine's own keys, for a client of the first release."),
+    ] = "v2",
+    as_json: AsJson = False,
+    demo: Demo = False,
+) -> None:
     """Print the public keys, as the JSON file that `verify --trust` takes."""
     from relaine_bot.cli.keys import print_keys
 
-    print_keys(demo=demo)
+    asyncio.run(print_keys(as_v1=form == "v1", demo=demo))
 
 
 @keys.command()
