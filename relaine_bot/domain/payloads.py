@@ -185,6 +185,15 @@ class Receipt(Record):
         return self.output
 
 
+class Remains(Record):
+    """What an erasure keeps of the payloads that it removes: each of these without anybody's words."""
+
+    request: Request
+    snapshot: Snapshot | None = None
+    explanation: Explanation | None = None
+    batch: Batch | None = None
+
+
 class Ending(Record):
     """Why a proposal ended without running."""
 

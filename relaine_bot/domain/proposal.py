@@ -9,16 +9,26 @@ from pydantic import ValidationError
 
 from relaine_bot.domain.clock import is_ahead, is_within
 from relaine_bot.domain.ids import Reference, is_grant_id, is_person_id
-from relaine_bot.domain.payloads import Batch, Explanation, Member, Receipt, Remark, Reply, Request, Snapshot
+from relaine_bot.domain.payloads import (
+    Batch,
+    Explanation,
+    Member,
+    Receipt,
+    Remains,
+    Remark,
+    Reply,
+    Request,
+    Snapshot,
+)
 from relaine_bot.domain.states import OPEN, RENEWABLE, Status, may_follow
 from relaine_bot.evidence import Actor, Envelope, HandOff, JsonObject, Link, Sealed, Step, Trust
 from relaine_bot.evidence.faults import BrokenLink, Defect
 from relaine_bot.evidence.verifier import verify_chain
 
 _NAME_THE_SNAPSHOT = (Step.REVIEW, Step.ANSWER, Step.RULE, Step.CLAIM, Step.EXECUTE, Step.RESOLVE)
-_OF_A_QUESTION = (Step.PROPOSE, Step.RULE, Step.ANSWER, Step.EXPIRE, Step.WITHDRAW, Step.RESTORE)
-_REMARKS = (Step.EXPLAIN, Step.INSPECT)
-_AT_ANY_TIME = (Step.WITHDRAW, Step.RESTORE)
+_OF_A_QUESTION = (Step.PROPOSE, Step.RULE, Step.ANSWER, Step.EXPIRE, Step.WITHDRAW, Step.RESTORE, Step.ERASE)
+_REMARKS = (Step.EXPLAIN, Step.INSPECT, Step.ERASE)
+_AT_ANY_TIME = (Step.WITHDRAW, Step.RESTORE, Step.ERASE)
 _BEFORE_THE_SNAPSHOT = (Step.PROPOSE, Step.DECLINE)
 _FAILED_UNTRIED = ("over_budget", "other_currency", "not_sent", "no_receipt")
 # The reasons for which a claim is given back.
@@ -31,6 +41,8 @@ LATE_SUCCESS, LATE_FAILURE = _LATE = "late_success", "late_failure"
 
 @dataclass(frozen=True)
 class Proposal:
+    """One that `is_erased` has its links and its `Remains`: no params, no result and no remarks."""
+
     envelope: Envelope
     status: Status
     request: Request
@@ -56,7 +68,10 @@ class Proposal:
         if not may_follow(None, first.link.step, first.link.status):
             raise BrokenLink(nothing, Defect.OUT_OF_ORDER, first.link.step)
         try:
-            proposal = cls(nothing.plus(first), Status.RECEIVED, Request.model_validate_json(first.payload))
+            request = (
+                _remains(nothing).request if nothing.erasure else Request.model_validate_json(first.payload)
+            )
+            proposal = cls(nothing.plus(first), Status.RECEIVED, request)
         except ValidationError as error:
             raise BrokenLink(nothing, Defect.UNREADABLE, first.link.step) from error
         for hand_off in rest:
@@ -67,8 +82,10 @@ class Proposal:
         link = hand_off.link
         if not may_follow(self.status, link.step, link.status) or not self._is_ready_for(link):
             raise BrokenLink(self.envelope, Defect.OUT_OF_ORDER, link.step)
+        if link.step is Step.ERASE and not self.is_erased:
+            raise BrokenLink(self.envelope.before(1), Defect.NOT_ERASED, Step.REQUEST)
         try:
-            learnt = self._learnt_from(hand_off)
+            learnt = self._left_of(link) if self.is_erased else self._learnt_from(hand_off)
         except ValidationError as error:
             raise BrokenLink(self.envelope, Defect.UNREADABLE, link.step) from error
         # A frozen class's own constructor is several times slower, and a full check comes here for each link.
@@ -100,7 +117,21 @@ class Proposal:
                 return {"remarks": (*self.remarks, Remark.model_validate_json(payload))}
         return {}
 
+    def _left_of(self, link: Link) -> dict[str, Any]:
+        match link.step:
+            case Step.PROPOSE:
+                snapshot = Snapshot.model_validate(_remains(self.envelope).snapshot)
+                return {"frozen": snapshot, "fingerprint": link.output_hash}
+            case Step.DECLINE:
+                return {"explanation": Explanation.model_validate(_remains(self.envelope).explanation)}
+            case Step.BATCH:
+                return {"batch": Batch.model_validate(_remains(self.envelope).batch)}
+        return {}
+
     def _is_ready_for(self, link: Link) -> bool:
+        if self.erasure and link.position > self.erasure.position:
+            # Only a late result may follow, since it decides what was spent.
+            return link.step is Step.INSPECT and link.statement.get("reason") in _LATE
         return link.step in _AT_ANY_TIME or (self.frozen is None) == (link.step in _BEFORE_THE_SNAPSHOT)
 
     def _is_authorised(self, link: Link) -> bool:
@@ -126,6 +157,8 @@ class Proposal:
         return True
 
     def _is_fitly_answered(self) -> bool:
+        if self.is_erased:
+            return True
         if self.result is None:
             return self.status is Status.REJECTED
         choices = self.snapshot.params.get("choices")
@@ -245,6 +278,15 @@ class Proposal:
         return self.status in OPEN
 
     @property
+    def erasure(self) -> Link | None:
+        """The link that says who erased it, and when."""
+        return self.envelope.erasure.link if self.envelope.erasure else None
+
+    @property
+    def is_erased(self) -> bool:
+        return self.envelope.erasure is not None
+
+    @property
     def is_question(self) -> bool:
         return self.frozen is not None and self.frozen.is_question
 
@@ -253,7 +295,9 @@ class Proposal:
         """An agent that was to run its own call has been told that it ended, and must ask again itself."""
         is_agents_own = self.requester.kind == "agent" and self.snapshot.runner in ("agent", "person")
         never_began = self.status is Status.FAILED and self.reason in _FAILED_UNTRIED
-        return (self.status in RENEWABLE or never_began) and not (is_agents_own or self.snapshot.hidden)
+        return (self.status in RENEWABLE or never_began) and not (
+            is_agents_own or self.snapshot.hidden or self.is_erased
+        )
 
     @property
     def has_own_card(self) -> bool:
@@ -317,6 +361,13 @@ class Proposal:
         """Also once the clock has been put back by more than its whole life, which it would far outlive."""
         end, start = datetime.fromisoformat(self.snapshot.expires_at), self.proposed_at
         return now >= end or is_ahead(start, now + (end - start))
+
+
+def _remains(envelope: Envelope) -> Remains:
+    """Raises `ValidationError`, or `BrokenLink` for the erasure of a proposal that had not ended."""
+    if not (erasure := envelope.erasure) or erasure.link.status in OPEN:
+        raise BrokenLink(Envelope(envelope.proposal_id), Defect.PAYLOAD_CHANGED, Step.REQUEST)
+    return Remains.model_validate_json(erasure.payload)
 
 
 def verify_proposal(

@@ -14,13 +14,14 @@ from relaine_bot.domain.payloads import Snapshot
 from relaine_bot.domain.proposal import LATE_SUCCESS, Proposal
 from relaine_bot.domain.spelling import Amount, AnyCase, Glob, glob_matches
 from relaine_bot.domain.states import Status
-from relaine_bot.evidence import Record, Step, timestamp
+from relaine_bot.evidence import Label, Record, Step, timestamp
 from relaine_bot.evidence.exact import by_value
 
 SUBJECT_MAX_LENGTH = 200
 # The name, among a snapshot's before-values, of how often its subject had been bought.
 TIMES_BOUGHT = "purchases"
 
+_HASHED = "SHA256:"
 _UNSEEN = regex.compile(r"[\p{Default_Ignorable_Code_Point}\p{Cf}]")
 _GAPS = regex.compile(r"[\s\p{Cc}]+")
 _SEPARATORS = regex.compile(r" ?([=,]) ?")
@@ -65,6 +66,10 @@ class Purchase(NamedTuple):
         return cls(call.proposal_id, call.subject, call.action, buyer, *price, "", call.repeat_of, "")
 
     @property
+    def hashed(self) -> Self:
+        return self._replace(subject=hashed_subject(str(self.subject)))
+
+    @property
     def cost(self) -> Money:
         return Money.of(self.millionths, self.currency)
 
@@ -89,6 +94,15 @@ def normalised_subject(value: object) -> str:
     text = unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", _UNSEEN.sub("", text)).casefold())
     # So that an agent's own "Clip = intro" is the subject that a declared action calls "clip=intro".
     return _SEPARATORS.sub(r"\1", _GAPS.sub(" ", text)).replace(",", ", ").strip()
+
+
+def hashed_subject(subject: str) -> str:
+    """What stands for a subject once its words are gone. No subject has capitals, so none passes for one."""
+    return subject if is_hashed(subject) else _HASHED + Label.SUBJECT.digest(subject.encode())
+
+
+def is_hashed(subject: str) -> bool:
+    return subject.startswith(_HASHED)
 
 
 class Period(NamedTuple):

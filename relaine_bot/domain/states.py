@@ -73,7 +73,11 @@ _REMARKS: _Table = {
     Status.SUCCEEDED: {Step.INSPECT: {Status.SUCCEEDED}},
     Status.FAILED: {Step.INSPECT: {Status.FAILED}},
 }
-_ALLOWED = _TRANSITIONS | _REMARKS
+_ALLOWED = _TRANSITIONS | {
+    ended: {**_REMARKS.get(ended, {}), Step.ERASE: {ended}}
+    for ended in Status
+    if ended not in _TRANSITIONS and ended is not Status.QUARANTINED
+}
 
 # Quarantine is not in the table: it ends a chain that no longer verifies, whatever its state was.
 OPEN = frozenset(status for status in _TRANSITIONS if status is not None)

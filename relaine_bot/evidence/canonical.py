@@ -60,6 +60,7 @@ class Label(StrEnum):
     TOKEN = "relaine/token/v1"
     RULEBOOK = "relaine/rulebook/v1"
     SUMMARY = "relaine/summary/v1"
+    SUBJECT = "relaine/subject/v1"
     HIDDEN = "relaine/hidden/v1"
 
     def wrap(self, data: bytes) -> bytes:

@@ -18,6 +18,7 @@ class Defect(StrEnum):
     WRONG_ROLE = "wrong_role"
     MISPLACED = "misplaced"
     PAYLOAD_CHANGED = "payload_changed"
+    NOT_ERASED = "not_erased"
     OUT_OF_ORDER = "out_of_order"
     NOT_APPROVED = "not_approved"
     BEYOND_GRANT = "beyond_grant"
@@ -34,6 +35,7 @@ _WORDING = {
     Defect.WRONG_ROLE: "it was signed with another step's key",
     Defect.MISPLACED: "it does not follow from the link before it",
     Defect.PAYLOAD_CHANGED: "its payload is not the one that was signed",
+    Defect.NOT_ERASED: "its payload was erased, and has been put back",
     Defect.OUT_OF_ORDER: "that step cannot happen at that point",
     Defect.NOT_APPROVED: "it does not rest on enough approvals of this fingerprint",
     Defect.BEYOND_GRANT: "it goes beyond what its grant, or that grant's rule, allows",

@@ -3,7 +3,7 @@
 Links hold ids, hashes and fixed wording. People's words live only in payloads.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import Literal
 
@@ -29,6 +29,7 @@ class Step(StrEnum):
     RESOLVE = "resolve"
     RESTORE = "restore"
     QUARANTINE = "quarantine"
+    ERASE = "erase"
 
     @property
     def role(self) -> Role:
@@ -46,7 +47,7 @@ _MAY_SIGN = {
     Role.REVIEW: (Step.REVIEW, Step.EXPLAIN, Step.ANSWER, Step.RESOLVE),
     Role.POLICY: (Step.RULE, Step.EXPIRE, Step.RESTORE),
     Role.EXECUTION: (Step.CLAIM, Step.EXECUTE),
-    Role.AUDIT: (Step.QUARANTINE,),
+    Role.AUDIT: (Step.QUARANTINE, Step.ERASE),
 }
 _SIGNED_BY = {step: role for role, steps in _MAY_SIGN.items() for step in steps}
 
@@ -123,13 +124,23 @@ class HandOff:
 class Envelope:
     proposal_id: str
     hand_offs: tuple[HandOff, ...] = ()
+    # The link that removed the payloads before it. It is verified ahead of its turn, to excuse their absence.
+    erasure: HandOff | None = None
 
     @property
     def last(self) -> HandOff | None:
         return self.hand_offs[-1] if self.hand_offs else None
 
     def plus(self, hand_off: HandOff) -> "Envelope":
-        return Envelope(self.proposal_id, (*self.hand_offs, hand_off))
+        return Envelope(self.proposal_id, (*self.hand_offs, hand_off), self.erasure)
 
     def before(self, position: int) -> "Envelope":
-        return Envelope(self.proposal_id, self.hand_offs[: position - 1])
+        return Envelope(self.proposal_id, self.hand_offs[: position - 1], self.erasure)
+
+    def has_erased(self, link: Link) -> bool:
+        return self.erasure is not None and link.position < self.erasure.link.position
+
+    def erased_by(self, erasure: HandOff) -> "Envelope":
+        """As it is stored once that link has been added."""
+        bare = (HandOff(it.link, it.hash, replace(it.sealed, payload=None)) for it in self.hand_offs)
+        return Envelope(self.proposal_id, (*bare, erasure), erasure)

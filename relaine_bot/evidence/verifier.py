@@ -5,19 +5,36 @@ whole, and not just a valid beginning, only the audit log can tell.
 """
 
 from collections.abc import Iterable
+from contextlib import suppress
 
 from pydantic import ValidationError
 
 from relaine_bot.evidence.canonical import Label
 from relaine_bot.evidence.faults import BrokenLink, Defect
 from relaine_bot.evidence.keys import Trust
-from relaine_bot.evidence.links import Envelope, HandOff, Link, Sealed
+from relaine_bot.evidence.links import Envelope, HandOff, Link, Sealed, Step
 
 
 def verify_chain(chain: Iterable[Sealed], trust: Trust, *, after: Envelope) -> Envelope:
+    chain = list(chain)
+    if not after.hand_offs and any(sealed.payload is None for sealed in chain):
+        after = with_erasure(after.proposal_id, chain, trust)
     for sealed in chain:
         after = after.plus(verify_next(sealed, trust, after=after))
     return after
+
+
+def with_erasure(proposal_id: str, candidates: Iterable[Sealed], trust: Trust) -> Envelope:
+    """An empty envelope, which knows of the proposal's erasure if that is among these and verifies."""
+    nothing = Envelope(proposal_id)
+    for sealed in candidates:
+        with suppress(BrokenLink):
+            if (
+                sealed.payload
+                and (found := verify_seal(sealed, trust, after=nothing)).link.step is Step.ERASE
+            ):
+                return Envelope(proposal_id, erasure=found)
+    return nothing
 
 
 def verify_next(sealed: Sealed, trust: Trust, *, after: Envelope, signed_by: str | None = None) -> HandOff:
@@ -52,7 +69,10 @@ def verify_seal(sealed: Sealed, trust: Trust, *, after: Envelope, signed_by: str
     # 3. The link was made for this proposal.
     if link.proposal_id != after.proposal_id:
         raise BrokenLink(after, Defect.MISPLACED, link.step)
-    # 4. The payload is the one that it handed on.
-    if sealed.payload is None or link.step.hash_payload(sealed.payload) != link.output_hash:
+    # 4. The payload is the one that it handed on, unless a signed erasure took it away.
+    if after.has_erased(link) and link.step is not Step.QUARANTINE:
+        if sealed.payload is not None:
+            raise BrokenLink(after, Defect.NOT_ERASED, link.step)
+    elif sealed.payload is None or link.step.hash_payload(sealed.payload) != link.output_hash:
         raise BrokenLink(after, Defect.PAYLOAD_CHANGED, link.step)
     return HandOff(link, sealed.hash, sealed)

@@ -39,6 +39,9 @@ async def derive(
     else:
         await tx.proposals.add(ProposalRow.of(after))
     await tx.proposals.name_people(after.id, after.people - before.people if before else after.people)
+    if before and after.is_erased and not before.is_erased:
+        await forget(tx, before, after, keepers)
+        return
     if after.frozen is None:
         return
     if after.snapshot.hidden and not after.is_open:
@@ -57,6 +60,11 @@ async def derive(
     if has_moved:
         await _set_timers(tx, after)
     await tell_of_move(tx, before, after, deciders, at)
+
+
+async def forget(tx: Transaction, whole: Proposal, erased: Proposal, keepers: Sequence[Keeper]) -> None:
+    """Clear what was derived from a proposal's words. `whole` is the last sight of them."""
+    await tx.purchases.put(erased.id, Purchase.of(erased))
 
 
 async def name_deciders(tx: Transaction, deciders: Deciders) -> None:

@@ -9,6 +9,7 @@ import asyncio
 from collections.abc import Callable, Mapping, Sequence
 
 from relaine_bot.domain import Purchase, Snapshot
+from relaine_bot.domain.payloads import Remains
 from relaine_bot.evidence import BrokenLog, Event, Head, Label, Signer, Step, Tip, Trust, check_next
 from relaine_bot.evidence.keyring import HeadFile, head_trouble
 from relaine_bot.ledger.memory import Memory
@@ -94,8 +95,8 @@ async def follow_log(
 
 
 async def _take_in(page: list[tuple[Event, str]], memory: Memory, tables: Tables, kept: Tip) -> None:
-    proposed = [event for event, _ in page if event.kind == Step.PROPOSE]
-    await read_prices({str(event.proposal_id): str(event.link_hash) for event in proposed}, memory, tables)
+    priced = [event for event, _ in page if event.kind in (Step.PROPOSE, Step.ERASE)]
+    await read_prices({str(event.proposal_id): str(event.link_hash) for event in priced}, memory, tables)
     for event, stored_hash in page:
         check_next(memory.tip, event, stored_hash)
         if kept.position == event.position and kept.hash != stored_hash:
@@ -104,17 +105,27 @@ async def _take_in(page: list[tuple[Event, str]], memory: Memory, tables: Tables
 
 
 async def read_prices(link_hashes: Mapping[str, str], memory: Memory, tables: Tables) -> None:
-    """From the snapshots that these links froze. The log vouches for the links, so hashes are enough."""
+    """From these links' snapshots, or their remains. The log vouches for the links, so hashes are enough."""
     snapshots = await tables.chains.snapshots(list(link_hashes)) if link_hashes else {}
     for proposal_id, link_hash in link_hashes.items():
         link, payload = snapshots.get(proposal_id, ("", ""))
         named = f'"output_hash":"{Label.SNAPSHOT.digest(payload.encode())}"'
         if Label.LINK.digest(link.encode()) != link_hash or named not in link:
-            memory.price(proposal_id, await tables.purchases.get(proposal_id), unread=link_hash)
+            await _read_remains(proposal_id, link_hash, memory, tables)
         else:
             may_cost = '"cost":' in payload
             offer = Purchase.offered_by(Snapshot.model_validate_json(payload)) if may_cost else None
             memory.price(proposal_id, offer)
+
+
+async def _read_remains(proposal_id: str, link_hash: str, memory: Memory, tables: Tables) -> None:
+    for sealed in await tables.chains.load(proposal_id):
+        named = f'"output_hash":"{Label.PAYLOAD.digest(sealed.payload or b"")}"'.encode()
+        if sealed.hash == link_hash and sealed.payload and named in sealed.body:
+            call = Remains.model_validate_json(sealed.payload).snapshot
+            memory.price(proposal_id, Purchase.offered_by(call) if call else None)
+            return
+    memory.price(proposal_id, await tables.purchases.get(proposal_id), unread=link_hash)
 
 
 async def read_kept_head(head_file: HeadFile) -> Head:

@@ -164,13 +164,18 @@ class Ledger(Records):
         interceptor = self._interceptors[move.step.role]
         hand_off = interceptor.hand_on(envelope, move, at=tx.at, log_position=tx.tip.position + 1)
         try:
-            after = before.after(hand_off) if before else Proposal.replay(envelope.plus(hand_off))
+            if move.step is Step.ERASE:
+                after = Proposal.replay(envelope.erased_by(hand_off))
+            else:
+                after = before.after(hand_off) if before else Proposal.replay(envelope.plus(hand_off))
         except BrokenLink as fault:
             raise RuntimeError(f"A {move.step} step made a move that is not allowed.") from fault
         if move.step is Step.PROPOSE and after.snapshot.cost:
             tx.memory.price(proposal_id, Purchase.offered_by(after.snapshot))
         await tx.chains.append(proposal_id, hand_off.link.position, hand_off.sealed)
         await tx.record_link(hand_off, action=after.frozen and after.frozen.action, task_id=after.task_id)
+        if move.step is Step.ERASE:
+            await tx.chains.erase(proposal_id, before=hand_off.link.position)
         if not before or after.status is not before.status:
             await tx.announce(STATUS_TYPES[after.status], proposal_id)
         return after

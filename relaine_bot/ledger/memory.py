@@ -2,7 +2,8 @@
 
 A chain that has lost its end still verifies, and a deleted purchase leaves no gap. So each open proposal's
 latest link and every purchase are kept here. It is a private SQLite database, which spills to an unnamed
-file when it outgrows its cache, and whose savepoints follow those of the real one.
+file when it outgrows its cache, and whose savepoints follow those of the real one. It holds subjects only
+as hashes, so neither it nor its summary has any words to erase.
 """
 
 import sqlite3
@@ -13,7 +14,7 @@ from relaine_bot.domain import OPEN, Charge, Purchase
 from relaine_bot.domain.grants import ENDED, GIVEN
 from relaine_bot.domain.ids import grant_id_of
 from relaine_bot.domain.proposal import LATE_SUCCESS, RETRIED
-from relaine_bot.domain.purchases import Period, charge_for
+from relaine_bot.domain.purchases import Period, charge_for, hashed_subject
 from relaine_bot.evidence import Event, Step, Tip
 from relaine_bot.store.connection import StoreError, marks
 from relaine_bot.store.purchases import COLUMNS, SPENDING, Spending
@@ -87,7 +88,7 @@ class Memory:
         if not (offer or unread):
             self._db.execute("DELETE FROM purchases WHERE proposal_id = ?", (proposal_id,))
             return
-        columns = ("unread", *_PRICE)
+        columns, offer = ("unread", *_PRICE), offer and offer.hashed
         self._db.execute(
             f"""INSERT INTO purchases (proposal_id, {", ".join(columns)}) VALUES (?, {marks(columns)})
                 ON CONFLICT DO UPDATE SET {", ".join(f"{name} = excluded.{name}" for name in columns)}""",
@@ -106,7 +107,7 @@ class Memory:
         return [row[0] for row in self._db.execute("SELECT proposal_id FROM open")]
 
     def bought(self, subject: str) -> list[Purchase]:
-        return self._purchases("subject = ? ORDER BY at, proposal_id", subject)
+        return self._purchases("subject = ? ORDER BY at, proposal_id", hashed_subject(subject))
 
     def offers(self, proposal_ids: Sequence[str]) -> list[Purchase]:
         """What these would buy, for those that are not free."""

@@ -71,7 +71,7 @@ async def _check_purchases(ledger: Ledger) -> None:
             stored = await tables.purchases.after(last, limit=_ROWS_PER_TURN)
         signed = ledger.writer.log.memory.purchases_after(last, limit=_ROWS_PER_TURN)
         ends = [str(page[-1].proposal_id) for page in (stored, signed) if len(page) == _ROWS_PER_TURN]
-        differing = {str(item.proposal_id) for item in set(stored) ^ set(signed)}
+        differing = {str(item.proposal_id) for item in {it.hashed for it in stored} ^ set(signed)}
         await ledger.sound(sorted(name for name in differing if not ends or name <= min(ends)))
         if not ends:
             return

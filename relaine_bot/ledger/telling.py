@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from relaine_bot.domain import EVERYONE, OPEN, Budget, Proposal, Snapshot, Status, glob_matches
+from relaine_bot.domain.purchases import hashed_subject
 from relaine_bot.evidence import Step
 from relaine_bot.evidence.faults import BrokenLink
 from relaine_bot.ledger.steps import Moment
@@ -65,7 +66,7 @@ async def _redraw_waiting_purchases(tx: Transaction, bought: Snapshot, budgets: 
         offer.proposal_id
         for offer in tx.memory.offers([row.id for row in waiting])
         if offer.buyer == bought.requester.id
-        or offer.subject == bought.subject
+        or offer.subject == hashed_subject(bought.subject or "")
         or any(glob_matches(glob, offer.action) for glob in globs)
     }
     cards = dict.fromkeys(row.batch or row.id for row in waiting if row.id in concerned)

@@ -87,7 +87,7 @@ class Transaction(Book):
         """As signed, oldest first."""
         await read_prices(self.memory.unread(), self.memory, self)
         signed = self.memory.bought(subject)
-        self.doubts_purchases |= signed != await self.purchases.of_subject(subject)
+        self.doubts_purchases |= signed != [it.hashed for it in await self.purchases.of_subject(subject)]
         return signed
 
     async def spending(self, period: Period) -> list[Spending]:

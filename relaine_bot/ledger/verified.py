@@ -41,7 +41,7 @@ class Verified:
         if known:
             pairs = zip(known.envelope.hand_offs, stored, strict=False)
             unchanged = list(takewhile(lambda pair: pair[0].sealed == pair[1], pairs))
-            same = known.envelope.before(1 + len(unchanged))
+            same = known.envelope.before(1 + len(unchanged)) if unchanged else same
         if known and len(same.hand_offs) == len(known.envelope.hand_offs) == len(stored):
             return known
         try:
@@ -49,7 +49,7 @@ class Verified:
         except BrokenLink as fault:
             raise self._on_record(fault, stored) or fault from None
         # A reader that is a moment behind must not put an older state in a newer one's place.
-        if len(stored) > len(same.hand_offs):
+        if len(stored) > len(same.hand_offs) and (proposal.is_erased or not (known and known.is_erased)):
             self.remember(proposal)
         return proposal
 
@@ -182,7 +182,10 @@ class Records:
         async with self.read() as tables:
             indexed = [row.id for row in await tables.proposals.in_batch(batch_id)]
         found = {member.id: member for member in await self.sound(indexed)}
-        witness = next(iter(found.values()), None) or await self.get(indexed[0] if indexed else batch_id)
+        # An erased member has lost its copy of the title.
+        witness = min(found.values(), key=lambda it: it.is_erased, default=None) or await self.get(
+            indexed[0] if indexed else batch_id
+        )
         if not (witness.batch and witness.batch_reference):
             raise UnknownProposal(batch_id)
         listed = [member.proposal_id for member in witness.batch.members]

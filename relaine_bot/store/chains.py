@@ -31,6 +31,11 @@ class Chains(Table):
         sql = "INSERT INTO payloads (proposal_id, position, body) VALUES (?, ?, ?)"
         await self._db.execute(sql, proposal_id, position, (sealed.payload or b"").decode())
 
+    async def erase(self, proposal_id: str, *, before: int) -> None:
+        """The database refuses unless the log records an `erase` link at that position."""
+        sql = "DELETE FROM payloads WHERE proposal_id = ? AND position < ?"
+        await self._db.execute(sql, proposal_id, before)
+
     async def free_position(self, proposal_id: str) -> int:
         """A position after everything stored, however the chain was damaged."""
         sql = """SELECT COALESCE(MAX(CAST(position AS INTEGER)), 0) FROM (

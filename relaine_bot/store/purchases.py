@@ -3,7 +3,7 @@
 from typing import NamedTuple, Self
 
 from relaine_bot.domain import Charge, Money, Purchase, Viewer
-from relaine_bot.domain.purchases import Period
+from relaine_bot.domain.purchases import Period, hashed_subject
 from relaine_bot.store.connection import Row, Table, marks
 from relaine_bot.store.proposals import visible_proposals
 
@@ -38,7 +38,9 @@ class Purchases(Table):
             await self._db.execute(f"INSERT INTO purchases ({COLUMNS}) VALUES ({marks(purchase)})", *purchase)
 
     async def of_subject(self, subject: str) -> list[Purchase]:
-        return await self._where("subject = ? ORDER BY at, proposal_id", subject)
+        return await self._where(
+            "subject IN (?, ?) ORDER BY at, proposal_id", subject, hashed_subject(subject)
+        )
 
     async def of_buyer(self, buyer: str, channel: str, viewer: Viewer, period: Period) -> list[Purchase]:
         """Those proposed in `channel`, newest first."""

@@ -122,7 +122,7 @@ async def test_a_summary_that_cannot_be_believed_costs_only_a_replay(settings, s
         "empty": b"",
         "not text": b"\xff\x00\n\xff\n\xff",
         "cut short": sound[: len(sound) // 2],
-        "altered": sound.replace(b"clip=intro", b"clip=other"),
+        "altered": sound.replace(b"USD", b"EUR"),
         "another installation's": foreign,
     }
     for how, content in spoilt.items():

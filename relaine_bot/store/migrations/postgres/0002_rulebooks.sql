@@ -68,3 +68,19 @@ CREATE TABLE pings (
 );
 CREATE INDEX pings_by_stream ON pings (agent, topic, place, name, proposed_at);
 CREATE INDEX pings_by_leader ON pings (leader, name);
+
+CREATE FUNCTION refuse_unless_erased() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    IF NOT EXISTS (
+        SELECT 1 FROM audit_events
+        WHERE proposal_id = OLD.proposal_id AND kind = 'erase' AND link_position > OLD.position
+    ) THEN
+        RAISE integrity_constraint_violation USING MESSAGE = TG_TABLE_NAME || ' is append-only';
+    END IF;
+    RETURN OLD;
+END $$;
+DROP TRIGGER append_only ON payloads;
+CREATE TRIGGER append_only BEFORE UPDATE OR TRUNCATE ON payloads
+FOR EACH STATEMENT EXECUTE FUNCTION refuse_to_rewrite();
+CREATE TRIGGER only_erased BEFORE DELETE ON payloads
+FOR EACH ROW EXECUTE FUNCTION refuse_unless_erased();

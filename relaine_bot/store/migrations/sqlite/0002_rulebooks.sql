@@ -83,3 +83,11 @@ CREATE TABLE pings (
 ) WITHOUT ROWID;
 CREATE INDEX pings_by_stream ON pings (agent, topic, place, name, proposed_at);
 CREATE INDEX pings_by_leader ON pings (leader, name);
+
+-- A payload may go only once the log records an erasure later in its chain.
+DROP TRIGGER payloads_no_delete;
+CREATE TRIGGER payloads_no_delete BEFORE DELETE ON payloads
+WHEN NOT EXISTS (
+    SELECT 1 FROM audit_events
+    WHERE proposal_id = OLD.proposal_id AND kind = 'erase' AND link_position > OLD.position)
+BEGIN SELECT RAISE(ABORT, 'payloads is append-only'); END;

@@ -1,0 +1,29 @@
+"""The one way to erase a proposal. Its link, the removal of its payloads and `forget` commit together."""
+
+from relaine_bot.domain import Proposal
+from relaine_bot.domain.erasure import remains_of
+from relaine_bot.domain.ids import grant_id_of
+from relaine_bot.evidence import Actor, Move, Step
+from relaine_bot.ledger.grants import end_grant
+from relaine_bot.ledger.ledger import Ledger
+from relaine_bot.ledger.steps import Entries, Moment
+from relaine_bot.ledger.transaction import Transaction
+
+# The reasons of an `erase` link: the operator asked, or `keep_payloads` ran out.
+ON_REQUEST, RETENTION = "on_request", "retention"
+# The reason why a grant ends with its first call's words, which are what it compares other calls with.
+ERASED = "erased"
+
+
+async def erase(ledger: Ledger, proposal_id: str, by: Actor, reason: str, *, within: Transaction) -> bool:
+    """False where it is still open, or was erased already. Raises `UnknownProposal` or `BrokenLink`."""
+
+    def step(proposal: Proposal, at: Moment) -> Entries:
+        yield Move(Step.ERASE, by, proposal.status, remains_of(proposal), {"reason": reason})
+
+    found = await ledger.apply(proposal_id, within=within)
+    if found.is_open or found.is_erased:
+        return False
+    await end_grant(within, grant_id_of(proposal_id), by, ERASED)
+    await ledger.apply(proposal_id, step, within=within)
+    return True
