@@ -62,6 +62,7 @@ class Label(StrEnum):
     SUMMARY = "relaine/summary/v1"
     SUBJECT = "relaine/subject/v1"
     HIDDEN = "relaine/hidden/v1"
+    TICKET = "relaine/ticket/v1"
 
     def wrap(self, data: bytes) -> bytes:
         return self.encode() + b"\n" + data

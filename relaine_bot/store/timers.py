@@ -21,6 +21,7 @@ class TimerKind(StrEnum):
     STRAY = "stray"
     HEARD = "heard"
     GRANT = "grant"
+    TICKET = "ticket"
 
 
 class Timer(NamedTuple):
