@@ -18,6 +18,7 @@ from relaine_bot.domain.pauses import Pause, pauses_in
 from relaine_bot.errors import InvalidInput, SettingsError
 from relaine_bot.evidence import CustodyFault, Head, Role, Trust
 from relaine_bot.evidence.keyring import HEAD_FILE, SUMMARY_FILE, Keyring, put_in_place, sync
+from relaine_bot.evidence.keys import held_keys_in
 from relaine_bot.installation import alone, connector, open_for_reading
 from relaine_bot.ledger.summary import read_summary
 from relaine_bot.operations.restoration import Restored, check_backup, furthest, record_restore, unrecorded
@@ -60,9 +61,10 @@ async def restore(backup: Path, *, demo: bool) -> None:
         keyring = Keyring(settings.keys_dir)
         reached, clock = furthest(keyring, await stored_head(settings)), partial(datetime.now, UTC)
         paused = await last_pauses(settings, keyring.trust)
+        revoked = await last_revocations(settings, keyring.trust)
         with disk_errors("The restore stopped and can be run again"):
             async with replacement(backup, settings, keyring.trust) as (copy, scratch):
-                restored = await record_restore(copy, keyring, reached, clock, scratch, paused)
+                restored = await record_restore(copy, keyring, reached, clock, scratch, paused, revoked)
             keyring.head_file.advance(restored.head)
     tell_of_restore(restored, settings)
 
@@ -88,6 +90,17 @@ async def last_pauses(settings: Settings, trust: Trust) -> list[Pause]:
             async with connected(connector(settings)) as connection:
                 found += pauses_in(await unverified_settings(connection))
     return found
+
+
+async def last_revocations(settings: Settings, trust: Trust) -> set[str]:
+    """From the same two places, for the same reason."""
+    summary = read_summary(settings.keys_dir / SUMMARY_FILE, trust.current[Role.AUDIT])
+    keys = held_keys_in(summary.settings) if summary else []
+    if await stored_head(settings):
+        with suppress(StoreError):
+            async with connected(connector(settings)) as connection:
+                keys += held_keys_in(await Events(connection).unverified_keys())
+    return {key.setting for key in keys if key.is_revoked}
 
 
 @asynccontextmanager
@@ -177,6 +190,9 @@ def tell_of_doubts(restored: Restored, *, heading: str = "") -> None:
     consequence = "budgets have that much more room, and a repeat purchase looks like a first"
     print(f"Later spend is missing: {consequence}.")
     print("Later token revocations are missing. Revoke those again before you start the bot.")
+    print(
+        "Agents' keys and passkeys that came later are missing. `relaine keys show` lists the rest."
+    )
     if restored.agents:
         print(f"Tokens that now work: {', '.join(restored.agents)}.")
 

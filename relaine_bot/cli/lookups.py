@@ -52,6 +52,8 @@ def _in_words(logged: Logged) -> JsonObject:
     told = [f"{logged.verb}.", fields["detail"], changes, logged.deed.written_rule if logged.deed else None]
     if logged.event.kind in (EventKind.PAUSE, EventKind.RESUME):
         told.append(f"It covers {Pause.of_setting(logged.event.setting or '')}.")
+    if logged.event.kind == EventKind.KEY:
+        told.append(f"It is {logged.event.setting}.")
     return fields | {"deed": " ".join(filter(None, told))}
 
 

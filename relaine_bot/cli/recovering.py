@@ -24,7 +24,8 @@ async def recover(
     trust_file: Path | None, pasted: Sequence[str], backup: Path | None, *, no_checkpoint: bool, demo: bool
 ) -> None:
     settings = Settings.load(demo=demo)
-    given = Trust.read(trust_file.expanduser()) if trust_file else None
+    # The log says which keys others hold, and the keys folder never does.
+    given = Trust.read(trust_file.expanduser()).holding([]) if trust_file else None
     checkpoints = [checkpoint for text in pasted for checkpoint in parse_checkpoints(text)]
     async with alone(settings):
         with disk_errors(f"The recovery stopped and can be run again. {settings.data_dir} cannot be used"):
@@ -72,6 +73,7 @@ async def _record(
         with progress_bar("Verifying") as bar:
             return await record(connector(settings), progress=bar, is_backup=False)
     paused = await backups.last_pauses(settings, remains.trust)
+    revoked = await backups.last_revocations(settings, remains.trust)
     async with backups.replacement(backup, settings, remains.trust) as (copy, _):
         with progress_bar("Verifying") as bar:
-            return await record(copy, progress=bar, is_backup=True, paused=paused)
+            return await record(copy, progress=bar, is_backup=True, paused=paused, revoked=revoked)

@@ -16,11 +16,12 @@ from relaine_bot.installation import open_for_reading, open_for_writing
 from relaine_bot.settings import Settings
 
 _AGENT_LINE = "{name:<20}  {status:<7}  {owner:<11}  {added_at:<24}  {actions}"
+RENEW_TRUST = "Give the output of `relaine keys show` to auditors, and to agents as RELAINE_TRUST."
 _GLOB = re.compile(r"[a-z0-9_.:/*?!\[\]-]{1,128}")
 
 
 async def add_agent(typed: str, actions: list[str], owner: str | None, *, as_json: bool, demo: bool) -> None:
-    name, globs, owner_id = _name(typed), _globs(actions), slack_id(owner or "", "UW")
+    name, globs, owner_id = checked_name(typed), _globs(actions), slack_id(owner or "", "UW")
     if owner is not None and owner_id is None:
         raise InvalidInput(
             f"--owner takes a Slack user id, such as U024BE7LH, and not {owner!r}. "
@@ -38,11 +39,13 @@ async def add_agent(typed: str, actions: list[str], owner: str | None, *, as_jso
 
 
 async def revoke_agent(typed: str, *, demo: bool) -> None:
-    name, settings = _name(typed), Settings.load(demo=demo)
+    name, settings = checked_name(typed), Settings.load(demo=demo)
     # Opening it to write would make a new installation of a mistyped folder.
     async with open_for_reading(settings), open_for_writing(settings, _now) as (store, _):
-        await Tokens(store).revoke(name)
+        key = await Tokens(store).revoke(name)
     print(f"Revoked {name}. Its open proposals stay open for people to decide.")
+    if key:
+        print(f"Its key {key.id} is revoked too. {RENEW_TRUST}")
 
 
 async def print_agents(*, as_json: bool, demo: bool) -> None:
@@ -58,7 +61,7 @@ async def print_agents(*, as_json: bool, demo: bool) -> None:
     await print_rows(rows(), _AGENT_LINE, "No agents.", as_json=as_json)
 
 
-def _name(typed: str) -> str:
+def checked_name(typed: str) -> str:
     try:
         return agent_name(typed)
     except ValueError as error:

@@ -35,7 +35,8 @@ class AgentSigner:
             raise SettingsError(f"{path} is not an agent's key file. {advice}") from None
 
     def to_file(self) -> bytes:
-        return json.dumps({"agent": self.agent, "private_key": bytes(self._key).hex()}).encode() + b"\n"
+        halves = {"public_key": self.public.public_key, "private_key": bytes(self._key).hex()}
+        return json.dumps({"agent": self.agent, **halves}, indent=2).encode() + b"\n"
 
     def sign(self, label: Label, body: bytes) -> str:
         return self._key.sign(label.wrap(body)).signature.hex()

@@ -243,10 +243,9 @@ class Trust(Record):
             reached = reached.after(succession, is_vouched_for=later is self) if reached else None
         expected = (later.installation, set(later.keys), later.successions)
         is_same = reached and (reached.installation, set(reached.keys), reached.successions) == expected
-        revoked = {
-            key.model_copy(update={"last_position": None}): key for key in other.held if key.is_revoked
-        }
-        return later.holding([revoked.get(key, key) for key in self.held]) if is_same else None
+        ends = {key.setting: {"last_position": key.last_position} for key in other.held}
+        held = [key if key.is_revoked else key.model_copy(update=ends.get(key.setting)) for key in self.held]
+        return later.holding(held) if is_same else None
 
     def why_not(self, other: "Trust") -> str:
         """Why `other` cannot be joined with these trusted keys, and what to do about it."""

@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from relaine_bot.domain import Agent
 from relaine_bot.errors import InvalidInput
 from relaine_bot.evidence import OPERATOR, Label
+from relaine_bot.evidence.keys import AgentKey
+from relaine_bot.gate.agent_keys import take_key
 from relaine_bot.ledger import EventKind, Transaction, Writer
 
 _PREFIX = "rln_"
@@ -31,18 +33,22 @@ class Tokens:
         await self._writer.write(add)
         return token
 
-    async def revoke(self, name: str) -> None:
-        async def revoke(tx: Transaction) -> None:
+    async def revoke(self, name: str) -> AgentKey | None:
+        """Whoever has its token may have its key, so that goes too, and is returned."""
+
+        async def revoke(tx: Transaction) -> AgentKey | None:
+            key = await take_key(tx, name)
             stored, blank = await tx.agents.named(name), Agent.damaged(name)
             logged = tx.memory.settings.get(str(blank.actor))
-            if not (stored or logged):
+            if not (stored or logged or key):
                 raise InvalidInput(f"There is no agent named {name}.")
             # Nothing is signed of a row that was written around Relaine.
             agent = stored if stored and stored.hash == logged else blank
-            if not agent.revoked_at:
+            if (stored or logged) and not agent.revoked_at:
                 await _save(tx, agent.model_copy(update={"revoked_at": tx.at}), "revoked")
+            return key
 
-        await self._writer.write(revoke)
+        return await self._writer.write(revoke)
 
     async def holder(self, token: str) -> Agent | None:
         async with self._writer.read() as tables:

@@ -3,9 +3,10 @@
 So they follow the log to every replica, backup and database, and outlast a rotation of Relaine's own keys.
 """
 
+from collections.abc import Collection
 from contextlib import closing
 
-from relaine_bot.evidence import Actor, Role, Trust
+from relaine_bot.evidence import OPERATOR, Actor, Role, Trust
 from relaine_bot.evidence.canonical import canonical
 from relaine_bot.evidence.keyring import Keyring
 from relaine_bot.evidence.keys import HeldKey
@@ -24,6 +25,13 @@ async def add_key(tx: Transaction, key: HeldKey, by: Actor) -> None:
 async def revoke_key(tx: Transaction, key: HeldKey, by: Actor, reason: str = "revoked") -> None:
     """`key` is as `tx.trust` has it. What the log took in before this event still verifies."""
     await _record(tx, key.model_copy(update={"last_position": tx.tip.position}), by, reason)
+
+
+async def revoke_again(tx: Transaction, revoked: Collection[str]) -> None:
+    """A backup must not bring back a key that was revoked since. `revoked` are their settings."""
+    for key in tx.trust.held:
+        if key.setting in revoked and not key.is_revoked:
+            await revoke_key(tx, key, OPERATOR)
 
 
 async def logged_trust(database: Database, keyring: Keyring) -> Trust:

@@ -10,10 +10,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from relaine_bot.domain.pauses import Pauses, pauses_in
+from relaine_bot.domain.pauses import Settings, pauses_in
 from relaine_bot.evidence import Label, Signer, Tip
 from relaine_bot.evidence.keyring import write_private
-from relaine_bot.evidence.keys import TrustedKey
+from relaine_bot.evidence.keys import TrustedKey, held_keys_in
 from relaine_bot.ledger.memory import Memory
 from relaine_bot.logs import log
 from relaine_bot.store.events import Events
@@ -39,8 +39,7 @@ class Summary:
     def __init__(self, path: Path, signer: Signer) -> None:
         # How far the log had reached when this process last read or wrote the file.
         self.position = 0
-        # A restore takes the pauses from the file, so it is written again whenever they change.
-        self.pauses = Pauses()
+        self._settings: Settings = {}
         self._path = path
         self._signer = signer
 
@@ -48,11 +47,17 @@ class Summary:
         if (found := read_summary(self._path, self._signer.public)) and await events.holds(found.tip):
             memory.load(found.tables)
             memory.tip, memory.settings, self.position = found.tip, found.settings, found.tip.position
-            self.pauses = pauses_in(found.settings)
+            self._settings = found.settings
+
+    def would_mislead_a_restore(self, settings: Settings) -> bool:
+        """A restore takes the pauses and the revoked keys from the file."""
+        if settings is self._settings:
+            return False
+        return any(read(self._settings) != read(settings) for read in (held_keys_in, pauses_in))
 
     async def keep(self, memory: Memory) -> None:
         """Between transactions."""
-        self.position, self.pauses = memory.tip.position, pauses_in(memory.settings)
+        self.position, self._settings = memory.tip.position, memory.settings
         body = b"\n".join([json.dumps([memory.tip, memory.settings]).encode(), memory.dump()])
         try:
             await asyncio.to_thread(self._write, body)

@@ -13,7 +13,6 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, TypeVar
 
-from relaine_bot.domain.pauses import pauses_in
 from relaine_bot.errors import RelaineError
 from relaine_bot.evidence import RELAINE, BrokenLog, Tip
 from relaine_bot.ledger.following import FollowedLog
@@ -129,7 +128,7 @@ class Writer:
             summary.discard()
         elif (
             self.log.memory.tip.position >= summary.position + after_events
-            or pauses_in(self.settings) != summary.pauses
+            or summary.would_mislead_a_restore(self.settings)
         ):
             async with self._connection_is_free:
                 await summary.keep(self.log.memory)

@@ -6,7 +6,7 @@ open may run, and each later check says what cannot be proved.
 """
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -21,6 +21,7 @@ from relaine_bot.evidence import BrokenLink, BrokenLog, CustodyFault, Defect, He
 from relaine_bot.evidence.faults import Quarantined
 from relaine_bot.evidence.keyring import HEAD_FILE, KEY_FILES, SUMMARY_FILE, TRUST_FILE, HeadFile, read_signer
 from relaine_bot.ledger import Clock, Transaction
+from relaine_bot.ledger.held_keys import revoke_again
 from relaine_bot.ledger.summary import read_summary
 from relaine_bot.operations.log_reading import Progress
 from relaine_bot.operations.restoration import (
@@ -108,6 +109,7 @@ async def record_recovery(
     *,
     is_backup: bool,
     paused: Sequence[Pause] = (),
+    revoked: Collection[str] = (),
 ) -> tuple[Trust, Restored]:
     """Leaves the new keys in `keys/next/`. A backup may fall short of the witnesses, and the log says so."""
     trust, successors = remains.trust, Successors(remains.folder)
@@ -125,6 +127,7 @@ async def record_recovery(
         if is_backup or HEAD_FILE in remains.lost:
             reason = "restored" if is_backup else "head_lost"
             stopped = await stop_what_is_open(tx, writer, successors.signers.__getitem__, reason)
+        await revoke_again(tx, revoked)
         pauses = await pause_again(tx, paused)
         head = successors.set_aside(tx.verified.trust, tx.tip)
         return tx.verified.trust, Restored(lost, stopped, await working_tokens(tx), head, pauses)

@@ -5,7 +5,7 @@ only moves forward, and a checkpoint from the lost stretch can be told from a fo
 """
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 from pathlib import Path
@@ -21,6 +21,7 @@ from relaine_bot.ledger import Entries, EventKind, Ledger, Moment, Transaction, 
 from relaine_bot.ledger.derived import Keeper
 from relaine_bot.ledger.following import FollowedLog
 from relaine_bot.ledger.grants import end_grant
+from relaine_bot.ledger.held_keys import revoke_again
 from relaine_bot.ledger.summary import Summary
 from relaine_bot.ledger.writer import Clock, Writer, open_writer
 from relaine_bot.operations.log_reading import Progress
@@ -72,6 +73,7 @@ async def record_restore(
     clock: Clock,
     scratch: Path,
     paused: Sequence[Pause] = (),
+    revoked: Collection[str] = (),
 ) -> Restored:
     """`connect` opens a checked copy of the backup that is not in use yet, so the kept head stays put."""
     trust, audit = keyring.trust, keyring.signer(Role.AUDIT)
@@ -81,6 +83,7 @@ async def record_restore(
             raise tx.log_fault
         lost = await resume_after(tx, reached)
         stopped = await stop_what_is_open(tx, writer, keyring.signer, "restored")
+        await revoke_again(tx, revoked)
         pauses = await pause_again(tx, paused)
         return Restored(lost, stopped, await working_tokens(tx), writer.log.sign(tx.tip), pauses)
 

@@ -1,6 +1,7 @@
 """Commands for agents."""
 
 import asyncio
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -8,7 +9,7 @@ import typer
 from relaine_bot.cli.commands.options import AsJson, Demo
 
 commands = typer.Typer()
-agent = typer.Typer(help="Give out and take back agents' tokens.", no_args_is_help=True)
+agent = typer.Typer(help="Give out and take back agents' tokens and keys.", no_args_is_help=True)
 commands.add_typer(agent, name="agent")
 
 Name = Annotated[str, typer.Argument(metavar="NAME", help="What cards and the audit call the agent.")]
@@ -34,8 +35,27 @@ def add(
 
 
 @agent.command()
+def key(
+    name: Name,
+    output: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Make a key, and write it to this new file.")
+    ] = None,
+    public_key: Annotated[
+        str | None, typer.Option(metavar="HEX", help="Record an Ed25519 key that was made elsewhere.")
+    ] = None,
+    replace: Annotated[bool, typer.Option("--replace", help="Revoke the key that it had.")] = False,
+    revoke: Annotated[bool, typer.Option("--revoke", help="Revoke its key, and leave its token.")] = False,
+    demo: Demo = False,
+) -> None:
+    """Give an agent the key with which it signs parcels, or revoke that."""
+    from relaine_bot.cli.agent_keys import change_key
+
+    asyncio.run(change_key(name, output, public_key, replace=replace, revoke=revoke, demo=demo))
+
+
+@agent.command()
 def revoke(name: Name, demo: Demo = False) -> None:
-    """Stop a token at once, also while the bot runs."""
+    """Stop an agent's token and key at once, also while the bot runs."""
     from relaine_bot.cli.tokens import revoke_agent
 
     asyncio.run(revoke_agent(name, demo=demo))

@@ -120,7 +120,7 @@ def _event_line(logged: Logged) -> str:
         event.action if event.kind == Step.PROPOSE else None,
         # After an unsent call, `approved` would read as its result.
         _status(event.status) if event.kind in _WITH_STATUS and event.status != Status.APPROVED else None,
-        event.setting if event.kind in ("token", "pause", "resume") else None,
+        event.setting if event.kind in ("token", "key", "pause", "resume") else None,
         None if logged.verb_tells_reason else _reason(event.reason),
     ]
     said = act
