@@ -65,7 +65,12 @@ async def print_verdict(
         verdict = await _of_store(Settings.load(demo=demo), trusted, checkpoints)
     if as_json:
         faults = list(map(_fault, verdict.faults))
-        found = {"lost": verdict.lost, "recovered": verdict.recovered, "faults": faults}
+        found = {
+            "lost": verdict.lost,
+            "recovered": verdict.recovered,
+            "erased": verdict.erased,
+            "faults": faults,
+        }
         print(json.dumps({"ok": not faults, **_counts(verdict), **found, "unchecked": verdict.unchecked}))
     else:
         _print(verdict, is_live=file is None)
@@ -81,6 +86,8 @@ def _print(verdict: Verdict, *, is_live: bool) -> None:
         print(visible(fault.told))
     checked = ", ".join(f"{name}: {count:,}" for name, count in _counts(verdict).items())
     print(f"{_OUTCOMES[exit_status(verdict.faults)]} ({checked}).")
+    if verdict.erased:
+        print(f"Erased on the record: {len(verdict.erased):,} of the proposals.")
     if verdict.lost:
         print(f"But history is missing: a restore lost {verdict.lost:,} events.")
     for position in verdict.recovered:

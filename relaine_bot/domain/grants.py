@@ -34,6 +34,8 @@ class End(StrEnum):
     EXPIRED = "expired"
     RULE_CHANGED = "rule_changed"
     GIVER_UNFIT = "giver_unfit"
+    # With its first call went the values that it compares other calls with.
+    ERASED = "erased"
 
 
 class Bounds(Record):
@@ -87,10 +89,11 @@ class Grant:
         is_put_back = is_ahead(datetime.fromisoformat(self.vote.at), datetime.fromisoformat(at))
         return at < self.bounds.until and not is_put_back
 
-    def covers(self, call: Snapshot) -> bool:
+    def covers(self, call: Snapshot, *, by_values: bool = True) -> bool:
         """All but its rule, time and count."""
+        same = self.bounds.same if by_values else ()
         is_barred = self.giver in call.askers and not self.vote.statement.get("self_approval")
-        return are_alike(self.origin.snapshot, call, self.bounds.same) and not is_barred
+        return are_alike(self.origin.snapshot, call, same) and not is_barred
 
     def naming(self, use: int) -> JsonObject:
         """What the link of its nth use says of it."""
@@ -106,7 +109,7 @@ class Grant:
             and use.actor.id == self.id
             and use.log_position > self.vote.log_position
             and self.is_in_time(use.at)
-            and self.covers(call.snapshot)
+            and self.covers(call.snapshot, by_values=not (call.is_erased or self.origin.is_erased))
             and not needs_own_vote(call)
         )
 

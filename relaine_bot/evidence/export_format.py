@@ -34,6 +34,7 @@ _EVENT = TypeAdapter(Event)
 _AFTER_EVENT = re.compile(rb'([^"]*)"(,"more":true)?(,"link":|\}\Z)')
 _NAMED_RULEBOOK = re.compile(rb'"rulebook":"([0-9a-f]{64})"')
 _WITH_RULEBOOK = b'{"rulebook":'
+_WITH_ERASURE = b'{"erasure":{"link":'
 _REWRITTEN = "it is not as Relaine wrote it. A file that was reformatted no longer verifies"
 
 
@@ -75,6 +76,8 @@ class Entry(NamedTuple):
     more: bool = False
     # What the rulebook that it names meant, unless an earlier entry has given that.
     rulebook: bytes | None = None
+    # With an erased proposal's first link, its `erase` link, which a reader needs before it comes to that.
+    erasure: Sealed | None = None
 
     @property
     def rulebook_hash(self) -> str | None:
@@ -114,13 +117,19 @@ def record_line(record: Header | Ending) -> bytes:
 
 def entry_line(entry: Entry) -> bytes:
     line = _WITH_RULEBOOK + _embedded(entry.rulebook) + b"," if entry.rulebook else b"{"
+    if entry.erasure:
+        line += b'"erasure":{%b},' % _hand_off(entry.erasure)
     line += b'"event":%b,"hash":%b' % (entry.event.body(), _quoted(entry.hash))
     if entry.more:
         line += b',"more":true'
-    if sealed := entry.sealed:
-        parts = (_embedded(sealed.body), _embedded(sealed.payload), _quoted(sealed.signature))
-        line += b',"link":%b,"payload":%b,"signature":%b' % parts
+    if entry.sealed:
+        line += b"," + _hand_off(entry.sealed)
     return line + b"}\n"
+
+
+def _hand_off(sealed: Sealed) -> bytes:
+    parts = (_embedded(sealed.body), _embedded(sealed.payload), _quoted(sealed.signature))
+    return b'"link":%b,"payload":%b,"signature":%b' % parts
 
 
 def read_record(kind: type[Line], line: bytes, number: int) -> Line:
@@ -137,6 +146,9 @@ def read_entry(line: bytes, number: int) -> Entry:
     """A quote inside a JSON string is escaped, so the names that it is cut at cannot be part of one."""
     if line.startswith(_WITH_RULEBOOK):
         return _read_with_rulebook(line.removeprefix(_WITH_RULEBOOK), number)
+    if line.startswith(_WITH_ERASURE):
+        erasure, _, rest = line.removeprefix(_WITH_ERASURE).partition(b',"event":')
+        return read_entry(b'{"event":' + rest, number)._replace(erasure=_read_hand_off(erasure, number))
     start, _, rest = line.partition(b',"hash":"')
     body = start.removeprefix(b'{"event":')
     if body == start or not (middle := _AFTER_EVENT.match(rest)):
@@ -148,14 +160,17 @@ def read_entry(line: bytes, number: int) -> Entry:
     # Where these bytes have that hash, the check of the log will show whether they are the event's own.
     if Label.EVENT.digest(body) != digest and body != event.body():
         raise BrokenExport(number, _REWRITTEN)
-    sealed = None
-    if middle[3] != b"}":
-        link, _, rest = rest[middle.end() :].partition(b',"payload":')
-        payload, _, signature = rest.rpartition(b',"signature":"')
-        if not (payload and signature.endswith(b'"}')):
-            raise BrokenExport(number, _REWRITTEN)
-        sealed = Sealed(link, signature[:-2].decode(errors="replace"), payload)
+    sealed = _read_hand_off(rest[middle.end() :], number) if middle[3] != b"}" else None
     return Entry(event, digest, sealed, bool(middle[2]))
+
+
+def _read_hand_off(text: bytes, number: int) -> Sealed:
+    """From the link to the closing brace."""
+    link, _, rest = text.partition(b',"payload":')
+    payload, _, signature = rest.rpartition(b',"signature":"')
+    if not (payload and signature.endswith(b'"}')):
+        raise BrokenExport(number, _REWRITTEN)
+    return Sealed(link, signature[:-2].decode(errors="replace"), None if payload == b"null" else payload)
 
 
 def _read_with_rulebook(line: bytes, number: int) -> Entry:

@@ -42,7 +42,8 @@ def verify_next(sealed: Sealed, trust: Trust, *, after: Envelope, signed_by: str
     link, last = hand_off.link, after.last
     # 5. It comes next, and took in what the step before it handed on.
     expected = (last.link.position + 1, last.hash, last.link.output_hash) if last else (1, None, None)
-    if (link.position, link.previous, link.input_hash) != expected:
+    is_another_erasure = link.step is Step.ERASE and after.erasure not in (None, hand_off)
+    if (link.position, link.previous, link.input_hash) != expected or is_another_erasure:
         raise BrokenLink(after, Defect.MISPLACED, link.step)
     return hand_off
 

@@ -2,6 +2,7 @@
 
 from relaine_bot.domain import Proposal
 from relaine_bot.domain.erasure import remains_of
+from relaine_bot.domain.grants import End
 from relaine_bot.domain.ids import grant_id_of
 from relaine_bot.evidence import Actor, Move, Step
 from relaine_bot.ledger.grants import end_grant
@@ -11,8 +12,6 @@ from relaine_bot.ledger.transaction import Transaction
 
 # The reasons of an `erase` link: the operator asked, or `keep_payloads` ran out.
 ON_REQUEST, RETENTION = "on_request", "retention"
-# The reason why a grant ends with its first call's words, which are what it compares other calls with.
-ERASED = "erased"
 
 
 async def erase(ledger: Ledger, proposal_id: str, by: Actor, reason: str, *, within: Transaction) -> bool:
@@ -24,6 +23,6 @@ async def erase(ledger: Ledger, proposal_id: str, by: Actor, reason: str, *, wit
     found = await ledger.apply(proposal_id, within=within)
     if found.is_open or found.is_erased:
         return False
-    await end_grant(within, grant_id_of(proposal_id), by, ERASED)
+    await end_grant(within, grant_id_of(proposal_id), by, End.ERASED)
     await ledger.apply(proposal_id, step, within=within)
     return True

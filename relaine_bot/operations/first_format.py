@@ -26,6 +26,8 @@ def _novelty(entry: Entry) -> str | None:
     event, payload = entry.event, entry.sealed.payload if entry.sealed else None
     if event.kind == Step.RULE and is_grant_id(str(event.actor).removeprefix("rule:")):
         return "which a grant approved"
+    if entry.erasure or event.kind == Step.ERASE:
+        return "which was erased"
     try:
         value = from_json(payload or b"")
         is_spelt = payload == exact(value)

@@ -97,7 +97,8 @@ def _is_within_its_rule(grant: Grant, meaning: bytes | None) -> bool:
         if Label.RULE.of(rule) == grant.rule and (most := rule.get("grant")):
             span = datetime.fromisoformat(bounds.until) - datetime.fromisoformat(grant.vote.at)
             is_within = bounds.calls <= most["calls"] and span <= _SPAN.validate_python(most["max"])
-            is_same = list(bounds.same) == most["same"] and is_grantable(grant.origin.snapshot, bounds.same)
+            shown = () if grant.origin.is_erased else bounds.same
+            is_same = list(bounds.same) == most["same"] and is_grantable(grant.origin.snapshot, shown)
             is_as_strict = grant.vote.statement.get("self_approval") is rule["self_approval"]
             return bool(is_within and is_same and is_as_strict)
     return False

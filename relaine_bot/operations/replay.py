@@ -7,9 +7,11 @@ from relaine_bot.evidence import Envelope, Event, HandOff, Label, Step, Trust
 from relaine_bot.evidence.export_format import Entry
 from relaine_bot.evidence.faults import BrokenLink, BrokenRulebook, CustodyFault, Defect, Lasting, Quarantined
 from relaine_bot.evidence.losses import unproven
-from relaine_bot.evidence.verifier import verify_next, verify_seal
+from relaine_bot.evidence.verifier import verify_next, verify_seal, with_erasure
 from relaine_bot.evidence.walk import LogWalk
 from relaine_bot.operations.grant_check import GrantCheck
+
+_ERASED_NAMED = 10
 
 
 @dataclass
@@ -21,6 +23,8 @@ class Verdict:
     lost: int = 0
     # The positions at which new keys took over after a loss in the keys folder.
     recovered: list[int] = field(default_factory=list)
+    # The proposals whose payloads a signed erasure removed.
+    erased: list[str] = field(default_factory=list)
     faults: list[CustodyFault] = field(default_factory=list)
     # Sentences that say what a clean result still leaves open.
     unchecked: list[str] = field(default_factory=list)
@@ -30,6 +34,17 @@ class Verdict:
         self.links += len(story.envelope.hand_offs)
         if story.fault:
             self.faults.append(story.fault)
+        elif story.envelope.erasure:
+            self.erased.append(story.id)
+
+    def tell_of_erasures(self) -> None:
+        if self.erased:
+            rest = len(self.erased) - _ERASED_NAMED
+            named = ", ".join(self.erased[:_ERASED_NAMED]) + (f" and {rest:,} more" if rest > 0 else "")
+            self.unchecked.append(
+                f"What was erased of {named}: its words, and whether a grant's values covered it. "
+                "Who asked for it and what it cost rest on the audit key's word."
+            )
 
     def close(self, walk: LogWalk, replay: "Replay") -> None:
         self.faults += replay.rulebook_faults
@@ -40,6 +55,7 @@ class Verdict:
             f"Events {lost.start:,} to {lost.stop - 1:,}, which were lost when a backup was restored."
             for lost in walk.lost
         ]
+        self.tell_of_erasures()
         for event in walk.recoveries:
             self.recovered.append(event.position)
             self.unchecked += unproven(event.position, str(event.reason).split())
@@ -73,6 +89,7 @@ class Replay:
         self.rulebooks: dict[str, bytes | None] = {}
         self.rulebook_faults: list[BrokenRulebook] = []
         self._has_rulebooks = has_rulebooks
+        self._is_whole = is_whole
         self._trust = trust
         self._grants = GrantCheck(self.rulebooks, has_every_use=is_whole)
         self._stories: dict[str, Story] = {}
@@ -102,7 +119,7 @@ class Replay:
                 story.fault = fault if isinstance(fault, Quarantined) else story.fault or fault
         else:
             story.asides.append(event)
-        return None if story.is_open or entry.more else self._stories.pop(name)
+        return None if story.is_open or entry.more else self._ended(self._stories.pop(name))
 
     def rest(self) -> list[Story]:
         """Those that the log leaves open, and those whose promised entries never came."""
@@ -110,7 +127,14 @@ class Replay:
         for story in stories:
             if not story.is_open:
                 story.fault = story.fault or BrokenLink(story.envelope, Defect.MISSING)
-        return stories
+        return list(map(self._ended, stories))
+
+    def _ended(self, story: Story) -> Story:
+        """A period may end before an erasure does. The whole log must come to it."""
+        chain = story.envelope
+        if self._is_whole and chain.erasure and chain.erasure not in chain.hand_offs:
+            story.fault = story.fault or BrokenLink(chain, Defect.MISSING, Step.ERASE)
+        return story
 
     def _take_rulebook(self, entry: Entry) -> None:
         named = entry.rulebook_hash
@@ -133,6 +157,8 @@ class Replay:
                 raise Quarantined.told_by(link, verified)
         if story.fault:
             return
+        if entry.erasure and not verified.hand_offs:
+            verified = with_erasure(story.id, [entry.erasure], self._trust)
         hand_off = verify_next(entry.sealed, self._trust, after=verified, signed_by=signed_by)
         if not _is_recorded_by(entry.event, hand_off):
             raise BrokenLink(verified, Defect.UNLOGGED, hand_off.link.step)

@@ -52,4 +52,5 @@ async def spot_check(
         await asyncio.sleep(0)
     for keeper in keepers:
         verdict.faults += await keeper.faults(book, sound)
+    verdict.tell_of_erasures()
     return verdict

@@ -157,6 +157,7 @@ class StoreCheck:
         sound = [story.proposal for story in stories if story.proposal and not story.fault]
         self._verdict.proposals += len(stories)
         self._verdict.links += sum(len(story.envelope.hand_offs) for story in stories)
+        self._verdict.erased += [proposal.id for proposal in sound if proposal.is_erased]
         self._suspects |= {story.id: story.fault for story in stories if story.fault}
         for proposal in await changed_proposals(self._tables, sound):
             self._suspects[proposal.id] = BrokenLink(proposal.envelope, Defect.ROW_CHANGED)

@@ -39,9 +39,12 @@ class Archive(Table):
                 links[event.position] = found
         ended = [event.position for event, _ in events if event.proposal_id and event.status not in OPEN]
         followed = await self._followed(ended, last)
+        firsts = (event for event, _ in events if event.link_position == 1 and event.position in links)
+        erasures = await self._erasures([it.position for it in firsts if links[it.position].payload is None])
         return [
-            Entry(event, str(digest), links.get(event.position), event.position in followed)
+            Entry(event, str(digest), links.get(at), at in followed, erasure=erasures.get(at))
             for event, digest in events
+            for at in [event.position]
         ]
 
     async def period(self, since: str | None, until: str | None) -> tuple[int, int] | None:
@@ -97,6 +100,16 @@ class Archive(Table):
             for table, column in named_in.items()
         )
         return sorted(str(row[0]) for row in await self._db.fetch(" UNION ".join((*by_link, *by_id))))
+
+    async def _erasures(self, positions: Sequence[int]) -> dict[int, Sealed]:
+        """For each of these events, the `erase` link of its proposal."""
+        sql = f"""SELECT asked.position, l.body, l.signature, p.body FROM audit_events AS asked
+                  JOIN audit_events AS e ON e.proposal_id = asked.proposal_id AND e.kind = ?
+                  JOIN links AS l ON l.proposal_id = e.proposal_id AND l.position = e.link_position
+                  JOIN payloads AS p ON p.proposal_id = l.proposal_id AND p.position = l.position
+                  WHERE asked.position IN ({marks(positions)})"""
+        rows = await self._db.fetch(sql, Step.ERASE, *positions) if positions else []
+        return {position: as_sealed(*stored) for position, *stored in rows}
 
     async def _gaps(self) -> list[Row]:
         sql = """SELECT prior.position, prior.at, e.position, e.at FROM audit_events AS e
