@@ -4,6 +4,8 @@ from relaine_bot.client.clients import AsyncClient, Client
 from relaine_bot.client.envelope import Answered
 from relaine_bot.client.errors import Expired, InDoubt, NoResult, Refused, Rejected, StillWaiting, Unreachable
 from relaine_bot.client.guarding import guard
+from relaine_bot.client.parcels import Parcel
+from relaine_bot.client.steps import step
 from relaine_bot.client.wire import Proposal
 from relaine_bot.errors import RelaineError
 from relaine_bot.evidence import CustodyFault
@@ -16,6 +18,7 @@ __all__ = [
     "Expired",
     "InDoubt",
     "NoResult",
+    "Parcel",
     "Proposal",
     "Refused",
     "Rejected",
@@ -23,4 +26,5 @@ __all__ = [
     "StillWaiting",
     "Unreachable",
     "guard",
+    "step",
 ]

@@ -34,7 +34,7 @@ class Address:
         address = cls(
             _checked_url(url or found.get("RELAINE_URL") or listener),
             _checked_token(found.get("RELAINE_TOKEN", "") if token is None else token.strip()),
-            _read_trust(Path(trust).expanduser()) if trust else None,
+            read_trust(Path(trust).expanduser()) if trust else None,
             on_behalf_of or found.get("RELAINE_ON_BEHALF_OF") or None,
         )
         # An editor starts the gateway in any project, whose `.env` must not choose who gets the token.
@@ -71,7 +71,7 @@ def _checked_token(token: str) -> str:
     return token
 
 
-def _read_trust(path: Path) -> Trust:
+def read_trust(path: Path) -> Trust:
     try:
         # From bytes, `json` also reads the UTF-16 and the byte order mark that some shells write.
         return Trust.model_validate(json.loads(path.read_bytes()))
