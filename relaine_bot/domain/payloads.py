@@ -11,6 +11,7 @@ Runner = Literal["task", "http", "sql", "command", "python", "agent", "person"]
 # The key under which a preview is stored, as pairs of label and value, since signed JSON sorts its keys.
 PREVIEW = "preview"
 PREVIEW_OF = "preview_of"
+ENROL_ACTION = "relaine.enrol"
 
 
 class Request(Record):
@@ -88,6 +89,11 @@ class Snapshot(Record):
         return self.runner == "person"
 
     @property
+    def is_enrolment(self) -> bool:
+        """Of a passkey. Only Relaine's own action has this runner, whatever the operator declares."""
+        return self.is_built_in and self.action == ENROL_ACTION
+
+    @property
     def previewed(self) -> JsonObject:
         """What Relaine read of its target, by label, in order. Empty for a reader who may not see that."""
         return {} if self.is_built_in else dict(self.before.get(PREVIEW, ()))
@@ -114,9 +120,15 @@ class Snapshot(Record):
 
     @property
     def needs_person(self) -> bool:
-        """No `allow` rule covers a purchase, a model's draft, an edit or a question."""
+        """No `allow` rule covers a purchase, a model's draft, an edit, a question or an enrolment."""
         is_revised = self.supersedes or self.renews
-        return bool(self.cost or self.drafted_by.kind == "model" or is_revised or self.is_question)
+        return bool(
+            self.cost
+            or self.drafted_by.kind == "model"
+            or is_revised
+            or self.is_question
+            or self.is_enrolment
+        )
 
 
 class Explanation(Record):

@@ -14,6 +14,7 @@ _SENTENCES = {
     "action_changed": "The action's definition changed while this was waiting.",
     "rules_changed": "The rules changed while this was waiting, and no longer let it run.",
     "grant_ended": "The grant that covered it ended before it was run.",
+    "passkey_removed": "A passkey that approved it was removed before it was run.",
     "price_unknown": "It was edited, and only the agent could say what it now costs.",
     "hidden_value_lost": "Its hidden value is gone or was altered, so it was not run. Ask for it afresh.",
     "over_budget": "It would have gone over the budget.",

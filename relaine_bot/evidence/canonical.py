@@ -62,6 +62,8 @@ class Label(StrEnum):
     SUMMARY = "relaine/summary/v1"
     SUBJECT = "relaine/subject/v1"
     HIDDEN = "relaine/hidden/v1"
+    PASSKEY = "relaine/passkey/v1"
+    VOTE = "relaine/vote/v1"
     PARCEL = "relaine/parcel/v1"
     PARCEL_LINK = "relaine/parcel-link/v1"
     TICKET = "relaine/ticket/v1"

@@ -16,6 +16,7 @@ from pydantic import Field, model_validator
 
 from relaine_bot.errors import InvalidInput
 from relaine_bot.evidence.canonical import Label, Record, canonical
+from relaine_bot.evidence.passkeys import Passkey
 
 Position = Annotated[int, Field(strict=True, ge=0, lt=2**53)]
 Name = Annotated[str, Field(pattern="^[0-9a-z]{1,128}$")]
@@ -97,9 +98,33 @@ class AgentKey(HeldKey, _Ed25519Key):
         return f"agent:{self.agent}"
 
 
+class EnrolledPasskey(HeldKey, Passkey):
+    """Its id is its code."""
+
+    listed_in = "passkeys"
+
+    @classmethod
+    def of(cls, key: Passkey) -> Self:
+        return cls(id=key.code, **key.to_json())
+
+    @model_validator(mode="after")
+    def _is_named_by_its_code(self) -> Self:
+        if self.id != self.code:
+            raise ValueError("A passkey's id does not match the key")
+        return self
+
+    @property
+    def holder(self) -> str:
+        return f"person:{self.person}"
+
+    @property
+    def key(self) -> Passkey:
+        return Passkey(**{name: getattr(self, name) for name in Passkey.model_fields})
+
+
 _SETTING = "key:"
 # By the kind of actor that holds them.
-_HELD: dict[str, type[HeldKey]] = {"agent": AgentKey}
+_HELD: dict[str, type[HeldKey]] = {"agent": AgentKey, "person": EnrolledPasskey}
 
 
 def held_keys_in(settings: Mapping[str, str | None]) -> list[HeldKey]:
@@ -155,6 +180,7 @@ class Trust(Record):
     successions: tuple[Succession, ...] = ()
     # Keys that others hold. The keys folder has none: see `with_held`. The first release refuses these names.
     agents: tuple[AgentKey, ...] = Field(default=(), exclude_if=not_)
+    passkeys: tuple[EnrolledPasskey, ...] = Field(default=(), exclude_if=not_)
 
     @classmethod
     def parse(cls, content: bytes) -> Self:

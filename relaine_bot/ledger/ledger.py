@@ -128,7 +128,9 @@ class Ledger(Records):
     async def _advance(
         self, tx: Transaction, before: Proposal | None, proposal: Proposal, steps: Sequence[AnyStep]
     ) -> Proposal:
-        at = Moment(tx.now, self.rulebook, tx.verified.trust.installation, has_grant=tx.memory.has_grant)
+        at = Moment(
+            tx.now, self.rulebook, tx.verified.trust.installation, tx.memory.has_grant, tx.memory.settings
+        )
         name = proposal.id
         for step in steps:
             if not isinstance(step, WithFacts):

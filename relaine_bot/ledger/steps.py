@@ -3,9 +3,10 @@
 It refuses by raising. It can read nothing, sign nothing and write nothing.
 """
 
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import datetime
+from types import MappingProxyType
 from typing import Generic, NamedTuple, TypeVar
 
 from relaine_bot.domain import Proposal, Status
@@ -24,6 +25,8 @@ class Moment(NamedTuple):
     installation: str
     # By a grant's id: whether it has yet to be ended.
     has_grant: Callable[[str], bool] = lambda _: False
+    # The log's, which say whose passkeys are enrolled.
+    settings: Mapping[str, str | None] = MappingProxyType({})
 
 
 class Note(NamedTuple):

@@ -40,6 +40,17 @@ class Deciders:
         limits = self.rule.grant if self.rule and self.proposal.status is Status.PENDING else None
         return limits if limits and is_grantable(self.proposal.snapshot, limits.same) else None
 
+    @property
+    def allows_own(self) -> bool:
+        """Whatever its rule says, nobody approves their own passkey."""
+        return bool(self.rule and self.rule.self_approval) and not self.proposal.snapshot.is_enrolment
+
+    @property
+    def asks_for_passkeys(self) -> bool:
+        """An answer approves nothing, and to settle a doubt runs nothing."""
+        is_voted_on = self.proposal.status is Status.PENDING and not self.proposal.is_question
+        return bool(self.rule and self.rule.passkey and is_voted_on)
+
     def refusal(self, user: str, groups: Collection[str]) -> Refusal | None:
         """Why this full member, who can see the proposal and is in these groups, may not decide it."""
         if not self.is_known:
@@ -51,6 +62,6 @@ class Deciders:
         if self.proposal.is_question:
             # An answer approves nothing, and the person behind the agent is often the one who knows it.
             return None
-        if self.rule and not self.rule.self_approval and user in self.proposal.snapshot.askers:
+        if self.rule and not self.allows_own and user in self.proposal.snapshot.askers:
             return Refusal.OWN_REQUEST
         return None

@@ -10,6 +10,7 @@ from cachetools import FIFOCache
 from pydantic import AfterValidator, Field, ValidationInfo, model_validator
 
 from relaine_bot.actions.config import ActionConfig
+from relaine_bot.actions.enrolment import ENROL
 from relaine_bot.actions.mistakes import Misfit
 from relaine_bot.actions.protocol import Action
 from relaine_bot.actions.questions import ASK
@@ -127,8 +128,8 @@ class Config(Record):
             return self
         for place, rule in enumerate(self.rules):
             is_barred = "self_approval" in rule.model_fields_set and not rule.self_approval
-            if rule.action.casefold() == ASK.spec.name and (rule.quorum > 1 or is_barred):
-                key = "quorum" if rule.quorum > 1 else "self_approval"
+            if rule.action.casefold() == ASK.spec.name and (rule.quorum > 1 or is_barred or rule.passkey):
+                key = "quorum" if rule.quorum > 1 else "self_approval" if is_barred else "passkey"
                 found = "A question takes one answer, from any of the rule's approvers"
                 raise Misfit(f"{found}, so remove {key}", "rules", place, key)
         return self
@@ -176,6 +177,9 @@ class Rulebook:
         self._hidings = {name: Hiding(config.privacy, it.spec) for name, it in self.actions.items()}
         self._hiding = Hiding(config.privacy)
         self._defaults = {action.spec.name: rule for action, rule in built_in.items()}
+        if signing := {name for rule in config.rules if rule.passkey for name in rule.approvers}:
+            enrolling = Rule(action=ENROL.spec.name, approvers=tuple(sorted(signing)), passkey=True)
+            self._defaults[enrolling.action] = enrolling
         self._rulings: FIFOCache[tuple[str, bool], tuple[Snapshot, Ruling]] = FIFOCache(128)
 
     @cached_property
@@ -198,7 +202,7 @@ class Rulebook:
         action = self.actions.get(name.casefold())
         if action and stated and (stated.cost or stated.subject):
             raise InvalidInput(f"The operator sets the terms of {name}. Leave out cost and subject.")
-        return action or UndeclaredAction(name, stated or Stated())
+        return action or (ENROL if name == ENROL.spec.name else UndeclaredAction(name, stated or Stated()))
 
     def hiding(self, action: str) -> Hiding:
         return self._hidings.get(action.casefold(), self._hiding)

@@ -29,6 +29,7 @@ _FOR_REVIEW = {
     "escalate_to",
     "channel",
     "grant",
+    "passkey",
 }
 
 
@@ -61,6 +62,7 @@ class Rule(Record):
     requesters: Annotated[tuple[Requester, ...], Field(min_length=1)] | None = None
     channel: Channel | None = None
     grant: GrantLimits | None = None
+    passkey: StrictBool | None = None
 
     @model_validator(mode="after")
     def _can_be_met(self) -> Self:
@@ -80,6 +82,8 @@ class Rule(Record):
             )
         if self.grant and self.quorum > 1:
             raise Misfit("One person gives a grant, so it needs quorum = 1. Remove one of the two", "grant")
+        if self.grant and self.passkey:
+            raise Misfit("A grant approves calls that no passkey has signed. Remove one of the two", "grant")
         if bool(self.escalate_after) != bool(self.escalate_to):
             raise ValueError("escalate_after and escalate_to go together. Give both or neither")
         for key, span in (("remind_after", self.remind_after), ("escalate_after", self.escalate_after)):
@@ -117,6 +121,7 @@ class Rule(Record):
             (ours <= theirs or EVERYONE in theirs)
             and self.quorum >= other.quorum
             and self.self_approval <= other.self_approval
+            and bool(self.passkey) >= bool(other.passkey)
         )
 
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from datetime import date
 from functools import partial
 
+from relaine_bot.actions.enrolment import ENROL
 from relaine_bot.actions.protocol import Action, Preview, Target, Terms, UnknownTarget
 from relaine_bot.actions.questions import ASK
 from relaine_bot.actions.undeclared import Stated
@@ -94,6 +95,7 @@ class Draft:
     # Keeps `allow` rules away from what they might otherwise cover.
     needs_person: bool = False
     is_question: bool = False
+    is_enrolment: bool = False
     # If not, and its sender is to claim it, it could not read a chain in which a grant follows a wait.
     reads_v2: bool = True
     # For an edit or a renewal: what its requesters have been shown already, and which of them is acting.
@@ -169,7 +171,9 @@ class Freezer:
         action = ASK if draft.is_question else rulebook.action(draft.action, draft.stated)
         # Nobody could answer what they cannot read.
         hiding = Hiding(None) if draft.is_question else rulebook.hiding(draft.action)
-        if draft.stated is None and action.spec.name not in rulebook.specs:
+        if (action is ENROL) != draft.is_enrolment:
+            raise InvalidInput("A passkey can be proposed only from its own page. Run /relaine passkey.")
+        if draft.stated is None and action is not ENROL and action.spec.name not in rulebook.specs:
             raise InvalidInput(f"Relaine has no action named {draft.action}.")
         were_hidden = (draft.earlier and draft.earlier.hidden) or ()
         earlier = await self._ledger.hidden_values(draft.earlier)
@@ -194,6 +198,7 @@ class Freezer:
             draft = await self._noting_the_past(draft, _formatted(action.spec, params, DATE_FORMAT))
 
         needs_person = draft.needs_person or draft.drafted_by.kind == "model" or draft.earlier is not None
+        needs_person |= draft.is_enrolment
         terms = action.terms(draft.blanked)
         revisers = (*revisers_of(draft.earlier), draft.reviser) if draft.earlier and draft.reviser else ()
         asked = Question(draft.action, params, draft.requester.id, terms.cost, needs_person, revisers)
@@ -336,7 +341,7 @@ def _reaches_too_few(draft: Draft, rule: Rule) -> bool:
     """With no channel, a card that is for anyone goes to its requesters alone."""
     if draft.channel or draft.requester.kind != "person" or rule.approvers != (EVERYONE,):
         return False
-    return not rule.self_approval or len(draft.requesters) < rule.quorum
+    return draft.is_enrolment or not rule.self_approval or len(draft.requesters) < rule.quorum
 
 
 def _propose(checked: Checked, bought: list[Purchase], proposal: Proposal, at: Moment) -> Entries:

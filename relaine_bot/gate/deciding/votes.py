@@ -3,14 +3,16 @@
 import asyncio
 from collections.abc import Collection, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Final, Literal
 
 from relaine_bot.domain import Proposal, Refusal, Refused, Status
 from relaine_bot.domain.limits import REASON_MAX_LENGTH
+from relaine_bot.domain.passkeys import PASSKEY, TOO_FEW_PASSKEYS, Settings, is_enrolled, passkeys_in, signers
 from relaine_bot.domain.payloads import Decision, Remark
-from relaine_bot.evidence import Actor, Move, Step
+from relaine_bot.evidence import Actor, JsonObject, Move, Step
+from relaine_bot.evidence.passkeys import Assertion
 from relaine_bot.gate.access import Access
 from relaine_bot.gate.clicks import Click, Clicks, adopt_card, require_call, require_pending
 from relaine_bot.gate.running.steps import RUN_IF_BUILT_IN
@@ -33,6 +35,10 @@ class _Ballot:
     reason: str | None
     # The fingerprint of the batch on whose card it was cast.
     batch: str | None
+    # On an enrolment: neither the voter nor enough others who could approve it hold a passkey yet.
+    is_excused: bool = False
+    # Already verified against this snapshot.
+    signed: Assertion | None = None
 
     @property
     def steps(self) -> list[AnyStep]:
@@ -61,13 +67,26 @@ class Votes:
         self._access = access
         self._clicks = clicks
 
-    async def vote(self, click: Click, choice: Choice, *, reason: str | None = None) -> Proposal:
+    async def vote(
+        self, click: Click, choice: Choice, *, reason: str | None = None, signed: Assertion | None = None
+    ) -> Proposal:
         async with self._clicks.admitted(click) as seen:
             while True:
                 with suppress(_Overtaken):
                     ballot = await self._ballot(click, seen, choice, reason)
-                    return await self._clicks.apply(click, *ballot.steps)
+                    return await self._clicks.apply(click, *replace(ballot, signed=signed).steps)
                 seen = await self._ledger.get(seen.id)
+
+    async def needs_passkey(self, click: Click, seen: Proposal) -> bool:
+        """For an admitted click. Where one is needed, it first refuses what the vote would."""
+        async with click.in_time():
+            await self._access.learn_groups(seen.requester.id, seen.snapshot.action)
+        if not self._access.deciders(seen).asks_for_passkeys:
+            return False
+        require_pending(seen, self._ledger.clock())
+        await self._clicks.require_decider(click, seen)
+        async with click.in_time():
+            return not await self._is_excused(click.actor.id, seen)
 
     async def approval(self, click: Click, seen: Proposal) -> tuple[PureStep, *tuple[AnyStep, ...]]:
         """An admitted click's vote and what follows it, for a caller that adds to the vote."""
@@ -141,7 +160,23 @@ class Votes:
             groups = {click.actor.id: await self._access.groups_deciding(click.actor.id, seen)}
             if choice == "approve":
                 await asyncio.gather(*(look_up(vote.actor) for vote in seen.approvals))
-        return _Ballot(click.actor, choice, seen, groups, reason, batch)
+            is_excused = choice == "approve" and await self._is_excused(click.actor.id, seen)
+        return _Ballot(click.actor, choice, seen, groups, reason, batch, is_excused)
+
+    async def _is_excused(self, voter: str, seen: Proposal) -> bool:
+        """Otherwise nobody could approve the first passkey, under a rule that asks for one."""
+        rule = self._access.deciders(seen).rule
+        if not (seen.snapshot.is_enrolment and rule and rule.passkey):
+            return False
+        holders = {key.person for key in passkeys_in(self._ledger.writer.log.memory.settings)}
+        if voter in holders:
+            return False
+        able = 0
+        for holder in sorted(holders):
+            able += not await self._access.refusal(holder, seen) and await self._access.is_member(holder)
+            if able >= rule.quorum:
+                return False
+        return True
 
     async def _cast_each(
         self, click: Click, by_id: Mapping[str, _Ballot | Refused], tx: Transaction
@@ -168,25 +203,41 @@ def _vote(ballot: _Ballot, proposal: Proposal, at: Moment) -> Entries:
         raise Refused(refusal or Refusal.NO_RULE)
     # Someone who has approved and since left the group no longer counts.
     voters = sorted(user for user, groups in ballot.groups.items() if not deciders.refusal(user, groups))
-    status = Status.REJECTED
+    status, proof = Status.REJECTED, JsonObject()
     if ballot.choice == "approve":
         if len(proposal.approvals) != len(ballot.seen.approvals):
             raise _Overtaken
+        proof = _proof(ballot, at.settings, is_needed=deciders.asks_for_passkeys)
+        counted = {vote.actor.id for vote in proposal.approvals}
+        if deciders.asks_for_passkeys:
+            # A click from before the rule asked for passkeys does not count, and can be made good.
+            counted = signers(proposal, at.settings)
+            voters = [user for user in voters if user == voter or user in counted]
         status = Status.APPROVED if len(voters) >= rule.quorum else Status.PENDING
         # A second click can still decide it, where the quorum has been lowered since the first.
-        if status is Status.PENDING and any(vote.actor.id == voter for vote in proposal.approvals):
+        if status is Status.PENDING and voter in counted:
             raise Refused(Refusal.ALREADY_VOTED)
     vote = Decision(decision=ballot.choice, fingerprint=ballot.seen.reference.fingerprint)
     statement = vote.to_json() | {
         "rulebook": at.rulebook.hash,
         "rule": rule.hash,
         "quorum": rule.quorum,
-        "self_approval": rule.self_approval,
+        "self_approval": deciders.allows_own,
         "voters": voters,
         "requesters": proposal.askers,
     }
     batch = {"batch": ballot.batch} if ballot.batch else {}
-    yield Move(Step.REVIEW, ballot.voter, status, vote, statement | batch)
+    yield Move(Step.REVIEW, ballot.voter, status, vote, statement | batch | proof)
+
+
+def _proof(ballot: _Ballot, settings: Settings, *, is_needed: bool) -> JsonObject:
+    if ballot.signed:
+        if not is_enrolled(ballot.signed.key, settings):
+            raise Refused(Refusal.BAD_PASSKEY)
+        return {PASSKEY: ballot.signed.to_json()}
+    if is_needed and not ballot.is_excused:
+        raise Refused(Refusal.NEEDS_PASSKEY)
+    return {TOO_FEW_PASSKEYS: True} if is_needed else {}
 
 
 def require_unexplained(proposal: Proposal, rejecter: Actor) -> None:

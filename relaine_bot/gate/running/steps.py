@@ -9,6 +9,7 @@ from functools import partial
 from relaine_bot.actions.protocol import Outcome, UnknownTarget
 from relaine_bot.domain import TIMES_BOUGHT, Budget, Money, Proposal, Status, glob_matches
 from relaine_bot.domain.clock import is_ahead
+from relaine_bot.domain.passkeys import signers
 from relaine_bot.domain.pauses import pauses_in
 from relaine_bot.domain.payloads import Claim, Receipt, Remark
 from relaine_bot.domain.proposal import LATE_FAILURE, LATE_SUCCESS, UNSENT
@@ -101,6 +102,8 @@ def why_outdated(proposal: Proposal, rulebook: Rulebook) -> str | None:
     is_decided = use.statement["rule"] == ruling.rule.hash if use else proposal.approvals
     if is_denied or (ruling.effect == "review" and not is_decided):
         return "rules_changed"
+    if ruling.rule.passkey and not signers(proposal).issuperset(proposal.approved_by):
+        return "rules_changed"
     # The first release let an edit keep the price that the agent had stated for other parameters.
     return "price_unknown" if snapshot.has_stated_price and snapshot.supersedes else None
 
@@ -153,6 +156,8 @@ def _obstacle(present: _Present, proposal: Proposal, at: Moment) -> tuple[Status
         return Status.STALE, reason
     if has_lost_its_grant(proposal, at):
         return Status.STALE, "grant_ended"
+    if (signers(proposal) - signers(proposal, at.settings)).intersection(proposal.approved_by):
+        return Status.STALE, "passkey_removed"
     if present.values != proposal.snapshot.before:
         return Status.STALE, "subject_bought" if cost else "target_changed"
     for budget, used in present.budgets:

@@ -37,6 +37,11 @@ _REFUSALS = {
     Refusal.NOT_AN_APPROVER: N_("You are not among those who may decide this."),
     Refusal.OWN_REQUEST: N_("You count as a requester of this, so someone else must decide it."),
     Refusal.ALREADY_VOTED: N_("You have already approved this, and one person counts once."),
+    Refusal.NEEDS_PASSKEY: N_("This is approved only with a passkey, and by itself. Press Approve on it."),
+    Refusal.NO_PASSKEY: N_(
+        "This is approved only with a passkey, and you have none. Run `/relaine passkey`."
+    ),
+    Refusal.BAD_PASSKEY: N_("That passkey was not accepted. It must be yours, and must ask who you are."),
     Refusal.NO_RULE: N_("Today's rules let nobody decide this."),
     Refusal.NOT_THE_REQUESTER: N_("Only a requester can withdraw a proposal."),
     Refusal.NOT_THE_REJECTER: N_("Only the person who rejected this can give the reason."),
