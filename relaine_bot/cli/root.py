@@ -13,6 +13,7 @@ from relaine_bot.cli.commands import (
     actions,
     agents,
     database,
+    erasing,
     evidence,
     gateway,
     hook,
@@ -37,7 +38,20 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 
-for area in (running, actions, reading, lookups, agents, pausing, run, hook, gateway, evidence, database):
+for area in (
+    running,
+    actions,
+    reading,
+    lookups,
+    agents,
+    pausing,
+    run,
+    hook,
+    gateway,
+    evidence,
+    erasing,
+    database,
+):
     app.add_typer(area.commands)
 
 

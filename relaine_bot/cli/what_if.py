@@ -11,11 +11,12 @@ from relaine_bot.evidence import JsonObject
 from relaine_bot.evidence.export_format import Scope
 from relaine_bot.evidence.walk import LogWalk
 from relaine_bot.installation import open_for_reading
-from relaine_bot.operations.what_if.history import FAULT, WhatIf
+from relaine_bot.operations.what_if.history import ERASED, FAULT, WhatIf
 from relaine_bot.operations.what_if.rulings import GROUPS, HIDDEN, OLD_RULES
 from relaine_bot.settings import Settings
 
 _UNKNOWNS = {
+    ERASED: "its parameters were erased",
     GROUPS: "it depends on who was in a user group, which the log does not keep",
     HIDDEN: "a condition reads a value that was hidden, of which the log keeps only a hash",
     OLD_RULES: "the log lacks the rule that it came under, so not all its terms were compared",

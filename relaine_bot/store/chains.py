@@ -31,6 +31,17 @@ class Chains(Table):
         sql = "INSERT INTO payloads (proposal_id, position, body) VALUES (?, ?, ?)"
         await self._db.execute(sql, proposal_id, position, (sealed.payload or b"").decode())
 
+    async def payloads_after(
+        self, proposal_id: str, position: int, *, limit: int
+    ) -> list[tuple[str, int, str]]:
+        sql = """SELECT proposal_id, position, body FROM payloads WHERE (proposal_id, position) > (?, ?)
+                 ORDER BY proposal_id, position LIMIT ?"""
+        rows = await self._db.fetch(sql, proposal_id, position, limit)
+        return [(name, place, str(body)) for name, place, body in rows]
+
+    async def count_payloads(self) -> int:
+        return int((await self._db.fetch("SELECT COUNT(*) FROM payloads"))[0][0])
+
     async def erase(self, proposal_id: str, *, before: int) -> None:
         """The database refuses unless the log records an `erase` link at that position."""
         sql = "DELETE FROM payloads WHERE proposal_id = ? AND position < ?"

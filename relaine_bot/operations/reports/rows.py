@@ -53,6 +53,7 @@ class Row(NamedTuple):
     currency: str | None = None
     replaces: str | None = None
     fault: str | None = None
+    erased_at: str | None = None
 
 
 def deciding(proposal: Proposal, rulebooks: Mapping[str, bytes | None]) -> Deed | None:
@@ -80,13 +81,14 @@ def row_of(proposal: Proposal, deed: Deed | None, names: Names) -> Row:
         on_behalf_of_name=names.of(proposal.on_behalf_of or "") or None,
         outcome=str(proposal.status),
         reason=proposal.reason,
-        remark=proposal.remarks[0].text if proposal.links_of(Step.EXPLAIN) else None,
-        subject=call.subject if call else None,
+        remark=proposal.remarks[0].text if proposal.remarks and proposal.links_of(Step.EXPLAIN) else None,
+        subject=call.subject if call and not proposal.is_erased else None,
         cost=call.cost.amount if call and call.cost else None,
         spent=charged.get(Charge.SPENT),
         reserved=charged.get(Charge.RESERVED),
         currency=call.cost.currency if call and call.cost else None,
         replaces=proposal.request.supersedes or proposal.request.renews,
+        erased_at=proposal.erasure.at if proposal.erasure else None,
     )
     if deed is None:
         return row

@@ -315,7 +315,10 @@ def _row(row: Row) -> Markup:
     cost = row.cost and _money(Money(amount=row.cost, currency=row.currency or ""))
     charge = "spent" if row.spent else "reserved" if row.reserved else "not spent"
     cells: list[tuple[Content, list[Content]]] = [
-        (row.action and tag("code", row.action), [row.subject, row.replaces and f"replaces {row.replaces}"]),
+        (
+            row.action and tag("code", row.action),
+            [row.subject, row.erased_at and "erased", row.replaces and f"replaces {row.replaces}"],
+        ),
         (tag("bdi", asker), [behalf]),
         (
             row.decision and (f"{row.decision.capitalize()} by ", by),

@@ -57,7 +57,10 @@ class Table(Report):
         if story and story.fault:
             return row | {"fault": story.fault}, None
         if proposal := story.proposal if story and entry.sealed else None:
-            row |= {"payload": proposal.last.payload.decode(), "fingerprint": proposal.fingerprint}
+            row |= {
+                "payload": proposal.last.payload.decode() or "erased",
+                "fingerprint": proposal.fingerprint,
+            }
             row["cost"] = proposal.frozen.cost if proposal.frozen else None
         return row, proposal
 

@@ -25,6 +25,7 @@ _DONE_BY = {
     Step.EXPIRE: "Expired by",
     Step.WITHDRAW: "Withdrawn by",
     Step.SUPERSEDE: "Edited by",
+    Step.ERASE: "Erased by",
     Step.RESTORE: "Stopped after a restore by",
 }
 _DECIDED = {
@@ -43,7 +44,7 @@ _RUN: dict[tuple[Step, str], str] = {
     (Step.EXECUTE, Status.SUCCEEDED): "Done by",
     (Step.EXECUTE, Status.APPROVED): "Approval given back by",
 }
-_DECIDE_NOTHING = (Step.REQUEST, Step.PROPOSE, Step.BATCH, Step.EXPLAIN, Step.INSPECT)
+_DECIDE_NOTHING = (Step.REQUEST, Step.PROPOSE, Step.BATCH, Step.EXPLAIN, Step.INSPECT, Step.ERASE)
 _ASIDES = {
     "refusal": "Turned away",
     "reminder": "Reminder sent",
@@ -77,6 +78,7 @@ def timeline(story: Story, deeds: list[Deed], names: Names) -> Markup:
     return tag(
         "article",
         tag("header", title, tag(f"span.badge.{_tone(status)}", _spoken(status))),
+        tag("p", tag("i", _erased(proposal.erasure))) if proposal and proposal.erasure else None,
         tag("dl", _facts(snapshot, proposal.fingerprint, names)) if proposal and snapshot else None,
         tag("ol", (moment for _, moment in sorted(moments)), broken if story.fault else None),
         id=story.id,
@@ -99,7 +101,7 @@ def aside(event: Event, names: Names) -> Markup:
 
 def _step(deed: Deed, names: Names) -> Markup:
     link = deed.link
-    payload = json.loads(deed.proposal.envelope.hand_offs[link.position - 1].payload)
+    payload = json.loads(deed.proposal.envelope.hand_offs[link.position - 1].payload or "null")
     words = payload.get("text") or payload.get("message") if isinstance(payload, dict) else None
     detail = joined(
         deed.detail(lambda name: joined(_reference(name)), lambda user: joined(_person(user, names)))
@@ -137,6 +139,10 @@ def _more(link: Link) -> Content:
         case Step.REVIEW | Step.ANSWER:
             return "They saw the fingerprint ", tag("code", said["fingerprint"][:12]), "."
     return sentence(said.get("reason"))
+
+
+def _erased(erasure: Link) -> str:
+    return f"Its words were erased on {erasure.at[:10]}, at event {erasure.log_position:,}. The steps remain."
 
 
 def _title(snapshot: Snapshot | None) -> str:

@@ -21,7 +21,7 @@ from relaine_bot.operations.what_if.rulings import Comparison, Kept, compare, co
 from relaine_bot.policy.rulebook import Rulebook
 from relaine_bot.store.reading import Tables
 
-FAULT = "custody_fault"
+FAULT, ERASED = "custody_fault", "erased"
 _FITS = "fits"
 _STOPPED = ("over_budget", "other_currency")
 # What was bought before the period may have used up a budget in it.
@@ -75,7 +75,11 @@ class WhatIf:
         said = decision.statement if (decision := decision_on(proposal)) else {}
         deciding = await self._rulebook(said.get("rulebook"))
         decided_by = deciding.by_hash.get(said["rule"]) if deciding else None
-        found = compare(proposal, self._other, await self._rulebook(in_force), decided_by)
+        if proposal.is_erased:
+            # No condition can be tried on it, but what it bought still uses up a budget.
+            found = Comparison({}, unknown=ERASED)
+        else:
+            found = compare(proposal, self._other, await self._rulebook(in_force), decided_by)
         if claims and found.would.get("effect") != "deny":
             found = self._with_budgets(found, proposal, cost, datetime.fromisoformat(claims[0].at))
         return (

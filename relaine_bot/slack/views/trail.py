@@ -37,6 +37,8 @@ def shown(
     """`card` is None where the request never became a snapshot. `story` has its edits and renewals too."""
     if card:
         top = card.summary()
+    elif proposal.is_erased:
+        top = [ui.header(_("A request")), ui.section(_("Its words have been erased."))]
     elif proposal.explanation:
         top = [ui.header(_("A request with no card")), *explanation(proposal).blocks]
     else:
@@ -154,6 +156,8 @@ def _story(deed: Deed) -> str:
             )
         case Step.INSPECT:
             return _("*Findings recorded* by {who}. They authorise nothing.", who=actor)
+        case Step.ERASE:
+            return _("*Erased* by {who}. Its words are gone, and these steps remain.", who=actor)
         case Step.SUPERSEDE:
             return _("*Edited* by {who}.", who=actor)
         case Step.RESOLVE if status is Status.SUCCEEDED:
