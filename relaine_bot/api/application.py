@@ -9,6 +9,7 @@ from starlette.exceptions import HTTPException
 
 from relaine_bot.api.admission import Admission, bearer
 from relaine_bot.api.lookups import add_lookup_routes
+from relaine_bot.api.parcels import add_parcel_routes
 from relaine_bot.api.problems import documented, problem_for
 from relaine_bot.api.proposals import add_asking_routes, add_running_routes
 from relaine_bot.api.questions import add_question_routes
@@ -40,6 +41,7 @@ def application(
     for add_routes in (
         add_asking_routes,
         add_question_routes,
+        add_parcel_routes,
         add_running_routes,
         add_lookup_routes,
         built_in,

@@ -123,6 +123,7 @@ class Client:
     claim = _blocking(Session.claim)
     report = _blocking(Session.report)
     report_findings = _blocking(Session.report_findings)
+    report_fault = _blocking(Session.report_fault)
     withdraw = _blocking(Session.withdraw)
     run = _blocking(Session.run)
     close = _blocking(Session.close)

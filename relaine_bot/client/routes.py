@@ -17,11 +17,13 @@ from relaine_bot.client.wire import (
     Proposal,
     ProposalPage,
     Proposals,
+    Reported,
     Signed,
 )
 from relaine_bot.domain import Refusal, Status, parse_proposal_id
 from relaine_bot.errors import InvalidInput, RelaineError
 from relaine_bot.evidence import CustodyFault, JsonObject
+from relaine_bot.evidence.parcels import BrokenParcel
 
 # Shorter than the idle limit of common proxies.
 _POLL_SECONDS = 25.0
@@ -215,6 +217,12 @@ class Routes:
         terms = {"cost": cost, "subject": subject} if cost or subject else {}
         body = {"summary": summary, "retry": None if retry is None else {"params": dict(retry), **terms}}
         return (await self._line.ask(Inspected, f"{_path(proposal)}/findings", body)).retry
+
+    async def report_fault(self, fault: BrokenParcel) -> bool:
+        """Tell the audit channel of a broken parcel, in codes and ids. False if there have been too many."""
+        last = fault.verified[-1].hash if fault.verified else None
+        body = {"flaw": fault.flaw.value, "link": fault.position, "link_by": fault.by, "last_verified": last}
+        return (await self._line.ask(Reported, "faults", body)).recorded
 
     async def withdraw(self, proposal: Proposal | str) -> Proposal:
         """End a proposal that has not been claimed."""

@@ -111,6 +111,11 @@ class Inspected(Proposal):
     """The retry that the findings recommend. It waits for a person."""
 
 
+class Reported(Answer):
+    recorded: bool
+    """False once you have reported ten other faults within the hour."""
+
+
 class Proposals(Answer):
     proposals: list[Proposal]
 

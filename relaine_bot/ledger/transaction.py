@@ -21,6 +21,7 @@ class EventKind(StrEnum):
 
     REFUSAL = "refusal"
     CUSTODY_FAULT = "custody_fault"
+    PARCEL_FAULT = "parcel_fault"
     REMINDER = "reminder"
     ESCALATION = "escalation"
     LATE_RESULT = "late_result"

@@ -1,5 +1,6 @@
 """The audit table. Events are added through `Transaction.record`, which chains them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from pydantic import ValidationError
@@ -57,6 +58,19 @@ class Events(Table):
     async def after(self, position: int, *, limit: int) -> list[tuple[Event, str]]:
         sql = f"SELECT {_COLUMNS}, hash FROM audit_events WHERE position > ? ORDER BY position LIMIT ?"
         return [(Event(*row[:-1]), row[-1]) for row in await self._db.fetch(sql, position, limit)]
+
+    async def at(self, position: int) -> Event | None:
+        rows = await self._db.seek(f"SELECT {_COLUMNS} FROM audit_events WHERE position = ?", position)
+        return Event(*rows[0]) if rows else None
+
+    async def latest_by(self, actor: str, kind: str, reasons: Sequence[str], limit: int) -> list[Event]:
+        """Reason by reason, which an index serves however many other events that actor has."""
+        sql = f"SELECT {_COLUMNS} FROM audit_events WHERE actor = ? AND reason = ? AND kind = ?"
+        found = []
+        for reason in reasons:
+            rows = await self._db.seek(f"{sql} ORDER BY position DESC LIMIT ?", actor, reason, kind, limit)
+            found += [Event(*row) for row in rows]
+        return sorted(found, reverse=True)[:limit]
 
     async def holds(self, tip: Tip) -> bool:
         return bool(await self._db.seek("SELECT 1 FROM audit_events WHERE position = ? AND hash = ?", *tip))

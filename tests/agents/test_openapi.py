@@ -27,6 +27,7 @@ def best_bodies(proposal):
         "ask": [{"question": f"Approve {proposal.id}?", "choices": ["approve"]}],
         "claim": [{"fingerprint": proposal.fingerprint}],
         "report_result": [{"ok": True, "output": {"decision": "approve"}}],
+        "report_fault": [{"flaw": "missing", "link": 1}],
         "report_findings": [{"summary": "approve", "retry": {"params": proposal.params}}],
     }
 
@@ -38,7 +39,7 @@ async def test_no_route_gives_an_agent_a_vote(scene, agent):
     pending = [await agent.propose(**CALL), await agent.propose("render_clip", {"clip": "b"})]
     paths = (await agent.http.get("/openapi.json")).json()["paths"]
     routes = [(method, path, about) for path, item in paths.items() for method, about in item.items()]
-    assert len([path for _, path, _ in routes if path.startswith("/v1/")]) == 13
+    assert len([path for _, path, _ in routes if path.startswith("/v1/")]) == 15
 
     for proposal in (doubted, *pending):
         vote = {"status": "approved", "decision": "approve", "user": BEN}

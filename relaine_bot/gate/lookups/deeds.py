@@ -49,6 +49,7 @@ _VERBS = {
     "quarantine": N_("quarantined it"),
     "refusal": N_("was refused"),
     "custody_fault": N_("found a custody fault"),
+    "parcel_fault": N_("reported a broken parcel"),
     "reminder": N_("reminded the approvers"),
     "escalation": N_("escalated it"),
     "late_result": N_("got a late result"),

@@ -15,6 +15,7 @@ from relaine_bot.domain import Proposal, Status
 from relaine_bot.evidence import BrokenLink, Envelope, Head, JsonObject
 from relaine_bot.evidence.faults import Quarantined
 from relaine_bot.evidence.log import checkpoint_text
+from relaine_bot.gate.reported_faults import ReportedFault
 from relaine_bot.ledger import EventKind, Ledger, Transaction
 from relaine_bot.logs import log
 from relaine_bot.store.outbox import Lane, Letter, Occasion, Urgency
@@ -140,10 +141,12 @@ class Webhooks:
 
     async def _fault(self, occasion: Occasion) -> JsonObject:
         async with self._ledger.read() as tables:
-            found = await tables.events.after(occasion.position - 1, limit=1)
-        event = next((it for it, _ in found if it.kind == EventKind.CUSTODY_FAULT), None)
+            found = await tables.events.at(occasion.position)
+        event = found if found and found.kind in (EventKind.CUSTODY_FAULT, EventKind.PARCEL_FAULT) else None
         chain, is_quarantined = await self._chain(occasion.proposal_id)
         data = _data(chain) | ({"status": Status.QUARANTINED} if is_quarantined else {})
+        if event and event.kind == EventKind.PARCEL_FAULT:
+            data["parcel"] = ReportedFault.of(event)._asdict()
         return data | {"reason": event and event.reason, "task_id": event and event.task_id}
 
     async def _chain(self, proposal_id: str) -> tuple[Envelope, bool]:

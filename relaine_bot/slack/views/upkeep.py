@@ -2,6 +2,8 @@
 
 from relaine_bot.evidence import Head
 from relaine_bot.evidence.losses import unproven
+from relaine_bot.evidence.parcels import Flaw
+from relaine_bot.gate.reported_faults import REPORTS_PER_HOUR, ReportedFault
 from relaine_bot.slack.views import blocks as ui
 from relaine_bot.slack.views.blocks import Message
 from relaine_bot.slack.views.notices import checkpoint
@@ -50,6 +52,19 @@ def rule_failing(number: str, condition: str) -> Message:
     )
     advice = _("`relaine rules test`, with that call, says why. This is told once an hour at most.")
     return Message(heading, [ui.section(heading), ui.prose(f"when = {condition}"), ui.context(advice)])
+
+
+def parcel_fault(fault: ReportedFault) -> Message:
+    heading = _("🚨 The agent {name} reports a custody fault in a parcel.", name=ui.code(fault.reported_by))
+    link = f"{fault.link} ({fault.link_by})" if fault.link_by else fault.link
+    flaw = retold(Flaw(fault.flaw).wording) if fault.flaw in list(Flaw) else fault.flaw
+    last = _("Last verified: link {link}, {hash}", link=fault.link - 1, hash=fault.last_verified)
+    caveat = _(
+        "That is the agent's word, since Relaine has not seen the parcel. At most {count} an hour are told.",
+        count=REPORTS_PER_HOUR,
+    )
+    lines = [_("Link {link}: {flaw}.", link=link, flaw=flaw), *([last] if fault.last_verified else [])]
+    return Message(heading, [ui.section(heading), ui.prose("\n".join(lines)), ui.context(caveat)])
 
 
 def _told(head: Head, heading: str, *details: str) -> Message:
