@@ -32,6 +32,7 @@ _DETAILS = {
     Refusal.NOT_APPROVED: "Only an approved proposal can be claimed, and only once.",
     Refusal.WRONG_FINGERPRINT: "That is not the fingerprint that was approved.",
     Refusal.OTHER_CALL: "The approval is for another action or other parameters.",
+    Refusal.ERASED: "That proposal has ended, and was erased with its result. Nothing was run again.",
     Refusal.NOT_CLAIMABLE: "Relaine runs this action itself. Wait for its result.",
     Refusal.NOT_CLAIMED: "A result can be reported only for a claim of yours that is still open.",
     Refusal.NOT_RUN: "Findings can be recorded only for a call that has been made.",

@@ -10,6 +10,7 @@ from relaine_bot.api.views import ReadsV2, envelope_of, view
 from relaine_bot.client import wire
 from relaine_bot.domain import Refusal, Refused
 from relaine_bot.gate.assembly import Gate
+from relaine_bot.gate.clicks import require_words
 from relaine_bot.policy.visibility import require_own
 
 
@@ -29,6 +30,7 @@ def add_question_routes(router: APIRouter, gate: Gate) -> None:
         question = require_own(agent, await gate.ledger.get(proposal_id))
         if not question.is_question:
             raise Refused(Refusal.OTHER_CALL, "That proposal is not a question.", proposal=question)
+        require_words(question)
         return wire.Signed(
             **dict(await view(question, gate.ledger, reads_v2)), envelope=envelope_of(question)
         )

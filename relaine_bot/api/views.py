@@ -42,6 +42,7 @@ async def view(proposal: Proposal, ledger: Ledger, reads_v2: bool = False) -> wi
         batch=proposal.batch.id if proposal.batch else None,
         superseded_by=proposal.superseded_by,
         created_at=proposal.first.at,
+        erased_at=proposal.erasure.at if proposal.erasure else None,
     )
     if (snapshot := proposal.frozen) is None:
         return told
@@ -55,6 +56,7 @@ async def view(proposal: Proposal, ledger: Ledger, reads_v2: bool = False) -> wi
         | {"cost": str(snapshot.cost) if snapshot.cost else None, "changes": await _edit(proposal, ledger)}
         | {"hidden": [list(place) for place in snapshot.hidden or ()]}
         | _if_paused(proposal, ledger)
+        | (dict.fromkeys(("params", "rationale", "subject")) if proposal.is_erased else {})
     )
 
 
@@ -84,7 +86,7 @@ async def _edit(proposal: Proposal, records: Records) -> dict[str, wire.Change]:
     other_id = proposal.superseded_by or proposal.snapshot.supersedes
     for other in await records.sound([other_id] if other_id else []):
         old, new = (proposal, other) if proposal.superseded_by else (other, proposal)
-        if old.agent == new.agent:
+        if old.agent == new.agent and not (old.is_erased or new.is_erased):
             was, now = old.snapshot.params, new.snapshot.params
             names = changed_names(was, now)
             return {name: wire.Change(before=was.get(name), after=now.get(name)) for name in names}

@@ -120,7 +120,9 @@ def _damaged(name: str) -> str:
 def _tell(plan: _Plan, *, is_done: bool) -> None:
     if plan.ended:
         print(
-            f"{'Erased' if is_done else 'Would erase'} {len(plan.ended):,}:", *plan.ended.values(), sep="\n  "
+            f"{'Erased' if is_done else 'Would erase'} {len(plan.ended):,}:",
+            *sorted(plan.ended.values(), key=lambda line: line.split()[1]),
+            sep="\n  ",
         )
     else:
         print("There is nothing to erase.")
@@ -129,9 +131,7 @@ def _tell(plan: _Plan, *, is_done: bool) -> None:
     if plan.left:
         print(f"Left {len(plan.left):,}:", *plan.left, sep="\n  ")
     if plan.kin:
-        print(
-            f"Not named, but may hold the same words, as an edit, a renewal or in a batch: {' '.join(sorted(plan.kin))}"
-        )
+        print("Edits, renewals or calls of one batch that may hold the same words:", *sorted(plan.kin))
     if plan.ended:
         print(
             "Older backups and exports still hold the words."

@@ -86,6 +86,8 @@ class Proposal(Answer):
     """What the edit that replaced this one changed, or else the edit that made it."""
     created_at: str | None = None
     expires_at: str | None = None
+    erased_at: str | None = None
+    """When its words were erased. It then has no `params`, `rationale`, `subject`, `result` or `findings`."""
 
 
 class SealedLink(Answer):

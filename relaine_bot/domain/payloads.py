@@ -14,7 +14,14 @@ PREVIEW_OF = "preview_of"
 ENROL_ACTION = "relaine.enrol"
 
 
-class Request(Record):
+class Worded(Record):
+    """A payload that can hold somebody's words."""
+
+    # Once the payload is erased, this keeps anyone from trying guesses against its hash. v1 has none.
+    salt: str | None = None
+
+
+class Request(Worded):
     """The words or the call as received."""
 
     # Empty for an agent where no approvals channel is set.
@@ -26,9 +33,11 @@ class Request(Record):
     source: str | None = None
     renews: str | None = None
     supersedes: str | None = None
+    # By which an agent's call is recognised. They are not salted, so they go with the words.
+    hashes: dict[str, str] | None = None
 
 
-class Snapshot(Record):
+class Snapshot(Worded):
     """Exactly what will run. Its hash is the fingerprint."""
 
     format: Literal[1] = 1
@@ -131,7 +140,7 @@ class Snapshot(Record):
         )
 
 
-class Explanation(Record):
+class Explanation(Worded):
     """Why a request has no card, with whatever was understood."""
 
     setback: Setback
@@ -152,7 +161,7 @@ class Member(Record):
     fingerprint: str
 
 
-class Batch(Record):
+class Batch(Worded):
     """Snapshots that share a card. Every member's chain holds it, so each can be checked alone."""
 
     id: str
@@ -165,14 +174,14 @@ class Decision(Record):
     fingerprint: str
 
 
-class Remark(Record):
+class Remark(Worded):
     """A rejection's reason, or what an agent found when it checked a result. It authorises nothing."""
 
     text: str
     retry_params: JsonObject | None = None
 
 
-class Reply(Record):
+class Reply(Worded):
     """A person's answer to a question. It has no text where they declined, and it authorises nothing."""
 
     fingerprint: str
@@ -184,13 +193,11 @@ class Claim(Record):
     attempt: int
 
 
-class Receipt(Record):
+class Receipt(Worded):
     """What came of a claim. One that did not succeed may have no output."""
 
     fingerprint: str
     output: Any = None
-    # Where the output is a preview. An agent is told the link's hash, and could try values until it fitted.
-    salt: str | None = None
 
     @property
     def as_given(self) -> object:

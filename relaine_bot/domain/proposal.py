@@ -30,6 +30,7 @@ _OF_A_QUESTION = (Step.PROPOSE, Step.RULE, Step.ANSWER, Step.EXPIRE, Step.WITHDR
 _REMARKS = (Step.EXPLAIN, Step.INSPECT, Step.ERASE)
 _AT_ANY_TIME = (Step.WITHDRAW, Step.RESTORE, Step.ERASE)
 _BEFORE_THE_SNAPSHOT = (Step.PROPOSE, Step.DECLINE)
+CALL_HASHES = ("call", "spelling", "content")
 _FAILED_UNTRIED = ("over_budget", "other_currency", "not_sent", "no_receipt")
 # The reasons for which a claim is given back.
 UNSENT = ("not_sent", "preview_failed", "target_in_doubt")
@@ -114,7 +115,9 @@ class Proposal:
                 output = {"answer": reply.text, "by": hand_off.link.actor.id}
                 return {"result": Receipt(fingerprint=reply.fingerprint, output=output)}
             case Step.EXPLAIN | Step.INSPECT if hand_off.link.statement.get("reason") not in _LATE:
-                return {"remarks": (*self.remarks, Remark.model_validate_json(payload))}
+                # Without its salt, so that the same remark is known again.
+                remark = Remark.model_validate_json(payload).model_copy(update={"salt": None})
+                return {"remarks": (*self.remarks, remark)}
         return {}
 
     def _left_of(self, link: Link) -> dict[str, Any]:
@@ -188,6 +191,12 @@ class Proposal:
     @property
     def first(self) -> Link:
         return self.envelope.hand_offs[0].link
+
+    @property
+    def hashes(self) -> dict[str, str]:
+        """Those of an agent's call, by which it is known again. A request in v1 has them in its link."""
+        said = self.first.statement
+        return self.request.hashes or {name: said[name] for name in CALL_HASHES if name in said}
 
     @property
     def last(self) -> HandOff:

@@ -56,6 +56,7 @@ _SENTENCES = {
     "not_in_channel": "Relaine is not in the channel where the card should go.",
     "channel_not_found": "Relaine cannot find the channel where the card should go.",
 }
+ERASED = "Its words have been erased."
 _OF_A_QUESTION = {
     "decline": "A person declined to answer.",
     "not_decided_in_time": "Nobody answered in time.",
@@ -70,6 +71,8 @@ def sentence(reason: str | None) -> str:
 
 def why(proposal: Proposal) -> str | None:
     """May be a person's own words."""
+    if proposal.is_erased:
+        return f"{sentence(proposal.reason)} {ERASED}".lstrip()
     if proposal.is_question and proposal.status is not Status.SUCCEEDED:
         reason = proposal.reason or proposal.latest_move.statement.get("decision", "")
         return _OF_A_QUESTION.get(reason) or sentence(reason) or None

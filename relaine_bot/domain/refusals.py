@@ -44,6 +44,7 @@ class Refusal(StrEnum):
     ACTION_FORBIDDEN = "action_forbidden"
     INVALID = "invalid"
     INVALID_RULES = "invalid_rules"
+    ERASED = "erased"
     QUARANTINED = "quarantined"
     GUEST = "guest"
     BOT = "bot"

@@ -16,7 +16,7 @@ from relaine_bot.store.outbox import Letter, Place, Topic
 
 # Slack wants a click acknowledged within three seconds, and it is decided or refused before that.
 ELIGIBILITY_SECONDS = 2.0
-_OF_AN_OUTDATED_CARD = (Refusal.QUARANTINED, Refusal.NOT_PENDING, Refusal.NOT_IN_DOUBT)
+_OF_AN_OUTDATED_CARD = (Refusal.QUARANTINED, Refusal.NOT_PENDING, Refusal.NOT_IN_DOUBT, Refusal.ERASED)
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,7 @@ class Clicks:
             raise
 
     @asynccontextmanager
-    async def admitted(self, click: Click) -> AsyncIterator[Proposal]:
+    async def admitted(self, click: Click, *, only_looks: bool = False) -> AsyncIterator[Proposal]:
         """Yields the proposal as a full member saw it."""
         async with self.recorded(click):
             reference = _named(click)
@@ -74,6 +74,8 @@ class Clicks:
             await self._admit(click, [proposal])
             if reference.fingerprint != proposal.fingerprint:
                 raise Refused(Refusal.WRONG_FINGERPRINT)
+            if not only_looks:
+                require_words(proposal)
             yield proposal
 
     @asynccontextmanager
@@ -111,6 +113,11 @@ def require_pending(proposal: Proposal, now: datetime | None = None) -> None:
         raise Refused(Refusal.NOT_PENDING, proposal=proposal)
 
 
+def require_words(proposal: Proposal) -> None:
+    if proposal.is_erased:
+        raise Refused(Refusal.ERASED, proposal=proposal)
+
+
 def require_call(proposal: Proposal) -> None:
     if proposal.is_question:
         raise Refused(Refusal.INVALID, "That is a question. It can only be answered, declined or withdrawn.")
@@ -139,6 +146,6 @@ async def _record_refusal(tx: Transaction, click: Click, reason: Refusal) -> Non
     await tx.record(EventKind.REFUSAL, click.actor, reason=reason, proposal_id=row.id if row else None)
     if row and click.card and (click.card.channel == row.channel or reason in _OF_AN_OUTDATED_CARD):
         await adopt_card(tx, click)
-    if row and reason is Refusal.NOT_PENDING and click.actor.kind == "person":
+    if row and reason in (Refusal.NOT_PENDING, Refusal.ERASED) and click.actor.kind == "person":
         # The click may have come from a card that Slack would not update at the time.
         await tx.send(Letter(name, Topic.CARD))

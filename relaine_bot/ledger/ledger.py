@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 
 from relaine_bot.actions.webhooks import STATUS_TYPES
 from relaine_bot.domain import Proposal, Purchase, Snapshot, UnknownProposal
+from relaine_bot.domain.formats import salted, salted_request
 from relaine_bot.domain.hidden import NOTHING, Hidden
 from relaine_bot.domain.ids import new_proposal_id
 from relaine_bot.evidence import Envelope, Move, Role, Signer, Step, timestamp
@@ -56,11 +57,15 @@ class Ledger(Records):
         proposal = within.opened.get(proposal_id) or await self._open(within, proposal_id)
         return await self._advance(within, proposal, proposal, steps)
 
-    async def begin(self, request: Move, *steps: AnyStep, within: Transaction) -> Proposal:
-        """As `apply`, for a new proposal."""
+    async def begin(
+        self, request: Move, *steps: AnyStep, within: Transaction, in_v1: bool = False
+    ) -> Proposal:
+        """As `apply`, for a new proposal. `in_v1` is for one that the first client may have to read."""
         while await within.proposals.get(proposal_id := new_proposal_id()):
             continue
-        requested = await self._append(within, proposal_id, None, request)
+        requested = await self._append(
+            within, proposal_id, None, request if in_v1 else salted_request(request)
+        )
         return await self._advance(within, None, requested, steps)
 
     async def write(self, work: Work[Result]) -> Result:
@@ -142,7 +147,7 @@ class Ledger(Records):
             for entry in list(entries):
                 match entry:
                     case Move():
-                        proposal = await self._append(tx, name, proposal, entry)
+                        proposal = await self._append(tx, name, proposal, salted(entry, proposal))
                     case Note():
                         await tx.record(entry.kind, entry.actor, reason=entry.reason, proposal_id=name)
                     case Alarm():

@@ -38,6 +38,8 @@ def _novelty(entry: Entry) -> str | None:
         return f"which {why}"
     if (event.kind, event.status) == (Step.EXECUTE, Status.STALE):
         return "which went stale when its preview was read again"
+    if isinstance(value, dict) and "salt" in value:
+        return "which is salted"
     # That verifier may encode a payload again, and would then find it forged.
     with suppress(Unrepresentable):
         is_spelt = is_spelt and payload != canonical(value)

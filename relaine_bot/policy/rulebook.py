@@ -204,6 +204,10 @@ class Rulebook:
             raise InvalidInput(f"The operator sets the terms of {name}. Leave out cost and subject.")
         return action or (ENROL if name == ENROL.spec.name else UndeclaredAction(name, stated or Stated()))
 
+    @cached_property
+    def has_agent_run_actions(self) -> bool:
+        return any(action.runner == "agent" for action in self.actions.values())
+
     def hiding(self, action: str) -> Hiding:
         return self._hidings.get(action.casefold(), self._hiding)
 

@@ -36,7 +36,7 @@ class Deciding:
             async with self._gate.clicks.admitted_to_batch(click) as bundle:
                 card = await self._cards.of(bundle, click.actor.id)
         else:
-            async with self._gate.clicks.admitted(click) as proposal:
+            async with self._gate.clicks.admitted(click, only_looks=True) as proposal:
                 card = await self._cards.of(proposal, click.actor.id)
         await exchange.open(card.view())
 

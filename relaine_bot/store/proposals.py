@@ -40,7 +40,7 @@ class ProposalRow(NamedTuple):
             runner=proposal.frozen.runner if proposal.frozen else None,
             agent=proposal.agent,
             batch=proposal.batch.id if proposal.batch else None,
-            call_hash=first.statement.get("call"),
+            call_hash=proposal.hashes.get("call"),
             key_hash=first.statement.get("key"),
         )
 

@@ -32,6 +32,7 @@ from relaine_bot.gate.asking.batching import put_on_one_card
 from relaine_bot.gate.asking.freezing import Checked, Draft, Freezer
 from relaine_bot.gate.asking.revising import withdraw
 from relaine_bot.gate.asking.secret_words import refuse_secrets
+from relaine_bot.gate.clicks import require_words
 from relaine_bot.gate.pausing import in_force
 from relaine_bot.gate.running.steps import claim
 from relaine_bot.ledger import AnyStep, Entries, Ledger, Moment, Transaction
@@ -104,7 +105,8 @@ class AgentRequests:
                 return known[0]
             named = _naming(on_behalf_of)
             statement = _statement(agent, {"text": text} | named, key) | named
-            return (await self._begin(tx, agent, request, statement))[0]
+            in_v1 = self._ledger.rulebook.has_agent_run_actions
+            return (await self._begin(tx, agent, request, statement, in_v1=in_v1))[0]
 
         refuse_secrets(text, self._ledger.rulebook, Context(self._ledger.clock()))
         request = Request(channel=await self._access.approvals_channel(), text=text)
@@ -213,6 +215,7 @@ class AgentRequests:
             )[0]
 
         seen, retry = require_own(agent, await self._ledger.get(proposal_id)), None
+        require_words(seen)
         if seen.is_question or not (seen.frozen and may_follow(seen.status, Step.INSPECT, seen.status)):
             raise Refused(Refusal.NOT_RUN, proposal=seen)
         if (params := findings.retry_params) is not None:
@@ -274,7 +277,9 @@ class AgentRequests:
             channel=checked.draft.channel, action=call.action, params=hidden.concealed(call.params)
         )
         statement = _statement(agent, _identity(checked.draft), key)
-        return await self._begin(tx, agent, request, statement, *checked.steps, *then, hidden=hidden)
+        return await self._begin(
+            tx, agent, request, statement, *checked.steps, *then, hidden=hidden, in_v1=checked.in_v1
+        )
 
     async def _begin(
         self,
@@ -284,6 +289,7 @@ class AgentRequests:
         statement: JsonObject,
         *steps: AnyStep,
         hidden: Hidden = NOTHING,
+        in_v1: bool,
     ) -> tuple[Proposal, bool]:
         """The flag is false where the call joined an open proposal."""
         if "key" not in statement and (joined := await self._identical(tx, statement, hidden)):
@@ -293,13 +299,16 @@ class AgentRequests:
             if pause.agent and pause.covers(request.action or "", agent.name):
                 raise Refused(Refusal.PAUSED, pause.explanation)
         move = Move(Step.REQUEST, agent.actor, Status.RECEIVED, request, statement)
-        return await self._ledger.begin(move, *steps, within=tx), True
+        return await self._ledger.begin(move, *steps, within=tx, in_v1=in_v1), True
 
     async def _under_key(self, tx: Transaction, agent: Agent, key: Key | None) -> list[Proposal]:
         if key is None:
             return []
         names = await tx.proposals.under_key(key.name(agent))
         known = [await self._ledger.apply(name, within=tx) for name in names]
+        # The key stays used, and neither what was sent under it nor its result can be given again.
+        for proposal in known:
+            require_words(proposal)
         if known and not await self._was_sent_under(tx, agent, key, known):
             detail = "That Idempotency-Key was already used with other content."
             raise Refused(Refusal.KEY_REUSED, detail, proposal=known[0])
@@ -313,14 +322,14 @@ class AgentRequests:
                 own
             ):
                 return False
-        return bool(known[0].first.statement["content"] == key.without(given).statement(agent)["content"])
+        return bool(known[0].hashes["content"] == key.without(given).statement(agent)["content"])
 
     async def _identical(self, tx: Transaction, statement: JsonObject, hidden: Hidden) -> Proposal | None:
         """Not one that waits for people whom the rules have since taken away."""
         for name in await tx.proposals.open_calls(statement["call"]):
             known = await self._ledger.apply(name, within=tx)
             # The first release kept no spelling, so a proposal of its own fits any.
-            if known.first.statement.get("spelling", statement["spelling"]) != statement["spelling"]:
+            if known.hashes.get("spelling", statement["spelling"]) != statement["spelling"]:
                 continue
             kept = await self._ledger.hidden_values(known.frozen, within=tx)
             if kept is None or not kept.includes(hidden):
@@ -341,6 +350,7 @@ def _require_usable_name(call: Call, rulebook: Rulebook) -> None:
 
 
 def _inspect(agent: Agent, findings: Remark, proposal: Proposal, at: Moment) -> Entries:
+    require_words(proposal)
     if findings not in proposal.remarks:
         if len(proposal.remarks) >= FINDINGS_PER_PROPOSAL:
             raise InvalidInput(f"A proposal holds at most {FINDINGS_PER_PROPOSAL} findings.")

@@ -3,6 +3,7 @@
 import json
 
 from relaine_bot.domain import Proposal, Status
+from relaine_bot.domain.formats import new_salt
 from relaine_bot.domain.ids import new_batch_id
 from relaine_bot.domain.limits import SHOWN_MAX_BYTES
 from relaine_bot.domain.payloads import Batch, Member
@@ -43,4 +44,5 @@ def _batch_of(title: str, proposals: list[Proposal]) -> Batch:
     if size + len(json.dumps(visible(places))) > SHOWN_MAX_BYTES:
         raise TooLargeToShow
     listed = (Member(proposal_id=item.id, fingerprint=item.reference.fingerprint) for item in members)
-    return Batch(id=new_batch_id(), title=title, members=tuple(listed))
+    salt = new_salt() if all(call.salt for call in calls) else None
+    return Batch(id=new_batch_id(), title=title, members=tuple(listed), salt=salt)

@@ -144,6 +144,14 @@ class Checked:
         return self.action.terms(self.draft.blanked)
 
     @property
+    def in_v1(self) -> bool:
+        """An agent is to claim it, and has not shown that it reads more than the first client."""
+        draft = self.draft
+        is_askers = draft.requester.kind == "agent" and draft.reads_v2
+        is_readable = draft.earlier.salt if draft.earlier else is_askers
+        return self.action.runner == "agent" and not (is_readable or draft.hidden)
+
+    @property
     def steps(self) -> list[AnyStep]:
         """They take a request to `pending`, or to what a rule decides."""
         if self.lacks_preview:

@@ -11,7 +11,7 @@ from relaine_bot.gate.access import Access
 from relaine_bot.gate.asking.freezing import Checked, Draft, Freezer
 from relaine_bot.gate.asking.secret_words import refuse_secrets
 from relaine_bot.gate.clicks import Click, Clicks
-from relaine_bot.ledger import AnyStep, Ledger, Transaction
+from relaine_bot.ledger import Ledger, Transaction
 from relaine_bot.store.reading import Tables
 
 
@@ -82,7 +82,7 @@ class Intake:
                 # Slack repeats a message that was stored but never acknowledged.
                 if posted and (known := await tx.proposals.under_key(said["key"])):
                     return await tx.proposal(known[0])
-                return await self.begin(tx, actor, request, **said)
+                return await self.begin(tx, actor, request, None, **said)
 
             return await self._ledger.write(record)
 
@@ -105,20 +105,22 @@ class Intake:
                 if answers:
                     await require_unanswered(tx, answers)
                 key = {"key": _key_of_answer(answers)} if answers else {}
-                return await self.begin(tx, click.actor, asked, *checked.steps, **key)
+                return await self.begin(tx, click.actor, asked, checked, **key)
 
             return await self._ledger.write(record)
 
     async def begin(
-        self, tx: Transaction, actor: Actor, request: Request, *steps: AnyStep, **statement: str
+        self, tx: Transaction, actor: Actor, request: Request, checked: Checked | None, **statement: str
     ) -> Proposal:
+        """`checked` is None for words, which may yet turn out to be a call for any agent to run."""
+        in_v1 = checked.in_v1 if checked else self._ledger.rulebook.has_agent_run_actions
         recent = await tx.proposals.count_since(actor.id, timestamp(tx.now - timedelta(minutes=1)))
         if recent >= self._per_minute:
             detail = f"You have reached the limit of {self._per_minute} requests a minute."
             raise Refused(Refusal.TOO_MANY, detail)
         try:
             move = Move(Step.REQUEST, actor, Status.RECEIVED, request, statement)
-            return await self._ledger.begin(move, *steps, within=tx)
+            return await self._ledger.begin(move, *(checked.steps if checked else ()), within=tx, in_v1=in_v1)
         except Unrepresentable as error:
             raise Refused(Refusal.UNREADABLE, f"The request's {error}") from error
 

@@ -13,7 +13,7 @@ from relaine_bot.gate.access import Access
 from relaine_bot.gate.asking.batching import put_on_one_card
 from relaine_bot.gate.asking.freezing import Checked, Draft, Freezer
 from relaine_bot.gate.asking.people import Intake
-from relaine_bot.gate.clicks import Click, Clicks, adopt_card, require_call, require_pending
+from relaine_bot.gate.clicks import Click, Clicks, adopt_card, require_call, require_pending, require_words
 from relaine_bot.ledger import Entries, Ledger, Moment, Transaction, ending
 from relaine_bot.store.outbox import Letter, Topic
 
@@ -60,10 +60,8 @@ class Revising:
 
         async def supersede(tx: Transaction) -> Proposal:
             # An agent that asks again for the same call then joins the edit, rather than undoing it.
-            call = {
-                name: value for name, value in seen.first.statement.items() if name in ("call", "spelling")
-            }
-            new = await self._intake.begin(tx, click.actor, request, *checked.steps, **call)
+            call = {name: value for name, value in seen.hashes.items() if name != "content"}
+            new = await self._intake.begin(tx, click.actor, request, checked, **call)
             await self._ledger.apply(seen.id, partial(_supersede, click.actor, new.id), within=tx)
             return new
 
@@ -157,12 +155,13 @@ class Revising:
     async def _renew(self, click: Click, again: tuple[Request, Checked], tx: Transaction) -> Proposal:
         request, checked = again
         seen = await self._ledger.apply(str(request.renews), _redraw, within=tx)
+        require_words(seen)
         if renewal := await tx.proposals.renewal_of(seen.id):
             raise Refused(Refusal.ALREADY_RENEWED, f"{seen.id} was already proposed again, as {renewal}.")
         await adopt_card(tx, click)
         if seen.batch and await tx.cards.places(seen.id):
             await tx.send(Letter(seen.id, Topic.CARD))
-        return await self._intake.begin(tx, click.actor, request, *checked.steps)
+        return await self._intake.begin(tx, click.actor, request, checked)
 
     async def _require_enough(self, old: Proposal, reviser: str, new: Checked) -> None:
         was, ruling = old.snapshot, new.ruling

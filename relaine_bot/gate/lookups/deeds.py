@@ -47,6 +47,8 @@ _VERBS = {
     "resolve did_not_happen": N_("recorded that it did not happen"),
     "restore": N_("restored it from a backup"),
     "quarantine": N_("quarantined it"),
+    "erase on_request": N_("erased its words"),
+    "erase": N_("erased its words"),
     "refusal": N_("was refused"),
     "custody_fault": N_("found a custody fault"),
     "parcel_fault": N_("reported a broken parcel"),
@@ -90,7 +92,7 @@ class Deed:
 
     @property
     def changes(self) -> Changes | None:
-        if self.link.step is Step.SUPERSEDE and self.edit and self.edit.frozen:
+        if self.link.step is Step.SUPERSEDE and self.edit and self._has_both_sides:
             return changes_between(self.proposal.snapshot.params, self.edit.snapshot.params)
         return None
 
@@ -109,7 +111,7 @@ class Deed:
             case Step.REQUEST if named := self.proposal.on_behalf_of:
                 return _around(N_("It is for {it}, says the agent."), person(named))
             case Step.SUPERSEDE:
-                withheld = [] if self.edit else [" " + _("What changed cannot be shown here.")]
+                withheld = [] if self._has_both_sides else [" " + _("What changed cannot be shown here.")]
                 return (
                     _around(N_("Replaced by {it}, which starts with no votes."), reference(said["by"]))
                     + withheld
@@ -121,6 +123,10 @@ class Deed:
                 told = ", ".join(filter(None, [self._tally, self._stake, self._under]))
                 return [f"{told[0].upper()}{told[1:]}."] if told else []
         return []
+
+    @property
+    def _has_both_sides(self) -> bool:
+        return bool(self.edit and self.edit.frozen and not (self.edit.is_erased or self.proposal.is_erased))
 
     @property
     def _tally(self) -> str | None:

@@ -105,6 +105,8 @@ class AgentRuns:
 def _report(agent: Agent, ok: bool | None, output: object, proposal: Proposal, at: Moment) -> Entries:
     move, (status, reason) = require_own(agent, proposal).latest_move, _REPORTED[ok]
     is_as_reported = move.actor == agent.actor and proposal.status is status
+    if is_as_reported and proposal.is_erased:
+        return
     if is_as_reported and proposal.result and (proposal.result.output == output or proposal.snapshot.hidden):
         return
     is_claimed = any(link.actor == agent.actor for link in proposal.links_of(Step.CLAIM))

@@ -210,7 +210,7 @@ def _may_follow_a_grant(proposal: Proposal, now: datetime) -> bool:
     if proposal.status is not Status.PENDING or proposal.has_expired(now):
         return False
     # The first release marked nothing, and its client would refuse the chain.
-    is_first_releases = proposal.snapshot.runner == "agent" and "spelling" not in proposal.first.statement
+    is_first_releases = proposal.snapshot.runner == "agent" and "spelling" not in proposal.hashes
     return not (is_first_releases or needs_own_vote(proposal))
 
 

@@ -60,6 +60,7 @@ def result(runner: Actor, status: Status, outcome: Outcome, proposal: Proposal) 
     statement = {name: value for name, value in said.items() if value is not None}
     # Only an agent's result stands in for a function's own, when that call is made again.
     output = outcome.output if runner.kind == "agent" else _by_value_but_labels(outcome.output)
+    # Even in v1. An agent is told the link's hash, and could try values of a preview until it fitted.
     salt = proposal.snapshot.before.get("salt") if status is Status.STALE else None
     receipt = Receipt(fingerprint=fingerprint, output=output, salt=salt)
     return Move(Step.EXECUTE, runner, status, receipt, statement)
@@ -87,7 +88,7 @@ def late_result(runner: Actor, kind: str, output: object, proposal: Proposal) ->
     yield Note(EventKind.LATE_RESULT, runner, kind)
     if reason:
         # As a remark, which authorises nothing, and which every released verifier reads.
-        said = Remark(text=json.dumps(output, ensure_ascii=False))
+        said = Remark(text="" if proposal.is_erased else json.dumps(output, ensure_ascii=False))
         yield Move(Step.INSPECT, runner, proposal.status, said, {"reason": reason})
 
 

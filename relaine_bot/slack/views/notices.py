@@ -45,6 +45,7 @@ _REFUSALS = {
     Refusal.NO_RULE: N_("Today's rules let nobody decide this."),
     Refusal.NOT_THE_REQUESTER: N_("Only a requester can withdraw a proposal."),
     Refusal.NOT_THE_REJECTER: N_("Only the person who rejected this can give the reason."),
+    Refusal.ERASED: N_("That proposal has been erased."),
     Refusal.NOT_IN_DOUBT: N_("That proposal is not in doubt."),
     Refusal.NOT_AN_OPERATOR: N_("Only the operators named in relaine.toml can pause or resume."),
     Refusal.NOT_AN_AUDITOR: N_("Only the auditors named in relaine.toml can have evidence as a file."),
