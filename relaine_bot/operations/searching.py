@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from urllib.parse import unquote
 
+from relaine_bot.domain.hidden import MARK
+from relaine_bot.domain.payloads import PREVIEW_OF
 from relaine_bot.domain.purchases import normalised_subject
 from relaine_bot.errors import InvalidInput
 from relaine_bot.operations.log_reading import Progress, no_progress
@@ -74,11 +76,18 @@ def _holds(payload: str, wanted: set[str]) -> bool:
 
 def _texts(value: object) -> Iterator[str]:
     """Names and numbers too: a customer can be a key, and a telephone number need not be in quotes."""
-    if isinstance(value, dict | list):
-        for part in (*value, *(value.values() if isinstance(value, dict) else ())):
+    if isinstance(value, dict):
+        value = [list(pair) for pair in value.items() if not _is_our_hash(*pair)]
+    if isinstance(value, list):
+        for part in value:
             yield from _texts(part)
     elif value is not None and not isinstance(value, bool):
         yield str(value)
+
+
+def _is_our_hash(name: str, value: object) -> bool:
+    """A few digits would sooner or later be found in one by chance."""
+    return name in (MARK, PREVIEW_OF, "salt") and bool(re.fullmatch("[0-9a-f]{32,64}", str(value)))
 
 
 def _spellings(text: str) -> set[str]:

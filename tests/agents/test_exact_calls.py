@@ -7,6 +7,7 @@ from decimal import Decimal
 from uuid import UUID, uuid4
 
 import pytest
+import rfc8785
 from pydantic import BaseModel, Field
 from typing_extensions import TypedDict
 
@@ -80,7 +81,10 @@ async def test_what_rfc_8785_keeps_whole_is_still_signed_in_that_form(scene, age
     task = await scene.approved(await agent.propose("create_task", {"title": "Cut", "priority": "high"}))
     clip = await scene.approved(await agent.propose("render_clip", {"clip": "intro", "speed": 1e-7}))
     for proposal in (task, clip):
-        assert read_independently(scene, await export_of(scene, proposal, "v1")) == {proposal.id: "succeeded"}
+        export = await export_of(scene, proposal, "jsonl")
+        assert read_independently(scene, export) == {proposal.id: "succeeded"}
+        for line in export.splitlines()[1:-1]:
+            assert b',"payload":%b,' % rfc8785.dumps(json.loads(line)["payload"]) in line
 
 
 @pytest.mark.sqlite
@@ -101,6 +105,7 @@ async def test_another_spelling_is_another_call_but_no_way_around_a_rule_or_a_re
 async def test_a_client_that_might_round_a_number_is_refused_its_claim_and_spends_nothing(scene, agent):
     proposal = await agent.propose("read_it", {"id": ID})
     path, body = f"proposals/{proposal.id}/claim", {"fingerprint": proposal.fingerprint}
+    agent.http.headers["Relaine-Format"] = "v2"
     refused = await agent.post(path, body)
     assert refused.status_code == 422 and "Relaine-Exact: true" in refused.json()["detail"]
 

@@ -194,7 +194,7 @@ async def test_a_key_binds_the_person_and_calls_for_two_people_never_join(scene,
 
 
 async def test_a_call_that_names_nobody_is_stored_as_the_released_client_expects(scene, agent):
-    plain = await agent.propose("read_file", key="k")
+    plain = await agent.get((await agent.post("proposals", {"action": "read_file"}, key="k")).json()["id"])
     envelope = (await agent.claim(plain)).envelope
     assert not [link for link in envelope if "on_behalf_of" in link.link + link.payload]
     sent = dict.fromkeys(["note", "cost", "subject", "timeout_seconds", "runner"])

@@ -94,6 +94,7 @@ async def test_twenty_claims_at_once_have_one_winner_whose_result_stands(scene, 
     """Promise 3."""
     proposal = await scene.approved(await agent.propose("refund", REFUND))
     body = {"fingerprint": proposal.fingerprint}
+    agent.http.headers["Relaine-Format"] = "v2"
     claims = await asyncio.gather(*(agent.post(f"proposals/{proposal.id}/claim", body) for _ in range(20)))
     assert sorted(claim.status_code for claim in claims) == [200] + [409] * 19
 

@@ -120,8 +120,11 @@ async def test_the_released_client_runs_the_call_that_gave_a_grant_and_those_it_
 
 
 async def test_the_released_verifier_accepts_an_export_in_its_format(scene, released, monkeypatch):
-    await scene.approved(await scene.agent.propose("render_clip", {"clip": "intro"}))
-    await scene.agent.run(await scene.agent.propose("read_total"), lambda params: 6)
+    monkeypatch.setenv("PYTHONPATH", str(released))
+    agent = await scene.bot.spawn("pay=1", "read_total=3", program=["-P", RELEASED_AGENT])
+    await scene.click((await scene.waiting())[0])
+    await agent.communicate()
+    monkeypatch.setenv("PYTHONPATH", str(PROJECT))
     exported = await scene.bot.cli("export", "--format", "v1", "--output", "old.jsonl")
     assert exported.code == 0, exported
 

@@ -25,7 +25,7 @@ def verify(export, trust, roles, moves):
 
     header, *entries, ending = map(json.loads, export.splitlines())
     scope, head, at, previous, chains = header["scope"], ending["checkpoint"], 0, trust["installation"], {}
-    rulebooks, grants = {}, {}
+    rulebooks, grants, erasures = {}, {}, {}
     for entry, line in zip(entries, export.splitlines()[1:-1], strict=True):
         event, link = entry["event"], entry.get("link")
         assert entry["hash"] == digest("event", event) and event["position"] > at
@@ -43,12 +43,22 @@ def verify(export, trust, roles, moves):
             signed("link", link, entry["signature"], link["key_id"], roles[link["step"]], at)
             payload = line.partition(dumps(link) + b',"payload":')[2].rpartition(b',"signature":')[0]
             assert header["format"] != "relaine/evidence/v1" or payload == dumps(entry["payload"])
-            follows(link, payload, chains.setdefault(link["proposal_id"], []), moves)
-            keeps_to_grants(chains[link["proposal_id"]], grants, rulebooks, is_whole=not scope)
+            if erasure := entry.get("erasure"):
+                last = erasure["link"]
+                signed("link", last, erasure["signature"], last["key_id"], "audit", last["log_position"])
+                assert (link["position"], last["proposal_id"]) == (1, link["proposal_id"])
+                assert (last["status"], last["step"], last["status"]) in moves and last["step"] == "erase"
+                assert last["output_hash"] == digest("payload", erasure["payload"])
+                erasures[link["proposal_id"]] = erasure
+            erasure = erasures.get(link["proposal_id"])
+            assert link["step"] != "erase" or link == erasure["link"]
+            follows(link, payload, chains.setdefault(link["proposal_id"], []), moves, erasure)
+            keeps_to_grants(chains[link["proposal_id"]], grants, rulebooks, erasures, is_whole=not scope)
         elif event["kind"] == "grant_end":
             grants.pop("G" + event["proposal_id"][1:], None)
         elif event["kind"] == "restoration":
             grants.clear()
+    assert scope or all(it["link"] in (link for link, _ in chains[name]) for name, it in erasures.items())
     audit = head["key_id"], "audit", head["position"]
     signed("head", {name: head[name] for name in head.keys() - {"signature"}}, head["signature"], *audit)
     if scope:
@@ -64,7 +74,7 @@ def seconds(span):
     return sum(float(n) * of[unit] for part, of in units for n, unit in re.findall(r"([\d.]+)(\w)", part))
 
 
-def keeps_to_grants(chain, grants, rulebooks, is_whole):
+def keeps_to_grants(chain, grants, rulebooks, erasures, is_whole):
     link, said = chain[-1][0], chain[-1][0]["statement"]
     call = next((value for old, value in chain if old["step"] == "propose"), None)
     use = next((old for old, _ in chain if old["step"] == "rule" and old["actor"]["id"][:2] == "G-"), None)
@@ -92,18 +102,22 @@ def keeps_to_grants(chain, grants, rulebooks, is_whole):
         assert all(call[name] == first[name] for name in ("requester", "action", "definition", "channel"))
         assert first["requester"]["kind"] == "agent" and first["drafted_by"]["kind"] != "model"
         assert not {"cost", "supersedes", "renews"} & set(first)
-        for name in grant["same"]:
+        for name in () if {call["proposal_id"], first["proposal_id"]} & erasures.keys() else grant["same"]:
             value = json.dumps(call["params"][name])
             assert value == json.dumps(first["params"][name]) and '"$hidden":' not in value
         askers = {*call["requesters"], call.get("on_behalf_of")}
         assert vote["statement"]["self_approval"] or said["giver"] not in askers
 
 
-def follows(link, payload, chain, moves):
+def follows(link, payload, chain, moves, erasure):
     step, said, last = link["step"], link["statement"], chain[-1][0] if chain else {}
-    chain.append((link, json.loads(payload)))
+    is_erased = erasure and link["position"] < erasure["link"]["position"]
+    kept = erasure["payload"].get("snapshot") if is_erased and step == "propose" else json.loads(payload)
+    chain.append((link, kept))
     label = {"propose": "snapshot", "batch": "batch"}.get(step, "payload")
-    assert (link["position"], link["output_hash"]) == (len(chain), digest(label, payload))
+    assert link["position"] == len(chain)
+    assert payload == b"null" if is_erased else link["output_hash"] == digest(label, payload)
+    assert is_erased or not erasure or step == "erase" or said["reason"] in ("late_success", "late_failure")
     assert link.get("input_hash") == last.get("output_hash")
     assert link.get("previous") == (digest("link", last) if last else None)
     assert (last.get("status", "none"), step, link["status"]) in moves
@@ -119,8 +133,8 @@ def follows(link, payload, chain, moves):
         assert not {"cost", "supersedes", "renews"} & set(snapshot)
         assert snapshot["drafted_by"]["kind"] != "model" and snapshot["runner"] != "person"
     if any(old["step"] == "propose" and value["runner"] == "person" for old, value in chain):
-        assert step in ("propose", "rule", "answer", "expire", "withdraw", "restore")
-    if step == "answer":
+        assert step in ("propose", "rule", "answer", "expire", "withdraw", "restore", "erase")
+    if step == "answer" and not is_erased:
         text, choices = chain[-1][1].get("text"), snapshot["params"]["choices"]
         assert (snapshot["runner"], link["actor"]["kind"]) == ("person", "person")
         assert bool(text) == (link["status"] == "succeeded") and (not (text and choices) or text in choices)

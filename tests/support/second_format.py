@@ -8,6 +8,7 @@ from relaine_bot.gate import pausing
 from relaine_bot.gate.asking.agents import Call
 from relaine_bot.gate.deciding.answers import Answers
 from relaine_bot.gate.deciding.granting import Granting
+from relaine_bot.ledger.erasing import ON_REQUEST, erase
 from relaine_bot.workspace import ADA, BEN
 from tests.support.history import click
 
@@ -56,3 +57,8 @@ async def what_the_second_format_adds(stage):
     for call in (first, waiting, await propose(Call("write_log", {"path": "a", "line": 3}))):
         await stage.run(call)
     await granting.revoke(pressed.actor, grant.id)
+
+    for ended in (question, first, waiting):
+        await gate.ledger.write(
+            lambda tx, it=ended: erase(gate.ledger, it.id, OPERATOR, ON_REQUEST, within=tx)
+        )
