@@ -54,12 +54,16 @@ class AskingBody(Body):
         for part in (content, *content.get("calls", ())):
             if part["on_behalf_of"] is None:
                 del part["on_behalf_of"]
+            if (parcel := part.pop("parcel", None)) is not None:
+                part["parcel"] = parcel
         return Key.of(key, content)
 
 
 class CallBody(AskingBody):
     action: str = Field(pattern=ACTION_NAME_PATTERN, examples=["create_task"])
     params: JsonObject = Field(default_factory=dict, examples=[{"title": "Renew the certificate"}])
+    parcel: JsonObject | None = None
+    """In place of `params`: a parcel as it travels. It is verified, and its payload is the parameters."""
     rationale: str = Field("", max_length=limits.RATIONALE_MAX_LENGTH)
     """Why, for the approver."""
     note: str | None = Field(None, max_length=_NOTE_MAX_LENGTH)
@@ -72,6 +76,12 @@ class CallBody(AskingBody):
     """For an undeclared action: how long after the claim a missing result puts it in doubt."""
     runner: Literal["agent"] | None = None
     """Say `agent` if you mean to run it yourself. It is then refused if Relaine runs an action so named."""
+
+    @model_validator(mode="after")
+    def _has_one_source(self) -> Self:
+        if self.parcel is not None and self.params:
+            raise ValueError("A parcel's payload is the call's parameters, so leave out params")
+        return self
 
     def call(self, reads_v2: bool) -> Call:
         stated = Stated(
@@ -88,6 +98,7 @@ class CallBody(AskingBody):
             self.runner,
             reads_v2,
             self.on_behalf_of,
+            parcel=self.parcel,
         )
 
 

@@ -27,6 +27,7 @@ _STATUSES = {
     Refusal.TOO_LONG: 413,
     Refusal.INVALID: 422,
     Refusal.KEY_REUSED: 422,
+    Refusal.BROKEN_PARCEL: 422,
 }
 _DETAILS = {
     Refusal.NOT_APPROVED: "Only an approved proposal can be claimed, and only once.",

@@ -13,8 +13,9 @@ from pydantic import ValidationError
 from relaine_bot.client.address import Address
 from relaine_bot.client.errors import Refused, Unreachable
 from relaine_bot.client.wire import EXACT_HEADER, FORMAT_HEADER, Answer, Problem
+from relaine_bot.domain import Refusal
 from relaine_bot.errors import InvalidInput
-from relaine_bot.evidence import JsonObject
+from relaine_bot.evidence import CustodyFault, JsonObject
 from relaine_bot.evidence.exact import exact
 from relaine_bot.tls import tls_context
 
@@ -64,6 +65,8 @@ class Line(ABC):
             if response.is_success:
                 return self._read(reply, response)
             problem, asked = self._read(Problem, response), response.headers.get("Retry-After", "")
+            if problem.code == Refusal.BROKEN_PARCEL:
+                raise CustodyFault(problem.detail)
             if not asked.isdecimal() or time.monotonic() + int(asked) > began + _RATE_PATIENCE_SECONDS:
                 raise Refused(problem)
             await self.sleep(max(int(asked), _PAUSE_SECONDS))

@@ -1,5 +1,6 @@
 """One method for each thing that an agent can ask of Relaine, written once for both clients."""
 
+import json
 import math
 import secrets
 import time
@@ -10,6 +11,7 @@ from typing import Any, Literal
 from relaine_bot.client.envelope import Answered, check_envelope, signed_answer
 from relaine_bot.client.errors import no_result
 from relaine_bot.client.lines import Line, as_sent
+from relaine_bot.client.parcels import Parcel
 from relaine_bot.client.wire import (
     PAGE_MAX_SIZE,
     Claimed,
@@ -40,7 +42,7 @@ class Routes:
     async def propose(
         self,
         action: str,
-        params: Mapping[str, Any] | None = None,
+        params: Mapping[str, Any] | Parcel | None = None,
         *,
         rationale: str = "",
         key: str | None = None,
@@ -56,9 +58,10 @@ class Routes:
         `cost`, `subject` and `timeout_seconds` (from the claim to the report) are for undeclared actions.
         `runner="agent"` has it refused if Relaine itself runs an action of that name.
         `on_behalf_of` is the Slack id of the person whom it is for, who then counts as a requester.
+        With a `Parcel`, its payload is the parameters. One that does not verify raises `CustodyFault`.
         """
         terms = {"cost": cost, "subject": subject, "timeout_seconds": timeout_seconds, "note": note}
-        call = {"action": action, "params": dict(params or {}), "rationale": rationale, "runner": runner}
+        call = _sent({"action": action, "params": params or {}, "rationale": rationale, "runner": runner})
         return await self._line.ask(Proposal, "proposals", call | terms | self._for(on_behalf_of), key=key)
 
     async def propose_text(
@@ -76,7 +79,7 @@ class Routes:
         on_behalf_of: str | None = None,
     ) -> list[Proposal]:
         """Put calls, each `{"action": ..., "params": ...}`, on one card."""
-        body = {"title": title, "calls": [dict(call) for call in calls]} | self._for(on_behalf_of)
+        body = {"title": title, "calls": [_sent(call) for call in calls]} | self._for(on_behalf_of)
         return (await self._line.ask(Proposals, "batches", body, key=key)).proposals
 
     async def ask(
@@ -227,6 +230,14 @@ class Routes:
     async def withdraw(self, proposal: Proposal | str) -> Proposal:
         """End a proposal that has not been claimed."""
         return await self._line.ask(Proposal, f"{_path(proposal)}/withdraw", {})
+
+
+def _sent(call: Mapping[str, Any]) -> JsonObject:
+    """A parcel goes as it is, unread, so that the server finds and records any fault in it."""
+    sent = dict(call)
+    if isinstance(params := sent.get("params"), Parcel):
+        return sent | {"params": {}, "parcel": json.loads(params.to_json())}
+    return sent | {"params": dict(params)} if isinstance(params, Mapping) else sent
 
 
 def is_yours_to_claim(proposal: Proposal) -> bool:

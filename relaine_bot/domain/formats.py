@@ -46,6 +46,8 @@ def why_v2(call: Snapshot) -> str | None:
         return f"is a call of {call.action} by the {call.runner} runner"
     if call.hidden:
         return "has a hidden value"
+    if call.path:
+        return "was made from a parcel"
     if call.on_behalf_of:
         return "was asked on someone's behalf"
     return "is salted" if call.salt else None

@@ -4,6 +4,7 @@ from datetime import timedelta
 from typing import Any, Literal
 
 from relaine_bot.domain.money import Money
+from relaine_bot.domain.paths import Path
 from relaine_bot.domain.reading import Reader, Setback
 from relaine_bot.evidence import Actor, JsonObject, Record
 
@@ -77,6 +78,8 @@ class Snapshot(Worded):
     repeat_of: str | None = None
     # The places in `params` that hold the hash of a hidden value.
     hidden: tuple[tuple[str | int, ...], ...] | None = None
+    # For a call that was made from a parcel.
+    path: Path | None = None
 
     @property
     def as_given(self) -> object:

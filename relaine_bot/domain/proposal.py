@@ -31,7 +31,7 @@ _REMARKS = (Step.EXPLAIN, Step.INSPECT, Step.ERASE)
 _AT_ANY_TIME = (Step.WITHDRAW, Step.RESTORE, Step.ERASE)
 _BEFORE_THE_SNAPSHOT = (Step.PROPOSE, Step.DECLINE)
 CALL_HASHES = ("call", "spelling", "content")
-_FAILED_UNTRIED = ("over_budget", "other_currency", "not_sent", "no_receipt")
+FAILED_UNTRIED = ("over_budget", "other_currency", "not_sent", "no_receipt")
 # The reasons for which a claim is given back.
 UNSENT = ("not_sent", "preview_failed", "target_in_doubt")
 # The reason of a claim that follows one which was given back.
@@ -303,7 +303,7 @@ class Proposal:
     def can_be_renewed(self) -> bool:
         """An agent that was to run its own call has been told that it ended, and must ask again itself."""
         is_agents_own = self.requester.kind == "agent" and self.snapshot.runner in ("agent", "person")
-        never_began = self.status is Status.FAILED and self.reason in _FAILED_UNTRIED
+        never_began = self.status is Status.FAILED and self.reason in FAILED_UNTRIED
         return (self.status in RENEWABLE or never_began) and not (
             is_agents_own or self.snapshot.hidden or self.is_erased
         )

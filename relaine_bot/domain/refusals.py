@@ -38,6 +38,8 @@ class Refusal(StrEnum):
     NOT_CLAIMED = "not_claimed"
     NOT_RUN = "not_run"
     OTHER_CALL = "other_call"
+    BROKEN_PARCEL = "broken_parcel"
+    PARCEL_USED = "parcel_used"
     KEY_REUSED = "key_reused"
     UNKNOWN_TOKEN = "unknown_token"
     REVOKED_TOKEN = "revoked_token"

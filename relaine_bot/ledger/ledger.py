@@ -180,7 +180,10 @@ class Ledger(Records):
         if move.step is Step.PROPOSE and after.snapshot.cost:
             tx.memory.price(proposal_id, Purchase.offered_by(after.snapshot))
         await tx.chains.append(proposal_id, hand_off.link.position, hand_off.sealed)
-        await tx.record_link(hand_off, action=after.frozen and after.frozen.action, task_id=after.task_id)
+        # In the event itself, where no lost row and no erasure can take them from the log's memory.
+        path = after.snapshot.path if move.step is Step.PROPOSE else None
+        action, marks = after.frozen and after.frozen.action, path and " ".join(path.marks)
+        await tx.record_link(hand_off, action=action, task_id=after.task_id, setting_hash=marks)
         if move.step is Step.ERASE:
             await tx.chains.erase(proposal_id, before=hand_off.link.position)
         if not before or after.status is not before.status:

@@ -10,10 +10,10 @@ import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 
-from relaine_bot.domain import OPEN, Charge, Purchase
+from relaine_bot.domain import OPEN, Charge, Purchase, Status
 from relaine_bot.domain.grants import ENDED, GIVEN
 from relaine_bot.domain.ids import grant_id_of
-from relaine_bot.domain.proposal import LATE_SUCCESS, RETRIED
+from relaine_bot.domain.proposal import FAILED_UNTRIED, LATE_SUCCESS, RETRIED
 from relaine_bot.domain.purchases import Period, charge_for, hashed_subject
 from relaine_bot.evidence import Event, Step, Tip
 from relaine_bot.store.connection import StoreError, marks
@@ -29,8 +29,12 @@ _TABLES = f"""
     CREATE INDEX by_charge ON purchases (charge, at);
     CREATE INDEX unread ON purchases (unread) WHERE unread IS NOT NULL;
     CREATE TABLE grants (id PRIMARY KEY, action, position, used) WITHOUT ROWID;
+    CREATE TABLE parcels (mark PRIMARY KEY, proposal_id) WITHOUT ROWID;
+    CREATE INDEX by_holder ON parcels (proposal_id);
 """
 _PRICE = ("subject", "action", "buyer", "millionths", "currency", "repeat_of")
+# Nothing was done, and nobody said no.
+_UNUSED = (Status.DENIED, Status.EXPIRED, Status.STALE, Status.WITHDRAWN)
 _CHARGING = frozenset({Step.CLAIM, Step.EXECUTE, Step.RESOLVE, Step.RESTORE})
 
 
@@ -68,6 +72,7 @@ class Memory:
         if not (event.proposal_id and event.link_hash):
             return
         run, name = self._db.execute, event.proposal_id
+        self._mark_parcels(event)
         if event.kind in _CHARGING or event.reason == LATE_SUCCESS:
             # It counts in the period whose budget it was last held against.
             at = "?" if event.reason == RETRIED else "COALESCE(at, ?)"
@@ -128,6 +133,11 @@ class Memory:
     def has_grant(self, grant_id: str) -> bool:
         return bool(self._db.execute("SELECT 1 FROM grants WHERE id = ?", (grant_id,)).fetchone())
 
+    def holders(self, parcel_marks: Sequence[str]) -> set[str]:
+        """The proposals that are open, or were acted on, with any of these marks of a parcel."""
+        sql = f"SELECT proposal_id FROM parcels WHERE mark IN ({marks(parcel_marks)})"
+        return {row[0] for row in self._db.execute(sql, parcel_marks)}
+
     def dump(self) -> bytes:
         return self._db.serialize()
 
@@ -135,6 +145,15 @@ class Memory:
         with closing(sqlite3.connect(":memory:")) as source:
             source.deserialize(dumped)
             source.backup(self._db)
+
+    def _mark_parcels(self, event: Event) -> None:
+        is_untried = event.status == Status.FAILED and event.reason in FAILED_UNTRIED
+        if event.kind == Step.PROPOSE and event.setting_hash:
+            held = ((mark, event.proposal_id) for mark in str(event.setting_hash).split())
+            self._db.executemany("REPLACE INTO parcels VALUES (?, ?)", held)
+        # What a restore ended may have run, and its erasure repeats that status.
+        elif (event.status in _UNUSED or is_untried) and event.kind not in (Step.RESTORE, Step.ERASE):
+            self._db.execute("DELETE FROM parcels WHERE proposal_id = ?", (event.proposal_id,))
 
     def _count_for_grants(self, event: Event) -> None:
         run = self._db.execute

@@ -25,7 +25,7 @@ class Moment(NamedTuple):
     installation: str
     # By a grant's id: whether it has yet to be ended.
     has_grant: Callable[[str], bool] = lambda _: False
-    # The log's, which say whose passkeys are enrolled.
+    # The log's, which say whose passkeys are enrolled, and which agents' keys are in force.
     settings: Mapping[str, str | None] = MappingProxyType({})
 
 

@@ -226,8 +226,10 @@ class Rulebook:
         """Whether some call of it could get past the rules, whichever way their conditions go."""
         for rule in self.config.rules:
             is_theirs = glob_matches(rule.action, action) and rule.is_for(asker, self.groups)
-            if is_theirs and (rule.effect != "deny" or not rule.when):
-                return rule.effect != "deny"
+            # A person brings no parcel.
+            is_open = rule.effect != "deny" and not rule.custody
+            if is_theirs and (is_open or not rule.when):
+                return is_open
         return self._defaults.get(action, DENY_THE_REST).effect != "deny"
 
     def decide(self, asked: Question) -> Ruling:

@@ -1,5 +1,6 @@
 """Rules. The first rule that matches decides, and whatever is unclear is denied."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import timedelta
@@ -10,6 +11,7 @@ from pydantic import AfterValidator, Field, StrictBool, model_validator
 
 from relaine_bot.actions.mistakes import Misfit
 from relaine_bot.domain import Money, Snapshot, glob_matches, is_person_id
+from relaine_bot.domain.paths import Hand, came_through
 from relaine_bot.domain.people import Group, is_group
 from relaine_bot.domain.spelling import EVERYONE, AnyCase, Channel, Duration, Glob, People, Requester, spoken
 from relaine_bot.evidence import JsonObject, Label, Record
@@ -31,6 +33,12 @@ _FOR_REVIEW = {
     "grant",
     "passkey",
 }
+
+
+def _agent(typed: str) -> str:
+    if not re.fullmatch("[a-z0-9][a-z0-9_.-]{0,63}", name := typed.strip().lower()):
+        raise ValueError('Give the name of an agent, such as "extractor"')
+    return name
 
 
 class GrantLimits(Record):
@@ -62,10 +70,15 @@ class Rule(Record):
     requesters: Annotated[tuple[Requester, ...], Field(min_length=1)] | None = None
     channel: Channel | None = None
     grant: GrantLimits | None = None
+    custody: tuple[Annotated[str, AfterValidator(_agent)], ...] | None = Field(
+        None, min_length=1, max_length=20
+    )
     passkey: StrictBool | None = None
 
     @model_validator(mode="after")
     def _can_be_met(self) -> Self:
+        if self.effect == "deny" and self.custody:
+            raise Misfit('effect = "deny" refuses a call however it came, so remove custody', "custody")
         if self.effect != "review":
             if unused := sorted(self.model_fields_set & _FOR_REVIEW):
                 raise Misfit(
@@ -138,10 +151,13 @@ class Question:
     needs_person: bool = False
     # Those who edited it or proposed it again.
     revisers: tuple[str, ...] = ()
+    # The links of the parcel that it was made from.
+    hands: tuple[Hand, ...] = ()
 
     @classmethod
     def about(cls, call: Snapshot, *, needs_person: bool = False) -> Self:
-        return cls(call.action, call.params, call.requester.id, call.cost, needs_person, revisers_of(call))
+        asker, hands = call.requester.id, call.path.hands if call.path else ()
+        return cls(call.action, call.params, asker, call.cost, needs_person, revisers_of(call), hands)
 
     @cached_property
     def variables(self) -> JsonObject:
@@ -163,7 +179,7 @@ def revisers_of(call: Snapshot) -> tuple[str, ...]:
 class Ruling:
     effect: Effect
     rule: Rule
-    reason: Literal["rule", "default", "no_rule", "condition_failed", "groups_unknown", "reviser"]
+    reason: Literal["rule", "default", "no_rule", "condition_failed", "groups_unknown", "reviser", "custody"]
     # Counted from 1, in the order of the file.
     number: int | None = None
     failure: str | None = None
@@ -198,6 +214,8 @@ def _first_match(
             return Ruling("deny", rule, "condition_failed", number, str(error), passed_over)
         if is_for is None:
             return Ruling("deny", rule, "groups_unknown", number, passed_over=passed_over)
+        if rule.custody and not came_through(asked.hands, rule.custody):
+            return Ruling("deny", rule, "custody", number, passed_over=passed_over)
         if rule.effect != "allow" or not (asked.needs_person or asked.cost):
             return Ruling(rule.effect, rule, "rule", number, passed_over=passed_over)
         passed_over += (number,)

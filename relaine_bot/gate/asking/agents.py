@@ -27,13 +27,16 @@ from relaine_bot.domain.purchases import normalised_subject
 from relaine_bot.errors import InvalidInput
 from relaine_bot.evidence import JsonObject, Label, Move, Step
 from relaine_bot.evidence.exact import bytes_by_value, exact
+from relaine_bot.evidence.parcels import BrokenParcel
 from relaine_bot.gate.access import Access
 from relaine_bot.gate.asking.batching import put_on_one_card
 from relaine_bot.gate.asking.freezing import Checked, Draft, Freezer
+from relaine_bot.gate.asking.paths import unpacked
 from relaine_bot.gate.asking.revising import withdraw
 from relaine_bot.gate.asking.secret_words import refuse_secrets
 from relaine_bot.gate.clicks import require_words
 from relaine_bot.gate.pausing import in_force
+from relaine_bot.gate.reported_faults import record_fault
 from relaine_bot.gate.running.steps import claim
 from relaine_bot.ledger import AnyStep, Entries, Ledger, Moment, Transaction
 from relaine_bot.policy.rulebook import Rulebook
@@ -52,6 +55,8 @@ class Call:
     reads_v2: bool = True
     on_behalf_of: str | None = None
     is_question: bool = False
+    # As it travelled, and yet to be verified. Its payload takes the place of `params`.
+    parcel: JsonObject | None = None
 
 
 @dataclass(frozen=True)
@@ -144,6 +149,12 @@ class AgentRequests:
                     if isinstance(item, InvalidInput):
                         raise item
                     checked.append(item)
+        except BrokenParcel as fault:
+            if known := await replayed():
+                return known
+            raise await self._recorded(
+                agent, fault, "" if title is None else f"calls.{len(checked)}: "
+            ) from fault
         except InvalidInput as error:
             # A replay gets its receipt even where the same call would no longer be taken.
             if known := await replayed():
@@ -176,7 +187,10 @@ class AgentRequests:
                 raise needs_person
             return made, is_new
 
-        checked = await self._check(agent, replace(call, runner="agent"))
+        try:
+            checked = await self._check(agent, replace(call, runner="agent"))
+        except BrokenParcel as fault:
+            raise await self._recorded(agent, fault) from fault
         is_unwanted = ask_nobody and checked.ruling.effect == "review"
         needs_person = InvalidInput(f"A person must decide {call.action}, and ask_nobody was set.")
         if is_unwanted and checked.doubted_grants is None:
@@ -239,6 +253,13 @@ class AgentRequests:
     async def withdraw(self, agent: Agent, proposal_id: str) -> Proposal:
         return await self._ledger.apply(proposal_id, partial(_withdraw, agent))
 
+    async def _recorded(self, agent: Agent, fault: BrokenParcel, place: str = "") -> Refused:
+        last = fault.verified[-1].hash if fault.verified else None
+        await self._ledger.write(
+            lambda tx: record_fault(tx, agent, fault.flaw, fault.position, fault.by, last)
+        )
+        return Refused(Refusal.BROKEN_PARCEL, f"{place}{fault}")
+
     async def _check(self, agent: Agent, call: Call, *, needs_person: bool = False) -> Checked:
         if not agent.may_ask_for(call.action):
             detail = f"This token may ask only for {', '.join(agent.actions)}."
@@ -248,9 +269,13 @@ class AgentRequests:
             raise InvalidInput(
                 f"{call.action} is an action that Relaine runs. Give yours another name or a prefix."
             )
+        params, path = (
+            (call.params, None) if call.parcel is None else await unpacked(self._ledger, call.parcel)
+        )
         draft = Draft(
             action=call.action,
-            params=call.params,
+            params=params,
+            path=path,
             rationale=call.rationale,
             drafted_by=Reader(kind="agent", name=agent.name),
             requester=agent.actor,
@@ -273,9 +298,8 @@ class AgentRequests:
         self, tx: Transaction, agent: Agent, call: Call, checked: Checked, key: Key | None, *then: AnyStep
     ) -> tuple[Proposal, bool]:
         hidden = checked.draft.hidden
-        request = Request(
-            channel=checked.draft.channel, action=call.action, params=hidden.concealed(call.params)
-        )
+        params = None if checked.draft.path else hidden.concealed(call.params)
+        request = Request(channel=checked.draft.channel, action=call.action, params=params)
         statement = _statement(agent, _identity(checked.draft), key)
         return await self._begin(
             tx, agent, request, statement, *checked.steps, *then, hidden=hidden, in_v1=checked.in_v1
@@ -366,7 +390,9 @@ def _withdraw(agent: Agent, proposal: Proposal, at: Moment) -> Entries:
 
 def _identity(draft: Draft) -> JsonObject:
     """What makes two calls the same. A model words its rationale differently each time."""
-    call = {"action": draft.action, "params": draft.blanked}
+    call = {"action": draft.action, "params": draft.blanked} | (
+        {"parcel": draft.path.head} if draft.path else {}
+    )
     return call | _terms(draft.stated or Stated()) | _naming(draft.on_behalf_of)
 
 

@@ -25,6 +25,7 @@ from relaine_bot.domain.grants import OWN_VOTE
 from relaine_bot.domain.hidden import NOTHING, Hidden, blanked
 from relaine_bot.domain.limits import RATIONALE_MAX_LENGTH, SHOWN_MAX_BYTES
 from relaine_bot.domain.params import DATE_FORMAT, PERSON_FORMAT, ActionSpec
+from relaine_bot.domain.paths import STEPS_SHOWN, Path
 from relaine_bot.domain.payloads import PREVIEW, Decision
 from relaine_bot.domain.people import DirectoryUnavailable, Standing
 from relaine_bot.domain.purchases import TIMES_BOUGHT, Purchase
@@ -32,6 +33,7 @@ from relaine_bot.domain.text import shown_bytes
 from relaine_bot.errors import InvalidInput
 from relaine_bot.evidence import Actor, JsonObject, Move, Step, timestamp
 from relaine_bot.gate.access import Access
+from relaine_bot.gate.asking import paths
 from relaine_bot.gate.asking.concealing import settled
 from relaine_bot.gate.running.grants import Grants, unless_covered
 from relaine_bot.gate.running.previewing import Previews, has_preview
@@ -41,6 +43,8 @@ from relaine_bot.policy.privacy import Hiding
 from relaine_bot.policy.rules import Question, Rule, Ruling, revisers_of
 from relaine_bot.reading.dates import note_if_past
 
+# What one step of a path takes in a view, beside its statement.
+_STEP_BYTES = 600
 _UNFIT = {
     Standing.DEACTIVATED: "has been deactivated",
     Standing.BOT: "is a bot",
@@ -103,6 +107,8 @@ class Draft:
     reviser: str | None = None
     # The freezer moves them here from `params`, and leaves their markers there.
     hidden: Hidden = NOTHING
+    # Of the parcel whose payload `params` is. An edit or a renewal takes its own from `earlier`.
+    path: Path | None = None
 
     @property
     def blanked(self) -> JsonObject:
@@ -156,12 +162,14 @@ class Checked:
         """They take a request to `pending`, or to what a rule decides."""
         if self.lacks_preview:
             raise RuntimeError("A checked draft must go through `Freezer.previewed`.")
-        propose, rule = WithFacts(self._bought, partial(_propose, self)), partial(_rule, self)
+        propose, rule = WithFacts(self._look, partial(_propose, self)), partial(_rule, self)
         if self.doubted_grants is not None:
             return unless_covered(propose, self.doubted_grants)
         return [propose] if self.ruling.effect == "review" else [propose, rule, *RUN_IF_BUILT_IN]
 
-    async def _bought(self, tx: Transaction, proposal: Proposal, at: Moment) -> list[Purchase]:
+    async def _look(self, tx: Transaction, proposal: Proposal, at: Moment) -> list[Purchase]:
+        if self.draft.path:
+            paths.require_unused(tx, self.draft.path, proposal.request.supersedes)
         subject = self.terms.subject
         return await tx.bought(subject) if subject else []
 
@@ -186,7 +194,10 @@ class Freezer:
         were_hidden = (draft.earlier and draft.earlier.hidden) or ()
         earlier = await self._ledger.hidden_values(draft.earlier)
         params, hidden = await settled(action, hiding, draft.params, earlier, were_hidden)
-        draft = replace(draft, action=action.spec.name, params=params, hidden=hidden)
+        path = draft.path and paths.leading_to(draft.path, action.spec.name, draft.params, params, hidden)
+        if draft.earlier and draft.earlier.path and draft.reviser:
+            path = paths.revised(draft.earlier.path, draft.earlier, params, hidden, draft.reviser)
+        draft = replace(draft, action=action.spec.name, params=params, hidden=hidden, path=path)
         if hidden:
             # A blank in the reason of an editor who never knew a value would confirm a guess at it.
             is_stranger = draft.reviser not in (None, draft.requester.id)
@@ -209,7 +220,8 @@ class Freezer:
         needs_person |= draft.is_enrolment
         terms = action.terms(draft.blanked)
         revisers = (*revisers_of(draft.earlier), draft.reviser) if draft.earlier and draft.reviser else ()
-        asked = Question(draft.action, params, draft.requester.id, terms.cost, needs_person, revisers)
+        hands = path.hands if path else ()
+        asked = Question(draft.action, params, draft.requester.id, terms.cost, needs_person, revisers, hands)
         await self._access.learn_groups(draft.reviser or draft.requester.id, draft.action)
         await rulebook.prepare(asked)
         ruling = rulebook.decide(asked)
@@ -337,7 +349,9 @@ class Freezer:
 
 def _size(draft: Draft, terms: Terms) -> int:
     """Its destination is shown too, and may repeat its values."""
-    return shown_bytes(draft.params, draft.rationale + (terms.destination or ""))
+    said = [step.statement for _, step in draft.path.numbered(STEPS_SHOWN)] if draft.path else []
+    words = "".join([draft.rationale, terms.destination or "", *said])
+    return shown_bytes(draft.params, words) + _STEP_BYTES * len(said)
 
 
 def _formatted(spec: ActionSpec, params: JsonObject, form: str) -> dict[str, str]:
@@ -383,6 +397,7 @@ def _propose(checked: Checked, bought: list[Purchase], proposal: Proposal, at: M
         supersedes=proposal.request.supersedes,
         repeat_of=bought[-1].proposal_id if bought else None,
         hidden=draft.hidden.places or None,
+        path=draft.path,
     )
     statement: JsonObject = {"action": draft.action} | ({"task_id": target.number} if target else {})
     status = Status.PENDING if checked.ruling.effect == "review" else Status.RECEIVED

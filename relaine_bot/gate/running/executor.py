@@ -208,7 +208,7 @@ def _may_resend(proposal: Proposal, at: Moment) -> bool:
     return (
         at.rulebook.action(proposal.snapshot.action).is_idempotent
         and not (proposal.links_of(Step.RESTORE) or steps.why_outdated(proposal, at.rulebook))
-        and not steps.has_lost_its_grant(proposal, at)
+        and not (steps.has_lost_its_grant(proposal, at) or steps.has_lost_a_key(proposal, at))
         and len(sendings) < _SENDINGS
         and is_within(_RESEND_WITHIN, sendings[0].at, at.now)
     )

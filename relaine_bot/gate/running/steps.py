@@ -119,6 +119,10 @@ def has_lost_its_grant(proposal: Proposal, at: Moment) -> bool:
     return not (is_in_time and at.has_grant(use.actor.id))
 
 
+def has_lost_a_key(proposal: Proposal, at: Moment) -> bool:
+    return bool((path := proposal.snapshot.path) and path.has_lost_a_key(at.settings))
+
+
 async def _look_at_the_present(tx: Transaction, proposal: Proposal, at: Moment) -> _Present:
     """The claim adds its own purchase under the same lock, so two cannot share what is left of a budget."""
     if pauses_in(tx.memory.settings).holding(proposal):
@@ -159,6 +163,8 @@ def _obstacle(present: _Present, proposal: Proposal, at: Moment) -> tuple[Status
         return Status.STALE, "grant_ended"
     if (signers(proposal) - signers(proposal, at.settings)).intersection(proposal.approved_by):
         return Status.STALE, "passkey_removed"
+    if has_lost_a_key(proposal, at):
+        return Status.STALE, "key_revoked"
     if present.values != proposal.snapshot.before:
         return Status.STALE, "subject_bought" if cost else "target_changed"
     for budget, used in present.budgets:

@@ -13,7 +13,7 @@ from relaine_bot.evidence import JsonObject
 from relaine_bot.gate.lookups.deeds import Changes, changes_between
 from relaine_bot.reading.draft import QUICK_RATIONALE
 from relaine_bot.slack.views import blocks as ui
-from relaine_bot.slack.views import values
+from relaine_bot.slack.views import path, values
 from relaine_bot.slack.views.blocks import Block, words
 from relaine_bot.wording import N_, _, ngettext
 from relaine_bot.wording.retelling import retold
@@ -61,7 +61,7 @@ class Facts:
         if self.fit_on_card:
             return self.in_full()
         params, preview = list(self._params(_BRIEF_LENGTH)), list(self._preview(in_full=False))
-        return _blocks(params, preview, self._remarks(_BRIEF_LENGTH))
+        return _blocks(params, preview, self._remarks(_BRIEF_LENGTH)) + self._path(_BRIEF_LENGTH)
 
     def changes_from(self, earlier: Sequence[Snapshot], *, in_full: bool) -> list[Block]:
         """`earlier` runs from what this replaced back to what was first asked."""
@@ -128,11 +128,12 @@ class Facts:
                 *values.elements(showing.as_json(text)),
             )
         ]
+        below = self._preview_as_json() + (path.for_row(snapshot.path, max_bytes) if snapshot.path else [])
         if not self.spec.is_built_in:
             parts = values.within(max_bytes, self._params(None))
             if parts and any(not _is_flat(part) for part in parts):
-                return said, [*parts, *self._preview_as_json()]
-        return self._on_one_line() + said, self._preview_as_json()
+                return said, [*parts, *below]
+        return self._on_one_line() + said, below
 
     def _on_one_line(self) -> list[JsonObject]:
         """Values are JSON, so that none runs into the next."""
@@ -153,7 +154,11 @@ class Facts:
             names = self.spec.in_order(self.snapshot.params)
             params = [part for name in names for part in self._param(name, None)]
         preview = values.within(_PREVIEW_MAX_BYTES, self._preview(in_full=True)) or self._preview_as_json()
-        return _blocks(params, preview, self._remarks(None))
+        return _blocks(params, preview, self._remarks(None)) + self._path(None)
+
+    def _path(self, limit: int | None) -> list[Block]:
+        """A block of its own, so that nothing which the requester wrote seems to be part of it."""
+        return [ui.rich_text(*path.for_card(self.snapshot.path, limit))] if self.snapshot.path else []
 
     def _params(self, limit: int | None) -> Iterator[JsonObject]:
         params = {name: self.snapshot.params[name] for name in self.spec.in_order(self.snapshot.params)}
