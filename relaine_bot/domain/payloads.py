@@ -214,6 +214,8 @@ class Remains(Record):
     snapshot: Snapshot | None = None
     explanation: Explanation | None = None
     batch: Batch | None = None
+    # As a built-in action's receipt left it, so that it can still be checked and changed.
+    task: JsonObject | None = None
 
 
 class Ending(Record):

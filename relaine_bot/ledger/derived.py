@@ -6,6 +6,7 @@ from typing import Protocol
 from relaine_bot.domain import Proposal, Purchase, Status
 from relaine_bot.evidence import timestamp
 from relaine_bot.evidence.faults import BrokenRow
+from relaine_bot.ledger.forgetting import RETENTION, owe_a_wipe, redraw_next_purchases, redraw_what_quotes
 from relaine_bot.ledger.steps import Moment
 from relaine_bot.ledger.telling import tell_of_move
 from relaine_bot.ledger.transaction import Transaction
@@ -20,6 +21,9 @@ class Keeper(Protocol):
 
     async def keep(self, tx: Transaction, proposal: Proposal) -> None:
         """Called in the transaction that signs the receipt."""
+
+    async def forget(self, tx: Transaction, erased: Proposal) -> None:
+        """Called in the transaction that erases a proposal which made or would change one of its rows."""
 
     async def mend(self, tx: Transaction, fault: BrokenRow) -> None:
         """Put the row back as it was signed. Raises `BrokenLink` where the receipt does not verify."""
@@ -40,7 +44,7 @@ async def derive(
         await tx.proposals.add(ProposalRow.of(after))
     await tx.proposals.name_people(after.id, after.people - before.people if before else after.people)
     if before and after.is_erased and not before.is_erased:
-        await forget(tx, before, after, keepers)
+        await forget(tx, after, keepers)
         return
     if after.frozen is None:
         return
@@ -62,9 +66,15 @@ async def derive(
     await tell_of_move(tx, before, after, deciders, at)
 
 
-async def forget(tx: Transaction, whole: Proposal, erased: Proposal, keepers: Sequence[Keeper]) -> None:
-    """Clear what was derived from a proposal's words. `whole` is the last sight of them."""
-    await tx.purchases.put(erased.id, Purchase.of(erased))
+async def forget(tx: Transaction, erased: Proposal, keepers: Sequence[Keeper]) -> None:
+    """Clear what was derived from a proposal's words."""
+    await tx.purchases.put(erased.id, purchase := Purchase.of(erased))
+    for keeper in keepers if erased.task_id else ():
+        await keeper.forget(tx, erased)
+    await redraw_what_quotes(tx, erased)
+    if purchase:
+        await redraw_next_purchases(tx, purchase)
+    await owe_a_wipe(tx, can_wait=erased.last.link.statement.get("reason") == RETENTION)
 
 
 async def name_deciders(tx: Transaction, deciders: Deciders) -> None:

@@ -10,8 +10,8 @@ from relaine_bot.ledger.ledger import Ledger
 from relaine_bot.ledger.steps import Entries, Moment
 from relaine_bot.ledger.transaction import Transaction
 
-# The reasons of an `erase` link: the operator asked, or `keep_payloads` ran out.
-ON_REQUEST, RETENTION = "on_request", "retention"
+# The reason of an `erase` link that the operator asked for.
+ON_REQUEST = "on_request"
 
 
 async def erase(ledger: Ledger, proposal_id: str, by: Actor, reason: str, *, within: Transaction) -> bool:

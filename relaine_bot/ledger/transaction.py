@@ -98,8 +98,10 @@ class Transaction(Book):
         self.doubts_purchases |= signed != await self.purchases.spending(period)
         return signed
 
-    async def send(self, letter: Letter) -> None:
+    async def send(self, letter: Letter, *, unhurried: bool = False) -> None:
         await self.outbox.add(letter, self.at)
+        if unhurried:
+            await self.outbox.put_aside(letter)
         self.mail.append(letter)
 
     async def subscribers(self, kind: str | None = None) -> set[str]:

@@ -18,10 +18,12 @@ from relaine_bot.gate.lookups.moved import movers
 from relaine_bot.gate.lookups.spending import Background, Spend
 from relaine_bot.gate.pausing import in_force
 from relaine_bot.ledger import Bundle, Ledger
+from relaine_bot.ledger.forgetting import EDITS_FOLLOWED
 from relaine_bot.policy.visibility import audience_of, may_see, may_see_preview, without_preview
 from relaine_bot.slack.views.batch import BatchCard
 from relaine_bot.slack.views.card import Card
 from relaine_bot.slack.views.deciders import who_decides
+from relaine_bot.slack.views.erased import ErasedCard
 from relaine_bot.slack.views.moved import Moved
 from relaine_bot.slack.views.question import QuestionCard
 from relaine_bot.slack.views.terms import budget_warning
@@ -31,7 +33,6 @@ AnyCard = Card | BatchCard
 
 # Groups only add mentions and a warning, which are not worth holding a card for.
 _GROUPS_SECONDS = 0.5
-_EDITS_FOLLOWED = 20
 
 
 class Cards:
@@ -97,11 +98,13 @@ class Cards:
 
     def bare(self, proposal: Proposal) -> Card:
         """Enough for a line in a list, or a notice. It has no preview, since it is for any reader."""
+        action = self._ledger.rulebook.action(proposal.snapshot.action)
+        if proposal.is_erased:
+            return ErasedCard(proposal, action)
         if proposal.is_question:
             return QuestionCard(proposal, ASK)
         is_unclaimed = proposal.status in (Status.PENDING, Status.APPROVED)
         is_paused = is_unclaimed and in_force(self._ledger.writer).holding(proposal) is not None
-        action = self._ledger.rulebook.action(proposal.snapshot.action)
         return Card(without_preview(proposal), action, is_paused=is_paused)
 
     async def _as_seen(self, proposal: Proposal, reader: str | None) -> Card:
@@ -138,7 +141,7 @@ class Cards:
     async def _replaced(self, edit: Proposal, reader: str | None) -> list[Snapshot]:
         snapshots: list[Snapshot] = []
         earlier: Proposal | None = edit
-        while earlier and len(snapshots) < _EDITS_FOLLOWED:
+        while earlier and len(snapshots) < EDITS_FOLLOWED:
             if earlier := await self._quotable(earlier.snapshot.supersedes, edit, reader):
                 snapshots.append(earlier.snapshot)
         return snapshots
@@ -157,6 +160,8 @@ class Cards:
     async def _quotable(self, other_id: str | None, on: Proposal, reader: str | None) -> Proposal | None:
         everyone = _all_readers(on.channel, reader)
         for other in await self._ledger.sound([other_id] if other_id else []):
+            if other.is_erased:
+                return None
             if await self._access.sees(reader, other) if reader else may_see(everyone, audience_of(other)):
                 return without_preview(other)
         return None

@@ -36,6 +36,7 @@ class Delivery:
             Topic.PLACE: cards.redraw_place,
             Topic.HELD: cards.catch_up,
             Topic.GRANT: grants.keep_tally,
+            Topic.BLANK: notices.quoting.blank,
             Topic.STRAYS: strays.search,
             Topic.APPROVERS: cards.announce,
             Topic.REMIND: cards.remind,

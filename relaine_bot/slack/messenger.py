@@ -32,21 +32,25 @@ class Messenger:
 
     async def tell(
         self, user: str, message: Message, response_url: str | None, *, replace: bool = False
-    ) -> None:
-        if not (response_url and await self.respond(response_url, message, replace=replace)):
-            await self.post(user, message)
+    ) -> Place | None:
+        """As `reply` does, it returns the place of a message that stays."""
+        is_told = response_url and await self.respond(response_url, message, replace=replace)
+        return None if is_told else await self.post(user, message)
 
-    async def reply(self, user: str, message: Message, to: Posted) -> None:
+    async def reply(self, user: str, message: Message, to: Posted) -> Place | None:
         """In a channel, only to `user`. Such a message cannot begin a thread, and would be lost in trying."""
         if to.is_direct:
             with suppress(SlackRefused, SlackUnavailable):
-                await self._send(POST, [message], channel=to.channel, thread_ts=to.thread, **_NO_PREVIEWS)
-                return
+                sent = await self._send(
+                    POST, [message], channel=to.channel, thread_ts=to.thread, **_NO_PREVIEWS
+                )
+                return Place(sent["channel"], sent["ts"])
         thread = {} if to.thread == to.ts else {"thread_ts": to.thread}
         try:
             await self._send("chat.postEphemeral", [message], channel=to.channel, user=user, **thread)
         except (SlackRefused, SlackUnavailable):
-            await self.post(user, message)
+            return await self.post(user, message)
+        return None
 
     async def respond(self, response_url: str, message: Message, *, replace: bool = False) -> bool:
         # Without replace_original, the answer to a click would take the card's place.

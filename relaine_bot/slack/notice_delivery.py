@@ -13,21 +13,27 @@ from relaine_bot.operations.exporting import Exports
 from relaine_bot.policy.meaning import differences
 from relaine_bot.slack.bursts import Bursts
 from relaine_bot.slack.cards import Cards
+from relaine_bot.slack.language import Languages
 from relaine_bot.slack.messenger import Messenger
+from relaine_bot.slack.quoting import Quoting
 from relaine_bot.slack.views import notices, reach, upkeep
 from relaine_bot.slack.views.blocks import Message
 from relaine_bot.slack.views.card import fault_card
 from relaine_bot.slack.web_api import SlackRefused
-from relaine_bot.store.outbox import AUDIT_CHANNEL, Letter, Topic
+from relaine_bot.store.outbox import AUDIT_CHANNEL, Letter, Place, Topic
 from relaine_bot.wording import _
 
 _CHOICES_OFFERED = 10
+_ANSWERS = (Topic.DECLINED, Topic.MOVED, Topic.UNDELIVERABLE)
 
 
 class NoticeDelivery:
     def __init__(self, gate: Gate, cards: Cards, exports: Exports, messenger: Messenger) -> None:
         # How to draw the notices of the built-in action.
         self.topics: dict[str, Callable[[Letter], Awaitable[Message | None]]] = {}
+        # Those that show anybody's words.
+        self.quoting_topics: set[str] = {Topic.OUTCOME, Topic.DECLINED, Topic.UNDELIVERABLE}
+        self.quoting = Quoting(gate.ledger, messenger, Languages(gate.ledger, gate.access.directory))
         self._gate = gate
         self._ledger = gate.ledger
         self._bursts = Bursts(gate.ledger, gate.access.directory)
@@ -36,25 +42,29 @@ class NoticeDelivery:
         self._messenger = messenger
 
     async def send(self, letter: Letter) -> list[Letter]:
-        if (message := await self._draw(letter)) is None:
-            return []
         if letter.recipient == AUDIT_CHANNEL:
-            return [letter._replace(recipient=auditor) for auditor in await self._tell_audit_channel(message)]
+            message = await self._draw(letter)
+            auditors = await self._tell_audit_channel(message) if message else []
+            return [letter._replace(recipient=auditor) for auditor in auditors]
+        async with self.quoting.of(letter.about, letter.recipient) as places:
+            place = await self._tell_person(letter)
+            places.append(place if letter.topic in self.quoting_topics else None)
+        return []
+
+    async def _tell_person(self, letter: Letter) -> Place | None:
+        if (message := await self._draw(letter)) is None:
+            return None
         if letter.topic == Topic.OUTCOME and not is_batch_id(letter.about):
             call = await self._ledger.get(letter.about)
             async with self._bursts.ending(call, letter.recipient, message) as due:
-                if due:
-                    await self._messenger.post(letter.recipient, due)
-            return []
+                return await self._messenger.post(letter.recipient, due) if due else None
         # An answer goes where the person asked. News goes by direct message, which notifies and stays.
-        is_answer = letter.topic in (Topic.DECLINED, Topic.MOVED, Topic.UNDELIVERABLE)
+        is_answer = letter.topic in _ANSWERS
         asked = await self._ledger.get(letter.about) if is_answer else None
         if asked and letter.recipient == asked.requester.id and (posted := Posted.of(asked)):
-            await self._messenger.reply(letter.recipient, message, posted)
-            return []
+            return await self._messenger.reply(letter.recipient, message, posted)
         response_url = self._messenger.response_urls.get(letter.about) if is_answer else None
-        await self._messenger.tell(letter.recipient, message, response_url)
-        return []
+        return await self._messenger.tell(letter.recipient, message, response_url)
 
     async def tell_of_database_error(self, proposal_id: str) -> None:
         if response_url := self._messenger.response_urls.pop(proposal_id, None):
@@ -76,6 +86,8 @@ class NoticeDelivery:
     async def _draw(self, letter: Letter) -> Message | None:
         records, about = self._ledger, letter.about
         match letter.topic:
+            case topic if topic in _ANSWERS and (await records.get(about)).is_erased:
+                return None
             case Topic.DECLINED:
                 return await self._question(about, letter.recipient)
             case Topic.MOVED:

@@ -103,6 +103,12 @@ class Events(Table):
         sql = "SELECT link_hash FROM audit_events WHERE proposal_id = ? AND link_hash IS NOT NULL"
         return [row[0] for row in await self._db.seek(f"{sql} ORDER BY position", proposal_id)]
 
+    async def has_erased(self, about: str, *, since: int) -> bool:
+        """After that position: this proposal, a member of this batch, or a proposal for this task."""
+        sql = """SELECT 1 FROM audit_events AS e JOIN proposals AS p ON p.id = e.proposal_id
+                 WHERE e.position > ? AND kind = 'erase' AND ? IN (p.id, batch, CAST(p.task_id AS text))"""
+        return bool(await self._db.fetch(sql, since, about))
+
     async def first_to_write(self, task_id: int) -> str | None:
         """The proposal that made the task."""
         sql = "SELECT proposal_id FROM audit_events WHERE kind = 'execute' AND task_id = ?"

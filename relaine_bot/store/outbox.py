@@ -29,6 +29,8 @@ class Topic(StrEnum):
     ESCALATION = "escalation"
     # The message that keeps a grant's tally.
     GRANT = "grant"
+    # One notice whose words are to go.
+    BLANK = "blank"
     OUTCOME = "outcome"
     CONTRADICTED = "contradicted"
     DECLINED = "declined"
@@ -89,6 +91,11 @@ class Place(NamedTuple):
     reader: str = ""
 
 
+def notices_about(about: str) -> str:
+    """The name under which their places are kept, beside those of the cards."""
+    return f"notice:{about}"
+
+
 class Urgency(StrEnum):
     # An update of a card that no longer waits, and so offers what it should not.
     NEWS = "1"
@@ -107,6 +114,8 @@ class Lane(NamedTuple):
     channel: str
 
 
+# It takes turns with the refreshes of each channel, so a great erasure keeps no other update waiting.
+_UNHURRIED = Urgency.REFRESH + "~"
 _LETTER = "about = ? AND topic = ? AND recipient = ?"
 _LANE_OF_A_CARD = f"""(
     SELECT CASE WHEN NOT EXISTS (SELECT 1 FROM cards WHERE about = ?) THEN '{Urgency.POST}' || channel
@@ -141,6 +150,13 @@ class Outbox(Table):
                   DO UPDATE SET revision = excluded.revision, lane = excluded.lane"""
         # The revision is random, so that a row queued after the last was settled is never taken for it.
         await self._db.execute(sql, *letter, secrets.randbits(62) + 1, now, *keys, lane)
+
+    async def put_aside(self, letter: Letter) -> None:
+        await self._db.execute(f"UPDATE outbox SET lane = ? WHERE {_LETTER}", _UNHURRIED, *letter)
+
+    async def count_aside(self) -> int:
+        [[count]] = await self._db.fetch("SELECT COUNT(*) FROM outbox WHERE lane = ?", _UNHURRIED)
+        return int(count)
 
     async def forget(self, about: str) -> None:
         await self._db.execute("DELETE FROM outbox WHERE about = ?", about)

@@ -21,6 +21,7 @@ class TimerKind(StrEnum):
     STRAY = "stray"
     HEARD = "heard"
     GRANT = "grant"
+    WIPE = "wipe"
     TICKET = "ticket"
 
 
@@ -44,6 +45,10 @@ class Timers(Table):
     async def due_at(self, timer: Timer) -> str | None:
         rows = await self._db.seek("SELECT due_at FROM timers WHERE about = ? AND kind = ?", *timer)
         return rows[0][0] if rows else None
+
+    async def of_kind(self, kind: str) -> dict[Timer, str]:
+        rows = await self._db.fetch("SELECT about, due_at FROM timers WHERE kind = ?", kind)
+        return {Timer(about, kind): due_at for about, due_at in rows}
 
     async def take(self, timer: Timer) -> bool:
         """True for exactly one caller."""

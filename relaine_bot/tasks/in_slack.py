@@ -34,6 +34,7 @@ class TasksInSlack:
         door.home.parts.append(self._on_home)
         door.cards.warnings.append(self._new_readers)
         door.notices.topics |= dict.fromkeys(TaskTopic, self._notice)
+        door.notices.quoting_topics |= {TaskTopic.ASSIGNED, TaskTopic.DUE}
 
     async def _list(self, scope: Scope | None, lookup: Lookup, before: int) -> Message:
         return views.listed(await task_page(self._ledger, scope, before=before, size=PAGE_SIZE))

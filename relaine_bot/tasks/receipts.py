@@ -7,6 +7,7 @@ from relaine_bot.domain import Proposal
 from relaine_bot.evidence import RELAINE, BrokenLink, Defect
 from relaine_bot.evidence.faults import BrokenRow, Quarantined
 from relaine_bot.ledger import EventKind, Transaction
+from relaine_bot.ledger.forgetting import blank_notices, redraw
 from relaine_bot.logs import log
 from relaine_bot.store.outbox import AUDIT_CHANNEL, Letter, Topic
 from relaine_bot.store.reading import Tables
@@ -40,6 +41,16 @@ class TaskKeeper:
                 await TaskRows(tx.connection).waiting_cards(task.id) if proposal.snapshot.target else ()
             ):
                 await tx.send(Letter(card, Topic.CARD))
+
+    async def forget(self, tx: Transaction, erased: Proposal) -> None:
+        if not (task := Task.in_receipt_of(erased)):
+            return
+        rows = TaskRows(tx.connection)
+        if await rows.last_to_write(task.id) == erased.id:
+            await rows.save(task)
+        await blank_notices(tx, str(task.id))
+        for card in await rows.overtaken_cards(task.id):
+            await redraw(tx, card)
 
     async def mend(self, tx: Transaction, fault: BrokenRow) -> None:
         number, rows = fault.place["task_id"], TaskRows(tx.connection)

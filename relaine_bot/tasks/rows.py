@@ -35,6 +35,17 @@ class TaskRows(Table):
         sql = "SELECT COALESCE(batch, id) FROM proposals WHERE task_id = ? AND status || '' = 'pending'"
         return [row[0] for row in await self._db.fetch(sql, task_id)]
 
+    async def naming(self, task_id: int) -> list[str]:
+        """The proposals that made or changed it, or would have. Each holds its title."""
+        sql = "SELECT id FROM proposals WHERE task_id = ? ORDER BY position"
+        return [row[0] for row in await self._db.fetch(sql, task_id)]
+
+    async def overtaken_cards(self, task_id: int) -> list[str]:
+        """Of the changes to it that wait or went stale. They quote the change that came first."""
+        sql = """SELECT COALESCE(batch, id) FROM proposals
+                 WHERE task_id = ? AND status || '' IN ('pending', 'stale')"""
+        return [row[0] for row in await self._db.fetch(sql, task_id)]
+
     async def last_written_at(self, positions: Sequence[int]) -> dict[int, Task]:
         """For each of these receipts that is still its task's latest, the task's row. It may be all nulls."""
         rows = await self._db.fetch(

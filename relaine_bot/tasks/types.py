@@ -6,7 +6,9 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, ConfigDict, Field, StringConstraints, model_validator
 
 from relaine_bot.domain import DATE_FORMAT, PERSON_FORMAT, TASK_FORMAT, ActionSpec, Audience, Proposal
+from relaine_bot.domain.erasure import ERASED_NAME
 from relaine_bot.domain.limits import DESCRIPTION_MAX_LENGTH, NUMBER_MAX, TITLE_MAX_LENGTH
+from relaine_bot.domain.payloads import Remains
 from relaine_bot.evidence import Record
 from relaine_bot.wording import N_
 
@@ -97,7 +99,10 @@ class Task(Record):
 
     @classmethod
     def in_receipt_of(cls, proposal: Proposal) -> Self | None:
-        """The whole task, as that proposal left it."""
+        """The whole task, as that proposal left it. An erasure takes its title, description and source."""
+        if erasure := proposal.envelope.erasure:
+            left = Remains.model_validate_json(erasure.payload).task
+            return cls.model_validate(left | {"title": ERASED_NAME}) if left else None
         result = proposal.result
         return cls.model_validate(result.output["task"]) if result and proposal.snapshot.is_built_in else None
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from relaine_bot.domain import Proposal
+from relaine_bot.domain.erasure import ERASED_NAME
 from relaine_bot.evidence import JsonObject
 from relaine_bot.gate.lookups.deeds import Deed, effect_of
 from relaine_bot.gate.lookups.history import Page
@@ -36,10 +37,14 @@ def _details(task: Task) -> list[str]:
     ]
 
 
+def _title(task: Task) -> str:
+    return _("[erased]") if task.title == ERASED_NAME else task.title
+
+
 def _line(task: Task) -> JsonObject:
     return ui.paragraph(
         words(f"{_MARKS.get(task.status, '⬜')} #{task.id} ", "bold"),
-        words(task.title, limit=_TITLE_LENGTH),
+        words(_title(task), limit=_TITLE_LENGTH),
         *(words(f"  ·  {detail}", "italic") for detail in _details(task)),
         *([words("  ·  "), ui.user(task.assignee)] if task.assignee else []),
     )
@@ -56,7 +61,7 @@ def on_home(tasks: list[Task], finishing: Mapping[int | None, Proposal]) -> list
     """One more than is shown says that there are others. `finishing` would each mark a task done."""
     lines = []
     for task in tasks[:SHOWN_ON_HOME]:
-        text = "  ·  ".join([f"#{task.id} {task.title}", *_details(task)])
+        text = "  ·  ".join([f"#{task.id} {_title(task)}", *_details(task)])
         button = ui.button(_("Done"), DONE_BUTTON, task.id)
         if asked := finishing.get(task.id):
             text += "  ·  " + _("done once it is approved")
@@ -93,7 +98,9 @@ def _change(change: Change, card_of: deeds.CardOf) -> list[Block]:
     return [
         ui.divider(),
         ui.section(heading),
-        card_of(proposal).facts.changed(values, whole_in=_("/relaine show {id}", id=proposal.id)),
+        ui.prose(_("[erased]"), "italic")
+        if proposal.is_erased
+        else card_of(proposal).facts.changed(values, whole_in=_("/relaine show {id}", id=proposal.id)),
         *deeds.who_did_what(change.story, card_of),
     ]
 

@@ -28,6 +28,7 @@ from relaine_bot.slack.views.batch import BatchCard
 from relaine_bot.slack.views.blocks import Message
 from relaine_bot.slack.views.bursts import the_rest, with_more_to_see, without_mentions
 from relaine_bot.slack.views.card import Card, fault_card, withheld_card
+from relaine_bot.slack.views.erased import ErasedCard, erased_notice
 from relaine_bot.slack.views.form import Form, FormState
 from relaine_bot.slack.views.plain import modal_without_content, plainly
 from relaine_bot.slack.views.question import QuestionCard, answer_form
@@ -66,6 +67,7 @@ def samples(user: str, declared: Collection[ActionSpec] = ()) -> dict[str, Messa
     batches = {"a batch": _batch(call, 4), "a long batch": _batch(call, 50)}
     batches["a decided batch"] = _batch(cards["a rejected call"], 2)
     every: dict[str, Card | BatchCard] = {**cards, **batches}
+    erased = ErasedCard(cards["an expired task"].proposal, task.action)
     stand_ins = {
         "a card that is withheld": withheld_card(task.proposal.id),
         "a custody fault": fault_card(BrokenLink(Envelope(task.proposal.id), Defect.MISSING)),
@@ -102,6 +104,9 @@ def samples(user: str, declared: Collection[ActionSpec] = ()) -> dict[str, Messa
         "the list of actions": catalogue.page([_CALL.spec, *declared], 0),
         "a card of a burst": with_more_to_see(without_mentions(task.message(), {user: _TEXT})),
         "the rest of an agent's calls": the_rest("sample", [call] * 101),
+        "an erased card": erased.without_content(),
+        "the full view of an erased card": erased.view(),
+        "an erased notice": erased_notice(task.proposal.id),
         "the answer to a bare mention": talk.greeting(),
         "the offer of a form": talk.form_offered(_CALL.spec.name),
         "the answer to a decision in words": talk.nothing_decided(),

@@ -209,10 +209,12 @@ def _state(card: Card) -> list[JsonObject]:
 def _row(number: int, card: Card, max_bytes: int) -> list[JsonObject]:
     proposal, snapshot = card.proposal, card.proposal.snapshot
     cost = [words(f"  {money(snapshot.cost)}", "bold")] if snapshot.cost else []
-    if snapshot.undeclared and snapshot.subject:
+    if snapshot.undeclared and snapshot.subject and not proposal.is_erased:
         cost.append(words(_(" for {subject}", subject=snapshot.subject)))
     name, own_id = words(f"{number}. {snapshot.action}", "bold"), words(f"  {proposal.id}", "italic")
-    line, below = card.facts.for_row(max_bytes)
+    line, below = (
+        ([words(_("[erased]"), "italic")], []) if proposal.is_erased else card.facts.for_row(max_bytes)
+    )
     new_line = [words("\n  ", keep_lines=True)] if line else []
     return [ui.paragraph(name, *cost, own_id, *_state(card), *new_line, *line), *below]
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from datetime import timedelta
 
-from relaine_bot.domain import Snapshot, showing
+from relaine_bot.domain import Proposal, showing
 from relaine_bot.domain.grants import End, Grant
 from relaine_bot.evidence import JsonObject
 from relaine_bot.gate.running.grants import Offer
@@ -23,6 +23,7 @@ _ENDINGS: dict[str, str] = {
     End.EXPIRED: N_("⌛ *Ended:* its time is up."),
     End.RULE_CHANGED: N_("⌛ *Ended:* its rule or its action was changed."),
     End.GIVER_UNFIT: N_("⌛ *Ended:* its giver may no longer decide these calls."),
+    End.ERASED: N_("⌛ *Ended:* its first call was erased."),
 }
 _AFTER_A_LOSS = N_("⌛ *Ended:* part of Relaine's record was lost.")
 
@@ -54,7 +55,7 @@ def form(offer: Offer) -> JsonObject:
                 id=code(proposal.id),
             )
         ),
-        *_scope(proposal.snapshot, offer.limits.same),
+        *_scope(proposal, offer.limits.same),
         bound(CALLS_FIELD, _("How many more calls")),
         bound(MINUTES_FIELD, _("For how many minutes")),
         ui.section(waiting if offer.waiting else _("No other card that it covers is waiting.")),
@@ -101,7 +102,7 @@ def _told(standing: Standing) -> list[Block]:
     revoke = ui.actions(ui.button(_("Revoke"), Button.REVOKE, grant.id, "danger"))
     credit = _("Given by {who} on {when}", who=mention(grant.giver), when=when(grant.vote.at))
     return [
-        *_scope(grant.origin.snapshot, grant.bounds.same),
+        *_scope(grant.origin, grant.bounds.same),
         ui.section("\n".join(lines)),
         *([] if standing.ended else [revoke]),
         ui.context(credit, code(grant.id), _("First call {id}", id=code(grant.origin.id))),
@@ -117,12 +118,16 @@ def _state(standing: Standing) -> str:
     return _("🟢 *In force* until {when}.", when=when(standing.grant.bounds.until))
 
 
-def _scope(call: Snapshot, same: Sequence[str]) -> list[Block]:
+def _scope(first: Proposal, same: Sequence[str]) -> list[Block]:
+    call = first.snapshot
     names = {"action": code(call.action), "agent": code(call.requester.id)}
     if not same:
         return [
             ui.section(_("For calls of {action} by the agent {agent}, *whatever their values*.", **names))
         ]
+    if first.is_erased:
+        gone = _("For calls of {action} by the agent {agent}, with values that have been erased.", **names)
+        return [ui.section(gone)]
     lines = (
         ui.quote(ui.words(name, "code", limit=100), ui.words(": "), *values.elements(values.cut(runs)))
         for name in same
