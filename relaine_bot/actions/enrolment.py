@@ -10,10 +10,8 @@ from relaine_bot.evidence.passkeys import Passkey
 from relaine_bot.wording import N_, _
 
 _TEXT = {"type": "string"}
-_PROPERTIES = {
-    "person": _TEXT | {"format": PERSON_FORMAT},
-    **dict.fromkeys(("code", "origin", "credential_id", "public_key"), _TEXT),
-}
+_CAPTIONS = (N_("Person"), N_("Code"), N_("Origin"), N_("Credential"), N_("Key"))
+_PROPERTIES = {name.lower(): _TEXT for name in _CAPTIONS} | {"person": _TEXT | {"format": PERSON_FORMAT}}
 
 
 class Enrol(Action):
@@ -39,11 +37,13 @@ class Enrol(Action):
 
 
 def params_of(key: Passkey) -> JsonObject:
-    return key.to_json() | {"code": key.code}
+    values = key.person, key.code, key.origin, key.credential_id, key.public_key
+    return dict(zip(_PROPERTIES, values, strict=True))
 
 
 def enrolled_by(snapshot: Snapshot) -> EnrolledPasskey:
-    return EnrolledPasskey.of(Passkey(**{name: snapshot.params[name] for name in Passkey.model_fields}))
+    person, _code, origin, named, public = (snapshot.params[name] for name in _PROPERTIES)
+    return EnrolledPasskey.of(Passkey(person=person, origin=origin, credential_id=named, public_key=public))
 
 
 ENROL = Enrol()

@@ -8,6 +8,7 @@ from dataclasses import replace
 from datetime import timedelta
 
 from relaine_bot.actions.declared import DeclaredAction
+from relaine_bot.actions.enrolment import ENROL
 from relaine_bot.actions.questions import ASK
 from relaine_bot.actions.undeclared import Stated
 from relaine_bot.built_in import load_rulebook
@@ -51,12 +52,17 @@ def try_rules(
     params = asyncio.run(action.normalise(pasted_params(typed)))
     who = slack_id(requester, "UW") or requester.strip().casefold() or (_SOMEONE if groups else "")
     is_question = name.strip().casefold() == ASK.spec.name and ASK.spec.name not in rulebook.actions
+    needs_person |= action is ENROL
     asked = Question(action.spec.name, params, who, action.terms(params).cost, needs_person or is_question)
     asyncio.run(rulebook.prepare(asked))
     rulebook.learn({name: Group(name, frozenset([who])) for name in map(_group, groups)})
     ruling = rulebook.decide(asked)
     if is_question:
-        ruling = replace(ruling, rule=ruling.rule.model_copy(update={"quorum": 1, "self_approval": True}))
+        ruling = replace(
+            ruling, rule=ruling.rule.model_copy(update={"quorum": 1, "self_approval": True, "passkey": None})
+        )
+    if action is ENROL:
+        ruling = replace(ruling, rule=ruling.rule.model_copy(update={"self_approval": False}))
     if as_json:
         print(json.dumps(_report(asked, ruling)))
         return
@@ -88,6 +94,7 @@ def _report(asked: Question, ruling: Ruling) -> JsonObject:
         "escalate_after": _span(rule.escalate_after),
         "escalate_to": rule.escalate_to,
         "channel": rule.channel,
+        "passkey": rule.passkey,
         "grant": rule.grant and rule.grant.model_dump() | {"max": spoken(rule.grant.max)},
     }
     return {
@@ -114,6 +121,8 @@ def _explanation(ruling: Ruling, is_question: bool) -> list[str]:
     when = f", when {rule.when}" if rule.when else ""
     matched = f"Rule {ruling.number} (action = {rule.action}{whose}{when})"
     source = _SOURCES.get(ruling.reason, f"{matched} decides.")
+    if ruling.reason == "default" and rule.passkey:
+        source = "No rule matches, so those who approve with a passkey decide."
     if ruling.failure:
         source = f"{matched} could not be worked out: {ruling.failure}. An error denies."
     terms = _terms(rule) if ruling.effect == "review" else []
@@ -129,6 +138,8 @@ def _terms(rule: Rule) -> list[str]:
         f"Needs {rule.quorum} of: {', '.join(approvers)}.",
         f"The requester {'may' if rule.self_approval else 'may not'} approve.",
     ]
+    if rule.passkey:
+        lines.append("Each approval takes a passkey.")
     if rule.channel:
         lines.append(f"Its card goes to {rule.channel}.")
     if rule.remind_after:

@@ -28,6 +28,7 @@ from relaine_bot.ledger import Records, Verified
 from relaine_bot.ledger.held_keys import logged_trust
 from relaine_bot.operations.export_check import NO_WITNESS, check_export
 from relaine_bot.operations.log_reading import Progress, last_position
+from relaine_bot.operations.passkey_check import Approval, Approvals
 from relaine_bot.operations.replay import Verdict
 from relaine_bot.operations.signatures import workers_for
 from relaine_bot.operations.verification import Verification
@@ -35,6 +36,7 @@ from relaine_bot.settings import Settings
 from relaine_bot.store.connection import StoreError
 
 _USUAL_LINE_BYTES = 1400
+_APPROVALS_LISTED = 20
 _OUTCOMES = {0: "Everything verifies", 1: "Verification failed", 3: "All else verifies, and no fault is new"}
 _WAYS_ON: dict[type[CustodyFault], str] = {
     BrokenLog: AFTER_A_BROKEN_LOG,
@@ -63,12 +65,19 @@ async def print_verdict(
         verdict = _of_file(file.expanduser(), trusted or await _own_keys(demo), checkpoints)
     else:
         verdict = await _of_store(Settings.load(demo=demo), trusted, checkpoints)
+    if not trusted:
+        # The passkeys were then the server's own to name.
+        seen = verdict.approvals
+        verdict.approvals = Approvals(
+            seen.total, unproved=sorted(seen.proved + seen.unproved, key=lambda it: it.event)
+        )
     if as_json:
         faults = list(map(_fault, verdict.faults))
         found = {
             "lost": verdict.lost,
             "recovered": verdict.recovered,
             "erased": verdict.erased,
+            **_approvals(verdict.approvals),
             "faults": faults,
         }
         print(json.dumps({"ok": not faults, **_counts(verdict), **found, "unchecked": verdict.unchecked}))
@@ -92,6 +101,7 @@ def _print(verdict: Verdict, *, is_live: bool) -> None:
         print(f"But history is missing: a restore lost {verdict.lost:,} events.")
     for position in verdict.recovered:
         print(f"But the keys were replaced at event {position:,}, after a loss in their folder.")
+    _print_approvals(verdict.approvals)
     if verdict.unchecked:
         print("Not checked:", *map(visible, verdict.unchecked), sep="\n- ")
     new = [fault for fault in verdict.faults if is_live and not fault.acknowledged_at]
@@ -100,6 +110,27 @@ def _print(verdict: Verdict, *, is_live: bool) -> None:
             print(way_on)
             if kind is BrokenLog:
                 break
+
+
+def _approvals(seen: Approvals) -> JsonObject:
+    proved, unproved = ([it._asdict() for it in part] for part in (seen.proved, seen.unproved))
+    found = {"total": seen.total, "proved": proved, "unproved": unproved}
+    return {"approvals": found} if proved or unproved else {}
+
+
+def _print_approvals(seen: Approvals) -> None:
+    def listed(approvals: list[Approval], with_key: str) -> None:
+        for it in approvals[-_APPROVALS_LISTED:]:
+            how = with_key.format(it.passkey) if it.passkey else "with no passkey, though they had one"
+            print(visible(f"- {it.proposal_id} by {it.person} at event {it.event:,}, {how}"))
+        if (rest := len(approvals) - _APPROVALS_LISTED) > 0:
+            print(f"- and {rest:,} earlier, which --json lists")
+
+    if seen.proved or seen.unproved:
+        print(f"Approvals proved by a passkey in the file given with --trust: {len(seen.proved):,}.")
+        listed(seen.proved, "with {}")
+        print(f"Approvals that rest on the server's word: {seen.total - len(seen.proved):,}.")
+        listed(seen.unproved, "with {}, which only the server says is theirs")
 
 
 async def _own_keys(demo: bool) -> Trust | None:

@@ -22,6 +22,7 @@ class Defect(StrEnum):
     OUT_OF_ORDER = "out_of_order"
     NOT_APPROVED = "not_approved"
     BEYOND_GRANT = "beyond_grant"
+    NO_PASSKEY = "no_passkey"
     MISSING = "missing"
     UNLOGGED = "unlogged"
     ROW_CHANGED = "row_changed"
@@ -39,6 +40,7 @@ _WORDING = {
     Defect.OUT_OF_ORDER: "that step cannot happen at that point",
     Defect.NOT_APPROVED: "it does not rest on enough approvals of this fingerprint",
     Defect.BEYOND_GRANT: "it goes beyond what its grant, or that grant's rule, allows",
+    Defect.NO_PASSKEY: "no passkey of its voter signed this vote, as the vote or its rule says one must",
     Defect.MISSING: "the audit log knows of it, but it is no longer stored",
     Defect.UNLOGGED: "the audit log does not record it",
     Defect.ROW_CHANGED: "the database shows a state that no signed link supports",

@@ -9,6 +9,7 @@ from contextlib import suppress
 
 from relaine_bot.domain import EVERYONE, Audience, Directory, Proposal, Refusal, Refused, Scope, Status
 from relaine_bot.domain.ids import is_person_id
+from relaine_bot.domain.passkeys import signers
 from relaine_bot.domain.people import DirectoryUnavailable, Person, Standing, is_group, people_in
 from relaine_bot.evidence import Actor
 from relaine_bot.ledger import Ledger
@@ -130,6 +131,8 @@ class Access:
     async def waits_for(self, user: str, proposal: Proposal, names: Collection[str] = ()) -> bool:
         """Given `names_of` this person, Slack is not asked for them again."""
         voters = [vote.actor.id for vote in proposal.votes] if proposal.status is Status.PENDING else []
+        if user in voters and self.deciders(proposal).asks_for_passkeys:
+            voters = list(signers(proposal, self._ledger.writer.log.memory.settings))
         if not proposal.waits_for_a_person or user in voters:
             return False
         return not self.deciders(proposal).refusal(user, names or await self.groups_deciding(user, proposal))

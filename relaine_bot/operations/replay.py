@@ -10,6 +10,7 @@ from relaine_bot.evidence.losses import unproven
 from relaine_bot.evidence.verifier import verify_next, verify_seal, with_erasure
 from relaine_bot.evidence.walk import LogWalk
 from relaine_bot.operations.grant_check import GrantCheck
+from relaine_bot.operations.passkey_check import Approvals, PasskeyCheck
 
 _ERASED_NAMED = 10
 
@@ -25,6 +26,7 @@ class Verdict:
     recovered: list[int] = field(default_factory=list)
     # The proposals whose payloads a signed erasure removed.
     erased: list[str] = field(default_factory=list)
+    approvals: Approvals = field(default_factory=Approvals)
     faults: list[CustodyFault] = field(default_factory=list)
     # Sentences that say what a clean result still leaves open.
     unchecked: list[str] = field(default_factory=list)
@@ -48,6 +50,7 @@ class Verdict:
 
     def close(self, walk: LogWalk, replay: "Replay") -> None:
         self.faults += replay.rulebook_faults
+        self.approvals = replay.passkeys.approvals
         self.events = walk.events
         self.lost = sum(map(len, walk.lost))
         self.faults[:0] = [walk.fault] if walk.fault else []
@@ -88,6 +91,7 @@ class Replay:
         # By hash. None for one that was named and not given.
         self.rulebooks: dict[str, bytes | None] = {}
         self.rulebook_faults: list[BrokenRulebook] = []
+        self.passkeys = PasskeyCheck(trust, self.rulebooks, has_every_key=is_whole)
         self._has_rulebooks = has_rulebooks
         self._is_whole = is_whole
         self._trust = trust
@@ -106,6 +110,7 @@ class Replay:
         """Returns a story once nothing more of it will follow."""
         self._take_rulebook(entry)
         self._grants.take_event(entry.event)
+        self.passkeys.take_event(entry.event)
         if not self.concerns(entry):
             return None
         event = entry.event
@@ -165,6 +170,7 @@ class Replay:
         before = story.proposal
         after = before.after(hand_off) if before else Proposal.replay(verified.plus(hand_off))
         self._grants.take_link(after)
+        self.passkeys.take_link(after, hand_off.link)
         story.proposal = after
 
 

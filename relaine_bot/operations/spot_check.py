@@ -10,6 +10,7 @@ from relaine_bot.ledger.derived import Keeper
 from relaine_bot.ledger.verified import Book
 from relaine_bot.operations.grant_check import check_stored_use
 from relaine_bot.operations.log_reading import last_position
+from relaine_bot.operations.passkey_check import check_stored_votes
 from relaine_bot.operations.replay import Story, Verdict
 
 NEWEST_CHECKED = 100
@@ -44,6 +45,7 @@ async def spot_check(
     for name in names:
         try:
             await check_stored_use(book, proposal := await book.proposal(name))
+            await check_stored_votes(book, proposal)
             sound.append(proposal)
             verdict.count(Story(name, sound[-1]))
         except BrokenLink as fault:

@@ -22,6 +22,7 @@ from relaine_bot.ledger.verified import Book, Verified, are_derived_from
 from relaine_bot.operations import log_reading
 from relaine_bot.operations.grant_check import check_stored_use
 from relaine_bot.operations.log_reading import Progress, no_progress, walk_pages, with_rulebooks
+from relaine_bot.operations.passkey_check import check_stored_votes
 from relaine_bot.operations.replay import Replay, Story
 from relaine_bot.operations.replay import Verdict as Verdict
 from relaine_bot.operations.signatures import signers
@@ -138,6 +139,7 @@ class StoreCheck:
         try:
             story.proposal = await self._tables.proposal(proposal_id)
             await check_stored_use(self._tables, story.proposal)
+            await check_stored_votes(self._tables, story.proposal)
         except BrokenLink as fault:
             story.fault = fault
         except UnknownProposal:

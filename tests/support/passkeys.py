@@ -21,6 +21,14 @@ async def click_on(bot, user, proposal_id):
     return Click(person(user), (await bot.running.gate.ledger.get(proposal_id)).reference)
 
 
+async def click_approve(bot, user, proposal_id):
+    """As from Slack, with no passkey."""
+    gate = bot.running.gate
+    return await Votes(gate.ledger, gate.access, gate.clicks).vote(
+        await click_on(bot, user, proposal_id), "approve"
+    )
+
+
 async def register(bot, user, **flags):
     """Returns a new authenticator, and the id of the proposal that would enrol it."""
     device, nonce = Authenticator(), b"n" * 32

@@ -12,6 +12,7 @@ from relaine_bot.errors import InvalidInput
 from relaine_bot.evidence import Actor, Move, Step
 from relaine_bot.gate.asking.freezing import TooLargeToShow
 from relaine_bot.ledger import Ledger, Transaction
+from relaine_bot.policy.deciding import Deciders
 from relaine_bot.store.outbox import Letter, Topic
 
 
@@ -19,7 +20,9 @@ async def put_on_one_card(
     ledger: Ledger, tx: Transaction, by: Actor, title: str, begun: list[Proposal]
 ) -> dict[str, Proposal]:
     """Returns those that share it, by id. The others keep their own cards."""
-    batch, bundled = _batch_of(title, begun), {}
+    # A passkey signs one snapshot.
+    alone = {it.id for it in begun if Deciders.of(it, ledger.rulebook, tx.now).asks_for_passkeys}
+    batch, bundled = _batch_of(title, begun, alone), {}
     move = Move(Step.BATCH, by, Status.PENDING, batch, {"batch": batch.id})
     for name in (member.proposal_id for member in batch.members):
         bundled[name] = await ledger.apply(name, lambda *_: iter([move]), within=tx)
@@ -29,11 +32,12 @@ async def put_on_one_card(
     return bundled
 
 
-def _batch_of(title: str, proposals: list[Proposal]) -> Batch:
+def _batch_of(title: str, proposals: list[Proposal], alone: set[str]) -> Batch:
     subjects = [item.snapshot.subject for item in proposals if item.snapshot.subject]
     if len(set(subjects)) < len(subjects):
         raise InvalidInput("The batch buys one subject twice. A repeat needs a proposal of its own.")
     waiting = [item for item in proposals if item.status is Status.PENDING and not item.snapshot.repeat_of]
+    waiting = [item for item in waiting if item.id not in alone]
     # One that goes to another channel, a private thing's or a rule's, keeps its own card.
     members = [item for item in waiting if item.channel == waiting[0].channel]
     calls = [item.snapshot for item in members]

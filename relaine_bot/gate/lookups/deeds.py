@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from relaine_bot.domain import Proposal, Snapshot, Status
+from relaine_bot.domain.passkeys import PASSKEY
 from relaine_bot.evidence import Event, JsonObject, Link, Step
 from relaine_bot.evidence.exact import changed_names
 from relaine_bot.wording import N_, _
@@ -120,7 +121,7 @@ class Deed:
                 sentence = N_("It is use {use} of a grant that {it} gave.")
                 return _around(sentence, person(said["giver"]), use=said["use"])
             case Step.REVIEW | Step.ANSWER | Step.RULE:
-                told = ", ".join(filter(None, [self._tally, self._stake, self._under]))
+                told = ", ".join(filter(None, [self._tally, self._stake, self._passkey, self._under]))
                 return [f"{told[0].upper()}{told[1:]}."] if told else []
         return []
 
@@ -149,6 +150,10 @@ class Deed:
         if voter == proposal.first.actor.id and (proposal.request.supersedes or proposal.request.renews):
             return _("on their own edit") if proposal.request.supersedes else _("on their own renewal")
         return _("on their own request") if voter == proposal.requester.id else _("as one of its requesters")
+
+    @property
+    def _passkey(self) -> str | None:
+        return _("with a passkey") if PASSKEY in self.link.statement else None
 
     @property
     def _under(self) -> str | None:

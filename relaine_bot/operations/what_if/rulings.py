@@ -28,7 +28,7 @@ class Kept:
     """A rulebook as the log keeps it. It may be an older Relaine's, so it is not validated again."""
 
     rules: list[Rule]
-    for_tasks: Rule
+    defaults: list[Rule]
     by_hash: dict[str, Rule]
     approvals_channel: str | None
 
@@ -38,7 +38,10 @@ class Kept:
         written, count = kept["rules"] + kept["defaults"], len(kept["rules"])
         rules = [Rule.model_construct(**rule) for rule in written]
         by_hash = dict(zip(map(Label.RULE.of, written), rules, strict=True))
-        return cls(rules[:count], rules[count], by_hash, kept["workspace"].get("approvals_channel"))
+        return cls(rules[:count], rules[count:], by_hash, kept["workspace"].get("approvals_channel"))
+
+    def default_for(self, call: Snapshot) -> Rule | None:
+        return next((rule for rule in self.defaults if glob_matches(rule.action, call.action)), None)
 
 
 @dataclass(frozen=True)
@@ -77,7 +80,11 @@ def compare(proposal: Proposal, other: Rulebook, then: Kept | None, decided_by: 
     anew, old_rules = _asked_of(other, call, is_retry), then.rules if then else []
     fitting, others = list[Comparison](), list[Comparison]()
     for groups in _memberships(asked, [*old_rules, *other.config.rules]):
-        old = decide(old_rules, asked, then.for_tasks if call.is_built_in else None, groups) if then else None
+        old = (
+            decide(old_rules, asked, then.default_for(call) if call.is_built_in else None, groups)
+            if then
+            else None
+        )
         first = old.rule if old and old.effect == effect else None
         was = _what_happened(proposal, decided_by or first)
         if then and first and effect == "review":
@@ -121,7 +128,7 @@ def _asked_of(other: Rulebook, call: Snapshot, is_retry: bool) -> Question:
 
 
 def _put_to(other: Rulebook, asked: Question, call: Snapshot, groups: Groups, was: JsonObject) -> Comparison:
-    if call.requester.kind == "person" and asked.action not in other.specs:
+    if call.requester.kind == "person" and asked.action not in other.specs and not call.is_enrolment:
         return Comparison(was, {"effect": "deny"}, reason="no_action")
     other.learn(groups)
     ruling = other.decide(asked)
@@ -133,6 +140,8 @@ def _put_to(other: Rulebook, asked: Question, call: Snapshot, groups: Groups, wa
     if ruling.effect == "review":
         channel = _channel(ruling.rule, call, other.config.workspace.approvals_channel)
         would = _terms(ruling.rule, call) | {"channel": channel}
+        if "approvers" in was and "passkey" in was | would:
+            was, would = {"passkey": False} | was, {"passkey": False} | would
     is_partial = was["effect"] == ruling.effect == "review" and was.keys() != would.keys()
     return Comparison(was, would, ruling.number, ruling.reason, OLD_RULES if is_partial else None)
 
@@ -140,6 +149,7 @@ def _put_to(other: Rulebook, asked: Question, call: Snapshot, groups: Groups, wa
 def _terms(rule: Rule, call: Snapshot) -> JsonObject:
     """Any one of its approvers answers a question."""
     votes = {} if call.is_question else {"quorum": rule.quorum, "self_approval": rule.self_approval}
+    votes |= {"passkey": True} if rule.passkey and votes else {}
     return {"effect": "review", "approvers": sorted(set(rule.approvers)), **votes}
 
 

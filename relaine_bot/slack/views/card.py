@@ -142,10 +142,11 @@ class Card:
         is_in_doubt = proposal.status is Status.IN_DOUBT
         is_agents = proposal.requester.kind == "agent"
         is_someones = proposal.requesting_people or proposal.on_behalf_of
+        is_fixed = proposal.snapshot.has_stated_price or proposal.snapshot.is_enrolment
         offers = [
             # An agent acts on a rejection at once, so a reason added later would come too late for it.
             (_("Reject with a reason"), Button.REJECT_WITH_REASON, self.is_pending and is_agents),
-            (_("Edit"), Button.EDIT, self.is_pending and not proposal.snapshot.has_stated_price),
+            (_("Edit"), Button.EDIT, self.is_pending and not is_fixed),
             (_("Withdraw"), Button.WITHDRAW, (self.is_pending or is_unclaimed) and is_someones),
             (_("It happened"), Button.HAPPENED, is_in_doubt),
             (_("It did not happen"), Button.DID_NOT_HAPPEN, is_in_doubt),

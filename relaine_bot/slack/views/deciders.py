@@ -1,8 +1,9 @@
 """Who may decide a waiting proposal, as a card says it."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 from relaine_bot.domain import EVERYONE, Status, is_person_id
+from relaine_bot.domain.passkeys import Settings, passkeys_in, signers
 from relaine_bot.domain.people import Group, is_group
 from relaine_bot.policy.deciding import Deciders
 from relaine_bot.slack.views.blocks import code, mention
@@ -14,7 +15,7 @@ _NAMES_SHOWN = 20
 Groups = Mapping[str, Group] | None
 
 
-def who_decides(deciders: Deciders, groups: Groups) -> str:
+def who_decides(deciders: Deciders, groups: Groups, settings: Settings | None = None) -> str:
     proposal, rule, people = deciders.proposal, deciders.rule, _people(deciders.names, groups)
     if proposal.status is Status.IN_DOUBT:
         nobody = _("nobody, until relaine.toml names auditors or a rule for it")
@@ -28,12 +29,14 @@ def who_decides(deciders: Deciders, groups: Groups) -> str:
     approved = {vote.actor.id for vote in proposal.approvals}
     # The latest vote counted only those who were still eligible, and the rules may have changed since.
     counted = set(proposal.approvals[-1].statement["voters"] if approved else ())
+    if deciders.asks_for_passkeys:
+        counted &= signers(proposal, settings)
     named = None
     if EVERYONE not in deciders.names and groups is not None:
         named = {name for name in deciders.names if not is_group(name)}
         named.update(*(groups[name].members for name in deciders.names if name in groups))
         counted &= named
-    barred = [] if rule.self_approval else list(filter(is_person_id, proposal.askers))
+    barred = [] if deciders.allows_own else list(filter(is_person_id, proposal.askers))
     if barred:
         line = _("Who may decide: {people}, but not a requester", people=people)
     else:
@@ -45,7 +48,23 @@ def who_decides(deciders: Deciders, groups: Groups) -> str:
     if named is not None and (able := len(named.difference(barred))) < rule.quorum:
         advice = _("Someone who is not an approver can ask afresh, or an operator can name more approvers.")
         line += f"\n⚠️ {_too_few(able, rule.quorum)} {advice}"
-    return line
+    return "\n".join([line, *_about_passkeys(deciders, settings or {})])
+
+
+def _about_passkeys(deciders: Deciders, settings: Settings) -> Iterator[str]:
+    call = deciders.proposal.snapshot
+    if not call.is_enrolment:
+        if deciders.asks_for_passkeys:
+            yield _("🔑 Approving takes a passkey.")
+        return
+    who = mention(call.requester.id)
+    yield _(
+        "🔑 Before you approve, have {who} read you their code, in person or on a call. "
+        "Whoever has stolen their Slack session can answer a message.",
+        who=who,
+    )
+    if held := ", ".join(code(key.code) for key in passkeys_in(settings, call.requester.id)):
+        yield _("⚠️ {who} already has a passkey, which stays: {codes}", who=who, codes=held)
 
 
 def _too_few(able: int, quorum: int) -> str:

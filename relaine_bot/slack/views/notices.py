@@ -37,7 +37,9 @@ _REFUSALS = {
     Refusal.NOT_AN_APPROVER: N_("You are not among those who may decide this."),
     Refusal.OWN_REQUEST: N_("You count as a requester of this, so someone else must decide it."),
     Refusal.ALREADY_VOTED: N_("You have already approved this, and one person counts once."),
-    Refusal.NEEDS_PASSKEY: N_("This is approved only with a passkey, and by itself. Press Approve on it."),
+    Refusal.NEEDS_PASSKEY: N_(
+        "This is approved only with a passkey, from a card of its own. `/relaine show ID` leads to one."
+    ),
     Refusal.NO_PASSKEY: N_(
         "This is approved only with a passkey, and you have none. Run `/relaine passkey`."
     ),

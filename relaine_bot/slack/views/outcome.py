@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 from relaine_bot.domain import Proposal, Status, sentence, why
 from relaine_bot.domain.ids import is_grant_id
+from relaine_bot.domain.passkeys import PASSKEY
 from relaine_bot.evidence import Actor, Link, Step
 from relaine_bot.slack.views.blocks import (
     Block,
@@ -207,6 +208,8 @@ def vote_line(vote: Link) -> str:
     by = {"who": who(vote.actor), "when": when(vote.at)}
     if "grant" in vote.statement:
         return _("✅ *Approved,* with similar calls, by {who} on {when}", **by)
+    if PASSKEY in vote.statement:
+        return _("✅ *Approved* with a passkey by {who} on {when}", **by)
     if vote.statement["decision"] == "approve":
         return _("✅ *Approved* by {who} on {when}", **by)
     return _("❌ *Rejected* by {who} on {when}", **by)

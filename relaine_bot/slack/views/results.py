@@ -37,6 +37,8 @@ _SOURCES = {
 def effect(proposal: Proposal) -> str:
     """Of a call that succeeded, in Relaine's own words."""
     snapshot, output = proposal.snapshot, _output(proposal)
+    if snapshot.is_enrolment:
+        return _("The passkey is enrolled.")
     if snapshot.is_built_in:
         task = {"kind": _(snapshot.runner.capitalize()).lower(), "number": proposal.task_id}
         return (

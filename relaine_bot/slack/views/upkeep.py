@@ -6,7 +6,7 @@ from relaine_bot.evidence.parcels import Flaw
 from relaine_bot.gate.reported_faults import REPORTS_PER_HOUR, ReportedFault
 from relaine_bot.slack.views import blocks as ui
 from relaine_bot.slack.views.blocks import Message
-from relaine_bot.slack.views.notices import checkpoint
+from relaine_bot.slack.views.notices import checkpoint, notice
 from relaine_bot.wording import _
 from relaine_bot.wording.retelling import retold
 
@@ -65,6 +65,13 @@ def parcel_fault(fault: ReportedFault) -> Message:
     )
     lines = [_("Link {link}: {flaw}.", link=link, flaw=flaw), *([last] if fault.last_verified else [])]
     return Message(heading, [ui.section(heading), ui.prose("\n".join(lines)), ui.context(caveat)])
+
+
+def passkey_changed(person: str, code: str, *, is_removed: bool) -> Message:
+    names = {"who": ui.mention(person), "code": ui.code(code)}
+    if is_removed:
+        return notice(_("🔑 The operator removed the passkey {code} of {who}.", **names))
+    return notice(_("🔑 The passkey {code} was enrolled for {who}.", **names))
 
 
 def _told(head: Head, heading: str, *details: str) -> Message:
