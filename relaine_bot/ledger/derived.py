@@ -7,6 +7,7 @@ from relaine_bot.domain import Proposal, Purchase, Status
 from relaine_bot.evidence import timestamp
 from relaine_bot.evidence.faults import BrokenRow
 from relaine_bot.ledger.forgetting import RETENTION, owe_a_wipe, redraw_next_purchases, redraw_what_quotes
+from relaine_bot.ledger.passkeys import enrol
 from relaine_bot.ledger.steps import Moment
 from relaine_bot.ledger.telling import tell_of_move
 from relaine_bot.ledger.transaction import Transaction
@@ -56,6 +57,8 @@ async def derive(
         await tx.chains.add_receipt(after.id, after.receipt_hash)
         for keeper in keepers if after.snapshot.is_built_in else ():
             await keeper.keep(tx, after)
+        if after.snapshot.is_enrolment:
+            await enrol(tx, after)
 
     has_moved = not before or after.status is not before.status
     deciders = Deciders.of(after, at.rulebook, at.now) if has_moved and after.waits_for_a_person else None

@@ -120,7 +120,9 @@ class Cards:
         return replace(card, proposal=proposal) if is_theirs else replace(card, lacks_preview=True)
 
     async def _advice(self, proposal: Proposal, groups: Mapping[str, Group] | None) -> list[str]:
-        lines = [who_decides(self._access.deciders(proposal), groups)] if proposal.waits_for_a_person else []
+        lines, settings = [], self._ledger.writer.log.memory.settings
+        if proposal.waits_for_a_person:
+            lines.append(who_decides(self._access.deciders(proposal), groups, settings))
         is_changed = self.bare(proposal).action.definition != proposal.snapshot.definition
         if is_changed and proposal.status is Status.PENDING:
             lines.append(_("⚠️ This action has been changed since. Approving this card will run nothing."))

@@ -127,6 +127,9 @@ class NoticeDelivery:
             case Topic.KEYS_REPLACED:
                 position, *lost = about.split()
                 return upkeep.keys_replaced(await self._exports.checkpoint(), int(position), lost)
+            case Topic.PASSKEY_ENROLLED | Topic.PASSKEY_REMOVED:
+                person, code = about.split()
+                return upkeep.passkey_changed(person, code, is_removed=letter.topic == Topic.PASSKEY_REMOVED)
             case Topic.RESTORED:
                 return upkeep.restored(await self._exports.checkpoint(), range(*map(int, about.split())))
             case Topic.ACKNOWLEDGED:

@@ -46,6 +46,8 @@ class Topic(StrEnum):
     RULES_MENDED = "rules_mended"
     RULE_FAILING = "rule_failing"
     KEYS_REPLACED = "keys_replaced"
+    PASSKEY_ENROLLED = "passkey_enrolled"
+    PASSKEY_REMOVED = "passkey_removed"
     RESTORED = "restored"
     ACKNOWLEDGED = "acknowledged"
 

@@ -104,7 +104,11 @@ class Task(Record):
             left = Remains.model_validate_json(erasure.payload).task
             return cls.model_validate(left | {"title": ERASED_NAME}) if left else None
         result = proposal.result
-        return cls.model_validate(result.output["task"]) if result and proposal.snapshot.is_built_in else None
+        return (
+            cls.model_validate(result.output["task"])
+            if result and proposal.snapshot.is_built_in and not proposal.snapshot.is_enrolment
+            else None
+        )
 
     @property
     def audience(self) -> Audience:

@@ -15,7 +15,7 @@ _NAMES_SHOWN = 20
 Groups = Mapping[str, Group] | None
 
 
-def who_decides(deciders: Deciders, groups: Groups, settings: Settings | None = None) -> str:
+def who_decides(deciders: Deciders, groups: Groups, settings: Settings) -> str:
     proposal, rule, people = deciders.proposal, deciders.rule, _people(deciders.names, groups)
     if proposal.status is Status.IN_DOUBT:
         nobody = _("nobody, until relaine.toml names auditors or a rule for it")
@@ -48,7 +48,7 @@ def who_decides(deciders: Deciders, groups: Groups, settings: Settings | None = 
     if named is not None and (able := len(named.difference(barred))) < rule.quorum:
         advice = _("Someone who is not an approver can ask afresh, or an operator can name more approvers.")
         line += f"\n⚠️ {_too_few(able, rule.quorum)} {advice}"
-    return "\n".join([line, *_about_passkeys(deciders, settings or {})])
+    return "\n".join([line, *_about_passkeys(deciders, settings)])
 
 
 def _about_passkeys(deciders: Deciders, settings: Settings) -> Iterator[str]:
