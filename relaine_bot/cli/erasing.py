@@ -11,6 +11,7 @@ from functools import partial
 
 from relaine_bot.built_in import KEEPERS
 from relaine_bot.cli.output import progress_bar
+from relaine_bot.cli.wiping import finish
 from relaine_bot.domain import Proposal, UnknownProposal, parse_proposal_id, visible
 from relaine_bot.domain.grants import Grant
 from relaine_bot.errors import InvalidInput
@@ -22,6 +23,7 @@ from relaine_bot.ledger.erasing import ON_REQUEST, erase
 from relaine_bot.operations.searching import holding
 from relaine_bot.policy.rulebook import Config, Rulebook
 from relaine_bot.settings import Settings
+from relaine_bot.tasks.receipts import written_with
 
 # They share a commit, and a running bot has the lock between two of those.
 _PER_COMMIT = 50
@@ -33,7 +35,7 @@ class _Plan:
     ended: dict[str, str] = field(default_factory=dict)
     left: list[str] = field(default_factory=list)
     erased_already: list[str] = field(default_factory=list)
-    # Edits, renewals and the rest of a batch, which may hold the same words.
+    # Edits, renewals and the rest of a batch or a task, which may hold the same words.
     kin: set[str] = field(default_factory=set)
 
 
@@ -50,7 +52,8 @@ async def run(typed: list[str], matching: str | None, *, yes: bool, demo: bool) 
     if yes and plan.ended:
         await _carry_out(plan, settings)
     _tell(plan, is_done=yes)
-    return int(yes and bool(plan.left))
+    is_gone = not yes or await finish(settings)
+    return int((yes and bool(plan.left)) or not is_gone)
 
 
 def _id(typed: str) -> str:
@@ -81,6 +84,7 @@ async def _plan(records: Records, names: list[str], *, with_kin: bool) -> _Plan:
         if with_kin:
             kin.update(await History(records).line(None, name))
             kin.update(member.proposal_id for member in (proposal.batch.members if proposal.batch else ()))
+            kin.update(await records.look(partial(written_with, proposal)))
     plan.kin = {it.id for it in await records.sound(list(kin.difference(names))) if not it.is_erased}
     return plan
 
@@ -131,7 +135,9 @@ def _tell(plan: _Plan, *, is_done: bool) -> None:
     if plan.left:
         print(f"Left {len(plan.left):,}:", *plan.left, sep="\n  ")
     if plan.kin:
-        print("Edits, renewals or calls of one batch that may hold the same words:", *sorted(plan.kin))
+        print(
+            "Edits, renewals, or calls of one batch or task, that may hold the same words:", *sorted(plan.kin)
+        )
     if plan.ended:
         print(
             "Older backups and exports still hold the words."

@@ -74,14 +74,17 @@ def _channel(text: str) -> str:
     return name.upper() if is_id else f"#{name}"
 
 
-def _duration(text: object) -> timedelta:
-    if isinstance(text, timedelta):
-        return text
+def seconds_in(text: object) -> float:
     typed = folded(text) if isinstance(text, str) else ""
     if not typed or _SPAN.sub("", typed) or re.search(r"[0-9] ?ms", typed):
         raise ValueError('Write a number and a unit (s, m, h, d or w) in quotes, as in "30m" or "1h 30m"')
-    seconds = sum(float(count) * _SECONDS[unit[0]] for count, unit in _SPAN.findall(typed))
-    if not 0 < seconds <= _LONGEST.total_seconds():
+    return sum(float(count) * _SECONDS[unit[0]] for count, unit in _SPAN.findall(typed))
+
+
+def _duration(text: object) -> timedelta:
+    if isinstance(text, timedelta):
+        return text
+    if not 0 < (seconds := seconds_in(text)) <= _LONGEST.total_seconds():
         raise ValueError("It must be more than nothing and at most 365 days")
     return timedelta(seconds=seconds)
 

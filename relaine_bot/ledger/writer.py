@@ -133,6 +133,10 @@ class Writer:
             async with self._connection_is_free:
                 await summary.keep(self.log.memory)
 
+    def standing_by(self) -> asyncio.Lock:
+        """While this is held, the writer keeps out of the database and its writes queue up."""
+        return self._connection_is_free
+
     async def drain(self) -> None:
         self._start_writer()
         if self._writer:

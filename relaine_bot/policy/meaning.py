@@ -53,8 +53,12 @@ def differences(old_meaning: bytes, new_meaning: bytes) -> Iterator[str]:
     for key in sorted(old["workspace"] | new["workspace"]):
         if old["workspace"].get(key) != (value := new["workspace"].get(key)):
             yield f"workspace.{key} is now {json.dumps(value, ensure_ascii=False) if value else 'unset'}"
-    if old.get("privacy") != new.get("privacy"):
-        yield f"privacy.hide is now {json.dumps(new.get('privacy', {}).get('hide', []), ensure_ascii=False)}"
+    was, privacy = old.get("privacy", {}), new.get("privacy", {})
+    if was.get("hide", []) != privacy.get("hide", []):
+        yield f"privacy.hide is now {json.dumps(privacy.get('hide', []), ensure_ascii=False)}"
+    if was.get("keep_payloads") != (kept := privacy.get("keep_payloads")):
+        period = json.dumps(spoken(_SPAN.validate_python(kept))) if kept else "unset"
+        yield f"privacy.keep_payloads is now {period}"
     for noun in ("Rule", "Budget"):
         before, after = old[f"{noun.lower()}s"], new[f"{noun.lower()}s"]
         yield from (f"{noun} removed: {_written(item)}" for item in before if item not in after)

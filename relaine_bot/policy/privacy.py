@@ -2,17 +2,19 @@
 
 import re
 from collections.abc import Iterator
+from datetime import timedelta
 from fnmatch import translate
 from functools import cached_property
 from typing import Annotated, Any
 
-from pydantic import AfterValidator
+from pydantic import AfterValidator, BeforeValidator
 from referencing import Registry
 from referencing.jsonschema import DRAFT202012
 
 from relaine_bot.domain import ActionSpec
 from relaine_bot.domain.hidden import Place, parts
 from relaine_bot.domain.scrubbing import leaves
+from relaine_bot.domain.spelling import seconds_in
 from relaine_bot.evidence import JsonObject, Record
 
 # A part of a schema, with what resolves its references.
@@ -25,8 +27,17 @@ def _name_glob(text: str) -> str:
     return text.strip()
 
 
+def _retention(text: object) -> timedelta:
+    if isinstance(text, timedelta):
+        return text
+    if not 1 <= (days := seconds_in(text) / 86_400) <= 36_500:
+        raise ValueError('Give from 1 to 36500 days, as in "90d". An "m" is a minute')
+    return timedelta(days=days)
+
+
 class PrivacyConfig(Record):
     hide: tuple[Annotated[str, AfterValidator(_name_glob)], ...] = ()
+    keep_payloads: Annotated[timedelta, BeforeValidator(_retention)] | None = None
 
 
 class Hiding:

@@ -25,6 +25,8 @@ _FEW = 200
 _PRAGMAS = """
     PRAGMA journal_mode = WAL;
     PRAGMA synchronous = FULL;
+    -- Not every build's default. Erased words then mostly go at once, ahead of `wiping`.
+    PRAGMA secure_delete = ON;
     -- What a savepoint may have to undo would otherwise spill into a file.
     PRAGMA temp_store = MEMORY;
     -- A step touches some thirty pages, so the default would checkpoint every ten approvals.

@@ -103,6 +103,11 @@ class Events(Table):
         sql = "SELECT link_hash FROM audit_events WHERE proposal_id = ? AND link_hash IS NOT NULL"
         return [row[0] for row in await self._db.seek(f"{sql} ORDER BY position", proposal_id)]
 
+    async def erasures(self) -> dict[str, str]:
+        """When each proposal was erased. It reads the whole table."""
+        rows = await self._db.fetch("SELECT proposal_id, at FROM audit_events WHERE kind = 'erase'")
+        return {row[0]: row[1] for row in rows}
+
     async def has_erased(self, about: str, *, since: int) -> bool:
         """After that position: this proposal, a member of this batch, or a proposal for this task."""
         sql = """SELECT 1 FROM audit_events AS e JOIN proposals AS p ON p.id = e.proposal_id

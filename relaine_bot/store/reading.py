@@ -18,6 +18,7 @@ from relaine_bot.store.pings import Pings
 from relaine_bot.store.presence import Homes, Presses
 from relaine_bot.store.proposals import Proposals
 from relaine_bot.store.purchases import Purchases
+from relaine_bot.store.retention import Retention
 from relaine_bot.store.rulebooks import Rulebooks
 from relaine_bot.store.statistics import Statistics
 from relaine_bot.store.timers import Timers
@@ -48,6 +49,7 @@ class Tables:
         self.homes = Homes(connection)
         self.pings = Pings(connection)
         self.presses = Presses(connection)
+        self.retention = Retention(connection)
         self.statistics = Statistics(connection)
 
 

@@ -73,6 +73,20 @@ class TaskKeeper:
         return list(map(_broken, await TaskRows(tables.connection).strays()))
 
 
+async def written_with(proposal: Proposal, book: Book) -> list[str]:
+    """Each receipt holds the whole task, so its words are gone only with all that wrote it."""
+    task = Task.in_receipt_of(proposal)
+    return await TaskRows(book.connection).writers(task.id) if task else [proposal.id]
+
+
+async def due_with(book: Book, old: Proposal) -> list[str]:
+    """For `keep_payloads`. A task is in use until it is finished, and grows old from its last change."""
+    task = Task.in_receipt_of(old)
+    if task and not (task.is_finished and await TaskRows(book.connection).last_to_write(task.id) == old.id):
+        return []
+    return await written_with(old, book)
+
+
 async def _signed(number: int, book: Book) -> Task | None:
     writer = await TaskRows(book.connection).last_to_write(number)
     return Task.in_receipt_of(await book.proposal(writer)) if writer else None

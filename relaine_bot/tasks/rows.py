@@ -35,9 +35,9 @@ class TaskRows(Table):
         sql = "SELECT COALESCE(batch, id) FROM proposals WHERE task_id = ? AND status || '' = 'pending'"
         return [row[0] for row in await self._db.fetch(sql, task_id)]
 
-    async def naming(self, task_id: int) -> list[str]:
-        """The proposals that made or changed it, or would have. Each holds its title."""
-        sql = "SELECT id FROM proposals WHERE task_id = ? ORDER BY position"
+    async def writers(self, task_id: int) -> list[str]:
+        """The proposals that made or changed it, but for any in quarantine."""
+        sql = "SELECT id FROM proposals WHERE task_id = ? AND status || '' = 'succeeded' ORDER BY position"
         return [row[0] for row in await self._db.fetch(sql, task_id)]
 
     async def overtaken_cards(self, task_id: int) -> list[str]:

@@ -50,10 +50,12 @@ class StateFile:
             self._timer.cancel()
             self._timer = None
         channels = self._state.directory.channels.values()
+        # Slack does not keep what only one person sees, and no app could erase it.
+        messages = [message for message in self._state.history if not message.only_for]
         saved = {
             "page_token": self._state.page_token,
             "bot_channels": [channel.id for channel in channels if BOT_USER in channel.members],
-            "messages": [asdict(message) for message in list(self._state.history)[-KEPT_MESSAGES:]],
+            "messages": [asdict(message) for message in messages[-KEPT_MESSAGES:]],
         }
         self._path.parent.mkdir(parents=True, exist_ok=True)
         # mkstemp makes the file 0600, and the rename means that a crash leaves the old one whole.

@@ -84,3 +84,11 @@ CREATE TRIGGER append_only BEFORE UPDATE OR TRUNCATE ON payloads
 FOR EACH STATEMENT EXECUTE FUNCTION refuse_to_rewrite();
 CREATE TRIGGER only_erased BEFORE DELETE ON payloads
 FOR EACH ROW EXECUTE FUNCTION refuse_unless_erased();
+
+CREATE TABLE retention (
+    period_seconds BIGINT PRIMARY KEY,
+    notice_seconds BIGINT NOT NULL,
+    clock          TEXT COLLATE "C" NOT NULL,
+    ticked_at      TEXT COLLATE "C" NOT NULL,
+    position       BIGINT NOT NULL
+);

@@ -91,3 +91,12 @@ WHEN NOT EXISTS (
     SELECT 1 FROM audit_events
     WHERE proposal_id = OLD.proposal_id AND kind = 'erase' AND link_position > OLD.position)
 BEGIN SELECT RAISE(ABORT, 'payloads is append-only'); END;
+
+-- One row: how far `keep_payloads` has come.
+CREATE TABLE retention (
+    period_seconds INTEGER PRIMARY KEY,
+    notice_seconds INTEGER NOT NULL,
+    clock          TEXT NOT NULL,
+    ticked_at      TEXT NOT NULL,
+    position       INTEGER NOT NULL
+) WITHOUT ROWID;
