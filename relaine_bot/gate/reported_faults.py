@@ -9,7 +9,7 @@ from relaine_bot.domain.clock import is_within
 from relaine_bot.evidence import Event
 from relaine_bot.evidence.parcels import Flaw
 from relaine_bot.ledger import EventKind, Transaction
-from relaine_bot.store.outbox import AUDIT_CHANNEL, Letter
+from relaine_bot.store.outbox import AUDIT_CHANNEL, Letter, Topic
 
 REPORTS_PER_HOUR = 10
 
@@ -56,5 +56,5 @@ async def record_fault(
         setting_hash=last_verified,
     )
     await tx.announce(CUSTODY_FAULT)
-    await tx.send(Letter(str(tx.tip.position), EventKind.PARCEL_FAULT, AUDIT_CHANNEL))
+    await tx.send(Letter(str(tx.tip.position), Topic.PARCEL_FAULT, AUDIT_CHANNEL))
     return True

@@ -8,6 +8,7 @@ from relaine_bot.domain.people import people_in
 from relaine_bot.evidence import BrokenLink, Label
 from relaine_bot.gate.asking.people import Posted
 from relaine_bot.gate.assembly import Gate
+from relaine_bot.gate.reported_faults import ReportedFault
 from relaine_bot.logs import log
 from relaine_bot.operations.exporting import Exports
 from relaine_bot.policy.meaning import differences
@@ -134,6 +135,10 @@ class NoticeDelivery:
                 return upkeep.restored(await self._exports.checkpoint(), range(*map(int, about.split())))
             case Topic.ACKNOWLEDGED:
                 return upkeep.acknowledged(await self._exports.checkpoint(), about)
+            case Topic.PARCEL_FAULT:
+                async with records.read() as tables:
+                    event = await tables.events.at(int(about))
+                return upkeep.parcel_fault(ReportedFault.of(event)) if event else None
             case Topic.FAULT:
                 return await self._fault(about)
         return await self.topics[letter.topic](letter) if letter.topic in self.topics else None

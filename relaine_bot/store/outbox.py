@@ -39,6 +39,7 @@ class Topic(StrEnum):
     OUT_OF_REACH = "out_of_reach"
     WITHIN_REACH = "within_reach"
     FAULT = "fault"
+    PARCEL_FAULT = "parcel_fault"
     LOG_FAULT = "log_fault"
     CHECKPOINT = "checkpoint"
     RULES_CHANGED = "rules_changed"
