@@ -1,23 +1,21 @@
 """A value with the signed links that led to it. Nothing reads the value of one that has not been verified."""
 
 import hmac
+import json
 import math
-import os
 import secrets
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
-from pathlib import Path
+from functools import cached_property
 from typing import Any, Self
 
 from pydantic_core import from_json, to_json
 
-from relaine_bot.client.address import read_trust
-from relaine_bot.errors import InvalidInput, SettingsError
+from relaine_bot.client.reporting import reporting
+from relaine_bot.client.setting_files import named_trust
+from relaine_bot.errors import InvalidInput
 from relaine_bot.evidence import Trust, Unrepresentable
 from relaine_bot.evidence.parcels import BrokenParcel, Flaw, Packed, ParcelLink, Verified, verify
-from relaine_bot.settings import environment
 
 _THIS_PROCESS = secrets.token_bytes(32)
 
@@ -38,11 +36,13 @@ class Parcel:
     @classmethod
     def from_json(cls, text: str | bytes) -> Self:
         """Raises `CustodyFault` if it is no parcel. Its links are verified when it is used."""
-        if not isinstance(text, str | bytes):
+        if isinstance(text, bytes):
+            text = text.decode(json.detect_encoding(text), errors="replace")
+        if not isinstance(text, str):
             raise InvalidInput(f"Parcel.from_json takes JSON as text or bytes, not {type(text).__name__}.")
+        parcel = cls(text.removeprefix("\ufeff").strip())
         with reporting():
-            packed = Packed.parse(text)
-        parcel = cls(packed.model_dump_json(exclude_none=True))
+            packed = Packed.parse(parcel.wire)
         vars(parcel)["packed"] = packed
         return parcel
 
@@ -66,7 +66,7 @@ class Parcel:
     @classmethod
     def holding(cls, verified: Verified, trust: Trust | None = None) -> Self:
         """One that was just signed or verified. A step that has this very `trust` takes it at its word."""
-        parcel = cls(verified.packed.model_dump_json(exclude_none=True))
+        parcel = cls(verified.packed.as_text())
         vars(parcel).update(packed=verified.packed, _known=(verified, trust))
         return parcel
 
@@ -122,14 +122,15 @@ def value_of(parcel: Verified) -> Any:
 def as_payload(value: object) -> str:
     """JSON that reads back as `value`, with its order of keys and kinds of number. A tuple becomes a list."""
     try:
-        payload = to_json(value, fallback=lambda _: None)
-        # Reading it back costs a tenth of a walk through it in Python.
-        if from_json(payload) != value or b"Infinity" in payload:
+        payload = to_json(value, inf_nan_mode="null", fallback=lambda _: None)
+        # Reading it back costs a fraction of a walk through it in Python.
+        if from_json(payload) != value:
             _require_plain(value, "The value")
     except ValueError:
+        with suppress(RecursionError):
+            _require_plain(value, "The value")
         raise Unrepresentable(
-            "A parcel cannot hold this value: it is nested over 200 deep, or has a number of over 4,300 "
-            "digits, or half of a Unicode character, or bytes."
+            "The value is nested over 200 deep, or has a number of over 4,300 digits or half of a character."
         ) from None
     return payload.decode()
 
@@ -152,33 +153,3 @@ def _require_plain(value: object, path: str) -> None:
         raise Unrepresentable(
             f"{path} is of type {kind}, which JSON lacks. Give text, a number, a list or a dict."
         )
-
-
-def named_file(setting: str, advice: str) -> Path:
-    if not (name := (os.environ.get(setting) or environment().get(setting, "")).strip()):
-        raise SettingsError(f"{setting} is not set. {advice}")
-    return Path(name).expanduser()
-
-
-def named_trust() -> Trust:
-    """Read each time, so that a revocation holds as soon as the file is replaced."""
-    path = named_file("RELAINE_TRUST", "Name a file that `relaine keys show` printed.")
-    return _trust_in(path, version_of(path))
-
-
-def version_of(path: Path) -> object:
-    try:
-        found = path.stat()
-    except OSError:
-        return object()  # Reading it will say what is wrong.
-    return found.st_ino, found.st_ctime_ns, found.st_size
-
-
-@lru_cache(maxsize=8)
-def _trust_in(path: Path, _version: object) -> Trust:
-    return read_trust(path)
-
-
-@contextmanager
-def reporting() -> Iterator[None]:
-    yield

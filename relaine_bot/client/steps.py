@@ -1,25 +1,18 @@
 """`@step`: verify what comes in, call the function with the payloads, and sign what it returns."""
 
+import asyncio
 import inspect
 from collections.abc import Callable, Collection, Coroutine
 from datetime import UTC, datetime
-from functools import lru_cache, wraps
-from pathlib import Path
+from functools import wraps
 from typing import Any, Protocol, overload
 
 from relaine_bot.client.callables import Function, innermost, is_async, name_of
-from relaine_bot.client.parcels import (
-    Parcel,
-    as_payload,
-    named_file,
-    named_trust,
-    reporting,
-    value_of,
-    version_of,
-)
+from relaine_bot.client.parcels import Parcel, as_payload, value_of
+from relaine_bot.client.reporting import report, reporting
+from relaine_bot.client.setting_files import named_signer, named_trust
 from relaine_bot.errors import InvalidInput
 from relaine_bot.evidence import timestamp
-from relaine_bot.evidence.agent_signer import AgentSigner
 from relaine_bot.evidence.parcels import STATEMENT_MAX_LENGTH, BrokenParcel, Flaw, Verified, hand_on, joined
 
 
@@ -59,8 +52,11 @@ def step(statement: str, *, after: str | Collection[str] = (), first: bool = Fal
 
         async def awaiting(*args: Any, **kwargs: Any) -> Parcel:
             hand_off = _HandOff(statement, senders, first)
-            with reporting():
+            try:
                 call = hand_off.receive(function, args, kwargs)
+            except BrokenParcel as fault:
+                await asyncio.to_thread(report, fault)
+                raise
             return hand_off.send(await call())
 
         return wraps(function)(awaiting if is_async(function) else blocking)
@@ -73,9 +69,7 @@ class _HandOff:
 
     def __init__(self, statement: str, senders: frozenset[str], is_first: bool) -> None:
         self._statement, self._senders, self._is_first = statement, senders, is_first
-        path = named_file("RELAINE_KEY", "`relaine agent key NAME --output FILE` makes an agent's key.")
-        self._signer = _signer_in(path, version_of(path))
-        self._trust = named_trust()
+        self._signer, self._trust = named_signer(), named_trust()
         self._inputs: list[Verified] = []
 
     def receive(self, function: Function, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Callable[[], Any]:
@@ -128,8 +122,3 @@ class _HandOff:
         return Parcel.holding(
             signed, trust if key and key.agent == signer.agent and not key.is_revoked else None
         )
-
-
-@lru_cache(maxsize=8)
-def _signer_in(path: Path, _version: object) -> AgentSigner:
-    return AgentSigner.read(path)

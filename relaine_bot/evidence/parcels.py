@@ -113,9 +113,14 @@ class Packed(Record):
         try:
             return cls.model_validate_json(text)
         except ValidationError as error:
-            kinds = {found["type"] for found in error.errors(include_input=False, include_url=False)}
+            is_large = error.error_count() == 1 and error.errors()[0]["type"] in ("too_long", "value_error")
             # Its message would quote the payload.
-            raise BrokenParcel((), Flaw.TOO_LARGE if kinds & _BEYOND_A_LIMIT else Flaw.NO_PARCEL) from None
+            raise BrokenParcel((), Flaw.TOO_LARGE if is_large else Flaw.NO_PARCEL) from None
+
+    def as_text(self) -> str:
+        """In ASCII, which no carrier's encoding or normalisation changes. Asking for that is slower."""
+        text = self.model_dump_json(exclude_none=True)
+        return text if text.isascii() else self.model_dump_json(exclude_none=True, ensure_ascii=True)
 
     @property
     def payload_hash(self) -> str:
@@ -125,9 +130,6 @@ class Packed(Record):
     def value(self) -> Any:
         """A new copy each time. Raises `ValueError` if what was signed is not JSON."""
         return from_json(self.payload, allow_inf_nan=False)
-
-
-_BEYOND_A_LIMIT = {"too_long", "value_error"}
 
 
 @dataclass(frozen=True)
@@ -211,7 +213,7 @@ class BrokenParcel(CustodyFault):
 def verify(packed: Packed, trust: Trust, *, log_position: int | None = None) -> Verified:
     """Raises `BrokenParcel`. A parcel with no links passes, with no hops: its receiver must decide.
 
-    An agent's key must be unrevoked or, given a `log_position`, have been so at that point of the log.
+    Each key must be in force or, given a `log_position`, have been so at that point of the log.
     """
     hops = verify_links(packed.links, packed.head, trust, log_position=log_position)
     # 7. The payload is the one that the last link handed on.
@@ -259,10 +261,11 @@ def _flaw_in_signature(hop: Hop, trust: Trust, log_position: int | None) -> Flaw
     # 3. It is that agent's key, or for a person Relaine's review key.
     if not (own and own.role is Role.REVIEW if link.review else agents and agents.agent == link.by):
         return Flaw.WRONG_SIGNER
-    # 4. The key is in force. Revocation is by position in the log, since a thief chooses `at`.
-    position = link.review.log_position if link.review else log_position
-    in_force = key.last_position is None if position is None else key.covers(position)
-    return None if in_force else Flaw.REVOKED_KEY
+    # 4. The key is in force for the receiver. A thief chooses the link's own time and position.
+    in_force = key.last_position is None if log_position is None else key.covers(log_position)
+    return (
+        None if in_force and (not link.review or key.covers(link.review.log_position)) else Flaw.REVOKED_KEY
+    )
 
 
 def _flaw_in_place(hop: Hop, before: dict[str, Hop]) -> Flaw | None:

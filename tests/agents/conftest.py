@@ -1,6 +1,7 @@
 import pytest
 
 from tests.support.agents import staged
+from tests.support.parcels import Team
 
 
 @pytest.fixture
@@ -13,3 +14,8 @@ async def scene(idle_bot, monkeypatch):
 @pytest.fixture
 def agent(scene):
     return scene.agent
+
+
+@pytest.fixture
+def team(tmp_path, monkeypatch):
+    return Team(tmp_path, monkeypatch)

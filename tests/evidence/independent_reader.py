@@ -138,3 +138,46 @@ def follows(link, payload, chain, moves, erasure):
         text, choices = chain[-1][1].get("text"), snapshot["params"]["choices"]
         assert (snapshot["runner"], link["actor"]["kind"]) == ("person", "person")
         assert bool(text) == (link["status"] == "succeeded") and (not (text and choices) or text in choices)
+
+
+def verify_parcel(parcel, trust, at=None):
+    """Returns its links. `at` is the position of the event that records it, if one does."""
+    links = verify_parcel_links(parcel["links"], parcel["head"], trust, at)
+    assert parcel["format"] == "relaine/parcel/v1"
+    assert links[-1]["output_hash"] == digest("parcel", (parcel["salt"] + parcel["payload"]).encode())
+    return links
+
+
+def verify_parcel_links(signed_links, head, trust, at=None):
+    def is_valid(key, position):
+        return key["first_position"] <= position <= key.get("last_position", position)
+
+    links, reached = {}, []
+    for signed in signed_links:
+        text = signed["link"].encode()
+        link, name = json.loads(text), digest("parcel-link", text)
+        [key] = (
+            key for key in trust["keys" if "review" in link else "agents"] if key["id"] == link["key_id"]
+        )
+        message = b"relaine/parcel-link/v1\n" + text
+        VerifyKey(bytes.fromhex(key["public_key"])).verify(message, bytes.fromhex(signed["signature"]))
+        if "review" in link:
+            assert key["role"] == "review" and is_valid(key, link["review"]["log_position"])
+        else:
+            assert key["agent"] == link["by"]
+        assert "last_position" not in key if at is None else is_valid(key, at)
+        assert link["installation"] == trust["installation"] and name not in links
+        assert all(
+            links[one["link"]]["output_hash"] == one["hash"] for one in link["inputs"] if "link" in one
+        )
+        links[name] = link
+
+    def reach(name):
+        if name and name not in reached:
+            for one in links[name]["inputs"]:
+                reach(one.get("link"))
+            reached.append(name)
+
+    reach(head)
+    assert reached == list(links)
+    return list(links.values())
