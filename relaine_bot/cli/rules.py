@@ -14,6 +14,7 @@ from relaine_bot.actions.undeclared import Stated
 from relaine_bot.built_in import load_rulebook
 from relaine_bot.cli.pasted import pasted_params
 from relaine_bot.domain import EVERYONE, Money, is_person_id, visible
+from relaine_bot.domain.paths import in_a_line
 from relaine_bot.domain.people import Group
 from relaine_bot.domain.spelling import ACTION_NAME_PATTERN, folded, slack_id, spoken
 from relaine_bot.errors import InvalidInput
@@ -36,6 +37,7 @@ def try_rules(
     *,
     requester: str,
     groups: Sequence[str],
+    through: Sequence[str],
     cost: str | None,
     needs_person: bool,
     as_json: bool,
@@ -54,6 +56,8 @@ def try_rules(
     is_question = name.strip().casefold() == ASK.spec.name and ASK.spec.name not in rulebook.actions
     needs_person |= action is ENROL
     asked = Question(action.spec.name, params, who, action.terms(params).cost, needs_person or is_question)
+    signers = [name.strip() for typed in through for name in typed.split(",") if name.strip()]
+    asked = replace(asked, hands=in_a_line([None if is_person_id(it) else it.lower() for it in signers]))
     asyncio.run(rulebook.prepare(asked))
     rulebook.learn({name: Group(name, frozenset([who])) for name in map(_group, groups)})
     ruling = rulebook.decide(asked)
@@ -104,6 +108,7 @@ def _report(asked: Question, ruling: Ruling) -> JsonObject:
         "error": ruling.failure,
         "passed_over": ruling.passed_over,
         "requesters": rule.requesters,
+        "custody": rule.custody,
         "action": asked.action,
         "params": asked.params,
         "cost": str(asked.cost) if asked.cost else None,
@@ -126,6 +131,9 @@ def _explanation(ruling: Ruling, is_question: bool) -> list[str]:
     if ruling.failure:
         source = f"{matched} could not be worked out: {ruling.failure}. An error denies."
     terms = _terms(rule) if ruling.effect == "review" else []
+    if rule.custody:
+        how = "This did not; give its path with --through." if ruling.reason == "custody" else ""
+        terms.append(f"Its parameters must come through {', then '.join(rule.custody)}. {how}".strip())
     uncovered = "a question" if is_question else "a purchase, a model's draft or an edit"
     why = f"allow never covers {uncovered}"
     passed_over = [f"Rule {number} was passed over: {why}." for number in ruling.passed_over]

@@ -28,6 +28,7 @@ _SOURCES = {
     "no_rule": "no rule matches",
     "no_action": "the file has no such action",
     "condition_failed": "the condition of rule {rule} fails",
+    "custody": "it did not come through the agents that rule {rule} names",
     "reviser": "its editor could not have asked for it",
 }
 _NOT_REPLAYED = (

@@ -23,6 +23,9 @@ class Defect(StrEnum):
     NOT_APPROVED = "not_approved"
     BEYOND_GRANT = "beyond_grant"
     NO_PASSKEY = "no_passkey"
+    BROKEN_PATH = "broken_path"
+    UNTRUSTED_PATH = "untrusted_path"
+    OUT_OF_CUSTODY = "out_of_custody"
     MISSING = "missing"
     UNLOGGED = "unlogged"
     ROW_CHANGED = "row_changed"
@@ -41,6 +44,9 @@ _WORDING = {
     Defect.NOT_APPROVED: "it does not rest on enough approvals of this fingerprint",
     Defect.BEYOND_GRANT: "it goes beyond what its grant, or that grant's rule, allows",
     Defect.NO_PASSKEY: "no passkey of its voter signed this vote, as the vote or its rule says one must",
+    Defect.BROKEN_PATH: "its parcel's path is broken, or does not lead to its parameters",
+    Defect.UNTRUSTED_PATH: "a key in its parcel's path had been revoked, or is not among the trusted ones",
+    Defect.OUT_OF_CUSTODY: "it approves a call that did not come through the agents that its rule names",
     Defect.MISSING: "the audit log knows of it, but it is no longer stored",
     Defect.UNLOGGED: "the audit log does not record it",
     Defect.ROW_CHANGED: "the database shows a state that no signed link supports",

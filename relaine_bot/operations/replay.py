@@ -11,6 +11,7 @@ from relaine_bot.evidence.verifier import verify_next, verify_seal, with_erasure
 from relaine_bot.evidence.walk import LogWalk
 from relaine_bot.operations.grant_check import GrantCheck
 from relaine_bot.operations.passkey_check import Approvals, PasskeyCheck
+from relaine_bot.operations.path_check import PathCheck
 
 _ERASED_NAMED = 10
 
@@ -59,6 +60,10 @@ class Verdict:
             for lost in walk.lost
         ]
         self.tell_of_erasures()
+        if count := replay.paths.unbound:
+            self.unchecked.append(
+                f"Whether parcels held the values of calls that are edits or hide one: {count:,} in all."
+            )
         for event in walk.recoveries:
             self.recovered.append(event.position)
             self.unchecked += unproven(event.position, str(event.reason).split())
@@ -92,6 +97,7 @@ class Replay:
         self.rulebooks: dict[str, bytes | None] = {}
         self.rulebook_faults: list[BrokenRulebook] = []
         self.passkeys = PasskeyCheck(trust, self.rulebooks, has_every_key=is_whole)
+        self.paths = PathCheck(trust, self.rulebooks)
         self._has_rulebooks = has_rulebooks
         self._is_whole = is_whole
         self._trust = trust
@@ -171,6 +177,7 @@ class Replay:
         after = before.after(hand_off) if before else Proposal.replay(verified.plus(hand_off))
         self._grants.take_link(after)
         self.passkeys.take_link(after, hand_off.link)
+        self.paths.take_link(after, hand_off.link)
         story.proposal = after
 
 

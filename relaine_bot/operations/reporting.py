@@ -62,6 +62,7 @@ async def write_report(
     with Sheet() as sheet:
         async with database.read() as tables:
             replay = Replay(keyring.trust, is_whole=period.since is None)
+            await replay.paths.believe(tables)
             survey = _Survey(tables, replay, reader.viewer, sheet, about, names)
             await survey.run(LogWalk(keyring.trust, kept=kept.tip), progress)
         file.writelines(part.encode() for part in _FORMS[form](sheet, about, names))

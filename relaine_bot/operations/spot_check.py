@@ -11,6 +11,7 @@ from relaine_bot.ledger.verified import Book
 from relaine_bot.operations.grant_check import check_stored_use
 from relaine_bot.operations.log_reading import last_position
 from relaine_bot.operations.passkey_check import check_stored_votes
+from relaine_bot.operations.path_check import check_stored_path
 from relaine_bot.operations.replay import Story, Verdict
 
 NEWEST_CHECKED = 100
@@ -46,6 +47,7 @@ async def spot_check(
         try:
             await check_stored_use(book, proposal := await book.proposal(name))
             await check_stored_votes(book, proposal)
+            await check_stored_path(book, proposal)
             sound.append(proposal)
             verdict.count(Story(name, sound[-1]))
         except BrokenLink as fault:

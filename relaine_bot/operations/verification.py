@@ -23,6 +23,7 @@ from relaine_bot.operations import log_reading
 from relaine_bot.operations.grant_check import check_stored_use
 from relaine_bot.operations.log_reading import Progress, no_progress, walk_pages, with_rulebooks
 from relaine_bot.operations.passkey_check import check_stored_votes
+from relaine_bot.operations.path_check import check_stored_path
 from relaine_bot.operations.replay import Replay, Story
 from relaine_bot.operations.replay import Verdict as Verdict
 from relaine_bot.operations.signatures import signers
@@ -108,6 +109,7 @@ class StoreCheck:
 
     async def everything(self, progress: Progress = no_progress, workers: Executor | None = None) -> Verdict:
         tables, last = self._tables, await log_reading.last_position(self._tables)
+        await self._replay.paths.believe(tables)
         waiting: _Page = ()
         given: set[str] = set()
         async for page in walk_pages(tables, self._walk, progress):
@@ -139,6 +141,7 @@ class StoreCheck:
         try:
             story.proposal = await self._tables.proposal(proposal_id)
             await check_stored_use(self._tables, story.proposal)
+            await check_stored_path(self._tables, story.proposal)
             await check_stored_votes(self._tables, story.proposal)
         except BrokenLink as fault:
             story.fault = fault

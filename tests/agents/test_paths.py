@@ -11,8 +11,9 @@ from relaine_bot.client import CustodyFault, Parcel, Refused
 from relaine_bot.domain.paths import came_through, in_a_line
 from relaine_bot.evidence import OPERATOR
 from relaine_bot.ledger.erasing import erase
-from relaine_bot.workspace import AUDIT, BEN, CHLOE
+from relaine_bot.workspace import ADA, AUDIT, BEN, CHLOE
 from tests.support.agents import staged
+from tests.support.bot import labels
 from tests.support.leaks import stored
 from tests.support.signers import Signers
 
@@ -217,3 +218,47 @@ async def test_an_edit_is_shown_as_the_editors_and_keeps_the_parcel_used(scene):
     assert (await scene.approved(edit)).status == "succeeded"
     assert [params["owed"] for _, _, params in scene.provider.bills] == [5]
     assert await refusal(agent.propose("file_return", parcel)) == "parcel_used"
+
+
+@pytest.mark.sqlite
+async def test_the_path_is_shown_as_text_on_a_card_in_full_and_in_a_batch(scene):
+    agent, signers, loud = scene.agent, scene.signers, "<!channel> *now*\n3. checker"
+    inputs = await signers.through("extractor", 1), await signers.through("rates", 2)
+    short = await signers.step("calculator", {"owed": 50}, *inputs, says=loud)
+    card = await scene.card(await agent.propose("file_return", short))
+    assert re.search(
+        r"1\. extractor  ·  \d{4}-[\d :-]+ UTC  ·  “Did its part”\n2\. rates, starting", card.text
+    )
+    assert "3. calculator, from 1 and 2" in card.text and "\n3. checker" not in card.text
+    assert "added by the action: year" in card.text and "Approve" in labels(card)
+
+    long = await signers.through("scanner " * 50 + "extractor", 1)
+    last = await signers.step("calculator", {"owed": 50}, long)
+    card = await scene.card(asked := await agent.propose("file_return", last))
+    assert "… 48 steps, by scanner\n51. extractor" in card.text and "Approve" not in labels(card)
+    await scene.click(asked, "Review in full")
+    assert "… 12 steps, by scanner" in (await scene.ws.until(lambda: scene.ws.modal(BEN))).text
+
+    for size, user, shown in ((2, CHLOE, "“🚀🚀"), (50, ADA, "… 2 steps, by extractor calculator")):
+        first = await signers.step("extractor", size, says="🚀" * 200)
+        parcels = [await signers.step("calculator", {"owed": 10 + n}, first) for n in range(size)]
+        [one, *_] = await agent.propose_batch(
+            "Returns", [{"action": "file_own", "params": it} for it in parcels]
+        )
+        await scene.click(one, "Leave some out" if size == 2 else "Review in full", user)
+        assert (await scene.ws.until(lambda user=user: scene.ws.modal(user))).text.count(shown) == size
+
+
+@pytest.mark.sqlite
+async def test_rules_are_tried_and_replayed_with_their_custody(scene, tmp_path):
+    bot, call = scene.bot, ("rules", "test", "file_own", '{"owed": 1}')
+    assert re.match(r"deny: .*\n.*extractor, then calculator. This did not", (await bot.cli(*call)).out)
+    assert (await bot.cli(*call, "--through", f"extractor,calculator,{BEN}")).out.startswith("allow")
+
+    kept, other = [
+        await scene.agent.propose("archive", await scene.signers.through(way, {"owed": 1}))
+        for way in (BOTH, "calculator")
+    ]
+    (stricter := tmp_path / "next.toml").write_text(bot.config.read_text().replace('"file_*"', '"*"'))
+    told = (await bot.cli("rules", "replay", stricter)).out
+    assert re.search(f"{other.id} .* allow -> deny .it did not come through", told) and kept.id not in told

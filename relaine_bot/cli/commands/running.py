@@ -82,6 +82,10 @@ def test_rules(
     groups: Annotated[
         list[str] | None, typer.Option("--group", metavar="@GROUP", help="One that the requester is in.")
     ] = None,
+    through: Annotated[
+        list[str] | None,
+        typer.Option(metavar="AGENTS", help="Who signed its parcel, in order, as in extractor,calculator."),
+    ] = None,
     cost: Annotated[
         str | None, typer.Option(metavar="AMOUNT", help="Of an undeclared action, as in '0.90 USD'.")
     ] = None,
@@ -101,6 +105,7 @@ def test_rules(
         typed,
         requester=requester,
         groups=groups or (),
+        through=through or (),
         cost=cost,
         needs_person=needs_person,
         as_json=as_json,

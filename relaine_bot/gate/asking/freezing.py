@@ -196,7 +196,9 @@ class Freezer:
         params, hidden = await settled(action, hiding, draft.params, earlier, were_hidden)
         path = draft.path and paths.leading_to(draft.path, action.spec.name, draft.params, params, hidden)
         if draft.earlier and draft.earlier.path and draft.reviser:
-            path = paths.revised(draft.earlier.path, draft.earlier, params, hidden, draft.reviser)
+            path = paths.revised(
+                draft.earlier.path, draft.earlier, draft.params, params, hidden, draft.reviser
+            )
         draft = replace(draft, action=action.spec.name, params=params, hidden=hidden, path=path)
         if hidden:
             # A blank in the reason of an editor who never knew a value would confirm a guess at it.

@@ -50,14 +50,17 @@ def leading_to(path: Path, action: str, given: JsonObject, params: JsonObject, h
     return _keeping(hidden, path.model_copy(update={"defaults": tuple(changed) or None, "marks": marks}))
 
 
-def revised(path: Path, was: Snapshot, params: JsonObject, hidden: Hidden, reviser: str) -> Path:
+def revised(
+    path: Path, was: Snapshot, given: JsonObject, params: JsonObject, hidden: Hidden, reviser: str
+) -> Path:
     """For an edit or a renewal. It keeps the marks, since it is what becomes of the same parcel."""
-    newly_hidden = set(hidden.places) - set(was.hidden or ())
-    shown = Hidden({place: hidden.secrets[place] for place in newly_hidden}).revealed(params)
-    if changed_names(was.params, shown):
-        edited = {"edited_by": (*(path.edited_by or ()), reviser), "payload": None, "salt": None}
-        return path.model_copy(update=edited | {"defaults": None})
-    return _keeping(hidden, path)
+    if changed_names(was.params, given):
+        return _keeping(
+            hidden, Path(links=path.links, edited_by=(*(path.edited_by or ()), reviser), marks=path.marks)
+        )
+    # The action may have gained a default since.
+    defaults = (*(path.defaults or ()), *(name for name in params if name not in given))
+    return _keeping(hidden, path.model_copy(update={"defaults": defaults or None}))
 
 
 def _keeping(hidden: Hidden, path: Path) -> Path:

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from relaine_bot.domain import OPEN, Snapshot, Status, sentence, showing
 from relaine_bot.domain.ids import is_grant_id
 from relaine_bot.domain.limits import SHOWN_MAX_BYTES
+from relaine_bot.domain.paths import Path
 from relaine_bot.domain.spelling import slack_id
 from relaine_bot.domain.text import shown_bytes
 from relaine_bot.evidence import RELAINE, Actor, Event, JsonObject, Link, Step
@@ -57,6 +58,8 @@ def people_in(story: Story, deeds: list[Deed]) -> set[str]:
     people = {person_in(event.actor) for event in story.asides} - {""}
     for proposal in filter(None, [story.proposal, *(deed.edit for deed in deeds)]):
         people |= proposal.people | set(_people_named_by(proposal.frozen) if proposal.frozen else ())
+        path = proposal.frozen and proposal.frozen.path
+        people |= {step.by for step in path.steps if step.review} if path else set()
     return people
 
 
@@ -80,6 +83,7 @@ def timeline(story: Story, deeds: list[Deed], names: Names) -> Markup:
         tag("header", title, tag(f"span.badge.{_tone(status)}", _spoken(status))),
         tag("p", tag("i", _erased(proposal.erasure))) if proposal and proposal.erasure else None,
         tag("dl", _facts(snapshot, proposal.fingerprint, names)) if proposal and snapshot else None,
+        _path(snapshot.path, names) if snapshot and snapshot.path else None,
         tag("ol", (moment for _, moment in sorted(moments)), broken if story.fault else None),
         id=story.id,
     )
@@ -96,6 +100,36 @@ def aside(event: Event, names: Names) -> Markup:
         None if event.actor == str(RELAINE) else (" · ", who),
         (f" · {text}" for text in about if text),
         tag("small", f"Event {event.position:,}"),
+    )
+
+
+def _path(path: Path, names: Names) -> Markup:
+    added = ", ".join(path.defaults or ())
+    edits = (("Then ", _person(it, names), " edited it. ") for it in dict.fromkeys(path.edited_by or ()))
+    return tag(
+        "section.path",
+        tag("h3", "The path of its parcel"),
+        tag("ol", (_hand_off(path, place, names) for place in range(len(path.links)))),
+        tag("p", f"Not from the parcel, but added by the action: {added}") if added else None,
+        tag("p", edits, tag("b", "Its values are not those that the path led to."))
+        if path.edited_by
+        else None,
+    )
+
+
+def _hand_off(path: Path, place: int, names: Names) -> Markup:
+    step, inputs = path.steps[place], ", ".join(str(it + 1) for it in path.hands[place].after)
+    review = step.review
+    return tag(
+        "li.good",
+        _when(step.at),
+        tag("b", f"{place + 1}. {'Reviewed' if review else 'Handed on'} by"),
+        " ",
+        _person(step.by, names) if review else ("the agent ", tag("code", step.by)),
+        (" in ", _reference(review.proposal_id)) if review else None,
+        f", from {inputs}" if inputs else ", from a new parcel",
+        tag("blockquote", step.statement),
+        tag("small", f"Signed with the key {step.key_id} · output {step.output_hash[:12]}"),
     )
 
 
