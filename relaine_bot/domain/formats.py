@@ -35,6 +35,8 @@ def salted(move: Move, proposal: Proposal) -> Move:
 
 def why_v2_chain(proposal: Proposal) -> str | None:
     """To the first client, any other use of a grant reads as a rule's."""
+    if proposal.snapshot.salt or proposal.request.salt:
+        return "is salted"
     return "was approved by a grant while it waited" if proposal.grant_use and proposal.was_shown else None
 
 
@@ -50,4 +52,4 @@ def why_v2(call: Snapshot) -> str | None:
         return "was made from a parcel"
     if call.on_behalf_of:
         return "was asked on someone's behalf"
-    return "is salted" if call.salt else None
+    return None

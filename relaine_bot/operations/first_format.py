@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from contextlib import suppress
+from itertools import product
 
 from pydantic_core import from_json
 
@@ -16,10 +17,18 @@ from relaine_bot.evidence.export_format import Entry
 
 
 def require_first_format(entries: Iterable[Entry]) -> None:
-    for entry in entries:
-        if novelty := _novelty(entry):
+    # Most payloads are salted, so any more telling reason comes first.
+    for check, entry in product((_novelty, _salted), entries):
+        if novelty := check(entry):
             advice = "Export as jsonl, or choose a proposal or a period without it."
             raise InvalidInput(f"The format v1 cannot hold {entry.event.proposal_id}, {novelty}. {advice}")
+
+
+def _salted(entry: Entry) -> str | None:
+    with suppress(ValueError, AttributeError):
+        if entry.sealed and from_json(entry.sealed.payload or b"").get("salt"):
+            return "which is salted"
+    return None
 
 
 def _novelty(entry: Entry) -> str | None:
@@ -38,8 +47,6 @@ def _novelty(entry: Entry) -> str | None:
         return f"which {why}"
     if (event.kind, event.status) == (Step.EXECUTE, Status.STALE):
         return "which went stale when its preview was read again"
-    if isinstance(value, dict) and "salt" in value:
-        return "which is salted"
     # That verifier may encode a payload again, and would then find it forged.
     with suppress(Unrepresentable):
         is_spelt = is_spelt and payload != canonical(value)

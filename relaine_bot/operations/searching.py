@@ -42,6 +42,7 @@ _WORDLESS = {
         "batch",
     ),
 }
+_HASH = re.compile("[0-9a-f]{32,}")
 _ESCAPES = re.compile(r'(?:\\(?:u[0-9a-fA-F]{4}|["\\/bfnrt]))+')
 # As a subject's, so that whatever is one subject is one text.
 _folded = normalised_subject
@@ -69,7 +70,9 @@ async def holding(text: str, database: Database, progress: Progress = no_progres
 def _holds(payload: str, wanted: set[str]) -> bool:
     words: object = payload  # A damaged one is searched as it stands.
     with suppress(ValueError, AttributeError, RecursionError):
-        words = [value for name, value in json.loads(payload).items() if name not in _WORDLESS]
+        fields = {name: value for name, value in json.loads(payload).items() if name not in _WORDLESS}
+        # A parcel's path is mostly hashes and signatures.
+        words = [_HASH.sub("", json.dumps(fields.pop("path", ""))), *fields.values()]
     folded = (_folded(spelling) for text in _texts(words) for spelling in _spellings(text))
     return any(needle in haystack for haystack in folded for needle in wanted)
 
@@ -87,7 +90,7 @@ def _texts(value: object) -> Iterator[str]:
 
 def _is_our_hash(name: str, value: object) -> bool:
     """A few digits would sooner or later be found in one by chance."""
-    return name in (MARK, PREVIEW_OF, "salt") and bool(re.fullmatch("[0-9a-f]{32,64}", str(value)))
+    return name in (MARK, PREVIEW_OF, "salt") and bool(_HASH.fullmatch(str(value)))
 
 
 def _spellings(text: str) -> set[str]:

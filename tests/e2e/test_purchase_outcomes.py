@@ -70,6 +70,7 @@ async def test_an_agents_success_after_it_did_not_happen_is_signed_told_and_coun
     await bot.restart()
     assert await bot.faults() == []
     costly = await scene.approved(await scene.agent.propose("render_song", cost="4.50 USD", subject="song"))
+    scene.agent.http.headers["Relaine-Format"] = "v2"
     assert (
         "over the budget"
         in (await scene.agent.post(f"proposals/{costly.id}/claim", {"fingerprint": costly.fingerprint})).text
