@@ -305,7 +305,7 @@ class Proposal:
         is_agents_own = self.requester.kind == "agent" and self.snapshot.runner in ("agent", "person")
         never_began = self.status is Status.FAILED and self.reason in FAILED_UNTRIED
         return (self.status in RENEWABLE or never_began) and not (
-            is_agents_own or self.snapshot.hidden or self.is_erased
+            is_agents_own or self.snapshot.is_enrolment or self.snapshot.hidden or self.is_erased
         )
 
     @property

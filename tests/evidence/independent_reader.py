@@ -8,6 +8,8 @@ from hashlib import sha256
 from nacl.signing import VerifyKey
 from rfc8785 import dumps
 
+from tests.evidence.independent_passkeys import keeps_to_passkeys
+
 
 def digest(label, value):
     data = value if isinstance(value, bytes) else dumps(value)
@@ -26,6 +28,7 @@ def verify(export, trust, roles, moves):
     header, *entries, ending = map(json.loads, export.splitlines())
     scope, head, at, previous, chains = header["scope"], ending["checkpoint"], 0, trust["installation"], {}
     rulebooks, grants, erasures = {}, {}, {}
+    logged = {}
     for entry, line in zip(entries, export.splitlines()[1:-1], strict=True):
         event, link = entry["event"], entry.get("link")
         assert entry["hash"] == digest("event", event) and event["position"] > at
@@ -54,6 +57,11 @@ def verify(export, trust, roles, moves):
             assert link["step"] != "erase" or link == erasure["link"]
             follows(link, payload, chains.setdefault(link["proposal_id"], []), moves, erasure)
             keeps_to_grants(chains[link["proposal_id"]], grants, rulebooks, erasures, is_whole=not scope)
+            keeps_to_passkeys(
+                chains[link["proposal_id"]], rulebooks, trust, None if scope else logged, digest
+            )
+        elif event["kind"] == "key":
+            logged[event["setting"]] = json.loads(event["setting_hash"])
         elif event["kind"] == "grant_end":
             grants.pop("G" + event["proposal_id"][1:], None)
         elif event["kind"] == "restoration":

@@ -9,7 +9,9 @@ from relaine_bot.gate.asking.agents import Call
 from relaine_bot.gate.deciding.answers import Answers
 from relaine_bot.gate.deciding.granting import Granting
 from relaine_bot.ledger.erasing import ON_REQUEST, erase
+from relaine_bot.ledger.passkeys import remove
 from relaine_bot.workspace import ADA, BEN
+from tests.support import passkeys
 from tests.support.history import click
 
 MORE_CONFIG = f"""
@@ -25,6 +27,17 @@ GRANTING = f"""
 action = "write_log"
 approvers = ["{BEN}"]
 grant = {{ max = "1h", calls = 5, same = ["path"] }}
+"""
+SIGNING = f"""
+[[rules]]
+action = "wire"
+approvers = ["{BEN}"]
+passkey = true
+
+[[rules]]
+action = "relaine.enrol"
+approvers = ["{ADA}"]
+passkey = true
 """
 
 
@@ -57,6 +70,14 @@ async def what_the_second_format_adds(stage):
     for call in (first, waiting, await propose(Call("write_log", {"path": "a", "line": 3}))):
         await stage.run(call)
     await granting.revoke(pressed.actor, grant.id)
+
+    bot.config.write_text(SIGNING + bot.config.read_text())
+    await bot.reload()
+    device, enrolment = await passkeys.register(bot, BEN)
+    await passkeys.click_approve(bot, ADA, enrolment)
+    await passkeys.sign(bot, BEN, device, (wire := await propose(Call("wire", {"amount": 5}))).id)
+    await stage.run(wire)
+    await gate.ledger.write(lambda tx: remove(tx, device.as_key_of(BEN).code))
 
     for ended in (question, first, waiting):
         await gate.ledger.write(
