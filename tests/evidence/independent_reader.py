@@ -27,6 +27,7 @@ def verify(export, trust, roles, moves):
 
     header, *entries, ending = map(json.loads, export.splitlines())
     scope, head, at, previous, chains = header["scope"], ending["checkpoint"], 0, trust["installation"], {}
+    trust = with_revocations(trust, header["trust"])
     rulebooks, grants, erasures = {}, {}, {}
     logged = {}
     for entry, line in zip(entries, export.splitlines()[1:-1], strict=True):
@@ -56,6 +57,8 @@ def verify(export, trust, roles, moves):
             erasure = erasures.get(link["proposal_id"])
             assert link["step"] != "erase" or link == erasure["link"]
             follows(link, payload, chains.setdefault(link["proposal_id"], []), moves, erasure)
+            if not erasure:
+                keeps_to_its_path(chains[link["proposal_id"]], trust, rulebooks)
             keeps_to_grants(chains[link["proposal_id"]], grants, rulebooks, erasures, is_whole=not scope)
             keeps_to_passkeys(
                 chains[link["proposal_id"]], rulebooks, trust, None if scope else logged, digest
@@ -189,3 +192,52 @@ def verify_parcel_links(signed_links, head, trust, at=None):
     reach(head)
     assert reached == list(links)
     return list(links.values())
+
+
+def with_revocations(trust, header):
+    ends = {key["id"]: key["last_position"] for key in header.get("agents", ()) if "last_position" in key}
+    agents = [
+        {"last_position": ends[key["id"]]} | key if key["id"] in ends else key
+        for key in trust.get("agents", ())
+    ]
+    return trust | {"agents": agents}
+
+
+def keeps_to_its_path(chain, trust, rulebooks):
+    link, said = chain[-1][0], chain[-1][0]["statement"]
+    call = next((value for old, value in chain if old["step"] == "propose"), {})
+    path = call.get("path", {"links": []})
+    links = {digest("parcel-link", it["link"].encode()): json.loads(it["link"]) for it in path["links"]}
+    is_sent = link["step"] == "claim" and link["status"] in ("executing", "in_doubt")
+    if "path" in call and (link["step"] == "propose" or is_sent):
+        at = link["log_position"]
+        *_, last = verify_parcel_links(path["links"], [*links][-1], trust, at)
+        assert "edited_by" not in path or {"supersedes", "renews"} & set(call)
+        if "payload" in path:
+            assert last["output_hash"] == digest("parcel", (path["salt"] + path["payload"]).encode())
+            given = {name: it for name, it in call["params"].items() if name not in path.get("defaults", ())}
+            assert by_value(json.dumps(given)) == by_value(path["payload"])
+        else:
+            assert "hidden" in call or "edited_by" in path
+    if said.get("decision") in ("approve", "allow") and said.get("rulebook") in rulebooks:
+        for rule in rulebooks[said["rulebook"]]["rules"]:
+            if "custody" in rule and digest("rule", rule) == said["rule"]:
+                assert links and comes_through(links, [*links][-1], rule["custody"])
+
+
+def by_value(text):
+    def number(digits):
+        return int(float(digits)) if float(digits).is_integer() else float(digits)
+
+    return json.dumps(json.loads(text, parse_float=number), sort_keys=True)
+
+
+def comes_through(links, name, agents):
+    link = links[name]
+    before = [one["link"] for one in link["inputs"] if "link" in one]
+    if "review" in link:
+        return any(comes_through(links, it, agents) for it in before)
+    left = (agents, agents[:-1])
+    return link["by"] == agents[-1] and (
+        len(agents) == 1 or any(comes_through(links, it, rest) for it in before for rest in left)
+    )
