@@ -18,7 +18,7 @@ from relaine_bot.evidence.parcels import STATEMENT_MAX_LENGTH, BrokenParcel, Fla
 
 class _Decorator(Protocol):
     @overload
-    def __call__(  # type: ignore[overload-overlap]
+    def __call__(
         self, function: Callable[..., Coroutine[Any, Any, Any]]
     ) -> Callable[..., Coroutine[Any, Any, Parcel]]: ...
     @overload

@@ -28,8 +28,8 @@ LINKS_MAX = 1000
 INPUTS_MAX = 32
 STATEMENT_MAX_LENGTH = 200
 LINK_MAX_LENGTH = 8000
-# No parcel within the limits above is longer as JSON.
-JSON_MAX_LENGTH = 12_000_000
+# Room for the largest payload, escaped, with a full chain of ordinary links.
+JSON_MAX_LENGTH = 4_000_000
 
 Hash = Annotated[str, Field(pattern="^[0-9a-f]{64}$")]
 Word = Annotated[str, Field(pattern="^[A-Za-z0-9][A-Za-z0-9_.-]{0,127}$")]
@@ -120,7 +120,11 @@ class Packed(Record):
     def as_text(self) -> str:
         """In ASCII, which no carrier's encoding or normalisation changes. Asking for that is slower."""
         text = self.model_dump_json(exclude_none=True)
-        return text if text.isascii() else self.model_dump_json(exclude_none=True, ensure_ascii=True)
+        if not text.isascii():
+            text = self.model_dump_json(exclude_none=True, ensure_ascii=True)
+        if len(text) > JSON_MAX_LENGTH:
+            raise InvalidInput(f"A parcel is at most {JSON_MAX_LENGTH:,} characters, not {len(text):,}.")
+        return text
 
     @property
     def payload_hash(self) -> str:

@@ -144,7 +144,7 @@ def test_what_is_no_parcel_or_too_large_is_refused_before_any_signature_is_check
             for text in ("", "[]", "\ud800", b"\xff", "[" * 100_000, json.dumps(parcel)[:-9])
         ),
         ("no_parcel", json.dumps(parcel | {"secret": "4111"})),
-        ("too_large", "x" * 12_000_001),
+        ("too_large", "x" * 4_000_001),
         ("too_large", json.dumps(parcel | {"payload": "1" * 1_000_001})),
         ("too_large", json.dumps(parcel | {"links": parcel["links"] * 334})),
     ]:

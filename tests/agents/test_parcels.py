@@ -155,9 +155,13 @@ def test_misuse_and_limits_stop_a_step_before_it_runs(team, monkeypatch):
             never(parcel)
 
 
-def test_the_longest_link_that_a_step_can_make_verifies():
-    parcels = [add(Parcel.of(1)) for _ in range(32)]
-    assert sent(step('"' * 200)(lambda *values: len(values))(*parcels)).value == 32
+def test_a_step_makes_no_parcel_that_its_receiver_would_find_too_large():
+    widest, parcel = step('"' * 200)(max), add(Parcel.of(1))
+    for _ in range(170):
+        parcel = widest(*[parcel] * 32)
+    assert sent(step("Fill it")(lambda _: "x" * 999_998)(parcel)).links[-2].inputs[31]
+    with pytest.raises(InvalidInput, match="at most 4,000,000 characters"):
+        step("Fill it")(lambda _: "é" * 499_999)(parcel)
 
 
 class State(TypedDict):
