@@ -14,7 +14,7 @@ from relaine_bot.api.application import application
 from relaine_bot.api.metrics import Metrics
 from relaine_bot.api.operations import operations_routes
 from relaine_bot.api.server import listen, serving
-from relaine_bot.built_in import KEEPERS, parse_rulebook
+from relaine_bot.built_in import KEEPERS, parse_rulebook, require_public_url
 from relaine_bot.domain import Directory
 from relaine_bot.domain.reading import Interpreter
 from relaine_bot.evidence import Role
@@ -36,6 +36,7 @@ from relaine_bot.slack.bot import attach
 from relaine_bot.slack.connection import bolt_app, identify, require_token, signing_secret, socket_url
 from relaine_bot.slack.directory import CACHE_SECONDS, SlackDirectory
 from relaine_bot.slack.http_mode import slack_routes
+from relaine_bot.slack.passkeys.page import Page
 from relaine_bot.slack.reach import Reach
 from relaine_bot.slack.socket_mode import SocketMode
 from relaine_bot.slack.web_api import TIMEOUT_SECONDS, WebApi
@@ -75,7 +76,9 @@ async def running(
     read = partial(read_config, settings.config)
 
     def parse(text: str) -> Rulebook:
-        return parse_rulebook(text, settings.config, environment())
+        rulebook = parse_rulebook(text, settings.config, environment())
+        require_public_url(rulebook, settings)
+        return rulebook
 
     rulebook = parse(text := read())
     asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(_THREADS))
@@ -113,7 +116,9 @@ async def running(
 
         bolt, exports = bolt_app(api, identity), Exports(writer.database, keyring)
         verification = Verification(gate.ledger, keyring.trust, keyring.head_file, KEEPERS)
-        attached = attach(gate, exports, verification, bolt, api, identity.bot_user, TasksInSlack)
+        port = listener.getsockname()[1]
+        page = Page(gate, keyring.signer(Role.REVIEW), settings.origin(port))
+        attached = attach(gate, exports, verification, bolt, api, identity.bot_user, page, TasksInSlack)
         exchanges = await stack.enter_async_context(attached)
         await stack.enter_async_context(gate.working())
         await stack.enter_async_context(Webhooks(gate.ledger, exports.checkpoint).delivering())
@@ -129,10 +134,10 @@ async def running(
             socket = SocketMode(bolt, app_token_api, session)
             await stack.enter_async_context(socket.held_open())
             routes = [health(socket.is_connected)]
-        http = application(gate, settings, add_task_routes, *routes)
+        http = application(gate, settings, add_task_routes, page.routes, *routes)
         await stack.enter_async_context(serving(http, listener))
         stack.callback(gate.waiting.close)
-        yield Running(gate, verification, reloader, listener.getsockname()[1])
+        yield Running(gate, verification, reloader, port)
 
 
 def make_gate(

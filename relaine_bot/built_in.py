@@ -3,13 +3,24 @@
 from collections.abc import Mapping
 from pathlib import Path
 
+from relaine_bot.errors import SettingsError
 from relaine_bot.policy.file import DEFAULT_PATH, check_webhook, naming_the_line, parse_config, read_config
 from relaine_bot.policy.rulebook import Rulebook
+from relaine_bot.settings import Settings
 from relaine_bot.tasks.actions import TASK_ACTIONS
 from relaine_bot.tasks.receipts import TaskKeeper
 from relaine_bot.tasks.types import TASK_ACTION_NAMES
 
 KEEPERS = (TaskKeeper(),)
+
+
+def require_public_url(rulebook: Rulebook, settings: Settings) -> None:
+    for number, rule in enumerate(rulebook.config.rules, 1):
+        if rule.passkey and not settings.public_url:
+            raise SettingsError(
+                f"Rule {number} has passkey = true, which needs RELAINE_PUBLIC_URL. Set it to the https "
+                "address at which approvers' browsers reach Relaine, and start Relaine again."
+            )
 
 
 def parse_rulebook(text: str, named: Path | None, environment: Mapping[str, str] | None = None) -> Rulebook:

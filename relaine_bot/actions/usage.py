@@ -20,7 +20,7 @@ _OWN_COMMANDS = """
     cancel, cancel task, drop, abandon, assign, reassign, unassign, take, give, move, push, postpone,
     reschedule, rename, set, make, change, update, edit, remove, remove the, clear,
     ajoute, cree, rappelle-moi, termine, commence, rouvre, annule, assigne, desassigne, donne-moi, reporte,
-    grants, show grants, list grants,
+    grants, show grants, list grants, passkey, passkeys,
     retire, renomme, mets
 """
 # What the lookups and the quick syntax for tasks begin with.

@@ -69,14 +69,19 @@ class Clicks:
     async def admitted(self, click: Click, *, only_looks: bool = False) -> AsyncIterator[Proposal]:
         """Yields the proposal as a full member saw it."""
         async with self.recorded(click):
-            reference = _named(click)
-            proposal = await self._ledger.get(reference.id)
-            await self._admit(click, [proposal])
-            if reference.fingerprint != proposal.fingerprint:
-                raise Refused(Refusal.WRONG_FINGERPRINT)
+            proposal = await self.seen(click)
             if not only_looks:
                 require_words(proposal)
             yield proposal
+
+    async def seen(self, click: Click) -> Proposal:
+        """For what must change nothing: a refusal is not recorded."""
+        reference = _named(click)
+        proposal = await self._ledger.get(reference.id)
+        await self._admit(click, [proposal])
+        if reference.fingerprint != proposal.fingerprint:
+            raise Refused(Refusal.WRONG_FINGERPRINT)
+        return proposal
 
     @asynccontextmanager
     async def admitted_to_batch(self, click: Click) -> AsyncIterator[Bundle]:

@@ -31,6 +31,7 @@ from relaine_bot.slack.listeners import Door, listen
 from relaine_bot.slack.lookups import Lookups
 from relaine_bot.slack.messenger import Messenger
 from relaine_bot.slack.notice_delivery import NoticeDelivery
+from relaine_bot.slack.passkeys.page import Page
 from relaine_bot.slack.pausing import Pausing
 from relaine_bot.slack.placing import Placing
 from relaine_bot.slack.reach import Reach
@@ -54,6 +55,7 @@ async def attach(
     app: AsyncApp,
     api: WebApi,
     bot_user: str,
+    page: Page,
     plug_in: PlugIn,
 ) -> AsyncIterator[Exchanges]:
     """Register the listeners on `app`, and deliver the outbox until the context ends."""
@@ -69,12 +71,15 @@ async def attach(
     home.parts.append(lookups.catalogue.on_home)
     exchanges = Exchanges(messenger, home, languages)
     votes, strays = Votes(ledger, gate.access, gate.clicks), Strays(ledger, api, bot_user)
-    deciding, placing = Deciding(gate, votes, cards), Placing(ledger, messenger, strays)
+    offers = page.attach(votes, cards, languages)
+    lookups.personal["passkey"] = offers.listed
+    deciding, placing = Deciding(gate, votes, cards, offers), Placing(ledger, messenger, strays)
     grants = GrantsInSlack(gate, Granting(ledger, gate.access, gate.clicks, votes), placing)
     lookups.answers["grants"] = grants.listed
     answering = Answering(Answers(gate.access, gate.clicks))
     door = Door(gate, cards, forms, lookups, home, notices, buttons={}, modals={Modal.GRANT: grants.submit})
     door.buttons.update({Button.APPROVE_SIMILAR: grants.open_form, Button.REVOKE: grants.revoke})
+    door.buttons[Button.PASSKEY] = offers.followed
     asking = Asking(gate, lookups, forms, pausing, messenger)
     talking = Talking(gate, asking, exchanges, messenger, languages, bot_user)
     app.use(talking.hear)

@@ -16,7 +16,17 @@ _LONGEST = 300
 @dataclass(frozen=True)
 class Lookup:
     name: Literal[
-        "help", "tasks", "pending", "show", "audit", "verify", "spend", "export", "approve", "grants"
+        "help",
+        "tasks",
+        "pending",
+        "show",
+        "audit",
+        "verify",
+        "spend",
+        "export",
+        "approve",
+        "grants",
+        "passkey",
     ]
     # A proposal's id, `#12`, or an audit filter as typed.
     argument: str = ""
@@ -41,6 +51,8 @@ def parse_lookup(text: str, now: datetime, actions: Iterable[str] = ()) -> Looku
             return Lookup(name)
         case ["grants"] | ["show" | "list", "grants"]:
             return Lookup("grants")
+        case ["passkey" | "passkeys"]:
+            return Lookup("passkey")
         case ["audit", "log" | "trail"] | ["history"]:
             return Lookup("audit")
         case ["show" | "audit" | "verify" | "export" as name, word] if named := _named(word):

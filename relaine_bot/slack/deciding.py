@@ -8,6 +8,7 @@ from relaine_bot.gate.deciding.votes import Choice, Votes, require_unexplained
 from relaine_bot.gate.lookups.awaiting import awaiting, calls_by_agent
 from relaine_bot.slack.cards import AnyCard, Cards
 from relaine_bot.slack.exchange import Exchange
+from relaine_bot.slack.passkeys.offers import Offers
 from relaine_bot.slack.payloads import Interaction
 from relaine_bot.slack.views import notices
 from relaine_bot.slack.views.batch import BatchCard
@@ -17,13 +18,23 @@ from relaine_bot.wording import _
 
 
 class Deciding:
-    def __init__(self, gate: Gate, votes: Votes, cards: Cards) -> None:
+    def __init__(self, gate: Gate, votes: Votes, cards: Cards, offers: Offers) -> None:
         self._gate = gate
         self._votes = votes
         self._cards = cards
+        self._offers = offers
 
     async def approve(self, exchange: Exchange, act: Interaction) -> None:
-        await self._vote(exchange, act, "approve")
+        click, left_out = act.click, _left_out(act)
+        if not (to_sign := await self._offers.to_sign(click, left_out)):
+            await self._vote(exchange, act, "approve")
+            return
+        link = await self._offers.to_approve(click, to_sign)
+        if _is_on_batch(click):
+            apart = {call.id for call in to_sign}
+            tally = await self._votes.vote_on_batch(click, "approve", left_out=left_out, apart=apart)
+            link.blocks[:0] = notices.tallied(tally).blocks if tally.voted else []
+        await exchange.answer(link)
 
     async def reject(self, exchange: Exchange, act: Interaction) -> None:
         if REASON_FIELD not in act.entered or await _given_reason(exchange, act):
@@ -101,9 +112,7 @@ class Deciding:
     async def _vote(self, exchange: Exchange, act: Interaction, choice: Choice) -> None:
         click, reason = act.click, _reason(act) or None
         if _is_on_batch(click):
-            ticked = [value for value in act.entered.values() if isinstance(value, list)]
-            left_out = {member for members in ticked for member in members}
-            tally = await self._votes.vote_on_batch(click, choice, left_out=left_out, reason=reason)
+            tally = await self._votes.vote_on_batch(click, choice, left_out=_left_out(act), reason=reason)
             await (exchange.answer if tally.refused else exchange.confirm)(notices.tallied(tally))
         else:
             voted = notices.voted(await self._votes.vote(click, choice, reason=reason))
@@ -113,6 +122,10 @@ class Deciding:
 
 def _is_on_batch(click: Click) -> bool:
     return click.reference is not None and is_batch_id(click.reference.id)
+
+
+def _left_out(act: Interaction) -> set[str]:
+    return {member for ticked in act.entered.values() if isinstance(ticked, list) for member in ticked}
 
 
 async def _given_reason(exchange: Exchange, act: Interaction) -> str:

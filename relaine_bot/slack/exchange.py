@@ -177,7 +177,7 @@ class Exchanges:
             try:
                 yield exchange
             except Exception as error:
-                await exchange.answer(_explain(error))
+                await exchange.answer(explain(error))
         await exchange.acknowledge()
 
     def hold(self) -> None:
@@ -191,7 +191,7 @@ class Exchanges:
             await asyncio.wait(self._running, timeout=_DRAIN_SECONDS)
 
 
-def _explain(error: Exception) -> Message:
+def explain(error: Exception) -> Message:
     if isinstance(error, Refused):
         return notices.refusal(error)
     if isinstance(error, StoreError):

@@ -1,6 +1,5 @@
 """Takes Slack's payloads over HTTP. Nothing of a request is parsed before its signature has been checked."""
 
-import asyncio
 import math
 
 from cachetools import TTLCache
@@ -8,15 +7,14 @@ from fastapi import APIRouter, Request, Response
 from fastapi.responses import PlainTextResponse
 from slack_bolt.async_app import AsyncApp, AsyncBoltRequest
 from slack_sdk.signature import SignatureVerifier
-from starlette.requests import ClientDisconnect
 
 from relaine_bot.logs import log
+from relaine_bot.slack.bodies import Unread, body_of
 from relaine_bot.slack.manifest import EVENTS_PATH
 
 # A click in a view carries the view back: up to 250 kB, which form encoding can triple, and what was typed.
 BODY_MAX_BYTES = 2 * 1024 * 1024
 
-_BODY_SECONDS = 5.0
 _LOGGED_EVERY_SECONDS = 60
 
 
@@ -34,16 +32,11 @@ def slack_routes(app: AsyncApp, signing_secret: str) -> APIRouter:
 
     @router.post(EVENTS_PATH)
     async def receive(request: Request) -> Response:
-        body = bytearray()
         try:
-            async with asyncio.timeout(_BODY_SECONDS):
-                async for chunk in request.stream():
-                    body += chunk
-                    if len(body) > BODY_MAX_BYTES:
-                        return refuse(413, f"The body is over {BODY_MAX_BYTES:,} bytes.")
-        except (TimeoutError, ClientDisconnect):
-            return refuse(408, "The body did not arrive in time.")
-        if not _is_signed(verifier, bytes(body), request):
+            body = await body_of(request, BODY_MAX_BYTES)
+        except Unread as unread:
+            return refuse(unread.status, str(unread))
+        if not _is_signed(verifier, body, request):
             return refuse(401, "The signature is missing, wrong or more than five minutes from our clock.")
         try:
             parsed = AsyncBoltRequest(body=body.decode(), headers=dict(request.headers))

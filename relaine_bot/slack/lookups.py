@@ -30,6 +30,8 @@ class Lookups:
     def __init__(self, gate: Gate, cards: Cards, evidence: Evidence, verification: Verification) -> None:
         # The built-in action's, by name or as `show #`. Each also gets the page's start.
         self.answers: dict[str, Callable[[Scope | None, Lookup, int], Awaitable[Message]]] = {}
+        # Those about the asker, and not about what they may see.
+        self.personal: dict[str, Callable[[Actor], Awaitable[Message]]] = {}
         self.catalogue = Catalogue(gate)
         self._gate = gate
         self._ledger = gate.ledger
@@ -44,6 +46,8 @@ class Lookups:
     async def answer(self, person: Actor, lookup: Lookup, *, before: int = NEWEST) -> Message:
         if lookup.name == "help":
             return lookups.help_message(await self.catalogue.in_help(person.id))
+        if lookup.name in self.personal:
+            return await self.personal[lookup.name](person)
         if lookup.name == "export" and lookup.argument:
             return await self._evidence.send(person, lookup.argument)
         message = await self._answer(person.id, await self._gate.access.scope(person.id), lookup, before)

@@ -33,6 +33,7 @@ _ONLY_SHOW = (
     Button.SWITCH_FORM,
     Button.OLDER,
     Button.REFRESH,
+    Button.PASSKEY,
     ASK_BUTTON,
     MORE_BUTTON,
 )

@@ -125,7 +125,6 @@ async def test_clicks_from_before_the_rule_changed_approve_nothing(idle_bot, mon
         assert (await scene.agent.claim(half)).status == "executing"
 
         await bot.answer(BEN, scene.click(batch[0]))
-        assert bot.refusals()[-1] == "needs_passkey"
         assert [(await scene.agent.get(call)).status for call in batch] == ["pending"] * 2
         later = await scene.agent.propose_batch(
             "Two", [{"action": "pay", "params": {"n": n}} for n in (4, 5)]
@@ -152,7 +151,7 @@ async def test_a_removed_passkey_approves_nothing_more_and_its_old_votes_verify(
         assert (await bot.cli("passkey", "remove", code.lower())).code == 0
         assert await refusal(sign(bot, BEN, lost, waiting.id)) == "bad_passkey"
         assert await is_stopped(scene, unclaimed) == "passkey_removed"
-        await bot.hears(BEN, "The operator removed the passkey")
+        await bot.hears(BEN, "was removed")
 
         new = await enrol(bot, BEN, ADA)
         assert (await sign(bot, BEN, new, waiting.id)).status == "approved"

@@ -60,6 +60,7 @@ class Bot:
             "database_url": self.database.url,
             "config": self.config,
             "port": 0,
+            "public_url": "http://localhost:0",
             "requests_per_minute": 1000,
             **settings,
         }

@@ -6,7 +6,7 @@ from contextlib import suppress
 from difflib import get_close_matches
 from pathlib import Path
 
-from relaine_bot.built_in import load_rulebook
+from relaine_bot.built_in import load_rulebook, require_public_url
 from relaine_bot.cli.doctor.findings import Findings
 from relaine_bot.cli.pausing import how_to_lift
 from relaine_bot.domain import EVERYONE, glob_matches
@@ -22,6 +22,7 @@ from relaine_bot.policy.file import config_path
 from relaine_bot.policy.rulebook import Config, Rulebook
 from relaine_bot.policy.rules import Rule
 from relaine_bot.settings import Settings, environment
+from relaine_bot.slack.passkeys.routes import PATH as PASSKEY_PATH
 from relaine_bot.store.copy import is_empty
 from relaine_bot.store.reading import connected
 
@@ -37,6 +38,11 @@ def check_config(settings: Settings, findings: Findings) -> Config | None:
         findings.add("config", "ok", f"{path} is valid ({counts})." if path else absent)
         _check_reach(rulebook, findings)
         _check_conditions(rulebook, findings)
+    if config and any(rule.passkey for rule in config.rules):
+        with findings.checking("passkeys"):
+            require_public_url(rulebook, settings)
+            address = f"{settings.origin(settings.port)}{PASSKEY_PATH}"
+            findings.add("passkeys", "ok", f"Links lead to {address}. Open it on a phone to check the route.")
     if (env := Path(".env")).is_file() and env.stat().st_mode & 0o007:
         findings.add("secrets", "warning", "Other users of this machine can read .env. Run: chmod 600 .env")
     return config

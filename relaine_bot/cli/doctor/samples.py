@@ -23,7 +23,7 @@ from relaine_bot.gate.running.grants import Offer
 from relaine_bot.ledger import Bundle
 from relaine_bot.ledger.grants import Standing
 from relaine_bot.policy.rules import GrantLimits
-from relaine_bot.slack.views import bursts, catalogue, grants, home, notices, pauses, talk
+from relaine_bot.slack.views import bursts, catalogue, grants, home, notices, passkeys, pauses, talk
 from relaine_bot.slack.views.batch import BatchCard
 from relaine_bot.slack.views.blocks import Message
 from relaine_bot.slack.views.bursts import the_rest, with_more_to_see, without_mentions
@@ -39,6 +39,7 @@ from relaine_bot.wording import _
 
 _HASH, _AT, _DAY = "0" * 64, "2030-01-01T09:00:00.000Z", "2030-01-02"
 _TEXT = "Café <b> & *more* 🚀"
+_LINK = "https://example.com/passkey#sample"
 _PRICE = Money.parse("0.90 USD")
 _KINDS_OF_INPUT = {
     "prompt": {"type": "string", "description": _TEXT},
@@ -101,6 +102,9 @@ def samples(user: str, declared: Collection[ActionSpec] = ()) -> dict[str, Messa
         "the form for a batch's reason": batches["a batch"].reason_view(),
         **_forms([task, change, call], list(declared)),
         **_grants(call),
+        "a link to the passkey page": passkeys.link_to_approve(_LINK, call.proposal.id, 1, 5),
+        "a list of passkeys": passkeys.listed({"0000-0001": _LINK}, ["0000-0002"], _LINK, 5),
+        "word that passkeys are not set up": passkeys.not_set_up(),
         "the list of actions": catalogue.page([_CALL.spec, *declared], 0),
         "a card of a burst": with_more_to_see(without_mentions(task.message(), {user: _TEXT})),
         "the rest of an agent's calls": the_rest("sample", [call] * 101),

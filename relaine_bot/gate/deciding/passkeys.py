@@ -5,17 +5,20 @@ browser gave back, with its bytes in base64url. That the person is who the actor
 know, from the link that a click in Slack gave them.
 """
 
+from collections.abc import Collection
+from contextlib import suppress
+
 from relaine_bot.actions.enrolment import ENROL, params_of
-from relaine_bot.domain import Proposal, Reader, Refusal, Refused
-from relaine_bot.domain.passkeys import Settings, passkeys_in
+from relaine_bot.domain import Proposal, Reader, Refusal, Refused, is_batch_id
+from relaine_bot.domain.passkeys import Settings, passkeys_in, signers
 from relaine_bot.evidence import Actor, JsonObject, Label
 from relaine_bot.evidence.passkeys import Assertion, Passkey, challenge, relying_party
 from relaine_bot.gate.access import Access
 from relaine_bot.gate.asking.freezing import Draft
 from relaine_bot.gate.asking.people import Intake
-from relaine_bot.gate.clicks import Click, Clicks
+from relaine_bot.gate.clicks import Click, Clicks, require_pending, require_words
 from relaine_bot.gate.deciding.votes import Votes
-from relaine_bot.ledger import Ledger
+from relaine_bot.ledger import Ledger, Transaction, passkeys
 from relaine_bot.wording import _
 
 _TIMEOUT_MILLISECONDS = 120_000
@@ -74,17 +77,32 @@ class Passkeys:
         )
         return await self._intake.submit(click, draft)
 
-    async def is_needed(self, click: Click) -> bool:
-        """For a click on Approve: whether to hand out a link rather than vote. It changes nothing.
+    async def to_sign(self, click: Click, left_out: Collection[str]) -> list[Proposal]:
+        """For a click on Approve: the calls for which to hand out a link rather than vote.
 
-        It refuses whoever could not approve even with a passkey, and whoever needs one and has none.
+        Whoever could not approve a call even with a passkey is refused: here, or in a batch by their vote.
         """
-        async with self._clicks.admitted(click) as seen:
-            if not await self._votes.needs_passkey(click, seen):
-                return False
-            if not self.of(click.actor.id):
-                raise Refused(Refusal.NO_PASSKEY)
-            return True
+        if not any(rule.passkey for rule in self._ledger.rulebook.config.rules):
+            return []
+        if not (click.reference and is_batch_id(click.reference.id)):
+            async with self._clicks.admitted(click) as seen:
+                return [seen] if await self._is_to_sign(click, seen) else []
+        calls = []
+        async with self._clicks.admitted_to_batch(click) as bundle:
+            for member in bundle.pending:
+                with suppress(Refused):
+                    if member.id not in left_out and await self._is_to_sign(click, member):
+                        calls.append(member)
+        return calls
+
+    async def to_show(self, click: Click) -> Proposal:
+        """For a link that is only being opened. It changes nothing, so its refusal is not recorded."""
+        seen = await self._clicks.seen(click)
+        require_words(seen)
+        require_pending(seen, self._ledger.clock())
+        await self._clicks.require_decider(click, seen)
+        self._require_uncounted(click, seen)
+        return seen
 
     def request_options(self, person: str, fingerprint: str, origin: str) -> JsonObject:
         """For `navigator.credentials.get()`."""
@@ -100,16 +118,47 @@ class Passkeys:
 
     async def approve(self, click: Click, origin: str, credential: JsonObject) -> Proposal:
         """A vote with every check of one in Slack. `click` is a new one, of that person on that snapshot."""
-        person, fingerprint = click.actor.id, click.reference.fingerprint if click.reference else ""
         async with self._clicks.recorded(click):
-            key = next(
-                (it for it in self.of(person, origin) if it.credential_id == credential.get("id")), None
-            )
-            signed = key and Assertion.sent(key, credential)
-            if not (signed and signed.approves(self._installation, fingerprint, person)):
-                raise Refused(Refusal.BAD_PASSKEY)
+            fingerprint = click.reference.fingerprint if click.reference else ""
+            signed = self._verified(click.actor.id, fingerprint, origin, credential)
         # Loading the library must not use up the time in which Slack is asked.
         return await self._votes.vote(Click(click.actor, click.reference), "approve", signed=signed)
+
+    def removal_options(self, person: str, code: str, origin: str, nonce: bytes) -> JsonObject:
+        return self.request_options(person, _removal(code, nonce), origin)
+
+    async def remove(
+        self, actor: Actor, code: str, origin: str, nonce: bytes, credential: JsonObject
+    ) -> None:
+        """One of their passkeys must sign, or stolen sessions could clear the way for new ones."""
+
+        async def remove(tx: Transaction) -> None:
+            if not any(held.code == code for held in passkeys_in(tx.memory.settings, actor.id)):
+                raise Refused(Refusal.INVALID, _("That passkey has been removed already."))
+            await passkeys.remove(tx, code, actor)
+
+        async with self._clicks.recorded(Click(actor)):
+            await self._access.member(actor)
+            self._verified(actor.id, _removal(code, nonce), origin, credential)
+            await self._ledger.write(remove)
+
+    async def _is_to_sign(self, click: Click, seen: Proposal) -> bool:
+        if is_needed := await self._votes.needs_passkey(click, seen):
+            self._require_uncounted(click, seen)
+        return is_needed
+
+    def _require_uncounted(self, click: Click, seen: Proposal) -> None:
+        """A second vote can still decide it, where the quorum has been lowered since the first."""
+        rule, counted = self._access.deciders(seen).rule, signers(seen, self._settings)
+        if rule and click.actor.id in counted and len(counted) < rule.quorum:
+            raise Refused(Refusal.ALREADY_VOTED)
+
+    def _verified(self, person: str, fingerprint: str, origin: str, credential: JsonObject) -> Assertion:
+        key = next((it for it in self.of(person, origin) if it.credential_id == credential.get("id")), None)
+        signed = key and Assertion.sent(key, credential)
+        if not (signed and signed.approves(self._installation, fingerprint, person)):
+            raise Refused(Refusal.BAD_PASSKEY)
+        return signed
 
     @property
     def _settings(self) -> Settings:
@@ -121,6 +170,11 @@ class Passkeys:
 
     def _named(self, person: str, origin: str) -> list[JsonObject]:
         return [{"type": "public-key", "id": key.credential_id} for key in self.of(person, origin)]
+
+
+def _removal(code: str, nonce: bytes) -> str:
+    """Takes a fingerprint's place in the challenge, and is no snapshot's."""
+    return f"remove:{code}:{nonce.hex()}"
 
 
 def _registered(person: str, origin: str, nonce: bytes, credential: JsonObject) -> Passkey:

@@ -93,9 +93,18 @@ class Votes:
         return partial(_vote, await self._ballot(click, seen, "approve", None)), *RUN_IF_BUILT_IN
 
     async def vote_on_batch(
-        self, click: Click, choice: Choice, *, left_out: Collection[str] = (), reason: str | None = None
+        self,
+        click: Click,
+        choice: Choice,
+        *,
+        left_out: Collection[str] = (),
+        apart: Collection[str] = (),
+        reason: str | None = None,
     ) -> Tally:
-        """A vote on each member that waits, under its own rule. Those left out are rejected."""
+        """A vote on each member that waits, under its own rule. Those left out are rejected.
+
+        Those `apart` are left waiting, for a vote of their own.
+        """
 
         async def prepare(member: Proposal) -> _Ballot | Refused:
             own: Choice = "reject" if member.id in left_out else choice
@@ -106,8 +115,11 @@ class Votes:
 
         async with self._clicks.admitted_to_batch(click) as bundle:
             while True:
-                ballots = await asyncio.gather(*map(prepare, bundle.pending))
-                by_id = dict(zip((member.id for member in bundle.pending), ballots, strict=True))
+                members = [member for member in bundle.pending if member.id not in apart]
+                ballots = await asyncio.gather(*map(prepare, members))
+                if apart and all(isinstance(ballot, Refused) for ballot in ballots):
+                    return Tally()
+                by_id = dict(zip((member.id for member in members), ballots, strict=True))
                 with suppress(_Overtaken):
                     return await self._ledger.write(partial(self._cast_each, click, by_id))
                 bundle = await self._ledger.batch(bundle.reference.id)

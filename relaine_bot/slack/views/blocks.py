@@ -51,6 +51,7 @@ class Button(StrEnum):
     OLDER = "older"
     EVIDENCE = "evidence"
     REFRESH = "refresh"
+    PASSKEY = "passkey"
 
 
 class Modal(StrEnum):

@@ -35,6 +35,7 @@ _HELP = (
     N_("`/relaine show P-7K3QX9AB`  a proposal and its chain of custody; `show #3` for a task"),
     N_("`/relaine audit`  what happened; narrow it, as in `audit #3` or `audit rejected since monday`"),
     N_("`/relaine grants`  what may run for a while without a card, with Revoke"),
+    N_("`/relaine passkey`  your passkeys, and a link to enrol one"),
     N_("`/relaine spend`  spend against each budget"),
     N_("`/relaine verify`  check the signatures, for everything or for one id"),
     N_("`/relaine export P-7K3QX9AB`  for auditors: the evidence, as files; `export #3` for a task"),

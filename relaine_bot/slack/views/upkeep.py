@@ -70,7 +70,7 @@ def parcel_fault(fault: ReportedFault) -> Message:
 def passkey_changed(person: str, code: str, *, is_removed: bool) -> Message:
     names = {"who": ui.mention(person), "code": ui.code(code)}
     if is_removed:
-        return notice(_("🔑 The operator removed the passkey {code} of {who}.", **names))
+        return notice(_("🔑 The passkey {code} of {who} was removed.", **names))
     return notice(_("🔑 The passkey {code} was enrolled for {who}.", **names))
 
 
