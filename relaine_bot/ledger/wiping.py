@@ -10,7 +10,7 @@ from relaine_bot.logs import log
 from relaine_bot.store.connection import StoreError
 from relaine_bot.store.reading import Connect, connected
 from relaine_bot.store.timers import Timer, TimerKind
-from relaine_bot.store.wiping import wipe_deleted
+from relaine_bot.store.wiping import BeingWiped, wipe_deleted
 
 
 async def wipe(writer: Writer, connect: Connect) -> bool:
@@ -26,7 +26,7 @@ async def wipe(writer: Writer, connect: Connect) -> bool:
         if not owed:
             return False
         if not is_held:
-            raise StoreError("Another process is wiping the database.")
+            raise BeingWiped
         async with (
             connected(connect) as connection,
             # This process's own writes then wait their turn, where they would give up on the lock.

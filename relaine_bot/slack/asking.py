@@ -1,6 +1,7 @@
 """The ways to ask in words: the command, a message, the shortcut. A request is stored before its answer."""
 
 from contextlib import suppress
+from functools import partial
 
 from relaine_bot.domain import Refusal
 from relaine_bot.domain.limits import REQUEST_MAX_LENGTH
@@ -16,6 +17,7 @@ from relaine_bot.slack.messenger import Messenger
 from relaine_bot.slack.pasted import unformatted
 from relaine_bot.slack.pausing import Pausing
 from relaine_bot.slack.payloads import Act, Interaction, SlashCommand, Spoken, unescape
+from relaine_bot.slack.quoting import Quoting
 from relaine_bot.slack.views import notices, pauses, talk
 from relaine_bot.store.connection import StoreError
 from relaine_bot.wording import _
@@ -30,6 +32,7 @@ class Asking:
         self._forms = forms
         self._pausing = pausing
         self._messenger = messenger
+        self._quoting = Quoting(gate.ledger, messenger, gate.access.directory)
 
     async def command(self, exchange: Exchange, command: SlashCommand | Spoken) -> None:
         text = unformatted(unescape(command.text))
@@ -42,7 +45,11 @@ class Asking:
             await exchange.answer(await self._pausing.answer(command.actor, order))
         elif lookup := self._lookups.parse(text):
             await exchange.acknowledge()
-            await exchange.answer(await self._lookups.answer(command.actor, lookup))
+            draw = partial(self._lookups.answer, command.actor, lookup)
+            if isinstance(command, Spoken) and lookup.name not in ("help", "export", "verify"):
+                await self._quoting.reply(command.user, draw, command.posted)
+            else:
+                await exchange.answer(await draw())
         elif spec := form_asked_for(text, self._gate.ledger.rulebook.specs.values()):
             if isinstance(command, Spoken):
                 await exchange.answer(talk.form_offered(spec.name))

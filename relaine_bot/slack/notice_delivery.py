@@ -14,7 +14,6 @@ from relaine_bot.operations.exporting import Exports
 from relaine_bot.policy.meaning import differences
 from relaine_bot.slack.bursts import Bursts
 from relaine_bot.slack.cards import Cards
-from relaine_bot.slack.language import Languages
 from relaine_bot.slack.messenger import Messenger
 from relaine_bot.slack.quoting import Quoting
 from relaine_bot.slack.views import notices, reach, upkeep
@@ -34,7 +33,7 @@ class NoticeDelivery:
         self.topics: dict[str, Callable[[Letter], Awaitable[Message | None]]] = {}
         # Those that show anybody's words.
         self.quoting_topics: set[str] = {Topic.OUTCOME, Topic.DECLINED, Topic.UNDELIVERABLE}
-        self.quoting = Quoting(gate.ledger, messenger, Languages(gate.ledger, gate.access.directory))
+        self.quoting = Quoting(gate.ledger, messenger, gate.access.directory)
         self._gate = gate
         self._ledger = gate.ledger
         self._bursts = Bursts(gate.ledger, gate.access.directory)
@@ -47,9 +46,9 @@ class NoticeDelivery:
             message = await self._draw(letter)
             auditors = await self._tell_audit_channel(message) if message else []
             return [letter._replace(recipient=auditor) for auditor in auditors]
-        async with self.quoting.of(letter.about, letter.recipient) as places:
-            place = await self._tell_person(letter)
-            places.append(place if letter.topic in self.quoting_topics else None)
+        async with self.quoting.to(letter.recipient) as quoted:
+            if (place := await self._tell_person(letter)) and letter.topic in self.quoting_topics:
+                quoted[letter.about] = place
         return []
 
     async def _tell_person(self, letter: Letter) -> Place | None:

@@ -1,41 +1,55 @@
 """Keeps the place of each notice that quotes somebody's words, so that an erasure reaches it."""
 
-from collections.abc import AsyncIterator
+import json
+import re
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 
+from relaine_bot.domain import Directory
+from relaine_bot.gate.asking.people import Posted
 from relaine_bot.ledger import Ledger, Transaction
 from relaine_bot.ledger.forgetting import blank_notices
 from relaine_bot.logs import log
 from relaine_bot.slack.language import Languages
 from relaine_bot.slack.messenger import Messenger
+from relaine_bot.slack.views.blocks import Message
 from relaine_bot.slack.views.erased import erased_notice
 from relaine_bot.slack.web_api import SlackRefused
 from relaine_bot.store.outbox import Letter, Place, notices_about
 
+# Of a proposal, a batch or a task.
+_NAMES = re.compile(r"[PB]-[0-9A-Z]{8}|(?<=#)[0-9]{1,18}")
+
 
 class Quoting:
-    def __init__(self, ledger: Ledger, messenger: Messenger, languages: Languages) -> None:
+    def __init__(self, ledger: Ledger, messenger: Messenger, directory: Directory) -> None:
         self._ledger = ledger
         self._messenger = messenger
-        self._languages = languages
+        self._languages = Languages(ledger, directory)
 
     @asynccontextmanager
-    async def of(self, about: str, reader: str) -> AsyncIterator[list[Place | None]]:
-        """Draw and send inside it, and add where it went. None is a message that Slack does not keep."""
+    async def to(self, reader: str) -> AsyncIterator[dict[str, Place]]:
+        """Draw and send inside it, and put the message's place under the name of all that it quotes."""
 
         async def keep(tx: Transaction) -> None:
-            for place in filter(None, places):
+            for about, place in quoted.items():
                 await tx.cards.add(notices_about(about), place._replace(reader=reader))
-            # That erasure knew nothing of this message.
-            if await tx.events.has_erased(about, since=drawn_at.position if drawn_at else 0):
-                await blank_notices(tx, about)
+                # That erasure knew nothing of this message.
+                if await tx.events.has_erased(about, since=drawn_at.position if drawn_at else 0):
+                    await blank_notices(tx, about)
 
         async with self._ledger.read() as tables:
             drawn_at = await tables.events.tip()
-        places: list[Place | None] = []
-        yield places
-        if any(places):
+        quoted: dict[str, Place] = {}
+        yield quoted
+        if quoted:
             await self._ledger.writer.insist(keep)
+
+    async def reply(self, user: str, draw: Callable[[], Awaitable[Message]], to: Posted) -> None:
+        """For a lookup, which names whatever it quotes. In a direct message its answer stays."""
+        async with self.to(user) as quoted:
+            if place := await self._messenger.reply(user, message := await draw(), to):
+                quoted |= dict.fromkeys(_NAMES.findall(json.dumps(message.blocks)), place)
 
     async def blank(self, letter: Letter) -> None:
         name, place = notices_about(letter.about), Place(*letter.recipient.split())

@@ -20,6 +20,11 @@ class StillRead(StoreError):
         super().__init__("Something is still reading the database as it was, such as a backup or an export.")
 
 
+class BeingWiped(StoreError):
+    def __init__(self) -> None:
+        super().__init__("Another process is wiping the database.")
+
+
 async def wipe_deleted(connection: Connection) -> None:
     """On a connection of its own. Raises `StoreError` unless it is done, and can be cut off anywhere."""
     await (_rewrite if connection.dialect == "sqlite" else _vacuum)(connection)
