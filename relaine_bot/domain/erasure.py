@@ -18,7 +18,7 @@ ERASED_NAME = "[erased]"
 
 def remains_of(proposal: Proposal) -> Remains:
     call, batch, explanation = proposal.frozen, proposal.batch, proposal.explanation
-    task = proposal.result.output["task"] if proposal.result and proposal.snapshot.is_built_in else None
+    task = proposal.result.output.get("task") if proposal.result and proposal.snapshot.is_built_in else None
     return Remains(
         request=Request(**proposal.request.model_dump(include=_OF_A_REQUEST)),
         snapshot=_without_words(call) if call else None,

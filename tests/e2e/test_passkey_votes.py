@@ -9,7 +9,7 @@ from relaine_bot.built_in import parse_rulebook
 from relaine_bot.domain import Refused
 from relaine_bot.errors import InvalidInput, SettingsError
 from relaine_bot.workspace import ADA, AUDIT, BEN, CHLOE
-from tests.e2e.test_grants import is_stopped
+from tests.e2e.test_grants import export_of, is_stopped
 from tests.support.agents import staged
 from tests.support.bot import id_of, labels
 from tests.support.passkeys import assertion, click_approve, click_on, enrol, register, send, sign
@@ -157,6 +157,18 @@ async def test_a_removed_passkey_approves_nothing_more_and_its_old_votes_verify(
         assert (await sign(bot, BEN, new, waiting.id)).status == "approved"
         assert f"{code}  {BEN}  removed" in re.sub("  +", "  ", (await bot.cli("passkey", "list")).out)
         assert await bot.faults() == []
+
+
+async def test_a_passkey_and_its_votes_outlast_the_erasure_of_their_proposals(bot):
+    device, enrolment = await register(bot, BEN)
+    await click_approve(bot, ADA, enrolment)
+    task = await sign(bot, BEN, device, id_of(await bot.propose()))
+    assert "with a passkey" in (await export_of(bot, form="html")).decode()
+    assert (await bot.cli("erase", enrolment, task.id, "--yes")).code == 0
+    await bot.restart()
+    assert (await sign(bot, BEN, device, id_of(await bot.propose()))).status == "succeeded"
+    assert "rased" in (await bot.ask(f"show {enrolment}", BEN)).text
+    assert await bot.faults() == []
 
 
 @pytest.mark.parametrize(

@@ -50,6 +50,7 @@ NEVER_IN_SLACK = {
     "gate/running/webhooks.py": "*",
     "gate/tokens.py": "*",
     "ledger/memory.py": "attempt",
+    "ledger/passkeys.py": "remove",
     "policy/conditions.py": "_TOO_SLOW _worked_out",
     "policy/meaning.py": "_rules",
     "policy/shell.py": "runs_only",
