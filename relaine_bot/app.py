@@ -22,9 +22,11 @@ from relaine_bot.evidence.keyring import Keyring
 from relaine_bot.gate.asking.drafting import ReadersFor
 from relaine_bot.gate.assembly import Gate
 from relaine_bot.gate.reloading import Reloader
+from relaine_bot.gate.running.retention import Retention
 from relaine_bot.gate.running.webhooks import Webhooks
-from relaine_bot.installation import open_for_writing
+from relaine_bot.installation import connector, open_for_writing
 from relaine_bot.ledger import Clock, Ledger, Transaction, Writer
+from relaine_bot.ledger.wiping import wipe_when_due
 from relaine_bot.logs import log
 from relaine_bot.operations.exporting import Exports
 from relaine_bot.operations.verification import Verification
@@ -40,9 +42,11 @@ from relaine_bot.slack.passkeys.page import Page
 from relaine_bot.slack.reach import Reach
 from relaine_bot.slack.socket_mode import SocketMode
 from relaine_bot.slack.web_api import TIMEOUT_SECONDS, WebApi
+from relaine_bot.store.timers import TimerKind
 from relaine_bot.tasks import grammar
 from relaine_bot.tasks.in_api import add_task_routes
 from relaine_bot.tasks.in_slack import TasksInSlack
+from relaine_bot.tasks.receipts import due_with
 from relaine_bot.tasks.reminders import DUE_TIMER, remind_if_due
 
 # Each look-up of a host's name takes one, as does each commit. They are started only as they are needed.
@@ -54,6 +58,7 @@ class Running:
     gate: Gate
     verification: Verification
     reloader: Reloader
+    retention: Retention
     port: int
 
 
@@ -113,6 +118,7 @@ async def running(
         gate = make_gate(writer, keyring, rulebook, directory, interpreter_for, settings.requests_per_minute)
         metrics.watch(gate)
         writer.watchers.append(_log_events)
+        gate.timekeeper.handlers[TimerKind.WIPE] = partial(wipe_when_due, writer, connector(settings))
 
         bolt, exports = bolt_app(api, identity), Exports(writer.database, keyring)
         verification = Verification(gate.ledger, keyring.trust, keyring.head_file, KEEPERS)
@@ -124,6 +130,8 @@ async def running(
         await stack.enter_async_context(Webhooks(gate.ledger, exports.checkpoint).delivering())
         reloader = Reloader(gate.ledger, settings.config or DEFAULT_PATH, text, read, parse)
         stack.callback(asyncio.create_task(reloader.watch(reload_asked or asyncio.Event())).cancel)
+        retention = Retention(gate.ledger, due_with)
+        stack.callback(asyncio.create_task(retention.keep_up()).cancel)
         # A listener may work on after its acknowledgement, so this outlasts both ways in.
         stack.push_async_callback(exchanges.drain)
 
@@ -137,7 +145,7 @@ async def running(
         http = application(gate, settings, add_task_routes, page.routes, *routes)
         await stack.enter_async_context(serving(http, listener))
         stack.callback(gate.waiting.close)
-        yield Running(gate, verification, reloader, port)
+        yield Running(gate, verification, reloader, retention, port)
 
 
 def make_gate(
