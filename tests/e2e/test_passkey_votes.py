@@ -60,6 +60,7 @@ async def test_only_the_persons_own_passkey_over_this_snapshot_approves(bot):
     assert (len(bot.tasks()), bot.status(second), await bot.faults()) == (1, "rejected", [])
 
 
+@pytest.mark.sqlite
 async def test_the_first_enrolment_is_approved_by_a_click_and_the_next_by_that_passkey(bot):
     device, first = await register(bot, BEN)
     card = await bot.ws.until(lambda: bot.card(first))
@@ -86,6 +87,7 @@ async def test_the_first_enrolment_is_approved_by_a_click_and_the_next_by_that_p
     assert await bot.faults() == []
 
 
+@pytest.mark.sqlite
 async def test_no_allow_rule_enrols_a_passkey_and_no_edit_changes_one(bot):
     bot.config.write_text(CONFIG.replace('"*"', '"pay"') + '[[rules]]\naction = "*"\neffect = "allow"')
     await bot.reload()
@@ -99,6 +101,7 @@ async def test_no_allow_rule_enrols_a_passkey_and_no_edit_changes_one(bot):
     assert await bot.faults() == []
 
 
+@pytest.mark.sqlite
 async def test_clicks_from_before_the_rule_changed_approve_nothing(idle_bot, monkeypatch):
     async def rule(text):
         bot.config.write_text(text)
@@ -159,6 +162,7 @@ async def test_a_removed_passkey_approves_nothing_more_and_its_old_votes_verify(
         assert await bot.faults() == []
 
 
+@pytest.mark.sqlite
 async def test_a_passkey_and_its_votes_outlast_the_erasure_of_their_proposals(bot):
     device, enrolment = await register(bot, BEN)
     await click_approve(bot, ADA, enrolment)
