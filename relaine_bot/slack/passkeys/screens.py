@@ -65,7 +65,7 @@ def enrolled(proposal: Proposal, told: Markup) -> Screen:
         return _outcome("bad", _("Not enrolled"), told, 403)
     wait = _("It works once someone else has approved it. They should ask you for this code, outside Slack.")
     code = tag("article", tag("h2", proposal.snapshot.params["code"]))
-    return _outcome("good", _("Passkey created"), [_line(wait), code, told])
+    return _outcome("good", _("Passkey created"), [_line(wait), code, tag("p.small", proposal.id)])
 
 
 def refused(error: Exception, told: Markup, ticket: Ticket, *, is_spent: bool) -> Screen:
