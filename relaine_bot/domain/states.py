@@ -73,7 +73,7 @@ _REMARKS: _Table = {
     Status.SUCCEEDED: {Step.INSPECT: {Status.SUCCEEDED}},
     Status.FAILED: {Step.INSPECT: {Status.FAILED}},
 }
-_ALLOWED = _TRANSITIONS | {
+_ALLOWED: _Table = _TRANSITIONS | {
     ended: {**_REMARKS.get(ended, {}), Step.ERASE: {ended}}
     for ended in Status
     if ended not in _TRANSITIONS and ended is not Status.QUARANTINED
