@@ -1,4 +1,4 @@
-"""What agents say of broken parcels. Relaine never saw the parcel, so each is only that agent's word."""
+"""What agents say of broken parcels. Unless it came in a call, each is only that agent's word."""
 
 from datetime import timedelta
 from typing import NamedTuple, Self
@@ -24,16 +24,24 @@ class ReportedFault(NamedTuple):
     link_by: str | None
     # The hash of the link before it.
     last_verified: str | None
+    # Of the call that brought the parcel, where Relaine found the fault itself.
+    action: str | None = None
 
     @classmethod
     def of(cls, event: Event) -> Self:
         by = str(event.setting).partition(":")[2] or None
         agent = event.actor.removeprefix("agent:")
-        return cls(agent, str(event.reason), event.link_position or 0, by, event.setting_hash)
+        return cls(agent, str(event.reason), event.link_position or 0, by, event.setting_hash, event.action)
 
 
 async def record_fault(
-    tx: Transaction, agent: Agent, flaw: Flaw, link: int, link_by: str | None, last_verified: str | None
+    tx: Transaction,
+    agent: Agent,
+    flaw: Flaw,
+    link: int,
+    link_by: str | None,
+    last_verified: str | None,
+    action: str | None = None,
 ) -> bool:
     """False for one too many. The log does the counting, so a restart or a replica gives no more room."""
     # A name that no key was ever recorded for could be anybody's words.
@@ -43,13 +51,14 @@ async def record_fault(
         str(agent.actor), EventKind.PARCEL_FAULT.value, codes, REPORTS_PER_HOUR
     )
     recent = [ReportedFault.of(it) for it in latest if is_within(timedelta(hours=1), it.at, tx.now)]
-    if ReportedFault(agent.name, flaw, link, link_by, last_verified) in recent:
+    if ReportedFault(agent.name, flaw, link, link_by, last_verified, action) in recent:
         return True
     if len(recent) >= REPORTS_PER_HOUR:
         return False
     await tx.record(
         EventKind.PARCEL_FAULT,
         agent.actor,
+        action=action,
         reason=flaw.value,
         link_position=link,
         setting=f"{_SETTING}:{link_by}" if link_by else _SETTING,

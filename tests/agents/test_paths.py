@@ -156,7 +156,7 @@ async def test_a_broken_parcel_is_a_recorded_fault_and_proposes_nothing(scene):
         CustodyFault, match=r"link 2 \(calculator\): its payload .* link 1, signed by extractor"
     ):
         await agent.propose("file_return", changed)
-    await scene.ws.until(lambda: any("calculator" in it.text for it in scene.ws.messages(AUDIT)))
+    await scene.ws.until(lambda: any("Nothing was proposed" in it.text for it in scene.ws.messages(AUDIT)))
     with pytest.raises(CustodyFault, match=r"calls\.1: .* nobody has signed"):
         calls = [{"action": "archive", "params": it} for it in (parcel, Parcel.of({"owed": 1}))]
         await agent.propose_batch("Two", calls)

@@ -32,7 +32,7 @@ async def test_a_report_is_recorded_and_told_as_that_agents_word(scene):
 
     await scene.ws.until(lambda: len(scene.receiver.of("custody.fault")) == 2)
     first, second = (data["parcel"] for data in scene.receiver.of("custody.fault"))
-    assert first == said | {"reported_by": "video"} and second["link_by"] is None
+    assert first == said | {"reported_by": "video", "action": None} and second["link_by"] is None
     await scene.bot.settled()
     told = "\n".join(message.text for message in scene.ws.messages(AUDIT))
     assert "video" in told and "Link 2 (extractor): its payload is not the one" in told

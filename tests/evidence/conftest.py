@@ -27,7 +27,7 @@ def history(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def trust(history):
-    return Keyring(history.folder / "data" / "keys").trust
+    return Keyring(history.folder / "data" / "keys").trust.holding(history.first_trust.agents)
 
 
 @pytest.fixture(scope="session")

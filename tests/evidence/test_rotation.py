@@ -47,7 +47,7 @@ async def test_trust_saved_before_or_after_a_rotation_verifies_exports_from_eith
 ):
     latest = await rotate(settings)
     for export in (exports["whole"], exports["proposal"], await exported(settings)):
-        for trusted in (history.first_trust, latest):
+        for trusted in (history.first_trust, latest.holding(history.first_trust.agents)):
             assert check_export(BytesIO(export), trusted).faults == []
     assert "retired" in check_export(BytesIO(exports["whole"]), latest).unchecked[-1]
 

@@ -81,6 +81,9 @@ def with_fields_spoilt(lines):
         for path in paths(line):
             is_by_step = path[0] == "payload" or "statement" in path
             shape = tuple(name for name in path if isinstance(name, str))
+            # A header's word on others' keys is never taken, so nothing vouches for it.
+            if path[:2] in (("trust", "agents"), ("trust", "passkeys")):
+                continue
             if path == ("more",) or (kind := (is_by_step and line["event"]["kind"], shape)) in seen:
                 continue
             seen.add(kind)
@@ -98,7 +101,7 @@ def with_fields_spoilt(lines):
 def test_the_history_holds_every_kind_of_step(exports, trust):
     kinds = {line["event"]["kind"] for line in parsed(exports["whole"])[1:-1]}
     by_faults = {Step.QUARANTINE, EventKind.CUSTODY_FAULT, EventKind.LATE_RESULT}
-    by_faults |= {EventKind.RECOVERY, EventKind.ACKNOWLEDGEMENT}
+    by_faults |= {EventKind.RECOVERY, EventKind.ACKNOWLEDGEMENT, EventKind.PARCEL_FAULT}
     assert kinds == {*Step, *EventKind} - by_faults
     for export in exports.values():
         assert written(parsed(export)) == export.splitlines() and faults(export.splitlines(), trust) == []

@@ -183,6 +183,9 @@ async def _live_through(bot, history, finale):
     await _agents_day(stage, made)
     if finale:
         await finale(stage)
+        # No header vouches for an agent's key, so an auditor's file must list it.
+        logged = history.first_trust.with_held(stage.gate.ledger.writer.settings)
+        history.first_trust = history.first_trust.holding(logged.agents)
     await bot.stop()
     await note("last")
     history.ids = {name: proposal.id for name, proposal in made.items()}

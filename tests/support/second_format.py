@@ -13,6 +13,7 @@ from relaine_bot.ledger.passkeys import remove
 from relaine_bot.workspace import ADA, BEN
 from tests.support import passkeys
 from tests.support.history import click
+from tests.support.signers import Signers
 
 MORE_CONFIG = f"""
 [[rules]]
@@ -38,6 +39,12 @@ passkey = true
 action = "relaine.enrol"
 approvers = ["{ADA}"]
 passkey = true
+"""
+FILING = f"""
+[[rules]]
+action = "file_return"
+approvers = ["{BEN}"]
+custody = ["extractor", "calculator"]
 """
 
 
@@ -78,6 +85,13 @@ async def what_the_second_format_adds(stage):
     await passkeys.sign(bot, BEN, device, (wire := await propose(Call("wire", {"amount": 5}))).id)
     await stage.run(wire)
     await gate.ledger.write(lambda tx: remove(tx, device.as_key_of(BEN).code))
+
+    bot.config.write_text(FILING + bot.config.read_text())
+    await bot.reload()
+    parcel = await Signers(bot).through("extractor calculator", {"owed": 120.0})
+    filing = await propose(Call("file_return", {}, parcel=parcel.packed.to_json()))
+    await stage.approve(filing, BEN)
+    await stage.run(filing)
 
     for ended in (question, first, waiting):
         await gate.ledger.write(

@@ -14,10 +14,12 @@ from relaine_bot.actions.protocol import Action
 from relaine_bot.actions.questions import ASK
 from relaine_bot.domain import ActionSpec, Money, Proposal, Reader, Reference, Request, Snapshot, Status
 from relaine_bot.domain.grants import Bounds, Grant
+from relaine_bot.domain.paths import STEPS_SHOWN, Path
 from relaine_bot.domain.pauses import Pause, Pauses
 from relaine_bot.domain.payloads import PREVIEW, Receipt, Remark
 from relaine_bot.evidence import RELAINE, Actor, BrokenLink, Envelope, HandOff, JsonObject, Link, Sealed, Step
 from relaine_bot.evidence.faults import Defect
+from relaine_bot.evidence.parcels import Input, ParcelLink, Review, SignedLink
 from relaine_bot.gate.lookups.spending import Background
 from relaine_bot.gate.running.grants import Offer
 from relaine_bot.ledger import Bundle
@@ -66,6 +68,7 @@ def samples(user: str, declared: Collection[ActionSpec] = ()) -> dict[str, Messa
     cards = _cards(user)
     task, change, call = cards["a new task"], cards["a change to a task"], cards["a purchase"]
     batches = {"a batch": _batch(call, 4), "a long batch": _batch(call, 50)}
+    batches["a batch of parcels"] = _batch(cards["a call from a parcel"], 2)
     batches["a decided batch"] = _batch(cards["a rejected call"], 2)
     every: dict[str, Card | BatchCard] = {**cards, **batches}
     erased = ErasedCard(cards["an expired task"].proposal, task.action)
@@ -148,6 +151,7 @@ def _cards(user: str) -> dict[str, Card]:
         "a repeat": replace(repeat, background=Background([], [_PRICE], [_TEXT], is_doubted=True)),
         "a call with a preview": _card(_CALL, params, agent, before=_PREVIEW, **terms),
         "a call with a diff and a table": _card(_CALL, _LAID_OUT, agent, **terms),
+        "a call from a parcel": _card(_CALL, params, agent, path=_path(user), **terms),
         "a long call": _card(_CALL, {"prompt": _TEXT * 400}, agent, **terms),
         "a rejected call": replace(
             rejected, proposal=replace(rejected.proposal, remarks=(Remark(text=_TEXT),))
@@ -160,6 +164,15 @@ def _cards(user: str) -> dict[str, Card]:
         "a question with long choices": _question(agent, _TEXT * 2, "No"),
         "an expired task": _moved(task, Step.EXPIRE, Status.EXPIRED, person),
     }
+
+
+def _path(user: str) -> Path:
+    said = {"installation": "sample", "at": _AT, "statement": _TEXT, "output_hash": _HASH, "key_id": "sample"}
+    first = ParcelLink(by="sample", inputs=(Input(hash=_HASH),), **said)
+    review = Review(proposal_id="P-00000001", action=_CALL.spec.name, log_position=1)
+    steps = [first] * STEPS_SHOWN + [first.model_copy(update={"by": user, "review": review})]
+    links = tuple(SignedLink(link=step.model_dump_json(), signature="") for step in steps)
+    return Path(links=links, defaults=("seconds",), edited_by=(user,))
 
 
 def _forms(cards: list[Card], declared: list[ActionSpec]) -> dict[str, JsonObject]:

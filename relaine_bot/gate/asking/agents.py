@@ -152,9 +152,8 @@ class AgentRequests:
         except BrokenParcel as fault:
             if known := await replayed():
                 return known
-            raise await self._recorded(
-                agent, fault, "" if title is None else f"calls.{len(checked)}: "
-            ) from fault
+            place = "" if title is None else f"calls.{len(checked)}: "
+            raise await self._recorded(agent, call.action, fault, place) from fault
         except InvalidInput as error:
             # A replay gets its receipt even where the same call would no longer be taken.
             if known := await replayed():
@@ -190,7 +189,7 @@ class AgentRequests:
         try:
             checked = await self._check(agent, replace(call, runner="agent"))
         except BrokenParcel as fault:
-            raise await self._recorded(agent, fault) from fault
+            raise await self._recorded(agent, call.action, fault) from fault
         is_unwanted = ask_nobody and checked.ruling.effect == "review"
         needs_person = InvalidInput(f"A person must decide {call.action}, and ask_nobody was set.")
         if is_unwanted and checked.doubted_grants is None:
@@ -253,10 +252,10 @@ class AgentRequests:
     async def withdraw(self, agent: Agent, proposal_id: str) -> Proposal:
         return await self._ledger.apply(proposal_id, partial(_withdraw, agent))
 
-    async def _recorded(self, agent: Agent, fault: BrokenParcel, place: str = "") -> Refused:
+    async def _recorded(self, agent: Agent, action: str, fault: BrokenParcel, place: str = "") -> Refused:
         last = fault.verified[-1].hash if fault.verified else None
         await self._ledger.write(
-            lambda tx: record_fault(tx, agent, fault.flaw, fault.position, fault.by, last)
+            lambda tx: record_fault(tx, agent, fault.flaw, fault.position, fault.by, last, action)
         )
         return Refused(Refusal.BROKEN_PARCEL, f"{place}{fault}")
 

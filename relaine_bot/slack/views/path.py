@@ -1,7 +1,6 @@
 """The path of a call that was made from a parcel. What an agent says of its step is only ever text."""
 
 from collections.abc import Iterator
-from datetime import datetime
 
 from relaine_bot.domain.paths import STEPS_SHOWN, Path
 from relaine_bot.evidence import JsonObject
@@ -54,7 +53,7 @@ def _step(path: Path, number: int, limit: int | None) -> Iterator[JsonObject]:
     if inputs != [number - 1] and number > 1:
         source = _("from {steps}", steps=all_of(map(str, inputs))) if inputs else _("starting afresh")
         yield words(f", {source}", limit=80)
-    yield from (words("  ·  "), _when(step.at), words("  ·  "))
+    yield words(f"  ·  {step.at[:16].replace('T', ' ')} UTC  ·  ")
     yield words(retold(step.statement) if step.review else f"“{step.statement}”", limit=limit)
 
 
@@ -69,12 +68,3 @@ def _left_out(steps: list[ParcelLink]) -> Iterator[JsonObject]:
 
 def _signer(step: ParcelLink) -> JsonObject:
     return ui.user(step.by) if step.review else words(step.by, "code")
-
-
-def _when(at: str) -> JsonObject:
-    """An agent chooses the time, and Slack refuses a message with one that it cannot show."""
-    moment, plain = datetime.fromisoformat(at), f"{at[:16].replace('T', ' ')} UTC"
-    if not 0 < moment.timestamp() < 2**31:
-        return words(plain)
-    tokens = _("{date} at {time}", date="{date_short}", time="{time}")
-    return {"type": "date", "timestamp": int(moment.timestamp()), "format": tokens, "fallback": plain}

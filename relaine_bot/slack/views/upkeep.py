@@ -63,6 +63,10 @@ def parcel_fault(fault: ReportedFault) -> Message:
         "That is the agent's word, since Relaine has not seen the parcel. At most {count} an hour are told.",
         count=REPORTS_PER_HOUR,
     )
+    if fault.action:
+        names = {"name": ui.code(fault.reported_by), "action": ui.code(fault.action)}
+        heading = _("🚨 Custody fault in the parcel with which the agent {name} asked for {action}.", **names)
+        caveat = _("Nothing was proposed. At most {count} an hour are told.", count=REPORTS_PER_HOUR)
     lines = [_("Link {link}: {flaw}.", link=link, flaw=flaw), *([last] if fault.last_verified else [])]
     return Message(heading, [ui.section(heading), ui.prose("\n".join(lines)), ui.context(caveat)])
 
