@@ -48,7 +48,7 @@ async def view(proposal: Proposal, ledger: Ledger, reads_v2: bool = False) -> wi
         return told
     shown = ("action", "params", "rationale", "subject", "repeat_of", "supersedes", "expires_at")
     # To the first client, `http` means only that Relaine runs it.
-    older = None if snapshot.is_question else "http"
+    older = None if snapshot.is_question or snapshot.is_review else "http"
     runner = snapshot.runner if reads_v2 or snapshot.runner in FIRST_RUNNERS else older
     return told.model_copy(
         update={name: getattr(snapshot, name) for name in shown}

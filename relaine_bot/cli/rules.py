@@ -14,7 +14,7 @@ from relaine_bot.actions.undeclared import Stated
 from relaine_bot.built_in import load_rulebook
 from relaine_bot.cli.pasted import pasted_params
 from relaine_bot.domain import EVERYONE, Money, is_person_id, visible
-from relaine_bot.domain.paths import in_a_line
+from relaine_bot.domain.paths import REVIEW, in_a_line
 from relaine_bot.domain.people import Group
 from relaine_bot.domain.spelling import ACTION_NAME_PATTERN, folded, slack_id, spoken
 from relaine_bot.errors import InvalidInput
@@ -57,7 +57,7 @@ def try_rules(
     needs_person |= action is ENROL
     asked = Question(action.spec.name, params, who, action.terms(params).cost, needs_person or is_question)
     signers = [name.strip() for typed in through for name in typed.split(",") if name.strip()]
-    asked = replace(asked, hands=in_a_line([None if is_person_id(it) else it.lower() for it in signers]))
+    asked = replace(asked, hands=in_a_line([REVIEW if is_person_id(it) else it.lower() for it in signers]))
     asyncio.run(rulebook.prepare(asked))
     rulebook.learn({name: Group(name, frozenset([who])) for name in map(_group, groups)})
     ruling = rulebook.decide(asked)

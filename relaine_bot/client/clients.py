@@ -117,6 +117,7 @@ class Client:
     propose_batch = _blocking(Session.propose_batch)
     propose_and_claim = _blocking(Session.propose_and_claim)
     ask = _blocking(Session.ask)
+    review = _blocking(Session.review)
     get = _blocking(Session.get)
     proposals = _blocking(Session.proposals)
     wait = _blocking(Session.wait)

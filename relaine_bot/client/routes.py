@@ -11,7 +11,8 @@ from typing import Any, Literal
 from relaine_bot.client.envelope import Answered, check_envelope, signed_answer
 from relaine_bot.client.errors import no_result
 from relaine_bot.client.lines import Line, as_sent
-from relaine_bot.client.parcels import Parcel
+from relaine_bot.client.parcels import Parcel, named_trust
+from relaine_bot.client.reviews import reviewed
 from relaine_bot.client.wire import (
     PAGE_MAX_SIZE,
     Claimed,
@@ -104,6 +105,35 @@ class Routes:
             raise no_result(ended)
         told = await self._line.ask(Signed, f"questions/{asked.id}", patience=_REPORT_PATIENCE_SECONDS)
         return signed_answer(asked.id, body, key and as_sent(key), told, self._line.address.trust)
+
+    async def review(
+        self,
+        action: str,
+        parcel: Parcel,
+        *,
+        rationale: str = "",
+        timeout: float | None = None,
+        on_behalf_of: str | None = None,
+    ) -> Parcel:
+        """Have a person review a parcel under the rules for `action`, which is not run, and wait.
+
+        Returns it with a link for each who approved, and with their correction as its payload. Raises
+        `Rejected`, `Expired`, `StillWaiting`, `NoResult` or `CustodyFault`. The same parcel joins it again.
+        """
+        if not isinstance(parcel, Parcel):
+            raise InvalidInput("review takes a parcel: what a step returned, or Parcel.from_json(text).")
+        trust = self._line.address.trust or named_trust()
+        try:
+            sent = parcel.verified(trust)
+            body = {"action": action, "parcel": json.loads(parcel.to_json()), "rationale": rationale}
+            asked = await self._line.ask(Proposal, "reviews", body | self._for(on_behalf_of))
+            if (ended := await self.wait(asked, timeout=timeout)).status is not Status.SUCCEEDED:
+                raise no_result(ended)
+            return reviewed(sent, action, ended.result, trust)
+        except BrokenParcel as fault:
+            with suppress(RelaineError):
+                await self.report_fault(fault)
+            raise
 
     async def get(self, proposal: Proposal | str) -> Proposal:
         """As it stands now."""

@@ -54,10 +54,10 @@ class Proposal(Answer):
     note: str | None = None
     """An edit of a call that you run keeps it, and replaces the rationale."""
     runner: Runner | None = None
-    """`agent`: you claim it and run it. `person`: it is a question. Otherwise Relaine runs it.
+    """`agent`: you claim it and run it. `person`: a question. `review`: a review. Otherwise Relaine runs it.
 
     Without the header `Relaine-Format: v2`, each of `sql`, `command` and `python` is given as `http`,
-    and `person` as null.
+    and `person` and `review` as null.
     """
     requesters: list[str] = Field(default_factory=list)
     """All who count as having asked: the agent by name, and people by Slack id."""

@@ -44,6 +44,8 @@ def why_v2(call: Snapshot) -> str | None:
     """In words that follow "it" or "which". None where v1 can hold it."""
     if call.is_question:
         return "is a question"
+    if call.is_review:
+        return "is a review of a parcel"
     if call.runner not in FIRST_RUNNERS:
         return f"is a call of {call.action} by the {call.runner} runner"
     if call.hidden:

@@ -12,13 +12,14 @@ from relaine_bot.evidence.parcels import Packed, ParcelLink, SignedLink
 # The most steps of one path that Slack shows. An export has them all.
 STEPS_SHOWN = 40
 _MARK_LENGTH = 32
+REVIEW = "review:"
 
 
 class Hand(NamedTuple):
     """All that a rule knows of one link."""
 
-    # None for a person.
-    agent: str | None
+    # An agent's name or, for a person, `review:ACTION`.
+    signer: str
     # The places, in the path, of the links whose payloads it took in.
     after: tuple[int, ...]
 
@@ -53,7 +54,7 @@ class Path(Record):
     def hands(self) -> tuple[Hand, ...]:
         places = {signed.hash: place for place, signed in enumerate(self.links)}
         return tuple(
-            Hand(None if step.review else step.by, tuple(places[it.link] for it in step.inputs if it.link))
+            Hand(_signer(step), tuple(places[it.link] for it in step.inputs if it.link))
             for step in self.steps
         )
 
@@ -84,22 +85,24 @@ class Path(Record):
                 yield number, step
 
 
-def in_a_line(signers: Sequence[str | None]) -> tuple[Hand, ...]:
+def _signer(step: ParcelLink) -> str:
+    return f"{REVIEW}{step.review.action.casefold()}" if step.review else step.by
+
+
+def in_a_line(signers: Sequence[str]) -> tuple[Hand, ...]:
     return tuple(Hand(agent, (place - 1,) if place else ()) for place, agent in enumerate(signers))
 
 
 def came_through(hands: Sequence[Hand], agents: Sequence[str]) -> bool:
     """Whether one line of inputs leads to the last link through these agents, in order, and no others.
 
-    Each may take several steps in a row, and a person's review may stand anywhere. Anyone may come before
-    the first, and into a join from the side.
+    Each may take several steps in a row, and a person's review may stand anywhere unless it is named. Anyone
+    may come before the first, and into a join from the side.
     """
     # For each link: how many of the agents a line that ends there can have passed.
     passed: list[set[int]] = []
     for agent, after in hands:
         before = {0}.union(*(passed[place] for place in after))
-        if agent is None:
-            passed.append(before)
-        else:
-            passed.append({n for n, name in enumerate(agents, 1) if name == agent and before & {n - 1, n}})
+        named = {n for n, name in enumerate(agents, 1) if name == agent and before & {n - 1, n}}
+        passed.append(named | before if agent.startswith(REVIEW) else named)
     return bool(passed) and len(agents) in passed[-1]

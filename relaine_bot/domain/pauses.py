@@ -58,9 +58,13 @@ class Pauses(tuple[Pause, ...]):
         return next((pause for pause in self if pause.covers(action, agent)), None)
 
     def holding(self, proposal: Proposal) -> Pause | None:
-        """A question is never claimed, so none holds it."""
+        """Nothing runs on a question or a review, so none holds it."""
         call = proposal.frozen if self else None
-        return self.covering(call.action, proposal.agent) if call and not call.is_question else None
+        return (
+            self.covering(call.action, proposal.agent)
+            if call and not (call.is_question or call.is_review)
+            else None
+        )
 
 
 _last_read: tuple[Settings, Pauses] = {}, Pauses()

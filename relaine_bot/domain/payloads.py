@@ -8,7 +8,7 @@ from relaine_bot.domain.paths import Path
 from relaine_bot.domain.reading import Reader, Setback
 from relaine_bot.evidence import Actor, JsonObject, Record
 
-Runner = Literal["task", "http", "sql", "command", "python", "agent", "person"]
+Runner = Literal["task", "http", "sql", "command", "python", "agent", "person", "review"]
 # The key under which a preview is stored, as pairs of label and value, since signed JSON sorts its keys.
 PREVIEW = "preview"
 PREVIEW_OF = "preview_of"
@@ -106,6 +106,11 @@ class Snapshot(Worded):
         return self.is_built_in and self.action == ENROL_ACTION
 
     @property
+    def is_review(self) -> bool:
+        """Those who approve it become links of its parcel, and nothing runs."""
+        return self.runner == "review"
+
+    @property
     def previewed(self) -> JsonObject:
         """What Relaine read of its target, by label, in order. Empty for a reader who may not see that."""
         return {} if self.is_built_in else dict(self.before.get(PREVIEW, ()))
@@ -132,13 +137,14 @@ class Snapshot(Worded):
 
     @property
     def needs_person(self) -> bool:
-        """No `allow` rule covers a purchase, a model's draft, an edit, a question or an enrolment."""
+        """No `allow` rule covers a purchase, a model's draft, edit, question, review or enrolment."""
         is_revised = self.supersedes or self.renews
         return bool(
             self.cost
             or self.drafted_by.kind == "model"
             or is_revised
             or self.is_question
+            or self.is_review
             or self.is_enrolment
         )
 

@@ -302,7 +302,11 @@ class Proposal:
     @property
     def can_be_renewed(self) -> bool:
         """An agent that was to run its own call has been told that it ended, and must ask again itself."""
-        is_agents_own = self.requester.kind == "agent" and self.snapshot.runner in ("agent", "person")
+        is_agents_own = self.requester.kind == "agent" and self.snapshot.runner in (
+            "agent",
+            "person",
+            "review",
+        )
         never_began = self.status is Status.FAILED and self.reason in FAILED_UNTRIED
         return (self.status in RENEWABLE or never_began) and not (
             is_agents_own or self.snapshot.is_enrolment or self.snapshot.hidden or self.is_erased

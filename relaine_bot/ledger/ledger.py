@@ -14,7 +14,7 @@ from relaine_bot.domain import Proposal, Purchase, Snapshot, UnknownProposal
 from relaine_bot.domain.formats import salted, salted_request
 from relaine_bot.domain.hidden import NOTHING, Hidden
 from relaine_bot.domain.ids import new_proposal_id
-from relaine_bot.evidence import Envelope, Move, Role, Signer, Step, timestamp
+from relaine_bot.evidence import Envelope, Link, Move, Role, Signer, Step, parcels, timestamp
 from relaine_bot.evidence.faults import BrokenLink, BrokenLog, BrokenRow, CustodyFault, Defect
 from relaine_bot.evidence.interceptor import Interceptor
 from relaine_bot.ledger.derived import Keeper, derive
@@ -67,6 +67,14 @@ class Ledger(Records):
             within, proposal_id, None, request if in_v1 else salted_request(request)
         )
         return await self._advance(within, None, requested, steps)
+
+    def sign_review(
+        self, parcel: parcels.Verified, payload: str, review: parcels.Review, vote: Link, statement: str
+    ) -> parcels.Verified:
+        """A link of the parcel, as the voter's. The key that signed the vote signs it."""
+        signer, installation = self._signers[Role.REVIEW], self.writer.log.trust.installation
+        said = {"by": vote.actor.id, "at": vote.at, "statement": statement}
+        return parcels.hand_on([parcel], payload, signer, installation=installation, review=review, **said)
 
     async def write(self, work: Work[Result]) -> Result:
         """One transaction, for a use case that applies steps to several proposals or reads first."""

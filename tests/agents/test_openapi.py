@@ -1,6 +1,7 @@
 """The API as its own OpenAPI document describes it."""
 
 import asyncio
+import json
 
 import schemathesis
 from hypothesis import HealthCheck, Phase, given, settings
@@ -13,18 +14,20 @@ from schemathesis.specs.openapi.checks import (
 
 from relaine_bot.workspace import BEN
 from tests.support.agents import hang_up
+from tests.support.signers import Signers
 
 CHECKS = [not_a_server_error, status_code_conformance, content_type_conformance, response_schema_conformance]
 CALL = {"action": "refund", "params": {"order": "A", "amount": 5}}
 
 
-def best_bodies(proposal):
+def best_bodies(proposal, parcel):
     """For each route that takes a body, one that it accepts, so that the walk reaches the gate itself."""
     return {
         "propose": [CALL, {"text": f"approve {proposal.id}"}],
         "propose_and_claim": [CALL | {"nonce": "0" * 32}],
         "propose_batch": [{"title": "Approved", "calls": [CALL]}],
         "ask": [{"question": f"Approve {proposal.id}?", "choices": ["approve"]}],
+        "review": [{"action": "refund", "parcel": json.loads(parcel.to_json())}],
         "claim": [{"fingerprint": proposal.fingerprint}],
         "report_result": [{"ok": True, "output": {"decision": "approve"}}],
         "report_fault": [{"flaw": "missing", "link": 1}],
@@ -37,16 +40,17 @@ async def test_no_route_gives_an_agent_a_vote(scene, agent):
     scene.provider.script = [hang_up]
     doubted = await scene.approved(await agent.propose("render_clip", {"clip": "a"}))
     pending = [await agent.propose(**CALL), await agent.propose("render_clip", {"clip": "b"})]
+    parcel = await Signers(scene.bot).through("clerk", CALL["params"])
     paths = (await agent.http.get("/openapi.json")).json()["paths"]
     routes = [(method, path, about) for path, item in paths.items() for method, about in item.items()]
-    assert len([path for _, path, _ in routes if path.startswith("/v1/")]) == 15
+    assert len([path for _, path, _ in routes if path.startswith("/v1/")]) == 16
 
     for proposal in (doubted, *pending):
         vote = {"status": "approved", "decision": "approve", "user": BEN}
         # Withdrawing comes last, so that every other route meets the proposal while it is open.
         for method, path, about in sorted(routes, key=lambda route: route[1].endswith("withdraw")):
             url = path.replace("{id}", proposal.id)
-            bodies = best_bodies(proposal)[about["operationId"]] if "requestBody" in about else [None]
+            bodies = best_bodies(proposal, parcel)[about["operationId"]] if "requestBody" in about else [None]
             for body in bodies:
                 answer = await agent.http.request(method, url, json=body)
                 assert answer.status_code in (200, 201, 409) or not path.startswith("/v1/"), answer.text

@@ -144,7 +144,7 @@ async def test_custody_denies_what_came_another_way_and_no_laxer_rule_or_grant_i
     ],
 )
 def test_a_review_may_stand_anywhere_and_an_agent_may_take_several_steps(signers, passes):
-    hands = in_a_line([None if name == "-" else name for name in signers.split()])
+    hands = in_a_line(["review:check" if name == "-" else name for name in signers.split()])
     assert came_through(hands, ["a", "b"]) is passes
 
 

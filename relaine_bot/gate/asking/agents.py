@@ -55,6 +55,7 @@ class Call:
     reads_v2: bool = True
     on_behalf_of: str | None = None
     is_question: bool = False
+    is_review: bool = False
     # As it travelled, and yet to be verified. Its payload takes the place of `params`.
     parcel: JsonObject | None = None
 
@@ -285,6 +286,7 @@ class AgentRequests:
             stated=call.stated,
             needs_person=needs_person or call.is_question,
             is_question=call.is_question,
+            is_review=call.is_review,
             reads_v2=call.reads_v2,
         )
         checked = await self._freezer.check(draft)
@@ -296,6 +298,8 @@ class AgentRequests:
     async def _freeze(
         self, tx: Transaction, agent: Agent, call: Call, checked: Checked, key: Key | None, *then: AnyStep
     ) -> tuple[Proposal, bool]:
+        if call.is_review and (known := await self._same_review(tx, agent, checked.draft)):
+            return known, False
         hidden = checked.draft.hidden
         params = None if checked.draft.path else hidden.concealed(call.params)
         request = Request(channel=checked.draft.channel, action=call.action, params=params)
@@ -323,6 +327,15 @@ class AgentRequests:
                 raise Refused(Refusal.PAUSED, pause.explanation)
         move = Move(Step.REQUEST, agent.actor, Status.RECEIVED, request, statement)
         return await self._ledger.begin(move, *steps, within=tx, in_v1=in_v1), True
+
+    async def _same_review(self, tx: Transaction, agent: Agent, draft: Draft) -> Proposal | None:
+        """One that a person has decided, so that an agent which was away meanwhile learns what they said."""
+        for name in tx.memory.holders(draft.path.marks) if draft.path else ():
+            known = await self._ledger.apply(name, within=tx)
+            path = known.frozen.path if known.frozen and known.agent == agent.name else None
+            if path and draft.path and path.head == draft.path.head:
+                return known
+        return None
 
     async def _under_key(self, tx: Transaction, agent: Agent, key: Key | None) -> list[Proposal]:
         if key is None:
@@ -392,6 +405,7 @@ def _identity(draft: Draft) -> JsonObject:
     call = {"action": draft.action, "params": draft.blanked} | (
         {"parcel": draft.path.head} if draft.path else {}
     )
+    call |= {"review": True} if draft.is_review else {}
     return call | _terms(draft.stated or Stated()) | _naming(draft.on_behalf_of)
 
 

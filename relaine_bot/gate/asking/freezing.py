@@ -10,6 +10,7 @@ from functools import partial
 from relaine_bot.actions.enrolment import ENROL
 from relaine_bot.actions.protocol import Action, Preview, Target, Terms, UnknownTarget
 from relaine_bot.actions.questions import ASK
+from relaine_bot.actions.reviews import Reviewed
 from relaine_bot.actions.undeclared import Stated
 from relaine_bot.domain import (
     EVERYONE,
@@ -22,7 +23,7 @@ from relaine_bot.domain import (
     shorten,
 )
 from relaine_bot.domain.grants import OWN_VOTE
-from relaine_bot.domain.hidden import NOTHING, Hidden, blanked
+from relaine_bot.domain.hidden import NOTHING, Hidden, blanked, spelt
 from relaine_bot.domain.limits import RATIONALE_MAX_LENGTH, SHOWN_MAX_BYTES
 from relaine_bot.domain.params import DATE_FORMAT, PERSON_FORMAT, ActionSpec
 from relaine_bot.domain.paths import STEPS_SHOWN, Path
@@ -99,6 +100,7 @@ class Draft:
     # Keeps `allow` rules away from what they might otherwise cover.
     needs_person: bool = False
     is_question: bool = False
+    is_review: bool = False
     is_enrolment: bool = False
     # If not, and its sender is to claim it, it could not read a chain in which a grant follows a wait.
     reads_v2: bool = True
@@ -194,7 +196,9 @@ class Freezer:
         were_hidden = (draft.earlier and draft.earlier.hidden) or ()
         earlier = await self._ledger.hidden_values(draft.earlier)
         params, hidden = await settled(action, hiding, draft.params, earlier, were_hidden)
-        path = draft.path and paths.leading_to(draft.path, action.spec.name, draft.params, params, hidden)
+        # A review leaves the parcel free for a call of the same action.
+        use = f"review of {action.spec.name}" if draft.is_review else action.spec.name
+        path = draft.path and paths.leading_to(draft.path, use, draft.params, params, hidden)
         if draft.earlier and draft.earlier.path and draft.reviser:
             path = paths.revised(
                 draft.earlier.path, draft.earlier, draft.params, params, hidden, draft.reviser
@@ -205,6 +209,9 @@ class Freezer:
             is_stranger = draft.reviser not in (None, draft.requester.id)
             draft = draft.without(hidden.apart_from(earlier) if earlier and is_stranger else hidden)
             action = rulebook.action(draft.action, draft.stated)
+
+        if draft.is_review:
+            action = _reviewed(action, draft)
 
         preview = await self._ledger.look(partial(action.stored, params))
         if target := preview.target:
@@ -219,7 +226,7 @@ class Freezer:
             draft = await self._noting_the_past(draft, _formatted(action.spec, params, DATE_FORMAT))
 
         needs_person = draft.needs_person or draft.drafted_by.kind == "model" or draft.earlier is not None
-        needs_person |= draft.is_enrolment
+        needs_person |= draft.is_enrolment or draft.is_review
         terms = action.terms(draft.blanked)
         revisers = (*revisers_of(draft.earlier), draft.reviser) if draft.earlier and draft.reviser else ()
         hands = path.hands if path else ()
@@ -347,6 +354,15 @@ class Freezer:
             return there
         # The operator chose who reads its preview, which a channel of the requester's own must not undo.
         return "" if has_preview(action) and not await access.is_card_channel(here) else here
+
+
+def _reviewed(action: Action, draft: Draft) -> Action:
+    if action.spec.is_built_in:
+        raise InvalidInput(f"{draft.action} is built in. Review a parcel under an action of your own.")
+    if draft.hidden:
+        name = spelt(draft.hidden.places[0])
+        raise InvalidInput(f"The operator hides {name}, and nobody can vouch for what they cannot read.")
+    return Reviewed(action)
 
 
 def _size(draft: Draft, terms: Terms) -> int:

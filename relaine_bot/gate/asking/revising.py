@@ -189,6 +189,7 @@ class Revising:
             note=was.own_note,
             source=was.source,
             stated=Stated.kept_from(was, params) if was.undeclared else None,
+            is_review=was.is_review,
             earlier=was,
             reviser=person.id,
         )

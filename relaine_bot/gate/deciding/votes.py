@@ -15,6 +15,7 @@ from relaine_bot.evidence import Actor, JsonObject, Move, Step
 from relaine_bot.evidence.passkeys import Assertion
 from relaine_bot.gate.access import Access
 from relaine_bot.gate.clicks import Click, Clicks, adopt_card, require_call, require_pending
+from relaine_bot.gate.deciding.reviews import steps_of_a_review
 from relaine_bot.gate.running.steps import RUN_IF_BUILT_IN
 from relaine_bot.ledger import AnyStep, Entries, EventKind, Ledger, Moment, Transaction
 from relaine_bot.ledger.steps import PureStep
@@ -35,6 +36,8 @@ class _Ballot:
     reason: str | None
     # The fingerprint of the batch on whose card it was cast.
     batch: str | None
+    # What is due if it is the deciding one.
+    then: tuple[AnyStep, ...]
     # On an enrolment: neither the voter nor enough others who could approve it hold a passkey yet.
     is_excused: bool = False
     # Already verified against this snapshot.
@@ -43,8 +46,8 @@ class _Ballot:
     @property
     def steps(self) -> list[AnyStep]:
         if self.reason and self.choice == "reject":
-            return [partial(_vote, self), partial(_explain, self.voter, self.reason), *RUN_IF_BUILT_IN]
-        return [partial(_vote, self), *RUN_IF_BUILT_IN]
+            return [partial(_vote, self), partial(_explain, self.voter, self.reason)]
+        return [partial(_vote, self), *self.then]
 
 
 class _Overtaken(Exception):
@@ -90,7 +93,8 @@ class Votes:
 
     async def approval(self, click: Click, seen: Proposal) -> tuple[PureStep, *tuple[AnyStep, ...]]:
         """An admitted click's vote and what follows it, for a caller that adds to the vote."""
-        return partial(_vote, await self._ballot(click, seen, "approve", None)), *RUN_IF_BUILT_IN
+        ballot = await self._ballot(click, seen, "approve", None)
+        return partial(_vote, ballot), *ballot.then
 
     async def vote_on_batch(
         self,
@@ -173,7 +177,8 @@ class Votes:
             if choice == "approve":
                 await asyncio.gather(*(look_up(vote.actor) for vote in seen.approvals))
             is_excused = choice == "approve" and await self._is_excused(click.actor.id, seen)
-        return _Ballot(click.actor, choice, seen, groups, reason, batch, is_excused)
+        then = steps_of_a_review(self._ledger) if seen.snapshot.is_review else RUN_IF_BUILT_IN
+        return _Ballot(click.actor, choice, seen, groups, reason, batch, then, is_excused)
 
     async def _is_excused(self, voter: str, seen: Proposal) -> bool:
         """Otherwise nobody could approve the first passkey, under a rule that asks for one."""

@@ -42,6 +42,17 @@ def claim(claimer: Actor, statement: dict[str, str], *, only_built_in: bool = Fa
     return WithFacts(_look_at_the_present, partial(_claim, claimer, statement), is_due)
 
 
+def claim_at_once(proposal: Proposal, at: Moment) -> Entries:
+    """For a review, in its deciding vote's commit. It reads no target and buys nothing, so it never waits."""
+    if proposal.status is Status.APPROVED:
+        obstacle = _obstacle(_Present(proposal.snapshot.before), proposal, at)
+        yield (
+            unclaimed(EXECUTOR, *obstacle, proposal, at)
+            if obstacle
+            else attempt(EXECUTOR, Status.EXECUTING, proposal, at)
+        )
+
+
 def attempt(claimer: Actor, status: Status, proposal: Proposal, at: Moment, **statement: str) -> Move:
     made = Claim(fingerprint=proposal.reference.fingerprint, attempt=1 + len(proposal.links_of(Step.CLAIM)))
     said = made.to_json() | statement | {"rulebook": at.rulebook.hash}

@@ -46,6 +46,8 @@ def effect(proposal: Proposal) -> str:
             if snapshot.target
             else _("Created {kind} #{number}.", **task)
         )
+    if snapshot.is_review:
+        return _("The review is signed into the parcel. Nothing ran.")
     if snapshot.runner == "agent":
         if is_outcome_known(proposal):
             return _("The agent reported that it ran.")

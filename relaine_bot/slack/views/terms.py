@@ -56,7 +56,9 @@ def terms(snapshot: Snapshot, background: Background | None, *, in_full: bool, i
 
 
 def runner(snapshot: Snapshot, limit: int | None = None) -> JsonObject:
-    if snapshot.destination:
+    if snapshot.is_review:
+        how = _("{action} is a review: nothing runs, and whoever approves it joins its path", action=HOLE)
+    elif snapshot.destination:
         how = _(
             _RUN_BY_RELAINE[snapshot.runner], action=HOLE, place=_place(snapshot.runner, snapshot.destination)
         )
