@@ -6,13 +6,17 @@ PYTEST := $(BIN)/pytest -q --numprocesses=3 --dist=worksteal
 # Without cached bytecode, each process that a test starts would compile every library again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo shop install test test-postgres test-install lint bench
+.PHONY: demo shop tax-return install test test-postgres test-install lint bench
 
 demo: install
 	@$(BIN)/relaine demo $(ARGS)
 
 shop: install
 	@$(BIN)/relaine demo --config examples/shop/relaine.toml $(ARGS) -- $(BIN)/python examples/shop/services.py up
+
+tax-return: install
+	@$(BIN)/relaine demo --config examples/tax_return/relaine.toml $(ARGS) -- \
+		$(BIN)/python examples/tax_return/run.py --stay $(if $(TAMPER),--tamper)
 
 install: .venv/.runtime
 
