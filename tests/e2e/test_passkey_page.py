@@ -7,13 +7,15 @@ import httpx
 import pytest
 
 from relaine_bot.cli.doctor import examine
+from relaine_bot.cli.doctor.samples import samples
 from relaine_bot.errors import SettingsError
 from relaine_bot.settings import Settings
+from relaine_bot.slack.passkeys.drawing import drawn
 from relaine_bot.slack.passkeys.routes import BODY_MAX_BYTES
 from relaine_bot.workspace import ADA, BEN, CHLOE
 from relaine_bot.workspace.blocks import buttons
 from tests.support.agents import Agent
-from tests.support.authenticator import Authenticator
+from tests.support.authenticator import PRESENT, Authenticator
 from tests.support.bot import Bot, id_of
 from tests.support.browser import page  # noqa: F401
 from tests.support.leaks import holds, stored
@@ -230,6 +232,23 @@ async def test_a_person_lists_their_keys_and_removes_one_only_with_a_passkey(bot
     assert code in listed.text and "Passkey removed" in await says(link, await signature(link, device))
     await bot.hears(BEN, "was removed")
     assert code not in (await bot.ask("passkey", BEN)).text and await bot.faults() == []
+
+
+@pytest.mark.sqlite
+async def test_a_browser_that_lets_an_unverified_user_through_is_refused(bot):
+    device, name = await enrolled(bot), id_of(await bot.propose())
+    link = link_in(await bot.ask("passkey", BEN), "Enrol a passkey")
+    made = Authenticator(origin(bot)).create((await post(link))["options"], flags=PRESENT)
+    assert "not accepted" in await says(link, made)
+    link = await link_for(bot, name)
+    assert "not accepted" in await says(link, device.get((await post(link))["options"], flags=PRESENT))
+    assert (bot.refusals(), bot.status(name)) == (["bad_passkey"] * 2, "pending")
+
+
+def test_the_page_can_draw_every_kind_of_card_with_nothing_of_slacks_markup_left():
+    cards = [card for name, card in samples(ADA).items() if name.startswith("the card of")]
+    pages = [drawn(card.blocks, {ADA: "Ada"}) for card in cards]
+    assert pages and not [it for it in pages if re.search(r"&lt;[@!#]|`", it)]
 
 
 @pytest.mark.sqlite
