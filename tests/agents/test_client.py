@@ -118,6 +118,8 @@ async def test_the_client_waits_as_the_rate_asks_but_not_for_ever():
 async def in_between(agent, spoil, **options):
     """A client whose claims come back through `spoil`."""
 
+    agent.http.headers["Relaine-Format"] = "v2"
+
     async def forward(request):
         answer = await agent.http.request(request.method, request.path_qs, content=await request.read())
         body = answer.json()
@@ -179,6 +181,7 @@ async def test_a_true_envelope_passes_only_once_and_only_with_this_installations
     """Promise 3, even if something in between answers a second claim with the first one's envelope."""
     trust, seen, ran = tmp_path / "trust.json", [], []
     trust.write_text((scene.bot.data / "keys" / "trusted.json").read_text(), "utf-16")
+    agent.http.headers["Relaine-Format"] = "v2"
 
     async def replay(request):
         if not seen:

@@ -187,7 +187,10 @@ async def test_an_export_as_v1_is_verified_by_the_released_verifier_or_refused_b
 
     refused = await scene.bot.cli("export", "--format", "v1", "--output", "old.jsonl")
     assert refused.code == 2 and f"cannot hold {stale.id}, which went stale" in refused.err
-    assert (await scene.bot.cli("export", done.id, "--format", "v1", "--output", "old.jsonl")).code == 0
+    refused = await scene.bot.cli("export", done.id, "--format", "v1", "--output", "old.jsonl")
+    assert refused.code == 2 and "which is salted" in refused.err
+    plain = (await scene.agent.post("proposals", {"action": "read_total"})).json()["id"]
+    assert (await scene.bot.cli("export", plain, "--format", "v1", "--output", "old.jsonl")).code == 0
     monkeypatch.setenv("PYTHONPATH", str(released))
     verified = await scene.bot.cli("verify", "old.jsonl", "--json", data_dir="nowhere")
     assert verified.code == 0 and json.loads(verified.out)["proposals"] == 1, verified
