@@ -15,8 +15,8 @@ from relaine_bot.ledger import Ledger, Transaction
 from relaine_bot.policy.deciding import Deciders
 from relaine_bot.store.outbox import Letter, Topic
 
-# A batch's view shortens its calls' paths to fit in this.
-_PATHS_MAX_BYTES = 60_000
+# A batch's view shortens its calls' paths to twice this, and has the other half to spare.
+_PATHS_BYTES = 30_000
 
 
 async def put_on_one_card(
@@ -46,7 +46,7 @@ def _batch_of(title: str, proposals: list[Proposal], alone: set[str]) -> Batch:
     calls = [item.snapshot for item in members]
     size = sum(shown_bytes(call.params | {"": call.before}, call.rationale) for call in calls)
     size += sum(shown_bytes(dict.fromkeys(call.previewed), "") for call in calls if call.previewed)
-    size += _PATHS_MAX_BYTES if any(call.path for call in calls) else 0
+    size += _PATHS_BYTES if any(call.path for call in calls) else 0
     # Each destination is shown once, and may repeat its call's values.
     places = " ".join({call.destination or "" for call in calls})
     if size + len(json.dumps(visible(places))) > SHOWN_MAX_BYTES:
