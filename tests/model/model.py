@@ -125,6 +125,7 @@ class Proposal:
     decided_by: str | None = None
     grant: Grant | None = None
     is_void: bool = False
+    is_erased: bool = False
     # Each person and deed that the bot acknowledged.
     deeds: set = field(default_factory=set)
     reason: str = ""

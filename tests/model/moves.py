@@ -134,6 +134,14 @@ async def ask_for_a_change(world, person, where, which, assignee):
     await world.ask_for_change(person, channel_of(world, person, where), number, assignee)
 
 
+@move(2, which=nth, statuses=one_of((["succeeded"], ["superseded", "rejected", "expired"])))
+async def erase(world, which, statuses):
+    """Not what wrote a task, whose row the model would see change with no decision."""
+    others = [proposal for proposal in world.model.proposals if not proposal.task]
+    if proposal := pick([it for it in others if it.status in statuses] or others, which):
+        await world.erase(proposal)
+
+
 @move(2, action=calls, thing=one_of(("intro", "outro")), dollars=dollars)
 async def call(world, action, thing, dollars):
     await world.call(action, thing, dollars)

@@ -3,7 +3,7 @@
 import re
 from itertools import groupby
 
-from tests.model.model import AUDITOR, DOLLARS_A_DAY, OWNER, words_in
+from tests.model.model import AUDITOR, DOLLARS_A_DAY, OPEN, OWNER, words_in
 
 _DEED = (
     r"(?P<deed>asked|proposed(?: it)? again|edited|approved|rejected|answered|declined|recorded(?= that| by))"
@@ -83,6 +83,11 @@ def spend_is_the_price_of_what_ran(model, told):
     assert spent <= DOLLARS_A_DAY, f"{spent} USD was spent, on a budget of {DOLLARS_A_DAY} USD"
 
 
+def only_what_has_ended_is_erased_and_then_shows_no_words(proposal, was_erased, shown):
+    assert was_erased == (proposal.status not in OPEN), f"{proposal} is {proposal.status}"
+    assert not (was_erased and words_in(proposal.params) & words_in(shown)), f"{proposal} shows:\n{shown}"
+
+
 def a_hidden_value_is_stored_nowhere(stored):
     assert not (where := [name for name, content in stored.items() if b"markpassword" in content]), where
 
@@ -134,6 +139,6 @@ def a_lookup_names_who_acted(line, proposal, lookup, answer):
                 is_own = "their own" in rest or "one of its requesters" in rest
                 assert is_own == (voter in one.askers), f"{voter}'s part in {one} is mistold. {context}"
                 assert re.search(r"under rule \d", rest), f"{voter}'s vote on {one} has no rule. {context}"
-        if one.is_edit:
+        if one.is_edit and not (one.is_erased or one.earlier.is_erased):
             edited = words_in(one.params) ^ words_in(one.earlier.params)
             assert edited <= words_in(answer), f"What {one} changed is left out. {context}"

@@ -10,6 +10,8 @@ from functools import wraps
 import pytest
 
 from relaine_bot.client import NoResult, Refused
+from relaine_bot.evidence import OPERATOR
+from relaine_bot.ledger.erasing import ON_REQUEST, erase
 from relaine_bot.workspace import APPROVALS, FINANCE_PRIVATE, GENERAL
 from tests.model import promises
 from tests.model.doors import APPROVE, SIMILAR, is_form, is_of_batch
@@ -337,6 +339,21 @@ class World:
         self.model.rules[family] = rule
         await self.doors.set_rules(self.model.rules)
         return True
+
+    @act
+    async def erase(self, proposal):
+        """Through the ledger, since a command would not have the bot's clock."""
+        ledger = self.doors.bot.running.gate.ledger
+        done = await ledger.write(lambda tx: erase(ledger, proposal.id, OPERATOR, ON_REQUEST, within=tx))
+        proposal.is_erased |= done
+        for grant in self.model.grants:
+            grant.is_ended |= done and grant.id[1:] == proposal.id[1:]
+        stored = self.doors.bot.rows("SELECT body FROM payloads WHERE proposal_id = ?", proposal.id)
+        shown = f"{stored} {(await self.doors.command(AUDITOR, f'show {proposal.id}')).text}"
+        own = shown.partition("With its edits and renewals")[0]
+        promises.only_what_has_ended_is_erased_and_then_shows_no_words(proposal, proposal.is_erased, own)
+        self.watcher.recheck_spend()
+        return done
 
     @act
     async def change_customer(self, order):
