@@ -239,7 +239,7 @@ async def test_the_path_is_shown_as_text_on_a_card_in_full_and_in_a_batch(scene)
     await scene.click(asked, "Review in full")
     assert "… 12 steps, by scanner" in (await scene.ws.until(lambda: scene.ws.modal(BEN))).text
 
-    for size, user, shown in ((2, CHLOE, "“🚀🚀"), (50, ADA, "… 2 steps, by extractor calculator")):
+    for size, user, shown in ((2, CHLOE, "“🚀🚀"), (50, ADA, "2. calculator")):
         first = await signers.step("extractor", size, says="🚀" * 200)
         parcels = [await signers.step("calculator", {"owed": 10 + n}, first) for n in range(size)]
         [one, *_] = await agent.propose_batch(
