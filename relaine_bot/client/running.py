@@ -142,7 +142,7 @@ def _may_hold_an_iterator(value: object, depth: int = 0) -> bool:
 
 
 def _recorded_result(proposal: Proposal) -> Any:
-    if proposal.status is not Status.SUCCEEDED:
+    if proposal.status is not Status.SUCCEEDED or proposal.erased_at:
         raise no_result(proposal)
     if proposal.receipt is None:
         raise NoResult(proposal, "A person recorded that it happened, so there is no result to return.")

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from relaine_bot.client import Refused
+from relaine_bot.client import NoResult, Refused
 from relaine_bot.domain.erasure import remains_of
 from relaine_bot.evidence import OPERATOR, Move, Step
 from relaine_bot.evidence.export_format import Scope
@@ -167,6 +167,8 @@ async def test_an_agent_is_told_of_an_erasure_and_cannot_run_the_call_again(scen
             await act
     with pytest.raises(Refused):
         await agent.claim(call)
+    with pytest.raises(NoResult, match=r"has already run\. Its words have been erased"):
+        await agent.run(call, lambda _: pytest.fail("It ran again."))
     assert (await agent.report(call.id, ok=True, output=NAME)).status == "succeeded"
     stranger = await scene.add_agent("stranger")
     assert (await stranger.http.get(f"/v1/proposals/{call.id}")).status_code == 404
