@@ -174,3 +174,19 @@ async def test_the_client_believes_no_answer_but_a_signed_review_of_this_action(
         monkeypatch.setattr(scene.agent, "wait", lambda *_, told=told, **__: asyncio.sleep(0, told))
         with pytest.raises(BrokenParcel, match="link 2"):
             await scene.agent.review(action, scene.parcel)
+
+
+@pytest.mark.sqlite
+async def test_after_a_rotation_a_parcel_can_be_reviewed_again(scene, tmp_path):
+    await scene.click(first := await asked(scene, "file_own", scene.parcel))
+    await scene.agent.review("file_own", scene.parcel)
+    scene.bot.settings["port"] = scene.bot.running.port
+    await scene.bot.stop()
+    assert (await scene.bot.cli("keys", "rotate")).code == 0
+    await scene.bot.start()
+    keys = await scene.agent.http.get("/v1/keys", headers={"Relaine-Format": "v2"})
+    (tmp_path / "trust.json").write_bytes(keys.content)
+
+    await scene.click(second := await asked(scene, "file_own", scene.parcel))
+
+    assert second.id != first.id and (await scene.agent.review("file_own", scene.parcel)).links[-1].by == BEN

@@ -142,7 +142,7 @@ def follows(link, payload, chain, moves, erasure):
         assert 1 <= said["quorum"] <= len(set(said["voters"])) and set(said["voters"]) <= counted
     if (step, link["status"]) == ("rule", "approved"):
         assert not {"cost", "supersedes", "renews"} & set(snapshot)
-        assert snapshot["drafted_by"]["kind"] != "model" and snapshot["runner"] != "person"
+        assert snapshot["drafted_by"]["kind"] != "model" and snapshot["runner"] not in ("person", "review")
     if any(old["step"] == "propose" and value["runner"] == "person" for old, value in chain):
         assert step in ("propose", "rule", "answer", "expire", "withdraw", "restore", "erase")
     if step == "answer" and not is_erased:
@@ -236,7 +236,9 @@ def comes_through(links, name, agents):
     link = links[name]
     before = [one["link"] for one in link["inputs"] if "link" in one]
     if "review" in link:
-        return any(comes_through(links, it, agents) for it in before)
+        is_named = agents[-1] == f"review:{link['review']['action'].lower()}"
+        left = (agents, agents[:-1]) if is_named else (agents,)
+        return any(not rest or comes_through(links, it, rest) for it in before for rest in left)
     left = (agents, agents[:-1])
     return link["by"] == agents[-1] and (
         len(agents) == 1 or any(comes_through(links, it, rest) for it in before for rest in left)

@@ -4,10 +4,12 @@ from datetime import timedelta
 
 from relaine_bot.domain.pauses import Pause
 from relaine_bot.evidence import OPERATOR
+from relaine_bot.evidence.parcels import Flaw, Packed, SignedLink
 from relaine_bot.gate import pausing
 from relaine_bot.gate.asking.agents import Call
 from relaine_bot.gate.deciding.answers import Answers
 from relaine_bot.gate.deciding.granting import Granting
+from relaine_bot.gate.reported_faults import record_fault
 from relaine_bot.ledger.erasing import ON_REQUEST, erase
 from relaine_bot.ledger.passkeys import remove
 from relaine_bot.workspace import ADA, BEN
@@ -42,9 +44,13 @@ passkey = true
 """
 FILING = f"""
 [[rules]]
+action = "check_return"
+approvers = ["{BEN}"]
+
+[[rules]]
 action = "file_return"
 approvers = ["{BEN}"]
-custody = ["extractor", "calculator"]
+custody = ["extractor", "calculator", "review:check_return"]
 """
 
 
@@ -88,10 +94,19 @@ async def what_the_second_format_adds(stage):
 
     bot.config.write_text(FILING + bot.config.read_text())
     await bot.reload()
-    parcel = await Signers(bot).through("extractor calculator", {"owed": 120.0})
-    filing = await propose(Call("file_return", {}, parcel=parcel.packed.to_json()))
+    signers = Signers(bot)
+    parcel = (await signers.through("extractor calculator", {"owed": 120.0})).packed
+    review = await propose(Call("check_return", {}, parcel=parcel.to_json(), is_review=True))
+    await stage.approve(review, BEN)
+    added = (await gate.ledger.get(review.id)).result.output
+    parcel = Packed.new(added["payload"], [*parcel.links, SignedLink(**added["links"][0])], added["salt"])
+    filing = await propose(Call("file_return", {}, parcel=parcel.to_json()))
     await stage.approve(filing, BEN)
     await stage.run(filing)
+    await gate.ledger.write(
+        lambda tx: record_fault(tx, stage.agent, Flaw.PAYLOAD_CHANGED, 1, "extractor", None)
+    )
+    await signers.revoke("extractor")
 
     for ended in (question, first, waiting):
         await gate.ledger.write(

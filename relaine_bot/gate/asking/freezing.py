@@ -32,7 +32,7 @@ from relaine_bot.domain.people import DirectoryUnavailable, Standing
 from relaine_bot.domain.purchases import TIMES_BOUGHT, Purchase
 from relaine_bot.domain.text import shown_bytes
 from relaine_bot.errors import InvalidInput
-from relaine_bot.evidence import Actor, JsonObject, Move, Step, timestamp
+from relaine_bot.evidence import Actor, JsonObject, Move, Role, Step, timestamp
 from relaine_bot.gate.access import Access
 from relaine_bot.gate.asking import paths
 from relaine_bot.gate.asking.concealing import settled
@@ -196,8 +196,7 @@ class Freezer:
         were_hidden = (draft.earlier and draft.earlier.hidden) or ()
         earlier = await self._ledger.hidden_values(draft.earlier)
         params, hidden = await settled(action, hiding, draft.params, earlier, were_hidden)
-        # A review leaves the parcel free for a call of the same action.
-        use = f"review of {action.spec.name}" if draft.is_review else action.spec.name
+        use = self._review_of(action) if draft.is_review else action.spec.name
         path = draft.path and paths.leading_to(draft.path, use, draft.params, params, hidden)
         if draft.earlier and draft.earlier.path and draft.reviser:
             path = paths.revised(
@@ -254,6 +253,10 @@ class Freezer:
         is_coverable = has_grants and not (needs_person or terms.cost)
         doubted = await self._grants.doubted(draft.requester, draft.action) if is_coverable else None
         return Checked(draft, action, preview, ruling, rulebook.hash, lacks_preview, sealed, doubted)
+
+    def _review_of(self, action: Action) -> str:
+        """It leaves the parcel free for a call of that action, and for a review that a rotation calls for."""
+        return f"review of {action.spec.name} by {self._ledger.writer.log.trust.current[Role.REVIEW].id}"
 
     async def previewed(self, checked: Checked) -> Checked:
         """Apart from `check`, since a provider may take longer than Slack waits. Raises `InvalidInput`."""
