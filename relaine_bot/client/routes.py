@@ -11,8 +11,9 @@ from typing import Any, Literal
 from relaine_bot.client.envelope import Answered, check_envelope, signed_answer
 from relaine_bot.client.errors import no_result
 from relaine_bot.client.lines import Line, as_sent
-from relaine_bot.client.parcels import Parcel, named_trust
+from relaine_bot.client.parcels import Parcel
 from relaine_bot.client.reviews import reviewed
+from relaine_bot.client.setting_files import named_trust
 from relaine_bot.client.wire import (
     PAGE_MAX_SIZE,
     Claimed,

@@ -402,7 +402,7 @@ def _withdraw(agent: Agent, proposal: Proposal, at: Moment) -> Entries:
 
 def _identity(draft: Draft) -> JsonObject:
     """What makes two calls the same. A model words its rationale differently each time."""
-    call = {"action": draft.action, "params": draft.blanked} | (
+    call: JsonObject = {"action": draft.action, "params": draft.blanked} | (
         {"parcel": draft.path.head} if draft.path else {}
     )
     call |= {"review": True} if draft.is_review else {}
