@@ -76,6 +76,7 @@ def _config(rules, receiver):
             text += f"self_approval = {str(rule.self_approval).lower()}\n"
             text += f'channel = "{rule.channel}"\n' if rule.channel else ""
             text += _GRANT if rule.has_grant else ""
+            text += "passkey = true\n" if rule.passkey else ""
     return text
 
 

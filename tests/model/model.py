@@ -60,6 +60,7 @@ class Rule:
     channel: str | None = None
     # For notes with the same `to`.
     has_grant: bool = False
+    passkey: bool = False
 
     @property
     def named(self):
@@ -122,6 +123,9 @@ class Proposal:
     previewed: tuple | None = None
     preview_words: frozenset = frozenset()
     approvals: set = field(default_factory=set)
+    # The passkey that each person signed with, and those that the deciding vote counted.
+    signed: dict = field(default_factory=dict)
+    counted_keys: set = field(default_factory=set)
     decided_by: str | None = None
     grant: Grant | None = None
     is_void: bool = False
@@ -177,6 +181,7 @@ class Model:
         self.proposals = []
         self.tasks = {}
         self.grants = []
+        self.passkeys = {}
         # Each is a glob, and an agent or None.
         self.pauses = set()
         self.minute = 0
@@ -239,13 +244,19 @@ class Model:
             return rule.named
         return rule.named - (set() if rule.self_approval else proposal.askers)
 
-    def approve(self, person, proposal):
+    def approve(self, person, proposal, passkey=None):
         """Whatever the bot answers. An earlier approval counts only while its giver may still decide."""
         deciders = self.deciders(proposal)
+        if self.rule(proposal).passkey:
+            proposal.signed |= {person: passkey} if passkey else {}
+            deciders &= {
+                signer for signer, key in proposal.signed.items() if key is self.passkeys.get(signer)
+            }
         if person in deciders and not proposal.grant:
             proposal.approvals.add(person)
             if len(proposal.approvals & deciders) >= self.rule(proposal).quorum:
                 proposal.decided_by = "people"
+                proposal.counted_keys = {key for signer, key in proposal.signed.items() if signer in deciders}
 
     def is_paused(self, proposal):
         return any(
@@ -276,6 +287,8 @@ class Model:
             "it was rejected or replaced": proposal.is_void,
             "it has expired": self.minute >= proposal.expires,
             "its grant has ended": proposal.grant and not self.stands(proposal.grant),
+            "no passkey signed it": self.rule(proposal).passkey and not proposal.counted_keys,
+            "its passkey was removed": not proposal.counted_keys <= set(self.passkeys.values()),
             "the rules now deny it": effect == "deny",
             "the rules no longer allow it unasked": proposal.decided_by == "rule" and effect == "review",
         }

@@ -394,3 +394,25 @@ async def pause_twice_approve_and_lift_one_pause_at_a_time(world, action, strang
     await carry_out(world, call)
     await world.resume(AUDITOR)
     await carry_out(world, call)
+
+
+@move(restarts=st.booleans())
+async def come_to_ask_for_a_passkey_and_then_lose_it(world, restarts):
+    await under(world, QUESTIONS, Rule())
+    await under(world, NOTES, Rule())
+    clicked, signed, unclaimed = [await world.call(NOTES) for _ in range(3)]
+    await world.approve(BEN, clicked)
+    bens = await world.enrol(BEN, CHLOE)
+    await world.set_rule(NOTES, Rule(passkey=True))
+    await world.claim(clicked)
+    await world.approve(CHLOE, signed)
+    await world.sign(CHLOE, signed, bens)
+    await world.claim(signed)
+    if restarts:
+        await world.restart()
+    for call in (signed, unclaimed):
+        await world.sign(BEN, call, bens)
+    await carry_out(world, signed)
+    await world.remove_passkey(BEN)
+    await world.claim(unclaimed)
+    await world.set_rule(NOTES, Rule())

@@ -10,8 +10,10 @@ from functools import wraps
 import pytest
 
 from relaine_bot.client import NoResult, Refused
+from relaine_bot.domain import Refused as RefusedByTheGate
 from relaine_bot.evidence import OPERATOR
 from relaine_bot.ledger.erasing import ON_REQUEST, erase
+from relaine_bot.ledger.passkeys import remove
 from relaine_bot.workspace import APPROVALS, FINANCE_PRIVATE, GENERAL
 from tests.model import promises
 from tests.model.doors import APPROVE, SIMILAR, is_form, is_of_batch
@@ -34,6 +36,7 @@ from tests.model.model import (
     words_in,
 )
 from tests.model.watching import Watcher
+from tests.support import passkeys
 from tests.support.agents import hang_up
 from tests.support.bot import id_of
 from tests.support.bot import labels as labels_of
@@ -151,6 +154,29 @@ class World:
         answer, slip = await self.doors.double_click(person, surface, APPROVE)
         promises.the_second_half_of_a_double_click_is_not_counted(person, slip)
         return self._voted(person, covered, "approved", answer)
+
+    @act
+    async def enrol(self, person, approver):
+        device, name = await passkeys.register(self.doors.bot, person)
+        with pytest.raises(RefusedByTheGate):
+            await passkeys.click_approve(self.doors.bot, person, name)
+        await passkeys.click_approve(self.doors.bot, approver, name)
+        self.model.passkeys[person] = device
+        return device
+
+    @act
+    async def sign(self, person, proposal, device):
+        """It goes in where the page does."""
+        self.model.approve(person, proposal, device)
+        with suppress(RefusedByTheGate):
+            await passkeys.sign(self.doors.bot, person, device, proposal.id)
+            proposal.deeds.add((person, "approved"))
+            return proposal
+
+    @act
+    async def remove_passkey(self, person):
+        code = self.model.passkeys.pop(person).as_key_of(person).code
+        return await self.doors.bot.running.gate.ledger.write(lambda tx: remove(tx, code))
 
     @act
     async def approve_similar(self, person, proposal):
