@@ -69,6 +69,7 @@ def _config(rules, receiver):
     for action, rule in rules.items():
         start = f'\n[[rules]]\naction = "{action}"\nexpires_after = "{LIFE_MINUTES}m"\n'
         start += f"requesters = {list(rule.requesters)}\n" if rule.requesters else ""
+        start += f"custody = {list(rule.custody)}\n" if rule.custody else ""
         if rule.effect != "review":
             text += f'{start}effect = "{rule.effect}"\n'
         if rule.effect != "deny":

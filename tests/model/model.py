@@ -60,6 +60,7 @@ class Rule:
     channel: str | None = None
     # For notes with the same `to`.
     has_grant: bool = False
+    custody: tuple = ()
     passkey: bool = False
 
     @property
@@ -85,6 +86,16 @@ class Grant:
     until: int
     left: int = GRANT_CALLS
     is_ended: bool = False
+
+
+@dataclass(eq=False)
+class Parcel:
+    """One beginning and one call, however often it is handed on."""
+
+    call: dict
+    agents: tuple
+    signed: object
+    is_revoked: bool = False
 
 
 @dataclass
@@ -113,6 +124,8 @@ class Proposal:
     hidden: dict = field(default_factory=dict)
     # Whom the agent named. It bars them as it would a requester, and shows them nothing.
     on_behalf_of: str | None = None
+
+    parcel: Parcel | None = None
 
     expires: int = 0
     named: set = field(default_factory=set)
@@ -201,6 +214,8 @@ class Model:
         """An agent's owner lends it no standing, and whoever revises a person's request needs their own."""
         rule = self.rules[family(proposal.action)]
         askers = {AGENT} if AGENT in proposal.requesters else set(proposal.requesters)
+        if rule.custody and not (proposal.parcel and proposal.parcel.agents == rule.custody):
+            return replace(rule, effect="deny")
         return rule if askers <= set(rule.requesters or askers) else replace(rule, effect="deny")
 
     @property
@@ -277,11 +292,16 @@ class Model:
                 proposal.decided_by, proposal.grant = "grant", grant
                 return
 
+    def is_used(self, parcel):
+        return any(it.parcel is parcel and it.ran_on is not None for it in self.proposals)
+
     def why_not_run(self, proposal):
         effect = self.rule(proposal).effect
         obstacles = {
             "its preview has moved": proposal.previewed != self.orders.get(proposal.params.get("order")),
             "it is a question": proposal.action == QUESTION,
+            "its parcel was acted on": proposal.parcel and self.is_used(proposal.parcel),
+            "a key of its parcel was revoked": proposal.parcel and proposal.parcel.is_revoked,
             "it has already run": proposal.ran_on is not None,
             "it was not approved by enough people who might decide": not proposal.decided_by,
             "it was rejected or replaced": proposal.is_void,

@@ -416,3 +416,21 @@ async def come_to_ask_for_a_passkey_and_then_lose_it(world, restarts):
     await world.remove_passkey(BEN)
     await world.claim(unclaimed)
     await world.set_rule(NOTES, Rule())
+
+
+@move(effect=one_of(("review", "allow")), restarts=st.booleans())
+async def bring_a_parcel_thrice_and_revoke_the_key_of_another(world, effect, restarts):
+    before, agents = world.model.rules[NOTES], ("extractor", "calculator")
+    await world.set_rule(NOTES, Rule(effect, custody=agents))
+    await world.claim(await world.call_from(await world.new_parcel(agents[::-1])))
+    parcel = await world.new_parcel(agents)
+    first = await world.call_from(parcel)
+    await world.call_from(parcel)
+    await carry_out(world, await world.edit(CHLOE, first) or first)
+    if restarts:
+        await world.restart()
+    await world.call_from(parcel)
+    other = await world.call_from(await world.new_parcel(agents))
+    await world.revoke_a_key("extractor")
+    await carry_out(world, other)
+    await world.set_rule(NOTES, before)

@@ -77,6 +77,11 @@ def a_call_is_refused_if_naming_someone_leaves_too_few(rule, person, was_refused
     )
 
 
+def a_parcel_is_refused_while_open_and_once_acted_on(model, parcel, was_refused):
+    is_held = any(it.parcel is parcel and it.status in (*OPEN, "rejected") for it in model.proposals)
+    assert was_refused == (is_held or model.is_used(parcel)), f"{parcel.call} was refused: {was_refused}"
+
+
 def spend_is_the_price_of_what_ran(model, told):
     spent = model.spent()
     assert told == spent, f"The spend is told as {told} USD, and what ran cost {spent} USD"

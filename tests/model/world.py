@@ -31,6 +31,7 @@ from tests.model.model import (
     REFUNDS,
     Channel,
     Grant,
+    Parcel,
     Proposal,
     family,
     words_in,
@@ -40,6 +41,7 @@ from tests.support import passkeys
 from tests.support.agents import hang_up
 from tests.support.bot import id_of
 from tests.support.bot import labels as labels_of
+from tests.support.signers import Signers
 
 # The acts that a run must see take effect, by name.
 ACTS = []
@@ -73,6 +75,7 @@ class World:
         self.model, self.doors, self.tally = model, doors, tally
         self.watcher = Watcher(model, doors, tally)
         self.story = []
+        self._signers = Signers(doors.bot)
 
     # People ask
 
@@ -293,6 +296,28 @@ class World:
         promises.a_call_is_refused_if_naming_someone_leaves_too_few(rule, person, was_refused=not told)
         return told and self._add_call(told, call, why, on_behalf_of=person)
 
+    async def new_parcel(self, agents):
+        call = self._call(NOTES, "the tax office", 1)
+        return Parcel(call, agents, await self._signers.through(" ".join(agents), call["params"]))
+
+    @act
+    async def call_from(self, parcel):
+        """Its last agent first hands it on once more, unchanged, so that no call joins an earlier one."""
+        parcel.signed = await self._signers.step(parcel.agents[-1], parcel.call["params"], parcel.signed)
+        told = None
+        with suppress(Refused):
+            told = await self.doors.agent.propose(NOTES, parcel.signed)
+        promises.a_parcel_is_refused_while_open_and_once_acted_on(self.model, parcel, was_refused=not told)
+        return told and self._add_call(told, parcel.call, "", parcel=parcel)
+
+    @act
+    async def revoke_a_key(self, agent):
+        await self._signers.revoke(agent)
+        for proposal in self.model.proposals:
+            if proposal.parcel and agent in proposal.parcel.agents:
+                proposal.parcel.is_revoked = True
+        return True
+
     @act
     async def ask_a_question(self, choices):
         params = {"question": self.model.word("question"), "choices": choices}
@@ -453,18 +478,29 @@ class World:
 
     def _add_after(self, old, made, person, params, why, is_warned):
         requesters = [*old.requesters, person]
-        new = self._add(Proposal(made, old.action, params, old.channel, requesters, why, earlier=old))
+        new = self._add(
+            Proposal(made, old.action, params, old.channel, requesters, why, earlier=old, parcel=old.parcel)
+        )
         new.hidden = old.hidden
         promises.a_reviser_might_have_asked_themselves(self.model, person, new)
         promises.a_revision_that_leaves_too_few_was_warned_of(self.model, old, new, is_warned)
         return new
 
-    def _add_call(self, told, call, why, earlier=None, on_behalf_of=None):
+    def _add_call(self, told, call, why, earlier=None, on_behalf_of=None, parcel=None):
         action, params = call["action"], dict(call["params"])
         hidden = {"password": params.pop("password")} if "password" in params else {}
         made = self._add(
             Proposal(
-                told.id, action, params, APPROVALS, [OWNER, AGENT], why, told.batch, earlier, hidden=hidden
+                told.id,
+                action,
+                params,
+                APPROVALS,
+                [OWNER, AGENT],
+                why,
+                told.batch,
+                earlier,
+                hidden=hidden,
+                parcel=parcel,
             )
         )
         made.on_behalf_of = on_behalf_of or made.on_behalf_of
