@@ -1,4 +1,4 @@
-"""`relaine passkey`. Only the operator removes one, so that a stolen Slack session cannot."""
+"""`relaine passkey`. It writes to the database itself, so it works whether or not the bot runs."""
 
 from collections.abc import AsyncIterator
 from datetime import UTC, datetime
