@@ -36,6 +36,7 @@ async def test_a_report_is_recorded_and_told_as_that_agents_word(scene):
     await scene.bot.settled()
     told = "\n".join(message.text for message in scene.ws.messages(AUDIT))
     assert "video" in told and "Link 2 (extractor): its payload is not the one" in told
+    assert "was signed.\nLast verified: link 1, abab" in told
     assert "call-me" not in told + str(scene.bot.events("parcel_fault"))
     assert await scene.bot.faults() == []
 

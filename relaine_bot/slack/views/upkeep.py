@@ -68,7 +68,7 @@ def parcel_fault(fault: ReportedFault) -> Message:
         heading = _("🚨 Custody fault in the parcel with which the agent {name} asked for {action}.", **names)
         caveat = _("Nothing was proposed. At most {count} an hour are told.", count=REPORTS_PER_HOUR)
     lines = [_("Link {link}: {flaw}.", link=link, flaw=flaw), *([last] if fault.last_verified else [])]
-    return Message(heading, [ui.section(heading), ui.prose("\n".join(lines)), ui.context(caveat)])
+    return Message(heading, [ui.section(heading), *map(ui.prose, lines), ui.context(caveat)])
 
 
 def passkey_changed(person: str, code: str, *, is_removed: bool) -> Message:
