@@ -101,7 +101,7 @@ def with_fields_spoilt(lines):
 def test_the_history_holds_every_kind_of_step(exports, trust):
     kinds = {line["event"]["kind"] for line in parsed(exports["whole"])[1:-1]}
     by_faults = {Step.QUARANTINE, EventKind.CUSTODY_FAULT, EventKind.LATE_RESULT}
-    by_faults |= {EventKind.RECOVERY, EventKind.ACKNOWLEDGEMENT, EventKind.PARCEL_FAULT}
+    by_faults |= {EventKind.RECOVERY, EventKind.ACKNOWLEDGEMENT}
     assert kinds == {*Step, *EventKind} - by_faults
     for export in exports.values():
         assert written(parsed(export)) == export.splitlines() and faults(export.splitlines(), trust) == []
