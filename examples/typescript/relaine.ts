@@ -13,6 +13,7 @@ interface Proposal {
   reason_code: string | null;
   result: unknown;
   receipt: string | null;
+  erased_at: string | null;
   envelope: SealedLink[]; // Only in the answer to a claim.
 }
 
@@ -45,6 +46,7 @@ export async function guard<Params extends object, Result>(
     proposal = await ask(`/${proposal.superseded_by ?? proposal.id}?wait=25&until=report`);
   }
   const { id, status, fingerprint } = proposal;
+  if (proposal.erased_at) throw new Error(`${id}: ${status}. It was erased, and has no result.`);
   if (status === "succeeded" && proposal.receipt) return proposal.result as Result; // It ran earlier.
   if (status !== "approved") throw new Error(`${id}: ${status}. ${proposal.reason ?? ""}`.trim());
   // An edit can add one, and `approvedParams` would give its hash.

@@ -34,7 +34,7 @@ async def view(proposal: Proposal, ledger: Ledger, reads_v2: bool = False) -> wi
         requesters=proposal.askers,
         on_behalf_of=proposal.on_behalf_of,
         approved_by=proposal.approved_by,
-        result=proposal.result.output if proposal.result else None,
+        result=_result(proposal, reads_v2),
         receipt=proposal.receipt_hash,
         reason=why(proposal),
         reason_code=proposal.reason,
@@ -58,6 +58,13 @@ async def view(proposal: Proposal, ledger: Ledger, reads_v2: bool = False) -> wi
         | _if_paused(proposal, ledger)
         | (dict.fromkeys(("params", "rationale", "subject")) if proposal.is_erased else {})
     )
+
+
+def _result(proposal: Proposal, reads_v2: bool) -> object:
+    if proposal.is_erased and proposal.receipt_hash and not reads_v2:
+        # The first client knows no `erased_at`, and would return null as the result. On this it raises.
+        return {"$omitted": {"reason": "It was erased."}}
+    return proposal.result.output if proposal.result else None
 
 
 def _if_paused(proposal: Proposal, ledger: Ledger) -> dict[str, str]:

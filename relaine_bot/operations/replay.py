@@ -45,8 +45,8 @@ class Verdict:
             rest = len(self.erased) - _ERASED_NAMED
             named = ", ".join(self.erased[:_ERASED_NAMED]) + (f" and {rest:,} more" if rest > 0 else "")
             self.unchecked.append(
-                f"What was erased of {named}: its words, and whether a grant's values covered it. "
-                "Who asked for it and what it cost rest on the audit key's word."
+                f"What was erased of {named}: its words, a parcel's path, and whether a grant's values "
+                "covered it. Its action, who asked for it and what it cost rest on the audit key's word."
             )
 
     def close(self, walk: LogWalk, replay: "Replay") -> None:

@@ -8,6 +8,7 @@ from contextlib import suppress
 from urllib.parse import unquote
 
 from relaine_bot.domain.hidden import MARK
+from relaine_bot.domain.paths import Path
 from relaine_bot.domain.payloads import PREVIEW_OF
 from relaine_bot.domain.purchases import normalised_subject
 from relaine_bot.errors import InvalidInput
@@ -42,6 +43,8 @@ _WORDLESS = {
         "batch",
     ),
 }
+# A call's path, and what a review hands on.
+_PARCELS = ("path", "output")
 _HASH = re.compile("[0-9a-f]{32,}")
 _ESCAPES = re.compile(r'(?:\\(?:u[0-9a-fA-F]{4}|["\\/bfnrt]))+')
 # As a subject's, so that whatever is one subject is one text.
@@ -71,10 +74,17 @@ def _holds(payload: str, wanted: set[str]) -> bool:
     words: object = payload  # A damaged one is searched as it stands.
     with suppress(ValueError, AttributeError, RecursionError):
         fields = {name: value for name, value in json.loads(payload).items() if name not in _WORDLESS}
-        # A parcel's path is mostly hashes and signatures.
-        words = [_HASH.sub("", json.dumps(fields.pop("path", ""))), *fields.values()]
+        words = [_of_a_parcel(value) if name in _PARCELS else value for name, value in fields.items()]
     folded = (_folded(spelling) for text in _texts(words) for spelling in _spellings(text))
     return any(needle in haystack for haystack in folded for needle in wanted)
+
+
+def _of_a_parcel(value: object) -> object:
+    """Its frame would match by chance: "Mark" in `marks`, or a few digits in a signature."""
+    with suppress(ValueError):
+        if steps := (path := Path.model_validate_json(json.dumps(value))).steps:
+            return [path.payload, *(step.statement for step in steps)]
+    return value
 
 
 def _texts(value: object) -> Iterator[str]:

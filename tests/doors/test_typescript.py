@@ -88,6 +88,8 @@ class TestTypeScript(DoorContract):
         await edit_and_approve(scene, earlier, {"order": "Zoë"})
         for _ in range(2):
             assert "Zoë is refunded" in await self.attempt(scene, "A-1")
+        assert (await scene.bot.cli("erase", "--matching", "Zoë", "--yes")).code == 0
+        assert "erased" in await self.attempt(scene, "A-1")
         assert self.ran() == ["Zoë"]
 
     @pytest.mark.parametrize("config", ['[[rules]]\naction = "refund"\neffect = "allow"'], ids=["allowed"])

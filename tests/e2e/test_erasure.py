@@ -1,5 +1,6 @@
 """Erasure removes the words and keeps the proof, and every promise that rests on the proof."""
 
+import asyncio
 import json
 from io import BytesIO
 from pathlib import Path
@@ -18,6 +19,7 @@ from tests.evidence.test_format import read
 from tests.support.agents import CONFIG, staged
 from tests.support.bot import id_of
 from tests.support.history import exported
+from tests.support.signers import Signers
 
 GRANTING = """[[rules]]
 action = "write"
@@ -251,3 +253,25 @@ async def test_no_hash_confirms_a_guess_unless_the_first_client_is_to_read_the_c
     export, _ = await checked(scene, Scope(proposal_id=new.id))
     assert not [name for name in (b"salt", b"call", b"spelling", b"content") if b'"%b"' % name in export]
     assert scene.bot.rows("SELECT call_hash FROM proposals WHERE id = ?", new.id)[0]["call_hash"] is None
+
+
+@pytest.mark.sqlite
+async def test_a_parcel_is_matched_by_its_words_and_never_by_its_frame(scene, monkeypatch):
+    """Or erasing Mark, or a few digits, would take other people's returns."""
+    agent, parcel = scene.agent, await Signers(scene.bot).step("reader", {"owed": 1}, says=f"Rang {NAME}")
+    Path("trust.json").write_text((await scene.bot.cli("keys", "show")).out)
+    monkeypatch.setenv("RELAINE_TRUST", "trust.json")
+    reviewing = asyncio.create_task(agent.review("check", parcel))
+    [review] = await scene.waiting()
+    await scene.click(review)
+    parcel = await reviewing
+    call = await ran(scene, parcel)
+    link = json.loads(parcel.packed.links[-1].link)
+
+    for frame in ("Mark", "Nat", link["key_id"][:8], parcel.packed.links[-1].signature[:8]):
+        assert "nothing to erase" in await erase(scene, "--matching", frame), frame
+    assert "Erased 2" in await erase(scene, "--matching", NAME, "--yes")
+
+    assert "Rang" not in str(scene.bot.rows("SELECT * FROM payloads"))
+    verdict = (await checked(scene))[1]
+    assert set(verdict.erased) == {review.id, call.id} and "parcel's path" in " ".join(verdict.unchecked)

@@ -10,6 +10,8 @@ import httpx
 import pytest
 from aiohttp import web
 
+from relaine_bot.app import running
+from relaine_bot.settings import Settings
 from relaine_bot.slack.manifest import manifest
 from relaine_bot.slack.messenger import Messenger
 from relaine_bot.workspace import ADA, APPROVALS, BEN, CHLOE, DEV, GENERAL, Workspace
@@ -288,3 +290,34 @@ async def test_neither_a_typo_nor_a_jump_of_the_clock_erases_anything(scene):
     later = await ran(scene, {"n": 2})
     assert await passes(bot, 0) == set() and await passes(bot, 60) == {call}
     assert await passes(bot, 31) == {call, stamped_ahead, later}
+
+
+KILLED_AFTER_ONE_COMMIT = """
+import contextlib, os, runpy
+from relaine_bot.cli import erasing
+erasing._PER_COMMIT = 1
+bars = iter([lambda *_: None, lambda *_: os._exit(9)])
+erasing.progress_bar = lambda _: contextlib.nullcontext(next(bars))
+runpy.run_module("relaine_bot", run_name="__main__")
+"""
+
+
+async def test_an_erasure_that_is_killed_half_way_is_finished_while_two_replicas_run(scene):
+    bot, names = scene.bot, [await ran(scene, {"for": MARK, "n": n}) for n in range(2)]
+    async with running(Settings(**bot.settings)) as second:
+        ledgers = bot.running.gate.ledger, second.gate.ledger
+
+        async def erased():
+            return [[(await ledger.get(name)).is_erased for name in names] for ledger in ledgers]
+
+        assert await erased() == [[False, False]] * 2
+        killed = await bot.spawn(
+            "erase", "--matching", MARK, "--yes", program=["-c", KILLED_AFTER_ONE_COMMIT]
+        )
+        assert await killed.wait() == 9
+        assert list(map(sum, await erased())) == [1, 1] and await bot.faults() == []
+
+        assert "Erased 1" in await erase(bot)
+        assert await erased() == [[True, True]] * 2 and in_files(bot) == []
+        await ran(scene, {"n": 3})
+    assert await bot.faults() == [] and not bot.events("quarantine")

@@ -176,6 +176,18 @@ async def test_the_released_client_spends_no_approval_that_it_could_not_read(sce
     assert b"on someone's behalf" in err and b"Relaine-Format: v2" in err
 
 
+async def test_the_released_client_gets_an_error_for_an_erased_result(scene, released, monkeypatch):
+    call = await scene.agent.propose("read_total")
+    await scene.agent.run(call, lambda _: 6)
+    assert (await scene.bot.cli("erase", call.id, "--yes")).code == 0
+    monkeypatch.setenv("PYTHONPATH", str(released))
+    running = f"from relaine_bot.client import Client; it = Client(); print(it.run(it.get('{call.id}')))"
+
+    out, err = await (await scene.bot.spawn(program=["-P", "-c", running])).communicate()
+
+    assert out == b"" and f"NoResult: {call.id} has already run".encode() in err
+
+
 async def test_an_export_as_v1_is_verified_by_the_released_verifier_or_refused_by_name(
     scene, released, monkeypatch, tmp_path
 ):
