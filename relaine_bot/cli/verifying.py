@@ -82,7 +82,7 @@ async def print_verdict(
         }
         print(json.dumps({"ok": not faults, **_counts(verdict), **found, "unchecked": verdict.unchecked}))
     else:
-        _print(verdict, is_live=file is None)
+        _print(verdict, is_live=file is None, is_trusted=trusted is not None)
     return exit_status(verdict.faults)
 
 
@@ -90,11 +90,13 @@ def _counts(verdict: Verdict) -> dict[str, int]:
     return {"events": verdict.events, "proposals": verdict.proposals, "links": verdict.links}
 
 
-def _print(verdict: Verdict, *, is_live: bool) -> None:
+def _print(verdict: Verdict, *, is_live: bool, is_trusted: bool) -> None:
     for fault in verdict.faults:
         print(visible(fault.told))
     checked = ", ".join(f"{name}: {count:,}" for name, count in _counts(verdict).items())
     print(f"{_OUTCOMES[exit_status(verdict.faults)]} ({checked}).")
+    if is_trusted:
+        _print_doubts(verdict.approvals)
     if verdict.erased:
         print(f"Erased on the record: {len(verdict.erased):,} of the proposals.")
     if verdict.lost:
@@ -118,6 +120,17 @@ def _approvals(seen: Approvals) -> JsonObject:
     return {"approvals": found} if proved or unproved else {}
 
 
+def _print_doubts(seen: Approvals) -> None:
+    """A forged enrolment or rule verifies as a true one does, so only the auditor can tell them apart."""
+    signed = sum(bool(it.passkey) for it in seen.unproved)
+    if signed:
+        advice = "Ask each person whether the code below is theirs."
+        print(f"But approvals were signed by passkeys that the trusted file lacks: {signed:,}. {advice}")
+    if clicked := len(seen.unproved) - signed:
+        advice = "Check that the rules were meant to allow that."
+        print(f"But people who had a passkey approved without one: {clicked:,}. {advice}")
+
+
 def _print_approvals(seen: Approvals) -> None:
     def listed(approvals: list[Approval], with_key: str) -> None:
         for it in approvals[-_APPROVALS_LISTED:]:
@@ -130,7 +143,9 @@ def _print_approvals(seen: Approvals) -> None:
         print(f"Approvals proved by a passkey in the file given with --trust: {len(seen.proved):,}.")
         listed(seen.proved, "with {}")
         print(f"Approvals that rest on the server's word: {seen.total - len(seen.proved):,}.")
-        listed(seen.unproved, "with {}, which only the server says is theirs")
+        # Apart, so that everyday clicks never push a strange key off the list.
+        listed([it for it in seen.unproved if it.passkey], "with {}, which only the server says is theirs")
+        listed([it for it in seen.unproved if not it.passkey], "")
 
 
 async def _own_keys(demo: bool) -> Trust | None:

@@ -58,6 +58,11 @@ class Path(Record):
             for step in self.steps
         )
 
+    def hands_for(self, *, is_review: bool) -> tuple[Hand, ...]:
+        """For `custody`. An edit is a review that no rule can name, unless it will become a link itself."""
+        is_edited = self.edited_by and not is_review
+        return (*self.hands, Hand(REVIEW, (len(self.links) - 1,))) if is_edited else self.hands
+
     @property
     def agents_keys(self) -> set[str]:
         """Relaine's review key is left out: what it signed before it was retired still stands."""
@@ -96,13 +101,14 @@ def in_a_line(signers: Sequence[str]) -> tuple[Hand, ...]:
 def came_through(hands: Sequence[Hand], agents: Sequence[str]) -> bool:
     """Whether one line of inputs leads to the last link through these agents, in order, and no others.
 
-    Each may take several steps in a row, and a person's review may stand anywhere unless it is named. Anyone
-    may come before the first, and into a join from the side.
+    Each may take several steps in a row. Anyone may come before the first, and into a join from the side.
+    A review that is not named may stand anywhere but after one that is, whose values it could correct.
     """
+    unreviewed = next((n for n, name in enumerate(agents) if name.startswith(REVIEW)), len(agents))
     # For each link: how many of the agents a line that ends there can have passed.
     passed: list[set[int]] = []
     for agent, after in hands:
         before = {0}.union(*(passed[place] for place in after))
         named = {n for n, name in enumerate(agents, 1) if name == agent and before & {n - 1, n}}
-        passed.append(named | before if agent.startswith(REVIEW) else named)
+        passed.append(named | {n for n in before if n <= unreviewed and agent.startswith(REVIEW)})
     return bool(passed) and len(agents) in passed[-1]

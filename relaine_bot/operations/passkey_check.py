@@ -34,7 +34,7 @@ class Approvals:
 
     total: int = 0
     proved: list[Approval] = field(default_factory=list)
-    # Signed by a passkey that the verifier was not given, or by none though its person had one that was.
+    # Signed by a passkey that the verifier was not given, or by none after its person enrolled one that was.
     unproved: list[Approval] = field(default_factory=list)
 
 
@@ -73,7 +73,11 @@ class PasskeyCheck:
         approval = Approval(proposal.id, link.log_position, person, key.code if key else None)
         if key in self._trusted:
             self.approvals.proved.append(approval)
-        elif key or any(it.person == person and it.covers(approval.event) for it in self._trusted.values()):
+        elif key or any(
+            # Also after its removal, which the server could have written too.
+            it.person == person and it.first_position <= approval.event
+            for it in self._trusted.values()
+        ):
             self.approvals.unproved.append(approval)
 
     def _signer(self, proposal: Proposal, vote: Link) -> Passkey:

@@ -45,7 +45,7 @@ class PathCheck:
         if said.get("decision") in ("approve", "allow"):
             named = str(said.get("rulebook"))
             custody = _custody_in(named, self._rulebooks.get(named)).get(str(said.get("rule")))
-            if custody and not (path and came_through(path.hands, custody)):
+            if custody and not (path and came_through(path.hands_for(is_review=call.is_review), custody)):
                 return Defect.OUT_OF_CUSTODY
         return None
 

@@ -158,7 +158,8 @@ class Question:
 
     @classmethod
     def about(cls, call: Snapshot, *, needs_person: bool = False) -> Self:
-        asker, hands = call.requester.id, call.path.hands if call.path else ()
+        asker = call.requester.id
+        hands = call.path.hands_for(is_review=call.is_review) if call.path else ()
         return cls(call.action, call.params, asker, call.cost, needs_person, revisers_of(call), hands)
 
     @cached_property

@@ -6,10 +6,15 @@ from datetime import timedelta
 import pytest
 
 from relaine_bot.client import CustodyFault, NoResult, Parcel, Refused, Rejected, StillWaiting
+from relaine_bot.domain import Refused as RefusedAtTheGate
+from relaine_bot.errors import InvalidInput
 from relaine_bot.evidence.parcels import BrokenParcel, Packed, verify
+from relaine_bot.slack.views.path import for_card
+from relaine_bot.wording import speaking
 from relaine_bot.workspace import BEN, CHLOE
 from tests.support.agents import staged
 from tests.support.bot import labels
+from tests.support.passkeys import click_approve, click_on, enrol, sign
 from tests.support.signers import Signers
 
 CONFIG = """
@@ -21,7 +26,7 @@ hide = ["ssn"]
 
 [[rules]]
 action = "*"
-when = "params.owed < 10"
+when = "'owed' in params && params.owed < 10"
 effect = "allow"
 
 [[rules]]
@@ -33,6 +38,18 @@ quorum = 2
 action = "submit"
 custody = ["calculator", "review:file_return"]
 effect = "allow"
+
+[[rules]]
+action = "amend"
+custody = ["calculator", "review:check_twice"]
+approvers = ["@finance"]
+self_approval = true
+
+[[rules]]
+action = "sign_off"
+approvers = ["@finance"]
+quorum = 2
+passkey = true
 
 [[rules]]
 action = "file_*"
@@ -123,6 +140,50 @@ async def test_each_of_a_quorum_is_a_link_and_a_rejection_stands(scene):
     for _ in range(2):
         with pytest.raises(Rejected):
             await scene.agent.review("file_return", checked)
+
+
+@pytest.mark.sqlite
+async def test_nobody_changes_the_values_after_a_review_that_custody_names(scene):
+    agent, review = scene.agent, await asked(scene, "check_twice", scene.parcel)
+    for person in (CHLOE, BEN):
+        await scene.click(review, user=person)
+    checked = await agent.review("check_twice", scene.parcel)
+
+    await scene.fill_in(await asked(scene, "file_return", checked), "Edit", {"owed": "55"}, CHLOE)
+    await scene.click((await scene.waiting())[0])
+    changed = await agent.review("file_return", checked)
+    assert (await agent.propose("amend", changed)).reason_code == "custody"
+
+    call, gate = await agent.propose("amend", checked), scene.bot.running.gate
+    click = await click_on(scene.bot, BEN, call.id)
+    with pytest.raises(InvalidInput, match="cannot be edited"):
+        await gate.revising.edit(click, await gate.revising.editable(click), {"owed": 55}, "")
+    assert (await scene.approved(call)).params == {"owed": 120}
+
+    with speaking("fr"):
+        shown = str(
+            for_card(
+                (await gate.ledger.get((await agent.propose("file_own", changed)).id)).snapshot.path, None
+            )
+        )
+    assert "Approved" not in shown and f"corrigé par {CHLOE}" in shown
+
+
+@pytest.mark.sqlite
+async def test_under_a_passkey_rule_only_those_who_signed_become_links(scene):
+    bot = scene.bot
+    bens = await enrol(bot, BEN, CHLOE)
+    chloes = await enrol(bot, CHLOE, BEN, bens)
+    review = await asked(scene, "sign_off", scene.parcel)
+    with pytest.raises(RefusedAtTheGate, match="needs passkey"):
+        await click_approve(bot, BEN, review.id)
+    assert (await sign(bot, CHLOE, chloes, review.id)).status == "pending"
+    await sign(bot, BEN, bens, review.id)
+
+    assert [by for by, _ in path_of(await scene.agent.review("sign_off", scene.parcel), scene)] == [
+        CHLOE,
+        BEN,
+    ]
 
 
 @pytest.mark.sqlite

@@ -223,6 +223,8 @@ def keeps_to_its_path(chain, trust, rulebooks):
         for rule in rulebooks[said["rulebook"]]["rules"]:
             if "custody" in rule and digest("rule", rule) == said["rule"]:
                 assert links and comes_through(links, [*links][-1], rule["custody"])
+                is_edit = "edited_by" in path and call["runner"] != "review"
+                assert not (is_edit and names_a_review(rule["custody"]))
 
 
 def by_value(text):
@@ -232,12 +234,16 @@ def by_value(text):
     return json.dumps(json.loads(text, parse_float=number), sort_keys=True)
 
 
+def names_a_review(agents):
+    return any(name.startswith("review:") for name in agents)
+
+
 def comes_through(links, name, agents):
     link = links[name]
     before = [one["link"] for one in link["inputs"] if "link" in one]
     if "review" in link:
         is_named = agents[-1] == f"review:{link['review']['action'].lower()}"
-        left = (agents, agents[:-1]) if is_named else (agents,)
+        left = (agents, agents[:-1]) if is_named else () if names_a_review(agents) else (agents,)
         return any(not rest or comes_through(links, it, rest) for it in before for rest in left)
     left = (agents, agents[:-1])
     return link["by"] == agents[-1] and (

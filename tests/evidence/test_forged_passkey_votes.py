@@ -11,7 +11,7 @@ from relaine_bot.evidence.interceptor import Interceptor
 from relaine_bot.evidence.keyring import Keyring
 from relaine_bot.evidence.keys import EnrolledPasskey
 from relaine_bot.evidence.passkeys import Assertion
-from relaine_bot.ledger.held_keys import add_key
+from relaine_bot.ledger.held_keys import add_key, revoke_key
 from relaine_bot.operations.passkey_check import PasskeyCheck
 from relaine_bot.workspace import ADA, BEN
 from tests.e2e.test_grants import export_of
@@ -88,6 +88,32 @@ async def test_no_forged_vote_verifies_as_an_enrolled_passkeys(idle_bot, tmp_pat
         read(export.read_bytes(), Trust.read(trust))
     [fault] = (await bot.running.verification.verify(None, faulty[3])).faults
     assert fault.defect == "no_passkey"
+
+
+@pytest.mark.sqlite
+async def test_neither_a_forged_removal_nor_later_clicks_hide_a_forged_vote(idle_bot, tmp_path, monkeypatch):
+    bot, trust, export = idle_bot, tmp_path / "trust.json", tmp_path / "export.jsonl"
+    bot.config.write_text(CONFIG)
+    await bot.start()
+    await enrol(bot, BEN, ADA)
+    trust.write_text((await bot.cli("keys", "show")).out)
+    write, theirs = bot.running.gate.ledger.write, Authenticator()
+    await write(lambda tx: revoke_key(tx, tx.trust.passkeys[0], person(BEN)))
+    await write(lambda tx: add_key(tx, EnrolledPasskey.of(theirs.as_key_of(BEN)), person(BEN)))
+    by_their_key = await forge_with(bot, theirs, theirs.as_key_of(BEN))
+    bot.config.write_text(CONFIG.replace("passkey = true", ""))
+    await bot.reload()
+    by_a_click = (await click_approve(bot, BEN, id_of(await bot.propose()))).id
+    export.write_bytes(await export_of(bot))
+    monkeypatch.setattr("relaine_bot.cli.verifying._APPROVALS_LISTED", 1)
+
+    for file in ([export], []):
+        told = (await bot.cli("verify", *file, "--trust", trust)).out
+        assert f"- {by_a_click} by {BEN}" in told and f"- {by_their_key} by {BEN}" in told
+        assert told.splitlines()[1].startswith(
+            "But approvals were signed by passkeys that the trusted file lacks: 1"
+        )
+        assert told.splitlines()[2].startswith("But people who had a passkey approved without one: 1")
 
 
 @pytest.mark.sqlite

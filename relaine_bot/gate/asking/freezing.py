@@ -46,6 +46,10 @@ from relaine_bot.reading.dates import note_if_past
 
 # What one step of a path takes in a view, beside its statement.
 _STEP_BYTES = 600
+_OUT_OF_CUSTODY = (
+    "These values cannot be edited, since they would not have come by the path that the rules ask for. "
+    "Reject the call, and have its agents make a new parcel."
+)
 _UNFIT = {
     Standing.DEACTIVATED: "has been deactivated",
     Standing.BOT: "is a bot",
@@ -228,7 +232,7 @@ class Freezer:
         needs_person |= draft.is_enrolment or draft.is_review
         terms = action.terms(draft.blanked)
         revisers = (*revisers_of(draft.earlier), draft.reviser) if draft.earlier and draft.reviser else ()
-        hands = path.hands if path else ()
+        hands = path.hands_for(is_review=draft.is_review) if path else ()
         asked = Question(draft.action, params, draft.requester.id, terms.cost, needs_person, revisers, hands)
         await self._access.learn_groups(draft.reviser or draft.requester.id, draft.action)
         await rulebook.prepare(asked)
@@ -237,6 +241,8 @@ class Freezer:
             raise DirectoryUnavailable
         if ruling.reason == "reviser":
             raise NotTheirsToRevise
+        if ruling.reason == "custody" and path and path.edited_by:
+            raise InvalidInput(_OUT_OF_CUSTODY)
         if ruling.effect == "review":
             draft = replace(draft, channel=await self._channel_under(ruling.rule, draft, action, target))
         draft = replace(draft, rationale=shorten(draft.rationale, RATIONALE_MAX_LENGTH))
