@@ -12,7 +12,7 @@ from relaine_bot.domain.paths import came_through, in_a_line
 from relaine_bot.evidence import OPERATOR
 from relaine_bot.ledger.erasing import erase
 from relaine_bot.workspace import ADA, AUDIT, BEN, CHLOE
-from tests.support.agents import staged
+from tests.support.agents import Agent, staged
 from tests.support.bot import labels
 from tests.support.leaks import stored
 from tests.support.signers import Signers
@@ -93,6 +93,26 @@ async def test_a_parcel_is_acted_on_once_whoever_brings_it_and_whatever_is_done_
     assert (await agent.propose("archive", parcel)).status == "approved"
     for new in (await signers.through(BOTH, value), await signers.through("calculator", {"owed": 99}, first)):
         assert (await agent.propose("file_return", new)).status == "pending"
+
+
+async def test_a_replica_follows_keys_and_used_parcels_whatever_the_rows_say(scene, unused_tcp_port):
+    bot, signers = scene.bot, scene.signers
+    bot.settings["port"] = unused_tcp_port
+    await bot.serve_forked()
+    await scene.ws.until(lambda: scene.ws.connections == 2, timeout=60)
+    async with Agent(f"http://127.0.0.1:{unused_tcp_port}", scene.agent.token) as at_the_other:
+        parcel = await signers.through(BOTH, {"owed": 1})
+        done = await at_the_other.propose("archive", parcel)
+        await at_the_other.run(done.id, lambda params: None)
+        await bot.tamper(f"UPDATE proposals SET status = 'expired' WHERE id = '{done.id}'")
+        again = await signers.through("calculator", {"owed": 1}, parcel)
+        for agent in (scene.agent, at_the_other):
+            assert await refusal(agent.propose("archive", again)) == "parcel_used"
+        await bot.tamper(f"UPDATE proposals SET status = 'succeeded' WHERE id = '{done.id}'")
+
+        await signers.revoke("extractor")
+        with pytest.raises(CustodyFault, match="its key was revoked"):
+            await at_the_other.propose("publish", parcel)
 
 
 @pytest.mark.sqlite

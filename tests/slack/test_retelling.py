@@ -46,8 +46,6 @@ NEVER_IN_SLACK = {
     "gate/agent_keys.py": "*",
     "gate/asking/agents.py": "*",
     "gate/asking/freezing.py": "_review_of",
-    # A signed statement, which is shown as it was signed.
-    "gate/deciding/reviews.py": "_statement",
     "gate/running/agents.py": "*",
     "gate/running/second_look.py": "at",
     "gate/running/webhooks.py": "*",
