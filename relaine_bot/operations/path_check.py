@@ -21,6 +21,7 @@ class PathCheck:
     def __init__(self, trust: Trust, rulebooks: Mapping[str, bytes | None]) -> None:
         # The calls whose paths verified, but hold no payload to compare with their parameters.
         self.unbound = 0
+        self.has_seen_a_path = False
         self._trust = trust
         self._rulebooks = rulebooks
 
@@ -37,6 +38,7 @@ class PathCheck:
     def _defect(self, call: Snapshot, link: Link) -> Defect | None:
         path, said = call.path, link.statement
         if path and link.step is Step.PROPOSE:
+            self.has_seen_a_path = True
             return self._defect_in(path, call, link.log_position)
         if path and link.step is Step.CLAIM and link.status in _SENDING:
             keys = self._trust.agent_keys

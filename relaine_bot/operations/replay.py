@@ -60,6 +60,8 @@ class Verdict:
             for lost in walk.lost
         ]
         self.tell_of_erasures()
+        if replay.paths.has_seen_a_path:
+            self.unchecked.append("Whether each parcel was acted on only once for each action.")
         if count := replay.paths.unbound:
             self.unchecked.append(
                 f"Whether parcels held the values of calls that are edits or hide one: {count:,} in all."

@@ -13,7 +13,7 @@ from relaine_bot.evidence import OPERATOR
 from relaine_bot.ledger.erasing import erase
 from relaine_bot.workspace import ADA, AUDIT, BEN, CHLOE
 from tests.support.agents import Agent, staged
-from tests.support.bot import labels
+from tests.support.bot import Bot, labels
 from tests.support.leaks import stored
 from tests.support.signers import Signers
 
@@ -113,6 +113,23 @@ async def test_a_replica_follows_keys_and_used_parcels_whatever_the_rows_say(sce
         await signers.revoke("extractor")
         with pytest.raises(CustodyFault, match="its key was revoked"):
             await at_the_other.propose("publish", parcel)
+
+
+async def test_keys_and_used_parcels_move_to_postgres(postgres, ws, tmp_path, dead_address, monkeypatch):
+    bot = Bot(ws, tmp_path, ollama_host=dead_address)
+    with postgres.new_database() as target:
+        async with staged(bot, monkeypatch, CONFIG) as scene:
+            parcel = await Signers(bot).through(BOTH, {"owed": 1})
+            await scene.agent.run((await scene.agent.propose("archive", parcel)).id, lambda params: None)
+            bot.settings["port"] = bot.running.port
+            await bot.stop()
+            assert "Everything verifies" in (await bot.cli("database", "move", database_url=target.url)).out
+            await bot.start(database_url=target.url)
+            try:
+                assert await refusal(scene.agent.propose("archive", parcel)) == "parcel_used"
+                assert (await scene.agent.propose("publish", parcel)).status == "approved"
+            finally:
+                await bot.stop()
 
 
 @pytest.mark.sqlite

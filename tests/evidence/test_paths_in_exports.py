@@ -41,6 +41,7 @@ async def test_an_export_holds_the_path_and_outlives_a_revocation(idle_bot, monk
         verdict = check_export(BytesIO(export), trust)
         assert verdict.faults == await idle_bot.faults() == []
         assert any("edits or hide one: 2 in all" in line for line in verdict.unchecked)
+        assert any("parcel was acted on only once" in line for line in verdict.unchecked)
         assert read(export, trust)[filed.id] == "succeeded"
         assert {it.defect for it in check_export(BytesIO(export), before).faults} == {Defect.UNTRUSTED_PATH}
 
