@@ -14,15 +14,17 @@ from relaine_bot.cli.output import progress_bar
 from relaine_bot.cli.wiping import finish
 from relaine_bot.domain import Proposal, UnknownProposal, parse_proposal_id, visible
 from relaine_bot.domain.grants import Grant
+from relaine_bot.domain.paths import Path
 from relaine_bot.errors import InvalidInput
 from relaine_bot.evidence import OPERATOR, BrokenLink, Role, timestamp
 from relaine_bot.gate.lookups.history import History
 from relaine_bot.installation import open_for_reading, open_for_writing
 from relaine_bot.ledger import Ledger, Records, Transaction, Verified
 from relaine_bot.ledger.erasing import ON_REQUEST, erase
-from relaine_bot.operations.searching import holding
+from relaine_bot.operations.searching import holding, sharing_a_link
 from relaine_bot.policy.rulebook import Config, Rulebook
 from relaine_bot.settings import Settings
+from relaine_bot.store.reading import Database
 from relaine_bot.tasks.receipts import written_with
 
 # They share a commit, and a running bot has the lock between two of those.
@@ -35,7 +37,7 @@ class _Plan:
     ended: dict[str, str] = field(default_factory=dict)
     left: list[str] = field(default_factory=list)
     erased_already: list[str] = field(default_factory=list)
-    # Edits, renewals and the rest of a batch or a task, which may hold the same words.
+    # Edits, renewals and the rest of a batch, a task or a parcel, which may hold the same words.
     kin: set[str] = field(default_factory=set)
 
 
@@ -48,7 +50,7 @@ async def run(typed: list[str], matching: str | None, *, yes: bool, demo: bool) 
         if matching is not None:
             with progress_bar("Searching") as bar:
                 names = await holding(sys.stdin.read() if matching == "-" else matching, database, bar)
-        plan = await _plan(Records(database, Verified(keyring.trust)), names, with_kin=bool(typed))
+        plan = await _plan(database, Records(database, Verified(keyring.trust)), names, with_kin=bool(typed))
     if yes and plan.ended:
         await _carry_out(plan, settings)
     _tell(plan, is_done=yes)
@@ -63,8 +65,8 @@ def _id(typed: str) -> str:
     return name
 
 
-async def _plan(records: Records, names: list[str], *, with_kin: bool) -> _Plan:
-    plan, kin = _Plan(), set[str]()
+async def _plan(database: Database, records: Records, names: list[str], *, with_kin: bool) -> _Plan:
+    plan, kin, paths = _Plan(), set[str](), list[Path]()
     for name in names:
         try:
             proposal = await records.get(name)
@@ -85,6 +87,9 @@ async def _plan(records: Records, names: list[str], *, with_kin: bool) -> _Plan:
             kin.update(await History(records).line(None, name))
             kin.update(member.proposal_id for member in (proposal.batch.members if proposal.batch else ()))
             kin.update(await records.look(partial(written_with, proposal)))
+            if not proposal.is_erased and proposal.frozen and proposal.snapshot.path:
+                paths.append(proposal.snapshot.path)
+    kin.update(await sharing_a_link(paths, database))
     plan.kin = {it.id for it in await records.sound(list(kin.difference(names))) if not it.is_erased}
     return plan
 
@@ -136,7 +141,8 @@ def _tell(plan: _Plan, *, is_done: bool) -> None:
         print(f"Left {len(plan.left):,}:", *plan.left, sep="\n  ")
     if plan.kin:
         print(
-            "Edits, renewals, or calls of one batch or task, that may hold the same words:", *sorted(plan.kin)
+            "Edits, renewals, or calls of one batch, task or parcel, that may hold the same words:",
+            *sorted(plan.kin),
         )
     if plan.ended:
         print(

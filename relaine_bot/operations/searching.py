@@ -3,7 +3,7 @@
 import html
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from urllib.parse import unquote
 
@@ -52,10 +52,27 @@ _folded = normalised_subject
 
 
 async def holding(text: str, database: Database, progress: Progress = no_progress) -> list[str]:
-    """Each page is a read of its own, so a long search keeps no old state of the database alive."""
     wanted = {folded for spelling in _spellings(text) if (folded := _folded(spelling))}
     if not wanted:
         raise InvalidInput("The text to match is empty, and would match everything.")
+    return await _search(lambda payload: _holds(payload, wanted), database, progress)
+
+
+async def sharing_a_link(paths: Iterable[Path], database: Database) -> list[str]:
+    """The calls and reviews made from any stage of these parcels. To share a link is to share a beginning."""
+    firsts = {
+        signed.signature
+        for path in paths
+        for signed, hand in zip(path.links, path.hands, strict=True)
+        if not hand.after
+    }
+    return await _search(lambda payload: any(it in payload for it in firsts), database) if firsts else []
+
+
+async def _search(
+    is_wanted: Callable[[str], bool], database: Database, progress: Progress = no_progress
+) -> list[str]:
+    """Each page is a read of its own, so a long search keeps no old state of the database alive."""
     found: dict[str, None] = {}
     async with database.read() as tables:
         total = await tables.chains.count_payloads()
@@ -65,7 +82,7 @@ async def holding(text: str, database: Database, progress: Progress = no_progres
             page = await tables.chains.payloads_after(*last, limit=_PAYLOADS_PER_READ)
         if not page:
             return list(found)
-        found |= {name: None for name, _, body in page if name not in found and _holds(body, wanted)}
+        found |= {name: None for name, _, body in page if name not in found and is_wanted(body)}
         last, done = page[-1][:2], done + len(page)
         progress(done, total)
 

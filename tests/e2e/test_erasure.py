@@ -270,8 +270,13 @@ async def test_a_parcel_is_matched_by_its_words_and_never_by_its_frame(scene, mo
 
     for frame in ("Mark", "Nat", link["key_id"][:8], parcel.packed.links[-1].signature[:8]):
         assert "nothing to erase" in await erase(scene, "--matching", frame), frame
-    assert "Erased 2" in await erase(scene, "--matching", NAME, "--yes")
+    unrelated = await ran(scene, await Signers(scene.bot).step("writer", {"owed": 1}, says=NAME))
+    for one, other in ((call, review), (review, call)):
+        assert f"may hold the same words: {other.id}\n" in await erase(scene, one.id)
+    assert "Erased 3" in await erase(scene, "--matching", NAME, "--yes")
 
     assert "Rang" not in str(scene.bot.rows("SELECT * FROM payloads"))
     verdict = (await checked(scene))[1]
-    assert set(verdict.erased) == {review.id, call.id} and "parcel's path" in " ".join(verdict.unchecked)
+    assert set(verdict.erased) == {review.id, call.id, unrelated.id} and "parcel's path" in " ".join(
+        verdict.unchecked
+    )
