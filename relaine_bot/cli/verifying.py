@@ -20,6 +20,7 @@ from relaine_bot.evidence.faults import (
     BrokenExport,
     BrokenRow,
     BrokenRulebook,
+    Defect,
 )
 from relaine_bot.evidence.keyring import TRUST_FILE
 from relaine_bot.evidence.log import parse_checkpoints
@@ -97,13 +98,15 @@ def _print(verdict: Verdict, *, is_live: bool, is_trusted: bool) -> None:
     print(f"{_OUTCOMES[exit_status(verdict.faults)]} ({checked}).")
     if is_trusted:
         _print_doubts(verdict.approvals)
+        if any(isinstance(it, BrokenLink) and it.defect is Defect.UNTRUSTED_PATH for it in verdict.faults):
+            print("If an agent got its key after the trusted file was printed, ask for a newer file.")
     if verdict.erased:
         print(f"Erased on the record: {len(verdict.erased):,} of the proposals.")
     if verdict.lost:
         print(f"But history is missing: a restore lost {verdict.lost:,} events.")
     for position in verdict.recovered:
         print(f"But the keys were replaced at event {position:,}, after a loss in their folder.")
-    _print_approvals(verdict.approvals)
+    _print_approvals(verdict.approvals, is_trusted=is_trusted)
     if verdict.unchecked:
         print("Not checked:", *map(visible, verdict.unchecked), sep="\n- ")
     new = [fault for fault in verdict.faults if is_live and not fault.acknowledged_at]
@@ -131,7 +134,7 @@ def _print_doubts(seen: Approvals) -> None:
         print(f"But people who had a passkey approved without one: {clicked:,}. {advice}")
 
 
-def _print_approvals(seen: Approvals) -> None:
+def _print_approvals(seen: Approvals, *, is_trusted: bool) -> None:
     def listed(approvals: list[Approval], with_key: str) -> None:
         for it in approvals[-_APPROVALS_LISTED:]:
             how = with_key.format(it.passkey) if it.passkey else "with no passkey, though they had one"
@@ -140,11 +143,17 @@ def _print_approvals(seen: Approvals) -> None:
             print(f"- and {rest:,} earlier, which --json lists")
 
     if seen.proved or seen.unproved:
-        print(f"Approvals proved by a passkey in the file given with --trust: {len(seen.proved):,}.")
+        print(
+            f"Approvals proved by a passkey in the file given with --trust: {len(seen.proved):,}."
+            if is_trusted
+            else "No passkey counts as proof without --trust FILE, from `relaine keys show`."
+        )
         listed(seen.proved, "with {}")
         print(f"Approvals that rest on the server's word: {seen.total - len(seen.proved):,}.")
         # Apart, so that everyday clicks never push a strange key off the list.
         listed([it for it in seen.unproved if it.passkey], "with {}, which only the server says is theirs")
+        if clicks := seen.total - len(seen.proved) - len(seen.unproved):
+            print(f"- {clicks:,} with no passkey, by people not known to have had one")
         listed([it for it in seen.unproved if not it.passkey], "")
 
 

@@ -102,7 +102,9 @@ class _HandOff:
         else:
             is_expected = self._is_first
         if self._senders and not is_expected:
-            raise BrokenParcel(verified.hops, Flaw.UNEXPECTED_SENDER)
+            fault = BrokenParcel(verified.hops, Flaw.UNEXPECTED_SENDER)
+            fault.add_note(f"This step's `after` expects {' or '.join(sorted(self._senders))}.")
+            raise fault
         self._inputs.append(verified)
         return value_of(verified)
 

@@ -23,7 +23,9 @@ _SENTENCES = {
     "rule": "A rule forbids it.",
     "no_rule": "No rule lets anyone approve this action.",
     "needs_person": "It needs a person's approval, and no rule names anyone to give it.",
-    "custody": "Its parameters did not come through the agents that its rule names, in that order.",
+    "custody": (
+        "Its parameters did not come through the agents and reviews that its rule names, in that order."
+    ),
     "condition_failed": "A rule's condition could not be worked out for these parameters.",
     "not_sent": "The provider could not be reached, so nothing was sent.",
     "retried": "Nothing had been sent, so the call is being tried again.",

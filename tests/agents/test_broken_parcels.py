@@ -130,6 +130,7 @@ def test_a_receiver_that_names_its_sender_refuses_a_parcel_cut_short(team):
 
     assert step("File", after=["calculator", "filer"])(abs)(whole).value == 1
     assert named(refused(early, after="calculator")) == ("unexpected_sender", 2, "extractor")
+    assert "expects calculator or filer." in refused(early, after=["filer", "calculator"]).__notes__[0]
     assert named(refused(Parcel.of(1), after="calculator")) == ("unexpected_sender", 1, None)
     assert step("File", after="review:check_return")(abs)(team.reviewed(whole)).value == 1
     assert refused(whole, after="review:check_return").flaw == "unexpected_sender"

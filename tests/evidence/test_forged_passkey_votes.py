@@ -83,7 +83,8 @@ async def test_no_forged_vote_verifies_as_an_enrolled_passkeys(idle_bot, tmp_pat
         ]
     told = (await bot.cli("verify", export, "--trust", trust)).out
     assert f"--trust: 1.\n- {true.id} by {BEN}" in told and "server's word: 3." in told
-    assert "--trust: 0." in (await bot.cli("verify", export)).out
+    assert "- 1 with no passkey, by people not known to have had one" in told
+    assert "No passkey counts as proof without --trust" in (await bot.cli("verify", export)).out
     with pytest.raises(AssertionError):
         read(export.read_bytes(), Trust.read(trust))
     [fault] = (await bot.running.verification.verify(None, faulty[3])).faults

@@ -1,5 +1,6 @@
 """The path of a call that was made from a parcel, as an auditor checks it and reads it."""
 
+import json
 from io import BytesIO
 
 import pytest
@@ -44,6 +45,9 @@ async def test_an_export_holds_the_path_and_outlives_a_revocation(idle_bot, monk
         assert any("parcel was acted on only once" in line for line in verdict.unchecked)
         assert read(export, trust)[filed.id] == "succeeded"
         assert {it.defect for it in check_export(BytesIO(export), before).faults} == {Defect.UNTRUSTED_PATH}
+        (older := idle_bot.data / "older.json").write_text(json.dumps(before.to_json()))
+        (file := idle_bot.data / "export.jsonl").write_bytes(export)
+        assert "ask for a newer file" in (await idle_bot.cli("verify", file, "--trust", older)).out
 
         page = (await exported(settings, form="html")).decode()
         assert "<blockquote>Read &lt;b&gt;it&lt;/b&gt;</blockquote>" in page and "breaks here" not in page
