@@ -190,9 +190,7 @@ def tell_of_doubts(restored: Restored, *, heading: str = "") -> None:
     consequence = "budgets have that much more room, and a repeat purchase looks like a first"
     print(f"Later spend is missing: {consequence}.")
     print("Later token revocations are missing. Revoke those again before you start the bot.")
-    print(
-        "Agents' keys and passkeys that came later are missing. `relaine keys show` lists the rest."
-    )
+    print("Agents' keys and passkeys that came later are missing. `relaine keys show` lists the rest.")
     if restored.agents:
         print(f"Tokens that now work: {', '.join(restored.agents)}.")
 

@@ -166,7 +166,9 @@ async def test_a_secret_written_in_the_file_is_not_kept_or_told_with_the_rules(i
 
 async def test_an_export_can_still_be_written_in_the_released_format(idle_bot, monkeypatch):
     async with staged(idle_bot, monkeypatch, rulebook(pay=FINANCE)) as scene:
-        await scene.approved(await scene.agent.propose("pay"))
+        # An agent that names no format gets calls in the first, which have no salt.
+        asked = await scene.agent.post("proposals", {"action": "pay"})
+        await scene.approved(await scene.agent.get(asked.json()["id"]))
         [export] = await written(idle_bot, ["export", "--format", "v1", "old.jsonl"])
 
     header, *entries, ending = lines_of(export)

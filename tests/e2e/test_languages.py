@@ -69,7 +69,7 @@ async def test_what_is_signed_and_exported_is_the_same_in_both_languages(idle_bo
         await bot.settled()
         first = await ledger.get(id_of(card))
         both = (first, await ledger.get(first.superseded_by))
-        own = dict.fromkeys(("proposal_id", "expires_at", "supersedes"))
+        own = dict.fromkeys(("proposal_id", "expires_at", "supersedes", "salt"))
         kept.append([canonical(it.snapshot.to_json() | own) for it in both])
     assert kept[0] == kept[1]
 

@@ -183,7 +183,8 @@ def test_the_table_names_the_demos_people_and_holds_no_formula(settings, relaine
     assert relaine("export", "--demo", "--format", "CSV", "-o", "table").code == 0
     with Path("table").open(encoding="utf-8-sig", newline="") as file:
         rows = list(csv.DictReader(file))
-    assert {row["actor_name"] for row in rows if row["kind"] == "review"} == {"Ben Sample", "Chloé Exemple"}
+    voters = {row["actor_name"] for row in rows if row["kind"] == "review"}
+    assert voters == {"Ada Example", "Ben Sample", "Chloé Exemple"}
     assert any("certificat d’été" in row["payload"] for row in rows)
     hostile = ("=1+1", " +1", "-1", "@SUM(A1)", "＝1", "\t=1", "\r=1")
     assert list(map(_cell, hostile)) == [

@@ -161,7 +161,11 @@ async def test_a_paused_call_is_held_with_the_reason_and_joined_after_the_resume
         await scene.bot.cli("pause")
         assert "An operator has paused" in text_of(await client.call_tool("send", ADA)) and not sample.ran
         await scene.bot.cli("resume")
-        assert not (await client.call_tool("send", ADA)).is_error and sample.ran == ["ada"]
+        # The server hears of another process's resume a moment later.
+        async with asyncio.timeout(15):
+            while (answer := await client.call_tool("send", ADA)).is_error:
+                assert "to go on waiting" in text_of(answer)
+        assert sample.ran == ["ada"]
 
 
 async def test_a_rejection_that_lands_while_nobody_waits_is_delivered_once(scene, sample):

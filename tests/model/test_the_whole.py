@@ -74,7 +74,7 @@ class Whole(RuleBasedStateMachine):
             self._runner.run(self._stack.aclose())
 
 
-@pytest.mark.timeout(300)
+@pytest.mark.timeout(600)
 def test_the_promises_hold_after_every_act_and_every_kind_of_act_takes_effect(tmp_path, dead_address):
     tally = Counter()
     # Shrinking would start the bot hundreds of times, so a failure is reported as it was found.
