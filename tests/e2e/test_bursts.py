@@ -63,6 +63,8 @@ async def writes(scene, count, action="write_file", agent=None):
 
 @pytest.fixture
 async def scene(idle_bot, monkeypatch, request):
+    # Or a busy machine would pass for a slow Slack, and cards would show ids for names.
+    monkeypatch.setattr("relaine_bot.slack.bursts._NAMING_SECONDS", 10)
     async with staged(idle_bot, monkeypatch, getattr(request, "param", CONFIG)) as scene:
         scene.numbers = iter(range(1000))
         yield scene
@@ -81,7 +83,7 @@ async def test_a_burst_mentions_each_person_once_across_a_restart_and_a_redraw(s
     await ws.until(lambda: all("0 of 2" in card.text for card in ws.messages(APPROVALS)))
     first, *others = ws.messages(APPROVALS)
     assert mentions(first.blocks) and not mentions([card.blocks for card in others])
-    assert all("Who may decide: `@finance`" in card.text for card in others)
+    assert [card.text for card in others if "Who may decide: `@finance`" not in card.text] == []
 
     await writes(scene, 2, "deploy")
     await writes(scene, 2, "publish")

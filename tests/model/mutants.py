@@ -21,7 +21,7 @@ ROOT = Path(__file__).resolve().parents[2]
 MUTANTS = {
     "an_edit_keeps_the_old_price": (
         promises.spend_is_the_price_of_what_ran,
-        ("slack/views/card.py", " and not proposal.snapshot.has_stated_price", ""),
+        ("slack/views/card.py", "proposal.snapshot.has_stated_price or ", ""),
         ("gate/asking/revising.py", "if seen.snapshot.has_stated_price:", "if False:"),
         ("gate/asking/revising.py", "Stated.kept_from(was, params)", "Stated.kept_from(was, was.params)"),
         ("gate/running/steps.py", "snapshot.has_stated_price and snapshot.supersedes", "False"),
