@@ -179,6 +179,8 @@ async def test_both_schemas_have_the_same_tables_columns_and_indexes(postgres, s
 async def test_postgres_refuses_to_truncate_history(postgres, store, database, table):
     """Promise 5."""
     await store.write(note("kept"))
+    # The deletion of payloads is refused row by row, since an erased one may go.
+    database.rows("INSERT INTO payloads VALUES ('P-1', 1, '{}')")
     key = {"audit_events": "position", "receipts": "proposal_id"}.get(table, "proposal_id, position")
     for sql in (
         f"TRUNCATE {table}",
