@@ -37,12 +37,14 @@ def pytest_collection_modifyitems(config, items):
         return not needs_server
 
     config.hook.pytest_deselected(items=[item for item in items if not is_wanted(item)])
-    items[:] = filter(is_wanted, items)
+    # The model's test is by far the longest. Begun late, it would run on alone after the others.
+    items[:] = sorted(filter(is_wanted, items), key=lambda item: item.path.name != "test_the_whole.py")
 
 
 def pytest_collection_finish():
     """What has been imported lives for good, and to sweep it again and again would stall tests."""
     gc.freeze()
+    gc.set_threshold(20_000)
 
 
 @pytest.hookimpl(wrapper=True)

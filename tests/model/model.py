@@ -343,9 +343,9 @@ class Model:
         for proposal in self.proposals:
             if person in self.readers(proposal):
                 words |= proposal.words
-            if person in self.readers(proposal, proposal.strangers):
+            if proposal.quoted and person in self.readers(proposal, proposal.strangers):
                 words |= words_in(proposal.quoted)
-            if person in self.preview_readers(proposal):
+            if proposal.preview_words and person in self.preview_readers(proposal):
                 words |= proposal.preview_words
         tasks = (task.values for task in self.tasks.values() if person in self.task_readers(task))
         return words | words_in(*tasks)

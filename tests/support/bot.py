@@ -78,6 +78,8 @@ class Bot:
         self.running = await self._stack.enter_async_context(
             running(Settings(**self.settings), clock=self.now, cache_seconds=cache_seconds)
         )
+        if isinstance(self.database, SqliteDatabase) and self.database.path.exists():
+            self._stack.enter_context(self.database.kept_open())
         await self.ws.until(lambda: self.ws.connections)
 
     async def stop(self):

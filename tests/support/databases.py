@@ -10,8 +10,9 @@ import socket
 import sqlite3
 import subprocess
 import tempfile
+import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, nullcontext
 from functools import cached_property
 from pathlib import Path
 
@@ -30,6 +31,16 @@ class SqliteDatabase:
 
     def __init__(self, path):
         self.path = path
+        self._kept = threading.local()
+
+    @contextmanager
+    def kept_open(self):
+        """A new connection parses the whole schema, which is most of what a poll with `rows` costs."""
+        with self.connect() as self._kept.db:
+            try:
+                yield
+            finally:
+                self._kept.db = None
 
     def connect(self):
         connection = sqlite3.connect(self.path, isolation_level=None, timeout=10)
@@ -39,7 +50,8 @@ class SqliteDatabase:
         return closing(connection)
 
     def rows(self, sql, *values):
-        with self.connect() as db:
+        kept = getattr(self._kept, "db", None)
+        with nullcontext(kept) if kept else self.connect() as db:
             return db.execute(sql, values).fetchall()
 
     def tamper(self, script):

@@ -2,6 +2,7 @@
 
 import gc
 
+import cel  # noqa: F401
 import uvicorn.lifespan.off
 import uvicorn.protocols.http.auto
 import uvicorn.protocols.websockets.auto  # noqa: F401

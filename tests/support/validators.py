@@ -2,6 +2,7 @@
 
 import inspect
 import json
+from functools import cache
 
 import blockkit
 from slack_sdk.models.blocks import Block
@@ -27,6 +28,11 @@ _UNTYPED = {
 }
 
 
+@cache
+def _takes_type(known):
+    return "type" in inspect.signature(known).parameters
+
+
 def _rebuild(value, field=None):
     if isinstance(value, list):
         return [_rebuild(item, field) for item in value]
@@ -39,7 +45,7 @@ def _rebuild(value, field=None):
     known = (
         _CLASSES.get(kind) or getattr(blockkit, kind.title().replace("_", "")) if kind else _UNTYPED[field]
     )
-    takes_type = "type" in inspect.signature(known).parameters
+    takes_type = _takes_type(known)
     return known(
         **{name: _rebuild(item, name) for name, item in value.items() if takes_type or name != "type"}
     )
