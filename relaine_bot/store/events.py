@@ -20,12 +20,13 @@ _LAST_BEFORE = "(SELECT position FROM audit_events WHERE at < ? ORDER BY at DESC
 _END_OF_TIME = "9999-13"
 
 REFUSED = "refused"
-# The outcomes that one person can bring about, each with the reason on the event of their doing so.
-_OWN_DEEDS: dict[str | None, str] = {
-    Status.APPROVED: "approve",
-    Status.REJECTED: "reject",
-    Status.SUPERSEDED: "edited",
-    Status.WITHDRAWN: "by_requester",
+# The outcomes that one person can bring about, each with the reasons on the events of their doing so.
+_OWN_DEEDS: dict[str | None, tuple[str, ...]] = {
+    Status.APPROVED: ("approve",),
+    # A question that was declined ends rejected too.
+    Status.REJECTED: ("reject", "decline"),
+    Status.SUPERSEDED: ("edited",),
+    Status.WITHDRAWN: ("by_requester",),
 }
 
 
@@ -46,9 +47,9 @@ class AuditFilter:
     with_task: tuple[str, ...] = ()
 
     @property
-    def own_deed(self) -> str | None:
+    def own_deeds(self) -> tuple[str, ...]:
         """Asked of a person, `approved` is their vote, whatever became of the proposal."""
-        return _OWN_DEEDS.get(self.outcome) if (self.actor or "").startswith("person:") else None
+        return _OWN_DEEDS.get(self.outcome, ()) if (self.actor or "").startswith("person:") else ()
 
 
 class Events(Table):
@@ -140,6 +141,17 @@ class Events(Table):
                             UNION ALL SELECT position FROM audit_events
                             WHERE proposal_id IS NULL AND actor = ?"""
                 conditions.append((f"position IN ({among})", [*ids, own]))
+        if not wanted.own_deeds:
+            return await self._newest(conditions, limit)
+        # Reason by reason: asked for several, the database searches all of that person's events.
+        found = []
+        for reason in wanted.own_deeds:
+            found += await self._newest([*conditions, ("reason = ?", [reason])], limit)
+        return sorted(found, reverse=True)[:limit]
+
+    async def _newest(
+        self, conditions: list[tuple[str, list[object]]], limit: int
+    ) -> list[tuple[Event, str]]:
         where = " AND ".join(text for text, _ in conditions)
         sql = f"SELECT {_COLUMNS}, hash FROM audit_events WHERE {where} ORDER BY position DESC LIMIT ?"
         bound = [value for _, values in conditions for value in values]
@@ -148,7 +160,7 @@ class Events(Table):
     async def _shortcuts(self, wanted: AuditFilter) -> list[tuple[str, list[object]]]:
         """A busy person's events are not searched for an outcome or an action that hardly anything has."""
         rare = {
-            "status = ?": None if wanted.outcome == REFUSED or wanted.own_deed else wanted.outcome,
+            "status = ?": None if wanted.outcome == REFUSED or wanted.own_deeds else wanted.outcome,
             "action IS NOT NULL AND lower(action) = ?": wanted.action and wanted.action.lower(),
         }
         for condition, value in rare.items():
@@ -167,12 +179,9 @@ def _conditions(wanted: AuditFilter) -> list[tuple[str, list[object]]]:
         same = "e.proposal_id = audit_events.proposal_id"
         return f"EXISTS (SELECT 1 FROM audit_events AS e WHERE {same} AND {condition})"
 
-    outcome: tuple[str, object] = matching("status = ?"), wanted.outcome
-    if wanted.own_deed:
-        # A question that was declined ends rejected too.
-        is_no = wanted.outcome == Status.REJECTED
-        outcome = "reason IN (?, 'decline')" if is_no else "reason = ?", wanted.own_deed
-    elif wanted.outcome == REFUSED:
+    # A person's own deeds are picked by `newest`.
+    outcome: tuple[str, object] = matching("status = ?"), None if wanted.own_deeds else wanted.outcome
+    if wanted.outcome == REFUSED:
         outcome = "status IS NULL AND kind = ?", "refusal"
     elif wanted.outcome == Status.APPROVED and not wanted.actor:
         # A vote that falls short of the quorum leaves the status as it was.
