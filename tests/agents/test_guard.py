@@ -232,7 +232,7 @@ async def test_an_edit_that_the_function_cannot_take_spends_no_approval(scene):
 
 async def test_the_manuals_examples_run_as_printed(scene, capsys, monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
-    manual = (Path(__file__).parents[2] / "docs" / "agents.md").read_text()
+    manual = (Path(__file__).parents[2] / "docs/developers/agents.md").read_text()
     names = {}
     for code in re.findall(r"```python\n(.*?)```", manual, re.DOTALL):
         if ".review(" in code:

@@ -195,7 +195,7 @@ def test_a_parcel_comes_out_of_a_checkpointer_and_is_verified_again(team, tmp_pa
 
 
 def test_the_manuals_example_runs(capsys):
-    manual = (Path(__file__).parents[2] / "docs" / "parcels.md").read_text("utf-8")
+    manual = (Path(__file__).parents[2] / "docs/developers/parcels.md").read_text("utf-8")
     exec(re.findall(r"```python\n(.*?)```", manual, re.DOTALL)[0], {})
     assert capsys.readouterr().out == "{'tax': 10400}\n"
 

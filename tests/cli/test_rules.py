@@ -153,7 +153,7 @@ def test_the_demo_has_its_own_rules(ask):
 
 
 def test_the_manual_shows_what_the_command_prints(ask):
-    page = (Path(__file__).parents[2] / "docs/rules.md").read_text("utf-8")
+    page = (Path(__file__).parents[2] / "docs/operators/rules.md").read_text("utf-8")
     Path("relaine.toml").write_text(re.search(r"```toml\n(.*?)```", page, re.S)[1], "utf-8")
     examples = re.findall(r"^\$ relaine rules test (.*)\n((?:[^$`].*\n)+)", page, re.M)
     assert len(examples) > 1

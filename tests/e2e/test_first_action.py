@@ -1,4 +1,4 @@
-"""The steps of docs/actions.md, as they are written there."""
+"""The steps of docs/operators/actions.md, as they are written there."""
 
 import re
 import shlex
@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-PAGE = (Path(__file__).parents[2] / "docs" / "actions.md").read_text()
+PAGE = (Path(__file__).parents[2] / "docs/operators/actions.md").read_text()
 
 
 def percent():

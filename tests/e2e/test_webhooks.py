@@ -28,7 +28,7 @@ from tests.support.webhooks import SECRET, Receiver, declared
 
 pytestmark = pytest.mark.usefixtures("quick_polls", "quick_retries")
 
-PAGE = (Path(__file__).parents[2] / "docs" / "webhooks.md").read_text()
+PAGE = (Path(__file__).parents[2] / "docs/operators/webhooks.md").read_text()
 NEW_SECRET = f"whsec_{b64encode(b'another secret, just as long as it').decode()}"
 WHOLE_LIFE = ["received", "pending", "approved", "executing", "succeeded"]
 RULES = """

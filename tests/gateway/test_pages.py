@@ -15,7 +15,7 @@ from relaine_bot.client.tool_calls import action_name, checked_prefix
 from relaine_bot.policy.rules import Question
 from tests.support.deciding import fill_in
 
-DOCS = Path(__file__).parents[2] / "docs"
+DOCS = Path(__file__).parents[2] / "docs/developers"
 PENDING = "SELECT 1 FROM proposals WHERE status = 'pending'"
 
 

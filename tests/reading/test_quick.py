@@ -236,7 +236,7 @@ def test_any_draft_is_valid_for_its_action(quickly, opening, words):
 
 
 def test_the_manuals_commands_are_drafts(quickly):
-    manual = (Path(__file__).parents[2] / "docs" / "requests.md").read_text("utf-8")
+    manual = (Path(__file__).parents[2] / "docs/people/requests.md").read_text("utf-8")
     table = manual.partition("## Quick syntax")[2].partition("A day, a person")[0]
     outcomes = {command: quickly(command).outcome for command in table.split("`")[1::2]}
     assert set(outcomes.values()) == {"draft"}, outcomes

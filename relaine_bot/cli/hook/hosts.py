@@ -1,4 +1,4 @@
-"""What each coding agent sends to a hook, and what it takes back. `docs/coding-agents.md` has the facts."""
+"""What each coding agent sends to a hook, and what it takes back. See docs/developers/coding-agents.md."""
 
 import json
 import os
