@@ -1,5 +1,5 @@
 // Checks a claim's envelope with public keys alone, and believes nothing else that the server said.
-// Hashes and signatures cover the text as it came, so nothing is serialised again. See docs/auditors/evidence.md.
+// Hashes and signatures cover the text as it came, so nothing is serialised again. See docs/auditors/format.md.
 
 import { createHash, createPublicKey, verify } from "node:crypto";
 import { readFileSync } from "node:fs";

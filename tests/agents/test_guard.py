@@ -232,11 +232,10 @@ async def test_an_edit_that_the_function_cannot_take_spends_no_approval(scene):
 
 async def test_the_manuals_examples_run_as_printed(scene, capsys, monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
-    manual = (Path(__file__).parents[2] / "docs/developers/agents.md").read_text()
+    pages = Path(__file__).parents[2] / "docs/developers"
+    manual = "".join((pages / page).read_text() for page in ("agents.md", "keys.md", "python.md"))
     names = {}
     for code in re.findall(r"```python\n(.*?)```", manual, re.DOTALL):
-        if ".review(" in code:
-            continue  # It needs a parcel. The tax return's test runs the same two calls.
         running = asyncio.create_task(asyncio.to_thread(exec, code, names))
         if "print(" in code and "relaine_bot" in code:
             await scene.click((await scene.waiting())[0])

@@ -1,4 +1,4 @@
-"""Checks an export by docs/auditors/evidence.md, with none of Relaine's code. It raises on any fault."""
+"""Checks an export by docs/auditors/format.md, with none of Relaine's code. It raises on any fault."""
 
 import json
 import re

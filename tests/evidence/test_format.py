@@ -14,7 +14,7 @@ from relaine_bot.evidence.links import Step
 from tests.evidence import independent_reader
 from tests.support.history import exported
 
-MANUAL = (Path(__file__).parents[2] / "docs/auditors/evidence.md").read_text("utf-8")
+MANUAL = (Path(__file__).parents[2] / "docs/auditors/format.md").read_text("utf-8")
 ROWS = re.findall(r"^\| `(\w+)` \| (\w+) \| (.*→.*) \|$", MANUAL, re.MULTILINE)
 ROLES = {step: role for step, role, _ in ROWS}
 MOVES = {
