@@ -1,7 +1,8 @@
 """The two clients. The sync one runs the async one's own code, over a line that blocks."""
 
 import types
-from collections.abc import Callable, Coroutine, Generator
+from collections.abc import AsyncIterator, Callable, Coroutine, Generator
+from contextlib import asynccontextmanager
 from functools import partial, wraps
 from pathlib import Path
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar, cast
@@ -56,8 +57,7 @@ class AsyncClient(Session):
         trust: str | Path | None = None,
         on_behalf_of: str | None = None,
     ) -> None:
-        self.address = Address.find(url, token, trust, on_behalf_of)
-        super().__init__(AsyncLine(self.address))
+        super().__init__(AsyncLine(Address.find(url, token, trust, on_behalf_of)))
 
     async def __aenter__(self) -> Self:
         return self
@@ -134,3 +134,19 @@ class Client:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+
+@asynccontextmanager
+async def session_for(client: Client | AsyncClient | None, *, is_async: bool) -> AsyncIterator[Session]:
+    """With no client of the right kind, each call has a line of its own, which suits any thread or loop."""
+    if isinstance(client, AsyncClient) and is_async:
+        yield client
+    elif isinstance(client, Client) and not is_async:
+        yield client.session
+    else:
+        address = client.address if client else Address.find(None, None, None)
+        session = Session(AsyncLine(address) if is_async else BlockingLine(address))
+        try:
+            yield session
+        finally:
+            await session.close()

@@ -13,9 +13,7 @@ from dataclasses import dataclass
 from functools import partial, wraps
 from typing import Any, ParamSpec, TypeVar
 
-from relaine_bot.client.address import Address
-from relaine_bot.client.clients import AsyncClient, Client
-from relaine_bot.client.errors import NoResult, Refused, StillWaiting, no_result
+from relaine_bot.client.errors import NoResult, Refused, StillWaiting, no_result, require_action
 from relaine_bot.client.routes import Routes, is_paused, is_yours_to_claim
 from relaine_bot.client.running import Errors, Prepare, Returned, carry_out
 from relaine_bot.client.tool_calls import action_name, checked_prefix, edit_notice, explained
@@ -23,7 +21,7 @@ from relaine_bot.client.validated import Approved, Validated
 from relaine_bot.client.wire import Proposal
 from relaine_bot.domain import Refusal, Status
 from relaine_bot.errors import InvalidInput
-from relaine_bot.evidence import CustodyFault, JsonObject, Label
+from relaine_bot.evidence import JsonObject, Label
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -52,7 +50,6 @@ class Settlement:
     def __init__(
         self,
         relaine: Routes,
-        client: Client | AsyncClient | None,
         *,
         prefix: str,
         on_behalf_of: str | None,
@@ -63,8 +60,7 @@ class Settlement:
     ) -> None:
         self._relaine = relaine
         self._prefix = checked_prefix(prefix)
-        address = client.address if client else Address.find(None, None, None)
-        self._on_behalf_of = address.on_behalf_of if on_behalf_of is None else on_behalf_of
+        self._on_behalf_of = relaine.address.on_behalf_of if on_behalf_of is None else on_behalf_of
         self._save = save
         self._deadline = None if timeout is None else time.monotonic() + timeout
         self._timeout_seconds = timeout_seconds
@@ -95,8 +91,7 @@ class Settlement:
                 raise
             self.refusals[where] = f"{tool} was not run. {error}"
         else:
-            if (proposal.action or "").casefold() != action.casefold():
-                raise CustodyFault(f"{proposal.id} is for {proposal.action}, and {action} was asked for.")
+            require_action(proposal, action)
             self._calls[where] = _Call(arguments.params, proposal)
 
     async def _proposed(self, where: str, action: str, params: JsonObject) -> Proposal:

@@ -3,6 +3,7 @@
 from relaine_bot.client.wire import Problem, Proposal
 from relaine_bot.domain import Status
 from relaine_bot.errors import RelaineError
+from relaine_bot.evidence import CustodyFault
 
 
 class Unreachable(RelaineError):
@@ -78,3 +79,9 @@ _KINDS: dict[Status, type[NoResult]] = {
 
 def no_result(proposal: Proposal) -> NoResult:
     return _KINDS.get(proposal.status, NoResult)(proposal)
+
+
+def require_action(proposal: Proposal, asked: str) -> None:
+    """An approval of another action must not run this one. Relaine takes a name in any letter case."""
+    if (proposal.action or "").casefold() != asked.casefold():
+        raise CustodyFault(f"{proposal.id} is for {proposal.action}, and {asked} was asked for.")

@@ -3,22 +3,20 @@
 import asyncio
 import inspect
 import secrets
-from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Coroutine
-from contextlib import asynccontextmanager, suppress
+from collections.abc import Awaitable, Callable, Collection, Coroutine
+from contextlib import suppress
 from functools import partial, wraps
 from typing import Any, TypeVar, cast, overload
 
 from relaine_bot.client import callables
-from relaine_bot.client.address import Address
 from relaine_bot.client.arguments import Arguments, Given
-from relaine_bot.client.clients import AsyncClient, Client, Session, finish
-from relaine_bot.client.errors import Refused
-from relaine_bot.client.lines import AsyncLine, BlockingLine
+from relaine_bot.client.clients import AsyncClient, Client, finish, session_for
+from relaine_bot.client.errors import Refused, require_action
 from relaine_bot.client.running import UNSURE_ON, Errors, carry_out
 from relaine_bot.client.wire import Proposal
 from relaine_bot.domain import Refusal
 from relaine_bot.errors import InvalidInput
-from relaine_bot.evidence import CustodyFault, JsonObject
+from relaine_bot.evidence import JsonObject
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 # Fixed, or worked out from the arguments that the function is called with.
@@ -107,8 +105,7 @@ def guard(
                     on_behalf_of=text(on_behalf_of),
                 )
                 proposal = await _proposed(propose, given)
-                if (proposal.action or "").casefold() != name.casefold():
-                    raise CustodyFault(f"{proposal.id} is for {proposal.action}, and {name} was asked for.")
+                require_action(proposal, name)
                 prepare = partial(prepare_at_its_price, proposal, given)
                 value, is_recorded = await carry_out(relaine, proposal, prepare, timeout, unsure_on)
             return arguments.result(value) if is_recorded else value
@@ -158,19 +155,3 @@ def _is_in_event_loop() -> bool:
     with suppress(RuntimeError):
         return bool(asyncio.get_running_loop())
     return False
-
-
-@asynccontextmanager
-async def session_for(client: Client | AsyncClient | None, *, is_async: bool) -> AsyncIterator[Session]:
-    """With no client of the right kind, each call has a line of its own, which suits any thread or loop."""
-    if isinstance(client, AsyncClient) and is_async:
-        yield client
-    elif isinstance(client, Client) and not is_async:
-        yield client.session
-    else:
-        address = client.address if client else Address.find(None, None, None)
-        session = Session(AsyncLine(address) if is_async else BlockingLine(address))
-        try:
-            yield session
-        finally:
-            await session.close()

@@ -37,9 +37,8 @@ from agents.function_schema import function_schema
 from agents.tool import ToolOriginType
 from agents.tool_context import ToolContext
 
-from relaine_bot.client.clients import AsyncClient, Client
+from relaine_bot.client.clients import AsyncClient, Client, session_for
 from relaine_bot.client.deferred import NotRun, RunWaiting, Settlement, blocking
-from relaine_bot.client.guarding import session_for
 from relaine_bot.client.running import UNSURE_ON, Errors
 from relaine_bot.client.validated import Approved, Validated, Values, misfit
 from relaine_bot.errors import InvalidInput, RelaineError
@@ -92,7 +91,6 @@ async def asettle(
     async with session_for(client, is_async=True) as relaine:
         settlement = Settlement(
             relaine,
-            client,
             prefix=prefix,
             on_behalf_of=on_behalf_of,
             save=save,

@@ -34,9 +34,8 @@ from pydantic_ai.capabilities import AbstractCapability, CapabilityOrdering
 from pydantic_ai.messages import ModelMessage, ModelResponse, ToolCallPart
 from pydantic_ai.toolsets import AbstractToolset, ToolsetTool, WrapperToolset
 
-from relaine_bot.client.clients import AsyncClient, Client
+from relaine_bot.client.clients import AsyncClient, Client, session_for
 from relaine_bot.client.deferred import NotRun, RunWaiting, Settlement, blocking
-from relaine_bot.client.guarding import session_for
 from relaine_bot.client.running import UNSURE_ON, Errors
 from relaine_bot.client.validated import Approved, Validated, Values
 from relaine_bot.errors import InvalidInput
@@ -70,7 +69,6 @@ async def asettle(
     async with session_for(client, is_async=True) as relaine:
         settlement = Settlement(
             relaine,
-            client,
             prefix=prefix,
             on_behalf_of=on_behalf_of,
             save=save,

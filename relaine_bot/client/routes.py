@@ -39,6 +39,7 @@ _REPORT_PATIENCE_SECONDS = 30.0
 
 class Routes:
     def __init__(self, line: Line) -> None:
+        self.address = line.address
         self._line = line
 
     async def propose(
@@ -105,7 +106,7 @@ class Routes:
         if (ended := await self.wait(asked, timeout=timeout)).status is not Status.SUCCEEDED:
             raise no_result(ended)
         told = await self._line.ask(Signed, f"questions/{asked.id}", patience=_REPORT_PATIENCE_SECONDS)
-        return signed_answer(asked.id, body, key and as_sent(key), told, self._line.address.trust)
+        return signed_answer(asked.id, body, key and as_sent(key), told, self.address.trust)
 
     async def review(
         self,
@@ -123,7 +124,7 @@ class Routes:
         """
         if not isinstance(parcel, Parcel):
             raise InvalidInput("review takes a parcel: what a step returned, or Parcel.from_json(text).")
-        trust = self._line.address.trust or named_trust()
+        trust = self.address.trust or named_trust()
         try:
             sent = parcel.verified(trust)
             body = {"action": action, "parcel": json.loads(parcel.to_json()), "rationale": rationale}
@@ -211,12 +212,12 @@ class Routes:
 
     def _for(self, person: str | None) -> JsonObject:
         """Left out where there is nobody, since an older server would refuse the field."""
-        person = self._line.address.on_behalf_of if person is None else person
+        person = self.address.on_behalf_of if person is None else person
         return {} if person is None else {"on_behalf_of": person}
 
     async def _checked(self, proposal: Proposal, claimed: Claimed, nonce: str) -> Claimed:
         try:
-            check_envelope(proposal, claimed, nonce, self._line.address.trust)
+            check_envelope(proposal, claimed, nonce, self.address.trust)
         except CustodyFault as fault:
             with suppress(RelaineError):
                 await self.report(proposal, ok=False, output={"error": str(fault)}, patience=0)

@@ -13,12 +13,12 @@ import httpx
 from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
 
-from relaine_bot.client.errors import NoResult, Refused, no_result
+from relaine_bot.client.errors import NoResult, Refused, no_result, require_action
 from relaine_bot.client.routes import Routes, is_yours_to_claim
 from relaine_bot.client.wire import BODY_MAX_BYTES, BODY_MAX_DEPTH, Proposal
 from relaine_bot.domain import Refusal, Status
 from relaine_bot.errors import InvalidInput, RelaineError
-from relaine_bot.evidence import CustodyFault, JsonObject, Unrepresentable
+from relaine_bot.evidence import JsonObject, Unrepresentable
 from relaine_bot.evidence.exact import exact
 
 Errors = tuple[type[BaseException], ...]
@@ -49,8 +49,8 @@ async def carry_out(
         proposal = await relaine.wait(proposal, timeout=left)
         if not is_yours_to_claim(proposal):
             return Returned(_recorded_result(proposal), is_recorded=True)
-        if action not in (None, proposal.action):
-            raise CustodyFault(f"{proposal.id} is for {proposal.action}, and {action} was asked for.")
+        if action is not None:
+            require_action(proposal, action)
         if prepare is None:
             raise InvalidInput(f"{proposal.action} is run by the agent. Pass the function that runs it.")
         try:

@@ -1,4 +1,4 @@
-"""What the MCP gateway and the LangGraph wrapper share: a tool's name as an action, and words for a model."""
+"""What the doors for a model's tools share: a tool's name as an action, and words for a model."""
 
 import hashlib
 import json

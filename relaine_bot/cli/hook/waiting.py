@@ -13,14 +13,13 @@ from relaine_bot.cli.hook.hosts import Json, ToolCall
 from relaine_bot.cli.hook.line import LET_THROUGH, Line
 from relaine_bot.client import Client
 from relaine_bot.client.envelope import check_envelope
-from relaine_bot.client.errors import NoResult, Refused, no_result
+from relaine_bot.client.errors import NoResult, Refused, no_result, require_action
 from relaine_bot.client.routes import is_paused, is_yours_to_claim
 from relaine_bot.client.tool_calls import edit_notice, explained, with_own_values
 from relaine_bot.client.wire import Claimed, Proposal
 from relaine_bot.domain import Status
 from relaine_bot.domain.states import OPEN
 from relaine_bot.errors import RelaineError
-from relaine_bot.evidence import CustodyFault
 from relaine_bot.evidence.exact import by_value, is_same
 
 # A call made again within this time is a second try, and hears how the first ended.
@@ -136,8 +135,7 @@ def _let_through(relaine: Client, call: ToolCall, claimed: Claimed) -> Json | No
 
 def _answer(call: ToolCall, approved: Proposal, params: Json) -> Json | None:
     """What has the host run `params`. Raises `NoResult` where nothing can."""
-    if (approved.action or "").casefold() != call.action.casefold():
-        raise CustodyFault(f"{approved.id} is for {approved.action}, and {call.action} was asked for.")
+    require_action(approved, call.action)
     if is_same(by_value(params), by_value(call.params)):
         return None
     notice = edit_notice(call.params, approved) or "Relaine filled in this call's defaults."

@@ -11,7 +11,7 @@ from functools import partial
 
 from mcp_types import JSONRPCResponse
 
-from relaine_bot.client.errors import NoResult, Refused, StillWaiting, Unreachable
+from relaine_bot.client.errors import NoResult, Refused, StillWaiting, Unreachable, require_action
 from relaine_bot.client.gateway.catalogue import Catalogue
 from relaine_bot.client.gateway.forwarding import Forwarding
 from relaine_bot.client.gateway.notes import note_on
@@ -23,7 +23,7 @@ from relaine_bot.client.tool_calls import action_name, checked_prefix, edit_noti
 from relaine_bot.client.wire import Proposal
 from relaine_bot.domain import Refusal
 from relaine_bot.errors import InvalidInput, RelaineError
-from relaine_bot.evidence import CustodyFault, JsonObject
+from relaine_bot.evidence import JsonObject
 from relaine_bot.evidence.exact import exact
 
 _PROGRESS_SECONDS = 1.0
@@ -190,8 +190,7 @@ class Calls:
         return self._forward(call, call.proposal, is_claimed=False)
 
     def _forward(self, call: _Call, proposal: Proposal, *, is_claimed: bool) -> Forwarding:
-        if (proposal.action or "").casefold() != self._action(call).casefold():
-            raise CustodyFault(f"{proposal.id} is for {proposal.action}, and {call.tool} was called.")
+        require_action(proposal, self._action(call))
         seconds = self._options.timeout_seconds
         call.forwarding = forwarding = Forwarding(
             self._relaine, self._server, proposal, call.tool, call.callers, seconds, is_claimed=is_claimed

@@ -8,9 +8,8 @@ from langchain_core.runnables import RunnableConfig
 from langgraph.pregel import Pregel
 from langgraph.types import StateSnapshot
 
-from relaine_bot.client.clients import AsyncClient, Client, Session, finish
+from relaine_bot.client.clients import AsyncClient, Client, Session, finish, session_for
 from relaine_bot.client.errors import StillWaiting
-from relaine_bot.client.guarding import session_for
 from relaine_bot.client.langgraph.tools import INTERRUPT_KEY
 from relaine_bot.client.routes import is_paused
 from relaine_bot.domain import Status

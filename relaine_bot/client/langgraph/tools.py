@@ -12,9 +12,8 @@ from langgraph.errors import GraphBubbleUp
 from langgraph.prebuilt import InjectedState
 from langgraph.types import interrupt
 
-from relaine_bot.client.clients import AsyncClient, Client, Session, finish
-from relaine_bot.client.errors import NoResult, Refused, StillWaiting
-from relaine_bot.client.guarding import session_for
+from relaine_bot.client.clients import AsyncClient, Client, Session, finish, session_for
+from relaine_bot.client.errors import NoResult, Refused, StillWaiting, require_action
 from relaine_bot.client.langgraph.inputs import Inputs, is_json
 from relaine_bot.client.langgraph.keys import key_for
 from relaine_bot.client.langgraph.results import SAFE_SERDE, Attempt, from_receipt, refusal, with_notice
@@ -131,6 +130,7 @@ class GatedTool(BaseTool):
                         on_behalf_of=person,
                     )
                     proposal = await relaine.wait(proposal, timeout=0)
+                    require_action(proposal, self.action)
                     recorded = await self._result(relaine, proposal, prepare, attempt)
         except (NoResult, Refused, InvalidInput) as error:
             if isinstance(error, Refused) and error.code == Refusal.KEY_REUSED:
