@@ -19,6 +19,8 @@ UPGRADE = (
     f"Upgrade Relaine's client, or send `{FORMAT_HEADER}: v2` if yours reads that format "
     "and runs the parameters that its claim returns."
 )
+# The note of a call from `relaine run`, by which its Edit form offers nothing else.
+ONLY_THE_COMMAND = "Only the command can be edited."
 
 
 def key_name(agent: str, key: str) -> str:

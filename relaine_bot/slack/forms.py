@@ -6,6 +6,7 @@ from collections.abc import AsyncIterator, Awaitable
 from contextlib import asynccontextmanager, suppress
 from typing import TypeVar
 
+from relaine_bot.client.wire import ONLY_THE_COMMAND
 from relaine_bot.domain import (
     Context,
     Proposal,
@@ -267,7 +268,8 @@ class Forms:
     def _editing(self, proposal: Proposal) -> Form:
         spec = self._ledger.rulebook.action(proposal.snapshot.action).spec
         state = FormState(action=spec.name, edits=str(proposal.reference))
-        return Form(state, spec, proposal.snapshot.params)
+        is_command = proposal.snapshot.runner == "agent" and proposal.snapshot.note == ONLY_THE_COMMAND
+        return Form(state, spec, proposal.snapshot.params, only="command" if is_command else None)
 
     def _target_of(self, proposal: Proposal) -> list[Block]:
         action = self._ledger.rulebook.action(proposal.snapshot.action)

@@ -1,7 +1,6 @@
 """`relaine run`, as a real process with a real command under it."""
 
 import hashlib
-import json
 import os
 import shlex
 import signal
@@ -11,6 +10,13 @@ from datetime import timedelta
 
 import pytest
 
+from relaine_bot.client.command import Call
+from relaine_bot.domain.pauses import Pause
+from relaine_bot.errors import InvalidInput
+from relaine_bot.evidence import OPERATOR
+from relaine_bot.gate import pausing
+from relaine_bot.gate.running.agents import AgentRuns
+from relaine_bot.workspace import BEN, CHLOE
 from tests.doors.contract import DoorContract, readme_line
 from tests.doors.jobs import Job
 from tests.support.deciding import edit_and_approve, fill_in
@@ -144,8 +150,6 @@ async def test_a_file_that_has_changed_stops_it_and_the_result_says_so(scene, sh
 async def test_an_edit_that_would_mislead_runs_nothing(scene, shell):
     (shell.folder / "plan").write_text("destroy 9")
     for edit, why in (
-        ({"folder": "/staging"}, "an edit changed folder"),
-        ({"host": "staging", "files": json.dumps({"plan": "add 1"})}, "an edit changed host, files"),
         ({"command": "terraform apply plan # or not"}, "needs a shell"),
         ({"command": "DRY_RUN=1 terraform apply plan"}, "DRY_RUN=1 was not found"),
     ):
@@ -154,6 +158,40 @@ async def test_an_edit_that_would_mislead_runs_nothing(scene, shell):
         assert await job.status() == 125 and why in job.err
         assert why in (await scene.agent.get(edited.id)).result["error"]
     assert shell.ran() == []
+
+
+def test_a_change_to_anything_but_the_command_is_refused(shell):
+    call = Call(["terraform", "apply"])
+    asked = call.params()
+    for edit, why in (
+        ({"folder": "/staging"}, "an edit changed folder"),
+        ({"host": "staging", "files": {"plan": "add 1"}}, "an edit changed host, files"),
+    ):
+        with pytest.raises(InvalidInput, match=why):
+            call.approved_words(asked, asked | edit)
+
+
+async def test_edit_offers_only_the_command_and_a_pause_just_before_the_claim_is_sat_out(
+    scene, shell, monkeypatch
+):
+    gate = scene.bot.running.gate
+
+    async def pause_and_claim(*arguments, claim=AgentRuns.claim, **options):
+        monkeypatch.setattr(AgentRuns, "claim", claim)
+        await pausing.pause(gate.ledger.writer, Pause(), OPERATOR)
+        return await claim(*arguments, **options)
+
+    monkeypatch.setattr(AgentRuns, "claim", pause_and_claim)
+    job, proposal = await shell.asks(scene, "--pin", "terraform", "terraform", "apply", "old")
+    await scene.click(proposal, "Edit")
+    form = await scene.ws.until(lambda: scene.ws.modal(BEN))
+    assert [it["block_id"] for it in form.blocks if it["type"] == "input"] == ["command", "form:why"]
+    await scene.ws.submit(BEN, form, {"command": "terraform apply new"})
+    await scene.click(await scene.agent.wait(proposal.id, timeout=0), user=CHLOE)
+
+    await job.says("is waiting. An operator has paused")
+    await pausing.resume(gate.ledger.writer, None, OPERATOR)
+    assert (await job.status(), shell.ran()) == (0, ["new"])
 
 
 async def test_jobs_share_an_open_card_and_run_it_once_and_a_later_one_asks_again(scene, shell):

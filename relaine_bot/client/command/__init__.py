@@ -11,12 +11,12 @@ from contextlib import suppress
 from relaine_bot.client.clients import Client
 from relaine_bot.client.command.call import Call
 from relaine_bot.client.command.process import Interrupted, Signals
-from relaine_bot.client.errors import InDoubt, Refused, no_result
+from relaine_bot.client.errors import InDoubt, Refused, no_result, require_action
 from relaine_bot.client.routes import is_paused, is_yours_to_claim
-from relaine_bot.client.wire import Proposal
-from relaine_bot.domain import Status, visible
+from relaine_bot.client.wire import ONLY_THE_COMMAND, Proposal
+from relaine_bot.domain import Refusal, Status, visible
 from relaine_bot.errors import InvalidInput, RelaineError
-from relaine_bot.evidence import CustodyFault, JsonObject
+from relaine_bot.evidence import JsonObject
 
 __all__ = ["Call", "run"]
 
@@ -35,12 +35,14 @@ def run(call: Call, *, action: str, why: str, timeout_seconds: float) -> int | N
                     "The card would show RELAINE_TOKEN. Leave it out of the command and files."
                 )
             proposal = relaine.propose(
-                action, asked, rationale=why, timeout_seconds=timeout_seconds, runner="agent"
+                action,
+                asked,
+                rationale=why,
+                timeout_seconds=timeout_seconds,
+                note=ONLY_THE_COMMAND,
+                runner="agent",
             )
-            proposal = _approved(relaine, proposal, signals)
-            if (proposal.action or "").casefold() != action.casefold():
-                raise CustodyFault(f"{proposal.id} is for {proposal.action}, and {action} was asked for.")
-            return _carry_out(relaine, _claimed(relaine, proposal), call, asked, signals)
+            return _carry_out(relaine, _claimed(relaine, proposal, action, signals), call, asked, signals)
     except _STOPS as error:
         _say(f"{error} Nothing ran here.")
         return None
@@ -72,13 +74,18 @@ def _withdraw(relaine: Client, proposal: Proposal) -> None:
         _say(f"{proposal.id} could not be withdrawn. {error}")
 
 
-def _claimed(relaine: Client, proposal: Proposal) -> Proposal:
-    try:
-        claimed = relaine.claim(proposal)
-    except Refused as refused:
-        if refused.status != 409 or is_yours_to_claim(proposal := relaine.get(proposal)):
-            raise
-        raise _not_ours(proposal) from refused
+def _claimed(relaine: Client, proposal: Proposal, action: str, signals: Signals) -> Proposal:
+    claimed = None
+    while claimed is None:
+        require_action(proposal := _approved(relaine, proposal, signals), action)
+        try:
+            claimed = relaine.claim(proposal)
+        except Refused as refused:
+            if refused.status != 409:
+                raise
+            # Another job won, the claim ended it, or it was paused. The proposal now tells what to do.
+            if is_yours_to_claim(proposal := relaine.get(proposal)) and refused.code != Refusal.PAUSED:
+                raise
     if proposal.supersedes:
         # Not from the claim, which reveals hidden values.
         _say(f"A person edited it. {proposal.id} approves: {(proposal.params or {}).get('command')}")

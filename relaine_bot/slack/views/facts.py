@@ -44,7 +44,7 @@ class Facts:
 
     @property
     def heading(self) -> str:
-        return _(self.spec.description) if self.spec.is_built_in else self.spec.description
+        return described(self.spec)
 
     @cached_property
     def fit_on_card(self) -> bool:
@@ -329,6 +329,11 @@ class Facts:
                     )
                 ]
         return values.elements(_shortened(showing.on_a_line(value), limit))
+
+
+def described(spec: ActionSpec) -> str:
+    """An operator's own words are never looked up."""
+    return _(spec.description) if spec.is_built_in else spec.description
 
 
 def _blocks(params: list[JsonObject], preview: list[JsonObject], remarks: list[JsonObject]) -> list[Block]:

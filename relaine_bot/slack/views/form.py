@@ -13,6 +13,7 @@ from relaine_bot.errors import RelaineError
 from relaine_bot.evidence import JsonObject, Record
 from relaine_bot.slack.views import blocks as ui
 from relaine_bot.slack.views.blocks import Block, Button, Modal
+from relaine_bot.slack.views.facts import described
 from relaine_bot.slack.views.fields import Field
 from relaine_bot.wording import _, ngettext
 from relaine_bot.wording.retelling import retold
@@ -46,11 +47,13 @@ class Form:
     values: JsonObject
     # What the target may be chosen from, by number. With none, it is typed.
     targets: Mapping[int, str] | None = None
+    # The one parameter that an edit may change, where a change to any other would run nothing.
+    only: str | None = None
 
     def view(
         self, *, others: Sequence[ActionSpec] = (), about: Sequence[Block] = (), why: str = ""
     ) -> JsonObject:
-        blocks = [ui.header(_described(self.spec)), *self._switches(others), *about]
+        blocks = [ui.header(described(self.spec)), *self._switches(others), *about]
         # Slack keeps what was typed under the same ids, which must not carry it to another action's form.
         blocks += [item.block(f"value:{self.spec.name}"[:255]) for item in self._fields]
         blocks += self._clear_boxes()
@@ -126,9 +129,11 @@ class Form:
 
     @cached_property
     def _fixed(self) -> JsonObject:
+        return {name: value for name, value in self.values.items() if self._is_fixed(name)}
+
+    def _is_fixed(self, name: str) -> bool:
         """An edit cannot move a change to another target."""
-        target = self.spec.target
-        return {name: value for name, value in self.values.items() if self.state.edits and name == target}
+        return bool(self.state.edits) and (name == self.spec.target or self.only not in (None, name))
 
     @cached_property
     def _kept(self) -> JsonObject:
@@ -141,7 +146,7 @@ class Form:
         if self._is_free_form:
             return [Field("", _ALL_FIELD, _("Parameters"), {"type": "object"})]
         schemas = self.spec.properties
-        names = [name for name in schemas | self.values if name not in self._fixed]
+        names = [name for name in schemas | self.values if not self._is_fixed(name)]
         fields = (self._field(place, name, schemas.get(name, {})) for place, name in enumerate(names))
         return [item for item in fields if item.is_editable][:_FIELDS_MAX]
 
@@ -185,13 +190,8 @@ class Form:
 
     def _switches(self, specs: Sequence[ActionSpec]) -> list[Block]:
         others = [spec for spec in specs if spec.name != self.spec.name][:_ACTIONS_OFFERED]
-        buttons = [ui.button(ui.label(_described(spec)), Button.SWITCH_FORM, spec.name) for spec in others]
+        buttons = [ui.button(ui.label(described(spec)), Button.SWITCH_FORM, spec.name) for spec in others]
         rows = (buttons[at : at + _BUTTONS_PER_ROW] for at in range(0, len(buttons), _BUTTONS_PER_ROW))
         return [ui.context(_("Or choose another action:"))] * bool(buttons) + [
             ui.actions(*row) for row in rows
         ]
-
-
-def _described(spec: ActionSpec) -> str:
-    """An operator's own words are never looked up."""
-    return _(spec.description) if spec.is_built_in else spec.description
