@@ -21,7 +21,6 @@ from relaine_bot.gate.lookups.spending import UNBUDGETED_PERIOD, Account
 from relaine_bot.gate.pausing import in_force
 from relaine_bot.ledger import EventKind, Transaction
 from relaine_bot.store.connection import StoreError
-from relaine_bot.store.pauses import covered
 
 _DECISION_BUCKETS = (5, 15, 60, 300, 900, 3600, 4 * 3600, 24 * 3600, 7 * 24 * 3600)
 _MODEL_BUCKETS = (0.25, 0.5, 1, 2, 4, 8, 15, 30, 60, 120)
@@ -136,7 +135,7 @@ class Metrics:
     async def _show_pauses(self, registry: CollectorRegistry) -> None:
         pauses = in_force(self._gate.ledger.writer)
         async with self._gate.ledger.read() as tables:
-            held = await covered(tables.connection, pauses, Status.APPROVED)
+            held = await tables.proposals.paused(pauses, Status.APPROVED)
         _gauge(registry, "pauses", "Pauses in force.").set(len(pauses))
         _gauge(registry, "paused_calls", "Approved calls that a pause holds.").set(len(held))
 

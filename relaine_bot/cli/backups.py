@@ -28,7 +28,6 @@ from relaine_bot.store.connection import SqliteConnection, StoreError
 from relaine_bot.store.copy import copy_database, is_empty
 from relaine_bot.store.events import Events
 from relaine_bot.store.migrate import migrate
-from relaine_bot.store.pauses import unverified_settings
 from relaine_bot.store.reading import Connect, connected
 
 # SQLite keeps a database's latest commits beside it.
@@ -88,7 +87,7 @@ async def last_pauses(settings: Settings, trust: Trust) -> list[Pause]:
     if await stored_head(settings):
         with suppress(StoreError):
             async with connected(connector(settings)) as connection:
-                found += pauses_in(await unverified_settings(connection))
+                found += pauses_in(await Events(connection).unverified_pauses())
     return found
 
 

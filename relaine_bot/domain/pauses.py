@@ -60,20 +60,11 @@ class Pauses(tuple[Pause, ...]):
     def holding(self, proposal: Proposal) -> Pause | None:
         """Nothing runs on a question or a review, so none holds it."""
         call = proposal.frozen if self else None
-        return (
-            self.covering(call.action, proposal.agent)
-            if call and not (call.is_question or call.is_review)
-            else None
-        )
-
-
-_last_read: tuple[Settings, Pauses] = {}, Pauses()
+        if call is None or call.is_question or call.is_review:
+            return None
+        return self.covering(call.action, proposal.agent)
 
 
 def pauses_in(settings: Settings) -> Pauses:
-    """Every claim asks. The log's settings are replaced and never changed, so each is searched once."""
-    global _last_read
-    if settings is not (known := _last_read)[0]:
-        names = sorted(name for name, value in settings.items() if value and name.startswith(_PREFIX))
-        known = _last_read = settings, Pauses(map(Pause.of_setting, names))
-    return known[1]
+    names = sorted(name for name, value in settings.items() if value and name.startswith(_PREFIX))
+    return Pauses(map(Pause.of_setting, names))

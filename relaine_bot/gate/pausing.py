@@ -5,12 +5,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from relaine_bot.domain import Status, glob_matches
-from relaine_bot.domain.pauses import EVERYTHING, Pause, Pauses, pauses_in
+from relaine_bot.domain.pauses import EVERYTHING, Pause, Pauses
 from relaine_bot.errors import InvalidInput
 from relaine_bot.evidence import Actor, Label
 from relaine_bot.ledger import EventKind, Transaction, Writer
 from relaine_bot.store.outbox import AUDIT_CHANNEL, Letter, Topic
-from relaine_bot.store.pauses import covered, recent_actions
 
 # Topics of letters: tell the audit channel, and redraw the cards that a pause covers.
 TOLD, REDRAWN = "pause_told", "pause_redrawn"
@@ -48,19 +47,18 @@ class Resumed:
 
 def in_force(writer: Writer) -> Pauses:
     """As far as this process has followed the log."""
-    return pauses_in(writer.log.memory.settings)
+    return writer.log.memory.pauses
 
 
 async def pause(writer: Writer, wanted: Pause, by: Actor, built_in: Iterable[str] = ()) -> Paused:
     async def record(tx: Transaction) -> tuple[bool, int]:
         if tx.log_fault:
             raise tx.log_fault
-        settings = tx.memory.settings
-        if wanted.agent and f"agent:{wanted.agent}" not in settings:
+        if wanted.agent and not names_an_agent(writer, wanted.agent):
             agents = [agent.name for agent in await tx.agents.all() if not agent.revoked_at]
             raise UnknownAgent(wanted.agent, agents)
-        under_way = len(await covered(tx.connection, Pauses([wanted]), Status.EXECUTING))
-        if is_new := wanted not in pauses_in(settings):
+        under_way = len(await tx.proposals.paused(Pauses([wanted]), Status.EXECUTING))
+        if is_new := wanted not in tx.memory.pauses:
             await record_change(tx, EventKind.PAUSE, wanted, by, under_way)
         return is_new, under_way
 
@@ -77,14 +75,12 @@ async def resume(writer: Writer, named: Pause | None, by: Actor) -> Resumed:
     async def record(tx: Transaction) -> Resumed:
         if tx.log_fault:
             raise tx.log_fault
-        lifted = Pauses(it for it in pauses_in(tx.memory.settings) if named in (None, it))
+        lifted = Pauses(it for it in tx.memory.pauses if named in (None, it))
         for each in lifted:
             await record_change(tx, EventKind.RESUME, each, by)
-        remaining = pauses_in(tx.memory.settings)
-        were_held, still = [
-            set(await covered(tx.connection, it, Status.APPROVED)) for it in (lifted, remaining)
-        ]
-        return Resumed(lifted, remaining, len(were_held - still))
+        were_held = await tx.proposals.paused(lifted, Status.APPROVED)
+        still_held = await tx.proposals.paused(tx.memory.pauses, Status.APPROVED)
+        return Resumed(lifted, tx.memory.pauses, len(were_held.keys() - still_held))
 
     return await writer.write(record)
 
@@ -106,8 +102,8 @@ async def redraw_cards(writer: Writer, about: Pause) -> None:
             await tx.send(Letter(card_id, Topic.CARD))
 
     async with writer.read() as tables:
-        rows = await covered(tables.connection, Pauses([about]), Status.PENDING, Status.APPROVED)
-        names = dict.fromkeys(name for row in rows for name in row if name)
+        rows = await tables.proposals.paused(Pauses([about]), Status.PENDING, Status.APPROVED)
+        names = dict.fromkeys(name for row in rows.items() for name in row if name)
         # A call that a rule allowed has no card, and must not be given one.
         shown = [name for name in names if await tables.cards.places(name)]
     await writer.write(queue)
@@ -121,8 +117,8 @@ async def names_an_action(writer: Writer, glob: str, built_in: Iterable[str]) ->
     """By the log's own rulebook, since the terminal may not have the server's file."""
     memory = writer.log.memory
     async with writer.read() as tables:
-        meaning = await tables.rulebooks.get(memory.settings.get("config") or "")
-        names = {*built_in, *await recent_actions(tables.connection, memory.tip.position)}
+        meaning = await tables.rulebooks.get(memory.rulebook_hash or "")
+        names = {*built_in, *await tables.events.recent_actions(memory.tip.position)}
     if meaning:
         kept = json.loads(meaning)
         names |= {*kept["actions"], *(rule["action"] for rule in kept["rules"])}

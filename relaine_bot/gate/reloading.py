@@ -16,6 +16,7 @@ from relaine_bot.evidence import OPERATOR
 from relaine_bot.ledger import EventKind, Ledger, Transaction
 from relaine_bot.ledger.derived import name_deciders
 from relaine_bot.ledger.grants import end_grant, has_its_rule, standing_grants
+from relaine_bot.ledger.memory import RULEBOOK_SETTING
 from relaine_bot.logs import log
 from relaine_bot.policy.deciding import Deciders
 from relaine_bot.policy.file import require_whole
@@ -25,7 +26,6 @@ from relaine_bot.store.outbox import AUDIT_CHANNEL, Letter, Topic
 from relaine_bot.store.timers import UNDER_OLD_RULES
 from relaine_bot.worker import wait_at_most
 
-_SETTING = "config"
 _POLL_SECONDS = 1.0
 _SLACK_AWAY_SECONDS = 10.0
 _PROPOSALS_PER_WRITE = 50
@@ -39,10 +39,10 @@ async def put_in_force(ledger: Ledger, rulebook: Rulebook) -> None:
 
     async def record(tx: Transaction) -> None:
         await tx.rulebooks.add(rulebook.hash, rulebook.meaning)
-        known = tx.memory.settings.get(_SETTING)
+        known = tx.memory.rulebook_hash
         if known != rulebook.hash:
             change = {"setting_hash": rulebook.hash, "reason": "changed" if known else "added"}
-            await tx.record(EventKind.CONFIG, OPERATOR, setting=_SETTING, **change)
+            await tx.record(EventKind.CONFIG, OPERATOR, setting=RULEBOOK_SETTING, **change)
             if known:
                 await tx.send(Letter(f"{known} {rulebook.hash}", Topic.RULES_CHANGED, AUDIT_CHANNEL))
         for grant, *_rest in await standing_grants(tx, tx.memory):

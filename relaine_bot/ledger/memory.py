@@ -12,13 +12,15 @@ from contextlib import closing, contextmanager
 
 from relaine_bot.domain import OPEN, Charge, Purchase, Status
 from relaine_bot.domain.grants import ENDED, GIVEN
-from relaine_bot.domain.ids import grant_id_of
+from relaine_bot.domain.ids import grant_id_of, is_grant_id
+from relaine_bot.domain.pauses import Pauses, pauses_in
 from relaine_bot.domain.proposal import FAILED_UNTRIED, LATE_SUCCESS, RETRIED
 from relaine_bot.domain.purchases import Period, charge_for, hashed_subject
 from relaine_bot.evidence import Event, Step, Tip
 from relaine_bot.store.connection import StoreError, marks
 from relaine_bot.store.purchases import COLUMNS, SPENDING, Spending
 
+RULEBOOK_SETTING = "config"
 _TABLES = f"""
     PRAGMA journal_mode = MEMORY;
     PRAGMA cache_size = -8000;
@@ -43,9 +45,21 @@ class Memory:
         self.tip = Tip(0, installation)
         # The latest hash of each setting, such as `config` or `agent:NAME`. It is replaced, never changed.
         self.settings: dict[str, str | None] = {}
+        self._pauses, self._pauses_read_from = Pauses(), self.settings
         self._db = sqlite3.connect("", isolation_level=None)
         self._db.executescript(_TABLES)
         self.close = self._db.close
+
+    @property
+    def pauses(self) -> Pauses:
+        """Every claim asks, so the settings are searched only when they have been replaced."""
+        if self._pauses_read_from is not self.settings:
+            self._pauses, self._pauses_read_from = pauses_in(self.settings), self.settings
+        return self._pauses
+
+    @property
+    def rulebook_hash(self) -> str | None:
+        return self.settings.get(RULEBOOK_SETTING)
 
     @contextmanager
     def attempt(self) -> Iterator[None]:
@@ -162,8 +176,8 @@ class Memory:
             run("INSERT OR IGNORE INTO grants VALUES (?, ?, ?, 0)", given)
         elif event.kind in (ENDED, Step.QUARANTINE):
             run("DELETE FROM grants WHERE id = ?", (grant_id_of(str(event.proposal_id)),))
-        elif event.kind == Step.RULE:
-            run("UPDATE grants SET used = used + 1 WHERE id = ?", (str(event.actor).removeprefix("rule:"),))
+        elif event.kind == Step.RULE and is_grant_id(grant := str(event.actor).removeprefix("rule:")):
+            run("UPDATE grants SET used = used + 1 WHERE id = ?", (grant,))
 
     def _purchases(self, condition: str, *values: object) -> list[Purchase]:
         # The signs keep these from choosing the index.

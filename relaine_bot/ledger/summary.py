@@ -51,9 +51,12 @@ class Summary:
 
     def would_mislead_a_restore(self, settings: Settings) -> bool:
         """A restore takes the pauses and the revoked keys from the file."""
-        if settings is self._settings:
-            return False
-        return any(read(self._settings) != read(settings) for read in (held_keys_in, pauses_in))
+        if settings is not self._settings:
+            if any(read(self._settings) != read(settings) for read in (held_keys_in, pauses_in)):
+                return True
+            # This is asked every second, and need not read the same keys again.
+            self._settings = settings
+        return False
 
     async def keep(self, memory: Memory) -> None:
         """Between transactions."""

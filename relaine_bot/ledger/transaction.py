@@ -105,7 +105,7 @@ class Transaction(Book):
         self.mail.append(letter)
 
     async def subscribers(self, kind: str | None = None) -> set[str]:
-        return await self._subscribers.of(kind, self.rulebooks, self.memory.settings.get("config"))
+        return await self._subscribers.of(kind, self.rulebooks, self.memory.rulebook_hash)
 
     async def announce(self, kind: str, proposal_id: str = "") -> None:
         """Queue an event, as of the log's present end, for each webhook that wants its type."""

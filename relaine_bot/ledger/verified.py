@@ -100,12 +100,7 @@ class Book(Tables):
             raise BrokenLink(proposal.envelope, Defect.ROW_CHANGED)
 
     async def derived_rows(self, proposal_id: str) -> Derived:
-        return Derived(
-            await self.proposals.get(proposal_id),
-            await self.chains.receipt(proposal_id),
-            await self.purchases.get(proposal_id),
-            await self.proposals.people(proposal_id),
-        )
+        return (await self.archive.derived([proposal_id]))[0]
 
 
 def are_derived_from(proposal: Proposal, rows: Derived, *, is_upgraded: bool) -> bool:

@@ -1,6 +1,5 @@
 """The evidence in bulk, for exports and full checks. Nothing returned here has been verified."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -14,6 +13,14 @@ from relaine_bot.store.connection import Row, Table, marks
 from relaine_bot.store.proposals import ProposalRow
 
 _LOGGED = "SELECT 1 FROM audit_events AS e WHERE e.link_hash IS NOT NULL AND e.proposal_id"
+_ROW_LENGTH = len(ProposalRow._fields)
+_DERIVED = f"""WITH asked (id) AS (VALUES {{}})
+    SELECT asked.id, link_hash, person,
+           p.{", p.".join(ProposalRow._fields)}, b.{", b.".join(Purchase._fields)}
+    FROM asked LEFT JOIN proposals AS p ON p.id = asked.id
+    LEFT JOIN receipts AS r ON r.proposal_id = asked.id
+    LEFT JOIN purchases AS b ON b.proposal_id = asked.id
+    LEFT JOIN proposal_people AS n ON n.proposal_id = asked.id"""
 
 
 class Derived(NamedTuple):
@@ -70,17 +77,18 @@ class Archive(Table):
         return {row[0] for row in await self._db.fetch(sql, *proposal_ids, first, last)}
 
     async def derived(self, proposal_ids: Sequence[str]) -> list[Derived]:
-        async def of(table: str, columns: Sequence[str]) -> list[Row]:
-            sql = f"SELECT {', '.join(columns)} FROM {table} WHERE {columns[0]} IN ({marks(proposal_ids)})"
-            return await self._db.fetch(sql, *proposal_ids)
-
-        people = defaultdict(set)
-        for proposal_id, person in await of("proposal_people", ("proposal_id", "person")):
-            people[proposal_id].add(person)
-        rows = {row[0]: ProposalRow(*row) for row in await of("proposals", ProposalRow._fields)}
-        receipts = {row[0]: row[1] for row in await of("receipts", ("proposal_id", "link_hash"))}
-        bought = {row[0]: Purchase(*row) for row in await of("purchases", Purchase._fields)}
-        return [Derived(rows.get(it), receipts.get(it), bought.get(it), people[it]) for it in proposal_ids]
+        asked = ", ".join(["(?)"] * len(proposal_ids)) or "(NULL)"
+        read = self._db.seek if len(proposal_ids) == 1 else self._db.fetch
+        found: dict[str, Derived] = {}
+        for name, receipt, person, *rest in await read(_DERIVED.format(asked), *proposal_ids):
+            if name not in found:
+                row, bought = ProposalRow(*rest[:_ROW_LENGTH]), Purchase(*rest[_ROW_LENGTH:])
+                found[name] = Derived(
+                    row if row.id else None, receipt, bought if bought.proposal_id else None, set()
+                )
+            if person is not None:
+                found[name].people.add(person)
+        return [found[name] for name in proposal_ids]
 
     async def stray_proposals(self, sound_links: int) -> list[str]:
         """Those with a row, in any table, that no event accounts for.

@@ -58,7 +58,3 @@ class Chains(Table):
     async def add_receipt(self, proposal_id: str, link_hash: str) -> None:
         sql = "INSERT INTO receipts (proposal_id, link_hash) VALUES (?, ?)"
         await self._db.execute(sql, proposal_id, link_hash)
-
-    async def receipt(self, proposal_id: str) -> str | None:
-        rows = await self._db.seek("SELECT link_hash FROM receipts WHERE proposal_id = ?", proposal_id)
-        return rows[0][0] if rows else None

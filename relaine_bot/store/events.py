@@ -18,6 +18,9 @@ _INSERT = f"INSERT INTO audit_events ({_COLUMNS}, hash) VALUES ({marks(Event._fi
 _FIRST_WITHIN = "(SELECT position FROM audit_events WHERE at >= ? AND at < ? ORDER BY at, position LIMIT 1)"
 _LAST_BEFORE = "(SELECT position FROM audit_events WHERE at < ? ORDER BY at DESC, position DESC LIMIT 1)"
 _END_OF_TIME = "9999-13"
+_SEARCHED_FOR_ACTIONS = 100_000
+# SQL, each with its values.
+_Conditions = list[tuple[str, list[object]]]
 
 REFUSED = "refused"
 # The outcomes that one person can bring about, each with the reasons on the events of their doing so.
@@ -65,13 +68,8 @@ class Events(Table):
         return Event(*rows[0]) if rows else None
 
     async def latest_by(self, actor: str, kind: str, reasons: Sequence[str], limit: int) -> list[Event]:
-        """Reason by reason, which an index serves however many other events that actor has."""
-        sql = f"SELECT {_COLUMNS} FROM audit_events WHERE actor = ? AND reason = ? AND kind = ?"
-        found = []
-        for reason in reasons:
-            rows = await self._db.seek(f"{sql} ORDER BY position DESC LIMIT ?", actor, reason, kind, limit)
-            found += [Event(*row) for row in rows]
-        return sorted(found, reverse=True)[:limit]
+        found = await self._newest_by_reason([("actor = ? AND kind = ?", [actor, kind])], reasons, limit)
+        return [event for event, _ in found]
 
     async def holds(self, tip: Tip) -> bool:
         return bool(await self._db.seek("SELECT 1 FROM audit_events WHERE position = ? AND hash = ?", *tip))
@@ -97,8 +95,15 @@ class Events(Table):
 
     async def unverified_keys(self) -> dict[str, str | None]:
         """The settings that record others' keys, for a reader that goes on to check the whole log."""
-        sql = "SELECT setting, setting_hash FROM audit_events WHERE proposal_id IS NULL AND kind = 'key'"
-        return {str(name): value for name, value in await self._db.fetch(f"{sql} ORDER BY position")}
+        return await self._settings("proposal_id IS NULL AND kind = 'key'")
+
+    async def unverified_pauses(self) -> dict[str, str | None]:
+        """As a log that may be damaged tells them."""
+        return await self._settings("kind IN ('pause', 'resume')")
+
+    async def recent_actions(self, tip: int) -> set[str]:
+        sql = "SELECT DISTINCT action FROM audit_events WHERE position > ? AND action IS NOT NULL"
+        return {row[0] for row in await self._db.fetch(sql, tip - _SEARCHED_FOR_ACTIONS)}
 
     async def link_hashes(self, proposal_id: str) -> list[str]:
         sql = "SELECT link_hash FROM audit_events WHERE proposal_id = ? AND link_hash IS NOT NULL"
@@ -129,7 +134,7 @@ class Events(Table):
     async def newest(
         self, wanted: AuditFilter, scope: Viewer, *, before: int, limit: int
     ) -> list[tuple[Event, str]]:
-        conditions: list[tuple[str, list[object]]] = [("position < ?", [before]), *_conditions(wanted)]
+        conditions: _Conditions = [("position < ?", [before]), *_conditions(wanted)]
         conditions += await self._shortcuts(wanted)
         if scope is not None:
             visible, values = visible_proposals(scope)
@@ -141,23 +146,30 @@ class Events(Table):
                             UNION ALL SELECT position FROM audit_events
                             WHERE proposal_id IS NULL AND actor = ?"""
                 conditions.append((f"position IN ({among})", [*ids, own]))
-        if not wanted.own_deeds:
-            return await self._newest(conditions, limit)
-        # Reason by reason: asked for several, the database searches all of that person's events.
+        if wanted.own_deeds:
+            return await self._newest_by_reason(conditions, wanted.own_deeds, limit)
+        return await self._newest(conditions, limit)
+
+    async def _newest_by_reason(
+        self, conditions: _Conditions, reasons: Sequence[str], limit: int
+    ) -> list[tuple[Event, str]]:
+        """One by one, so that an index serves however many other events the actor has."""
         found = []
-        for reason in wanted.own_deeds:
+        for reason in reasons:
             found += await self._newest([*conditions, ("reason = ?", [reason])], limit)
         return sorted(found, reverse=True)[:limit]
 
-    async def _newest(
-        self, conditions: list[tuple[str, list[object]]], limit: int
-    ) -> list[tuple[Event, str]]:
+    async def _newest(self, conditions: _Conditions, limit: int) -> list[tuple[Event, str]]:
         where = " AND ".join(text for text, _ in conditions)
         sql = f"SELECT {_COLUMNS}, hash FROM audit_events WHERE {where} ORDER BY position DESC LIMIT ?"
         bound = [value for _, values in conditions for value in values]
         return [(Event(*row[:-1]), row[-1]) for row in await self._db.fetch(sql, *bound, limit)]
 
-    async def _shortcuts(self, wanted: AuditFilter) -> list[tuple[str, list[object]]]:
+    async def _settings(self, condition: str) -> dict[str, str | None]:
+        sql = f"SELECT setting, setting_hash FROM audit_events WHERE {condition} ORDER BY position"
+        return {str(name): value for name, value in await self._db.fetch(sql)}
+
+    async def _shortcuts(self, wanted: AuditFilter) -> _Conditions:
         """A busy person's events are not searched for an outcome or an action that hardly anything has."""
         rare = {
             "status = ?": None if wanted.outcome == REFUSED or wanted.own_deeds else wanted.outcome,
@@ -171,7 +183,7 @@ class Events(Table):
         return []
 
 
-def _conditions(wanted: AuditFilter) -> list[tuple[str, list[object]]]:
+def _conditions(wanted: AuditFilter) -> _Conditions:
     def matching(condition: str) -> str:
         """A person's own events seldom hold the outcome or the action, so look at their whole proposal."""
         if not wanted.actor:

@@ -143,9 +143,8 @@ _HEADS = f"""{_LANES.format("", Urgency.WEBHOOK)},
 class Outbox(Table):
     async def add(self, letter: Letter, now: str, urgency: Urgency = Urgency.POST) -> None:
         about, topic, recipient = letter
-        lane = (Urgency.REFRESH if topic in (Topic.PLACE, Topic.GRANT) else urgency) + recipient.partition(
-            " "
-        )[0]
+        channel = recipient.partition(" ")[0]
+        lane = (Urgency.REFRESH if topic in (Topic.PLACE, Topic.GRANT) else urgency) + channel
         is_card = topic in (Topic.CARD, Topic.APPROVERS)
         found, keys = (_LANE_OF_A_CARD, (about, topic, about, about)) if is_card else ("NULL", ())
         sql = f"""INSERT INTO outbox (about, topic, recipient, revision, queued_at, lane)

@@ -5,6 +5,7 @@ from typing import NamedTuple, Self
 
 from relaine_bot.domain import EVERYONE, OPEN, Agent, Proposal, Scope, Status, Viewer
 from relaine_bot.domain.clock import horizon
+from relaine_bot.domain.pauses import Pauses
 from relaine_bot.store.connection import Connection, StoreError, Table, few, marks
 from relaine_bot.store.timers import TimerKind
 
@@ -53,6 +54,8 @@ class Errand(NamedTuple):
 _COLUMNS = ", ".join(ProposalRow._fields)
 _SELECT = f"SELECT {_COLUMNS} FROM proposals WHERE"
 _INSERT = f"INSERT INTO proposals ({_COLUMNS}) VALUES ({marks(ProposalRow._fields)})"
+
+_ACTION = "COALESCE((SELECT MIN(action) FROM audit_events WHERE proposal_id = proposals.id), '')"
 
 
 def visible_proposals(scope: Viewer) -> tuple[str, list[object]]:
@@ -110,10 +113,6 @@ class Proposals(Table):
         for person in people:
             await self._db.execute(sql, person, proposal_id)
 
-    async def people(self, proposal_id: str) -> set[str]:
-        sql = "SELECT person FROM proposal_people WHERE proposal_id = ?"
-        return {row[0] for row in await self._db.seek(sql, proposal_id)}
-
     async def forget_people(self, proposal_id: str) -> None:
         await self._db.execute("DELETE FROM proposal_people WHERE proposal_id = ?", proposal_id)
 
@@ -139,13 +138,20 @@ class Proposals(Table):
 
     async def errands(self, timed: Sequence[str]) -> list[Errand]:
         """Approvals for Relaine to run, oldest first. Of those with a timer to wait for, only `timed`."""
-        action = "SELECT MIN(action) FROM audit_events WHERE proposal_id = proposals.id"
-        select = f"SELECT id, COALESCE(({action}), ''), position FROM proposals WHERE"
+        select = f"SELECT id, {_ACTION}, position FROM proposals WHERE"
         sql = f"""{select} status = ? AND runner <> 'agent'
                   AND NOT EXISTS (SELECT 1 FROM timers WHERE about = proposals.id AND kind = ?)
                   UNION {select} id IN ({marks(timed)}) ORDER BY 3"""
         rows = await self._db.fetch(sql, Status.APPROVED, TimerKind.RESEND, *timed)
         return [Errand(*row[:2]) for row in rows]
+
+    async def paused(self, pauses: Pauses, *statuses: Status) -> dict[str, str | None]:
+        """Oldest first, each with its batch. This steers queues and counts, and never lets a call run."""
+        if not pauses:
+            return {}
+        sql = f"SELECT id, batch, {_ACTION}, agent FROM proposals WHERE status IN ({marks(statuses)})"
+        rows = await self._db.fetch(f"{sql} ORDER BY position", *statuses)
+        return {name: batch for name, batch, *call in rows if pauses.covering(*call)}
 
     async def newest(
         self, status: Status | Sequence[Status] | None, scope: Viewer, *, before: int, limit: int

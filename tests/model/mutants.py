@@ -44,7 +44,7 @@ MUTANTS = {
     ),
     "a_deciding_vote_runs_a_paused_task": (
         promises.nothing_runs_while_it_is_paused,
-        ("gate/running/steps.py", "if pauses_in(tx.memory.settings).holding(proposal):", "if False:"),
+        ("gate/running/steps.py", "if tx.memory.pauses.holding(proposal):", "if False:"),
     ),
     "a_covered_call_outlives_its_grant": (
         promises.an_effect_had_a_decision,

@@ -26,7 +26,6 @@ from relaine_bot.gate.running.second_look import SecondLook
 from relaine_bot.gate.running.steps import EXECUTOR, result
 from relaine_bot.ledger import Alarm, AnyStep, Entries, Ledger, Moment, Transaction
 from relaine_bot.ledger.writer import insisting
-from relaine_bot.store.pauses import covered
 from relaine_bot.store.proposals import Errand
 from relaine_bot.store.timers import Timer, TimerKind
 
@@ -50,9 +49,7 @@ class Executor:
             resends = await tables.timers.due(timestamp(self._ledger.clock()), TimerKind.RESEND, limit=limit)
             errands = await tables.proposals.errands([timer.about for timer in resends])
             pauses = in_force(self._ledger.writer) if errands else Pauses()
-            held = {
-                it.id for it in await covered(tables.connection, pauses, Status.APPROVED, Status.IN_DOUBT)
-            }
+            held = await tables.proposals.paused(pauses, Status.APPROVED, Status.IN_DOUBT)
         return [errand for errand in errands if errand.proposal_id not in held]
 
     async def run(self, errand: Errand) -> None:
@@ -74,7 +71,7 @@ class Executor:
         async def take(tx: Transaction) -> tuple[Proposal, Action | None, bool]:
             """With the action to ask, if any, and whether it is only to be asked for a receipt."""
             before, due = await ledger.apply(proposal_id, within=tx), list[AnyStep]()
-            is_paused = in_force(ledger.writer).holding(before)
+            is_paused = tx.memory.pauses.holding(before)
             if is_paused and before.status is not Status.EXECUTING:
                 return before, None, False  # Its timer is kept for when it is resumed.
             if await tx.timers.take_if_due(timer := Timer(proposal_id, TimerKind.RESEND), tx.at):

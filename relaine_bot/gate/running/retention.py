@@ -63,7 +63,7 @@ class Retention:
 
     def _is_in_force(self, tx: Transaction) -> bool:
         """A replica that holds other rules than the log's latest leaves it to the others."""
-        return not tx.log_fault and tx.memory.settings.get("config") == self._ledger.rulebook.hash
+        return not tx.log_fault and tx.memory.rulebook_hash == self._ledger.rulebook.hash
 
     async def _advance(self, ran: timedelta, tx: Transaction) -> Progress | None:
         """None unless there may be something to erase."""

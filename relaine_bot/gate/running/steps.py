@@ -10,7 +10,6 @@ from relaine_bot.actions.protocol import Outcome, UnknownTarget
 from relaine_bot.domain import TIMES_BOUGHT, Budget, Money, Proposal, Status, glob_matches
 from relaine_bot.domain.clock import is_ahead
 from relaine_bot.domain.passkeys import signers
-from relaine_bot.domain.pauses import pauses_in
 from relaine_bot.domain.payloads import Claim, Receipt, Remark
 from relaine_bot.domain.proposal import LATE_FAILURE, LATE_SUCCESS, UNSENT
 from relaine_bot.evidence import Actor, JsonObject, Move, Step, timestamp
@@ -136,7 +135,7 @@ def has_lost_a_key(proposal: Proposal, at: Moment) -> bool:
 
 async def _look_at_the_present(tx: Transaction, proposal: Proposal, at: Moment) -> _Present:
     """The claim adds its own purchase under the same lock, so two cannot share what is left of a budget."""
-    if pauses_in(tx.memory.settings).holding(proposal):
+    if tx.memory.pauses.holding(proposal):
         return _Present(is_paused=True)
     call, budgets = proposal.snapshot, []
     if call.cost and call.subject:
