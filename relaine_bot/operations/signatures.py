@@ -20,18 +20,21 @@ from relaine_bot.evidence import Label, Sealed, Trust
 # On a shorter log, starting them takes as long as they save.
 _WORTH_WORKERS_FROM = 10_000
 # The signatures are half of the work, so the one process that does the rest cannot keep more busy.
-_WORKERS = 2
+_WORKERS_MAX = 2
+# The threads that hand a batch over wait for that process's lock, so small ones would leave a worker idle.
+_LINKS_PER_BATCH = 500
 
 
 @contextmanager
 def workers_for(events: int) -> Iterator[Executor | None]:
     """For a command, never for the running bot. None where they would not help or cannot be had."""
-    pool = None
-    if events >= _WORTH_WORKERS_FROM and (os.cpu_count() or 1) > 1:
+    # One core is left to the pass, which sets the pace.
+    pool, count = None, min((os.cpu_count() or 1) - 1, _WORKERS_MAX)
+    if count and events >= _WORTH_WORKERS_FROM:
         # They would otherwise import from the current folder, which may have come with the export.
         os.environ["PYTHONSAFEPATH"] = "1"
         with suppress(NotImplementedError, OSError):
-            pool = ProcessPoolExecutor(_WORKERS, multiprocessing.get_context("spawn"), _end_with_parent)
+            pool = ProcessPoolExecutor(count, multiprocessing.get_context("spawn"), _end_with_parent)
     try:
         with pool or nullcontext():
             yield pool
@@ -46,7 +49,9 @@ def workers_for(events: int) -> Iterator[Executor | None]:
 def signers(links: Sequence[Sealed | None], trust: Trust, workers: Executor | None) -> Iterator[str | None]:
     """For each link, the id of a key that is known to have signed it. Work starts now, and reading waits."""
     signed = ((link.body, link.signature) if link else (b"", "") for link in links)
-    return workers.map(partial(_signer, trust), signed, chunksize=250) if workers else repeat(None)
+    return (
+        workers.map(partial(_signer, trust), signed, chunksize=_LINKS_PER_BATCH) if workers else repeat(None)
+    )
 
 
 def _signer(trust: Trust, signed: tuple[bytes, str]) -> str | None:
