@@ -2,7 +2,7 @@
 
 from enum import StrEnum
 
-from relaine_bot.evidence import Step
+from relaine_bot.evidence import Link, Step
 
 
 class Status(StrEnum):
@@ -87,6 +87,11 @@ RENEWABLE = frozenset({Status.STALE, Status.EXPIRED})
 
 def may_follow(before: Status | None, step: Step, after: str) -> bool:
     return after in _ALLOWED.get(before, {}).get(step, ())
+
+
+def is_sending(link: Link) -> bool:
+    """A claim that lets its call be sent, for the first time or again."""
+    return link.step is Step.CLAIM and link.status in (Status.EXECUTING, Status.IN_DOUBT)
 
 
 def after_restore(before: Status, *, is_built_in: bool) -> Status:

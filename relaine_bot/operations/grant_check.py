@@ -1,18 +1,19 @@
 """Holds each grant against its rule, and each use against its grant. One chain alone cannot show either."""
 
-import json
-from collections.abc import Mapping
 from contextlib import suppress
 from datetime import datetime, timedelta
 
 from pydantic import TypeAdapter
 
-from relaine_bot.domain import Proposal, Status, UnknownProposal
+from relaine_bot.domain import Proposal, UnknownProposal
 from relaine_bot.domain.grants import ENDED, Grant, is_grantable
 from relaine_bot.domain.ids import grant_id_of, origin_of
-from relaine_bot.evidence import BrokenLink, Defect, Event, Label, Link, Step
+from relaine_bot.domain.states import is_sending
+from relaine_bot.evidence import BrokenLink, Defect, Event, Link, Step
 from relaine_bot.evidence.log import RESTORATION
 from relaine_bot.ledger.verified import Book
+from relaine_bot.operations.log_reading import rulebooks_named_by
+from relaine_bot.policy.meaning import Rulebooks, meaning_under
 
 _SPAN = TypeAdapter(timedelta)
 
@@ -20,7 +21,7 @@ _SPAN = TypeAdapter(timedelta)
 class GrantCheck:
     """In one pass over the log. It remembers only the grants that have not been ended."""
 
-    def __init__(self, rulebooks: Mapping[str, bytes | None], *, has_every_use: bool) -> None:
+    def __init__(self, rulebooks: Rulebooks, *, has_every_use: bool) -> None:
         self._rulebooks = rulebooks
         self._has_every_use = has_every_use
         self._standing: dict[str, tuple[Grant, int]] = {}
@@ -35,12 +36,11 @@ class GrantCheck:
             grant, used = self._standing[name]
             self._standing[name] = grant, used + 1
 
-    def take_link(self, proposal: Proposal) -> None:
+    def take_link(self, proposal: Proposal, link: Link) -> None:
         """Its last. Raises `BrokenLink`."""
-        link = proposal.last.link
-        if link.step is Step.REVIEW and "grant" in link.statement:
+        if "grant" in link.statement and link.step is Step.REVIEW:
             given = Grant.of(proposal)
-            if not (given and _is_within_its_rule(given, self._rulebooks.get(_rulebook_of(given)))):
+            if not (given and _is_within_its_rule(given, self._rulebooks)):
                 raise _beyond(proposal, link)
             self._standing[given.id] = given, 0
         elif _leans_on_a_grant(link) and (use := proposal.grant_use):
@@ -65,7 +65,7 @@ async def check_stored_use(book: Book, proposal: Proposal) -> None:
         grant = Grant.of(await book.proposal(origin_of(name)))
     if not (
         grant
-        and _is_within_its_rule(grant, await book.rulebooks.get(_rulebook_of(grant)))
+        and _is_within_its_rule(grant, await rulebooks_named_by([grant.vote], book))
         and grant.admits(use, proposal)
         and use.statement["use"] == await book.grants.uses(name, up_to=use.log_position)
     ):
@@ -78,30 +78,22 @@ async def check_stored_use(book: Book, proposal: Proposal) -> None:
 
 def _leans_on_a_grant(link: Link) -> bool:
     """For a covered call: its approval, and each claim that lets it be sent."""
-    is_sent = link.step is Step.CLAIM and link.status in (Status.EXECUTING, Status.IN_DOUBT)
-    return is_sent or link.step is Step.RULE
+    return link.step is Step.RULE or is_sending(link)
 
 
-def _rulebook_of(grant: Grant) -> str:
-    """Empty where its vote names none."""
-    named = grant.vote.statement.get("rulebook")
-    return named if isinstance(named, str) else ""
-
-
-def _is_within_its_rule(grant: Grant, meaning: bytes | None) -> bool:
-    """A rulebook that is missing or altered is a fault of its own."""
-    bounds = grant.bounds
-    if meaning is None or Label.RULEBOOK.digest(meaning) != _rulebook_of(grant):
-        return bool(_rulebook_of(grant))
-    for rule in json.loads(meaning)["rules"]:
-        if Label.RULE.of(rule) == grant.rule and (most := rule.get("grant")):
-            span = datetime.fromisoformat(bounds.until) - datetime.fromisoformat(grant.vote.at)
-            is_within = bounds.calls <= most["calls"] and span <= _SPAN.validate_python(most["max"])
-            shown = () if grant.origin.is_erased else bounds.same
-            is_same = list(bounds.same) == most["same"] and is_grantable(grant.origin.snapshot, shown)
-            is_as_strict = grant.vote.statement.get("self_approval") is rule["self_approval"]
-            return bool(is_within and is_same and is_as_strict)
-    return False
+def _is_within_its_rule(grant: Grant, rulebooks: Rulebooks) -> bool:
+    bounds, said = grant.bounds, grant.vote.statement
+    if not (meaning := meaning_under(grant.vote, rulebooks)):
+        # It need only name a rulebook, whose loss is a fault of its own.
+        return isinstance(named := said.get("rulebook"), str) and bool(named)
+    rule = meaning.rules.get(grant.rule)
+    if not (rule and rule in meaning.whole["rules"] and (most := rule.get("grant"))):
+        return False
+    span = datetime.fromisoformat(bounds.until) - datetime.fromisoformat(grant.vote.at)
+    is_within = bounds.calls <= most["calls"] and span <= _SPAN.validate_python(most["max"])
+    shown = () if grant.origin.is_erased else bounds.same
+    is_same = list(bounds.same) == most["same"] and is_grantable(grant.origin.snapshot, shown)
+    return bool(is_within and is_same and said.get("self_approval") is rule["self_approval"])
 
 
 def _beyond(proposal: Proposal, link: Link) -> BrokenLink:

@@ -1,10 +1,11 @@
 """Reads the stored log from its first event on, a page at a time, for exports and full checks."""
 
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Iterable
 
-from relaine_bot.evidence import BrokenLog, Event
+from relaine_bot.evidence import BrokenLog, Event, Link
 from relaine_bot.evidence.export_format import Entry
 from relaine_bot.evidence.walk import LogWalk
+from relaine_bot.policy.meaning import Rulebooks
 from relaine_bot.store.reading import Tables
 
 # Called with how much has been done, and how much there is in all.
@@ -44,3 +45,8 @@ async def with_rulebooks(entries: list[Entry], tables: Tables, given: set[str]) 
             given.add(named)
             entries[place] = entry._replace(rulebook=await tables.rulebooks.get(named))
     return entries
+
+
+async def rulebooks_named_by(links: Iterable[Link], tables: Tables) -> Rulebooks:
+    names = {str(link.statement["rulebook"]) for link in links if "rulebook" in link.statement}
+    return {name: await tables.rulebooks.get(name) for name in names}

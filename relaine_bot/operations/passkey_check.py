@@ -4,20 +4,19 @@ Whoever holds Relaine's keys can also write a rule, or an enrolment. So a vote i
 that the verifier was given, and any other rests on the server's word, however well it verifies.
 """
 
-import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import lru_cache
 from typing import NamedTuple
 
 from pydantic import ValidationError
 
 from relaine_bot.domain import Proposal, Status
 from relaine_bot.domain.passkeys import PASSKEY, signers
-from relaine_bot.evidence import BrokenLink, Defect, Event, Label, Link, Step, Trust
+from relaine_bot.evidence import BrokenLink, Defect, Event, Link, Step, Trust
 from relaine_bot.evidence.keys import EnrolledPasskey, held_keys_in
 from relaine_bot.evidence.passkeys import Assertion, Passkey
 from relaine_bot.ledger.verified import Book
+from relaine_bot.policy.meaning import Rulebooks, rule_of
 
 
 class Approval(NamedTuple):
@@ -41,7 +40,7 @@ class Approvals:
 class PasskeyCheck:
     """In one pass over the log."""
 
-    def __init__(self, trust: Trust, rulebooks: Mapping[str, bytes | None], *, has_every_key: bool) -> None:
+    def __init__(self, trust: Trust, rulebooks: Rulebooks, *, has_every_key: bool) -> None:
         self.approvals = Approvals()
         self._installation = trust.installation
         self._trusted = {held.key: held for held in trust.passkeys}
@@ -60,12 +59,11 @@ class PasskeyCheck:
 
     def take_link(self, proposal: Proposal, link: Link) -> None:
         """Raises `BrokenLink`."""
-        said, person = link.statement, link.actor.id
-        if link.step is not Step.REVIEW or said.get("decision") != "approve":
+        if (said := link.statement).get("decision") != "approve" or link.step is not Step.REVIEW:
             return
+        person = link.actor.id
         key = self._signer(proposal, link) if PASSKEY in said else None
-        named = str(said.get("rulebook"))
-        if str(said.get("rule")) in _asking_for_passkeys(named, self._rulebooks.get(named)):
+        if rule_of(link, self._rulebooks).get(PASSKEY):
             counted = said["voters"] if link.status == Status.APPROVED else []
             if not signers(proposal).issuperset([person, *map(str, counted)]):
                 raise _unsigned(proposal, link)
@@ -98,24 +96,13 @@ class PasskeyCheck:
         return key
 
 
-async def check_stored_votes(book: Book, proposal: Proposal) -> None:
+async def check_stored_votes(book: Book, proposal: Proposal, rulebooks: Rulebooks) -> None:
     """The same for one proposal of the live store. Raises `BrokenLink`."""
-    named = {str(vote.statement.get("rulebook")) for vote in proposal.approvals}
-    rulebooks = {name: await book.rulebooks.get(name) for name in named}
     check = PasskeyCheck(book.verified.trust, rulebooks, has_every_key=True)
     if any(PASSKEY in vote.statement for vote in proposal.approvals):
         check.take_settings(await book.events.unverified_keys())
     for vote in proposal.approvals:
         check.take_link(proposal, vote)
-
-
-@lru_cache(maxsize=8)
-def _asking_for_passkeys(rulebook: str, meaning: bytes | None) -> frozenset[str]:
-    """The hashes of those rules. A rulebook that is missing or altered is a fault of its own."""
-    if meaning is None or Label.RULEBOOK.digest(meaning) != rulebook:
-        return frozenset()
-    kept = json.loads(meaning)
-    return frozenset(Label.RULE.of(rule) for rule in kept["rules"] + kept["defaults"] if rule.get(PASSKEY))
 
 
 def _unsigned(proposal: Proposal, vote: Link) -> BrokenLink:

@@ -1,24 +1,21 @@
 """Checks the path of a call that was made from a parcel: its links, its values, and its rule's `custody`."""
 
 import asyncio
-import json
-from collections.abc import Mapping
-from functools import lru_cache
 
-from relaine_bot.domain import Proposal, Snapshot, Status
+from relaine_bot.domain import Proposal, Snapshot
 from relaine_bot.domain.paths import Path, came_through
+from relaine_bot.domain.states import is_sending
 from relaine_bot.errors import InvalidInput
-from relaine_bot.evidence import BrokenLink, Defect, Label, Link, Step, Trust
+from relaine_bot.evidence import BrokenLink, Defect, Link, Step, Trust
 from relaine_bot.evidence.exact import bytes_by_value
 from relaine_bot.evidence.parcels import BrokenParcel, Flaw, Packed, verify, verify_links
 from relaine_bot.ledger.verified import Book
+from relaine_bot.policy.meaning import Rulebooks, rule_of
 from relaine_bot.store.reading import Tables
-
-_SENDING = (Status.EXECUTING, Status.IN_DOUBT)
 
 
 class PathCheck:
-    def __init__(self, trust: Trust, rulebooks: Mapping[str, bytes | None]) -> None:
+    def __init__(self, trust: Trust, rulebooks: Rulebooks) -> None:
         # The calls whose paths verified, but hold no payload to compare with their parameters.
         self.unbound = 0
         self.has_seen_a_path = False
@@ -40,13 +37,12 @@ class PathCheck:
         if path and link.step is Step.PROPOSE:
             self.has_seen_a_path = True
             return self._defect_in(path, call, link.log_position)
-        if path and link.step is Step.CLAIM and link.status in _SENDING:
+        if path and is_sending(link):
             keys = self._trust.agent_keys
             is_in_force = all(keys[name].covers(link.log_position) for name in path.agents_keys)
             return None if is_in_force else Defect.UNTRUSTED_PATH
         if said.get("decision") in ("approve", "allow"):
-            named = str(said.get("rulebook"))
-            custody = _custody_in(named, self._rulebooks.get(named)).get(str(said.get("rule")))
+            custody = rule_of(link, self._rulebooks).get("custody")
             if custody and not (path and came_through(path.hands_for(is_review=call.is_review), custody)):
                 return Defect.OUT_OF_CUSTODY
         return None
@@ -73,27 +69,16 @@ class PathCheck:
             return Defect.BROKEN_PATH
 
 
-async def check_stored_path(book: Book, proposal: Proposal) -> None:
+async def check_stored_path(book: Book, proposal: Proposal, rulebooks: Rulebooks) -> None:
     """The same for one proposal of the live store. Raises `BrokenLink`."""
 
     def take_all() -> None:
         for link in proposal.links:
             check.take_link(proposal, link)
 
-    named = {str(link.statement.get("rulebook")) for link in proposal.links if "rule" in link.statement}
-    check = PathCheck(book.verified.trust, {name: await book.rulebooks.get(name) for name in named})
+    check = PathCheck(book.verified.trust, rulebooks)
     if proposal.frozen and proposal.frozen.path:
         await check.believe(book)
         await asyncio.to_thread(take_all)
     else:
         take_all()
-
-
-@lru_cache(maxsize=8)
-def _custody_in(rulebook: str, meaning: bytes | None) -> dict[str, list[str]]:
-    """By the hash of the rule. A rulebook that is missing or altered is a fault of its own."""
-    if meaning is None or Label.RULEBOOK.digest(meaning) != rulebook:
-        return {}
-    return {
-        Label.RULE.of(rule): rule["custody"] for rule in json.loads(meaning)["rules"] if "custody" in rule
-    }

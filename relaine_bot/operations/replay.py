@@ -177,7 +177,7 @@ class Replay:
             raise BrokenLink(verified, Defect.UNLOGGED, hand_off.link.step)
         before = story.proposal
         after = before.after(hand_off) if before else Proposal.replay(verified.plus(hand_off))
-        self._grants.take_link(after)
+        self._grants.take_link(after, hand_off.link)
         self.passkeys.take_link(after, hand_off.link)
         self.paths.take_link(after, hand_off.link)
         story.proposal = after

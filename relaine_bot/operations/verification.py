@@ -20,14 +20,11 @@ from relaine_bot.ledger.derived import Keeper
 from relaine_bot.ledger.following import read_kept_head
 from relaine_bot.ledger.verified import Book, Verified, are_derived_from
 from relaine_bot.operations import log_reading
-from relaine_bot.operations.grant_check import check_stored_use
 from relaine_bot.operations.log_reading import Progress, no_progress, walk_pages, with_rulebooks
-from relaine_bot.operations.passkey_check import check_stored_votes
-from relaine_bot.operations.path_check import check_stored_path
 from relaine_bot.operations.replay import Replay, Story
 from relaine_bot.operations.replay import Verdict as Verdict
 from relaine_bot.operations.signatures import signers
-from relaine_bot.operations.spot_check import spot_check
+from relaine_bot.operations.spot_check import check_stored, spot_check
 from relaine_bot.store.reading import Tables
 
 _AGENT = "agent:"
@@ -140,9 +137,7 @@ class StoreCheck:
         story = Story(proposal_id)
         try:
             story.proposal = await self._tables.proposal(proposal_id)
-            await check_stored_use(self._tables, story.proposal)
-            await check_stored_path(self._tables, story.proposal)
-            await check_stored_votes(self._tables, story.proposal)
+            await check_stored(self._tables, story.proposal)
         except BrokenLink as fault:
             story.fault = fault
         except UnknownProposal:

@@ -1,9 +1,10 @@
 """Reads what the log keeps of a rulebook. It may be an older Relaine's, so it is not validated again."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from datetime import timedelta
 from functools import lru_cache
+from typing import NamedTuple
 
 from pydantic import TypeAdapter
 
@@ -15,37 +16,56 @@ _UNSAID = {"effect": "review", "quorum": 1, "self_approval": False, "expires_aft
 _ORDER = ("action", "when", "effect", "approvers")
 _SPAN = TypeAdapter(timedelta)
 
+# As stored, by hash. None for one that was named and is not there.
+Rulebooks = Mapping[str, bytes | None]
 
-def rule_behind(link: Link, meaning: bytes | None) -> str | None:
+
+class Meaning(NamedTuple):
+    whole: JsonObject
+    # By hash: each rule, the defaults included, and its name. Any that are alike have the first one's.
+    rules: dict[str, JsonObject]
+    names: dict[str, str]
+
+
+@lru_cache(maxsize=8)
+def meaning_of(rulebook: str, stored: bytes | None) -> Meaning | None:
+    """None unless those bytes have that hash. One that is missing or altered is a fault of its own."""
+    if stored is None or Label.RULEBOOK.digest(stored) != rulebook:
+        return None
+    whole, rules, names = json.loads(stored), dict[str, JsonObject](), dict[str, str]()
+    for number, rule in enumerate(whole["rules"] + whole["defaults"], 1):
+        rules[digest := Label.RULE.of(rule)] = rule
+        names.setdefault(digest, f"Rule {number}" if number <= len(whole["rules"]) else "The default rule")
+    return Meaning(whole, rules, names)
+
+
+def meaning_under(link: Link, rulebooks: Rulebooks) -> Meaning | None:
+    named = str(link.statement.get("rulebook"))
+    return meaning_of(named, rulebooks.get(named))
+
+
+def rule_of(link: Link, rulebooks: Rulebooks) -> JsonObject:
+    """Empty unless it names a rule that a sound rulebook holds."""
+    meaning = meaning_under(link, rulebooks)
+    return meaning.rules.get(str(link.statement.get("rule")), {}) if meaning else {}
+
+
+def rule_behind(link: Link, rulebooks: Rulebooks) -> str | None:
     """The name of the rule that a decision names, a colon, and its keys and values. None for other steps."""
     said = link.statement
     if "rule" not in said:
         return None
     if "rulebook" not in said:
         return "A rule of which only the hash was kept"
-    return _rules(said["rulebook"], meaning).get(
-        said["rule"], "A rule whose stored text is missing or altered"
-    )
+    if not ((meaning := meaning_under(link, rulebooks)) and said["rule"] in meaning.rules):
+        return "A rule whose stored text is missing or altered"
+    return f"{meaning.names[said['rule']]}: {_written(meaning.rules[said['rule']])}"
 
 
-@lru_cache(maxsize=8)
-def _rules(rulebook: str, meaning: bytes | None) -> dict[str, str]:
-    """By hash, the first of any that are alike. Empty unless `meaning` is that rulebook's."""
-    if meaning is None or Label.RULEBOOK.digest(meaning) != rulebook:
-        return {}
-    kept, rules = json.loads(meaning), dict[str, str]()
-    for number, rule in enumerate(kept["rules"] + kept["defaults"], 1):
-        name = f"Rule {number}" if number <= len(kept["rules"]) else "The default rule"
-        rules.setdefault(Label.RULE.of(rule), f"{name}: {_written(rule)}")
-    return rules
-
-
-def budgets_in(rulebook: str, meaning: bytes | None) -> list[Budget] | None:
-    """None unless `meaning` is that rulebook's."""
-    if meaning is None or Label.RULEBOOK.digest(meaning) != rulebook:
+def budgets_in(rulebook: str, stored: bytes | None) -> list[Budget] | None:
+    if not (meaning := meaning_of(rulebook, stored)):
         return None
-    kept = json.loads(meaning)["budgets"]
-    return [Budget.model_construct(**item | {"limit": Money(**item["limit"])}) for item in kept]
+    return [Budget.model_construct(**it | {"limit": Money(**it["limit"])}) for it in meaning.whole["budgets"]]
 
 
 def differences(old_meaning: bytes, new_meaning: bytes) -> Iterator[str]:

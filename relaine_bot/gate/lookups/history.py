@@ -125,7 +125,7 @@ class History:
             if named and named not in meanings:
                 async with self._records.read() as tables:
                     meanings[named] = await tables.rulebooks.get(named)
-            rule = rule_behind(link, meanings.get(named))
+            rule = rule_behind(link, meanings)
             return rule if scope is None else rule and rule.partition(":")[0]
 
         for proposal in proposals:

@@ -1,7 +1,7 @@
 """What the forms of an export have in common, and the plainest of them: the evidence itself."""
 
 from abc import abstractmethod
-from collections.abc import Awaitable, Callable, Iterable, Mapping
+from collections.abc import Awaitable, Callable, Iterable
 from contextlib import AbstractContextManager
 from typing import IO, Self
 
@@ -10,7 +10,7 @@ from relaine_bot.evidence import CustodyFault, Link, Step
 from relaine_bot.evidence.export_format import Ending, Entry, Header, entry_line, record_line
 from relaine_bot.gate.lookups.deeds import Deed
 from relaine_bot.ledger import Records
-from relaine_bot.policy.meaning import rule_behind
+from relaine_bot.policy.meaning import Rulebooks, rule_behind
 
 # Gives None for anyone whom it cannot name, and never raises.
 NameLookup = Callable[[str], Awaitable[str | None]]
@@ -58,12 +58,10 @@ class Report(AbstractContextManager["Report"]):
     async def end(self, ending: Ending) -> list[CustodyFault]:
         """Returns the faults that it found and showed."""
 
-    async def _deed(self, proposal: Proposal, link: Link, rulebooks: Mapping[str, bytes | None]) -> Deed:
+    async def _deed(self, proposal: Proposal, link: Link, rulebooks: Rulebooks) -> Deed:
         """An edit is fetched, since the log may give its snapshot only after the step that it replaces."""
         edits = await self._records.sound([link.statement["by"]]) if link.step is Step.SUPERSEDE else []
-        return Deed(
-            proposal, link, rule_behind(link, rulebooks.get(link.statement.get("rulebook", ""))), *edits
-        )
+        return Deed(proposal, link, rule_behind(link, rulebooks), *edits)
 
 
 class JsonLines(Report):

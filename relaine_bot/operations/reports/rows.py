@@ -1,6 +1,5 @@
 """One proposal as one row, from its verified links alone."""
 
-from collections.abc import Mapping
 from datetime import datetime
 from typing import NamedTuple
 
@@ -10,7 +9,7 @@ from relaine_bot.domain.purchases import Charge
 from relaine_bot.evidence import Link, Step
 from relaine_bot.gate.lookups.deeds import Deed
 from relaine_bot.operations.reports.report import Names, person_in
-from relaine_bot.policy.meaning import rule_behind
+from relaine_bot.policy.meaning import Rulebooks, rule_behind
 
 DAMAGED = "damaged"
 
@@ -56,11 +55,11 @@ class Row(NamedTuple):
     erased_at: str | None = None
 
 
-def deciding(proposal: Proposal, rulebooks: Mapping[str, bytes | None]) -> Deed | None:
+def deciding(proposal: Proposal, rulebooks: Rulebooks) -> Deed | None:
     """The step that ended the wait. A vote short of the quorum ends nothing."""
     for link in proposal.links:
         if link.step in _DECIDING and link.status != Status.PENDING:
-            return Deed(proposal, link, rule_behind(link, rulebooks.get(link.statement.get("rulebook", ""))))
+            return Deed(proposal, link, rule_behind(link, rulebooks))
     return None
 
 

@@ -11,13 +11,14 @@ from cachetools import LRUCache
 
 from relaine_bot.domain import Budget, Money, Proposal, Status, UnknownProposal, glob_matches
 from relaine_bot.domain.purchases import Charge, charge_for
-from relaine_bot.evidence import BrokenLink, Event, JsonObject, Label, Step, Trust, timestamp
+from relaine_bot.evidence import BrokenLink, Event, JsonObject, Step, Trust, timestamp
 from relaine_bot.evidence.export_format import Scope
 from relaine_bot.evidence.walk import LogWalk
 from relaine_bot.ledger import EventKind
 from relaine_bot.ledger.verified import Book, Verified
 from relaine_bot.operations.log_reading import no_progress, walk_pages
 from relaine_bot.operations.what_if.rulings import Comparison, Kept, compare, cost_under, decision_on
+from relaine_bot.policy.meaning import meaning_of
 from relaine_bot.policy.rulebook import Rulebook
 from relaine_bot.store.reading import Tables
 
@@ -113,10 +114,8 @@ class WhatIf:
         if not (digest and self._book.is_upgraded):
             return None
         if digest not in self._kept:
-            meaning = await self._book.rulebooks.get(digest)
-            self._kept[digest] = (
-                Kept.read(meaning) if meaning and Label.RULEBOOK.digest(meaning) == digest else None
-            )
+            meaning = meaning_of(digest, await self._book.rulebooks.get(digest))
+            self._kept[digest] = Kept.of(meaning) if meaning else None
         return self._kept[digest]
 
 

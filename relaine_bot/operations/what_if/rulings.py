@@ -1,6 +1,5 @@
 """Holds how one proposal was decided against how another rulebook would have decided it."""
 
-import json
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -9,7 +8,8 @@ from typing import Self
 
 from relaine_bot.domain import Money, Proposal, Snapshot, Status, glob_matches, is_person_id
 from relaine_bot.domain.people import Group, is_group
-from relaine_bot.evidence import JsonObject, Label, Link
+from relaine_bot.evidence import JsonObject, Link
+from relaine_bot.policy.meaning import Meaning
 from relaine_bot.policy.rulebook import Rulebook
 from relaine_bot.policy.rules import Groups, Question, Rule, Ruling, decide
 
@@ -33,12 +33,13 @@ class Kept:
     approvals_channel: str | None
 
     @classmethod
-    def read(cls, meaning: bytes) -> Self:
-        kept = json.loads(meaning)
-        written, count = kept["rules"] + kept["defaults"], len(kept["rules"])
-        rules = [Rule.model_construct(**rule) for rule in written]
-        by_hash = dict(zip(map(Label.RULE.of, written), rules, strict=True))
-        return cls(rules[:count], rules[count:], by_hash, kept["workspace"].get("approvals_channel"))
+    def of(cls, meaning: Meaning) -> Self:
+        whole = meaning.whole
+        rules, defaults = (
+            [Rule.model_construct(**it) for it in whole[part]] for part in ("rules", "defaults")
+        )
+        by_hash = {digest: Rule.model_construct(**rule) for digest, rule in meaning.rules.items()}
+        return cls(rules, defaults, by_hash, whole["workspace"].get("approvals_channel"))
 
     def default_for(self, call: Snapshot) -> Rule | None:
         return next((rule for rule in self.defaults if glob_matches(rule.action, call.action)), None)
