@@ -60,6 +60,7 @@ class _Table(Record):
     numbers: str
     ordinals: str
     multipliers: dict[str, int]
+    kin: dict[str, str]
     pieces: dict[str, Phrases]
     cues: dict[str, Phrases]
     before: dict[str, Phrases]
@@ -77,6 +78,7 @@ class Language:
         self.day_first = table.day_first
         self.decimal_mark = table.decimal_mark
         self.multipliers = table.multipliers
+        self.kin = {kind: frozenset(fold(words).split()) for kind, words in table.kin.items()}
         self.examples = table.examples
         self.common_words = frozenset(fold(table.common_words).split())
         self.numbers = _numbered(table.numbers)
