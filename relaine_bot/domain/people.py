@@ -7,7 +7,7 @@ from datetime import UTC, tzinfo
 from enum import StrEnum
 from typing import Protocol
 
-from relaine_bot.domain.spelling import EVERYONE, folded, glob_matches
+from relaine_bot.domain.spelling import AGENT_NAME_PATTERN, EVERYONE, folded, glob_matches
 from relaine_bot.errors import RelaineError
 from relaine_bot.evidence import Actor, Label, Record
 
@@ -42,7 +42,7 @@ class Agent(Record):
 
 def agent_name(typed: str) -> str:
     name = folded(typed)
-    if not re.fullmatch(r"[a-z0-9][a-z0-9_.-]{0,63}", name):
+    if not re.fullmatch(AGENT_NAME_PATTERN, name):
         raise ValueError(
             "An agent's name has up to 64 unaccented letters, digits, dots, dashes and underscores"
         )

@@ -302,15 +302,11 @@ class Proposal:
     @property
     def can_be_renewed(self) -> bool:
         """An agent that was to run its own call has been told that it ended, and must ask again itself."""
-        is_agents_own = self.requester.kind == "agent" and self.snapshot.runner in (
-            "agent",
-            "person",
-            "review",
-        )
         never_began = self.status is Status.FAILED and self.reason in FAILED_UNTRIED
-        return (self.status in RENEWABLE or never_began) and not (
-            is_agents_own or self.snapshot.is_enrolment or self.snapshot.hidden or self.is_erased
-        )
+        if not (call := self.frozen) or not (self.status in RENEWABLE or never_began):
+            return False
+        is_agents_own = call.requester.kind == "agent" and call.runner in ("agent", "person", "review")
+        return not (is_agents_own or call.is_enrolment or call.hidden or self.is_erased)
 
     @property
     def has_own_card(self) -> bool:

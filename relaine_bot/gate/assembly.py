@@ -49,10 +49,8 @@ class Gate:
         self.intake = Intake(ledger, access, clicks, freezer, requests_per_minute)
         self.revising = Revising(ledger, access, clicks, freezer, self.intake)
         self.drafting = drafting = Drafting(ledger, access, freezer, interpreter_for)
-        self.agent_requests, self.agent_runs = (
-            AgentRequests(ledger, access, freezer),
-            AgentRuns(ledger, access),
-        )
+        self.agent_requests = AgentRequests(ledger, access, freezer)
+        self.agent_runs = AgentRuns(ledger, access)
         self.tokens, self.timekeeper = Tokens(writer), Timekeeper(ledger)
         self.timekeeper.handlers[TimerKind.GRANT] = Grants(ledger, access).fire
         self._executor = Executor(ledger, access)

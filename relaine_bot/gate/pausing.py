@@ -11,9 +11,6 @@ from relaine_bot.evidence import Actor, Label
 from relaine_bot.ledger import EventKind, Transaction, Writer
 from relaine_bot.store.outbox import AUDIT_CHANNEL, Letter, Topic
 
-# Topics of letters: tell the audit channel, and redraw the cards that a pause covers.
-TOLD, REDRAWN = "pause_told", "pause_redrawn"
-
 
 class UnknownAgent(InvalidInput):
     def __init__(self, name: str, known: list[str]) -> None:
@@ -90,8 +87,9 @@ async def record_change(
 ) -> None:
     digest = Label.RULE.of(about._asdict()) if kind is EventKind.PAUSE else None
     await tx.record(kind, by, setting=about.setting, setting_hash=digest)
-    await tx.send(Letter(f"{tx.tip.position} {kind} {by} {under_way} {about.setting}", TOLD, AUDIT_CHANNEL))
-    await tx.send(Letter(about.setting, REDRAWN))
+    told = f"{tx.tip.position} {kind} {by} {under_way} {about.setting}"
+    await tx.send(Letter(told, Topic.PAUSE_TOLD, AUDIT_CHANNEL))
+    await tx.send(Letter(about.setting, Topic.PAUSE_REDRAWN))
 
 
 async def redraw_cards(writer: Writer, about: Pause) -> None:

@@ -13,7 +13,7 @@ from relaine_bot.gate.clicks import Click
 from relaine_bot.ledger import EventKind
 from relaine_bot.slack.views import pauses as views
 from relaine_bot.slack.views.blocks import Block, Message
-from relaine_bot.store.outbox import Letter
+from relaine_bot.store.outbox import Letter, Topic
 from relaine_bot.wording.typed import in_english
 
 # Slack's apps turn two hyphens into a dash.
@@ -33,7 +33,7 @@ class Pausing:
     def __init__(self, gate: Gate) -> None:
         self._gate = gate
         self._ledger, self._writer = gate.ledger, gate.ledger.writer
-        self.topics = {pausing.TOLD: self._tell, pausing.REDRAWN: self._redraw}
+        self.topics = {Topic.PAUSE_TOLD: self._tell, Topic.PAUSE_REDRAWN: self._redraw}
 
     async def parse(self, typed: str) -> Order | None:
         """`typed` keeps its asterisks, which are a glob's here and not Slack's bold."""

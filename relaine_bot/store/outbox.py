@@ -42,6 +42,9 @@ class Topic(StrEnum):
     PARCEL_FAULT = "parcel_fault"
     LOG_FAULT = "log_fault"
     CHECKPOINT = "checkpoint"
+    PAUSE_TOLD = "pause_told"
+    # Queue the cards that a pause covers.
+    PAUSE_REDRAWN = "pause_redrawn"
     RULES_CHANGED = "rules_changed"
     RULES_REFUSED = "rules_refused"
     RULES_MENDED = "rules_mended"

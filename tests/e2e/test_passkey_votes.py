@@ -2,15 +2,18 @@
 
 import asyncio
 import re
+from datetime import timedelta
 
 import pytest
 
 from relaine_bot.built_in import parse_rulebook
 from relaine_bot.domain import Refused
 from relaine_bot.errors import InvalidInput, SettingsError
+from relaine_bot.gate.running.executor import Executor
+from relaine_bot.store.proposals import Errand
 from relaine_bot.workspace import ADA, AUDIT, BEN, CHLOE
 from tests.e2e.test_grants import export_of, is_stopped
-from tests.support.agents import staged
+from tests.support.agents import hang_up, staged
 from tests.support.bot import id_of, labels
 from tests.support.passkeys import assertion, click_approve, click_on, enrol, register, send, sign
 
@@ -160,6 +163,25 @@ async def test_a_removed_passkey_approves_nothing_more_and_its_old_votes_verify(
         assert (await sign(bot, BEN, new, waiting.id)).status == "approved"
         assert f"{code}  {BEN}  removed" in re.sub("  +", "  ", (await bot.cli("passkey", "list")).out)
         assert await bot.faults() == []
+
+
+@pytest.mark.sqlite
+async def test_a_call_in_doubt_is_not_sent_again_once_its_passkey_is_removed(idle_bot, monkeypatch):
+    async def remove_and_hang_up(request):
+        assert (await bot.cli("passkey", "remove", lost.as_key_of(BEN).code)).code == 0
+        return await hang_up(request)
+
+    bot, action = idle_bot, '[actions.pay]\nurl = "PROVIDER/pay"\nidempotent = true\n'
+    async with staged(bot, monkeypatch, CONFIG + action) as scene:
+        lost, gate = await enrol(bot, BEN, ADA), bot.running.gate
+        scene.provider.script = [remove_and_hang_up]
+        call = await scene.agent.propose("pay")
+        await sign(bot, BEN, lost, call.id)
+        assert (await scene.agent.wait(call, timeout=10)).status == "in_doubt"
+
+        bot.ahead += timedelta(minutes=1)
+        await Executor(gate.ledger, gate.access).run(Errand(call.id, call.action))
+        assert (bot.status(call.id), len(scene.provider.bills)) == ("in_doubt", 1)
 
 
 @pytest.mark.sqlite

@@ -129,10 +129,10 @@ class AgentRequests:
             made = [
                 await self._freeze(tx, agent, *pair, kept_key) for pair in zip(calls, checked, strict=True)
             ]
+            if title is None:
+                return [proposal for proposal, _ in made]
             begun = [proposal for proposal, is_new in made if is_new]
-            bundled = (
-                {} if title is None else await put_on_one_card(self._ledger, tx, agent.actor, title, begun)
-            )
+            bundled = await put_on_one_card(self._ledger, tx, agent.actor, title, begun)
             return [bundled.get(proposal.id, proposal) for proposal, _ in made]
 
         async def replayed() -> list[Proposal]:
@@ -163,12 +163,7 @@ class AgentRequests:
                 raise
             raise InvalidInput(f"calls.{len(checked)}: {error}") from error
         drafts = [item.draft for item in checked]
-        if (
-            not key
-            and drafts[1:]
-            and len({exact(it.hidden.revealed(it.params)) + exact(_identity(it)) for it in drafts})
-            < len(drafts)
-        ):
+        if not key and _holds_a_call_twice(drafts):
             raise InvalidInput("The batch holds the same call twice.")
         kept_key = key and key.without(key.hidden([it.hidden.places for it in drafts]))
         if title and (hidden := Hidden.joined(it.hidden for it in drafts)):
@@ -224,9 +219,8 @@ class AgentRequests:
             twin = await self._identical(tx, _statement(agent, _identity(retry[1].draft), None), hidden)
             if twin and twin.status is Status.PENDING:
                 return proposal, twin
-            return proposal, (
-                await self._freeze(tx, agent, *retry, key.without(key.hidden([hidden.places])))
-            )[0]
+            made, _ = await self._freeze(tx, agent, *retry, key.without(key.hidden([hidden.places])))
+            return proposal, made
 
         seen, retry = require_own(agent, await self._ledger.get(proposal_id)), None
         require_words(seen)
@@ -354,9 +348,8 @@ class AgentRequests:
         """By what was hidden then. Once a hidden value has been erased, any other passes for it."""
         given = key.hidden([(it.frozen and it.frozen.hidden) or () for it in known])
         for proposal, own in zip(known, given, strict=False):
-            if (kept := await self._ledger.hidden_values(proposal.frozen, within=tx)) and not kept.includes(
-                own
-            ):
+            kept = await self._ledger.hidden_values(proposal.frozen, within=tx)
+            if kept and not kept.includes(own):
                 return False
         return bool(known[0].hashes["content"] == key.without(given).statement(agent)["content"])
 
@@ -402,11 +395,15 @@ def _withdraw(agent: Agent, proposal: Proposal, at: Moment) -> Entries:
 
 def _identity(draft: Draft) -> JsonObject:
     """What makes two calls the same. A model words its rationale differently each time."""
-    call: JsonObject = {"action": draft.action, "params": draft.blanked} | (
-        {"parcel": draft.path.head} if draft.path else {}
-    )
+    call: JsonObject = {"action": draft.action, "params": draft.blanked}
+    call |= {"parcel": draft.path.head} if draft.path else {}
     call |= {"review": True} if draft.is_review else {}
     return call | _terms(draft.stated or Stated()) | _naming(draft.on_behalf_of)
+
+
+def _holds_a_call_twice(drafts: Sequence[Draft]) -> bool:
+    calls = (exact(it.hidden.revealed(it.params)) + exact(_identity(it)) for it in drafts)
+    return len(drafts) > 1 and len(set(calls)) < len(drafts)
 
 
 def _naming(person: str | None) -> JsonObject:

@@ -168,10 +168,8 @@ class Revising:
         lacking = await self._access.lacking(ruling, new.draft.askers)
         before = self._ledger.rulebook.decide_again(was, needs_person=True)
         if lacking > await self._access.lacking(before, was.askers):
-            quorum, is_the_cause = (
-                ruling.rule.quorum,
-                lacking > await self._access.lacking(ruling, was.askers),
-            )
+            quorum = ruling.rule.quorum
+            is_the_cause = lacking > await self._access.lacking(ruling, was.askers)
             raise TooFewApprovers(old, reviser, quorum, quorum - lacking, is_the_cause=is_the_cause)
 
     async def _again(self, was: Snapshot, person: Actor, params: JsonObject) -> Draft:

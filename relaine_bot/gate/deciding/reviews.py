@@ -11,13 +11,13 @@ from relaine_bot.domain import Proposal, Status
 from relaine_bot.domain.paths import Path
 from relaine_bot.evidence.exact import exact
 from relaine_bot.evidence.parcels import Hop, Packed, Review, Verified
-from relaine_bot.gate.running.steps import EXECUTOR, claim_at_once, result
+from relaine_bot.gate.running.steps import EXECUTOR, claim, result
 from relaine_bot.ledger import AnyStep, Entries, Ledger, Moment
 
 
 def steps_of_a_review(ledger: Ledger) -> tuple[AnyStep, ...]:
     """They follow any vote on one, and are due after the deciding one."""
-    return claim_at_once, partial(_hand_on, ledger)
+    return claim(EXECUTOR, {}), partial(_hand_on, ledger)
 
 
 def _hand_on(ledger: Ledger, proposal: Proposal, at: Moment) -> Entries:

@@ -73,9 +73,8 @@ class AgentRuns:
 
         async def take(tx: Transaction) -> tuple[Proposal, Hidden]:
             call = (await self._ledger.apply(proposal_id, within=tx)).frozen
-            kept = await self._ledger.hidden_values(
-                call if call and call.runner == "agent" else None, within=tx
-            )
+            is_agents = call and call.runner == "agent"
+            kept = await self._ledger.hidden_values(call, within=tx) if is_agents else NOTHING
             step = partial(revealing.lost, agent.actor) if kept is None else claim(agent.actor, statement)
             check = partial(require_same_call, hidden := kept or NOTHING)
             return await self._ledger.apply(proposal_id, check, step, within=tx), hidden

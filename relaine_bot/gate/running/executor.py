@@ -91,11 +91,8 @@ class Executor:
             rulebook, after = ledger.rulebook, await ledger.apply(proposal_id, *due, within=tx)
             is_claimed = after.last != before.last and after.last.link.step is Step.CLAIM and after.is_open
             if is_claimed and instead and after.status is Status.EXECUTING:
-                return (
-                    await ledger.apply(proposal_id, partial(_record, after, instead), within=tx),
-                    None,
-                    False,
-                )
+                await ledger.apply(proposal_id, partial(_record, after, instead), within=tx)
+                return after, None, False
             return after, rulebook.action(after.snapshot.action) if is_claimed else None, False
 
         claimed, action, is_look = await ledger.write(take)
@@ -105,9 +102,8 @@ class Executor:
                 record = partial(_record_receipt, claimed, found)
             else:
                 sender = action.for_attempt(len(claimed.links_of(Step.CLAIM)))
-                record = partial(
-                    _record, claimed, await revealing.send(sender, claimed.snapshot, hidden or NOTHING)
-                )
+                outcome = await revealing.send(sender, claimed.snapshot, hidden or NOTHING)
+                record = partial(_record, claimed, outcome)
             # Only this process knows the answer, so it keeps trying to record it.
             await insisting(lambda: ledger.apply(proposal_id, record))
 
@@ -181,10 +177,8 @@ def _record_receipt(looked_at: Proposal, outcome: Outcome, proposal: Proposal, a
 def _give_back(outcome: Outcome, proposal: Proposal, at: Moment) -> Entries:
     yield result(EXECUTOR, Status.APPROVED, outcome, proposal)
     # The waits shrink again towards the end, so that the last try is made just before it expires.
-    left, attempts = (
-        datetime.fromisoformat(proposal.snapshot.expires_at) - at.now,
-        len(proposal.links_of(Step.CLAIM)),
-    )
+    left = datetime.fromisoformat(proposal.snapshot.expires_at) - at.now
+    attempts = len(proposal.links_of(Step.CLAIM))
     wait = min(_FIRST_WAIT * _WAIT_GROWTH ** min(attempts - 1, 50), max(left / 2, _FIRST_WAIT))
     yield Alarm(TimerKind.RESEND, at.now + wait)
 
@@ -204,8 +198,7 @@ def _may_resend(proposal: Proposal, at: Moment) -> bool:
     sendings = proposal.sendings
     return (
         at.rulebook.action(proposal.snapshot.action).is_idempotent
-        and not (proposal.links_of(Step.RESTORE) or steps.why_outdated(proposal, at.rulebook))
-        and not (steps.has_lost_its_grant(proposal, at) or steps.has_lost_a_key(proposal, at))
+        and not (proposal.links_of(Step.RESTORE) or steps.why_void(proposal, at))
         and len(sendings) < _SENDINGS
         and is_within(_RESEND_WITHIN, sendings[0].at, at.now)
     )

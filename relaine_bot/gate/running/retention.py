@@ -82,11 +82,8 @@ class Retention:
             period, max(0, round(notice.total_seconds())), timestamp(clock), tx.at, known.position
         )
         await tx.retention.put(progress)
-        if (
-            tx.now - clock
-            > _NOTICE
-            >= datetime.fromisoformat(known.ticked_at) - datetime.fromisoformat(known.clock)
-        ):
+        was_behind = datetime.fromisoformat(known.ticked_at) - datetime.fromisoformat(known.clock) > _NOTICE
+        if tx.now - clock > _NOTICE and not was_behind:
             log.warning("retention_behind", clock=progress.clock)
         return None if progress.notice_seconds else progress
 

@@ -41,17 +41,6 @@ def claim(claimer: Actor, statement: dict[str, str], *, only_built_in: bool = Fa
     return WithFacts(_look_at_the_present, partial(_claim, claimer, statement), is_due)
 
 
-def claim_at_once(proposal: Proposal, at: Moment) -> Entries:
-    """For a review, in its deciding vote's commit. It reads no target and buys nothing, so it never waits."""
-    if proposal.status is Status.APPROVED:
-        obstacle = _obstacle(_Present(proposal.snapshot.before), proposal, at)
-        yield (
-            unclaimed(EXECUTOR, *obstacle, proposal, at)
-            if obstacle
-            else attempt(EXECUTOR, Status.EXECUTING, proposal, at)
-        )
-
-
 def attempt(claimer: Actor, status: Status, proposal: Proposal, at: Moment, **statement: str) -> Move:
     made = Claim(fingerprint=proposal.reference.fingerprint, attempt=1 + len(proposal.links_of(Step.CLAIM)))
     said = made.to_json() | statement | {"rulebook": at.rulebook.hash}
@@ -119,18 +108,25 @@ def why_outdated(proposal: Proposal, rulebook: Rulebook) -> str | None:
     return "price_unknown" if snapshot.has_stated_price and snapshot.supersedes else None
 
 
+def why_void(proposal: Proposal, at: Moment) -> str | None:
+    """What its approval rested on and has lost. It is then neither claimed nor sent again."""
+    if reason := why_outdated(proposal, at.rulebook):
+        return reason
+    if has_lost_its_grant(proposal, at):
+        return "grant_ended"
+    signed = signers(proposal).intersection(proposal.approved_by)
+    if signed and not signed <= signers(proposal, at.settings):
+        return "passkey_removed"
+    path = proposal.snapshot.path
+    return "key_revoked" if path and path.has_lost_a_key(at.settings) else None
+
+
 def has_lost_its_grant(proposal: Proposal, at: Moment) -> bool:
     """That the grant has been used up since takes nothing from a call that it counted."""
     if not (use := proposal.grant_use):
         return False
-    is_in_time = timestamp(at.now) < use.statement["until"] and not is_ahead(
-        datetime.fromisoformat(use.at), at.now
-    )
-    return not (is_in_time and at.has_grant(use.actor.id))
-
-
-def has_lost_a_key(proposal: Proposal, at: Moment) -> bool:
-    return bool((path := proposal.snapshot.path) and path.has_lost_a_key(at.settings))
+    is_put_back = is_ahead(datetime.fromisoformat(use.at), at.now)
+    return is_put_back or timestamp(at.now) >= use.statement["until"] or not at.has_grant(use.actor.id)
 
 
 async def _look_at_the_present(tx: Transaction, proposal: Proposal, at: Moment) -> _Present:
@@ -167,14 +163,8 @@ def _obstacle(present: _Present, proposal: Proposal, at: Moment) -> tuple[Status
     cost = proposal.snapshot.cost
     if proposal.has_expired(at.now):
         return Status.EXPIRED, why_expired(proposal)
-    if reason := why_outdated(proposal, at.rulebook):
+    if reason := why_void(proposal, at):
         return Status.STALE, reason
-    if has_lost_its_grant(proposal, at):
-        return Status.STALE, "grant_ended"
-    if (signers(proposal) - signers(proposal, at.settings)).intersection(proposal.approved_by):
-        return Status.STALE, "passkey_removed"
-    if has_lost_a_key(proposal, at):
-        return Status.STALE, "key_revoked"
     if present.values != proposal.snapshot.before:
         return Status.STALE, "subject_bought" if cost else "target_changed"
     for budget, used in present.budgets:
