@@ -34,7 +34,8 @@ test-postgres: .venv/.development
 	$(PYTEST) --postgres --ignore=tests/gateway $(ARGS)
 
 test-install: .venv/.development
-	$(BIN)/pytest -q --numprocesses=2 -m install tests/e2e/test_install.py
+	$(BIN)/pytest -q --numprocesses=2 -m install tests/e2e/test_install.py tests/e2e/test_upgrading.py
+	$(BIN)/pytest -q --postgres -m install tests/e2e/test_upgrading.py
 
 lint: .venv/.development
 	$(BIN)/ruff check .

@@ -11,9 +11,9 @@ from tests.support.agents import CONFIG, staged
 from tests.support.browser import page as page
 from tests.support.deciding import edit_and_approve
 from tests.support.demo import approve_a_first_task, running_demo
+from tests.support.released import PROJECT, released_cli
+from tests.support.released import released as released
 
-PROJECT = Path(__file__).parents[2]
-RELEASED = "af49b5a"
 RELEASED_AGENT = PROJECT / "tests" / "support" / "released_agent.py"
 NEW_KINDS = """
 [actions.restart]
@@ -49,17 +49,6 @@ async def test_the_demo_works_from_a_fresh_install(page, tmp_path, dead_address,
     async with running_demo(dead_address, command=[programs / "relaine"]) as demo:
         await page.goto(demo.url)
         await approve_a_first_task(page)
-
-
-@pytest.fixture(scope="module")
-def released(tmp_path_factory):
-    """A folder with the released package alone. Its dependencies are this environment's."""
-    folder = tmp_path_factory.mktemp("released")
-    archive, target = folder / "source.tar.gz", folder / "installed"
-    subprocess.run(["git", "-C", PROJECT, "archive", "--prefix=source/", "-o", archive, RELEASED], check=True)
-    install = [sys.executable, "-m", "pip", "install", "-q", "--no-deps", "--target", target, archive]
-    subprocess.run(install, check=True)
-    return target
 
 
 @pytest.fixture
@@ -124,12 +113,10 @@ async def test_the_released_verifier_accepts_an_export_in_its_format(scene, rele
     agent = await scene.bot.spawn("pay=1", "read_total=3", program=["-P", RELEASED_AGENT])
     await scene.click((await scene.waiting())[0])
     await agent.communicate()
-    monkeypatch.setenv("PYTHONPATH", str(PROJECT))
     exported = await scene.bot.cli("export", "--format", "v1", "--output", "old.jsonl")
     assert exported.code == 0, exported
 
-    monkeypatch.setenv("PYTHONPATH", str(released))
-    verified = await scene.bot.cli("verify", "old.jsonl", "--json", data_dir="nowhere")
+    verified = await released_cli(scene.bot, released, "verify", "old.jsonl", "--json", data_dir="nowhere")
 
     assert verified.code == 0 and json.loads(verified.out)["proposals"] == 2, verified
 
@@ -189,7 +176,7 @@ async def test_the_released_client_gets_an_error_for_an_erased_result(scene, rel
 
 
 async def test_an_export_as_v1_is_verified_by_the_released_verifier_or_refused_by_name(
-    scene, released, monkeypatch, tmp_path
+    scene, released, tmp_path
 ):
     (tmp_path / "state.txt").write_text("packed")
     done = await scene.approved(await scene.agent.propose("reship", {"order": "A"}))
@@ -203,6 +190,5 @@ async def test_an_export_as_v1_is_verified_by_the_released_verifier_or_refused_b
     assert refused.code == 2 and "which is salted" in refused.err
     plain = (await scene.agent.post("proposals", {"action": "read_total"})).json()["id"]
     assert (await scene.bot.cli("export", plain, "--format", "v1", "--output", "old.jsonl")).code == 0
-    monkeypatch.setenv("PYTHONPATH", str(released))
-    verified = await scene.bot.cli("verify", "old.jsonl", "--json", data_dir="nowhere")
+    verified = await released_cli(scene.bot, released, "verify", "old.jsonl", "--json", data_dir="nowhere")
     assert verified.code == 0 and json.loads(verified.out)["proposals"] == 1, verified
