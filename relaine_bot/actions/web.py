@@ -36,6 +36,7 @@ class Reply:
     # It goes a little past `READ_MAX_BYTES` where there was more.
     raw: bytes
     text: str
+    headers: httpx.Headers
 
     @property
     def is_success(self) -> bool:
@@ -106,7 +107,9 @@ class Endpoint:
                 raw += chunk
                 if len(raw) > READ_MAX_BYTES:
                     break
-        return Reply(reply.status_code, raw, self._without_secrets(raw.decode(errors="replace")))
+        return Reply(
+            reply.status_code, raw, self._without_secrets(raw.decode(errors="replace")), reply.headers
+        )
 
     @cached_property
     def _headers(self) -> dict[str, str]:

@@ -27,6 +27,7 @@ STATUS_TYPES = {status: f"proposal.{status}" for status in Status}
 
 _TYPES = (*STATUS_TYPES.values(), CHECKPOINT, CUSTODY_FAULT)
 _ANSWER_SECONDS = 15.0
+_LONGEST_WAIT_SECONDS = 3600
 _DOWN = (429, 502, 503, 504)
 _KEY_MIN_BYTES = 24
 _USER_AND_PASSWORD = re.compile(r"(?<=//)[^/?#]*@")
@@ -94,6 +95,8 @@ class Trouble(NamedTuple):
     cause: str
     # If not, the endpoint may have refused this event alone.
     is_down: bool = True
+    # What its `Retry-After` asks for, within reason.
+    wait_seconds: float = 0
 
 
 class Webhook:
@@ -126,7 +129,11 @@ class Webhook:
             return Trouble("It did not answer in time.")
         except httpx.HTTPError:
             return Trouble("The connection was lost.")
-        return None if reply.is_success else Trouble(f"It answered {reply.status}.", reply.status in _DOWN)
+        if reply.is_success:
+            return None
+        is_down, asked = reply.status in _DOWN, reply.headers.get("Retry-After", "")
+        seconds = min(float(asked), _LONGEST_WAIT_SECONDS) if is_down and asked.isdecimal() else 0
+        return Trouble(f"It answered {reply.status}.", is_down, seconds)
 
     def _expanded(self, template: str) -> str:
         for name in VARIABLE.findall(template):

@@ -122,6 +122,21 @@ async def test_what_fails_comes_again_under_its_id_and_holds_up_no_later_event(i
 
 
 @pytest.mark.sqlite
+async def test_an_endpoint_that_asks_for_a_wait_is_left_alone(idle_bot, receiver):
+    async def busy(request, event):
+        return web.Response(status=429, headers={"Retry-After": "600"})
+
+    bot, receiver.fault = idle_bot, busy
+    await start(bot, declared(receiver.url, events=["proposal.*"]))
+    with capture_logs() as logs:
+        await bot.propose('add "Wait"')
+        await bot.ws.until(
+            lambda: len({it["job"] for it in logs if "Retry-After" in it.get("cause", "")}) == 2
+        )
+    assert len(receiver.tried) == 1
+
+
+@pytest.mark.sqlite
 async def test_events_that_are_always_refused_cost_another_no_wait(idle_bot, receiver, monkeypatch):
     async def fault(request, event):
         return None if event["type"] == "proposal.succeeded" else web.Response(status=400)

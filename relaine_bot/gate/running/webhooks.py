@@ -34,6 +34,8 @@ class Webhooks:
         self._checkpoint = checkpoint
         # With no endpoint the outbox is read only until what earlier ones left is gone.
         self._may_have_work = True
+        # By endpoint, since what it asks holds for both of its lanes.
+        self._left_alone_until: dict[str, float] = {}
         lease = ledger.writer.peers.lease
         self._worker = Worker(
             "webhooks", self._lanes, self._take_turn, at_once=_LANES_AT_ONCE, lease=lease, gives_way=True
@@ -62,10 +64,12 @@ class Webhooks:
         return lanes
 
     async def _take_turn(self, lane: Lane) -> None:
-        if lane.channel in self._ledger.rulebook.webhooks:
-            await self._send_some(lane)
-        else:
+        if lane.channel not in self._ledger.rulebook.webhooks:
             await self._drop_some(lane)
+        elif (left := self._left_alone_until.get(lane.channel, 0) - time.monotonic()) > 0:
+            raise RetryLater("It asked for a wait, with Retry-After.", seconds=left)
+        else:
+            await self._send_some(lane)
         self._worker.wake(lane)
 
     async def _send_some(self, lane: Lane) -> None:
@@ -89,6 +93,8 @@ class Webhooks:
             elif trouble := await webhook.send(*message):
                 failed.append(letter)
                 cause = trouble.cause
+                if trouble.wait_seconds:
+                    self._left_alone_until[lane.channel] = time.monotonic() + trouble.wait_seconds
                 if trouble.is_down:
                     break
             else:
