@@ -17,7 +17,6 @@ from relaine_bot.slack.messenger import Messenger
 from relaine_bot.slack.pasted import unformatted
 from relaine_bot.slack.pausing import Pausing
 from relaine_bot.slack.payloads import Act, Interaction, SlashCommand, Spoken, unescape
-from relaine_bot.slack.quoting import Quoting
 from relaine_bot.slack.views import notices, pauses, talk
 from relaine_bot.store.connection import StoreError
 from relaine_bot.wording import _
@@ -32,7 +31,6 @@ class Asking:
         self._forms = forms
         self._pausing = pausing
         self._messenger = messenger
-        self._quoting = Quoting(gate.ledger, messenger, gate.access.directory)
 
     async def command(self, exchange: Exchange, command: SlashCommand | Spoken) -> None:
         text = unformatted(unescape(command.text))
@@ -47,7 +45,8 @@ class Asking:
             await exchange.acknowledge()
             draw = partial(self._lookups.answer, command.actor, lookup)
             if isinstance(command, Spoken) and lookup.name not in ("help", "export", "verify"):
-                await self._quoting.reply(command.user, draw, command.posted)
+                reply = partial(self._messenger.reply, command.user, to=command.posted)
+                await self._lookups.quoting.lookup(command.user, draw, reply)
             else:
                 await exchange.answer(await draw())
         elif spec := form_asked_for(text, self._gate.ledger.rulebook.specs.values()):

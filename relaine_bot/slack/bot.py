@@ -64,7 +64,7 @@ async def attach(
     languages = Languages(ledger, gate.access.directory)
     home = Home(ledger, Inboxes(ledger, gate.access, cards), messenger, languages)
     notices = NoticeDelivery(gate, cards, exports, messenger)
-    lookups = Lookups(gate, cards, Evidence(gate, exports, messenger, api), verification)
+    lookups = Lookups(gate, cards, Evidence(gate, exports, messenger, api), verification, notices.quoting)
     pausing = Pausing(gate)
     notices.topics |= pausing.topics
     home.parts.append(pausing.on_home)
@@ -74,7 +74,7 @@ async def attach(
     offers = page.attach(votes, cards, languages)
     lookups.personal["passkey"] = offers.listed
     deciding, placing = Deciding(gate, votes, cards, offers), Placing(ledger, messenger, strays)
-    grants = GrantsInSlack(gate, Granting(ledger, gate.access, gate.clicks, votes), placing)
+    grants = GrantsInSlack(gate, Granting(ledger, gate.access, gate.clicks, votes), placing, lookups)
     lookups.answers["grants"] = grants.listed
     answering = Answering(Answers(gate.access, gate.clicks))
     door = Door(gate, cards, forms, lookups, home, notices, buttons={}, modals={Modal.GRANT: grants.submit})

@@ -1,10 +1,12 @@
 """Grants in Slack: giving and revoking one, listing them, and the one message that keeps each tally."""
 
+from contextlib import suppress
 from dataclasses import replace
 from datetime import timedelta
 
 from relaine_bot.domain import Reference, Scope
 from relaine_bot.domain.ids import is_grant_id
+from relaine_bot.domain.people import DirectoryUnavailable
 from relaine_bot.errors import InvalidInput
 from relaine_bot.evidence import BrokenLink
 from relaine_bot.gate.assembly import Gate
@@ -14,6 +16,7 @@ from relaine_bot.policy.visibility import may_see
 from relaine_bot.slack.commands import Lookup
 from relaine_bot.slack.exchange import Exchange
 from relaine_bot.slack.language import Languages
+from relaine_bot.slack.lookups import Lookups
 from relaine_bot.slack.payloads import Interaction
 from relaine_bot.slack.placing import Placing
 from relaine_bot.slack.views import grants as views
@@ -28,11 +31,12 @@ _PER_PAGE = 5
 
 
 class GrantsInSlack:
-    def __init__(self, gate: Gate, granting: Granting, placing: Placing) -> None:
+    def __init__(self, gate: Gate, granting: Granting, placing: Placing, lookups: Lookups) -> None:
         self._ledger = gate.ledger
         self._access = gate.access
         self._granting = granting
         self._placing = placing
+        self._lookups = lookups
         self._languages = Languages(gate.ledger, gate.access.directory)
 
     async def open_form(self, exchange: Exchange, act: Interaction) -> None:
@@ -52,9 +56,14 @@ class GrantsInSlack:
         await exchange.answer(views.given(*await self._granting.give(click, rule, calls=calls, span=span)))
 
     async def revoke(self, exchange: Exchange, act: Interaction) -> None:
-        if not is_grant_id(act.value):
+        name, _space, where = act.value.partition(" ")
+        if not is_grant_id(name):
             raise InvalidInput(_("That button does not name a grant."))
-        await exchange.answer(views.revoked(*await self._granting.revoke(act.actor, act.value)))
+        await exchange.answer(views.revoked(*await self._granting.revoke(act.actor, name)))
+        if where == views.IN_THE_LIST:
+            # It is revoked, whatever becomes of the list.
+            with suppress(DirectoryUnavailable):
+                await self._lookups.redraw(exchange, act, Lookup("grants"))
 
     async def listed(self, scope: Scope | None, lookup: Lookup, before: int) -> Message:
         """A grant is seen by those who may see the call that it was given on."""

@@ -1,6 +1,7 @@
 """Answers a lookup with what the person may see."""
 
 from collections.abc import Awaitable, Callable
+from functools import partial
 
 from relaine_bot.domain import Scope, Status, UnknownProposal
 from relaine_bot.errors import InvalidInput
@@ -16,8 +17,10 @@ from relaine_bot.slack.commands import Lookup, parse_lookup, parse_translated
 from relaine_bot.slack.evidence import Evidence
 from relaine_bot.slack.exchange import Exchange
 from relaine_bot.slack.payloads import Interaction
+from relaine_bot.slack.quoting import Quoting
 from relaine_bot.slack.views import lookups, notices, spend, trail
 from relaine_bot.slack.views.blocks import Message, section
+from relaine_bot.store.outbox import Place
 from relaine_bot.wording import _
 from relaine_bot.wording.typed import command
 
@@ -27,12 +30,15 @@ _EVENTS_PER_PAGE = 20
 
 
 class Lookups:
-    def __init__(self, gate: Gate, cards: Cards, evidence: Evidence, verification: Verification) -> None:
+    def __init__(
+        self, gate: Gate, cards: Cards, evidence: Evidence, verification: Verification, quoting: Quoting
+    ) -> None:
         # The built-in action's, by name or as `show #`. Each also gets the page's start.
         self.answers: dict[str, Callable[[Scope | None, Lookup, int], Awaitable[Message]]] = {}
         # Those about the asker, and not about what they may see.
         self.personal: dict[str, Callable[[Actor], Awaitable[Message]]] = {}
         self.catalogue = Catalogue(gate)
+        self.quoting = quoting
         self._gate = gate
         self._ledger = gate.ledger
         self._cards = cards
@@ -61,8 +67,20 @@ class Lookups:
         if lookup is None or not before.isdecimal():
             raise InvalidInput(_("That button does not name a page."))
         await exchange.acknowledge()
-        page = await self.answer(act.actor, lookup, before=min(int(before), NEWEST))
-        await exchange.answer(page, replace=True)
+        await self.redraw(exchange, act, lookup, before=min(int(before), NEWEST))
+
+    async def redraw(
+        self, exchange: Exchange, act: Interaction, lookup: Lookup, *, before: int = NEWEST
+    ) -> None:
+        """In place of the answer that was clicked. An erasure must find one in a direct message."""
+
+        async def replace(page: Message) -> Place | None:
+            await exchange.answer(page, replace=True)
+            return act.card
+
+        await self.quoting.lookup(
+            act.user.id, partial(self.answer, act.actor, lookup, before=before), replace
+        )
 
     async def evidence(self, exchange: Exchange, act: Interaction) -> None:
         await exchange.acknowledge()

@@ -6,7 +6,6 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 
 from relaine_bot.domain import Directory
-from relaine_bot.gate.asking.people import Posted
 from relaine_bot.ledger import Ledger, Transaction
 from relaine_bot.ledger.forgetting import blank_notices
 from relaine_bot.logs import log
@@ -45,10 +44,15 @@ class Quoting:
         if quoted:
             await self._ledger.writer.insist(keep)
 
-    async def reply(self, user: str, draw: Callable[[], Awaitable[Message]], to: Posted) -> None:
-        """For a lookup, which names whatever it quotes. In a direct message its answer stays."""
+    async def lookup(
+        self,
+        user: str,
+        draw: Callable[[], Awaitable[Message]],
+        send: Callable[[Message], Awaitable[Place | None]],
+    ) -> None:
+        """Its answer names whatever it quotes. `send` returns the place of one that stays."""
         async with self.to(user) as quoted:
-            if place := await self._messenger.reply(user, message := await draw(), to):
+            if place := await send(message := await draw()):
                 quoted |= dict.fromkeys(_NAMES.findall(json.dumps(message.blocks)), place)
 
     async def blank(self, letter: Letter) -> None:

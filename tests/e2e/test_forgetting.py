@@ -175,6 +175,20 @@ async def test_a_task_loses_its_words_and_can_still_be_changed(bot):
 
 
 @pytest.mark.sqlite
+async def test_an_older_page_of_a_lookup_in_a_direct_message_is_erased_too(bot, monkeypatch):
+    monkeypatch.setattr("relaine_bot.slack.lookups.PAGE_SIZE", 1)
+    marked = await bot.propose(f'add "{MARK}"')
+    await bot.propose('add "Newer"')
+    await bot.ws.tell(CHLOE, bot.ws.dm(CHLOE), "pending")
+    page = await bot.hears(CHLOE, "Newer")
+    await bot.ws.click(CHLOE, page, "Older")
+    await bot.shows(page, MARK)
+    await bot.click(BEN, marked, "Reject")
+    await erase(bot)
+    await bot.shows(page, "has been erased")
+
+
+@pytest.mark.sqlite
 async def test_a_notice_that_is_on_its_way_is_erased_too(bot, monkeypatch):
     post, is_drawn, may_go = Messenger.post, asyncio.Event(), asyncio.Event()
 

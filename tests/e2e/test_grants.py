@@ -345,6 +345,7 @@ async def test_a_grant_is_seen_by_those_who_see_its_call(idle_bot, monkeypatch):
         listed = await idle_bot.ask("autorisations", CHLOE)
         assert re.search(r"path\W+1", listed.text)
         assert "You revoked" in (await idle_bot.click(CHLOE, listed, "Revoke")).text
+        assert not (await idle_bot.shows(listed, "No grant")).buttons
 
 
 @pytest.mark.sqlite

@@ -17,6 +17,8 @@ from relaine_bot.wording import N_, _, ngettext
 from relaine_bot.wording.formats import number
 
 CALLS_FIELD, MINUTES_FIELD = "calls", "minutes"
+# After the id on a Revoke button. The outbox keeps a tally true, but only a click can redraw a list.
+IN_THE_LIST = "listed"
 
 _ENDINGS: dict[str, str] = {
     End.REVOKED: N_("🚫 *Revoked* by {who}. A covered call that had not begun will not run."),
@@ -83,7 +85,7 @@ def revoked(standing: Standing, has_ended: bool) -> Message:
 
 def tally(standing: Standing) -> Message:
     title = _("Grant {grant}", grant=standing.grant.id)
-    return Message(title, [ui.header(title), *_told(standing)])
+    return Message(title, [ui.header(title), *_told(standing, standing.grant.id)])
 
 
 def listed(grants: Sequence[Standing], before: int | None) -> Message:
@@ -91,15 +93,15 @@ def listed(grants: Sequence[Standing], before: int | None) -> Message:
         return notice(_("No grant that you can see is in force."))
     blocks = [ui.header(_("Grants in force"))]
     for standing in grants:
-        blocks += [ui.divider(), *_told(standing)]
+        blocks += [ui.divider(), *_told(standing, f"{standing.grant.id} {IN_THE_LIST}")]
     return Message(_("Grants in force"), [*blocks, *older(before, "grants")])
 
 
-def _told(standing: Standing) -> list[Block]:
+def _told(standing: Standing, button_value: str) -> list[Block]:
     grant = standing.grant
     counts = {"used": number(standing.used), "calls": number(grant.bounds.calls)}
     lines = [_("*{used} of {calls}* calls used.", **counts), _state(standing)]
-    revoke = ui.actions(ui.button(_("Revoke"), Button.REVOKE, grant.id, "danger"))
+    revoke = ui.actions(ui.button(_("Revoke"), Button.REVOKE, button_value, "danger"))
     credit = _("Given by {who} on {when}", who=mention(grant.giver), when=when(grant.vote.at))
     return [
         *_scope(grant.origin, grant.bounds.same),
