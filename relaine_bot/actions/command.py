@@ -68,7 +68,7 @@ class CommandAction(DeclaredAction):
         return Outcome("succeeded", output)
 
 
-class CommandReader:
+class CommandPreview:
     def __init__(self, name: str, config: ActionConfig, around: Surroundings) -> None:
         assert config.preview and config.preview.command
         self._name, self._command, self._show = name, config.preview.command, config.preview.show

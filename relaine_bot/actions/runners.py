@@ -1,6 +1,6 @@
 """From a declaration to the action that carries it out."""
 
-from relaine_bot.actions.command import CommandAction, CommandReader
+from relaine_bot.actions.command import CommandAction, CommandPreview
 from relaine_bot.actions.config import ActionConfig
 from relaine_bot.actions.declared import DeclaredAction, Reader
 from relaine_bot.actions.http import HttpAction
@@ -32,7 +32,7 @@ def _reader(name: str, config: ActionConfig, around: Surroundings) -> Reader | N
     if preview.url:
         return HttpPreview(name, preview.url, preview.show, config, around)
     if preview.command:
-        return CommandReader(name, config, around)
+        return CommandPreview(name, config, around)
     if preview.sql and config.database:
         return SqlPreview(preview.sql, preview.show, Database(name, config.database, around))
     return None

@@ -23,7 +23,6 @@ from relaine_bot.slack.notice_delivery import NoticeDelivery
 from relaine_bot.slack.payloads import Interaction, SlashCommand
 from relaine_bot.slack.presses import Presses
 from relaine_bot.slack.views.blocks import Button, Modal
-from relaine_bot.slack.views.catalogue import ASK_BUTTON, MORE_BUTTON
 from relaine_bot.wording import _
 
 Handler = Callable[[Exchange, Interaction], Awaitable[None]]
@@ -75,8 +74,8 @@ def listen(
         Button.EVIDENCE: lookups.evidence,
         Button.OLDER: lookups.older,
         Button.REFRESH: refresh_home,
-        ASK_BUTTON: forms.ask,
-        MORE_BUTTON: lookups.catalogue.more,
+        Button.ASK: forms.ask,
+        Button.MORE_ACTIONS: lookups.catalogue.more,
     }
     modals = door.modals | {
         Modal.APPROVE: deciding.approve,

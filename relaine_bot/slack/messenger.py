@@ -19,7 +19,6 @@ from relaine_bot.slack.web_api import SlackRefused, SlackUnavailable, WebApi
 from relaine_bot.store.outbox import Place
 
 _RESPONSE_URL_SECONDS = 30 * 60
-_NO_PREVIEWS = {"unfurl_links": False, "unfurl_media": False}
 _MALFORMED = ("invalid_blocks", "invalid_blocks_format", "block_mismatch", "invalid_arguments")
 CONTENT_REFUSED = (*_MALFORMED, "msg_blocks_too_long", "msg_too_long", "view_too_large")
 
@@ -41,10 +40,7 @@ class Messenger:
         """In a channel, only to `user`. Such a message cannot begin a thread, and would be lost in trying."""
         if to.is_direct:
             with suppress(SlackRefused, SlackUnavailable):
-                sent = await self._send(
-                    POST, [message], channel=to.channel, thread_ts=to.thread, **_NO_PREVIEWS
-                )
-                return Place(sent["channel"], sent["ts"])
+                return await self._post([message], channel=to.channel, thread_ts=to.thread)
         thread = {} if to.thread == to.ts else {"thread_ts": to.thread}
         try:
             await self._send("chat.postEphemeral", [message], channel=to.channel, user=user, **thread)
@@ -62,11 +58,8 @@ class Messenger:
         if thread:
             # The thread may be gone, or locked. Any other refusal comes again below.
             with suppress(SlackRefused):
-                under = {"thread_ts": thread, "reply_broadcast": True, **_NO_PREVIEWS}
-                posted = await self._send(POST, versions, channel=channel, **under)
-                return Place(posted["channel"], posted["ts"])
-        posted = await self._send(POST, versions, channel=channel, **_NO_PREVIEWS)
-        return Place(posted["channel"], posted["ts"])
+                return await self._post(versions, channel=channel, thread_ts=thread, reply_broadcast=True)
+        return await self._post(versions, channel=channel)
 
     async def update(self, place: Place, *versions: Message) -> None:
         await self._send("chat.update", versions, channel=place.channel, ts=place.ts)
@@ -79,6 +72,10 @@ class Messenger:
 
     async def publish(self, user: str, *versions: JsonObject) -> None:
         await self._show("views.publish", versions, user_id=user)
+
+    async def _post(self, versions: Sequence[Message], **where: object) -> Place:
+        posted = await self._send(POST, versions, unfurl_links=False, unfurl_media=False, **where)
+        return Place(posted["channel"], posted["ts"])
 
     async def _send(self, method: str, versions: Sequence[Message], **where: object) -> AsyncSlackResponse:
         contents = [message._asdict() for message in versions]

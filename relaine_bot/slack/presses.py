@@ -12,7 +12,6 @@ from relaine_bot.domain import Refusal, Refused
 from relaine_bot.gate.assembly import Gate
 from relaine_bot.slack.payloads import Interaction
 from relaine_bot.slack.views.blocks import Button, Modal
-from relaine_bot.slack.views.catalogue import ASK_BUTTON, MORE_BUTTON
 from relaine_bot.store.connection import StoreError
 from relaine_bot.wording import N_, _
 
@@ -34,8 +33,8 @@ _ONLY_SHOW = (
     Button.OLDER,
     Button.REFRESH,
     Button.PASSKEY,
-    ASK_BUTTON,
-    MORE_BUTTON,
+    Button.ASK,
+    Button.MORE_ACTIONS,
 )
 
 

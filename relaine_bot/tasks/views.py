@@ -11,6 +11,7 @@ from relaine_bot.gate.lookups.history import Page
 from relaine_bot.slack.views import blocks as ui
 from relaine_bot.slack.views import deeds
 from relaine_bot.slack.views.blocks import Block, Message, words
+from relaine_bot.slack.views.facts import made_from
 from relaine_bot.slack.views.lookups import fitted, limits, older
 from relaine_bot.slack.views.notices import notice
 from relaine_bot.tasks.types import Task
@@ -133,5 +134,5 @@ def _in_full(task: Task) -> Block:
     if task.description:
         parts.append(ui.quote(words(task.description, keep_lines=True, limit=1500)))
     if task.source:
-        parts.append(ui.paragraph(words(_("Made from ")), ui.link(task.source, _("this message"))))
+        parts.append(made_from(task.source))
     return ui.rich_text(*parts)

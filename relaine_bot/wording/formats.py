@@ -1,10 +1,10 @@
-"""Dates, durations, numbers, money and lists, as the language being spoken writes them."""
+"""Dates, numbers, money and lists, as the language being spoken writes them."""
 
 from collections.abc import Iterable
-from datetime import date, timedelta
+from datetime import date
 from decimal import Decimal
 
-from babel.dates import format_date, format_skeleton, format_timedelta
+from babel.dates import format_date, format_skeleton
 from babel.lists import format_list
 from babel.numbers import format_decimal
 
@@ -38,11 +38,6 @@ def full_date(day: date) -> str:
 
 def day_and_month(day: date) -> str:
     return format_skeleton("MMMMd", day, locale=_locale())
-
-
-def duration(span: timedelta) -> str:
-    """Rounded to one unit, as in "45 minutes" or "3 hours"."""
-    return format_timedelta(span, threshold=1, locale=_locale())
 
 
 def all_of(items: Iterable[str]) -> str:

@@ -11,7 +11,10 @@ from relaine_bot.client import CustodyFault, Parcel, Refused
 from relaine_bot.domain.paths import came_through, in_a_line
 from relaine_bot.evidence import OPERATOR
 from relaine_bot.ledger.erasing import erase
+from relaine_bot.slack.passkeys.drawing import drawn
+from relaine_bot.slack.views.plain import plainly
 from relaine_bot.workspace import ADA, AUDIT, BEN, CHLOE
+from relaine_bot.workspace.blocks import nodes
 from tests.support.agents import Agent, staged
 from tests.support.bot import Bot, labels
 from tests.support.leaks import stored
@@ -266,6 +269,9 @@ async def test_the_path_is_shown_as_text_on_a_card_in_full_and_in_a_batch(scene)
     assert re.search(
         r"1\. extractor  ·  \d{4}-[\d :-]+ UTC  ·  “Did its part”\n2\. rates, starting", card.text
     )
+    times = [it for it in nodes(card.blocks) if it.get("type") == "date"]
+    assert len(times) == 3 and times[0]["fallback"] in str(plainly(card.blocks))
+    assert times[0]["fallback"] in drawn(card.blocks, {})
     assert "3. calculator, from 1 and 2" in card.text and "\n3. checker" not in card.text
     assert "added by the action: year" in card.text and "Approve" in labels(card)
 

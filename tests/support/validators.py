@@ -13,6 +13,7 @@ _CLASSES = {
     "mrkdwn": blockkit.Text,
     "text": blockkit.RichTextEl,
     "user": blockkit.RichUserEl,
+    "date": blockkit.RichDateEl,
     "link": blockkit.RichLinkEl,
     "datepicker": blockkit.DatePicker,
     "datetimepicker": blockkit.DatetimePicker,

@@ -7,7 +7,7 @@ from html import escape, unescape
 
 from relaine_bot.evidence import JsonObject
 from relaine_bot.operations.reports.markup import Content, Markup, joined, tag
-from relaine_bot.slack.views.blocks import Block
+from relaine_bot.slack.views.blocks import Block, text_of
 
 # What to call each person and group, by id.
 Names = Mapping[str, str]
@@ -59,7 +59,7 @@ def _element(element: JsonObject, names: Names) -> Content:
     if element["type"] == "mrkdwn":
         return _mrkdwn(element["text"], names)
     is_person = element["type"] == "user"
-    shown = _mention(element["user_id"], names) if is_person else as_shown(element["text"])
+    shown = _mention(element["user_id"], names) if is_person else as_shown(text_of(element))
     if element["type"] == "link":
         shown = tag("a", shown, href=element["url"], rel="noreferrer", target="_blank")
     for style in element.get("style", ()):

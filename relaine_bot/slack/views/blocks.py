@@ -52,6 +52,8 @@ class Button(StrEnum):
     EVIDENCE = "evidence"
     REFRESH = "refresh"
     PASSKEY = "passkey"
+    ASK = "ask"
+    MORE_ACTIONS = "more_actions"
 
 
 class Modal(StrEnum):
@@ -231,9 +233,20 @@ def channel_link(channel_id: str) -> str:
 
 def when(moment: str) -> str:
     """Slack shows this in each reader's own time zone."""
+    return "<!date^{timestamp}^{format}|{fallback}>".format_map(_date(moment))
+
+
+def timed(moment: str) -> JsonObject:
+    """The same in rich text. A signer may give any year, and one that Slack could refuse stays in UTC."""
+    element = _date(moment)
+    return element if 0 <= element["timestamp"] < 2**32 else words(element["fallback"])
+
+
+def _date(moment: str) -> JsonObject:
     parsed = datetime.fromisoformat(moment)
     tokens = _("{date} at {time}", date="{date_short}", time="{time}")
-    return f"<!date^{int(parsed.timestamp())}^{tokens}|{parsed:%Y-%m-%d %H:%M} UTC>"
+    in_utc = f"{parsed:%Y-%m-%d %H:%M} UTC"
+    return {"type": "date", "timestamp": int(parsed.timestamp()), "format": tokens, "fallback": in_utc}
 
 
 def day(iso_date: str) -> str:
@@ -254,4 +267,9 @@ def at_most(most: int, items: Iterable[str], rest: str) -> list[str]:
 
 
 def text_length(parts: Iterable[JsonObject]) -> int:
-    return sum(len(element.get("text", "")) for part in parts for element in part["elements"])
+    return sum(len(text_of(element)) for part in parts for element in part["elements"])
+
+
+def text_of(element: JsonObject) -> str:
+    """Of rich text. A time is in UTC, and a person has none."""
+    return str(element.get("text") or element.get("fallback", ""))

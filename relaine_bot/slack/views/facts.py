@@ -227,11 +227,7 @@ class Facts:
             caption = words(values.captioned(self._author), "italic", limit=limit and 2 * limit)
             parts.append(ui.quote(caption, words(self._rationale, keep_lines=not limit, limit=limit)))
         if snapshot.source:
-            parts.append(
-                values.around(
-                    _("Made from {link}", link=values.HOLE), ui.link(snapshot.source, _("this message"))
-                )
-            )
+            parts.append(made_from(snapshot.source))
         return parts
 
     @cached_property
@@ -334,6 +330,10 @@ class Facts:
 def described(spec: ActionSpec) -> str:
     """An operator's own words are never looked up."""
     return _(spec.description) if spec.is_built_in else spec.description
+
+
+def made_from(source: str) -> JsonObject:
+    return values.around(_("Made from {link}", link=values.HOLE), ui.link(source, _("this message")))
 
 
 def _blocks(params: list[JsonObject], preview: list[JsonObject], remarks: list[JsonObject]) -> list[Block]:

@@ -85,11 +85,8 @@ def received(proposal: Proposal) -> Message:
 def proposed(proposal: Proposal) -> Message:
     if proposal.status is not Status.PENDING:
         return notice(_("A rule decided {id}.\n{result}", id=code(proposal.id), result=result(proposal)))
-    where = (
-        destination(proposal.channel)
-        if not proposal.channel
-        else _("in {channel}", channel=ui.channel_link(proposal.channel))
-    )
+    channel = proposal.channel
+    where = _("in {channel}", channel=ui.channel_link(channel)) if channel else destination(channel)
     if proposal.snapshot.renews:
         return notice(
             _(
@@ -413,8 +410,7 @@ def rules_changed(changes: Sequence[str]) -> Message:
 
 
 def rules_mended() -> Message:
-    text = _("📖 The rules' file is sound again, and says what is in force.")
-    return Message(text, [ui.section(text)])
+    return notice(_("📖 The rules' file is sound again, and says what is in force."))
 
 
 def rules_refused(cause: str) -> Message:

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from relaine_bot.evidence import JsonObject
 from relaine_bot.slack.views import blocks as ui
 from relaine_bot.slack.views.blocks import Block, Button, Message, code
+from relaine_bot.slack.views.notices import notice
 from relaine_bot.wording import _, ngettext
 
 
@@ -40,8 +41,7 @@ def listed(removals: Mapping[str, str], elsewhere: list[str], enrolment: str | N
 
 
 def not_set_up() -> Message:
-    text = _("Passkeys are not set up here. An operator must set `RELAINE_PUBLIC_URL`.")
-    return Message(text, [ui.section(text)])
+    return notice(_("Passkeys are not set up here. An operator must set `RELAINE_PUBLIC_URL`."))
 
 
 def _link(text: str, url: str) -> JsonObject:

@@ -14,6 +14,8 @@ from relaine_bot.wording.retelling import retold
 
 _BRIEF_STEPS = 4
 _NAMED = 5
+# The least of a statement that a batch shows. Its time is then text in UTC, which takes less room.
+_TIGHTEST = 40
 
 
 def for_card(path: Path, limit: int | None) -> list[JsonObject]:
@@ -23,7 +25,7 @@ def for_card(path: Path, limit: int | None) -> list[JsonObject]:
 
 def for_row(path: Path, max_bytes: int) -> list[JsonObject]:
     """As much as a batch has room for."""
-    for most, limit in ((STEPS_SHOWN, None), (_BRIEF_STEPS, 60), (2, 40)):
+    for most, limit in ((STEPS_SHOWN, None), (_BRIEF_STEPS, 60), (2, _TIGHTEST)):
         if parts := values.within(max_bytes, _drawn(path, most, limit)):
             return parts
     return _drawn(path, 0, None)
@@ -53,7 +55,11 @@ def _step(path: Path, number: int, limit: int | None) -> Iterator[JsonObject]:
     if inputs != [number - 1] and number > 1:
         source = _("from {steps}", steps=all_of(map(str, inputs))) if inputs else _("starting afresh")
         yield words(f", {source}", limit=80)
-    yield words(f"  ·  {step.at[:16].replace('T', ' ')} UTC  ·  ")
+    at = ui.timed(step.at)
+    if limit == _TIGHTEST:
+        yield words(f"  ·  {ui.text_of(at)}  ·  ")
+    else:
+        yield from (words("  ·  "), at, words("  ·  "))
     yield words(retold(step.statement) if step.review else f"“{step.statement}”", limit=limit)
 
 

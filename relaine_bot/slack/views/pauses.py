@@ -22,9 +22,9 @@ def on_batch(count: int) -> str:
 
 
 def on_home(pauses: Pauses) -> list[Block]:
-    if not pauses:
-        return []
-    return [ui.header(_("Paused")), *ui.sections(_listed(pauses))]
+    lines = [_("⏸️ Paused: {calls}.", calls=_calls(it)) for it in pauses[:_SHOWN]]
+    lines.append(_("Approved calls wait until an operator resumes, and can expire."))
+    return [ui.header(_("Paused")), *ui.sections(lines)]
 
 
 def paused(pause: Pause, done: Paused) -> Message:
@@ -80,11 +80,6 @@ def told(pause: Pause, actor: str, under_way: int, *, is_lifted: bool) -> Messag
     if is_lifted:
         return _message([_("▶️ {who} resumed {calls}.", **names)])
     return _message([_("⏸️ {who} paused {calls}.", **names), _under_way(under_way)])
-
-
-def _listed(pauses: Pauses) -> list[str]:
-    lines = [_("⏸️ Paused: {calls}.", calls=_calls(it)) for it in pauses[:_SHOWN]]
-    return [*lines, _("Approved calls wait until an operator resumes, and can expire.")]
 
 
 def _calls(pause: Pause) -> str:

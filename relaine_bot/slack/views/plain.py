@@ -58,7 +58,7 @@ def _lines(part: JsonObject) -> list[str]:
 def _text(element: JsonObject) -> str:
     if element["type"] == "link":
         return f"{element['text']} ({element['url']})"
-    text, style = element.get("text") or element["user_id"], element.get("style", ())
+    text, style = ui.text_of(element) or element["user_id"], element.get("style", ())
     if text.startswith(INDENT) and not text.strip():
         # Slack may trim the spaces that a section begins with.
         return str(text.replace(INDENT, "· "))

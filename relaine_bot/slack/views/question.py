@@ -5,7 +5,7 @@ from relaine_bot.domain.limits import ANSWER_MAX_LENGTH
 from relaine_bot.evidence import JsonObject
 from relaine_bot.slack.views import blocks as ui
 from relaine_bot.slack.views.blocks import Block, Button, Message, Modal, words
-from relaine_bot.slack.views.card import NOT_SHOWN, SHORTENED, Card
+from relaine_bot.slack.views.card import SHORTENED, Card
 from relaine_bot.slack.views.facts import CARD_MAX_LENGTH, CARD_MAX_LINES
 from relaine_bot.slack.views.outcome import who, word
 from relaine_bot.wording import _
@@ -31,9 +31,6 @@ class QuestionCard(Card):
     def open_button(self) -> JsonObject:
         label = _("Read and answer") if self.is_pending else _("Show in full")
         return ui.button(label, Button.OPEN, self.proposal.reference)
-
-    def without_content(self) -> Message:
-        return self._message([ui.prose(_(NOT_SHOWN))], is_whole=False)
 
     @property
     def _fits(self) -> bool:

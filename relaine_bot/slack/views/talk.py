@@ -1,8 +1,8 @@
 """Answers that only a message needs. No form can open from one, so each offers a button."""
 
 from relaine_bot.slack.views import blocks as ui
-from relaine_bot.slack.views.blocks import Message, code
-from relaine_bot.slack.views.catalogue import ANY_ACTION, ASK_BUTTON
+from relaine_bot.slack.views.blocks import Button, Message, code
+from relaine_bot.slack.views.catalogue import ANY_ACTION
 from relaine_bot.slack.views.notices import notice
 from relaine_bot.wording import _
 
@@ -50,5 +50,5 @@ def held_up() -> Message:
 
 
 def _with_form(text: str, action: str) -> Message:
-    button = ui.button(_("Fill in a form"), ASK_BUTTON, action, "primary")
+    button = ui.button(_("Fill in a form"), Button.ASK, action, "primary")
     return Message(text, [ui.section(text), ui.actions(button)])

@@ -63,13 +63,13 @@ def runner(snapshot: Snapshot, limit: int | None = None) -> JsonObject:
             _RUN_BY_RELAINE[snapshot.runner], action=HOLE, place=_place(snapshot.runner, snapshot.destination)
         )
     elif snapshot.agent:
-        how = _("{action} is run by the agent {agent}", action=HOLE, agent=snapshot.agent)
+        how = _("The agent {agent} carries out the action {action}", action=HOLE, agent=snapshot.agent)
     else:
         how = _(
             "{action} has no agent named to run it, so approving it only records the approval", action=HOLE
         )
     if snapshot.undeclared:
-        how += ". " + _("The operator has not declared it.")
+        how += ". " + _("It is the agent's own, and not one that the operator set up.")
     return around(how, words(snapshot.action, "bold"), limit=limit)
 
 
