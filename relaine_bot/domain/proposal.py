@@ -31,7 +31,7 @@ _REMARKS = (Step.EXPLAIN, Step.INSPECT, Step.ERASE)
 _AT_ANY_TIME = (Step.WITHDRAW, Step.RESTORE, Step.ERASE)
 _BEFORE_THE_SNAPSHOT = (Step.PROPOSE, Step.DECLINE)
 CALL_HASHES = ("call", "spelling", "content")
-FAILED_UNTRIED = ("over_budget", "other_currency", "not_sent", "no_receipt")
+FAILED_UNTRIED = ("over_budget", "other_currency", "not_sent", "no_receipt", "hidden_value_lost")
 # The reasons for which a claim is given back.
 UNSENT = ("not_sent", "preview_failed", "target_in_doubt")
 # The reason of a claim that follows one which was given back.

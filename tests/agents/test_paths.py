@@ -240,6 +240,11 @@ async def test_the_claim_asks_again_about_keys_and_custody(scene):
 async def test_a_hidden_value_in_a_parcel_reaches_only_its_tool(scene):
     value = {"owed": 50, "ssn": "078-05-1120"}
     parcel = await scene.signers.through(BOTH, value)
+    lost = await scene.agent.propose("file_return", parcel)
+    await scene.bot.tamper("DELETE FROM hidden_values")
+    assert (await scene.approved(lost)).reason_code == "hidden_value_lost"
+
+    # Nothing was sent, so the parcel is free.
     asked = await scene.agent.propose("file_return", parcel, key="k")
     assert (await scene.approved(asked)).status == "succeeded"
     assert scene.provider.bills[0][2] == value | {"year": 2026}
