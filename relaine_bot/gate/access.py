@@ -132,7 +132,7 @@ class Access:
         """Given `names_of` this person, Slack is not asked for them again."""
         voters = [vote.actor.id for vote in proposal.votes] if proposal.status is Status.PENDING else []
         if user in voters and self.deciders(proposal).asks_for_passkeys:
-            voters = list(signers(proposal, self._ledger.writer.log.memory.settings))
+            voters = list(signers(proposal, self._ledger.memory.settings))
         if not proposal.waits_for_a_person or user in voters:
             return False
         return not self.deciders(proposal).refusal(user, names or await self.groups_deciding(user, proposal))

@@ -1,6 +1,5 @@
 """The stop switch. It only writes the log: each claim reads that under the write lock, on any replica."""
 
-import json
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -9,6 +8,7 @@ from relaine_bot.domain.pauses import EVERYTHING, Pause, Pauses
 from relaine_bot.errors import InvalidInput
 from relaine_bot.evidence import Actor, Label
 from relaine_bot.ledger import EventKind, Transaction, Writer
+from relaine_bot.policy.meaning import meaning_of
 from relaine_bot.store.outbox import AUDIT_CHANNEL, Letter, Topic
 
 
@@ -114,10 +114,10 @@ def names_an_agent(writer: Writer, word: str) -> bool:
 async def names_an_action(writer: Writer, glob: str, built_in: Iterable[str]) -> bool:
     """By the log's own rulebook, since the terminal may not have the server's file."""
     memory = writer.log.memory
+    latest = memory.rulebook_hash or ""
     async with writer.read() as tables:
-        meaning = await tables.rulebooks.get(memory.rulebook_hash or "")
+        meaning = meaning_of(latest, await tables.rulebooks.get(latest))
         names = {*built_in, *await tables.events.recent_actions(memory.tip.position)}
     if meaning:
-        kept = json.loads(meaning)
-        names |= {*kept["actions"], *(rule["action"] for rule in kept["rules"])}
+        names |= {*meaning.whole["actions"], *(rule["action"] for rule in meaning.whole["rules"])}
     return any(glob_matches(glob, name) for name in names)

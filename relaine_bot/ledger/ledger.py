@@ -38,6 +38,7 @@ class Ledger(Records):
         super().__init__(writer.database, writer.verified)
         self.writer = writer
         self.clock = writer.clock
+        self.memory = writer.log.memory
         self.rulebook = rulebook
         self._signers = {signer.role: signer for signer in signers}
         self._interceptors = {role: Interceptor(signer) for role, signer in self._signers.items()}
@@ -81,7 +82,7 @@ class Ledger(Records):
         return await self._minding_faults(lambda: self.writer.write(work))
 
     async def get(self, proposal_id: str) -> Proposal:
-        is_known = self.writer.log.memory.latest_link(proposal_id)
+        is_known = self.memory.latest_link(proposal_id)
         try:
             return await super().get(proposal_id)
         except UnknownProposal:

@@ -69,7 +69,7 @@ async def _check_purchases(ledger: Ledger) -> None:
     while True:
         async with ledger.read() as tables:
             stored = await tables.purchases.after(last, limit=_ROWS_PER_TURN)
-        signed = ledger.writer.log.memory.purchases_after(last, limit=_ROWS_PER_TURN)
+        signed = ledger.memory.purchases_after(last, limit=_ROWS_PER_TURN)
         ends = [str(page[-1].proposal_id) for page in (stored, signed) if len(page) == _ROWS_PER_TURN]
         differing = {str(item.proposal_id) for item in {it.hashed for it in stored} ^ set(signed)}
         await ledger.sound(sorted(name for name in differing if not ends or name <= min(ends)))

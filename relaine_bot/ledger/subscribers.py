@@ -4,11 +4,10 @@ Those of the log's latest rulebook count beside this process's own. So a restore
 replica that has yet to take up a new one, queue what every endpoint is owed.
 """
 
-import json
 from collections.abc import Mapping, Sequence
 
 from relaine_bot.domain import glob_matches
-from relaine_bot.evidence import Label
+from relaine_bot.policy.meaning import meaning_of
 from relaine_bot.store.rulebooks import Rulebooks
 
 # Globs, by the name of an endpoint.
@@ -24,9 +23,9 @@ class Subscribers:
     async def of(self, kind: str | None, rulebooks: Rulebooks, latest: str | None) -> set[str]:
         """With no `kind`, all of them. `latest` is a hash, and its rulebook is read only once."""
         if latest and latest != self._read_from:
-            meaning = await rulebooks.get(latest) or b""
-            kept = json.loads(meaning) if Label.RULEBOOK.digest(meaning) == latest else {}
-            self._logged = {it["name"]: it["events"] for it in kept.get("webhooks", ())}
+            meaning = meaning_of(latest, await rulebooks.get(latest))
+            webhooks = meaning.whole.get("webhooks", ()) if meaning else ()
+            self._logged = {it["name"]: it["events"] for it in webhooks}
             self._read_from = latest
         return {
             name

@@ -104,10 +104,8 @@ def _written(item: JsonObject) -> str:
     def value(key: str) -> str:
         if key == "grant":
             most = item[key]
-            span, same = (
-                spoken(_SPAN.validate_python(most["max"])),
-                json.dumps(most["same"], ensure_ascii=False),
-            )
+            span = spoken(_SPAN.validate_python(most["max"]))
+            same = json.dumps(most["same"], ensure_ascii=False)
             return f'{{ max = "{span}", calls = {most["calls"]}, same = {same} }}'
         if key == "limit":
             return '"{amount} {currency}"'.format(**item[key])

@@ -36,9 +36,8 @@ _FOR_REVIEW = {
 
 
 def _agent(typed: str) -> str:
-    if not re.fullmatch(
-        "[a-z0-9][a-z0-9_.-]{0,63}|review:[a-z0-9_][a-z0-9_.:/-]{0,127}", name := typed.strip().lower()
-    ):
+    name = typed.strip().lower()
+    if not re.fullmatch("[a-z0-9][a-z0-9_.-]{0,63}|review:[a-z0-9_][a-z0-9_.:/-]{0,127}", name):
         raise ValueError('Give the name of an agent, such as "extractor"')
     return name
 

@@ -93,8 +93,11 @@ def match_usage(text: str, specs: Iterable[ActionSpec], context: Context) -> Mat
 
 
 def read_by_usage(text: str, specs: Iterable[ActionSpec], context: Context) -> Reading | None:
-    if (matched := match_usage(text, specs, context)) is None:
-        return None
+    matched = match_usage(text, specs, context)
+    return reading_of(matched) if matched else None
+
+
+def reading_of(matched: Matched) -> Reading:
     spec = matched.draft.action
     # A default is the action's to apply, so its parameter is not missing.
     required = [it for it in spec.schema.get("required", ()) if "default" not in spec.properties.get(it, {})]

@@ -66,7 +66,7 @@ async def attach(
     notices = NoticeDelivery(gate, cards, exports, messenger)
     lookups = Lookups(gate, cards, Evidence(gate, exports, messenger, api), verification, notices.quoting)
     pausing = Pausing(gate)
-    notices.topics |= pausing.topics
+    notices.topics.update(pausing.topics.items())
     home.parts.append(pausing.on_home)
     home.parts.append(lookups.catalogue.on_home)
     exchanges = Exchanges(messenger, home, languages)

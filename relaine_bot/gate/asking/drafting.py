@@ -23,7 +23,7 @@ from relaine_bot.gate.tokens import Tokens
 from relaine_bot.ledger import Entries, Ledger, Moment, Transaction
 from relaine_bot.logs import log
 from relaine_bot.policy.rulebook import Rulebook
-from relaine_bot.reading.usage import match_usage, read_by_usage
+from relaine_bot.reading.usage import match_usage, reading_of
 from relaine_bot.store.connection import StoreError
 from relaine_bot.store.outbox import Letter, Topic
 
@@ -83,11 +83,10 @@ class Drafting:
         rulebook, person = self._ledger.rulebook, await self._access.member(asker)
         context = Context(self._ledger.clock().astimezone(person.zone), person.id)
         matched = match_usage(text, rulebook.specs.values(), context)
-        if matched and may_spill(text, matched, rulebook.hiding(matched.draft.action.name)):
+        if not matched or may_spill(text, matched, rulebook.hiding(matched.draft.action.name)):
             return None
-        if reading := read_by_usage(text, rulebook.specs.values(), context):
-            reading = await with_names(reading, rulebook, self._access.directory)
-        if not (reading and reading.action and reading.outcome == "draft"):
+        reading = await with_names(reading_of(matched), rulebook, self._access.directory)
+        if not (reading.action and reading.outcome == "draft"):
             return None
         return Draft(reading.action, reading.params, reading.rationale, reading.read_by, asker, channel)
 

@@ -162,7 +162,7 @@ class Passkeys:
 
     @property
     def _settings(self) -> Settings:
-        return self._ledger.writer.log.memory.settings
+        return self._ledger.memory.settings
 
     @property
     def _installation(self) -> str:

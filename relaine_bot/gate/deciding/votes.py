@@ -185,7 +185,7 @@ class Votes:
         rule = self._access.deciders(seen).rule
         if not (seen.snapshot.is_enrolment and rule and rule.passkey):
             return False
-        holders = {key.person for key in passkeys_in(self._ledger.writer.log.memory.settings)}
+        holders = {key.person for key in passkeys_in(self._ledger.memory.settings)}
         if voter in holders:
             return False
         able = 0

@@ -135,8 +135,7 @@ class History:
         return sorted(deeds, key=lambda deed: deed.link.log_position)
 
     async def renewal_of(self, proposal: Proposal) -> str | None:
-        # Words that were never read as a call have no snapshot to ask.
-        if not (proposal.frozen and proposal.can_be_renewed):
+        if not proposal.can_be_renewed:
             return None
         async with self._records.read() as tables:
             return await tables.proposals.renewal_of(proposal.id)

@@ -68,7 +68,7 @@ class Spend:
     async def background(self, proposal: Proposal, viewer: Viewer, repeated: Proposal | None) -> Background:
         """`repeated` is the purchase that this repeats, where its findings may be shown."""
         call, period = proposal.snapshot, self._last(LATELY)
-        bought = self._ledger.writer.log.memory.bought(call.subject or "")
+        bought = self._ledger.memory.bought(call.subject or "")
         earlier = [item for item in bought if item.proposal_id != proposal.id and item.charge != Charge.VOID]
         async with self._ledger.read() as tables:
             lately = await tables.purchases.of_buyer(call.requester.id, call.channel, viewer, period)

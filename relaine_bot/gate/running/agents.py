@@ -82,7 +82,7 @@ class AgentRuns:
         if self._ledger.rulebook.config.requesters():
             asked = require_own(agent, await self._ledger.get(proposal_id))
             await self._access.learn_groups(asked.requester.id, asked.frozen.action if asked.frozen else None)
-        if self._ledger.writer.log.memory.grants():
+        if self._ledger.memory.grants():
             await self._grants.confirm(require_own(agent, await self._ledger.get(proposal_id)))
         statement = {"nonce": nonce} if nonce else {}
         proposal, hidden = await self._ledger.write(take)

@@ -44,7 +44,7 @@ class Grants:
     def __init__(self, ledger: Ledger, access: Access) -> None:
         self._ledger = ledger
         self._access = access
-        self._memory = ledger.writer.log.memory
+        self._memory = ledger.memory
 
     async def standing(self, action: str | None = None) -> list[Standing]:
         if not self._memory.grants(action):
