@@ -1,4 +1,4 @@
-"""An export's lines: a header, an entry for each event, and an ending. See docs/auditors/evidence.md.
+"""An export's lines: a header, an entry for each event, and an ending. See docs/auditors/format.md.
 
 An entry is the signed bytes themselves, set side by side. Reading one cuts it apart again and never
 re-encodes it, so what a person sees in the file is what the signatures cover.
