@@ -53,7 +53,7 @@ NEVER_IN_SLACK = {
     "ledger/memory.py": "attempt",
     "ledger/passkeys.py": "remove",
     "policy/conditions.py": "_TOO_SLOW _worked_out",
-    "policy/meaning.py": "_rules",
+    "policy/meaning.py": "meaning_of",
     "policy/shell.py": "runs_only",
     "reading/language.py": "*",
     "reading/ollama_model.py": "_THINK_FIRST __init__ pull",
