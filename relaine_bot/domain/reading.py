@@ -69,6 +69,8 @@ class Context:
     requester: str | None = None
     # Titles of the tasks that the requester can see, by number.
     tasks: Mapping[int, str] = field(default_factory=dict)
+    # Those of them that are done or cancelled.
+    closed: frozenset[int] = frozenset()
 
 
 class Interpreter(Protocol):

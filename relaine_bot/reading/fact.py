@@ -35,6 +35,8 @@ class Fact:
     question: str = ""
     # To point out if the fact is used.
     note: str = ""
+    # Its words are not taken out of the title, whatever else is made of them.
+    stays: bool = False
 
 
 class _Span(Protocol):

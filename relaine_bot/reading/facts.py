@@ -94,7 +94,7 @@ class Remainder:
 
     def __init__(self, text: Text, facts: Sequence[Fact]) -> None:
         self._text = text
-        removed = {index for fact in facts for index in _with_brackets(text.masked, fact)}
+        removed = {index for fact in facts if not fact.stays for index in _with_brackets(text.masked, fact)}
         self._places: list[int] = []
         kept: list[str] = []
         for index, character in enumerate(text.masked):

@@ -63,7 +63,9 @@ class Request:
         self.folded = fold(text.plain)
         self.facts = facts
         self.numbers = find_numbers(text)
-        self.is_short = text.is_one_sentence and len(text.plain) <= _SHORT_REQUEST
+        # A reminder holds its own title, whatever sentences stand around it, unless it says only "fix it".
+        is_one_thing = text.is_one_sentence or (self.has_cue("reminds") and not self.has_cue("refers_back"))
+        self.is_short = is_one_thing and len(text.plain) <= _SHORT_REQUEST
 
     @property
     def is_refusal(self) -> bool:

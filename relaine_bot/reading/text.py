@@ -1,6 +1,7 @@
 """A request in two forms of equal length, so that a match in one is a slice of the other."""
 
 import unicodedata
+from copy import copy
 from functools import lru_cache
 
 import regex
@@ -45,3 +46,11 @@ class Text:
         unquoted = QUOTED.sub(lambda quote: f'"{HIDDEN * (len(quote[0]) - 2)}"', fold(self.plain))
         self.masked: str = _LINK.sub(lambda link: "_" * len(link[0]), unquoted)
         self.is_one_sentence = not _SENTENCE_BREAK.search(self.masked)
+
+    def quoting(self, start: int, end: int) -> "Text":
+        """As if that stretch had been typed between quotation marks, whatever marks it holds."""
+        quoted = copy(self)
+        quoted.plain = f'{self.plain[:start]}"{self.plain[start:end]}"{self.plain[end:]}'
+        quoted.masked = f'{self.masked[:start]}"{HIDDEN * (end - start)}"{self.masked[end:]}'
+        quoted.is_one_sentence = not _SENTENCE_BREAK.search(quoted.masked)
+        return quoted

@@ -22,10 +22,27 @@ def read(model, faulty_ollama, context):
     return read
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "the printer is jammed",
+        "find a printer for me",
+        "update the driver of my printer",
+        "let's talk about the printer",
+        "delete my reminder about the printer",
+        "did I set a reminder about the printer",
+        "whether printer ink is toxic",
+    ],
+)
+async def test_with_no_sign_of_work_even_a_sure_model_asks(read, text):
+    reading = await read(text, "create_task", 0.99, title="printer")
+    assert (reading.outcome, reading.params["title"]) == ("needs_input", "printer")
+
+
 @pytest.mark.parametrize(("certainty", "outcome"), [(0.6, "needs_input"), (0.95, "draft"), (None, "draft")])
-async def test_with_no_sign_of_work_the_model_must_be_sure(read, certainty, outcome):
-    reading = await read("the printer is jammed", "create_task", certainty, title="the printer is jammed")
-    assert (reading.outcome, reading.params) == (outcome, {"title": "the printer is jammed"})
+@pytest.mark.parametrize("text", ["buy a second printer", "I need to unjam the printer"])
+async def test_with_a_weak_sign_of_work_the_model_must_be_sure(read, text, certainty, outcome):
+    assert (await read(text, "create_task", certainty, title="printer")).outcome == outcome
 
 
 @pytest.mark.parametrize(
@@ -97,6 +114,14 @@ async def test_actions_on_offer(read, faulty_ollama, text, choices):
         ('add "Plan" for Bob', "Plan"),
         ("could you remind me that the audit is on 3 April?", "the audit"),
         ("I said set a reminder to pack", "pack"),
+        ("The client is waiting, remind me to send the quote tomorrow", "send the quote"),
+        ("I need to call the bank. Can you remind me tomorrow?", "call the bank"),
+        ("I have a demo tomorrow at 3, remind me at 2", "a demo tomorrow at 3"),
+        ("Set a reminder for 5pm. I have to call Dr. Roy.", "call Dr. Roy"),
+        ("remind me an hour before the demo on Friday", "the demo on Friday"),
+        ("remind me to leave at 5 and remind me again at 6", "leave at 5"),
+        ("remind me to tell Bob we need to talk, not shout, thanks", "tell Bob we need to talk, not shout"),
+        ("Je dois relancer Acme. Rappelle-le-moi demain.", "relancer Acme"),
         ("<@U1> should sign the lease by Friday", "sign the lease"),
         ("il faudrait vraiment relancer Acme avant lundi, c'est urgent", "relancer Acme"),
     ],

@@ -68,15 +68,22 @@ async def test_plainly_stated_values_cannot_be_left_out(read):
 
 
 async def test_long_message_is_freely_summed_up(read, faulty_ollama):
-    prose = {"title": "Alert on backup failures", "description": "Monday's failure cost <@U1> 3 hours."}
+    prose = {"title": "Alert on failed backups", "description": "<@U1> lost 3 hours on Monday."}
     reading = await read(STORY, "create_task", **prose)
     assert (reading.params, reading.message) == ({**prose, "due": "2026-03-20"}, "")
     assert offered(faulty_ollama)["create_task"]["title"] == {"type": "string"}
 
 
-async def test_what_is_left_out_is_pointed_out(read):
-    reading = await read(STORY, "create_task", title="Alert on backup failures")
-    assert all(words in reading.message for words in ("“Monday”", "“<@U1>”", "“3”"))
+async def test_sentences_that_a_summary_loses_follow_it(read):
+    reading = await read(STORY, "create_task", title="Alert on backup failures", description="We lost hours.")
+    description = "We lost hours.\n\nThe backup failed on Monday and <@U1> lost 3 hours."
+    assert (reading.params["description"], reading.message) == (description, "")
+
+
+async def test_words_beside_a_change_are_pointed_out(read):
+    reading = await read("could you close #3 and tell Bob the invoice is paid", "update_task", task_id=3)
+    assert reading.params == {"task_id": 3, "status": "done"}
+    assert reading.message.endswith(": “and tell Bob the invoice is paid”.")
 
 
 @pytest.mark.parametrize(
@@ -107,7 +114,7 @@ async def test_half_a_date_is_a_question(read, day):
 
 
 async def test_short_request_offers_its_own_words_as_titles(read, faulty_ollama):
-    await read("The client is waiting, remind me to send the invoice tomorrow", "none")
+    await read("The client is waiting, we should send the invoice tomorrow", "none")
     titles = offered(faulty_ollama)["create_task"]["title"]["enum"]
     assert titles == ["The client is waiting", "send the invoice"]
 

@@ -14,8 +14,9 @@ from relaine_bot.reading.fact import Fact, Role
 from relaine_bot.reading.facts import Remainder
 from relaine_bot.reading.language import Command, Match, has_cue, languages, stems
 from relaine_bot.reading.text import HIDDEN, QUOTATION, Text
+from relaine_bot.tasks.grammar.accounting import Span
 from relaine_bot.tasks.grammar.facts import find_task_details, find_task_numbers
-from relaine_bot.tasks.grammar.names import search_tasks, task_named
+from relaine_bot.tasks.grammar.names import search_tasks, task_named, whole_titles
 from relaine_bot.tasks.grammar.settling import TaskDraft
 from relaine_bot.tasks.types import CREATE_TASK
 
@@ -35,16 +36,30 @@ class _Inexact(Exception):
 def read_quickly(text: Text, context: Context, actions: Mapping[str, ActionSpec]) -> Reading | None:
     if len(_WORD_OR_MARK.findall(text.masked)) > _MOST_WORDS:
         return None
-    if "?" in text.masked or not text.is_one_sentence or has_cue("negation", text.masked):
+    # A task's exact title names it, whatever days or negations it holds.
+    for start, end in whole_titles(text, context):
+        if reading := _read(text.quoting(start, end), context, actions, name=text.plain[start:end]):
+            return reading
+    return _read(text, context, actions)
+
+
+def _read(text: Text, context: Context, actions: Mapping[str, ActionSpec], name: str = "") -> Reading | None:
+    """Given a `name`, only as a change to the task of that name."""
+    is_question = "?" in text.masked and not has_cue("polite_order", text.masked)
+    if is_question or not text.is_one_sentence or has_cue("negation", text.masked):
         return None
     details = [fact for fact in find_task_details(text, context) if fact.role is not Role.ASIDE]
     rest = Remainder(text, details)
+    words = rest.masked.rstrip(" ?,")
     for language in languages():
         for command, pattern in language.commands:
-            if command.action in actions and (match := pattern.fullmatch(rest.masked)):
-                draft = TaskDraft(actions[command.action])
+            if command.action in actions and (match := pattern.fullmatch(words)):
+                if name and name != _part(match, rest, "name"):
+                    return None
+                draft = TaskDraft(actions[command.action], text=text, context=context)
+                draft.spent += _own_words(match, rest)
                 try:
-                    _fill_task(draft, match, rest, context)
+                    _fill_task(draft, command, match, rest)
                     _fill_title(draft, match, rest, text, details)
                     _fill_details(draft, command, details)
                 except _Inexact:
@@ -53,19 +68,30 @@ def read_quickly(text: Text, context: Context, actions: Mapping[str, ActionSpec]
     return None
 
 
-def _fill_task(draft: TaskDraft, match: Match, rest: Remainder, context: Context) -> None:
+def _part(match: Match, rest: Remainder, name: str) -> str:
+    return rest.typed(*match.span(name)) if match.groupdict().get(name) else ""
+
+
+def _own_words(match: Match, rest: Remainder) -> list[Span]:
+    """All that the command matched, but for the title that it was given. A name is looked up."""
+    title = range(*match.span("title")) if match.groupdict().get("title") else ()
+    return [rest.span(index, index + 1) for index in range(match.end()) if index not in title]
+
+
+def _fill_task(draft: TaskDraft, command: Command, match: Match, rest: Remainder) -> None:
     parts = match.groupdict()
     if parts.get("number"):
         draft.params["task_id"] = int(parts["number"])
     elif parts.get("name"):
-        name = rest.typed(*match.span("name"))
-        search = search_tasks(name, context.tasks)
+        name = _part(match, rest, "name")
+        search = search_tasks(name, draft.context, reopens=command.sets.get("status") == "open")
         # Words that no title has may be a second command, or no task at all.
-        if not search.is_complete and (search.choices or parts.get("loosely") is not None):
+        is_doubtful = search.choices or parts.get("loosely") is not None
+        if not search.is_complete and is_doubtful and parts.get("surely") is None:
             raise _Inexact
         if not stems(name):
             draft.ask_for("task_id")
-        elif (number := task_named(draft, "task_id", name, context.tasks)) is not None:
+        elif (number := task_named(draft, "task_id", search)) is not None:
             draft.params["task_id"] = number
 
 
@@ -76,8 +102,8 @@ def _fill_title(draft: TaskDraft, match: Match, rest: Remainder, text: Text, det
     if not QUOTATION.fullmatch(match["title"]):
         if draft.action.name != CREATE_TASK.name and details:
             raise _Inexact
-        _check_unquoted(match["title"], text, *rest.span(start, end), details)
-        if not stems(match["title"]):
+        _check_unquoted(match["title"], text, *rest.span(start, end), [it for it in details if not it.stays])
+        if not stems(match["title"]) or has_cue("no_title", match["title"]):
             return
     if title := rest.typed(start, end):
         draft.params["title"] = title
@@ -85,7 +111,7 @@ def _fill_title(draft: TaskDraft, match: Match, rest: Remainder, text: Text, det
 
 def _check_unquoted(title: str, text: Text, start: int, end: int, details: Sequence[Fact]) -> None:
     """Nothing marks where an unquoted title ends, so anything odd at its edges or inside it is a doubt."""
-    if title.startswith('"') or _QUOTATION_MARK.search(QUOTATION.sub("", title)):
+    if title.startswith(('"', ". ")) or _QUOTATION_MARK.search(QUOTATION.sub("", title)):
         raise _Inexact
     if any(start <= task.start < end for task in find_task_numbers(text)) or has_cue("not_a_title", title):
         raise _Inexact

@@ -1,24 +1,29 @@
 """What the model may say about a task, and what is kept of what it said."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
-from relaine_bot.domain import DATE_FORMAT, PERSON_FORMAT, TASK_FORMAT, ActionSpec, Setback
+from relaine_bot.domain import DATE_FORMAT, PERSON_FORMAT, TASK_FORMAT, ActionSpec, Context, Setback, shorten
+from relaine_bot.domain.limits import DESCRIPTION_MAX_LENGTH
 from relaine_bot.evidence import JsonObject
 from relaine_bot.reading.draft import Draft
-from relaine_bot.reading.fact import RECURRENCE, TIME, Fact, Role
+from relaine_bot.reading.fact import Fact, Role, Value
 from relaine_bot.reading.facts import WHO
 from relaine_bot.reading.grounding import CLEAR, Slot, holding, offering, slot_for, slots_for
 from relaine_bot.reading.language import stems
 from relaine_bot.reading.request import Request
 from relaine_bot.reading.schemas import Shape, shape_of
 from relaine_bot.reading.settling import MOST_POINTED_OUT, Settlement
+from relaine_bot.reading.text import Text
+from relaine_bot.tasks.grammar.accounting import Span, sentences, unaccounted
 from relaine_bot.tasks.grammar.facts import ADDRESSEE, UNHELD
-from relaine_bot.tasks.grammar.intent import asks_for_work, is_denial, is_question
-from relaine_bot.tasks.grammar.names import offer, task_name, task_named, unused
-from relaine_bot.tasks.grammar.titles import faithful, tidy_title, title_wordings, words_beside
+from relaine_bot.tasks.grammar.intent import asks_for_work, is_denial, is_question, may_ask_for_work
+from relaine_bot.tasks.grammar.names import offer, search_request, task_name, task_named, unused
+from relaine_bot.tasks.grammar.titles import asking_words, faithful, tidy_title, title_wordings
 from relaine_bot.tasks.types import CREATE_TASK, TASK_ACTION_NAMES, UPDATE_TASK
 
+_LONGEST_POINTED_OUT = 80
 _QUESTIONS = {
     "title": 'The title is missing. Put it in quotes, as in add "Title" or rename #3 to "Title".',
     "task_id": "Which task? Give its number, as in #3.",
@@ -28,19 +33,47 @@ _QUESTIONS = {
 }
 
 
+@dataclass(kw_only=True)
 class TaskDraft(Draft):
+    """It knows which words of the request it has spent, and points out the rest when it is finished."""
+
+    text: Text
+    context: Context
+    spent: list[Span] = field(default_factory=list)
+
     def ask_for(self, name: str) -> None:
         if name in _QUESTIONS:
             self.ask(name, Setback.MISSING_PARAMETER, _QUESTIONS[name])
         else:
             super().ask_for(name)
 
+    def value_of(self, name: str, fact: Fact) -> Value:
+        self.spent.append((fact.start, fact.end))
+        return super().value_of(name, fact)
+
     def keep_unheld(self, facts: Sequence[Fact]) -> None:
         """What a task has no parameter for goes in its description."""
-        times = list(dict.fromkeys(fact.words for fact in facts if fact.kind in (TIME, RECURRENCE)))
+        facts = [fact for fact in facts if fact.kind in UNHELD]
+        self.spent += [(fact.start, fact.end) for fact in facts]
+        self.notes += [fact.note for fact in facts if fact.note]
+        times = list(dict.fromkeys(fact.words for fact in facts if fact.kind != ADDRESSEE))
         self._describe(times, "A task has no time of day and does not repeat")
-        names = [fact.words for fact in facts if fact.kind == ADDRESSEE]
+        names = [fact.words for fact in facts if fact.kind == ADDRESSEE and not fact.stays]
         self._describe(names, "Only a Slack mention can be given a task")
+
+    def left_out(self) -> list[str]:
+        number = self.params.get("task_id")
+        names = [self.context.tasks.get(task) for task in (number, *self.task_choices) if type(task) is int]
+        kept = [self.params.get("title"), self.params.get("description"), *names]
+        return unaccounted(self.text, self.spent, [words for words in kept if isinstance(words, str)])
+
+    def keep_sentences(self) -> None:
+        """A summary drops words. Each sentence that lost some follows it in the description."""
+        lost = self.left_out()
+        whole = [sentence for sentence in sentences(self.text) if any(words in sentence for words in lost)]
+        description = f"{self.params.get('description') or ''}\n\n{' '.join(whole)}".strip()
+        if whole and len(description) <= DESCRIPTION_MAX_LENGTH:
+            self.params["description"] = description
 
     def _describe(self, phrases: Sequence[str], limit: str) -> None:
         if not phrases:
@@ -61,6 +94,10 @@ class TaskDraft(Draft):
             changes = "its status, day, assignee, priority, title or description"
             question = f"Say what should change in task #{self.params['task_id']}: {changes}."
             self.ask("", Setback.MISSING_PARAMETER, question)
+        if lost := [shorten(words, _LONGEST_POINTED_OUT) for words in self.left_out()]:
+            more = " and more" if len(lost) > MOST_POINTED_OUT else ""
+            listed = ", ".join(f"“{words}”" for words in lost[:MOST_POINTED_OUT])
+            self.notes.append(f"In the request but not in this draft: {listed}{more}.")
 
 
 def settlement(action: ActionSpec, request: Request) -> Settlement:
@@ -84,7 +121,7 @@ class _TaskAwareSettlement(Settlement):
         request = self._request
         own, given = task_name(request) if request.is_short else "", unused(words, request)
         named = next(filter(stems, (own, given) if request.has_cue("named_task") else (given, own)), None)
-        return task_named(self._draft, name, named, request.context.tasks) if named else None
+        return task_named(self._draft, name, search_request(named, request)) if named else None
 
 
 class _TaskSettlement(_TaskAwareSettlement):
@@ -92,7 +129,8 @@ class _TaskSettlement(_TaskAwareSettlement):
     _is_prose = True
 
     def __init__(self, action: ActionSpec, request: Request) -> None:
-        super().__init__(TaskDraft(action), _task_slots(action, request), request)
+        draft = TaskDraft(action, text=request.text, context=request.context)
+        super().__init__(draft, _task_slots(action, request), request)
         self._is_new = action.name == CREATE_TASK.name
 
     def objection(self) -> str | None:
@@ -105,8 +143,10 @@ class _TaskSettlement(_TaskAwareSettlement):
         return super().settle(faithful(params, self._request) if is_summary else params, certainty)
 
     def _doubt(self, *, is_sure: bool) -> str | None:
-        """Almost any words make a title."""
-        if self._is_new and (is_denial(self._request) or not (is_sure or asks_for_work(self._request))):
+        """Almost any words make a title, and a model may be sure of anything. The words must ask for one."""
+        request = self._request
+        is_asked = asks_for_work(request) or (is_sure and may_ask_for_work(request))
+        if self._is_new and (is_denial(request) or not is_asked):
             return 'Do you want a new task? If so, write add "Title".'
         return None
 
@@ -114,16 +154,26 @@ class _TaskSettlement(_TaskAwareSettlement):
         unheld = [fact for fact in self._request.facts if fact.kind in UNHELD and fact.role]
         self._check_title([*self._used, *unheld])
         self._check_one_task()
+        # What is stated twice is spent twice.
+        used = [fact for fact in self._request.facts if self._is_used(fact)]
+        self._draft.spent += [(fact.start, fact.end) for fact in used]
+        self._draft.spent += asking_words(self._request, is_new=self._is_new)
+        if self._is_new and not self._request.is_short:
+            self._draft.keep_sentences()
         if self._request.is_short or self._is_new:
             self._draft.keep_unheld(unheld)
-            self._used += unheld
+
+    def _is_used(self, fact: Fact) -> bool:
+        if fact.kind == "clear":
+            return self._draft.params.get(str(fact.value), "") is None
+        return any((used.kind, used.value) == (fact.kind, fact.value) for used in self._used)
 
     def _check_title(self, used: list[Fact]) -> None:
         params = self._draft.params
         title = params.get("title")
         if not isinstance(title, str):
             return
-        if self._is_new:
+        if self._is_new and title not in title_wordings(self._request):
             title = params["title"] = tidy_title(title, used, self._request)
         # A title may be reworded, but one that shares no word with the request is about something else.
         if not stems(title) & stems(self._request.text.plain) and not self._request.says(title):
@@ -139,11 +189,8 @@ class _TaskSettlement(_TaskAwareSettlement):
             offer(self._draft, "task_id", list(dict.fromkeys(choices))[:MOST_POINTED_OUT])
 
     def _left_out(self) -> list[str]:
-        left_out, title = super()._left_out(), self._draft.params.get("title")
-        if not self._is_new or not isinstance(title, str):
-            return left_out
-        beside = words_beside(title, self._draft.params.get("description", ""), self._request)
-        return [*beside, *(words for words in left_out if all(words not in more for more in beside))]
+        """The draft itself points these out, as it does for quick syntax."""
+        return []
 
 
 def _task_slots(action: ActionSpec, request: Request) -> Slot:

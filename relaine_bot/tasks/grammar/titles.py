@@ -2,29 +2,35 @@
 mistake. For a long one the model writes freely, and the requester's words replace what strays."""
 
 from collections.abc import Sequence
-from itertools import pairwise
+from itertools import chain, pairwise
+from typing import NamedTuple
 
 import regex
 
 from relaine_bot.domain import DATE_FORMAT, PERSON_FORMAT
 from relaine_bot.evidence import JsonObject
-from relaine_bot.reading.fact import Fact, Role
+from relaine_bot.reading.fact import Fact, longest
 from relaine_bot.reading.facts import Remainder
 from relaine_bot.reading.language import after, before, find_cues, has_cue, language_of, languages, stems
 from relaine_bot.reading.request import Request, find_numbers
 from relaine_bot.reading.text import QUOTATION, Text, fold
+from relaine_bot.tasks.grammar.accounting import Span, sentences
 from relaine_bot.tasks.grammar.facts import UNHELD, search
 
 _EDGE = " ,.;:!?-"
-_QUOTATION_MARKS = "\"'«»“”„‘’`"
 _DETAILS = (DATE_FORMAT, PERSON_FORMAT, "priority", *UNHELD)
 _WORD_START = regex.compile(r"""(?<=^| |\b(?:\w|qu)')[\w"<#$]""")
 _CLAUSE_END = regex.compile(r" ?[,;.!?]+(?= |$)|(?<!\d ?) ?:(?= |$)| - |$")
-_BETWEEN_SENTENCES = regex.compile(r"(?<=[.!?;]) |\n")
+_SENTENCE_END = regex.compile(r"(?<!\b(?:\w|dr|mr|mrs|ms|mme|st|vs|etc) ?)\.(?= |$)|[;!?](?= |$)|\n|$")
 # The share of its words that a faithful summary has from the message.
 _LEAST_SHARED = 0.5
 
-Span = tuple[int, int]
+
+class _Ask(NamedTuple):
+    """The words that ask for a reminder."""
+
+    start: int
+    end: int
 
 
 def title_wordings(request: Request, *, beyond: int = 0) -> tuple[str, ...]:
@@ -32,6 +38,8 @@ def title_wordings(request: Request, *, beyond: int = 0) -> tuple[str, ...]:
     if not request.is_short:
         return ()
     masked = request.text.masked
+    if not beyond and (span := _reminded_of(request)) and not QUOTATION.match(masked, *span):
+        return (request.text.plain[slice(*span)],)
     details, preambles, taken = _surroundings(request)
     ends = _ends(masked, taken, details, preambles)
     spans = [
@@ -47,24 +55,50 @@ def title_wordings(request: Request, *, beyond: int = 0) -> tuple[str, ...]:
     return tuple(dict.fromkeys(filter(stems, wordings)))
 
 
-def words_beside(title: str, description: str, request: Request) -> list[str]:
-    """What a short request says besides its title, its details and the words that ask."""
-    start = request.folded.find(fold(title))
-    if not request.is_short or start < 0:
-        return []
-    taken = _surroundings(request)[2].union(range(start, start + len(title)))
-    rest = "".join("\n" if index in taken else letter for index, letter in enumerate(request.text.plain))
-    stretches = (stretch.strip(_EDGE + _QUOTATION_MARKS) for stretch in rest.split("\n"))
-    return [words for words in stretches if stems(words) - stems(description) and not _only_asks(words)]
+def asking_words(request: Request, *, is_new: bool) -> list[Span]:
+    """Where the request only asks, or is polite."""
+    rest = Remainder(request.text, _details(request))
+    cues = ("preamble", "politeness", *(("reminds", "adds") if is_new else ("changes",)))
+    matches = (match for cue in cues for match in find_cues(cue, rest.masked))
+    return [rest.span(index, index + 1) for match in matches for index in range(*match.span())]
 
 
-def _only_asks(words: str) -> bool:
-    return any(language.cues["about_tasks"].fullmatch(fold(words)) for language in languages())
+def _reminded_of(request: Request) -> Span | None:
+    """What follows "remind me to", to the end of its sentence. Failing that, what was said beside it."""
+    masked = request.text.masked
+    details = _details(request)
+    rest = Remainder(request.text, details)
+    asks = longest(_Ask(*rest.span(*match.span())) for match in find_cues("reminds", rest.masked))
+    taken = {index for it in (*details, *asks) for index in range(it.start, it.end)}
+    breaks = (match.start() for match in _SENTENCE_END.finditer(masked))
+    stops = [*(at for at in breaks if at not in taken), *(ask.start for ask in asks)]
+
+    def stretch(start: int, trimmed: set[int]) -> Span | None:
+        end = min(stop for stop in stops if stop >= start)
+        while start < end and (start in taken or masked[start] in _EDGE):
+            start += 1
+        end = closing[0].start() if (closing := before("closing", masked, end)) else end
+        end = max(_trimmed(masked, end, trimmed), start)
+        if has_cue("dangling", masked[start:end]) and masked[end:].strip(_EDGE):
+            end = max((it.end for it in details if it.start == end + 1), default=end)
+        is_title = stems(request.text.plain[start:end]) and not has_cue("no_title", masked[start:end])
+        return (start, end) if is_title else None
+
+    told = (stretch(ask.end, taken) for ask in asks)
+    # In "the audit is on Friday at 3, remind me", the moment is part of what was said.
+    starts = [0, *(stop + 1 for stop in stops if masked[stop : stop + 1] in set(_EDGE))] if asks else []
+    led = [lead.end() for start in starts if (lead := after("statement", masked, start))]
+    beside = (stretch(start, set()) for start in (*led, *starts))
+    return next(filter(None, chain(told, beside)), None)
+
+
+def _details(request: Request) -> list[Fact]:
+    return [fact for fact in request.facts if fact.kind in _DETAILS and fact.role and not fact.stays]
 
 
 def _surroundings(request: Request) -> tuple[list[Fact], list[Span], set[int]]:
     """The details, the words that ask, and every position that either takes up."""
-    details = [fact for fact in request.facts if fact.kind in _DETAILS and fact.role > Role.ASIDE]
+    details = _details(request)
     rest = Remainder(request.text, details)
     preambles = [rest.span(*match.span()) for match in find_cues("preamble", rest.masked)]
     spans = [*((fact.start, fact.end) for fact in details), *preambles]
@@ -118,6 +152,7 @@ def tidy_title(title: str, used: Sequence[Fact], request: Request) -> str:
     if is_quoted:
         return title
     title = Text(title).plain
+    used = [fact for fact in used if not fact.stays]
     phrases = {request.folded[fact.start : fact.end] for fact in used} | {fold(fact.words) for fact in used}
     while (shorter := _shortened(title, sorted(phrases, key=len, reverse=True))) not in ("", title):
         title = shorter
@@ -162,7 +197,7 @@ def _strays(prose: str, request: Request) -> bool:
 
 def own_title(request: Request) -> str | None:
     """From the first sentence that asks for work."""
-    for words in _BETWEEN_SENTENCES.split(request.text.plain):
+    for words in sentences(request.text):
         sentence = search(Text(words), request.context)
         asks = sentence.has_cue("new_task") or sentence.has_cue("work")
         if asks and (wordings := title_wordings(sentence)):
