@@ -50,6 +50,7 @@ _OTHER_FILES = {
     b"<!doctype html": "a page for reading",
     b'"position","at"': "a table for reading",
     b"SQLite format": "a database or a backup, which `relaine backup` and `relaine restore` check",
+    b'{"format":"relaine/parcel/': "a parcel, which its receiver checks with `Parcel.from_json`",
     b'{\n  "installation"': "a file of trusted keys, which goes after --trust",
 }
 

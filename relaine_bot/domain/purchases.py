@@ -112,6 +112,10 @@ class Period(NamedTuple):
     until: str
 
 
+# What was bought this long before a moment can still count against a budget at that moment.
+LONGEST_BUDGET = timedelta(days=31)
+
+
 class Budget(Record):
     action: Glob
     limit: Amount

@@ -6,14 +6,14 @@ It takes the export's walk, from one moment of the database, and believes only l
 import json
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import datetime
 from itertools import chain
 from typing import IO, Literal
 
 from relaine_bot.domain import Audience, Proposal, Purchase, Viewer
 from relaine_bot.domain import Scope as Member
 from relaine_bot.domain.grants import ENDED, End, Grant
-from relaine_bot.domain.purchases import Charge
+from relaine_bot.domain.purchases import LONGEST_BUDGET, Charge
 from relaine_bot.evidence import Event, timestamp
 from relaine_bot.evidence.export_format import Scope
 from relaine_bot.evidence.keyring import Keyring
@@ -34,9 +34,6 @@ from relaine_bot.policy.visibility import audience_of, may_see
 from relaine_bot.store.reading import Database, Tables
 
 Form = Literal["csv", "html", "json"]
-
-# A budget's period may have begun this long before the report's.
-_LONGEST_BUDGET = timedelta(days=31)
 
 
 @dataclass(frozen=True)
@@ -151,14 +148,15 @@ class _Survey:
 def _with_room_for_budgets(since: str | None) -> str | None:
     if since is None or since < "1971":
         return None
-    return timestamp(datetime.fromisoformat(since) - _LONGEST_BUDGET)
+    return timestamp(datetime.fromisoformat(since) - LONGEST_BUDGET)
 
 
 def _csv(sheet: Sheet, about: About, names: Names) -> Iterator[str]:
     # Without it, Excel reads UTF-8 as a local code page.
     yield "\ufeff"
-    faults = (Row("", fault=fault) for fault in about.faults)
-    yield from (csv_lines([row]) for row in chain([Row._fields], sheet.rows(), faults))
+    notes = [Row("", outcome="left_out", detail=about.told_left_out)] if about.left_out else []
+    notes += (Row("", fault=fault) for fault in about.faults)
+    yield from (csv_lines([row]) for row in chain([Row._fields], sheet.rows(), notes))
 
 
 def _json(sheet: Sheet, about: About, names: Names) -> Iterator[str]:

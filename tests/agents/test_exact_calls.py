@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 from datetime import date
 from decimal import Decimal
 from uuid import UUID, uuid4
@@ -139,6 +140,8 @@ async def test_fields_that_were_not_set_are_shown_as_such_and_stay_so_through_an
     edit = {"patch": '{"email": "c@d.example"}', "order": json.dumps(shown | {"currency": "EUR"})}
     await edit_and_approve(scene, proposal, edit)
     assert await call == ({"email": "c@d.example"}, {"count": 1, "currency": "EUR"}, order.id)
+    captions = re.findall("<dt.*?</dt>", (await export_of(scene, proposal, "html")).decode())
+    assert "<dt>Left at their defaults by the agent</dt>" in captions and "not_set" not in "".join(captions)
 
 
 @pytest.mark.sqlite

@@ -136,6 +136,9 @@ async def test_in_slack_operators_pause_and_each_pause_is_lifted_by_itself(scene
 
     assert "/relaine resume" in (await bot.ask("help", CHLOE)).text
     assert "calls of create_task" in (await bot.cli("audit")).out
+    await bot.cli("export", "-o", file := bot.data.parent / "all.html")
+    for shown in (file.read_text(), (await bot.ask("audit", CHLOE)).text):
+        assert "all calls by the agent" in shown and "pause:" not in shown
     for request in ("pause the newsletter", "pause create_tsak", "resume 12", "resume #12"):
         await bot.ask(request, CHLOE)
         await bot.settled()

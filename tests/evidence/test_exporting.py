@@ -12,6 +12,7 @@ import pytest
 from relaine_bot.cli.exporting import scope_of
 from relaine_bot.errors import InvalidInput
 from relaine_bot.evidence.export_format import Scope
+from relaine_bot.evidence.parcels import Packed
 from relaine_bot.operations.export_check import check_export
 from relaine_bot.operations.reports.table import _cell
 from relaine_bot.workspace import BEN
@@ -78,8 +79,10 @@ def test_a_file_that_is_not_evidence_is_bad_usage_and_no_custody_fault(settings,
     Path("trust.json").write_text(relaine("keys", "show").out)
     Path("wide.jsonl").write_text(exports["proposal"].decode(), "utf-16")
     Path("notes.txt").write_text("Call the auditor")
+    Path("parcel.json").write_text(Packed.new("{}").as_text())
     kinds = {"one.html": "a page", "one.csv": "a table", settings.database_path: "a database"}
     kinds |= {"trust.json": "after --trust", "wide.jsonl": "UTF-8", "notes.txt": "not an export"}
+    kinds |= {"parcel.json": "a parcel"}
     for file, kind in kinds.items():
         refused = relaine("verify", file)
         assert (refused.code, refused.out) == (2, "") and "wrong file" in refused.err and kind in refused.err

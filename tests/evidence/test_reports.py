@@ -126,6 +126,10 @@ async def test_a_private_proposal_is_only_in_the_report_of_a_reader_who_may_see_
         made = await bot.cli("report", *reader, "-o", Path("r.json").resolve())
         assert list(rows("r.json")) == seen and f"left out as private: {3 - len(seen)}" in made.out
 
+    await bot.cli("report", "-o", Path("r.csv").resolve())
+    *_, last = csv.DictReader(Path("r.csv").read_text("utf-8-sig").splitlines())
+    assert (last["id"], last["outcome"]) == ("", "left_out") and "2 proposals" in last["detail"]
+
     ws.users[ADA].real_name = HOSTILE
     await bot.cli("report", "-o", Path("r.html").resolve())
     assert "any full member of the workspace. Left out of every figure: 2 proposals" in words("r.html")

@@ -52,11 +52,18 @@ class About:
     # Those in force at the period's end. None where the log cannot vouch for them.
     budgets: list[Budget] | None = None
 
+    @property
+    def told_left_out(self) -> str:
+        if not self.left_out:
+            return "No proposal is left out as private."
+        return f"Left out of every figure: {_some(self.left_out, 'proposal')} that this reader may not see."
+
 
 def page(sheet: Sheet, about: About, names: Names) -> Iterator[str]:
     title, style = _title(about), (files(__package__) / "summary.css").read_text("utf-8")
     yield joined([HEAD, tag("title", title), tag("style", Markup(style)), Markup("<main>"), charts.PATTERNS])
-    yield joined([tag("p.brand", "Relaine · report"), tag("h1", title), _coverage(about), _warnings(about)])
+    coverage = tag("p", f"Made for {about.reader}. ", about.told_left_out)
+    yield joined([tag("p.brand", "Relaine · report"), tag("h1", title), coverage, _warnings(about)])
     if about.proposals:
         panels = {
             "Spend against budgets": _spend(sheet, about),
@@ -90,13 +97,6 @@ def _title(about: About) -> str:
         return f"Approvals, {since}" if since == until else f"Approvals, {since} to {until}"
     return (
         f"Approvals since {since}" if since else f"Approvals up to {until}" if until else "Approvals to date"
-    )
-
-
-def _coverage(about: About) -> Markup:
-    hidden = f"Left out of every figure: {_some(about.left_out, 'proposal')} that this reader may not see."
-    return tag(
-        "p", f"Made for {about.reader}. ", hidden if about.left_out else "No proposal is left out as private."
     )
 
 

@@ -6,11 +6,14 @@ from collections.abc import Iterator, Mapping
 from relaine_bot.domain import OPEN, Snapshot, Status, sentence, showing
 from relaine_bot.domain.ids import is_grant_id
 from relaine_bot.domain.limits import SHOWN_MAX_BYTES
+from relaine_bot.domain.params import NOT_SET, lists_defaults
 from relaine_bot.domain.paths import Path
+from relaine_bot.domain.pauses import Pause
 from relaine_bot.domain.spelling import slack_id
 from relaine_bot.domain.text import shown_bytes
 from relaine_bot.evidence import RELAINE, Actor, Event, JsonObject, Link, Step
 from relaine_bot.gate.lookups.deeds import Deed, effect_of
+from relaine_bot.ledger import EventKind
 from relaine_bot.operations.replay import Story
 from relaine_bot.operations.reports.markup import Content, Markup, joined, tag
 from relaine_bot.operations.reports.report import Names, person_in
@@ -91,7 +94,9 @@ def timeline(story: Story, deeds: list[Deed], names: Names) -> Markup:
 
 def aside(event: Event, names: Names) -> Markup:
     kind, user = str(event.kind), person_in(event.actor)
-    about = (event.setting != kind and event.setting, event.reason and _spoken(event.reason))
+    is_pause = kind in (EventKind.PAUSE, EventKind.RESUME)
+    setting = str(Pause.of_setting(str(event.setting))) if is_pause else event.setting
+    about = (setting != kind and setting, event.reason and _spoken(event.reason))
     who = _person(user, names) if user else _plain(event.actor)
     return tag(
         "li.aside",
@@ -190,39 +195,47 @@ def _title(snapshot: Snapshot | None) -> str:
 def _edited(deed: Deed, names: Names) -> Iterator[Markup]:
     snapshots = [proposal.snapshot for proposal in (deed.proposal, deed.edit) if proposal]
     people = [person for snapshot in snapshots for person in _people_named_by(snapshot)]
-    return (_param(name, sides, people, names) for name, sides in (deed.changes or {}).items())
+    for name, sides in (deed.changes or {}).items():
+        yield _row(name, _compared(sides, people, names), *snapshots)
 
 
-def _param(name: str, sides: JsonObject, people: list[str], names: Names) -> Markup:
+def _compared(sides: JsonObject, people: list[str], names: Names) -> Content:
     def shown(value: object) -> Content:
         if value in people:
             return _person(str(value), names)
         return value if isinstance(value, str) else _json(value)
 
     if showing.needs_diff(sides.get("before"), sides.get("after")):
-        return _row(name, drawn(showing.compared([], sides["before"], sides["after"])))
+        return drawn(showing.compared([], sides["before"], sides["after"]))
     was = (tag("del", shown(sides["before"])), " → ") if "before" in sides else None
     now = shown(sides["after"]) if "after" in sides else tag("i", "left out")
-    return _row(name, (was, now))
+    return was, now
 
 
-def _row(name: str, value: Content) -> Markup:
-    return tag("div", tag("dt.param", name), tag("dd", value))
+def _row(name: str, value: Content, *calls: Snapshot) -> Markup:
+    caption = _caption(name, *calls)
+    return tag("div", tag("dt", caption) if caption else tag("dt.param", name), tag("dd", value))
+
+
+def _caption(name: str, *calls: Snapshot) -> str | None:
+    """Our own words, for the one name that is no parameter's."""
+    is_ours = name == NOT_SET and any(lists_defaults(call.params, call.runner) for call in calls)
+    return "Left at their defaults by the agent" if is_ours else None
 
 
 def _params(snapshot: Snapshot, names: Names) -> Iterator[Markup]:
-    effect = effect_of(snapshot)
     # A layout is many times the size of its values, and a rule can allow a call that no card could show.
     is_laid_out = not snapshot.is_built_in and shown_bytes(snapshot.params, "") <= SHOWN_MAX_BYTES
     if not is_laid_out:
-        yield from (_param(name, sides, _people_named_by(snapshot), names) for name, sides in effect.items())
+        for name, sides in effect_of(snapshot).items():
+            yield _row(name, _compared(sides, _people_named_by(snapshot), names), snapshot)
         return
-    for _, (first, *rest) in showing.grouped(snapshot.params):
+    for name, (first, *rest) in showing.grouped(snapshot.params):
         colon = first.runs.index(showing.COLON)
         caption, value = (
             drawn([showing.Line(runs)]) for runs in (first.runs[:colon], first.runs[colon + 1 :])
         )
-        yield tag("div", tag("dt", caption), tag("dd", value, drawn(rest)))
+        yield tag("div", tag("dt", _caption(name, snapshot) or caption), tag("dd", value, drawn(rest)))
 
 
 def _facts(snapshot: Snapshot, fingerprint: str | None, names: Names) -> Iterator[Markup]:

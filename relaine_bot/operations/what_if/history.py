@@ -4,13 +4,13 @@ from bisect import bisect
 from collections import Counter
 from collections.abc import AsyncIterator
 from dataclasses import replace
-from datetime import datetime, timedelta
+from datetime import datetime
 from operator import itemgetter
 
 from cachetools import LRUCache
 
 from relaine_bot.domain import Budget, Money, Proposal, Status, UnknownProposal, glob_matches
-from relaine_bot.domain.purchases import Charge, charge_for
+from relaine_bot.domain.purchases import LONGEST_BUDGET, Charge, charge_for
 from relaine_bot.evidence import BrokenLink, Event, JsonObject, Step, Trust, timestamp
 from relaine_bot.evidence.export_format import Scope
 from relaine_bot.evidence.walk import LogWalk
@@ -25,8 +25,6 @@ from relaine_bot.store.reading import Tables
 FAULT, ERASED = "custody_fault", "erased"
 _FITS = "fits"
 _STOPPED = ("over_budget", "other_currency")
-# What was bought before the period may have used up a budget in it.
-_LONGEST_BUDGET = timedelta(days=31)
 
 
 class WhatIf:
@@ -57,7 +55,7 @@ class WhatIf:
         if event.kind not in (Step.PROPOSE, Step.CLAIM):
             return False
         if since and self._other.config.budgets:
-            return timestamp(datetime.fromisoformat(event.at) + _LONGEST_BUDGET) >= since
+            return timestamp(datetime.fromisoformat(event.at) + LONGEST_BUDGET) >= since
         return event.at >= since and (event.kind == Step.CLAIM or event.at < until)
 
     async def _row(self, event: Event) -> JsonObject | None:

@@ -5,12 +5,14 @@ from typing import NamedTuple
 
 from relaine_bot.domain import Proposal, Status
 from relaine_bot.domain.ids import is_grant_id
+from relaine_bot.domain.pauses import Pause
 from relaine_bot.evidence import JsonObject, Step
 from relaine_bot.gate.lookups.deeds import TELLING, Deed, Logged, rule_name
 from relaine_bot.slack.views import blocks as ui
 from relaine_bot.slack.views.blocks import Block, code, mention, when, words
 from relaine_bot.slack.views.card import Card
 from relaine_bot.slack.views.outcome import who
+from relaine_bot.slack.views.pauses import calls_of
 from relaine_bot.wording import N_, _, entries, language
 
 CardOf = Callable[[Proposal], Card]
@@ -120,10 +122,12 @@ def _event_line(logged: Logged) -> str:
         event.action if event.kind == Step.PROPOSE else None,
         # After an unsent call, `approved` would read as its result.
         _status(event.status) if event.kind in _WITH_STATUS and event.status != Status.APPROVED else None,
-        event.setting if event.kind in ("token", "key", "pause", "resume") else None,
+        event.setting if event.kind in ("token", "key") else None,
         None if logged.verb_tells_reason else _reason(event.reason),
     ]
     said = act
+    if event.kind in ("pause", "resume"):
+        said = _("{name}: {value}", name=act, value=calls_of(Pause.of_setting(event.setting or "")))
     for detail in filter(None, details):
         said = _("{name}: {value}", name=said, value=code(detail))
     parts = [

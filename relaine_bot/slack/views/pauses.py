@@ -22,14 +22,14 @@ def on_batch(count: int) -> str:
 
 
 def on_home(pauses: Pauses) -> list[Block]:
-    lines = [_("⏸️ Paused: {calls}.", calls=_calls(it)) for it in pauses[:_SHOWN]]
+    lines = [_("⏸️ Paused: {calls}.", calls=calls_of(it)) for it in pauses[:_SHOWN]]
     lines.append(_("Approved calls wait until an operator resumes, and can expire."))
     return [ui.header(_("Paused")), *ui.sections(lines)]
 
 
 def paused(pause: Pause, done: Paused) -> Message:
-    first = _("⏸️ Paused: {calls}.", calls=_calls(pause))
-    lines = [first if done.is_new else _("⏸️ Already paused: {calls}.", calls=_calls(pause))]
+    first = _("⏸️ Paused: {calls}.", calls=calls_of(pause))
+    lines = [first if done.is_new else _("⏸️ Already paused: {calls}.", calls=calls_of(pause))]
     lines += [_under_way(done.under_way), _("To lift it: {command}", command=_lifting(pause))]
     if done.matches_nothing:
         lines.append(_("⚠️ No known action matches {glob}. Check its spelling.", glob=code(pause.glob)))
@@ -37,7 +37,7 @@ def paused(pause: Pause, done: Paused) -> Message:
 
 
 def resumed(done: Resumed) -> Message:
-    lines = [_("▶️ Resumed: {calls}.", calls=_calls(it)) for it in done.lifted]
+    lines = [_("▶️ Resumed: {calls}.", calls=calls_of(it)) for it in done.lifted]
     if done.released:
         lines.append(
             ngettext(
@@ -50,7 +50,7 @@ def resumed(done: Resumed) -> Message:
         ]
     for it in done.remaining[:_SHOWN]:
         lines.append(
-            _("⏸️ Still paused: {calls}. To lift it: {command}", calls=_calls(it), command=_lifting(it))
+            _("⏸️ Still paused: {calls}. To lift it: {command}", calls=calls_of(it), command=_lifting(it))
         )
     return _message(lines)
 
@@ -76,13 +76,13 @@ def agent_for_action(name: str) -> Message:
 
 def told(pause: Pause, actor: str, under_way: int, *, is_lifted: bool) -> Message:
     kind, _colon, name = actor.partition(":")
-    names = {"who": ui.mention(name) if kind == "person" else _("The operator"), "calls": _calls(pause)}
+    names = {"who": ui.mention(name) if kind == "person" else _("The operator"), "calls": calls_of(pause)}
     if is_lifted:
         return _message([_("▶️ {who} resumed {calls}.", **names)])
     return _message([_("⏸️ {who} paused {calls}.", **names), _under_way(under_way)])
 
 
-def _calls(pause: Pause) -> str:
+def calls_of(pause: Pause) -> str:
     names = {"glob": code(pause.glob), "agent": code(pause.agent)}
     if pause.glob == EVERYTHING:
         return _("all calls by the agent {agent}", **names) if pause.agent else _("all calls")
