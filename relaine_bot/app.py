@@ -5,10 +5,7 @@ from collections.abc import AsyncIterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from functools import lru_cache, partial
-
-import aiohttp
 
 from relaine_bot.api.application import application
 from relaine_bot.api.metrics import Metrics
@@ -24,7 +21,7 @@ from relaine_bot.gate.assembly import Gate
 from relaine_bot.gate.reloading import Reloader
 from relaine_bot.gate.running.retention import Retention
 from relaine_bot.gate.running.webhooks import Webhooks
-from relaine_bot.installation import connector, open_for_writing
+from relaine_bot.installation import connector, open_for_writing, utc_now
 from relaine_bot.ledger import Clock, Ledger, Transaction, Writer
 from relaine_bot.ledger.wiping import wipe_when_due
 from relaine_bot.logs import log
@@ -41,7 +38,7 @@ from relaine_bot.slack.http_mode import slack_routes
 from relaine_bot.slack.passkeys.page import Page
 from relaine_bot.slack.reach import Reach
 from relaine_bot.slack.socket_mode import SocketMode
-from relaine_bot.slack.web_api import TIMEOUT_SECONDS, WebApi
+from relaine_bot.slack.web_api import WebApi, new_session
 from relaine_bot.store.timers import TimerKind
 from relaine_bot.tasks import grammar
 from relaine_bot.tasks.in_api import add_task_routes
@@ -60,10 +57,6 @@ class Running:
     reloader: Reloader
     retention: Retention
     port: int
-
-
-def utc_now() -> datetime:
-    return datetime.now(UTC)
 
 
 @asynccontextmanager
@@ -89,8 +82,7 @@ async def running(
     asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(_THREADS))
     async with AsyncExitStack() as stack:
         listener = stack.enter_context(listen(settings.host, settings.port))
-        timeout = aiohttp.ClientTimeout(total=TIMEOUT_SECONDS)
-        session = await stack.enter_async_context(aiohttp.ClientSession(timeout=timeout))
+        session = await stack.enter_async_context(new_session())
         api = WebApi(bot_token, settings.slack_api_url, session)
         identity = await identify(api)
         app_token_api = WebApi(app_token, settings.slack_api_url, session)

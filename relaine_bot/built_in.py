@@ -5,7 +5,7 @@ from pathlib import Path
 
 from relaine_bot.errors import SettingsError
 from relaine_bot.policy.file import DEFAULT_PATH, check_webhook, naming_the_line, parse_config, read_config
-from relaine_bot.policy.rulebook import Rulebook
+from relaine_bot.policy.rulebook import Config, Rulebook
 from relaine_bot.settings import Settings
 from relaine_bot.tasks.actions import TASK_ACTIONS
 from relaine_bot.tasks.receipts import TaskKeeper
@@ -23,11 +23,15 @@ def require_public_url(rulebook: Rulebook, settings: Settings) -> None:
             )
 
 
+def rulebook_of(config: Config, named: Path | None, environment: Mapping[str, str]) -> Rulebook:
+    return Rulebook(config, TASK_ACTIONS, environment, (named or DEFAULT_PATH).absolute().parent)
+
+
 def parse_rulebook(text: str, named: Path | None, environment: Mapping[str, str] | None = None) -> Rulebook:
     """Only what makes calls needs the `environment`, and with one the secrets in it are checked."""
     path = named or DEFAULT_PATH
     config = parse_config(text, path, TASK_ACTION_NAMES)
-    rulebook = Rulebook(config, TASK_ACTIONS, environment or {}, path.absolute().parent)
+    rulebook = rulebook_of(config, named, environment or {})
     if environment is not None:
         for name in config.actions:
             with naming_the_line(text, path, name):

@@ -5,6 +5,7 @@ import fcntl
 import os
 from collections.abc import AsyncIterator, Iterator
 from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, contextmanager
+from datetime import UTC, datetime
 from functools import partial
 from importlib.util import find_spec
 
@@ -32,6 +33,10 @@ _IF_DATABASE_LOST = (
 )
 
 
+def utc_now() -> datetime:
+    return datetime.now(UTC)
+
+
 def connector(settings: Settings) -> Connect:
     """Each call of the result opens one connection. On SQLite that creates the file if it is missing."""
     if settings.database_url is None:
@@ -44,7 +49,7 @@ def connector(settings: Settings) -> Connect:
 
 @asynccontextmanager
 async def open_for_writing(
-    settings: Settings, clock: Clock, subscriptions: Subscriptions | None = None
+    settings: Settings, clock: Clock = utc_now, subscriptions: Subscriptions | None = None
 ) -> AsyncIterator[tuple[Writer, Keyring]]:
     """The first start makes the keys and the tables. `subscriptions` hear of a log that is found broken."""
     connect = connector(settings)
@@ -65,6 +70,13 @@ async def open_for_writing(
         log.subscribers.own = subscriptions or {}
         summary = Summary(keyring.summary_file, audit)
         yield await stack.enter_async_context(open_writer(connect, log, clock, peers, summary)), keyring
+
+
+@asynccontextmanager
+async def open_existing(settings: Settings) -> AsyncIterator[tuple[Writer, Keyring]]:
+    """For writing, by a command that must not make a new installation of a mistyped folder."""
+    async with open_for_reading(settings), open_for_writing(settings) as opened:
+        yield opened
 
 
 @asynccontextmanager

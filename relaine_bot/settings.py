@@ -71,6 +71,7 @@ class Settings(BaseSettings):
     public_url: Annotated[str, AfterValidator(_origin)] | None = None
     requests_per_minute: int = Field(30, ge=1)
     agent_requests_per_minute: int | None = Field(None, ge=1)
+    _is_demo: bool = False
 
     @classmethod
     def load(cls, *, demo: bool = False) -> Self:
@@ -86,6 +87,15 @@ class Settings(BaseSettings):
             )
             # Not chained: pydantic's own message quotes the values, which may be secrets.
             raise SettingsError(" ".join(problems)) from None
+
+    @property
+    def is_demo(self) -> bool:
+        return self._is_demo
+
+    @property
+    def demo_flag(self) -> str:
+        """For the end of a command that is advised."""
+        return " --demo" if self.is_demo else ""
 
     @property
     def agent_rate(self) -> int:
@@ -109,7 +119,9 @@ class Settings(BaseSettings):
         link = folder / DEMO_LINK
         config = link.readlink() if link.is_symlink() else folder / "relaine.toml"
         own = {"data_dir": folder, "database_url": None, "config": config, "public_url": "http://localhost:0"}
-        return self.model_copy(update=own)
+        demo = self.model_copy(update=own)
+        demo._is_demo = True
+        return demo
 
 
 @contextmanager

@@ -51,10 +51,6 @@ class PythonRunner(DeclaredAction):
         with ThreadPoolExecutor(1) as thread:
             thread.submit(asyncio.run, self._load()).result()
 
-    async def check(self) -> None:
-        await super().check()
-        await self._load()
-
     def destination(self, params: JsonObject) -> str | None:
         return self._config.python
 

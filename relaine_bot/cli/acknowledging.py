@@ -1,6 +1,5 @@
 """`relaine acknowledge`. It writes to the database itself, so it works whether or not the bot runs."""
 
-from datetime import UTC, datetime
 from functools import partial
 
 from relaine_bot.built_in import KEEPERS
@@ -9,7 +8,7 @@ from relaine_bot.domain import parse_proposal_id, visible
 from relaine_bot.errors import InvalidInput
 from relaine_bot.evidence import OPERATOR, BrokenLog, CustodyFault, Role
 from relaine_bot.evidence.faults import AFTER_A_BROKEN_LOG, Lasting
-from relaine_bot.installation import open_for_reading, open_for_writing
+from relaine_bot.installation import open_existing
 from relaine_bot.ledger import EventKind, Ledger, Transaction
 from relaine_bot.operations.verification import Verification
 from relaine_bot.policy.rulebook import Config, Rulebook
@@ -20,9 +19,7 @@ from relaine_bot.store.outbox import AUDIT_CHANNEL, Letter, Topic
 async def acknowledge(typed: list[str], *, demo: bool) -> None:
     """Each fault must be named, so that none is acknowledged unseen."""
     names, settings = list(dict.fromkeys(map(_name, typed))), Settings.load(demo=demo)
-    clock = partial(datetime.now, UTC)
-    # Opening it to write would make a new installation of a mistyped folder.
-    async with open_for_reading(settings), open_for_writing(settings, clock) as (writer, keyring):
+    async with open_existing(settings) as (writer, keyring):
         ledger = Ledger(writer, [keyring.signer(Role.AUDIT)], Rulebook(Config(), {}, {}), KEEPERS)
         lasting = await _lasting(Verification(ledger, keyring.trust, keyring.head_file, KEEPERS))
         if unknown := [name for name in names if name not in lasting]:

@@ -3,9 +3,6 @@
 import os
 import re
 import sys
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
-from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
 
@@ -18,7 +15,7 @@ from relaine_bot.evidence.agent_signer import AgentSigner
 from relaine_bot.evidence.keyring import sync
 from relaine_bot.evidence.keys import AgentKey
 from relaine_bot.gate.agent_keys import give_key, take_key
-from relaine_bot.installation import open_for_reading, open_for_writing
+from relaine_bot.installation import open_existing
 from relaine_bot.ledger import Writer
 from relaine_bot.settings import Settings
 
@@ -29,7 +26,7 @@ async def change_key(
     name = checked_name(typed)
     if (output is not None) + (public_key is not None) + revoke != 1 or (replace and revoke):
         raise InvalidInput("Give --output FILE or --public-key HEX, with --replace if need be, or --revoke.")
-    async with _installation(Settings.load(demo=demo)) as writer:
+    async with open_existing(Settings.load(demo=demo)) as (writer, _):
         if output is not None:
             old = await _make(writer, name, output.expanduser(), replace)
         elif public_key is not None:
@@ -41,13 +38,6 @@ async def change_key(
     if old:
         print(f"Revoked the key {old.id}. Relaine takes no more parcels that it signed.")
     print(RENEW_TRUST, file=sys.stderr)
-
-
-@asynccontextmanager
-async def _installation(settings: Settings) -> AsyncIterator[Writer]:
-    # Opening it to write would make a new installation of a mistyped folder.
-    async with open_for_reading(settings), open_for_writing(settings, partial(datetime.now, UTC)) as opened:
-        yield opened[0]
 
 
 async def _make(writer: Writer, name: str, path: Path, replace: bool) -> AgentKey | None:

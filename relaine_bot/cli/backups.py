@@ -4,7 +4,6 @@ import shutil
 import sys
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
-from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory, mkdtemp
@@ -19,7 +18,7 @@ from relaine_bot.errors import InvalidInput, SettingsError
 from relaine_bot.evidence import CustodyFault, Head, Role, Trust
 from relaine_bot.evidence.keyring import HEAD_FILE, SUMMARY_FILE, Keyring, put_in_place, sync
 from relaine_bot.evidence.keys import held_keys_in
-from relaine_bot.installation import alone, connector, open_for_reading
+from relaine_bot.installation import alone, connector, open_for_reading, utc_now
 from relaine_bot.ledger.summary import read_summary
 from relaine_bot.operations.restoration import Restored, check_backup, furthest, record_restore, unrecorded
 from relaine_bot.settings import Settings
@@ -58,12 +57,11 @@ async def restore(backup: Path, *, demo: bool) -> None:
     require_keys(settings)
     async with alone(settings):
         keyring = Keyring(settings.keys_dir)
-        reached, clock = furthest(keyring, await stored_head(settings)), partial(datetime.now, UTC)
-        paused = await last_pauses(settings, keyring.trust)
-        revoked = await last_revocations(settings, keyring.trust)
+        reached = furthest(keyring, await stored_head(settings))
+        paused, revoked = await last_stops(settings, keyring.trust)
         with disk_errors("The restore stopped and can be run again"):
             async with replacement(backup, settings, keyring.trust) as (copy, scratch):
-                restored = await record_restore(copy, keyring, reached, clock, scratch, paused, revoked)
+                restored = await record_restore(copy, keyring, reached, utc_now, scratch, paused, revoked)
             keyring.head_file.advance(restored.head)
     tell_of_restore(restored, settings)
 
@@ -80,26 +78,20 @@ async def stored_head(settings: Settings) -> Head | None:
     return None
 
 
-async def last_pauses(settings: Settings, trust: Trust) -> list[Pause]:
-    """By the summary, and by the database that is being replaced. Believing either can only stop calls."""
+async def last_stops(settings: Settings, trust: Trust) -> tuple[list[Pause], set[str]]:
+    """Pauses and revoked keys, by the summary and by the database that is being replaced.
+
+    Believing either can only stop calls.
+    """
     summary = read_summary(settings.keys_dir / SUMMARY_FILE, trust.current[Role.AUDIT])
-    found = list(pauses_in(summary.settings)) if summary else []
+    kept = summary.settings if summary else {}
+    pauses, keys = list(pauses_in(kept)), held_keys_in(kept)
     if await stored_head(settings):
         with suppress(StoreError):
             async with connected(connector(settings)) as connection:
-                found += pauses_in(await Events(connection).unverified_pauses())
-    return found
-
-
-async def last_revocations(settings: Settings, trust: Trust) -> set[str]:
-    """From the same two places, for the same reason."""
-    summary = read_summary(settings.keys_dir / SUMMARY_FILE, trust.current[Role.AUDIT])
-    keys = held_keys_in(summary.settings) if summary else []
-    if await stored_head(settings):
-        with suppress(StoreError):
-            async with connected(connector(settings)) as connection:
+                pauses += pauses_in(await Events(connection).unverified_pauses())
                 keys += held_keys_in(await Events(connection).unverified_keys())
-    return {key.setting for key in keys if key.is_revoked}
+    return pauses, {key.setting for key in keys if key.is_revoked}
 
 
 @asynccontextmanager
@@ -148,7 +140,7 @@ async def _checked_copy(backup: Path, settings: Settings, trust: Trust) -> Async
 
 def _replace_file(database: Path, copy: Path) -> None:
     if database.exists():
-        folder = Path(mkdtemp(prefix=f"replaced-{datetime.now(UTC):%Y%m%dT%H%M%SZ}-", dir=database.parent))
+        folder = Path(mkdtemp(prefix=f"replaced-{utc_now():%Y%m%dT%H%M%SZ}-", dir=database.parent))
         _copy_files(database, folder / database.name)
         sync(folder)
         sync(folder.parent)
@@ -172,7 +164,7 @@ def tell_of_restore(restored: Restored, settings: Settings) -> None:
         print(f"Events {lost.start:,} to {lost.stop - 1:,} came after the backup and are not in it.")
     tell_of_doubts(restored)
     for pause in restored.pauses:
-        print(visible(f"Still paused: {pause}. {how_to_lift(pause)}"))
+        print(visible(f"Still paused: {pause}. {how_to_lift(pause, settings)}"))
     if settings.database_url:
         print(
             "Replicas that use the old database cannot be seen from here, and would go on acting. Stop each, "

@@ -6,7 +6,6 @@ It prints ids and fixed words only, so that its output can be kept.
 import asyncio
 import sys
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
 from functools import partial
 
 from relaine_bot.built_in import KEEPERS
@@ -18,7 +17,7 @@ from relaine_bot.domain.paths import Path
 from relaine_bot.errors import InvalidInput
 from relaine_bot.evidence import OPERATOR, BrokenLink, Role, timestamp
 from relaine_bot.gate.lookups.history import History
-from relaine_bot.installation import open_for_reading, open_for_writing
+from relaine_bot.installation import open_for_reading, open_for_writing, utc_now
 from relaine_bot.ledger import Ledger, Records, Transaction, Verified
 from relaine_bot.ledger.erasing import ON_REQUEST, erase
 from relaine_bot.operations.searching import holding, sharing_a_link
@@ -81,7 +80,7 @@ async def _plan(database: Database, records: Records, names: list[str], *, with_
             plan.left.append(f"{_line(proposal)}  It is still open. End it, then erase it.")
         else:
             grant = Grant.of(proposal)
-            is_in_time = grant and grant.is_in_time(timestamp(datetime.now(UTC)))
+            is_in_time = grant and grant.is_in_time(timestamp(utc_now()))
             plan.ended[name] = _line(proposal) + ("  Its grant ends with it." if is_in_time else "")
         if with_kin:
             kin.update(await History(records).line(None, name))
@@ -95,7 +94,7 @@ async def _plan(database: Database, records: Records, names: list[str], *, with_
 
 
 async def _carry_out(plan: _Plan, settings: Settings) -> None:
-    async with open_for_writing(settings, partial(datetime.now, UTC)) as (writer, keyring):
+    async with open_for_writing(settings) as (writer, keyring):
         ledger = Ledger(writer, [keyring.signer(Role.AUDIT)], Rulebook(Config(), {}, {}), KEEPERS)
 
         async def one(name: str) -> None:

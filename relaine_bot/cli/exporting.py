@@ -7,8 +7,6 @@ from contextlib import asynccontextmanager, suppress
 from datetime import UTC, date, datetime, time, timedelta
 from pathlib import Path
 
-import aiohttp
-
 from relaine_bot.cli.output import exit_status, output_file, progress_bar
 from relaine_bot.domain import parse_proposal_id, visible
 from relaine_bot.errors import InvalidInput
@@ -20,7 +18,7 @@ from relaine_bot.operations.exporting import Exports, Format
 from relaine_bot.operations.reports.report import NameLookup, nobody
 from relaine_bot.settings import Settings
 from relaine_bot.slack.names import SlackNames
-from relaine_bot.slack.web_api import TIMEOUT_SECONDS, WebApi
+from relaine_bot.slack.web_api import WebApi, new_session
 from relaine_bot.workspace.directory import Directory
 from relaine_bot.workspace.words import Words
 
@@ -28,11 +26,11 @@ _FORMATS: dict[str, Format] = {"jsonl": "jsonl", "html": "html", "htm": "html", 
 
 
 @asynccontextmanager
-async def name_lookup(settings: Settings, *, demo: bool) -> AsyncIterator[NameLookup]:
-    if demo:
+async def name_lookup(settings: Settings) -> AsyncIterator[NameLookup]:
+    if settings.is_demo:
         yield _demo_name
     elif settings.slack_bot_token:
-        async with aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(total=TIMEOUT_SECONDS)) as session:
+        async with new_session() as session:
             token = settings.slack_bot_token.get_secret_value()
             yield (names := SlackNames(WebApi(token, settings.slack_api_url, session)))
         if names.failure:
@@ -53,7 +51,7 @@ async def export(output: Path, scope: Scope, typed_format: str | None, *, demo: 
     if form is None:
         raise InvalidInput(f"{typed_format} is not a format. Choose jsonl, html, csv or v1.")
     settings = Settings.load(demo=demo)
-    async with open_for_reading(settings) as (database, keyring), name_lookup(settings, demo=demo) as names:
+    async with open_for_reading(settings) as (database, keyring), name_lookup(settings) as names:
         with (
             output_file(output, settings) as draft,
             draft.open("wb") as file,

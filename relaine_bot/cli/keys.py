@@ -1,13 +1,12 @@
 """`relaine keys show` and `rotate`."""
 
 import sys
-from datetime import UTC, datetime
 
 from relaine_bot.cli.output import disk_errors
 from relaine_bot.errors import SettingsError
 from relaine_bot.evidence import BrokenLog, Role, Trust
 from relaine_bot.evidence.keyring import RECOVER_FOLDER, Keyring
-from relaine_bot.installation import alone, connector, open_for_reading
+from relaine_bot.installation import alone, connector, open_for_reading, utc_now
 from relaine_bot.ledger.held_keys import logged_trust
 from relaine_bot.operations.rotation import rotate_keys
 from relaine_bot.settings import Settings
@@ -43,7 +42,7 @@ async def rotate(*, demo: bool) -> None:
         if await outstanding(connection):
             raise SettingsError("The database is new, or from an older Relaine. Start the bot once first.")
         with disk_errors(f"The rotation stopped and can be run again. {settings.keys_dir} cannot be written"):
-            trust = await rotate_keys(settings.keys_dir, connection, datetime.now(UTC))
+            trust = await rotate_keys(settings.keys_dir, connection, utc_now())
     tell_of_new_keys(trust, settings)
 
 

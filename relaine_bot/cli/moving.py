@@ -7,7 +7,8 @@ from relaine_bot.errors import RelaineError, SettingsError
 from relaine_bot.evidence.keyring import Keyring
 from relaine_bot.installation import alone, connector
 from relaine_bot.ledger import Records, Verified
-from relaine_bot.operations.verification import Verdict, Verification
+from relaine_bot.operations.replay import Verdict
+from relaine_bot.operations.verification import Verification
 from relaine_bot.settings import Settings
 from relaine_bot.store.connection import SqliteConnection
 from relaine_bot.store.copy import copy_database, is_empty

@@ -1,11 +1,10 @@
 """`relaine passkey`. It writes to the database itself, so it works whether or not the bot runs."""
 
 from collections.abc import AsyncIterator
-from datetime import UTC, datetime
 
 from relaine_bot.cli.output import print_rows
 from relaine_bot.evidence import JsonObject
-from relaine_bot.installation import open_for_reading, open_for_writing
+from relaine_bot.installation import open_existing, open_for_reading
 from relaine_bot.ledger import passkeys
 from relaine_bot.ledger.held_keys import logged_trust
 from relaine_bot.settings import Settings
@@ -25,12 +24,7 @@ async def print_passkeys(*, as_json: bool, demo: bool) -> None:
 
 
 async def remove_passkey(code: str, *, demo: bool) -> None:
-    settings = Settings.load(demo=demo)
-    # Opening it to write would make a new installation of a mistyped folder.
-    async with (
-        open_for_reading(settings),
-        open_for_writing(settings, lambda: datetime.now(UTC)) as (store, _),
-    ):
+    async with open_existing(Settings.load(demo=demo)) as (store, _):
         key = await store.write(lambda tx: passkeys.remove(tx, code))
     print(f"Removed the passkey {key.code} of {key.person}, who can enrol another with /relaine passkey.")
     print("Give the output of `relaine keys show` to auditors.")

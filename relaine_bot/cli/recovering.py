@@ -1,7 +1,6 @@
 """`relaine keys recover`."""
 
 from collections.abc import Sequence
-from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
 
@@ -13,7 +12,7 @@ from relaine_bot.evidence import Head, Trust
 from relaine_bot.evidence.keyring import HEAD_FILE, Keyring
 from relaine_bot.evidence.log import parse_checkpoints
 from relaine_bot.evidence.losses import unproven
-from relaine_bot.installation import alone, connector
+from relaine_bot.installation import alone, connector, utc_now
 from relaine_bot.operations.recovery import Remains, record_recovery
 from relaine_bot.operations.restoration import Restored
 from relaine_bot.operations.rotation import finish_interrupted, install
@@ -68,12 +67,11 @@ def _require_grounds(remains: Remains, *, has_witness: bool) -> None:
 async def _record(
     settings: Settings, remains: Remains, witnesses: Sequence[Head], backup: Path | None
 ) -> tuple[Trust, Restored]:
-    record = partial(record_recovery, remains=remains, witnesses=witnesses, clock=partial(datetime.now, UTC))
+    record = partial(record_recovery, remains=remains, witnesses=witnesses, clock=utc_now)
     if backup is None:
         with progress_bar("Verifying") as bar:
             return await record(connector(settings), progress=bar, is_backup=False)
-    paused = await backups.last_pauses(settings, remains.trust)
-    revoked = await backups.last_revocations(settings, remains.trust)
+    paused, revoked = await backups.last_stops(settings, remains.trust)
     async with backups.replacement(backup, settings, remains.trust) as (copy, _):
         with progress_bar("Verifying") as bar:
             return await record(copy, progress=bar, is_backup=True, paused=paused, revoked=revoked)

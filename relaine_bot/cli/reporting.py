@@ -5,8 +5,6 @@ from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from pathlib import Path
 
-import aiohttp
-
 from relaine_bot.built_in import load_rulebook
 from relaine_bot.cli.exporting import name_lookup
 from relaine_bot.cli.output import output_file, progress_bar
@@ -22,7 +20,7 @@ from relaine_bot.settings import Settings
 from relaine_bot.slack.connection import authenticate
 from relaine_bot.slack.directory import SlackDirectory
 from relaine_bot.slack.manifest import manifest
-from relaine_bot.slack.web_api import TIMEOUT_SECONDS, WebApi
+from relaine_bot.slack.web_api import WebApi, new_session
 from relaine_bot.workspace import Workspace
 
 _FORMS: dict[str, Form] = {".csv": "csv", ".html": "html", ".htm": "html", ".json": "json"}
@@ -33,8 +31,8 @@ async def report(output: Path, period: export_format.Scope, typed_reader: str, *
     if not (form := _FORMS.get(output.suffix.lower())):
         raise InvalidInput(f"{output} does not say which format to write. End it in .html, .csv or .json.")
     settings = Settings.load(demo=demo)
-    async with open_for_reading(settings) as (database, keyring), name_lookup(settings, demo=demo) as names:
-        reader = await _reader(typed_reader, settings, demo=demo)
+    async with open_for_reading(settings) as (database, keyring), name_lookup(settings) as names:
+        reader = await _reader(typed_reader, settings)
         with output_file(output, settings) as draft, draft.open("wb") as file, progress_bar("Reading") as bar:
             about = await write_report(
                 file, form, period, reader, database=database, keyring=keyring, look_up=names, progress=bar
@@ -48,7 +46,7 @@ async def report(output: Path, period: export_format.Scope, typed_reader: str, *
     return 1 if about.faults or about.damaged else 0
 
 
-async def _reader(typed: str, settings: Settings, *, demo: bool) -> Reader:
+async def _reader(typed: str, settings: Settings) -> Reader:
     word = folded(typed)
     if word == "auditor":
         return Reader(None, "an auditor, who sees private proposals too")
@@ -60,7 +58,7 @@ async def _reader(typed: str, settings: Settings, *, demo: bool) -> Reader:
             f'--for {typed} names no reader. Give everyone, auditor, a channel such as "#finance", '
             "or a person's Slack id."
         )
-    async with _directory(settings, demo=demo) as directory:
+    async with _directory(settings) as directory:
         if user:
             person = await directory.person(user)
             if person.standing not in (Standing.MEMBER, Standing.GUEST):
@@ -75,9 +73,9 @@ async def _reader(typed: str, settings: Settings, *, demo: bool) -> Reader:
 
 
 @asynccontextmanager
-async def _directory(settings: Settings, *, demo: bool) -> AsyncIterator[Directory]:
+async def _directory(settings: Settings) -> AsyncIterator[Directory]:
     async with AsyncExitStack() as stack:
-        if demo:
+        if settings.is_demo:
             workspace = await stack.enter_async_context(Workspace(manifest()))
             token, url = workspace.bot_token, workspace.api_url
         elif settings.slack_bot_token:
@@ -87,7 +85,6 @@ async def _directory(settings: Settings, *, demo: bool) -> AsyncIterator[Directo
                 "Only Slack can say what this reader may see. Set SLACK_BOT_TOKEN, or give --for a "
                 "channel's id, or --for auditor to include private proposals."
             )
-        session = aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(total=TIMEOUT_SECONDS))
-        api = WebApi(token, url, await stack.enter_async_context(session))
+        api = WebApi(token, url, await stack.enter_async_context(new_session()))
         identity, _ = await authenticate(api)
         yield SlackDirectory(api, identity)

@@ -1,23 +1,21 @@
 """`relaine agent`. It writes to the database itself, so it works whether or not the bot runs."""
 
 import json
-import re
 import sys
 from collections.abc import AsyncIterator
-from datetime import UTC, datetime
 
 from relaine_bot.cli.output import print_rows
+from relaine_bot.domain.pauses import GLOB
 from relaine_bot.domain.people import agent_name
 from relaine_bot.domain.spelling import folded, slack_id
 from relaine_bot.errors import InvalidInput
 from relaine_bot.evidence import JsonObject
 from relaine_bot.gate.tokens import Tokens
-from relaine_bot.installation import open_for_reading, open_for_writing
+from relaine_bot.installation import open_existing, open_for_reading, open_for_writing
 from relaine_bot.settings import Settings
 
 _AGENT_LINE = "{name:<20}  {status:<7}  {owner:<11}  {added_at:<24}  {actions}"
 RENEW_TRUST = "Give the output of `relaine keys show` to auditors, and to agents as RELAINE_TRUST."
-_GLOB = re.compile(r"[a-z0-9_.:/*?!\[\]-]{1,128}")
 
 
 async def add_agent(typed: str, actions: list[str], owner: str | None, *, as_json: bool, demo: bool) -> None:
@@ -29,7 +27,7 @@ async def add_agent(typed: str, actions: list[str], owner: str | None, *, as_jso
         )
     settings = Settings.load(demo=demo)
     is_new = not settings.keys_dir.exists()
-    async with open_for_writing(settings, _now) as (store, _):
+    async with open_for_writing(settings) as (store, _):
         token = await Tokens(store).add(name, globs, owner_id)
     print(json.dumps({"name": name, "token": token}) if as_json else token)
     print(f"Added {name}. Give it this token as RELAINE_TOKEN. It cannot be shown again.", file=sys.stderr)
@@ -40,8 +38,7 @@ async def add_agent(typed: str, actions: list[str], owner: str | None, *, as_jso
 
 async def revoke_agent(typed: str, *, demo: bool) -> None:
     name, settings = checked_name(typed), Settings.load(demo=demo)
-    # Opening it to write would make a new installation of a mistyped folder.
-    async with open_for_reading(settings), open_for_writing(settings, _now) as (store, _):
+    async with open_existing(settings) as (store, _):
         key = await Tokens(store).revoke(name)
     print(f"Revoked {name}. Its open proposals stay open for people to decide.")
     if key:
@@ -72,10 +69,6 @@ def _globs(options: list[str]) -> list[str]:
     """An empty one is refused, since it would leave the token with no limit at all."""
     globs = [folded(glob) for option in options for glob in option.split(",")]
     for glob in globs:
-        if not _GLOB.fullmatch(glob):
+        if not GLOB.fullmatch(glob):
             raise InvalidInput(f"--actions takes names or globs, such as render_*, and not {glob!r}.")
     return list(dict.fromkeys(globs))
-
-
-def _now() -> datetime:
-    return datetime.now(UTC)

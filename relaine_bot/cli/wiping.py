@@ -3,7 +3,6 @@
 import mmap
 import re
 from datetime import UTC, datetime
-from functools import partial
 from pathlib import Path
 
 from relaine_bot.domain import visible
@@ -20,7 +19,7 @@ _ID = re.compile(rb"P-[0-9A-Z]{8}")
 
 async def finish(settings: Settings) -> bool:
     """False where the data folder may still hold their words. It also finishes what an earlier run left."""
-    async with open_for_writing(settings, partial(datetime.now, UTC)) as (writer, _):
+    async with open_for_writing(settings) as (writer, _):
         is_wiped = True
         try:
             if await wipe(writer, connector(settings)):

@@ -49,6 +49,10 @@ class Pages:
     cursor: str | None = None
 
 
+def new_session() -> aiohttp.ClientSession:
+    return aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(total=TIMEOUT_SECONDS))
+
+
 class WebApi:
     def __init__(self, token: str | None, base_url: str, session: aiohttp.ClientSession) -> None:
         self._base_url = base_url

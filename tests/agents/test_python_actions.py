@@ -32,7 +32,8 @@ from decimal import Decimal
 from pathlib import Path
 from relaine_bot.actions import Failed, PythonAction
 
-Path("imported").touch()
+with open("imported", "a") as count:
+    count.write("x")
 
 class Close(PythonAction):
     async def preview(self, params):
@@ -143,6 +144,8 @@ async def test_a_reload_is_refused_for_a_broken_class_and_reading_the_rules_runs
     ):
         assert (await scene.bot.cli(*command)).code == 0
     assert not (tmp_path / "imported").exists()
+    await scene.bot.cli("doctor")
+    assert len((tmp_path / "imported").read_text()) == CONFIG.count("python = ")
 
     module.write_text("def broken(:")
     await scene.bot.reload()

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from relaine_bot.cli.commands.options import AsJson, Demo
+from relaine_bot.cli.commands.options import AsJson, Demo, Since, Until
 
 commands = typer.Typer()
 keys = typer.Typer(
@@ -15,10 +15,6 @@ keys = typer.Typer(
 commands.add_typer(keys, name="keys")
 
 Output = Annotated[Path, typer.Option("--output", "-o", metavar="FILE", help="The file to write.")]
-Since = Annotated[str | None, typer.Option(metavar="DATE", help="The first day or moment, in UTC.")]
-Until = Annotated[
-    str | None, typer.Option(metavar="DATE", help="The last day, or the moment to stop at, in UTC.")
-]
 Format = Annotated[
     str | None,
     typer.Option("--format", metavar="jsonl|html|csv|v1", help="By default FILE's ending, or else jsonl."),

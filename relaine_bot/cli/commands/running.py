@@ -6,8 +6,7 @@ from typing import Annotated
 
 import typer
 
-from relaine_bot.cli.commands.evidence import Since, Until
-from relaine_bot.cli.commands.options import AsJson, Demo
+from relaine_bot.cli.commands.options import AsJson, Demo, Params, Since, Until
 
 commands = typer.Typer()
 rules = typer.Typer(help="Try the rules in relaine.toml.", no_args_is_help=True)
@@ -75,9 +74,7 @@ def manifest(
 @rules.command("test")
 def test_rules(
     action: Annotated[str, typer.Argument(help="Such as create_task.")],
-    params: Annotated[
-        list[str] | None, typer.Argument(metavar="JSON", help="The parameters, or - for standard input.")
-    ] = None,
+    params: Params = None,
     requester: Annotated[str, typer.Option(metavar="WHO", help="A Slack user id, or an agent's name.")] = "",
     groups: Annotated[
         list[str] | None, typer.Option("--group", metavar="@GROUP", help="One that the requester is in.")
@@ -98,11 +95,9 @@ def test_rules(
     """Show which rule would decide a call, and how."""
     from relaine_bot.cli.rules import try_rules
 
-    # Curly quotes hold nothing together in a shell, so the JSON may arrive in pieces.
-    typed = " ".join(params or ())
     try_rules(
         action,
-        typed,
+        " ".join(params or ()),
         requester=requester,
         groups=groups or (),
         through=through or (),

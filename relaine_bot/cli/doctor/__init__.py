@@ -28,12 +28,12 @@ async def examine(settings: Settings) -> Findings:
     findings = Findings()
     config = check_config(settings, findings)
     if config and (path := config_path(settings.config)):
-        await check_actions(config, path, findings)
+        await check_actions(config, path, findings, settings.demo_flag)
         await check_webhooks(settings, config, path, findings)
     await check_slack(settings, config, findings)
     await check_model(settings, findings)
     check_keys(settings, findings)
-    await check_database(settings, findings)
+    await check_database(settings, config, findings)
     await check_listener(settings, findings)
     return findings
 

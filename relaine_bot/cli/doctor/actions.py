@@ -14,7 +14,7 @@ _OURS = "relaine."
 _TAKE_VARIABLES = {"url", "headers", "database", "command", "env", "preview"}
 
 
-async def check_actions(config: Config, path: Path, findings: Findings) -> None:
+async def check_actions(config: Config, path: Path, findings: Findings, demo_flag: str = "") -> None:
     text, around = read_config(path), Surroundings(environment(), path.absolute().parent)
     for name, declared in config.actions.items():
         if name.casefold().startswith(_OURS):
@@ -30,5 +30,5 @@ async def check_actions(config: Config, path: Path, findings: Findings) -> None:
         if is_ready and action.runner != "agent":
             with findings.checking("actions"), naming_the_line(text, path, name):
                 await action.check()
-                advice = f"To see what it would do: relaine actions test {name} JSON"
+                advice = f"To see what it would do: relaine actions test {name} JSON{demo_flag}"
                 findings.add("actions", "ok", f"actions.{name} ({action.runner}) is sound. {advice}")

@@ -2,11 +2,10 @@
 
 import os
 import shlex
-from contextlib import suppress
 from difflib import get_close_matches
 from pathlib import Path
 
-from relaine_bot.built_in import load_rulebook, require_public_url
+from relaine_bot.built_in import load_rulebook, require_public_url, rulebook_of
 from relaine_bot.cli.doctor.findings import Findings
 from relaine_bot.cli.pausing import how_to_lift
 from relaine_bot.domain import EVERYONE, glob_matches
@@ -108,7 +107,7 @@ def _is_exposed(path: Path) -> bool:
     return path.exists() and bool(path.stat().st_mode & (_FOR_OTHERS if path.suffix == ".key" else 0o022))
 
 
-async def check_database(settings: Settings, findings: Findings) -> None:
+async def check_database(settings: Settings, config: Config | None, findings: Findings) -> None:
     with findings.checking("database"):
         if settings.database_url:
             # It refuses a pooler, as a start would.
@@ -128,20 +127,20 @@ async def check_database(settings: Settings, findings: Findings) -> None:
         events = memory.tip.position
         findings.add("database", "ok", f"It answers, and its audit log is whole (events: {events}).")
         for pause in pauses_in(memory.settings):
-            findings.add("pause", "warning", f"An operator has paused {pause}. {how_to_lift(pause)}")
-        await _check_replicas(settings, findings)
+            advice = how_to_lift(pause, settings)
+            findings.add("pause", "warning", f"An operator has paused {pause}. {advice}")
+        if config and not findings.has_failed("secrets", "webhooks"):
+            await _check_replicas(settings, config, findings)
 
 
-async def _check_replicas(settings: Settings, findings: Findings) -> None:
-    with suppress(SettingsError):  # The checks of the file and its secrets have said so.
-        rulebook = load_rulebook(settings.config, environment())
-        async with among_peers(settings) as peers:
-            if await peers.any_holds_other_rules(rulebook.hash):
-                advice = (
-                    "A running Relaine holds different rules from this file's. Give every replica the same "
-                    "file and variables. If one could not take the file up, the audit channel says why."
-                )
-                findings.add("config", "warning", advice)
+async def _check_replicas(settings: Settings, config: Config, findings: Findings) -> None:
+    async with among_peers(settings) as peers:
+        if await peers.any_holds_other_rules(rulebook_of(config, settings.config, environment()).hash):
+            advice = (
+                "A running Relaine holds different rules from this file's. Give every replica the same "
+                "file and variables. If one could not take the file up, the audit channel says why."
+            )
+            findings.add("config", "warning", advice)
 
 
 async def _is_new(settings: Settings) -> bool:

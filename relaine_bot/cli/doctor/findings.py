@@ -20,6 +20,9 @@ class Findings(list[Finding]):
     def add(self, check: str, status: Status, message: str) -> None:
         self.append(Finding(check, status, message))
 
+    def has_failed(self, *checks: str) -> bool:
+        return any(found.status == "failed" and found.check in checks for found in self)
+
     @contextmanager
     def checking(self, check: str) -> Iterator[None]:
         """What would stop the start fails this check, in the same words, and the others go on."""

@@ -17,7 +17,7 @@ from relaine_bot.settings import Settings
 from relaine_bot.slack import connection
 from relaine_bot.slack.directory import SlackDirectory
 from relaine_bot.slack.manifest import EVENTS_PATH, OPTIONAL_SCOPES, TALK
-from relaine_bot.slack.web_api import TIMEOUT_SECONDS, WebApi
+from relaine_bot.slack.web_api import WebApi, new_session
 
 _STANDINGS = {
     Standing.GUEST: "is a guest",
@@ -28,7 +28,7 @@ _STANDINGS = {
 
 
 async def check_slack(settings: Settings, config: Config | None, findings: Findings) -> None:
-    async with aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(total=TIMEOUT_SECONDS)) as session:
+    async with new_session() as session:
         directory = None
         with findings.checking("token"):
             token = connection.require_token("SLACK_BOT_TOKEN", settings.slack_bot_token)

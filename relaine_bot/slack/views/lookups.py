@@ -5,7 +5,7 @@ from collections.abc import Callable
 from relaine_bot.evidence import Head
 from relaine_bot.gate.lookups.deeds import Logged
 from relaine_bot.gate.lookups.history import Item, Page
-from relaine_bot.operations.verification import Verdict
+from relaine_bot.operations.replay import Verdict
 from relaine_bot.slack.views import blocks as ui
 from relaine_bot.slack.views import deeds
 from relaine_bot.slack.views.blocks import Block, Button, Message, code, words
