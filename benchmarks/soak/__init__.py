@@ -1,0 +1,1 @@
+"""Mixed approval cycles against real `relaine serve` processes, while all around them fails."""

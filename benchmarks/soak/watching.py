@@ -1,0 +1,98 @@
+"""Follows one installation's audit log and its channel, once for all who wait on them."""
+
+import asyncio
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable
+from typing import TypeVar
+
+from benchmarks.soak.databases import Postgres, Sqlite
+from benchmarks.soak.notes import Notes
+from relaine_bot.workspace import APPROVALS, Message, Workspace
+
+T = TypeVar("T")
+
+EVENTS = """SELECT position, at, kind, actor, proposal_id, action, status, reason, link_hash, setting, hash
+            FROM audit_events WHERE position > {after} ORDER BY position"""
+_TICK_SECONDS = 0.2
+_CARD = re.compile(r"(?:Proposal|Question) (P-\w{8}) (?:for \S+ )?(?:needs|is|has) |Grant (G-\w{8})$")
+_WORDS = {
+    "pending": "needs (a decision|an answer)",
+    "executing": "is running",
+    "in_doubt": "is in doubt",
+    "succeeded": "is (done|answered)",
+}
+
+
+def card_id(message: Message) -> str | None:
+    """The proposal whose card it is, or the grant whose tally. A notice has no fingerprint."""
+    found = _CARD.match(message.fallback)
+    return found and (found[2] or (found[1] if "Fingerprint" in message.blocks_json else None))
+
+
+def says(fallback: str, status: str) -> bool:
+    return bool(re.search(rf"{_WORDS.get(status, f'is {status}')}\.$", fallback))
+
+
+class Watch:
+    def __init__(self, ws: Workspace, database: Sqlite | Postgres, notes: Notes) -> None:
+        self.events: list[dict] = []
+        self.status: dict[str, str] = {}
+        self.refusals: Counter[tuple[str, str]] = Counter()
+        self._ws, self._database, self._notes = ws, database, notes
+        self._cards: defaultdict[str, list[Message]] = defaultdict(list)
+        self._messages_seen = 0
+        self._reading, self._ticked = asyncio.Lock(), asyncio.Event()
+
+    async def keep_up(self) -> None:
+        while True:
+            await self.catch_up()
+            self._index_slack()
+            self._ticked.set()
+            self._ticked.clear()
+            await asyncio.sleep(_TICK_SECONDS)
+
+    async def catch_up(self) -> None:
+        async with self._reading:
+            after = self.events[-1]["position"] if self.events else 0
+            for event in await self._database.rows(EVENTS.format(after=after)):
+                self.events.append(event)
+                if event["link_hash"]:
+                    self.status[event["proposal_id"]] = event["status"]
+                elif event["kind"] == "refusal":
+                    self.refusals[event["proposal_id"], event["actor"]] += 1
+
+    async def until(self, condition: Callable[[], T | None]) -> T:
+        while not (value := condition()):
+            await self._ticked.wait()
+        return value
+
+    def cards(self, name: str) -> list[Message]:
+        return [self._ws.current(card) for card in self._cards.get(name, ())]
+
+    async def true_card(self, proposal_id: str) -> Message | None:
+        """Waits for one that shows the present status. None if the status moves first.
+
+        A twin that Relaine does not know is left alone, since a click would mend what it has to find itself.
+        """
+        status = self.status[proposal_id]
+        while self.status[proposal_id] == status:
+            if cards := [it for it in self.cards(proposal_id) if says(it.fallback, status)]:
+                known = await self._database.rows(f"SELECT ts FROM cards WHERE about = '{proposal_id}'")
+                if card := next((it for it in cards if {"ts": it.ts} in known), None):
+                    return card
+            await self._ticked.wait()
+        return None
+
+    def _index_slack(self) -> None:
+        if not self._ws.calls:
+            return
+        for call in self._ws.calls:
+            self._notes.count("slack_calls", call.error or "ok")
+        self._ws.calls.clear()
+        messages = self._ws.messages(APPROVALS)
+        for message in messages[self._messages_seen :]:
+            if name := card_id(message):
+                self._notes.count("cards", "twin" if self._cards[name] else "posted")
+                self._cards[name].append(message)
+        self._messages_seen = len(messages)
