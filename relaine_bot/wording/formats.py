@@ -1,5 +1,6 @@
 """Dates, numbers, money and lists, as the language being spoken writes them."""
 
+import re
 from collections.abc import Iterable
 from datetime import date
 from decimal import Decimal
@@ -33,11 +34,17 @@ def _amount(text: str) -> str:
 
 def full_date(day: date) -> str:
     """As in "Friday 1 January 2027"."""
-    return format_date(day, "EEEE d MMMM y" if language() == ENGLISH else "full", locale=_locale())
+    pattern = "EEEE d MMMM y" if language() == ENGLISH else "full"
+    return _with_ordinal(format_date(day, pattern, locale=_locale()))
 
 
 def day_and_month(day: date) -> str:
-    return format_skeleton("MMMMd", day, locale=_locale())
+    return _with_ordinal(format_skeleton("MMMMd", day, locale=_locale()))
+
+
+def _with_ordinal(written: str) -> str:
+    """French writes "1er janvier", which Babel's patterns cannot."""
+    return re.sub(r"\b1\b", "1er", written) if language() == "fr" else written
 
 
 def all_of(items: Iterable[str]) -> str:

@@ -5,6 +5,7 @@ import json
 import re
 from bisect import bisect
 from collections import Counter
+from datetime import date
 from pathlib import Path
 
 import pytest
@@ -18,6 +19,7 @@ from relaine_bot.slack.views.card import Card
 from relaine_bot.tasks.actions import CreateTaskAction
 from relaine_bot.wording import ENGLISH, languages, speaking
 from relaine_bot.wording.__main__ import MARKERS, template
+from relaine_bot.wording.formats import day_and_month, full_date
 from relaine_bot.wording.retelling import CONTEXT
 from relaine_bot.workspace import ADA
 from tests.support.chains import Chain
@@ -152,3 +154,10 @@ def test_every_view_is_translated_and_within_slacks_limits(code):
 def test_a_cards_result_keeps_its_no_break_spaces_and_stays_on_one_line(monkeypatch):
     monkeypatch.setattr(outcome, "_result", lambda *_: "Motif\u00a0: 1\u202f000 \n appels ")
     assert outcome.result(Chain().vote().verify()).endswith("Motif\u00a0: 1\u202f000 appels")
+
+
+def test_french_writes_the_first_of_a_month_as_an_ordinal():
+    with speaking("fr"):
+        assert full_date(date(2027, 1, 1)) == "vendredi 1er janvier 2027"
+        assert [day_and_month(date(2027, 5, day)) for day in (1, 21)] == ["1er mai", "21 mai"]
+    assert full_date(date(2027, 1, 1)) == "Friday 1 January 2027"
