@@ -12,13 +12,13 @@ _PATIENCE_SECONDS = 2.0
 
 def report(fault: BrokenParcel) -> None:
     # The clients take parcels, so they import this module.
-    from relaine_bot.client.clients import Client, finish
+    from relaine_bot.client.clients import Client
 
     recorded: list[bool] = []
 
     def send() -> None:
         with suppress(RelaineError), Client() as client:
-            recorded.append(finish(client.session.report_fault(fault)))
+            recorded.append(client.report_fault(fault))
 
     # No timeout of a request covers a slow name server, a trickling answer and a rate limit together.
     sender = Thread(target=send, name="relaine-fault", daemon=True)

@@ -1,7 +1,6 @@
 """The ways to ask in words: the command, a message, the shortcut. A request is stored before its answer."""
 
 from contextlib import suppress
-from functools import partial
 
 from relaine_bot.domain import Refusal
 from relaine_bot.domain.limits import REQUEST_MAX_LENGTH
@@ -43,12 +42,7 @@ class Asking:
             await exchange.answer(await self._pausing.answer(command.actor, order))
         elif lookup := self._lookups.parse(text):
             await exchange.acknowledge()
-            draw = partial(self._lookups.answer, command.actor, lookup)
-            if isinstance(command, Spoken) and lookup.name not in ("help", "export", "verify"):
-                reply = partial(self._messenger.reply, command.user, to=command.posted)
-                await self._lookups.quoting.lookup(command.user, draw, reply)
-            else:
-                await exchange.answer(await draw())
+            await self._lookups.reply(exchange, command.actor, lookup)
         elif spec := form_asked_for(text, self._gate.ledger.rulebook.specs.values()):
             if isinstance(command, Spoken):
                 await exchange.answer(talk.form_offered(spec.name))

@@ -20,6 +20,7 @@ from relaine_bot.slack.views import notices
 from relaine_bot.slack.views.blocks import Block, Message, modal, section
 from relaine_bot.slack.web_api import SlackRefused, SlackUnavailable
 from relaine_bot.store.connection import StoreError
+from relaine_bot.store.outbox import Place
 from relaine_bot.wording import N_, _
 from relaine_bot.wording.retelling import retold
 
@@ -70,20 +71,21 @@ class Exchange:
         if self._ack.response is None:
             await self._ack()
 
-    async def answer(self, message: Message, *, replace: bool = False) -> None:
-        """Privately and where the person is looking: in the acknowledgement itself if there is time."""
+    async def answer(self, message: Message, *, replace: bool = False) -> Place | None:
+        """Privately and where the person is looking. Returns the place of a direct message, which stays."""
         if self._can_ack and self._kind == "command":
             await self._ack(text=message.text, blocks=message.blocks)
         elif self._can_ack and self._kind == "submission":
             await self._ack(response_action="update", view=modal("Relaine", message.blocks))
         elif isinstance(self._act, Spoken):
             await self.acknowledge()
-            await self._messenger.reply(self._act.user, message, self._act.posted)
+            return await self._messenger.reply(self._act.user, message, self._act.posted)
         elif not await self._replace_kept(modal("Relaine", message.blocks)):
             await self.acknowledge()
             if not await self._answer_in_view(message):
                 act = self._act
-                await self._messenger.tell(act.actor.id, message, act.response_url, replace=replace)
+                return await self._messenger.tell(act.actor.id, message, act.response_url, replace=replace)
+        return None
 
     async def confirm(self, message: Message) -> None:
         """An answer that the card gives too, which on Home is enough."""

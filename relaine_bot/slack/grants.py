@@ -63,7 +63,7 @@ class GrantsInSlack:
         if where == views.IN_THE_LIST:
             # It is revoked, whatever becomes of the list.
             with suppress(DirectoryUnavailable):
-                await self._lookups.redraw(exchange, act, Lookup("grants"))
+                await self._lookups.reply(exchange, act.actor, Lookup("grants"), replacing=act)
 
     async def listed(self, scope: Scope | None, lookup: Lookup, before: int) -> Message:
         """A grant is seen by those who may see the call that it was given on."""

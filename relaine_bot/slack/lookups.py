@@ -1,7 +1,8 @@
 """Answers a lookup with what the person may see."""
 
+import json
+import re
 from collections.abc import Awaitable, Callable
-from functools import partial
 
 from relaine_bot.domain import Scope, Status, UnknownProposal
 from relaine_bot.errors import InvalidInput
@@ -20,13 +21,15 @@ from relaine_bot.slack.payloads import Interaction
 from relaine_bot.slack.quoting import Quoting
 from relaine_bot.slack.views import lookups, notices, spend, trail
 from relaine_bot.slack.views.blocks import Message, section
-from relaine_bot.store.outbox import Place
 from relaine_bot.wording import _
 from relaine_bot.wording.typed import command
 
 PAGE_SIZE = 10
 _WAITING = (Status.PENDING, Status.IN_DOUBT)
 _EVENTS_PER_PAGE = 20
+# Of a proposal, a batch or a task. An answer names whatever it quotes.
+_NAMES = re.compile(r"[PB]-[0-9A-Z]{8}|(?<=#)[0-9]{1,18}")
+_QUOTE_NOBODY = ("help", "export", "verify")
 
 
 class Lookups:
@@ -38,7 +41,7 @@ class Lookups:
         # Those about the asker, and not about what they may see.
         self.personal: dict[str, Callable[[Actor], Awaitable[Message]]] = {}
         self.catalogue = Catalogue(gate)
-        self.quoting = quoting
+        self._quoting = quoting
         self._gate = gate
         self._ledger = gate.ledger
         self._cards = cards
@@ -49,7 +52,26 @@ class Lookups:
         now, specs = self._ledger.clock(), self._ledger.rulebook.specs
         return parse_lookup(text, now, specs) or parse_translated(text, now, specs)
 
-    async def answer(self, person: Actor, lookup: Lookup, *, before: int = NEWEST) -> Message:
+    async def reply(
+        self,
+        exchange: Exchange,
+        person: Actor,
+        lookup: Lookup,
+        *,
+        before: int = NEWEST,
+        replacing: Interaction | None = None,
+    ) -> None:
+        """`replacing` is a click on an earlier answer. One in a direct message is noted for an erasure."""
+        if lookup.name in _QUOTE_NOBODY:
+            await exchange.answer(await self._message(person, lookup, before))
+            return
+        async with self._quoting.to(person.id) as quoted:
+            message = await self._message(person, lookup, before)
+            posted = await exchange.answer(message, replace=replacing is not None)
+            if place := posted or (replacing.card if replacing else None):
+                quoted |= dict.fromkeys(_NAMES.findall(json.dumps(message.blocks)), place)
+
+    async def _message(self, person: Actor, lookup: Lookup, before: int) -> Message:
         if lookup.name == "help":
             return lookups.help_message(await self.catalogue.in_help(person.id))
         if lookup.name in self.personal:
@@ -67,20 +89,7 @@ class Lookups:
         if lookup is None or not before.isdecimal():
             raise InvalidInput(_("That button does not name a page."))
         await exchange.acknowledge()
-        await self.redraw(exchange, act, lookup, before=min(int(before), NEWEST))
-
-    async def redraw(
-        self, exchange: Exchange, act: Interaction, lookup: Lookup, *, before: int = NEWEST
-    ) -> None:
-        """In place of the answer that was clicked. An erasure must find one in a direct message."""
-
-        async def replace(page: Message) -> Place | None:
-            await exchange.answer(page, replace=True)
-            return act.card
-
-        await self.quoting.lookup(
-            act.user.id, partial(self.answer, act.actor, lookup, before=before), replace
-        )
+        await self.reply(exchange, act.actor, lookup, before=min(int(before), NEWEST), replacing=act)
 
     async def evidence(self, exchange: Exchange, act: Interaction) -> None:
         await exchange.acknowledge()

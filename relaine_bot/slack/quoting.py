@@ -1,8 +1,6 @@
 """Keeps the place of each notice that quotes somebody's words, so that an erasure reaches it."""
 
-import json
-import re
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 from relaine_bot.domain import Directory
@@ -11,13 +9,9 @@ from relaine_bot.ledger.forgetting import blank_notices
 from relaine_bot.logs import log
 from relaine_bot.slack.language import Languages
 from relaine_bot.slack.messenger import Messenger
-from relaine_bot.slack.views.blocks import Message
 from relaine_bot.slack.views.erased import erased_notice
 from relaine_bot.slack.web_api import SlackRefused
 from relaine_bot.store.outbox import Letter, Place, notices_about
-
-# Of a proposal, a batch or a task.
-_NAMES = re.compile(r"[PB]-[0-9A-Z]{8}|(?<=#)[0-9]{1,18}")
 
 
 class Quoting:
@@ -43,17 +37,6 @@ class Quoting:
         yield quoted
         if quoted:
             await self._ledger.writer.insist(keep)
-
-    async def lookup(
-        self,
-        user: str,
-        draw: Callable[[], Awaitable[Message]],
-        send: Callable[[Message], Awaitable[Place | None]],
-    ) -> None:
-        """Its answer names whatever it quotes. `send` returns the place of one that stays."""
-        async with self.to(user) as quoted:
-            if place := await send(message := await draw()):
-                quoted |= dict.fromkeys(_NAMES.findall(json.dumps(message.blocks)), place)
 
     async def blank(self, letter: Letter) -> None:
         name, place = notices_about(letter.about), Place(*letter.recipient.split())

@@ -175,7 +175,7 @@ async def test_a_task_loses_its_words_and_can_still_be_changed(bot):
 
 
 @pytest.mark.sqlite
-async def test_an_older_page_of_a_lookup_in_a_direct_message_is_erased_too(bot, monkeypatch):
+async def test_a_lookup_that_ends_up_in_a_direct_message_is_erased_too(bot, monkeypatch):
     monkeypatch.setattr("relaine_bot.slack.lookups.PAGE_SIZE", 1)
     marked = await bot.propose(f'add "{MARK}"')
     await bot.propose('add "Newer"')
@@ -183,9 +183,13 @@ async def test_an_older_page_of_a_lookup_in_a_direct_message_is_erased_too(bot, 
     page = await bot.hears(CHLOE, "Newer")
     await bot.ws.click(CHLOE, page, "Older")
     await bot.shows(page, MARK)
+    bot.ws.faults.fail("response_url", status=500)
+    astray = await bot.ask(f"show {id_of(marked)}", DEV)
+    assert astray.channel == bot.ws.dm(DEV) and MARK in astray.text
     await bot.click(BEN, marked, "Reject")
     await erase(bot)
-    await bot.shows(page, "has been erased")
+    for message in (page, astray):
+        await bot.shows(message, "has been erased")
 
 
 @pytest.mark.sqlite

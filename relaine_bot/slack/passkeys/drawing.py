@@ -1,6 +1,5 @@
 """Block Kit as HTML, so that the page shows what the full view in Slack shows. Buttons are left out."""
 
-import json
 import re
 from collections.abc import Iterator, Mapping
 from html import escape, unescape
@@ -14,22 +13,8 @@ Names = Mapping[str, str]
 
 _PARTS = {"rich_text_section": "p", "rich_text_quote": "blockquote", "rich_text_preformatted": "pre"}
 _STYLES = {"code": "code", "bold": "b", "italic": "i", "strike": "del"}
-_NAMED = re.compile(r'(?:<@|"user_id": ")([A-Z][A-Z0-9]+)')
 # Only Relaine writes mrkdwn, and it writes no more of it than this.
 _MRKDWN = re.compile(r"`(?P<code>[^`]+)`|<(?P<token>[^<>]+)>|\*(?P<b>[^*\n]+)\*|\b_(?P<i>[^_\n]+)_\b")
-
-
-def people_in(blocks: list[Block]) -> set[str]:
-    """Those whom Relaine mentions, and not those whom somebody's words seem to."""
-    return set(_NAMED.findall(json.dumps(list(_references(blocks)))))
-
-
-def _references(item: object) -> Iterator[object]:
-    if isinstance(item, dict) and item.get("type") in ("user", "mrkdwn"):
-        yield item
-    elif isinstance(item, dict | list):
-        for child in item.values() if isinstance(item, dict) else item:
-            yield from _references(child)
 
 
 def drawn(blocks: list[Block], names: Names) -> Markup:

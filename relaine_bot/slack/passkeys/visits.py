@@ -3,7 +3,7 @@
 import asyncio
 from contextlib import suppress
 
-from relaine_bot.domain.people import DirectoryUnavailable
+from relaine_bot.domain.people import DirectoryUnavailable, is_group
 from relaine_bot.evidence import JsonObject
 from relaine_bot.gate.assembly import Gate
 from relaine_bot.gate.deciding.passkeys import Passkeys
@@ -12,11 +12,12 @@ from relaine_bot.slack.cards import Cards
 from relaine_bot.slack.exchange import explain
 from relaine_bot.slack.language import Languages
 from relaine_bot.slack.passkeys import screens
-from relaine_bot.slack.passkeys.drawing import drawn, people_in
+from relaine_bot.slack.passkeys.drawing import drawn
 from relaine_bot.slack.passkeys.screens import Screen
 from relaine_bot.slack.passkeys.tickets import Ticket, Tickets
 from relaine_bot.slack.views import notices
-from relaine_bot.slack.views.blocks import Block
+from relaine_bot.slack.views.blocks import Block, Message
+from relaine_bot.slack.views.bursts import mentioned
 
 # Names are not worth holding the page for, since an id can stand for one.
 _NAMES_SECONDS = 2.0
@@ -73,15 +74,16 @@ class Visits:
         return screens.approved(await self._drawn(notices.voted(proposal).blocks))
 
     async def _drawn(self, blocks: list[Block]) -> Markup:
-        directory, names = self._access.directory, {}
+        directory, names, named = self._access.directory, {}, mentioned(Message("", blocks))
+        people = {name for name in named if not is_group(name)}
 
         async def learn(user: str) -> None:
             names[user] = (await directory.person(user)).name
 
         with suppress(DirectoryUnavailable, TimeoutError):
             async with asyncio.timeout(_NAMES_SECONDS):
-                await asyncio.gather(*map(learn, people_in(blocks)), return_exceptions=True)
-                if "<!subteam^" in str(blocks):
+                await asyncio.gather(*map(learn, people), return_exceptions=True)
+                if named - people:
                     groups = (await directory.groups()).items()
                     names |= {group.id: handle[1:] for handle, group in groups if handle.startswith("@")}
         return drawn(blocks, names)
