@@ -1,21 +1,53 @@
-"""From the parts of a date phrase to a day. No model does calendar arithmetic, and nothing is guessed:
-a phrase with no day, or with two, raises `UnclearDay`."""
+"""From what the parts of a date phrase say to one day. No model does calendar arithmetic.
 
-from calendar import FRIDAY, SATURDAY, monthrange
-from collections.abc import Callable
+Each part is a `Clue`, and the day is the nearest that fits them all, so no part is ever ignored. Clues that
+fit no day, or leave a choice, raise `UnclearDay`.
+"""
+
+from calendar import monthrange
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date, timedelta
-
-from relaine_bot.reading.language import Language, Match
+from typing import NamedTuple, TypeVar
 
 # The longest wait for a 29 February.
-_YEARS_SEARCHED = 9
-_DAYS_IN = {"days": 1, "weeks": 7, "fortnights": 14}
-_MONTHS_IN = {"months": 1, "years": 12}
+_MONTHS_SEARCHED = 8 * 12 + 1
+_LONGEST_MONTH = 31
+NOT_ONE_DAY = "does not name one day"
+SEVERAL_DAYS = "names more than one day"
+NO_SUCH_DAY = "is not a day in the calendar"
+
+# Given any day, finds its own in the same month, or year. Raises ValueError if that has none.
+Pick = Callable[[date], date]
+_Said = TypeVar("_Said")
 
 
 class UnclearDay(Exception):
     """Its message completes a sentence that begins with the phrase."""
+
+
+@dataclass(frozen=True)
+class Clue:
+    on: date | None = None
+    # "In two weeks" is rough: a weekday beside it picks another day of that week.
+    is_rough: bool = False
+    weekday: int | None = None
+    month: int | None = None
+    monthly: Pick | None = None
+    yearly: Pick | None = None
+    # A stretch of time, and the day that stands for it when no other clue picks one.
+    first: date = date.min
+    last: date = date.max
+    otherwise: date | None = None
+    # The two ways to read 3/4.
+    either: tuple["Clue", ...] = ()
+
+
+class Day(NamedTuple):
+    date: date
+    # The words allow another day too, so this one is pointed out.
+    is_chosen: bool = False
 
 
 def spell_day(day: date) -> str:
@@ -26,162 +58,110 @@ def note_if_past(day: date, today: date) -> str:
     return f"{spell_day(day)} is in the past." if day < today else ""
 
 
-@dataclass(frozen=True)
-class Phrase:
-    """A match of one of a language's `[days]`, and what is needed to resolve it."""
-
-    match: Match
-    language: Language
-    today: date
-    day_first: bool
-    # 1 for a deadline, which is ahead; -1 for a look back.
-    direction: int = 1
-
-    def part(self, name: str) -> str | None:
-        return self.match.groupdict().get(name)
-
-    def number(self, name: str) -> int:
-        return self.language.number(self.match[name])
-
-    @property
-    def weekday(self) -> int:
-        names = self.language.weekdays
-        return (names.get(self.match["weekday"]) or names[self.match["weekday"][:3]]) - 1
-
-    @property
-    def month(self) -> int:
-        return self.language.months.get(self.match["month"]) or self.number("month")
-
-    @property
-    def monday(self) -> date:
-        return self.today - timedelta(self.today.weekday())
-
-    def nearest(self, day_in: Callable[[int], date]) -> date:
-        """The day in the stated year, or else in the nearest year that has it, counting from today."""
-        if stated := self.part("year"):
-            years = [int(stated) + (2000 if len(stated) == 2 else 0)]
-        else:
-            years = [self.today.year + step * self.direction for step in range(_YEARS_SEARCHED)]
-        for year in years:
-            try:
-                day = day_in(year)
-            except ValueError:
-                continue
-            if stated or (day - self.today).days * self.direction >= 0:
-                return day
-        raise UnclearDay("is not a day in the calendar")
-
-
-def shift(day: date, match: Match, language: Language, direction: int) -> date:
-    """Move by the count and the unit in `match`."""
-    count = language.number(match["count"])
-    for unit, days in _DAYS_IN.items():
-        if match[unit]:
-            return day + timedelta(days * count * direction)
-    for unit, months in _MONTHS_IN.items():
-        if match[unit]:
-            return _in_month(day, months * count * direction, day.day)
-    while count:
-        day += timedelta(direction)
-        count -= day.weekday() < SATURDAY
-    return day
-
-
-def _in_month(start: date, months_on: int, day: int) -> date:
+def in_month(start: date, months_on: int, day: int = _LONGEST_MONTH) -> date:
     """That day of a later or earlier month, or the month's last day if it is too short."""
     year, month = divmod(start.year * 12 + start.month - 1 + months_on, 12)
-    return date(year, month + 1, min(max(day, 1), monthrange(year, month + 1)[1]))
+    return date(year, month + 1, min(day, monthrange(year, month + 1)[1]))
 
 
-def _on_or_after(day: date, weekday: int) -> date:
+def on_or_after(day: date, weekday: int) -> date:
     return day + timedelta((weekday - day.weekday()) % 7)
 
 
-def _weekday(phrase: Phrase) -> date:
-    """The first after today; looking back, the latest up to today."""
-    return _on_or_after(phrase.today + timedelta(1 if phrase.direction > 0 else -6), phrase.weekday)
+def monday_of(day: date) -> date:
+    return day - timedelta(day.weekday())
 
 
-def _calendar(phrase: Phrase) -> date:
-    return phrase.nearest(lambda year: date(year, phrase.month, phrase.number("day")))
-
-
-def _numeric(phrase: Phrase) -> date:
-    day, month = phrase.number("first"), phrase.number("second")
-    if not phrase.day_first:
-        if day != month and 0 < day <= 12 and 0 < month <= 12:
-            one, other = date(2000, day, month), date(2000, month, day)
-            raise UnclearDay(f"could be {one.day} {one:%B} or {other.day} {other:%B}")
-        day, month = max(day, month), min(day, month)
-    return phrase.nearest(lambda year: date(year, month, day))
-
-
-def _day_of_month(phrase: Phrase) -> date:
-    for step in range(3):
-        day = _in_month(phrase.today, step * phrase.direction, phrase.number("day"))
-        if day.day == phrase.number("day") and (day - phrase.today).days * phrase.direction >= 0:
-            return day
-    raise UnclearDay("is not a day in the calendar")
-
-
-def _day_next_month(phrase: Phrase) -> date:
-    day = _in_month(phrase.today, 1, phrase.number("day"))
-    if day.day != phrase.number("day"):
-        raise UnclearDay("is not a day in the calendar")
+def settle(clues: Sequence[Clue], today: date, direction: int) -> Day:
+    """`direction` is 1 for a deadline, which is ahead, and -1 for a look back."""
+    if doubtful := next((clue for clue in clues if clue.either), None):
+        return _settle_either(doubtful, clues, today, direction)
+    said = Clue(
+        on=_agreed(clue.on for clue in clues),
+        is_rough=all(clue.is_rough for clue in clues if clue.on),
+        weekday=_agreed(clue.weekday for clue in clues),
+        month=_agreed(clue.month for clue in clues),
+        monthly=next((clue.monthly for clue in clues if clue.monthly), None),
+        yearly=next((clue.yearly for clue in clues if clue.yearly), None),
+        first=max(clue.first for clue in clues),
+        last=min(clue.last for clue in clues),
+        otherwise=next((clue.otherwise for clue in clues if clue.otherwise), None),
+    )
+    day = _likeliest(said, today, direction)
+    if said.weekday not in (None, day.date.weekday()):
+        raise UnclearDay("has a weekday that does not match its date")
+    # "This week", said on a Saturday, stands for a Friday outside it.
+    if len(clues) > 1 and not all(_fits(day.date, clue) for clue in clues):
+        raise UnclearDay(SEVERAL_DAYS)
     return day
 
 
-def _nth_weekday(phrase: Phrase) -> date:
-    def within(month: date) -> date:
-        first = _on_or_after(month.replace(day=1), phrase.weekday)
-        days = [day for week in range(5) if (day := first + timedelta(weeks=week)).month == month.month]
-        nth = phrase.number("day") if phrase.part("day") else len(days)
-        if not 0 < nth <= len(days):
-            raise UnclearDay("is not a day in the calendar")
-        return days[nth - 1]
-
-    if phrase.part("month"):
-        return phrase.nearest(lambda year: within(date(year, phrase.month, 1)))
-    if not phrase.part("next") and (day := within(phrase.today)) >= phrase.today:
-        return day
-    return within(_in_month(phrase.today, 1, 1))
+def _agreed(values: Iterable[_Said | None]) -> _Said | None:
+    stated = {value for value in values if value is not None}
+    if len(stated) > 1:
+        raise UnclearDay(SEVERAL_DAYS)
+    return next(iter(stated), None)
 
 
-def _end_of_month(phrase: Phrase) -> date:
-    if phrase.part("month"):
-        return phrase.nearest(lambda year: _in_month(date(year, phrase.month, 1), 0, 31))
-    return _in_month(phrase.today, 0, 31)
+def _settle_either(doubtful: Clue, clues: Sequence[Clue], today: date, direction: int) -> Day:
+    """Another clue may rule one reading out, as the weekday does in "Friday 3/4"."""
+    others = [clue for clue in clues if clue is not doubtful]
+    if any(clue.either for clue in others):
+        raise UnclearDay(SEVERAL_DAYS)
+    days = []
+    for reading in doubtful.either:
+        with suppress(UnclearDay):
+            days.append(settle([reading, *others], today, direction).date)
+    if len(days) == 1:
+        return Day(days[0], is_chosen=True)
+    one, other = (settle([reading], today, direction).date for reading in doubtful.either)
+    raise UnclearDay(f"could be {one.day} {one:%B} or {other.day} {other:%B}")
 
 
-def _unclear(phrase: Phrase) -> date:
-    raise UnclearDay("does not name one day")
+def _likeliest(said: Clue, today: date, direction: int) -> Day:
+    is_bounded, length = said.first > date.min, (said.last - said.first).days + 1
+    if said.on:
+        if said.is_rough and said.weekday not in (None, said.on.weekday()):
+            return Day(monday_of(said.on) + timedelta(said.weekday or 0), is_chosen=True)
+        return Day(said.on)
+    is_month_known = said.month or not is_bounded or length <= _LONGEST_MONTH
+    if pick := said.yearly or (said.monthly if is_month_known else None):
+        days = _recurring(pick, said, today, direction)
+        if not (nearest := next(days, None)):
+            raise UnclearDay(SEVERAL_DAYS if said.yearly and length <= _LONGEST_MONTH else NO_SUCH_DAY)
+        if said.yearly or said.month or said.weekday in (None, nearest.weekday()):
+            return Day(nearest)
+        # "Friday the 13th" names no month, so it is in the first that has one.
+        return Day(next((day for day in days if day.weekday() == said.weekday), nearest), is_chosen=True)
+    if said.monthly or said.month:
+        raise UnclearDay(NOT_ONE_DAY)
+    if said.weekday is not None and (length <= 7 or not is_bounded):
+        # The first after today; looking back, the latest up to today.
+        start = said.first if is_bounded else today + timedelta(1 if direction > 0 else -6)
+        return Day(on_or_after(start, said.weekday))
+    if said.otherwise and said.weekday is None:
+        return Day(said.otherwise, is_chosen=True)
+    if is_bounded:
+        raise UnclearDay(NOT_ONE_DAY)
+    # Only "end of day" was said.
+    return Day(today)
 
 
-RULES: dict[str, Callable[[Phrase], date]] = {
-    "yesterday": lambda phrase: phrase.today - timedelta(1),
-    "today": lambda phrase: phrase.today,
-    "tomorrow": lambda phrase: phrase.today + timedelta(1),
-    "after_tomorrow": lambda phrase: phrase.today + timedelta(2),
-    "weekday": _weekday,
-    "weekday_this_week": lambda phrase: phrase.monday + timedelta(phrase.weekday),
-    "weekday_next_week": lambda phrase: phrase.monday + timedelta(7 + phrase.weekday),
-    "calendar": _calendar,
-    "iso": _calendar,
-    "numeric": _numeric,
-    "day_of_month": _day_of_month,
-    "day_next_month": _day_next_month,
-    "nth_weekday": _nth_weekday,
-    "offset": lambda phrase: shift(phrase.today, phrase.match, phrase.language, 1),
-    "end_of_week": lambda phrase: _on_or_after(phrase.today, FRIDAY),
-    "end_of_next_week": lambda phrase: phrase.monday + timedelta(7 + FRIDAY),
-    "end_of_month": _end_of_month,
-    "end_of_next_month": lambda phrase: _in_month(phrase.today, 1, 31),
-    "end_of_quarter": lambda phrase: _in_month(phrase.today, -phrase.today.month % 3, 31),
-    "end_of_year": lambda phrase: date(phrase.today.year, 12, 31),
-    "next_week": lambda phrase: phrase.monday + timedelta(7),
-    "next_month": lambda phrase: _in_month(phrase.today, 1, 1),
-    "weekend": lambda phrase: _on_or_after(phrase.today, SATURDAY),
-    "unclear": _unclear,
-}
-# These name a stretch of time, so the day chosen is pointed out.
-STRETCHES = frozenset({"end_of_week", "end_of_next_week", "next_week", "next_month", "weekend"})
+def _recurring(pick: Pick, said: Clue, today: date, direction: int) -> Iterator[date]:
+    """Nearest first. In a stated stretch of time, a day may be behind us."""
+    start, last = today, date.max
+    if said.first > date.min:
+        start, last, direction = said.first, said.last, 1
+    for months in range(0, _MONTHS_SEARCHED, 12 if said.yearly else 1):
+        with suppress(ValueError):
+            day = pick(in_month(start, months * direction, 1))
+            if (day - start).days * direction >= 0 and day <= last and said.month in (None, day.month):
+                yield day
+
+
+def _fits(day: date, clue: Clue) -> bool:
+    try:
+        is_picked = all(pick(day) == day for pick in (clue.monthly, clue.yearly) if pick)
+    except ValueError:
+        return False
+    return is_picked and clue.first <= day <= clue.last and clue.month in (None, day.month)

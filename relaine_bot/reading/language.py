@@ -36,6 +36,11 @@ _SHARED_PIECES = {
     "name": r'(?P<name>(?!\d+\b)[^\s"#][^"#]{0,80}?)',
     "number": r"(?P<number>\d{1,12})(?![.,/]\d)",
     "year": r"(?P<year>(?:19|20)\d\d)",
+    "short_year": r"(?P<short_year>\d\d)",
+    "first": r"(?P<first>\d{1,2})",
+    "second": r"(?P<second>\d{1,2})",
+    "weak": "(?P<weak>)",
+    "relative": "(?P<relative>)",
 }
 
 
@@ -53,6 +58,15 @@ class Example(Record):
     reply: JsonObject
 
 
+class Holiday(Record):
+    names: str
+    month: int | None = None
+    day: int = 1
+    weekday: int | None = None
+    easter: bool = False
+    plus: int = 0
+
+
 class _Table(Record):
     day_first: bool
     decimal_mark: str
@@ -61,6 +75,7 @@ class _Table(Record):
     ordinals: str
     multipliers: dict[str, int]
     kin: dict[str, str]
+    holidays: list[Holiday]
     pieces: dict[str, Phrases]
     cues: dict[str, Phrases]
     before: dict[str, Phrases]
@@ -80,6 +95,7 @@ class Language:
         self.multipliers = table.multipliers
         self.kin = {kind: frozenset(fold(words).split()) for kind, words in table.kin.items()}
         self.examples = table.examples
+        self.holidays = table.holidays
         self.common_words = frozenset(fold(table.common_words).split())
         self.numbers = _numbered(table.numbers)
         self.ordinals = _numbered(table.ordinals)
@@ -93,12 +109,14 @@ class Language:
             "number_word": _any_of(self.numbers),
             "ordinal_word": _any_of(self.ordinals),
             "unit": units,
+            "holiday": "|".join(f"(?P<h{index}>{one.names})" for index, one in enumerate(table.holidays)),
             **table.pieces,
         }
         self.opening = regex.compile(self._expand("{opening}"))
         self.number_words = self._whole_words("{number_word}")
         self.cues = {name: self._whole_words(phrases) for name, phrases in table.cues.items()}
-        self.days = {name: self._whole_words(phrases) for name, phrases in table.days.items()}
+        # The longest phrase is taken, so that "Easter Monday" is not Easter.
+        self.days = {name: self._whole_words(phrases, regex.POSIX) for name, phrases in table.days.items()}
         self.values = {
             kind: {value: self._whole_words(phrases) for value, phrases in values.items()}
             for kind, values in table.values.items()
@@ -121,8 +139,10 @@ class Language:
         word = word.replace(" ", "-")
         return self.numbers.get(word) or self.ordinals.get(word, 1)
 
-    def _whole_words(self, phrases: Phrases) -> Pattern:
-        return regex.compile(rf"(?<![\w{HIDDEN}])(?=[^\s{HIDDEN}]){self._expand(phrases)}(?!(?<=\w)\w)")
+    def _whole_words(self, phrases: Phrases, flags: int = 0) -> Pattern:
+        return regex.compile(
+            rf"(?<![\w{HIDDEN}])(?=[^\s{HIDDEN}]){self._expand(phrases)}(?!(?<=\w)\w)", flags
+        )
 
     def _expand(self, phrases: Phrases) -> str:
         pattern = strip_accents(_either(phrases))

@@ -20,7 +20,9 @@ QUOTED = regex.compile(
     r"""«[^«»]*+»|“[^“”"]*+[”"]|„[^„“”]*+[“”]|["”][^"“”]*+["”]|`[^`]++`"""
     r"""|(?<![\w'])'(?=\w)(?:[^']|(?<=\w)'(?=\w))++(?<=\S)'(?!\w)"""
 )
-_SENTENCE_BREAK = regex.compile(r"\n|(?:\w{4}|\d|[\">)]) ?[.!?]+ \S|; \S")
+# Any word of under four letters may be an abbreviation. So are these, as in "Sept. 3".
+_IN_A_DATE = r"(?<=\b(?:janv|fevr|juill?|sept|tues|weds|thurs?))\. \d"
+_SENTENCE_BREAK = regex.compile(rf"\n|(?:\w{{4}}(?!{_IN_A_DATE})|\d|[\">)]) ?[.!?]+ \S|; \S")
 
 
 @lru_cache(maxsize=4096)

@@ -107,7 +107,7 @@ async def test_prose_that_strays_gives_way_to_the_requesters_words(read, title):
     assert reading.params == {"title": "ajouter une alerte", "description": text, "due": FRIDAY}
 
 
-@pytest.mark.parametrize("day", ["Sunday 3 weeks after May 15", "first week of May on Friday"])
+@pytest.mark.parametrize("day", ["a few weeks after May 15", "first week of May on Friday"])
 async def test_half_a_date_is_a_question(read, day):
     reading = await read(f'add "Plan" {day}', "create_task", title="Plan")
     assert (reading.outcome, reading.params) == ("needs_input", {"title": "Plan"})

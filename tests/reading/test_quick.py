@@ -123,7 +123,7 @@ def test_details_come_in_any_order(quickly, command):
         'add "Plan" somehow',
         'add "Plan" "Build"',
         'add "Plan',
-        'add "Plan" Monday or Friday',
+        'add "Plan" on Monday by Friday',
         'add "Plan" for <@U1> for <@U2>',
         "add a note to #3",
         "add urgent fix the door",
