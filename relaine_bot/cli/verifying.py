@@ -3,7 +3,7 @@
 import asyncio
 import gc
 import json
-from codecs import BOM_UTF8
+from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
@@ -27,9 +27,9 @@ from relaine_bot.evidence.log import parse_checkpoints
 from relaine_bot.installation import open_for_reading
 from relaine_bot.ledger import Records, Verified
 from relaine_bot.ledger.held_keys import logged_trust
+from relaine_bot.operations.checks.passkeys import Approval, Approvals
 from relaine_bot.operations.export_check import NO_WITNESS, check_export
 from relaine_bot.operations.log_reading import Progress, last_position
-from relaine_bot.operations.passkey_check import Approval, Approvals
 from relaine_bot.operations.replay import Verdict
 from relaine_bot.operations.signatures import workers_for
 from relaine_bot.operations.verification import Verification
@@ -50,8 +50,9 @@ _OTHER_FILES = {
     b"<!doctype html": "a page for reading",
     b'"position","at"': "a table for reading",
     b"SQLite format": "a database or a backup, which `relaine backup` and `relaine restore` check",
-    b'{"format":"relaine/parcel/': "a parcel, which its receiver checks with `Parcel.from_json`",
+    b'{"format":"relaine/parcel/': "a parcel, which the step that receives it checks",
     b'{\n  "installation"': "a file of trusted keys, which goes after --trust",
+    **dict.fromkeys((BOM_UTF16_LE, BOM_UTF16_BE), "in UTF-16, and an export is in UTF-8"),
 }
 
 
@@ -187,7 +188,7 @@ def _require_evidence(path: Path, opening: bytes) -> None:
     kind = next((kind for start, kind in _OTHER_FILES.items() if opening.startswith(start)), None)
     if kind or (opening and not any(sign in opening for sign in (b"relaine/evidence/", b'{"event":'))):
         raise InvalidInput(
-            f"{path} is the wrong file: it is {kind or 'not an export in UTF-8'}. Only the JSON Lines form "
+            f"{path} is the wrong file: it is {kind or 'not an export'}. Only the JSON Lines form "
             "can be checked, as `relaine export --output FILE.jsonl` writes it and Slack sends it."
         )
 

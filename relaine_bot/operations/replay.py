@@ -9,9 +9,9 @@ from relaine_bot.evidence.faults import BrokenLink, BrokenRulebook, CustodyFault
 from relaine_bot.evidence.losses import unproven
 from relaine_bot.evidence.verifier import verify_next, verify_seal, with_erasure
 from relaine_bot.evidence.walk import LogWalk
-from relaine_bot.operations.grant_check import GrantCheck
-from relaine_bot.operations.passkey_check import Approvals, PasskeyCheck
-from relaine_bot.operations.path_check import PathCheck
+from relaine_bot.operations.checks.grants import GrantCheck
+from relaine_bot.operations.checks.passkeys import Approvals, PasskeyCheck
+from relaine_bot.operations.checks.paths import PathCheck
 
 _ERASED_NAMED = 10
 

@@ -8,10 +8,8 @@ from relaine_bot.evidence import BrokenLink, Tip
 from relaine_bot.evidence.walk import LogWalk
 from relaine_bot.ledger.derived import Keeper
 from relaine_bot.ledger.verified import Book
-from relaine_bot.operations.grant_check import check_stored_use
-from relaine_bot.operations.log_reading import last_position, rulebooks_named_by
-from relaine_bot.operations.passkey_check import check_stored_votes
-from relaine_bot.operations.path_check import check_stored_path
+from relaine_bot.operations.checks import check_stored
+from relaine_bot.operations.log_reading import last_position
 from relaine_bot.operations.replay import Story, Verdict
 
 NEWEST_CHECKED = 100
@@ -56,11 +54,3 @@ async def spot_check(
         verdict.faults += await keeper.faults(book, sound)
     verdict.tell_of_erasures()
     return verdict
-
-
-async def check_stored(book: Book, proposal: Proposal) -> None:
-    """What a pass over the log holds a chain against, for one proposal. Raises `BrokenLink`."""
-    rulebooks = await rulebooks_named_by(proposal.links, book)
-    await check_stored_use(book, proposal)
-    await check_stored_votes(book, proposal, rulebooks)
-    await check_stored_path(book, proposal, rulebooks)

@@ -20,10 +20,11 @@ from relaine_bot.ledger.derived import Keeper
 from relaine_bot.ledger.following import read_kept_head
 from relaine_bot.ledger.verified import Book, Verified, are_derived_from
 from relaine_bot.operations import log_reading
+from relaine_bot.operations.checks import check_stored
 from relaine_bot.operations.log_reading import Progress, no_progress, walk_pages, with_rulebooks
 from relaine_bot.operations.replay import Replay, Story, Verdict
 from relaine_bot.operations.signatures import signers
-from relaine_bot.operations.spot_check import check_stored, spot_check
+from relaine_bot.operations.spot_check import spot_check
 from relaine_bot.store.reading import Tables
 
 _AGENT = "agent:"

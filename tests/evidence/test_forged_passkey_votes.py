@@ -12,7 +12,7 @@ from relaine_bot.evidence.keyring import Keyring
 from relaine_bot.evidence.keys import EnrolledPasskey
 from relaine_bot.evidence.passkeys import Assertion
 from relaine_bot.ledger.held_keys import add_key, revoke_key
-from relaine_bot.operations.passkey_check import PasskeyCheck
+from relaine_bot.operations.checks.passkeys import PasskeyCheck
 from relaine_bot.workspace import ADA, BEN
 from tests.e2e.test_grants import export_of
 from tests.e2e.test_passkey_votes import CONFIG
