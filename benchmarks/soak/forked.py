@@ -8,7 +8,8 @@ from multiprocessing.connection import Connection
 from tests.support.forks import run_main
 
 # With the monotonic clock left alone, libfaketime 0.9.10 makes Python's own `sleep` fail with EINVAL.
-time.sleep = lambda seconds: select.select([], [], [], seconds)
+if "FAKETIME_DONT_FAKE_MONOTONIC" in os.environ:
+    time.sleep = lambda seconds: select.select([], [], [], seconds)
 
 
 def serve(environment: dict[str, str], log: Connection) -> None:
