@@ -4,7 +4,6 @@ Slack cannot be asked to post only once. So a timer is set before each post and 
 the line drops or the process dies, the timer fires, and the messages of those few minutes are read back.
 """
 
-import time
 from datetime import timedelta
 
 from relaine_bot.evidence import timestamp
@@ -16,7 +15,7 @@ from relaine_bot.store.timers import Timer, TimerKind
 
 _MARK = "card:"
 _ANSWERED_WITHIN = timedelta(seconds=3 * TIMEOUT_SECONDS)
-# Either side of the minute of the post, since Slack's clock is not ours.
+# Either side of the minute of the post, which may have waited for its turn.
 _MARGIN_SECONDS = 120
 
 
@@ -35,7 +34,7 @@ class Strays:
     async def expect(self, card_id: str, channel: str, reader: str) -> Timer:
         """Call before posting, and take the timer once it is known what became of the post."""
         to = f"@{reader}" if reader else channel
-        timer = Timer(f"{to} {time.time()} {card_id}", TimerKind.STRAY)
+        timer = Timer(f"{to} {self._api.slacks_time()} {card_id}", TimerKind.STRAY)
         await self._ledger.write(lambda tx: tx.timers.set(timer, timestamp(tx.now + _ANSWERED_WITHIN), tx.at))
         return timer
 

@@ -1,7 +1,9 @@
 """Calls to Slack. Every failure leaves as one of two errors: try again, or do not."""
 
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from email.utils import mktime_tz, parsedate_tz
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -59,6 +61,11 @@ class WebApi:
         self._session = session
         self.client = self.new_client(token)
         self.pace = Pace()
+        self._clock_lead = time.time() - time.monotonic()
+
+    def slacks_time(self) -> float:
+        """Unix time by Slack's clock, as its last answer gave it. This machine's may be wrong."""
+        return time.monotonic() + self._clock_lead
 
     def new_client(self, token: str | None) -> AsyncWebClient:
         # The SDK's own retry would post a message twice when the line drops after Slack accepted it.
@@ -99,11 +106,14 @@ class WebApi:
             raise SlackUnavailable(method, "ratelimited", seconds=pause)
         try:
             verb = "GET" if body is None else "POST"
-            return await self.client.api_call(method, http_verb=verb, params=params, json=body)
+            reply = await self.client.api_call(method, http_verb=verb, params=params, json=body)
         except (aiohttp.ClientError, TimeoutError) as error:
             raise SlackUnavailable(method, type(error).__name__) from error
         except SlackApiError as error:
             raise self._translate(allowance, error) from error
+        if date := parsedate_tz(reply.headers.get("Date", "")):
+            self._clock_lead = mktime_tz(date) - time.monotonic()
+        return reply
 
     def _translate(self, allowance: Allowance, error: SlackApiError) -> RelaineError:
         method, reply = allowance.method, error.response

@@ -1,8 +1,10 @@
 """Every card ends up showing the true state, whatever Slack does."""
 
 import asyncio
+import time
 from contextlib import AsyncExitStack
 from datetime import timedelta
+from email.utils import formatdate
 
 import pytest
 
@@ -84,8 +86,11 @@ async def test_a_card_that_slack_will_not_draw_still_leads_to_a_decision(bot):
     assert "Renew the certificate" in (await bot.shows(card, "Done")).text
 
 
-async def test_twins_left_by_a_dropped_line_or_a_stop_turn_without_a_click(idle_bot, ws):
-    bot = idle_bot
+async def test_twins_left_by_a_dropped_line_or_a_stop_turn_without_a_click(idle_bot, ws, monkeypatch):
+    """Also where this machine's clock is an hour behind Slack's."""
+    bot, true_nanoseconds = idle_bot, time.time_ns
+    monkeypatch.setattr(time, "time_ns", lambda: true_nanoseconds() + 3600 * 10**9)
+    monkeypatch.setattr("aiohttp.web_response.rfc822_formatted_time", lambda: formatdate(time.time() + 3600))
     bot.config.write_text(CONFIG + '[[rules]]\naction = "*_task"\napprovers = ["@finance", "@finance-leads"]')
     await bot.start()
     ws.faults.drops.add("chat.postMessage", True, 1)
