@@ -102,7 +102,7 @@ def slot_for(shape: Shape, request: Request, *, may_insist: bool, least: Role = 
         offers = {fact.value if shape.format == TASK_FORMAT else fact.words: fact for fact in firm or facts}
         return offering(shape, offers, is_firm=bool(firm))
     if shape.choices:
-        stated = [choice for choice in shape.choices if len(shape.choices) == 1 or request.names(choice)]
+        stated = [it for it in shape.choices if len(shape.choices) == 1 or _is_named(it, request)]
         return offering(shape, {choice: Fact("choice", 0, 0, str(choice), choice) for choice in stated})
     if shape.type in ("integer", "number"):
         numbers = [number for number in request.numbers if shape.type == "number" or isinstance(number, int)]
@@ -115,6 +115,10 @@ def slot_for(shape: Shape, request: Request, *, may_insist: bool, least: Role = 
         return Slot(shape, items=items) if items else None
     # Left free, it would let a model nest objects until it is cut off.
     return None if shape.is_cut else Slot(shape)
+
+
+def _is_named(choice: Any, request: Request) -> bool:
+    return bool(request.clues.find_choice(choice)) if isinstance(choice, str) else choice in request.numbers
 
 
 def holding(shape: Shape, slot_named: Callable[[str], Slot | None]) -> Slot:

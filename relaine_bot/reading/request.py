@@ -2,12 +2,15 @@
 
 from collections.abc import Iterator
 from decimal import Decimal
+from functools import cached_property
+from typing import NamedTuple
 
 import regex
 
 from relaine_bot.domain import Context
+from relaine_bot.reading.clues import Clues
 from relaine_bot.reading.fact import Fact
-from relaine_bot.reading.language import has_cue, language_of, stems, stems_of_name
+from relaine_bot.reading.language import Match, has_cue, language_of
 from relaine_bot.reading.text import MENTION, Text, fold
 
 _LONGEST_NUMBER = 24
@@ -22,26 +25,27 @@ _NUMBERS = {
 }
 # One sentence this short fits in a title.
 _SHORT_REQUEST = 160
-_CURRENCIES = {
-    "EUR": r"€|\beuros?\b",
-    "USD": r"\$|\bdollars?\b",
-    "GBP": r"£|\bpounds?\b",
-    "JPY": r"\byens?\b",
-}
+
+
+class Number(NamedTuple):
+    value: int | float
+    words: str
+    start: int
+    end: int
 
 
 def find_numbers(text: Text) -> dict[int | float, str]:
     """Each value with its digits or its word, as first given."""
     found: dict[int | float, str] = {}
-    for number, words in each_number(text):
-        found.setdefault(number, words)
+    for number in each_number(text):
+        found.setdefault(number.value, number.words)
     return found
 
 
-def each_number(text: Text) -> Iterator[tuple[int | float, str]]:
+def each_number(text: Text) -> Iterator[Number]:
     """As often as it is stated. "5%" gives both 5 and 0.05; "2k" gives only 2000."""
     language = language_of(text)
-    folded = MENTION.sub("", fold(text.plain))
+    folded = MENTION.sub(_blank, fold(text.plain))
     for match in _NUMBERS[language.decimal_mark].finditer(folded):
         if match.start("unit") - match.start() > _LONGEST_NUMBER:
             continue
@@ -50,10 +54,16 @@ def each_number(text: Text) -> Iterator[tuple[int | float, str]]:
         unit = match["unit"]
         for reading in [value / 100, value] if unit == "%" else [value * language.multipliers.get(unit, 1)]:
             number = int(reading) if reading == int(reading) else float(reading)
-            yield number, folded[match.start() : match.start("unit")].strip()
+            words = folded[match.start() : match.start("unit")].strip()
+            end = match.end() if unit in language.multipliers else match.start() + len(words)
+            yield Number(number, words, match.start(), end)
     # The "two" of "two hundred" is not an amount.
-    for match in language.number_words.finditer(language.cues["long_number"].sub("", folded)):
-        yield language.number(match[0]), match[0]
+    for match in language.number_words.finditer(language.cues["long_number"].sub(_blank, folded)):
+        yield Number(language.number(match[0]), match[0], *match.span())
+
+
+def _blank(match: Match) -> str:
+    return " " * len(match[0])
 
 
 class Request:
@@ -67,6 +77,10 @@ class Request:
         is_one_thing = text.is_one_sentence or (self.has_cue("reminds") and not self.has_cue("refers_back"))
         self.is_short = is_one_thing and len(text.plain) <= _SHORT_REQUEST
 
+    @cached_property
+    def clues(self) -> Clues:
+        return Clues(self.text)
+
     @property
     def is_refusal(self) -> bool:
         """Whether it says only what not to do."""
@@ -77,17 +91,6 @@ class Request:
 
     def has_cue(self, name: str) -> bool:
         return has_cue(name, self.text.masked)
-
-    def names(self, choice: object) -> bool:
-        """Whether it states one of a parameter's fixed choices, in any form of its words."""
-        if self.says(choice):
-            return True
-        if not isinstance(choice, str):
-            return False
-        if other_names := _CURRENCIES.get(choice.upper()):
-            return bool(regex.search(other_names, self.folded))
-        words = stems_of_name(choice)
-        return bool(words) and words <= stems(self.text.plain)
 
     def says(self, value: object) -> bool:
         if isinstance(value, int | float) and not isinstance(value, bool):

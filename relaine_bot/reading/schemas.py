@@ -28,6 +28,7 @@ class Shape:
     members: Mapping[str, "Shape"] = field(default_factory=dict)
     required: frozenset[str] = frozenset()
     items: "Shape | None" = None
+    maximum: float | None = None
     # It has members, which lie deeper than the schema is read.
     is_cut: bool = False
 
@@ -65,6 +66,7 @@ def _shape(node: object, root: JsonObject, levels: int, allowance: Iterator[int]
         },
         required=frozenset(schema.get("required", ())),
         items=_shape(items, root, levels - 1, allowance) if kind == "array" and levels else None,
+        maximum=schema.get("maximum"),
         is_cut=not levels and bool(schema.get("properties")),
     )
 

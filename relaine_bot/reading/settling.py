@@ -1,31 +1,22 @@
 """From the model's parameters to a draft. What the request does not state is dropped, and what it states
 is used, asked about or pointed out."""
 
-from collections import Counter
-from collections.abc import Container
+from functools import cached_property
 from typing import Any
 
 from relaine_bot.domain import DATE_FORMAT, PERSON_FORMAT, Setback
 from relaine_bot.evidence import JsonObject
 from relaine_bot.reading.draft import Draft
 from relaine_bot.reading.fact import Fact
+from relaine_bot.reading.fields import Sheet
 from relaine_bot.reading.grounding import CLEAR, Slot
-from relaine_bot.reading.language import stems, stems_of_name
-from relaine_bot.reading.request import Request, each_number, find_numbers
+from relaine_bot.reading.request import Request, find_numbers
+from relaine_bot.reading.support import hold_to_the_words, is_about_the_action, left_over
 from relaine_bot.reading.text import MENTION, Text, fold
 
 MOST_POINTED_OUT = 6
-# The probability above which a model is believed with no support from the words.
+# The probability above which a model is believed with little support from the words.
 _SURE = 0.9
-
-
-def _numbers_in(value: Any, grounded: Container[Any]) -> list[int | float]:
-    if isinstance(value, list | dict):
-        items = value.values() if isinstance(value, dict) else value
-        return [number for item in items for number in _numbers_in(item, grounded)]
-    if isinstance(value, str):
-        return [] if value in grounded else [number for number, _ in each_number(Text(value))]
-    return [value] if type(value) in (int, float) else []
 
 
 class Settlement:
@@ -43,6 +34,10 @@ class Settlement:
         self._used: list[Fact] = []
         self._written: list[str] = []
 
+    @cached_property
+    def _sheet(self) -> Sheet:
+        return Sheet(self._draft, self.slots.shape, self._request)
+
     def objection(self) -> str | None:
         """Why there can be no draft, whatever the model says."""
         return "That says what not to do, so nothing was drafted." if self._request.is_refusal else None
@@ -59,9 +54,8 @@ class Settlement:
         return self._draft
 
     def _doubt(self, *, is_sure: bool) -> str | None:
-        """A draft needs a sign of its action in the words, or else a model that is sure."""
-        action, words = self._draft.action, stems(self._request.text.plain)
-        if is_sure or words & stems_of_name(action.name) or len(words & stems(action.description)) > 1:
+        action = self._draft.action
+        if is_about_the_action(self._sheet, is_sure=is_sure):
             return None
         return f"Do you mean {action.name} ({action.description.rstrip('.')})? If so, name it."
 
@@ -73,28 +67,9 @@ class Settlement:
                 value = given.get(name, member.only_wording)
             if value == CLEAR and CLEAR in (member.offers or ()):
                 kept[name] = None
-            elif self._is_invented(member, value):
-                # Left in, for the requester to confirm: "GBP" may be just what "sterling" meant.
-                if name in slot.shape.required:
-                    kept[name] = value
-                    question = f"The model's {path}{name} is not in your words. Check it."
-                    self._draft.ask(f"{path}{name}", Setback.AMBIGUOUS, question)
             elif (value := self._value(f"{path}{name}", member, value)) is not None:
                 kept[name] = value
         return kept
-
-    def _is_invented(self, slot: Slot, value: Any) -> bool:
-        """Text may be reworded, but must have something of the request."""
-        if self._is_prose or slot.offers or slot.shape.format:
-            return False
-        if isinstance(value, list) and slot.items:
-            return any(self._is_invented(slot.items, item) for item in value)
-        if not isinstance(value, str) or not value.strip() or self._is_stated_day(value):
-            return False
-        return not self._request.names(value) and not stems(value) & stems(self._request.text.plain)
-
-    def _is_stated_day(self, value: Any) -> bool:
-        return any(fact.value == value for fact in self._request.stated(DATE_FORMAT))
 
     def _value(self, name: str, slot: Slot, value: Any) -> Any:
         if slot.offers is not None:
@@ -128,8 +103,7 @@ class Settlement:
             return value
         if isinstance(value, str) and not (value := value.strip()):
             return None
-        if not self._is_prose and self._is_stated_day(value):
-            self._used += [fact for fact in self._request.stated(DATE_FORMAT) if fact.value == value]
+        if not self._is_prose:
             return value
         written = Text(str(value))
         people = set(MENTION.findall(fold(written.plain)))
@@ -145,18 +119,7 @@ class Settlement:
         return value
 
     def _check(self) -> None:
-        """In "refund order 8841", one number cannot be both the order and the amount."""
-        params, required = self._draft.params, self.slots.shape.required
-        grounded = {fact.value for fact in self._used if fact.kind in (DATE_FORMAT, PERSON_FORMAT)}
-        stated = Counter(number for number, _ in each_number(self._request.text))
-        # What is optional gives way first. What is required and then missing is asked for.
-        for is_required in (False, True):
-            used = Counter(number for value in params.values() for number in _numbers_in(value, grounded))
-            for name, value in list(params.items()):
-                is_spent = type(value) in (int, float) and 0 < stated[value] < used[value]
-                if is_spent and (name in required) == is_required:
-                    del params[name]
-                    self._draft.notes.append(f"The {name} was left out: {value} has another use.")
+        hold_to_the_words(self._sheet)
 
     def _is_left_out(self, fact: Fact) -> bool:
         is_used = any(used.kind == fact.kind and used.value == fact.value for used in self._used)
@@ -165,6 +128,8 @@ class Settlement:
     def _left_out(self) -> list[str]:
         request = self._request
         facts = [fact for fact in request.facts if fact.kind in self._notable]
+        if not self._is_prose:
+            return left_over(self._sheet, facts)
         left_out = [fact.words for fact in facts if self._is_left_out(fact)]
         accounted = " ".join([*self._written, *(fold(fact.words) for fact in (*facts, *self._used))])
         figures = set(find_numbers(Text(accounted)).values()) | {fact.words for fact in self._used}

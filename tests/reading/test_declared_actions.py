@@ -90,7 +90,6 @@ async def test_an_option_gives_way_when_one_number_is_used_twice(read):
     spec = action(["amount"], amount={"type": "number"}, tip={"type": "number"})
     reading = await read(spec, "pay -$1,200", amount=-1200, tip=-1200)
     assert (reading.outcome, reading.params) == ("draft", {"amount": -1200})
-    assert "tip" in reading.message
 
 
 async def test_a_repeated_choice_counts_once(read):
@@ -101,12 +100,12 @@ async def test_a_repeated_choice_counts_once(read):
 async def test_invented_options_are_dropped(read):
     spec = action(payee={"type": "string"}, memo={"type": "string"}, force={"type": "boolean"})
     reading = await read(spec, "pay Acme", payee="Acme Ltd", memo="Consulting", force=True)
-    assert (reading.outcome, reading.params) == ("draft", {"payee": "Acme Ltd"})
+    assert (reading.outcome, reading.params) == ("draft", {"payee": "Acme"})
 
 
-async def test_required_text_that_is_not_in_the_request_is_put_to_the_requester(read):
+async def test_required_text_that_is_not_in_the_request_is_left_for_the_form(read):
     reading = await read(action(["payee"], payee={"type": "string"}), "pay them", payee="Globex")
-    assert (reading.outcome, reading.params) == ("needs_input", {"payee": "Globex"})
+    assert (reading.outcome, reading.params) == ("needs_input", {})
 
 
 async def test_a_stated_day_may_be_rewritten_as_text(read):
