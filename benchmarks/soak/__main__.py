@@ -19,6 +19,7 @@ from contextlib import chdir
 from pathlib import Path
 from statistics import median
 from tempfile import mkdtemp
+from traceback import format_exception
 
 from benchmarks.soak import checks, coverage
 from benchmarks.soak.installation import Installation
@@ -30,44 +31,41 @@ _PROGRESS_SECONDS = 30
 
 
 async def _soak_all(options: argparse.Namespace, folder: Path) -> dict[str, object]:
-    asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, asyncio.current_task().cancel)
     began, sites = time.monotonic(), []
     for place in range(options.installations):
-        numbers = range(place, options.cycles, options.installations)
-        sites.append(
-            Installation(folder / str(place), len(numbers), f"{options.seed}/{place}", options.postgres)
-        )
-    async with asyncio.TaskGroup() as group:
-        runs = {site.folder.name: group.create_task(soak(site)) for site in sites}
-        while (await asyncio.wait(runs.values(), timeout=_PROGRESS_SECONDS))[1]:
-            done, left = (
-                sum(len(site.notes.seconds) for site in sites),
-                sum(not it.done() for it in runs.values()),
-            )
-            print(
-                f"{time.monotonic() - began:.0f} s: {done:,} cycles done, {left} still at work",
-                file=sys.stderr,
-            )
+        cycles, seed = len(range(place, options.cycles, options.installations)), f"{options.seed}/{place}"
+        sites.append(Installation(folder / str(place), cycles, seed, options.postgres))
+    # One that cannot go on leaves the others to finish.
+    runs = asyncio.gather(*map(soak, sites), return_exceptions=True)
+    for number in (signal.SIGINT, signal.SIGTERM):
+        asyncio.get_running_loop().add_signal_handler(number, runs.cancel)
+    while (await asyncio.wait([runs], timeout=_PROGRESS_SECONDS))[1]:
+        done, stuck = sum(len(it.notes.seconds) for it in sites), sum(len(it.notes.stuck) for it in sites)
+        print(f"{time.monotonic() - began:.0f} s: {done:,} cycles done, {stuck} stuck", file=sys.stderr)
     return {
-        "cycles": options.cycles,
+        "cycles": sum(len(site.notes.seconds) for site in sites),
         "engine": "PostgreSQL" if options.postgres else "SQLite",
         "installations": len(sites),
         "replicas_each": len(sites[0].replicas),
         "seed": options.seed,
         "seconds": round(time.monotonic() - began),
-    } | _added_up({name: run.result() for name, run in runs.items()}, options.postgres)
+    } | _added_up(runs.result(), options.postgres)
 
 
-def _added_up(found: dict[str, Findings], on_postgres: bool) -> dict[str, object]:
-    counts, broken = defaultdict(Counter), {name: [] for name in checks.CHECKS}
-    for site, findings in found.items():
+def _added_up(found: list[Findings | BaseException], on_postgres: bool) -> dict[str, object]:
+    counts, seconds = defaultdict(Counter), []
+    broken = {name: [] for name in ("unfinished", *checks.CHECKS)}
+    for place, findings in enumerate(found):
+        if isinstance(findings, BaseException):
+            broken["unfinished"].append(f"installation {place}: {''.join(format_exception(findings))}")
+            continue
+        seconds += findings.notes.seconds
         for topic, tally in coverage.counted(findings).items():
             counts[topic] += tally
         for name, cases in checks.broken(findings).items():
-            broken[name] += [f"installation {site}: {case}" for case in cases]
-    seconds = [lasted for findings in found.values() for lasted in findings.notes.seconds]
+            broken[name] += [f"installation {place}: {case}" for case in cases]
     return {
-        "cycle_seconds": {"median": round(median(seconds), 1), "longest": round(max(seconds))},
+        "cycle_seconds": seconds and {"median": round(median(seconds), 1), "longest": round(max(seconds))},
         **{topic: dict(sorted(tally.items())) for topic, tally in sorted(counts.items())},
         "never_happened": coverage.missing(counts, on_postgres),
         "broken": broken,
@@ -92,7 +90,10 @@ def main() -> None:
     print(f"Working in {folder}, which is kept unless all is well.", file=sys.stderr)
     # Away from any `.env`, whose tokens and database must not be touched.
     with chdir(folder):
-        report = asyncio.run(_soak_all(options, folder))
+        try:
+            report = asyncio.run(_soak_all(options, folder))
+        except asyncio.CancelledError:
+            sys.exit(f"The soak was stopped. Its logs and data are in {folder}.")
     print(text := json.dumps(report, indent=2))
     if report["never_happened"] or any(report["broken"].values()):
         (folder / "report.json").write_text(text)

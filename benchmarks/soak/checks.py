@@ -50,8 +50,11 @@ def effects_undecided(found: Findings) -> list[str]:
 
 @check
 def effects_denied(found: Findings) -> list[str]:
-    states = _states_of(found)
-    return _named(found, (name for name in found.effects if "succeeded" not in states[name]))
+    """A person's "It did not happen" stands, but only beside the late result that contradicts it."""
+    late = {event["proposal_id"] for event in found.events if event["reason"] == "late_success"}
+    owned = {name for name, call in found.notes.calls.items() if late.intersection(call.ids)}
+    owned |= {name for name, states in _states_of(found).items() if "succeeded" in states}
+    return _named(found, found.effects.keys() - owned)
 
 
 @check

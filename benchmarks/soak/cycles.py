@@ -12,7 +12,7 @@ from benchmarks.soak.agents import Agent, parcels
 from benchmarks.soak.installation import AGENTS, Installation
 from benchmarks.soak.notes import Call, marker
 from benchmarks.soak.people import PROPOSAL_ID, Person
-from relaine_bot.workspace import ADA, APPROVALS, BEN, GUEST, Message
+from relaine_bot.workspace import ADA, APPROVALS, BEN, DEV, GUEST, Message
 
 RUNNERS = ("http", "idempotent", "previewed", "sql", "sql_receipts", "command", "python", "agent")
 OPEN = ("received", "pending", "approved", "executing", "in_doubt")
@@ -214,7 +214,7 @@ class Cycle:
         resends = f"SELECT 1 FROM timers WHERE about = '{proposal_id}' AND kind = 'resend'"
         if not await self._site.database.rows(resends):
             has_happened = (await self._site.effects())[call.name]
-            await self._ws.click(
-                self._person.user, card, "It happened" if has_happened else "It did not happen"
-            )
+            # Only an auditor may settle a call that the rules have come to deny.
+            user = DEV if "edition" in call.params else self._person.user
+            await self._ws.click(user, card, "It happened" if has_happened else "It did not happen")
             await self._watch.catch_up()

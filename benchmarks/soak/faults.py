@@ -96,7 +96,7 @@ class Saboteur:
 
         def has_given_up() -> bool:
             unsent = (it for it in watch.events[seen:] if it["reason"] == "not_sent")
-            return any("sql" in it["action"] for it in unsent)
+            return any("sql" in str(it["action"]) for it in unsent)
 
         async with self._site.database.locked("shop"):
             with suppress(TimeoutError):

@@ -18,6 +18,12 @@ _FAKED_TIME = {"FAKETIME_NO_CACHE": "1", "FAKETIME_DONT_FAKE_MONOTONIC": "1", "N
 # Or each thread that waits for the GIL spins.
 _FAKED_TIME["FAKETIME_FORCE_MONOTONIC_FIX"] = "0"
 _STARTS = 30
+_STORE_TROUBLES = (
+    "The database failed",
+    "The PostgreSQL server in",
+    "Relaine's temporary file failed",
+    "The log's head in keys/head.json cannot be used: File too large",
+)
 
 
 def start_fork_server() -> None:
@@ -101,7 +107,7 @@ class Replica:
         entry = json.loads(line)
         if entry["event"] == "started":
             self.url = f"http://127.0.0.1:{entry['port']}"
-        elif "database" in entry.get("cause", "").lower():
+        elif entry.get("cause", "").startswith(_STORE_TROUBLES):
             self.complaints += 1
         elif entry["level"] == "error" and entry["event"] != "rules_not_taken_up":
             causes = [f"{it['type']} at {it['frames'][-1:]}" for it in entry.get("exception", [])]

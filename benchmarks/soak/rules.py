@@ -20,7 +20,7 @@ _RULES = """
 [workspace]
 approvals_channel = "#approvals"
 audit_channel = "#relaine-audit"
-operators = ["{operator}"]
+auditors = ["{auditor}"]
 
 [[rules]]
 action = "probe"
@@ -107,7 +107,7 @@ def written(edition: int, cycles: int, *, provider: str, receiver: str, database
     named = json.dumps([BEN, NAMED])
     return "".join(
         [
-            _RULES.format(operator=DEV, edition=edition, named=named, hours=24 - edition % 2),
+            _RULES.format(auditor=DEV, edition=edition, named=named, hours=24 - edition % 2),
             *(
                 f'\n[actions.{name}]\n{_SCHEMA}\ntimeout = "{TIMEOUT_SECONDS}s"\n{runner}\n'
                 for name, runner in actions.items()

@@ -73,11 +73,15 @@ async def _look(site: Installation, unsettled: list[str]) -> Findings:
     """Also leaves in the folder what it takes to understand a failure."""
     ws, folder, cards = site.ws, site.folder, defaultdict(list)
     await site.watch.catch_up()
+    unconfirmed = site.watch.unconfirmed_notices()
+    site.notes.count("cards", "unconfirmed_notices", len(unconfirmed))
     with (folder / "slack.jsonl").open("w") as file:
         for message in (it for channel in list(ws.channels) for it in ws.messages(channel)):
             labels = [button.label for button in message.buttons]
             shown = Shown(f"{message.channel} {message.ts}", message.fallback, message.text, labels)
-            print(json.dumps(shown._asdict(), ensure_ascii=False), file=file)
+            # An erasure is said not to reach those.
+            if message not in unconfirmed:
+                print(json.dumps(shown._asdict(), ensure_ascii=False), file=file)
             if name := card_id(message):
                 cards[name].append(shown)
     notes = asdict(replace(site.notes, counts={}, answers_given={}, run_by_agent={}))

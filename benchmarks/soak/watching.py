@@ -42,6 +42,8 @@ class Watch:
         self._ws, self._database, self._notes = ws, database, notes
         self._cards: defaultdict[str, list[Message]] = defaultdict(list)
         self._messages_seen = 0
+        # By what is common to a person's id and to that of their conversation, and by text.
+        self._posts: Counter[tuple[str, str]] = Counter()
         self._reading, self._ticked = asyncio.Lock(), asyncio.Event()
 
     async def keep_up(self) -> None:
@@ -84,11 +86,23 @@ class Watch:
             await self._ticked.wait()
         return None
 
+    def unconfirmed_notices(self) -> list[Message]:
+        """Direct messages that Relaine posted again, not knowing that Slack had taken them."""
+        self._index_slack()
+        again, found = self._posts - Counter(self._posts.keys()), []
+        for message in (it for user in self._ws.users for it in self._ws.messages(self._ws.dm(user))):
+            if again[key := (message.channel[1:], message.fallback)] and not card_id(message):
+                again[key] -= 1
+                found.append(message)
+        return found
+
     def _index_slack(self) -> None:
         if not self._ws.calls:
             return
         for call in self._ws.calls:
             self._notes.count("slack_calls", call.error or "ok")
+            if call.method == "chat.postMessage" and not call.error:
+                self._posts[call.args["channel"][1:], call.args["text"]] += 1
         self._ws.calls.clear()
         messages = self._ws.messages(APPROVALS)
         for message in messages[self._messages_seen :]:

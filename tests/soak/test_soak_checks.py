@@ -89,7 +89,8 @@ FALSEHOODS = [
 
 
 def test_a_true_record_passes_every_check_and_is_told_what_it_never_tried():
-    assert judged(found := true_record()) == set()
+    found = true_record()
+    assert judged(found) == set()
     assert {name for name, _ in FALSEHOODS} == set(checks.CHECKS)
     missing = coverage.missing(coverage.counted(found), on_postgres=True)
     assert {"faults_felt: cut", "effects_by_action: call_sql"} <= set(missing)
