@@ -139,7 +139,7 @@ class Action(ABC):
         """For a built-in action, in the claim's transaction. Its rows are derived from this receipt."""
         raise NotImplementedError
 
-    async def targets(self, viewer: Viewer, book: Book, *, limit: int) -> dict[int, str]:
+    async def targets(self, viewer: Viewer, book: Book, *, limit: int, only_finished: bool) -> dict[int, str]:
         """The names of the newest things that it could change for this viewer, by number."""
         return {}
 

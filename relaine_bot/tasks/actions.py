@@ -57,9 +57,9 @@ class UpdateTaskAction(Action):
     async def write(self, snapshot: Snapshot, book: Book) -> Outcome:
         return _written((await _target(snapshot.params, book)).model_copy(update=_changes(snapshot.params)))
 
-    async def targets(self, viewer: Viewer, book: Book, *, limit: int) -> dict[int, str]:
+    async def targets(self, viewer: Viewer, book: Book, *, limit: int, only_finished: bool) -> dict[int, str]:
         tasks = await TaskRows(book.connection).newest(viewer, before=NUMBER_MAX, limit=limit)
-        return {task.id: task.title for task in tasks}
+        return {task.id: task.title for task in tasks if task.is_finished or not only_finished}
 
     def gist(self, snapshot: Snapshot) -> str:
         changes = _changes(snapshot.params)

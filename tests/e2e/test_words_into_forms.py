@@ -113,3 +113,27 @@ async def test_in_a_colleagues_message_me_and_tomorrow_are_theirs(bot):
     assert f"Assignee: <@{DEV}>" in card.text and f"Asked by <@{ADA}>" in card.text
     assert "Thursday 5 March 2020 is in the past" in card.text
     assert await bot.faults() == []
+
+
+async def test_a_task_is_named_by_its_title_or_by_its_words_and_its_state(bot):
+    await bot.add_task("Fix the printer")
+    await bot.add_task("Sell the printer")
+    await bot.approve(await bot.propose("done Fix the printer"))
+    assert [task["status"] for task in bot.tasks()] == ["done", "open"]
+
+    assert "Sell the printer" in (await bot.propose("close the printer task")).text
+    assert "Fix the printer" in (await bot.propose("reopen the printer task")).text
+    forms = {"done Sell the scanner": {}, "close printer sell": {"task_id": "2"}}
+    for text, task in forms.items():
+        form = await opened(bot, ADA, await question(bot, text), "Fill in a form")
+        assert filled(form) == {"status": "done", **task}
+
+
+async def test_words_about_the_object_and_a_typed_name_need_no_model(bot):
+    card = await bot.propose("add Delete the logs created before March 1")
+    assert "Title: Delete the logs created before March 1\n" in card.text and "Due" not in card.text
+
+    asked = await question(bot, "add Renew it by 2031-03-04 for Ben")
+    assert "Type @" in asked.text and "Ollama" not in asked.text
+    form = await opened(bot, ADA, asked, "Fill in a form")
+    assert filled(form).items() >= {"title": "Renew it", "due": "2031-03-04"}.items()

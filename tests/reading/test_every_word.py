@@ -15,9 +15,9 @@ from relaine_bot.tasks.types import CREATE_TASK, UPDATE_TASK
 MONDAY = "2026-03-16"
 
 # Each `~` becomes a word that no table knows.
-OPENINGS = """add ~ ~|remind me to ~ the ~|we should ~ ~|~ ~, remind me|todo: ~|set a ~ reminder|<@U1> has to ~
+OPENINGS = """add ~ ~|remind me to ~ the ~|we should ~ ~|~ ~, remind me|todo: ~|set a ~ reminder
 ajoute ~ la ~|il faut ~ le ~|rappelle-moi de ~|add "~ ~"|done #3|move #3|rename #3 to ~|close the ~ task
-termine #3|remind ~ to ~|~ ~. Someone should ~ the ~"""
+termine #3|<@U1> has to ~|remind ~ to ~|~ ~. Someone should ~ the ~"""
 ADDITIONS = """ by Friday| pour lundi| urgent| for <@U2>| for ~| at 3pm| created before March 1| d'urgence| ~
 , ~ ~| and ~ the ~|. ~ ~ ~| because ~ ~| (~)| not ~| please| every Monday| sans ~|?| tomorrow about ~"""
 # What shows that a detail was not lost, where its own words do not.

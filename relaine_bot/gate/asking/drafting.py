@@ -8,7 +8,18 @@ from datetime import datetime
 from functools import partial
 
 from relaine_bot.actions.protocol import UnknownTarget
-from relaine_bot.domain import Agent, Context, Proposal, Reader, Reading, Refusal, Refused, Setback, Status
+from relaine_bot.domain import (
+    Agent,
+    Context,
+    Proposal,
+    Reader,
+    Reading,
+    Refusal,
+    Refused,
+    Setback,
+    Status,
+    Viewer,
+)
 from relaine_bot.domain.payloads import Explanation
 from relaine_bot.domain.people import DirectoryUnavailable, Standing
 from relaine_bot.domain.reading import Interpreter
@@ -75,7 +86,10 @@ class Drafting:
                 params=why.params or {},
                 message=why.message,
             )
-        sketch = await self._interpreter.sketch(asked.request.text or "", await self._context(asked))
+        context = await self._with_tasks(
+            await self._context(asked), await self._access.scope(asked.requester.id)
+        )
+        sketch = await self._interpreter.sketch(asked.request.text or "", context)
         return await with_names(sketch, self._ledger.rulebook, self._access.directory)
 
     async def read_unstored(self, asker: Actor, text: str, channel: str) -> Draft | None:
@@ -133,9 +147,12 @@ class Drafting:
         reading = self._interpreter.read_quickly(text, context)
         if reading and reading.outcome == "draft":
             return reading
-        viewer = agent or await self._access.scope(proposal.requester.id)
-        context = replace(context, tasks=await History(self._ledger).targets(viewer, self._ledger.rulebook))
+        context = await self._with_tasks(context, agent or await self._access.scope(proposal.requester.id))
         return self._interpreter.read_quickly(text, context) or await self._ask_model(text, context)
+
+    async def _with_tasks(self, context: Context, viewer: Viewer) -> Context:
+        targets = partial(History(self._ledger).targets, viewer, self._ledger.rulebook)
+        return replace(context, tasks=await targets(), closed=frozenset(await targets(only_finished=True)))
 
     async def _context(self, asked: Proposal) -> Context:
         """In a message, "me" and "tomorrow" are its author's, whoever makes a proposal of it and whenever."""

@@ -37,13 +37,19 @@ class History:
         self._records = records
 
     async def targets(
-        self, viewer: Viewer, rulebook: Rulebook, *, limit: int = _SEARCHED_BY_NAME
+        self,
+        viewer: Viewer,
+        rulebook: Rulebook,
+        *,
+        limit: int = _SEARCHED_BY_NAME,
+        only_finished: bool = False,
     ) -> dict[int, str]:
         """The names of the newest things that a request could change, by number."""
         names: dict[int, str] = {}
         for action in rulebook.actions.values():
             if action.spec.target:
-                names |= await self._records.look(partial(action.targets, viewer, limit=limit))
+                look = partial(action.targets, viewer, limit=limit, only_finished=only_finished)
+                names |= await self._records.look(look)
         return names
 
     async def proposals(

@@ -69,7 +69,8 @@ def _reminded_of(request: Request) -> Span | None:
     details = _details(request)
     rest = Remainder(request.text, details)
     asks = longest(_Ask(*rest.span(*match.span())) for match in find_cues("reminds", rest.masked))
-    taken = {index for it in (*details, *asks) for index in range(it.start, it.end)}
+    spans = [*asks, *((fact.start, fact.end) for fact in details)]
+    taken = {index for span in spans for index in range(*span)}
     breaks = (match.start() for match in _SENTENCE_END.finditer(masked))
     stops = [*(at for at in breaks if at not in taken), *(ask.start for ask in asks)]
 
