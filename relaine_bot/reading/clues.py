@@ -25,6 +25,7 @@ _GLUE = regex.compile(r"[^\s',;()\[\]=]*")
 _CODE = regex.compile(r"\p{L}.*(\d|[_@/]|\.\p{L}{2})")
 _LEAD = regex.compile(r"(?r)(?<!\S)[/~.@+-]+")
 _TAIL = regex.compile(r"[/+]+(?![^\s.,;])")
+_YEAR = regex.compile(r"(in|en) (19|20)\d\d")
 _WORDS_BEFORE = 4
 _WORDS_AFTER = 3
 _SHORTEST_PREFIX = 4
@@ -191,18 +192,27 @@ class Clues:
 
     @cached_property
     def negations(self) -> list[Run]:
-        cued = {self.run(*match.span()) for match in find_cues("negation", self._text.masked)}
-        worded = (at for at, word in enumerate(self.words) if ":without" in kinds_of(word.folded))
-        runs = cued | {range(at, at + 1) for at in worded}
+        runs = {*self.cued("negation"), *self.of_kind(":without")}
         # The "no" of "order no 12" is short for "number".
         numbered = {
             at for at, (it, then) in enumerate(pairwise(self.words)) if it.folded == "no" and then.is_figure
         }
-        return sorted((run for run in runs if run and run[0] not in numbered), key=min)
+        return sorted((run for run in runs if run[0] not in numbered), key=min)
+
+    def cued(self, name: str) -> list[Run]:
+        return [run for match in find_cues(name, self._text.masked) if (run := self.run(*match.span()))]
+
+    def of_kind(self, kind: str) -> list[Run]:
+        return [range(at, at + 1) for at, word in enumerate(self.words) if kind in kinds_of(word.folded)]
 
     def clause_from(self, run: Run) -> Run:
         rest = takewhile(lambda word: not word.opens_clause, self.words[run.stop : run.stop + _WORDS_BEFORE])
         return range(run.start, run.stop + len(list(rest)))
+
+    def ends_a_phrase(self, run: Run) -> bool:
+        if run.stop == len(self.words) or _SENTENCE_END.search(self.words[run.stop].gap):
+            return True
+        return bool(after("continues", self._text.masked, self.words[run[-1]].end))
 
     def negations_of(self, run: Run, taken: Container[int], *, is_switch: bool = False) -> list[Run]:
         """Each "not" or "without" that reaches it. A switch may also be followed by one, or by "off"."""
@@ -216,8 +226,7 @@ class Clues:
             for at in following[:2]
             if at == following[-1] or after("negation", self._text.masked, self.words[at - 1].end)
         )
-        offs = [range(at, at + 1) for at in reach if ":off" in kinds_of(self.words[at].folded)]
-        return [it for it in (*self.negations, *offs) if it[-1] in reach]
+        return [it for it in (*self.negations, *self.of_kind(":off")) if it[-1] in reach]
 
     def beside(self, run: Run, taken: Container[int]) -> dict[str, float]:
         """The stems and kinds around it, each weighing less the further it stands."""
@@ -230,6 +239,10 @@ class Clues:
                 keys.append(f"{word.folded}=")
             for key in filter(None, keys):
                 near[key] = max(near.get(key, 0), 1 / distance)
+        if _YEAR.fullmatch(
+            " ".join(word.folded for word in self.words[max(run.start - 1, 0) : run.stop][:3])
+        ):
+            near[":time.years"] = 1
         return near
 
     def units_of(self, run: Run) -> dict[str, int]:
@@ -246,7 +259,7 @@ class Clues:
             return False
         # US dollars are USD, and Canadian dollars are not.
         is_qualified = at - 1 in self.in_names and word.gap == " " and self.words[at - 1].folded.isalpha()
-        return not (is_qualified and word.stem) or other.startswith(self.words[at - 1].folded)
+        return not (is_qualified and word.stem == "dollar") or other.startswith(self.words[at - 1].folded)
 
     def _before(self, run: Run, taken: Container[int]) -> Iterator[tuple[int, int]]:
         distance = 1

@@ -149,6 +149,18 @@ class Sheet:
         word = self.clues.words[at]
         return is_among(word.stem, self._vocabulary) or (len(word.folded) == 1 and not word.is_figure)
 
+    def is_loose(self, at: int) -> bool:
+        """Whether there is a word that means something, and that neither a value nor the action explains."""
+        words = self.clues.words
+        return at < len(words) and words[at].is_topic and at not in self.taken and not self.is_expected(at)
+
+    def stated_choices(self, field: Field) -> dict[object, Run]:
+        return {
+            choice: max(runs, key=lambda run: (self.clues.typed(run) == choice, self.fit(field, run)))
+            for choice in field.item.choices
+            if (runs := list(filter(self.is_free, self.clues.find_choice(str(choice)))))
+        }
+
     def loose_names(self) -> list[Run]:
         """Those that no value took, and that the action does not speak of."""
         free = [run for run in self.clues.names if self.is_free(run) and run[0] not in self.in_days]

@@ -52,11 +52,21 @@ def settle_figures(sheet: Sheet) -> None:
 
 
 def _find(sheet: Sheet, field: Field) -> None:
+    """In a list of objects, a number belongs with the text that it stands next to: "2 chairs, 3 desks"."""
+    kin = [it for it in sheet.fields if it.owner is field.owner]
+    edges = [at for it in kin if it.kind == "text" for run in it.runs for at in (run[0], run[-1])]
+
+    def distance(figure: Figure) -> int:
+        return min((abs(at - figure.run[0]) for at in edges), default=0)
+
     for value in field.values:
-        if figure := next((it for it in free_figures(sheet) if value in it.readings), None):
-            sheet.take(field, figure.run)
-        else:
+        figures = sorted(free_figures(sheet), key=distance)
+        figure = next((it for it in figures if value in it.readings), None)
+        nearer = [it for it in figures if figure and distance(it) < distance(figure)]
+        if not figure or any(not any(_is_given(other, (it,)) for other in kin) for it in nearer):
             sheet.doubt(field)
+        if figure:
+            sheet.take(field, figure.run)
 
 
 def _enumerations(sheet: Sheet, single: list[Field]) -> list[Group]:
@@ -92,6 +102,12 @@ def _assign(sheet: Sheet, fields: list[Field], groups: list[Group]) -> None:
     if len(rest) == len(spare) > 1 and len({_series(field) for field in rest}) == 1:
         pairs |= dict(zip(rest, spare, strict=True))
         spare = []
+    for field, placed in pairs.items():
+        # The model has exchanged two numbers, one of which the words place.
+        takers = [it for it in rest if it not in pairs and _is_given(it, placed)]
+        if takers and fits.get((field, placed), 0) >= NAMED and any(_is_given(field, it) for it in spare):
+            takers[0].fill(field.values)
+            field.drop()
     for field in fields:
         chosen = next((group for group in spare if _is_given(field, group)), None)
         if group := pairs.get(field):

@@ -7,6 +7,7 @@ from itertools import count
 from typing import Any
 
 from relaine_bot.domain import DATE_FORMAT, PERSON_FORMAT, TASK_FORMAT
+from relaine_bot.domain.params import MOMENT_FORMAT
 from relaine_bot.evidence import JsonObject
 
 # The type of a value whose schema names none.
@@ -28,6 +29,7 @@ class Shape:
     members: Mapping[str, "Shape"] = field(default_factory=dict)
     required: frozenset[str] = frozenset()
     items: "Shape | None" = None
+    is_moment: bool = False
     maximum: float | None = None
     # It has members, which lie deeper than the schema is read.
     is_cut: bool = False
@@ -66,6 +68,7 @@ def _shape(node: object, root: JsonObject, levels: int, allowance: Iterator[int]
         },
         required=frozenset(schema.get("required", ())),
         items=_shape(items, root, levels - 1, allowance) if kind == "array" and levels else None,
+        is_moment=schema.get("format") == MOMENT_FORMAT,
         maximum=schema.get("maximum"),
         is_cut=not levels and bool(schema.get("properties")),
     )

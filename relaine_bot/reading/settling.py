@@ -10,8 +10,9 @@ from relaine_bot.reading.draft import Draft
 from relaine_bot.reading.fact import Fact
 from relaine_bot.reading.fields import Sheet
 from relaine_bot.reading.grounding import CLEAR, Slot
+from relaine_bot.reading.leftovers import left_over
 from relaine_bot.reading.request import Request, find_numbers
-from relaine_bot.reading.support import hold_to_the_words, is_about_the_action, left_over
+from relaine_bot.reading.support import hold_to_the_words, is_about_the_action
 from relaine_bot.reading.text import MENTION, Text, fold
 
 MOST_POINTED_OUT = 6

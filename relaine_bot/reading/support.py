@@ -1,14 +1,11 @@
 """Holds a declared action's draft to the words of its request.
 
-Each value needs words of its own, and whatever the request states that no value took is pointed out or
-asked about. Code fills or corrects only what the words prove.
+Each value needs words of its own, and code fills or corrects only what the words prove.
 """
 
-from collections.abc import Sequence
 from itertools import combinations, pairwise
 
 from relaine_bot.reading.clues import (
-    Run,
     is_akin,
     is_among,
     is_negative,
@@ -17,9 +14,8 @@ from relaine_bot.reading.clues import (
     words_of,
     words_of_name,
 )
-from relaine_bot.reading.fact import Fact
 from relaine_bot.reading.fields import NAMED, Field, Sheet
-from relaine_bot.reading.figures import free_figures, settle_figures
+from relaine_bot.reading.figures import settle_figures
 from relaine_bot.reading.language import language_of
 from relaine_bot.reading.text import Text
 from relaine_bot.reading.texts import complete_texts, settle_texts
@@ -45,45 +41,6 @@ def hold_to_the_words(sheet: Sheet) -> None:
     sheet.prune()
 
 
-def left_over(sheet: Sheet, facts: Sequence[Fact]) -> list[str]:
-    """What the request states and no value took. Where a field could hold it, that is also a question."""
-    clues = sheet.clues
-    stated = [run for fact in facts if (run := sheet.run_of(fact)) and sheet.is_free(run)]
-    names = sheet.loose_names()
-    # "One" and "une" are seldom amounts.
-    figures = [
-        it.run for it in free_figures(sheet) if it.readings != (1,) or clues.words[it.run[0]].is_figure
-    ]
-    choices = [
-        run
-        for field in sheet.of_kind("choice")
-        for choice, run in _stated_choices(sheet, field).items()
-        if choice not in field.values and sheet.is_telling(run)
-    ]
-    wanted = [run for run in choices if not clues.negations_of(run, sheet.taken)]
-    if sheet.of_kind("number"):
-        spoken_for = clues.in_names.union(*stated)
-        wanted += [run for run in figures if run[0] not in spoken_for]
-    if any(field.value is None for field in sheet.of_kind("text")):
-        # In "Lyon, France", the second name only places the first.
-        wanted += [run for run in names if clues.words[run[0]].gap != ", " or run[0] - 1 not in sheet.taken]
-    # A value that is missing is asked for by its name.
-    if wanted and not any(field.is_required and field.value is None for field in sheet.fields):
-        sheet.ask_about(wanted[0])
-    counted = [run for field in sheet.of_kind("number") for run in field.runs]
-    units = [
-        range(at, at + 1) for run in counted for at in clues.units_of(run).values() if at not in sheet.taken
-    ]
-    negations = [clues.clause_from(run) for run in clues.negations if sheet.is_free(run)]
-    told: list[Run] = []
-    for run in sorted(
-        [*stated, *names, *figures, *choices, *units, *negations], key=lambda it: (it[0], -len(it))
-    ):
-        if not told or run.stop > told[-1].stop:
-            told.append(run)
-    return [clues.typed(run) for run in told]
-
-
 def is_about_the_action(sheet: Sheet, *, is_sure: bool) -> bool:
     """Values of the right types are not enough: "cancel order 12" is no refund."""
     action, clues = sheet.draft.action, sheet.clues
@@ -101,15 +58,16 @@ def is_about_the_action(sheet: Sheet, *, is_sure: bool) -> bool:
     signs = shared - filled
     if language_of(Text(action.description)) is not language_of(sheet.request.text):
         return is_sure or not signs.isdisjoint(name)
-    foreign = {at for at in words if at not in sheet.taken and not sheet.is_expected(at)}
+    foreign = {at for at in words if sheet.is_loose(at)}
     # Another word stands where one of the name's should.
     has_rival = any(
         before in foreign and absent in missing and is_akin(words[at], stem)
         for absent, stem in pairwise(name)
         for before, at in pairwise(words)
     )
-    if is_sure:
-        return bool(signs) or (bool(shared) and not has_rival)
+    is_plausible = bool(shared) and not has_rival and not sheet.request.has_cue("question")
+    if is_sure and (len(signs) > 1 or is_plausible):
+        return True
     known = shared | {stem for stem in filled if is_among(stem, said)}
     is_named = not signs.isdisjoint(name) or (bool(signs) and len(shared) > 1)
     return is_named and not has_rival and len(foreign) <= len(known) + 1
@@ -124,17 +82,8 @@ def _take_facts(sheet: Sheet, field: Field) -> None:
             sheet.doubt(field)
 
 
-def _stated_choices(sheet: Sheet, field: Field) -> dict[object, Run]:
-    clues = sheet.clues
-    return {
-        choice: max(runs, key=lambda run: (clues.typed(run) == choice, sheet.fit(field, run)))
-        for choice in field.item.choices
-        if (runs := list(filter(sheet.is_free, clues.find_choice(str(choice)))))
-    }
-
-
 def _settle_choice(sheet: Sheet, field: Field, *, may_fill: bool) -> None:
-    stated = _stated_choices(sheet, field)
+    stated = sheet.stated_choices(field)
     chosen = [it for it in field.values if any(it == one for one in stated) or field.item.choices == (it,)]
     if may_fill and len(stated) == 1 and not field.is_repeated:
         chosen = [it for it, run in stated.items() if sheet.is_telling(run)]
@@ -158,11 +107,12 @@ def _settle_switch(sheet: Sheet, field: Field) -> None:
     negations = [
         it for at in named for it in clues.negations_of(range(at, at + 1), sheet.taken, is_switch=True)
     ]
-    # In `skip_tests` and `no_cache`, the negation is the name's own.
-    is_on = bool(negations) == (name != words_of_name(field.name))
+    # "Don't skip" is on again. In `skip_tests` and `no_cache`, one negation is the name's own.
+    is_off = len({run in clues.negations for run in negations}) == 1
+    is_on = is_off == (name != words_of_name(field.name))
     field.fill([is_on])
     sheet.taken.update(named, *negations)
-    if given not in (None, is_on) and not negations:
+    if given not in (None, is_on) and not is_off:
         sheet.doubt(field)
 
 

@@ -1,15 +1,19 @@
 """Where each text value stands in the request, so that none is invented, cut short or run on."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from datetime import date
 from typing import Any
 
 import regex
 
 from relaine_bot.domain import DATE_FORMAT
+from relaine_bot.domain.params import MOMENT_FORMAT
 from relaine_bot.reading.clues import Run, is_among, is_negative, kinds_of, meanings, units_among, words_of
+from relaine_bot.reading.fact import TIME
 from relaine_bot.reading.fields import NAMED, Field, Sheet
 from relaine_bot.reading.text import fold
+from relaine_bot.reading.values import Unreadable, read_value
 
 # Up to this many words are a name or a term, and are copied. More are prose, which may be reworded.
 _LONGEST_TERM = 4
@@ -22,7 +26,9 @@ _NEVER_REWORDED = regex.compile(r"<@\w+>|\d+(?:[.,]\d+)*")
 def settle_texts(sheet: Sheet) -> None:
     """The short values choose first, so that one which runs on cannot take the words of another."""
     for field in sorted(sheet.of_kind("text"), key=lambda it: (not it.is_required, len(str(it.value)))):
-        if all(isinstance(value, str) for value in field.values):
+        if field.shape.is_moment and field.value and not sheet.clues.find(str(field.value)):
+            _moment(sheet, field)
+        elif all(isinstance(value, str) for value in field.values):
             placed = [_place(sheet, field, value) for value in dict.fromkeys(field.values)]
             field.replace([value for value in placed if value])
         elif not all(_take_words(sheet, field, str(atom)) for atom in _atoms(field.value)):
@@ -41,6 +47,19 @@ def complete_texts(sheet: Sheet) -> None:
             if len(named) == 1:
                 field.fill([sheet.clues.typed(named[0])])
                 sheet.take(field, named[0])
+    for field in sheet.of_kind("text"):
+        if field.shape.type == "string" and field.runs and field.runs[0][-1] in sheet.clues.in_names:
+            _qualify(sheet, field, field.runs[0])
+
+
+def _qualify(sheet: Sheet, field: Field, run: Run) -> None:
+    """The France of "Lyon, France" is part of the value. The Ben of "Ana, Ben is away" is not."""
+    clues = sheet.clues
+    for name in sheet.loose_names():
+        is_beside = name.start == run.stop and clues.words[name.start].gap == ", "
+        if is_beside and clues.in_quotations.isdisjoint((run[0], name[0])) and clues.ends_a_phrase(name):
+            field.fill([clues.typed(range(run.start, name.stop))])
+            sheet.taken.update(name)
 
 
 def _place(sheet: Sheet, field: Field, value: str) -> str | None:
@@ -52,10 +71,10 @@ def _place(sheet: Sheet, field: Field, value: str) -> str | None:
         return day
     if len(words) > _LONGEST_TERM and not clues.find(value):
         return _reworded(sheet, field, value)
-    # "Acme Ltd" for "Acme": what the model added goes, if that is at most half.
+    # "Acme Ltd" for "Acme": what the model added goes, if that is at most half or follows a comma.
     parts = value.split()
-    beginnings = (" ".join(parts[:stop]) for stop in range(len(parts), (len(parts) - 1) // 2, -1))
-    if not (runs := next(filter(None, map(clues.find, beginnings)), None)):
+    beginnings = [" ".join(parts[:stop]) for stop in range(len(parts), (len(parts) - 1) // 2, -1)]
+    if not (runs := next(filter(None, map(clues.find, [*beginnings, value.partition(",")[0]])), None)):
         return None
     run = max(runs, key=lambda it: (sheet.is_free(it), it[0] in clues.in_names, sheet.fit(field, it)))
     bare = _without_label(sheet, field, run)
@@ -113,7 +132,7 @@ def _spelling(sheet: Sheet, field: Field, value: str, run: Run) -> str:
     clues, typed = sheet.clues, sheet.clues.typed(run)
     if run in clues.quotations:
         return typed
-    if field.lists(value) or units_among(kinds_of(fold(value))):
+    if field.lists(value) or _is_unit(value):
         return value
     # The model may have seen that a mark belongs to it, as the last point of "S.A." does.
     start = sheet.request.folded.find(fold(value))
@@ -121,9 +140,16 @@ def _spelling(sheet: Sheet, field: Field, value: str, run: Run) -> str:
     return sheet.request.text.plain[start : start + len(value)] if is_longer else typed
 
 
+def _is_unit(value: str) -> bool:
+    return bool(units_among(kinds_of(fold(value))))
+
+
 def _whole(sheet: Sheet, field: Field, place: int, value: str) -> str:
     """A part of a name, a code or a quotation stands for all of it."""
     clues, run = sheet.clues, field.runs[place]
+    # A value that the description lists is whole, unless the request makes a longer name of it.
+    if field.lists(value) and run[0] not in clues.in_names:
+        return value
     wholes = [it for it in (*clues.names, *clues.tokens) if it.start < run.stop and run.start < it.stop]
     whole = range(min(it.start for it in wholes), max(it.stop for it in wholes))
     rest = [at for at in whole if at not in sheet.taken]
@@ -133,19 +159,36 @@ def _whole(sheet: Sheet, field: Field, place: int, value: str) -> str:
     if is_cut and len(rest) + len(run) == len(whole):
         field.runs[place] = whole
         sheet.taken.update(whole)
-        return clues.typed(whole)
+        return value if _is_unit(value) else clues.typed(whole)
     if is_cut or _goes_on(sheet, run):
         sheet.doubt(field)
     return value
 
 
 def _goes_on(sheet: Sheet, run: Run) -> bool:
-    """As "wet" does in "wet parcel", when nothing else accounts for the parcel."""
+    """As "wet" does in "wet parcel" and "web" in "web and api", when nothing else accounts for the rest."""
     clues, at = sheet.clues, run.stop
-    if at == len(clues.words) or run[-1] in clues.in_names or at in sheet.taken or at in sheet.in_days:
+    if at == len(clues.words) or run[-1] in clues.in_names or at in sheet.in_days:
         return False
     word = clues.words[at]
-    return word.gap == " " and word.is_topic and not is_negative(word.folded) and not sheet.is_expected(at)
+    if word.gap == " " and word.opens_clause:
+        is_spare = any(it.stem for it in clues.words[at + 1 : at + 2]) and at + 1 not in sheet.taken
+        return is_spare and not sheet.is_expected(at + 1) and clues.ends_a_phrase(range(at, at + 2))
+    return word.gap == " " and sheet.is_loose(at) and not is_negative(word.folded)
+
+
+def _moment(sheet: Sheet, field: Field) -> None:
+    """From the request's one day and one time, since a model knows neither the date nor the zone."""
+    field.drop()
+    facts = [it for kind in (DATE_FORMAT, TIME) for it in sheet.request.stated(kind)]
+    if [fact.kind for fact in facts] == [DATE_FORMAT, TIME] and sheet.is_free(sheet.run_of(facts[0])):
+        typed = f"{facts[0].value} {facts[1].words}"
+        with suppress(Unreadable):
+            field.fill(
+                [read_value(typed, {"type": "string", "format": MOMENT_FORMAT}, sheet.request.context)]
+            )
+            sheet.draft.value_of(field.path, facts[0])
+            sheet.taken.update(*map(sheet.run_of, facts))
 
 
 def _day(sheet: Sheet, field: Field, words: list[str]) -> str | None:

@@ -45,6 +45,10 @@ MERGE = action("merge", "Merge two accounts", "account1 account2", account1=WHOL
 DRAIN = action("drain", "Drain nodes", "nodes", nodes={"type": "array", "items": WHOLE}, minutes=WHOLE)
 CHARGE = action("charge", "Charge a card", "amount_cents", amount_cents=WHOLE)
 CLOSE = action("close_books", "Close the books", "day", day={**TEXT, "description": "As DD/MM/YYYY"})
+LINE = {"properties": {"name": TEXT, "quantity": WHOLE}}
+BUY = action("buy", "Buy supplies", "lines", lines={"items": LINE})
+REBOOT = action("reboot", "Reboot the rack", "at", at={**TEXT, "format": "date-time"})
+CREDIT = action("credit", "Credit an account", "account amount", account=WHOLE, amount=NUMBER)
 A17 = {"order": "A-17", "amount": 20}
 
 
@@ -90,6 +94,12 @@ async def test_what_the_words_prove_is_filled_or_corrected(read):
         ),
         (REFUND, "refund 20 on A-17, do not notify them", {**A17, "notify": True}, {**A17, "notify": False}),
         (REFUND, "refund 20 on A-17 and notify them", A17, {**A17, "notify": True}),
+        (
+            REFUND,
+            "refund 20 on A-17 to Acme, Lyon",
+            {**A17, "customer": "Acme"},
+            {**A17, "customer": "Acme, Lyon"},
+        ),
         (REFUND, "refund 20 off A-17", {**A17, "reason": "refund"}, A17),
         (
             DEPLOY,
@@ -123,6 +133,9 @@ async def test_what_the_words_prove_is_filled_or_corrected(read):
             {"nodes": [4, 4], "minutes": 10},
             {"nodes": [4, 5, 6], "minutes": 10},
         ),
+        (DEPLOY, "deploy web, don't skip tests", {"service": "web"}, {"service": "web", "skip_tests": False}),
+        (CREDIT, "credit 45 to account 881", {"account": 45, "amount": 881}, {"account": 881, "amount": 45}),
+        (REBOOT, "reboot tomorrow at 3pm", {"at": "2024-01-01T15:00Z"}, {"at": "2026-03-12T15:00:00+01:00"}),
         (discount("In percent"), "discount by 5%", {"rate": 0.05}, {"rate": 5}),
         (discount("From 0 to 1"), "discount by 5%", {"rate": 5}, {"rate": 0.05}),
         (CLOSE, "close the books on 3 April", {"day": "2026-04-03"}, {"day": "03/04/2026"}),
@@ -165,6 +178,9 @@ async def test_what_the_words_leave_open_is_a_question(read):
             {"service": "web", "replicas": 5},
             "settle the replicas",
         ),
+        (DEPLOY, "deploy web and mail to staging", {"service": "web"}, "do not settle the service"),
+        (CREDIT, "credit half of 90 to account 881", {"account": 881, "amount": 90}, "“half” is left over"),
+        (BUY, "buy 2 chairs and 3 desks", {"lines": [{"name": "chairs", "quantity": 3}]}, "lines.quantity"),
         (CHARGE, "charge $20", {"amount_cents": 20}, "another unit than “$20”"),
         (FREEZE, "freeze on Friday", {"start": "Friday", "end": "Friday"}, "do not settle the end"),
         (discount("How much"), "discount by 5%", {"rate": 5}, "could be 5 or 0.05"),

@@ -74,12 +74,13 @@ async def test_what_only_looks_like_work_is_asked_about(read, text, certainty):
     ("text", "certainty", "outcome"),
     [
         ("kick the box", 0.95, "needs_input"),
-        ("kick the server", 0.95, "draft"),
-        ("wipe the server", 0.5, "needs_input"),
+        ("the server hangs every time that anyone logs in", 0.95, "draft"),
+        ("the server hangs every time that anyone logs in", 0.5, "needs_input"),
+        ("wipe the server", 0.95, "needs_input"),
         ("restart it", 0.5, "draft"),
     ],
 )
-async def test_a_declared_action_needs_its_words_and_fewer_if_the_model_is_sure(read, text, certainty, outcome):
+async def test_a_declared_action_needs_its_words_even_from_a_sure_model(read, text, certainty, outcome):
     assert (await read(text, "restart_server", certainty)).outcome == outcome
 
 
