@@ -106,6 +106,7 @@ async def test_the_card_is_exact_and_the_command_has_the_streams_but_not_the_tok
     }
     card = await scene.card(proposal)
     assert "+ café" in card.text
+    assert "carries out the action deploy. It is the agent's own" in card.text
     await scene.click(proposal)
     assert (await job.status(), job.out) == (3, "yes\nit's $HOME *|\n")
     ended = await scene.agent.get(proposal)
