@@ -14,7 +14,7 @@ CASES = [
         "params": {"task_id": 3, "status": "done"},
     },
     {"text": "on doit peindre", "language": "fr", "action": "create_task", "params": {"title": "peindre"}},
-    {"text": "fix \x1b[2J", "language": "en", "group": "[traps]", "outcome": "unsupported"},
+    {"text": "we must sing \x1b[2J", "language": "en", "group": "[traps]", "outcome": "unsupported"},
 ]
 
 
