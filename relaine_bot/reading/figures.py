@@ -86,9 +86,9 @@ def _enumerations(sheet: Sheet, single: list[Field]) -> list[Group]:
     return groups
 
 
-def _assign(sheet: Sheet, fields: list[Field], groups: list[Group]) -> None:
+def _fits(sheet: Sheet, fields: list[Field], groups: list[Group]) -> Fits:
     near = {group: sheet.clues.beside(_run(group), sheet.taken) for group in groups}
-    fits = {
+    return {
         (field, group): score
         for field in fields
         for group in groups
@@ -96,6 +96,11 @@ def _assign(sheet: Sheet, fields: list[Field], groups: list[Group]) -> None:
         and (score := fit(field.label, near[group]))
         and (score >= NAMED or _stands_alone(sheet, group))
     }
+
+
+def _assign(sheet: Sheet, fields: list[Field], groups: list[Group]) -> None:
+    """First by the words beside them. A number that has none can only be a required field's."""
+    fits = _fits(sheet, fields, groups)
     pairs = _told_apart(fits)
     spare = [group for group in groups if group not in pairs.values() and _stands_alone(sheet, group)]
     rest = [field for field in fields if field not in pairs and field.is_required]
