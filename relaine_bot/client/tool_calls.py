@@ -33,7 +33,7 @@ def action_name(prefix: str, tool: str) -> str:
     if re.fullmatch(ACTION_NAME_PATTERN, name):
         return name
     stem = re.sub(r"[^A-Za-z0-9_.:/-]|^[.:/-]|^$", "_", name)[:_STEM_LENGTH]
-    return f"{stem}:{hashlib.sha256(name.encode()).hexdigest()[:16]}"
+    return f"{stem}:{hashlib.sha256(name.encode(errors='surrogatepass')).hexdigest()[:16]}"
 
 
 def explained(error: RelaineError) -> str:

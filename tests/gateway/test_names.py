@@ -14,6 +14,7 @@ from relaine_bot.errors import SettingsError
 @given(st.sampled_from(["", "files."]), st.text())
 @example("", "send\n")
 @example("", "-send")
+@example("", "\ud800")
 @example("files.", "a" * 128)
 def test_any_tool_has_a_valid_name_of_its_own(prefix, tool):
     name = action_name(prefix, tool)

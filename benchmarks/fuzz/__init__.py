@@ -1,0 +1,1 @@
+"""Fuzzes what Relaine parses itself. docs/performance.md has the method."""
