@@ -5,6 +5,7 @@
 
 import threading
 import tomllib
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cache, lru_cache
 from importlib.resources import files
@@ -223,8 +224,11 @@ def _either(phrases: Phrases) -> str:
 
 
 def _any_of(words: Iterable[str]) -> str:
-    longest_first = sorted(words, key=len, reverse=True)
-    return "|".join(word.replace("-", "[- ]") for word in longest_first)
+    """Longest first, and grouped by initial, so that a word is compared with few of them."""
+    endings = defaultdict(list)
+    for word in sorted(words, key=len, reverse=True):
+        endings[word[0]].append(word[1:].replace("-", "[- ]"))
+    return "|".join(f"{initial}(?:{_either(rest)})" for initial, rest in endings.items())
 
 
 def _numbered(words: str) -> Mapping[str, int]:

@@ -84,6 +84,7 @@ def test_day(quickly, phrase, day):
         "Friday afternoon next week",
         "Friday PST",
         "Monday or Tuesday",
+        "Monday to Friday",
         "by 3-5 April",
         "the week of 6 April",
         "a few days before Friday",
