@@ -1,5 +1,6 @@
 """A draft in the making. Both readers end here, so both ask the same questions and pass the same checks."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from jsonschema import Draft202012Validator, ValidationError
@@ -7,12 +8,14 @@ from referencing import Registry
 from referencing.exceptions import Unresolvable
 
 from relaine_bot.actions.validation import IN_PLACE_SECONDS, OutOfTime, in_plain_words, within
-from relaine_bot.domain import ActionSpec, Reader, Reading, Setback
+from relaine_bot.domain import ActionSpec, Reader, Reading, Setback, shorten
 from relaine_bot.evidence import JsonObject, Unrepresentable
 from relaine_bot.evidence.exact import exact
 from relaine_bot.reading.fact import Fact, Value
 
 QUICK_RATIONALE = "Read word for word from the request, with no model."
+MOST_POINTED_OUT = 6
+_LONGEST_POINTED_OUT = 80
 
 
 @dataclass
@@ -37,6 +40,13 @@ class Draft:
         elif fact.note:
             self.notes.append(fact.note)
         return fact.value
+
+    def point_out(self, stretches: Iterable[str]) -> None:
+        """Tell the requester which of their words the draft lacks."""
+        if lost := [shorten(words, _LONGEST_POINTED_OUT) for words in dict.fromkeys(stretches)]:
+            more = " and more" if len(lost) > MOST_POINTED_OUT else ""
+            listed = ", ".join(f"“{words}”" for words in lost[:MOST_POINTED_OUT])
+            self.notes.append(f"In the request but not in this draft: {listed}{more}.")
 
     def finish(self, read_by: Reader, rationale: str) -> Reading:
         self._check()

@@ -15,7 +15,6 @@ from relaine_bot.reading.request import Request, find_numbers
 from relaine_bot.reading.support import hold_to_the_words, is_about_the_action
 from relaine_bot.reading.text import MENTION, Text, fold
 
-MOST_POINTED_OUT = 6
 # The probability above which a model is believed with little support from the words.
 _SURE = 0.9
 
@@ -25,7 +24,7 @@ class Settlement:
 
     # The kinds of fact that are pointed out when the draft leaves them out.
     _notable: tuple[str, ...] = (DATE_FORMAT, PERSON_FORMAT)
-    # Whether text is prose that `_check` judges, rather than a value to be found in the request.
+    # Whether text is prose that the grammar accounts for, rather than a value to be found in the request.
     _is_prose = False
 
     def __init__(self, draft: Draft, slots: Slot, request: Request) -> None:
@@ -46,10 +45,9 @@ class Settlement:
     def settle(self, params: JsonObject, certainty: float) -> Draft:
         self._draft.params = self._members("", self.slots, params)
         self._check()
-        if left_out := list(dict.fromkeys(self._left_out())):
-            more = " and more" if len(left_out) > MOST_POINTED_OUT else ""
-            listed = ", ".join(f"“{words}”" for words in left_out[:MOST_POINTED_OUT])
-            self._draft.notes.append(f"In the request but not in this draft: {listed}{more}.")
+        if not self._is_prose:
+            facts = [fact for fact in self._request.facts if fact.kind in self._notable]
+            self._draft.point_out(left_over(self._sheet, facts))
         if question := self._doubt(is_sure=certainty >= _SURE):
             self._draft.ask("", Setback.AMBIGUOUS, question)
         return self._draft
@@ -125,14 +123,3 @@ class Settlement:
     def _is_left_out(self, fact: Fact) -> bool:
         is_used = any(used.kind == fact.kind and used.value == fact.value for used in self._used)
         return not is_used and not any(fold(fact.words) in written for written in self._written)
-
-    def _left_out(self) -> list[str]:
-        request = self._request
-        facts = [fact for fact in request.facts if fact.kind in self._notable]
-        if not self._is_prose:
-            return left_over(self._sheet, facts)
-        left_out = [fact.words for fact in facts if self._is_left_out(fact)]
-        accounted = " ".join([*self._written, *(fold(fact.words) for fact in (*facts, *self._used))])
-        figures = set(find_numbers(Text(accounted)).values()) | {fact.words for fact in self._used}
-        unused = [words for words in request.numbers.values() if words not in figures]
-        return [*left_out, *(words for words in unused if not words[0].isalpha())]

@@ -4,17 +4,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from relaine_bot.domain import DATE_FORMAT, PERSON_FORMAT, TASK_FORMAT, ActionSpec, Context, Setback, shorten
+from relaine_bot.domain import DATE_FORMAT, PERSON_FORMAT, TASK_FORMAT, ActionSpec, Context, Setback
 from relaine_bot.domain.limits import DESCRIPTION_MAX_LENGTH
 from relaine_bot.evidence import JsonObject
-from relaine_bot.reading.draft import Draft
+from relaine_bot.reading.draft import MOST_POINTED_OUT, Draft
 from relaine_bot.reading.fact import Fact, Role, Value
 from relaine_bot.reading.facts import WHO
 from relaine_bot.reading.grounding import CLEAR, Slot, holding, offering, slot_for, slots_for
 from relaine_bot.reading.language import stems
 from relaine_bot.reading.request import Request
 from relaine_bot.reading.schemas import Shape, shape_of
-from relaine_bot.reading.settling import MOST_POINTED_OUT, Settlement
+from relaine_bot.reading.settling import Settlement
 from relaine_bot.reading.text import Text
 from relaine_bot.tasks.grammar.accounting import Span, sentences, unaccounted
 from relaine_bot.tasks.grammar.facts import ADDRESSEE, UNHELD
@@ -23,7 +23,6 @@ from relaine_bot.tasks.grammar.names import offer, search_request, task_name, ta
 from relaine_bot.tasks.grammar.titles import asking_words, faithful, tidy_title, title_wordings
 from relaine_bot.tasks.types import CREATE_TASK, TASK_ACTION_NAMES, UPDATE_TASK
 
-_LONGEST_POINTED_OUT = 80
 _QUESTIONS = {
     "title": 'The title is missing. Put it in quotes, as in add "Title" or rename #3 to "Title".',
     "task_id": "Which task? Give its number, as in #3.",
@@ -94,10 +93,7 @@ class TaskDraft(Draft):
             changes = "its status, day, assignee, priority, title or description"
             question = f"Say what should change in task #{self.params['task_id']}: {changes}."
             self.ask("", Setback.MISSING_PARAMETER, question)
-        if lost := [shorten(words, _LONGEST_POINTED_OUT) for words in self.left_out()]:
-            more = " and more" if len(lost) > MOST_POINTED_OUT else ""
-            listed = ", ".join(f"“{words}”" for words in lost[:MOST_POINTED_OUT])
-            self.notes.append(f"In the request but not in this draft: {listed}{more}.")
+        self.point_out(self.left_out())
 
 
 def settlement(action: ActionSpec, request: Request) -> Settlement:
@@ -187,10 +183,6 @@ class _TaskSettlement(_TaskAwareSettlement):
         if numbers and "task_id" in self._draft.params:
             choices = [self._draft.params.pop("task_id"), *numbers]
             offer(self._draft, "task_id", list(dict.fromkeys(choices))[:MOST_POINTED_OUT])
-
-    def _left_out(self) -> list[str]:
-        """The draft itself points these out, as it does for quick syntax."""
-        return []
 
 
 def _task_slots(action: ActionSpec, request: Request) -> Slot:
