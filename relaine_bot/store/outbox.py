@@ -9,6 +9,7 @@ from collections.abc import Iterable
 from enum import StrEnum
 from typing import NamedTuple, Self
 
+from relaine_bot.domain.clock import horizon
 from relaine_bot.store.connection import Table
 
 
@@ -182,6 +183,10 @@ class Outbox(Table):
         """Behind all else that its endpoint has failed to take."""
         sql = f"UPDATE outbox SET lane = ?, queued_at = ? WHERE {_LETTER}"
         await self._db.execute(sql, Urgency.WEBHOOK_AGAIN + letter.recipient, now, *letter)
+
+    async def restamp(self, now: str) -> None:
+        """What was queued by a clock that has since been put back would wait behind every later letter."""
+        await self._db.execute("UPDATE outbox SET queued_at = ? WHERE queued_at > ?", now, horizon(now))
 
     async def remove(self, letters: Iterable[Letter]) -> None:
         for letter in letters:

@@ -4,7 +4,8 @@ from datetime import timedelta
 
 import pytest
 
-from relaine_bot.workspace import AUDIT, DEV
+from relaine_bot.evidence import timestamp
+from relaine_bot.workspace import ADA, APPROVALS, AUDIT, DEV
 from tests.support.agents import CONFIG, staged
 from tests.support.bot import id_of, labels
 
@@ -58,3 +59,20 @@ async def test_a_purchase_made_meanwhile_counts_in_no_other_period(idle_bot, mon
         card = await scene.card(repeat)
         assert "0.90 USD so far" in card.text and "has bought nothing" in card.text
         assert (await scene.approved(repeat, "Buy one retry")).status == "succeeded"
+
+
+async def test_a_card_queued_meanwhile_does_not_wait_behind_every_later_one(idle_bot):
+    def queued():
+        return [row["about"] for row in bot.rows("SELECT about FROM outbox ORDER BY queued_at")]
+
+    bot, idle_bot.ahead = idle_bot, timedelta(hours=2)
+    await bot.start()
+    bot.ws.faults.fail("chat.postMessage", retry_after=600, times=None)
+    first = id_of(await bot.ws.command(ADA, APPROVALS, 'add "First"'))
+    await bot.ws.until(lambda: bot.status(first) == "pending")
+    bot.ahead = timedelta()
+    await bot.ws.until(lambda: not bot.rows("SELECT 1 FROM outbox WHERE queued_at > ?", timestamp(bot.now())))
+
+    second = id_of(await bot.ws.command(ADA, APPROVALS, 'add "Second"'))
+    await bot.ws.until(lambda: second in queued())
+    assert queued().index(first) < queued().index(second)

@@ -1,7 +1,7 @@
 """Fires stored timers. Taking the row commits together with what it causes, so each fires once."""
 
 from collections.abc import Awaitable, Callable
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from functools import partial
 
 from relaine_bot.actions.webhooks import CHECKPOINT
@@ -57,6 +57,8 @@ async def _rewind(tx: Transaction, timer: Timer) -> None:
 class Timekeeper:
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger
+        # The clock may have been put back before the start.
+        self._looked_at = datetime.max.replace(tzinfo=UTC)
         # By kind. A resend takes as long as its call, so it is left to the executor.
         self.handlers: dict[str, Callable[[Timer], Awaitable[object]]] = {
             TimerKind.EXPIRE: partial(self._apply, _expire),
@@ -67,8 +69,11 @@ class Timekeeper:
         }
 
     async def due(self, limit: int) -> list[Timer]:
+        if is_ahead(self._looked_at, now := self._ledger.clock()):
+            await self._ledger.writer.write(lambda tx: tx.outbox.restamp(tx.at))
+        self._looked_at = now
         async with self._ledger.read() as tables:
-            return await tables.timers.due(timestamp(self._ledger.clock()), *self.handlers, limit=limit)
+            return await tables.timers.due(timestamp(now), *self.handlers, limit=limit)
 
     async def fire(self, timer: Timer) -> None:
         try:
