@@ -32,13 +32,19 @@ from relaine_bot.policy.rulebook import Rulebook
 from relaine_bot.reading import OllamaModel, Readers
 from relaine_bot.settings import Settings, environment
 from relaine_bot.slack.bot import attach
-from relaine_bot.slack.connection import bolt_app, identify, require_token, signing_secret, socket_url
+from relaine_bot.slack.delivery.reach import Reach
 from relaine_bot.slack.directory import CACHE_SECONDS, SlackDirectory
-from relaine_bot.slack.http_mode import slack_routes
 from relaine_bot.slack.passkeys.page import Page
-from relaine_bot.slack.reach import Reach
-from relaine_bot.slack.socket_mode import SocketMode
-from relaine_bot.slack.web_api import WebApi, new_session
+from relaine_bot.slack.transport.connection import (
+    bolt_app,
+    identify,
+    require_token,
+    signing_secret,
+    socket_url,
+)
+from relaine_bot.slack.transport.http_mode import slack_routes
+from relaine_bot.slack.transport.socket_mode import SocketMode
+from relaine_bot.slack.transport.web_api import WebApi, new_session
 from relaine_bot.store.timers import TimerKind
 from relaine_bot.tasks import grammar
 from relaine_bot.tasks.in_api import add_task_routes

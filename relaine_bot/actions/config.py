@@ -10,14 +10,14 @@ from jsonschema import Draft202012Validator, SchemaError
 from pydantic import AfterValidator, BeforeValidator, Field, StrictBool, StrictInt, model_validator
 from referencing.jsonschema import DRAFT202012
 
-from relaine_bot.actions.arguments import check_command
+from relaine_bot.actions.http.urls import checked_url
 from relaine_bot.actions.mistakes import Misfit, blaming
 from relaine_bot.actions.picking import Picks
+from relaine_bot.actions.programs.arguments import check_command
 from relaine_bot.actions.references import check_references
 from relaine_bot.actions.sql.database import check_written
 from relaine_bot.actions.sql.statements import check_names, check_query, check_statement
 from relaine_bot.actions.templates import check_placeholders, placeholders
-from relaine_bot.actions.urls import checked_url
 from relaine_bot.actions.usage import Usages, check_against_schema
 from relaine_bot.domain.people import agent_name
 from relaine_bot.domain.spelling import Amount, Duration

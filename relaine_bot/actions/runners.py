@@ -1,11 +1,11 @@
 """From a declaration to the action that carries it out."""
 
-from relaine_bot.actions.command import CommandAction, CommandPreview
 from relaine_bot.actions.config import ActionConfig
 from relaine_bot.actions.declared import DeclaredAction, Reader
-from relaine_bot.actions.http import HttpAction
-from relaine_bot.actions.http_preview import HttpPreview
-from relaine_bot.actions.python import PythonRunner
+from relaine_bot.actions.http.action import HttpAction
+from relaine_bot.actions.http.preview import HttpPreview
+from relaine_bot.actions.programs.command import CommandAction, CommandPreview
+from relaine_bot.actions.programs.python import PythonRunner
 from relaine_bot.actions.sql.action import SqlAction
 from relaine_bot.actions.sql.database import Database
 from relaine_bot.actions.sql.preview import SqlPreview

@@ -16,9 +16,9 @@ from typing import Annotated, NamedTuple
 import httpx
 from pydantic import AfterValidator, Field, computed_field
 
+from relaine_bot.actions.http.web import NOT_SENT, Endpoint
 from relaine_bot.actions.mistakes import blaming
 from relaine_bot.actions.surroundings import VARIABLE, Surroundings
-from relaine_bot.actions.web import NOT_SENT, Endpoint
 from relaine_bot.domain import Status, glob_matches
 from relaine_bot.evidence import Record
 

@@ -18,7 +18,7 @@ from relaine_bot.operations.exporting import Exports, Format
 from relaine_bot.operations.reports.report import NameLookup, nobody
 from relaine_bot.settings import Settings
 from relaine_bot.slack.names import SlackNames
-from relaine_bot.slack.web_api import WebApi, new_session
+from relaine_bot.slack.transport.web_api import WebApi, new_session
 from relaine_bot.workspace.directory import Directory
 from relaine_bot.workspace.words import Words
 

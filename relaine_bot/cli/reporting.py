@@ -17,10 +17,10 @@ from relaine_bot.gate.access import scope_of
 from relaine_bot.installation import open_for_reading
 from relaine_bot.operations.reporting import Form, Reader, write_report
 from relaine_bot.settings import Settings
-from relaine_bot.slack.connection import authenticate
 from relaine_bot.slack.directory import SlackDirectory
 from relaine_bot.slack.manifest import manifest
-from relaine_bot.slack.web_api import WebApi, new_session
+from relaine_bot.slack.transport.connection import authenticate
+from relaine_bot.slack.transport.web_api import WebApi, new_session
 from relaine_bot.workspace import Workspace
 
 _FORMS: dict[str, Form] = {".csv": "csv", ".html": "html", ".htm": "html", ".json": "json"}

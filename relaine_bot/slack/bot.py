@@ -13,32 +13,32 @@ from relaine_bot.gate.deciding.votes import Votes
 from relaine_bot.gate.running.timers import schedule_checkpoints
 from relaine_bot.operations.exporting import Exports
 from relaine_bot.operations.verification import Verification
-from relaine_bot.slack.answering import Answering
-from relaine_bot.slack.asking import Asking
-from relaine_bot.slack.card_delivery import CardDelivery
 from relaine_bot.slack.cards import Cards
-from relaine_bot.slack.deciding import Deciding
-from relaine_bot.slack.delivery import Delivery
-from relaine_bot.slack.evidence import Evidence
+from relaine_bot.slack.delivery.cards import CardDelivery
+from relaine_bot.slack.delivery.lanes import Lanes
+from relaine_bot.slack.delivery.notices import NoticeDelivery
+from relaine_bot.slack.delivery.outbox import Delivery
+from relaine_bot.slack.delivery.placing import Placing
+from relaine_bot.slack.delivery.reach import Reach
+from relaine_bot.slack.delivery.strays import Strays
 from relaine_bot.slack.exchange import Exchanges
-from relaine_bot.slack.forms import Forms
-from relaine_bot.slack.grants import GrantsInSlack
+from relaine_bot.slack.handlers.answering import Answering
+from relaine_bot.slack.handlers.asking import Asking
+from relaine_bot.slack.handlers.deciding import Deciding
+from relaine_bot.slack.handlers.evidence import Evidence
+from relaine_bot.slack.handlers.forms import Forms
+from relaine_bot.slack.handlers.grants import GrantsInSlack
+from relaine_bot.slack.handlers.listeners import Door, listen
+from relaine_bot.slack.handlers.lookups import Lookups
+from relaine_bot.slack.handlers.pausing import Pausing
+from relaine_bot.slack.handlers.talking import Talking
 from relaine_bot.slack.home import Home
 from relaine_bot.slack.inbox import Inboxes
-from relaine_bot.slack.lanes import Lanes
 from relaine_bot.slack.language import Languages
-from relaine_bot.slack.listeners import Door, listen
-from relaine_bot.slack.lookups import Lookups
 from relaine_bot.slack.messenger import Messenger
-from relaine_bot.slack.notice_delivery import NoticeDelivery
 from relaine_bot.slack.passkeys.page import Page
-from relaine_bot.slack.pausing import Pausing
-from relaine_bot.slack.placing import Placing
-from relaine_bot.slack.reach import Reach
-from relaine_bot.slack.strays import Strays
-from relaine_bot.slack.talking import Talking
+from relaine_bot.slack.transport.web_api import WebApi
 from relaine_bot.slack.views.blocks import Button, Modal
-from relaine_bot.slack.web_api import WebApi
 from relaine_bot.store.timers import TimerKind
 from relaine_bot.worker import Worker
 

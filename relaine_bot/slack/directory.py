@@ -17,7 +17,7 @@ from relaine_bot.domain.people import DirectoryUnavailable, Group, Person, Stand
 from relaine_bot.domain.spelling import folded
 from relaine_bot.evidence import JsonObject
 from relaine_bot.logs import log
-from relaine_bot.slack.web_api import Pages, SlackRefused, SlackUnavailable, WebApi
+from relaine_bot.slack.transport.web_api import Pages, SlackRefused, SlackUnavailable, WebApi
 from relaine_bot.worker import RetryLater
 
 Answer = TypeVar("Answer")

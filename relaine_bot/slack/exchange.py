@@ -16,9 +16,9 @@ from relaine_bot.slack.home import Home
 from relaine_bot.slack.language import Languages
 from relaine_bot.slack.messenger import Messenger
 from relaine_bot.slack.payloads import Act, Spoken
+from relaine_bot.slack.transport.web_api import SlackRefused, SlackUnavailable
 from relaine_bot.slack.views import notices
 from relaine_bot.slack.views.blocks import Block, Message, modal, section
-from relaine_bot.slack.web_api import SlackRefused, SlackUnavailable
 from relaine_bot.store.connection import StoreError
 from relaine_bot.store.outbox import Place
 from relaine_bot.wording import N_, _

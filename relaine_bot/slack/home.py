@@ -20,8 +20,8 @@ from relaine_bot.logs import log
 from relaine_bot.slack.inbox import Inboxes
 from relaine_bot.slack.language import Languages
 from relaine_bot.slack.messenger import Messenger
+from relaine_bot.slack.transport.web_api import SlackRefused, SlackUnavailable
 from relaine_bot.slack.views import home, notices
-from relaine_bot.slack.web_api import SlackRefused, SlackUnavailable
 from relaine_bot.store.presence import Tab
 from relaine_bot.wording.retelling import retold
 from relaine_bot.worker import wait_at_most

@@ -12,10 +12,10 @@ from slack_sdk.web.async_slack_response import AsyncSlackResponse
 from relaine_bot.evidence import JsonObject
 from relaine_bot.gate.asking.people import Posted
 from relaine_bot.logs import log
-from relaine_bot.slack.pace import POST
+from relaine_bot.slack.transport.pace import POST
+from relaine_bot.slack.transport.web_api import SlackRefused, SlackUnavailable, WebApi
 from relaine_bot.slack.views.blocks import Message
 from relaine_bot.slack.views.plain import modal_without_content, plainly
-from relaine_bot.slack.web_api import SlackRefused, SlackUnavailable, WebApi
 from relaine_bot.store.outbox import Place
 
 _RESPONSE_URL_SECONDS = 30 * 60

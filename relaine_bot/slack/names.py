@@ -2,7 +2,7 @@
 
 import asyncio
 
-from relaine_bot.slack.web_api import SlackRefused, SlackUnavailable, WebApi
+from relaine_bot.slack.transport.web_api import SlackRefused, SlackUnavailable, WebApi
 
 _LONGEST_PAUSE_SECONDS = 60
 

@@ -8,11 +8,11 @@ from relaine_bot.domain import Proposal, Scope, is_person_id
 from relaine_bot.domain.people import DirectoryUnavailable
 from relaine_bot.gate.lookups.history import Page
 from relaine_bot.policy.visibility import may_see
-from relaine_bot.slack.commands import Lookup
 from relaine_bot.slack.exchange import Exchange
-from relaine_bot.slack.forms import number_in
-from relaine_bot.slack.listeners import Door
-from relaine_bot.slack.lookups import PAGE_SIZE
+from relaine_bot.slack.handlers.commands import Lookup
+from relaine_bot.slack.handlers.forms import number_in
+from relaine_bot.slack.handlers.listeners import Door
+from relaine_bot.slack.handlers.lookups import PAGE_SIZE
 from relaine_bot.slack.payloads import Interaction
 from relaine_bot.slack.views.blocks import Block, Message, channel_link, mention
 from relaine_bot.slack.views.form import FormState

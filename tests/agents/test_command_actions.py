@@ -10,7 +10,7 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from relaine_bot.actions.launching import AT_ONCE
+from relaine_bot.actions.programs.launching import AT_ONCE
 from relaine_bot.actions.protocol import PreviewFailed
 from relaine_bot.built_in import parse_rulebook
 from relaine_bot.client import RelaineError

@@ -64,7 +64,7 @@ async def writes(scene, count, action="write_file", agent=None):
 @pytest.fixture
 async def scene(idle_bot, monkeypatch, request):
     # Or a busy machine would pass for a slow Slack, and cards would show ids for names.
-    monkeypatch.setattr("relaine_bot.slack.bursts._NAMING_SECONDS", 10)
+    monkeypatch.setattr("relaine_bot.slack.delivery.bursts._NAMING_SECONDS", 10)
     async with staged(idle_bot, monkeypatch, getattr(request, "param", CONFIG)) as scene:
         scene.numbers = iter(range(1000))
         yield scene

@@ -176,7 +176,7 @@ async def test_a_task_loses_its_words_and_can_still_be_changed(bot):
 
 @pytest.mark.sqlite
 async def test_a_lookup_that_ends_up_in_a_direct_message_is_erased_too(bot, monkeypatch):
-    monkeypatch.setattr("relaine_bot.slack.lookups.PAGE_SIZE", 1)
+    monkeypatch.setattr("relaine_bot.slack.handlers.lookups.PAGE_SIZE", 1)
     marked = await bot.propose(f'add "{MARK}"')
     await bot.propose('add "Newer"')
     await bot.ws.tell(CHLOE, bot.ws.dm(CHLOE), "pending")

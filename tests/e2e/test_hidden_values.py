@@ -91,7 +91,8 @@ preview = {{ sql = "SELECT :password AS given" }}
 {TAKES}
 """
 ECHOING = """
-from relaine_bot.actions import Failed, PythonAction
+from relaine_bot.actions import Failed
+from relaine_bot.actions import PythonAction
 
 class Echo(PythonAction):
     def send(self, params):

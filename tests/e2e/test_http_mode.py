@@ -11,7 +11,7 @@ import pytest
 from relaine_bot.app import running
 from relaine_bot.errors import SettingsError
 from relaine_bot.settings import Settings
-from relaine_bot.slack.http_mode import BODY_MAX_BYTES
+from relaine_bot.slack.transport.http_mode import BODY_MAX_BYTES
 from relaine_bot.workspace import ADA, APPROVALS, BEN, CHLOE
 from tests.support.forms import opened, submitted
 from tests.support.operations import readiness

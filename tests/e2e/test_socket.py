@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from relaine_bot.slack import socket_mode
+from relaine_bot.slack.transport import socket_mode
 from relaine_bot.workspace import ADA, APPROVALS, BEN
 from tests.support.operations import metrics, readiness, until_troubles
 
@@ -37,7 +37,7 @@ async def test_a_reconnect_with_two_refused_handshakes(bot, ws):
 async def test_a_silent_socket_is_noticed_and_a_quiet_one_is_kept(idle_bot, ws, monkeypatch):
     monkeypatch.setattr(socket_mode, "_PING_SECONDS", 0.5)
     # The socket shares a session with the calls to Slack, and must outlive their time limit.
-    monkeypatch.setattr("relaine_bot.slack.web_api.TIMEOUT_SECONDS", 1)
+    monkeypatch.setattr("relaine_bot.slack.transport.web_api.TIMEOUT_SECONDS", 1)
     await idle_bot.start()
     before = urls_asked_for(ws)
     await asyncio.sleep(1.2)

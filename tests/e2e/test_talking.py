@@ -8,7 +8,7 @@ import pytest
 
 from relaine_bot.app import running
 from relaine_bot.settings import Settings
-from relaine_bot.slack import talking
+from relaine_bot.slack.handlers import talking
 from relaine_bot.slack.manifest import manifest
 from relaine_bot.store.connection import StoreError
 from relaine_bot.workspace import ADA, APPROVALS, BEN, FINANCE_PRIVATE, GENERAL, GUEST, OUTSIDER, Workspace

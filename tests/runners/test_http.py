@@ -13,8 +13,8 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from relaine_bot.actions import http_preview
 from relaine_bot.actions.config import ActionConfig
+from relaine_bot.actions.http import preview as http_preview
 from relaine_bot.actions.protocol import PreviewFailed
 from relaine_bot.actions.runners import declare
 from relaine_bot.actions.surroundings import Surroundings

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from relaine_bot.gate.lookups.filters import parse_filter
-from relaine_bot.slack.commands import parse_lookup
+from relaine_bot.slack.handlers.commands import parse_lookup
 from relaine_bot.slack.payloads import unescape
 
 WEDNESDAY = datetime(2026, 3, 11, 10, tzinfo=ZoneInfo("Europe/Paris"))

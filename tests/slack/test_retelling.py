@@ -31,8 +31,8 @@ BELOW_SLACK = (
 )
 # Files, and names in them, whose words only a terminal, a log, an agent or a model reads.
 NEVER_IN_SLACK = {
-    "actions/hosting.py": "_answer",
-    "actions/processes.py": "_WATCHDOG",
+    "actions/programs/hosting.py": "_answer",
+    "actions/programs/processes.py": "_WATCHDOG",
     "actions/webhooks.py": "send",
     "domain/formats.py": "*",
     "domain/grants.py": "_can_be_compared_as_text",

@@ -20,8 +20,8 @@ from relaine_bot.gate.clicks import Click
 from relaine_bot.gate.deciding.votes import Votes
 from relaine_bot.installation import open_for_writing
 from relaine_bot.settings import Settings
-from relaine_bot.slack.lanes import Lanes
-from relaine_bot.slack.pace import Pace
+from relaine_bot.slack.delivery.lanes import Lanes
+from relaine_bot.slack.transport.pace import Pace
 from relaine_bot.store.outbox import Letter
 from relaine_bot.tasks import grammar
 from relaine_bot.workspace import APPROVALS, BEN

@@ -14,10 +14,10 @@ from relaine_bot.errors import SettingsError
 from relaine_bot.policy.rulebook import Config
 from relaine_bot.policy.rules import Rule
 from relaine_bot.settings import Settings
-from relaine_bot.slack import connection
 from relaine_bot.slack.directory import SlackDirectory
 from relaine_bot.slack.manifest import EVENTS_PATH, OPTIONAL_SCOPES, TALK
-from relaine_bot.slack.web_api import WebApi, new_session
+from relaine_bot.slack.transport import connection
+from relaine_bot.slack.transport.web_api import WebApi, new_session
 
 _STANDINGS = {
     Standing.GUEST: "is a guest",

@@ -8,8 +8,8 @@ from relaine_bot.cli.doctor.findings import Findings
 from relaine_bot.cli.doctor.samples import samples
 from relaine_bot.evidence import JsonObject
 from relaine_bot.policy.rulebook import Config
+from relaine_bot.slack.transport.web_api import SlackRefused, SlackUnavailable, WebApi
 from relaine_bot.slack.views.blocks import Message
-from relaine_bot.slack.web_api import SlackRefused, SlackUnavailable, WebApi
 
 _VERDICTS = ("invalid_blocks", "invalid_message", "invalid_view")
 _LONGEST_PAUSE_SECONDS = 60

@@ -12,10 +12,10 @@ from fastapi.responses import HTMLResponse, JSONResponse
 from pydantic import BaseModel, ValidationError
 
 from relaine_bot.evidence import JsonObject
-from relaine_bot.slack.bodies import Unread, body_of
 from relaine_bot.slack.language import Languages
 from relaine_bot.slack.passkeys import screens
 from relaine_bot.slack.passkeys.visits import Visits
+from relaine_bot.slack.transport.bodies import Unread, body_of
 from relaine_bot.wording import language
 
 PATH: Final = "/passkey"

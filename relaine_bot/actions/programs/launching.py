@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from contextlib import suppress
 from datetime import timedelta
 
-from relaine_bot.actions import processes
 from relaine_bot.actions.config import ActionConfig
-from relaine_bot.actions.processes import Ended, NotStarted, Output
+from relaine_bot.actions.programs import processes
+from relaine_bot.actions.programs.processes import Ended, NotStarted, Output
 from relaine_bot.actions.protocol import Outcome, PreviewFailed
 from relaine_bot.actions.surroundings import Surroundings, without_secrets
 from relaine_bot.evidence import JsonObject, Unrepresentable

@@ -10,8 +10,8 @@ from functools import cached_property
 import httpx
 import jmespath
 
+from relaine_bot.actions.http.urls import filled
 from relaine_bot.actions.surroundings import VARIABLE, Surroundings, without_secrets
-from relaine_bot.actions.urls import filled
 from relaine_bot.domain import shorten
 from relaine_bot.errors import SettingsError
 from relaine_bot.evidence import JsonObject

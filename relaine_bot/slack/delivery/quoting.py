@@ -9,8 +9,8 @@ from relaine_bot.ledger.forgetting import blank_notices
 from relaine_bot.logs import log
 from relaine_bot.slack.language import Languages
 from relaine_bot.slack.messenger import Messenger
+from relaine_bot.slack.transport.web_api import SlackRefused
 from relaine_bot.slack.views.erased import erased_notice
-from relaine_bot.slack.web_api import SlackRefused
 from relaine_bot.store.outbox import Letter, Place, notices_about
 
 

@@ -13,16 +13,16 @@ from relaine_bot.gate.assembly import Gate
 from relaine_bot.gate.deciding.granting import Granting
 from relaine_bot.gate.lookups.history import Page
 from relaine_bot.policy.visibility import may_see
-from relaine_bot.slack.commands import Lookup
+from relaine_bot.slack.delivery.placing import Placing
 from relaine_bot.slack.exchange import Exchange
+from relaine_bot.slack.handlers.commands import Lookup
+from relaine_bot.slack.handlers.lookups import Lookups
 from relaine_bot.slack.language import Languages
-from relaine_bot.slack.lookups import Lookups
 from relaine_bot.slack.payloads import Interaction
-from relaine_bot.slack.placing import Placing
+from relaine_bot.slack.transport.web_api import SlackRefused
 from relaine_bot.slack.views import grants as views
 from relaine_bot.slack.views.blocks import Message
 from relaine_bot.slack.views.card import fault_card
-from relaine_bot.slack.web_api import SlackRefused
 from relaine_bot.store.outbox import Letter
 from relaine_bot.wording import _
 from relaine_bot.wording.formats import number

@@ -13,9 +13,9 @@ from typing import NamedTuple
 
 from relaine_bot.actions.config import ActionConfig
 from relaine_bot.actions.declared import DeclaredAction, Reader
-from relaine_bot.actions.launching import AT_ONCE, READ_SECONDS, TIMEOUT, Launcher, parsed
 from relaine_bot.actions.picking import pick_result
-from relaine_bot.actions.processes import Ended, NotStarted
+from relaine_bot.actions.programs.launching import AT_ONCE, READ_SECONDS, TIMEOUT, Launcher, parsed
+from relaine_bot.actions.programs.processes import Ended, NotStarted
 from relaine_bot.actions.protocol import Outcome, PreviewFailed
 from relaine_bot.actions.surroundings import Surroundings
 from relaine_bot.domain import Snapshot

@@ -4,12 +4,12 @@ import re
 import shutil
 from collections.abc import Sequence
 
-from relaine_bot.actions.arguments import arguments, command_line
 from relaine_bot.actions.config import ActionConfig
 from relaine_bot.actions.declared import DeclaredAction, Reader
-from relaine_bot.actions.launching import AT_ONCE, TIMEOUT, Launcher, parsed
 from relaine_bot.actions.picking import pick, pick_result
-from relaine_bot.actions.processes import OUTPUT_MAX_BYTES, NotStarted
+from relaine_bot.actions.programs.arguments import arguments, command_line
+from relaine_bot.actions.programs.launching import AT_ONCE, TIMEOUT, Launcher, parsed
+from relaine_bot.actions.programs.processes import OUTPUT_MAX_BYTES, NotStarted
 from relaine_bot.actions.protocol import Outcome, PreviewFailed
 from relaine_bot.actions.surroundings import VARIABLE, Surroundings
 from relaine_bot.actions.templates import fill

@@ -10,7 +10,7 @@ from slack_sdk.web.async_slack_response import AsyncSlackResponse
 from relaine_bot.errors import SettingsError
 from relaine_bot.slack.directory import Identity
 from relaine_bot.slack.manifest import SCOPES
-from relaine_bot.slack.web_api import BAD_TOKEN, SlackRefused, SlackUnavailable, WebApi
+from relaine_bot.slack.transport.web_api import BAD_TOKEN, SlackRefused, SlackUnavailable, WebApi
 
 _TOKENS = {
     "SLACK_BOT_TOKEN": ("xoxb-", "the Bot User OAuth Token, under OAuth & Permissions"),

@@ -10,11 +10,11 @@ from relaine_bot.gate.assembly import Gate
 from relaine_bot.gate.clicks import record_refusal
 from relaine_bot.reading.usage import form_asked_for
 from relaine_bot.slack.exchange import Exchange
-from relaine_bot.slack.forms import Forms
-from relaine_bot.slack.lookups import Lookups
+from relaine_bot.slack.handlers.forms import Forms
+from relaine_bot.slack.handlers.lookups import Lookups
+from relaine_bot.slack.handlers.pausing import Pausing
 from relaine_bot.slack.messenger import Messenger
 from relaine_bot.slack.pasted import unformatted
-from relaine_bot.slack.pausing import Pausing
 from relaine_bot.slack.payloads import Act, Interaction, SlashCommand, Spoken, unescape
 from relaine_bot.slack.views import notices, pauses, talk
 from relaine_bot.store.connection import StoreError

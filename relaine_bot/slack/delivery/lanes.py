@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable
 from cachetools import LRUCache
 
 from relaine_bot.ledger import Writer
-from relaine_bot.slack.pace import POST, UPDATE, Allowance, Pace
+from relaine_bot.slack.transport.pace import POST, UPDATE, Allowance, Pace
 from relaine_bot.store.outbox import AUDIT_CHANNEL, Lane, Letter, Urgency
 
 

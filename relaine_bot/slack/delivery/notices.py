@@ -12,14 +12,14 @@ from relaine_bot.gate.reported_faults import ReportedFault
 from relaine_bot.logs import log
 from relaine_bot.operations.exporting import Exports
 from relaine_bot.policy.meaning import differences
-from relaine_bot.slack.bursts import Bursts
 from relaine_bot.slack.cards import Cards
+from relaine_bot.slack.delivery.bursts import Bursts
+from relaine_bot.slack.delivery.quoting import Quoting
 from relaine_bot.slack.messenger import Messenger
-from relaine_bot.slack.quoting import Quoting
+from relaine_bot.slack.transport.web_api import SlackRefused
 from relaine_bot.slack.views import notices, reach, upkeep
 from relaine_bot.slack.views.blocks import Message
 from relaine_bot.slack.views.card import fault_card
-from relaine_bot.slack.web_api import SlackRefused
 from relaine_bot.store.outbox import AUDIT_CHANNEL, Letter, Place, Topic
 from relaine_bot.wording import _
 

@@ -15,7 +15,7 @@ from slack_sdk.web.async_slack_response import AsyncSlackResponse
 from relaine_bot.domain.hosts import is_loopback
 from relaine_bot.errors import RelaineError
 from relaine_bot.evidence import JsonObject
-from relaine_bot.slack.pace import POST, Allowance, Pace
+from relaine_bot.slack.transport.pace import POST, Allowance, Pace
 from relaine_bot.worker import RetryLater
 
 TIMEOUT_SECONDS = 10

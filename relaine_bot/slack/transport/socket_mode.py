@@ -14,7 +14,7 @@ from slack_bolt.async_app import AsyncApp, AsyncBoltRequest
 
 from relaine_bot.evidence import JsonObject
 from relaine_bot.logs import log
-from relaine_bot.slack.web_api import SlackRefused, SlackUnavailable, WebApi
+from relaine_bot.slack.transport.web_api import SlackRefused, SlackUnavailable, WebApi
 
 # A socket that is quiet for this long is pinged, and given half as long again to answer.
 _PING_SECONDS = 10.0

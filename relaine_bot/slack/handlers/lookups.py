@@ -14,11 +14,11 @@ from relaine_bot.operations.verification import Verification
 from relaine_bot.policy.visibility import may_see
 from relaine_bot.slack.cards import Cards
 from relaine_bot.slack.catalogue import Catalogue
-from relaine_bot.slack.commands import Lookup, parse_lookup, parse_translated
-from relaine_bot.slack.evidence import Evidence
+from relaine_bot.slack.delivery.quoting import Quoting
 from relaine_bot.slack.exchange import Exchange
+from relaine_bot.slack.handlers.commands import Lookup, parse_lookup, parse_translated
+from relaine_bot.slack.handlers.evidence import Evidence
 from relaine_bot.slack.payloads import Interaction
-from relaine_bot.slack.quoting import Quoting
 from relaine_bot.slack.views import lookups, notices, spend, trail
 from relaine_bot.slack.views.blocks import Message, section
 from relaine_bot.wording import _

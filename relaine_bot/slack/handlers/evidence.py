@@ -13,9 +13,9 @@ from relaine_bot.gate.lookups.filters import parse_task
 from relaine_bot.operations.exporting import Exports
 from relaine_bot.slack.messenger import Messenger
 from relaine_bot.slack.names import SlackNames
+from relaine_bot.slack.transport.web_api import WebApi
 from relaine_bot.slack.views.blocks import Message, code
 from relaine_bot.slack.views.notices import notice
-from relaine_bot.slack.web_api import WebApi
 from relaine_bot.wording import _
 
 

@@ -10,18 +10,18 @@ from slack_bolt.async_app import AsyncAck, AsyncApp
 from relaine_bot.errors import InvalidInput
 from relaine_bot.evidence import JsonObject
 from relaine_bot.gate.assembly import Gate
-from relaine_bot.slack.answering import Answering
-from relaine_bot.slack.asking import Asking
 from relaine_bot.slack.cards import Cards
-from relaine_bot.slack.deciding import Deciding
+from relaine_bot.slack.delivery.notices import NoticeDelivery
 from relaine_bot.slack.exchange import Exchange, Exchanges, Kind
-from relaine_bot.slack.forms import Forms
+from relaine_bot.slack.handlers.answering import Answering
+from relaine_bot.slack.handlers.asking import Asking
+from relaine_bot.slack.handlers.deciding import Deciding
+from relaine_bot.slack.handlers.forms import Forms
+from relaine_bot.slack.handlers.lookups import Lookups
+from relaine_bot.slack.handlers.presses import Presses
 from relaine_bot.slack.home import Home
-from relaine_bot.slack.lookups import Lookups
 from relaine_bot.slack.manifest import COMMAND, SHORTCUT
-from relaine_bot.slack.notice_delivery import NoticeDelivery
 from relaine_bot.slack.payloads import Interaction, SlashCommand
-from relaine_bot.slack.presses import Presses
 from relaine_bot.slack.views.blocks import Button, Modal
 from relaine_bot.wording import _
 

@@ -9,12 +9,12 @@ import httpx
 
 from relaine_bot.actions.config import ActionConfig
 from relaine_bot.actions.declared import DeclaredAction, Reader
+from relaine_bot.actions.http.urls import is_template
+from relaine_bot.actions.http.web import NOT_SENT, Endpoint, Reply
 from relaine_bot.actions.picking import pick_result
 from relaine_bot.actions.protocol import Outcome
 from relaine_bot.actions.surroundings import Surroundings
 from relaine_bot.actions.templates import placeholders
-from relaine_bot.actions.urls import is_template
-from relaine_bot.actions.web import NOT_SENT, Endpoint, Reply
 from relaine_bot.domain import Snapshot
 from relaine_bot.evidence import JsonObject, Label, Unrepresentable
 from relaine_bot.evidence.canonical import canonical

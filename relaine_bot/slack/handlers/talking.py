@@ -22,14 +22,14 @@ from relaine_bot.gate.assembly import Gate
 from relaine_bot.gate.clicks import Click
 from relaine_bot.ledger import Transaction, Writer
 from relaine_bot.logs import log
-from relaine_bot.slack.asking import Asking
 from relaine_bot.slack.exchange import Exchange, Exchanges
+from relaine_bot.slack.handlers.asking import Asking
 from relaine_bot.slack.language import Languages
 from relaine_bot.slack.manifest import COMMAND
 from relaine_bot.slack.messenger import Messenger
 from relaine_bot.slack.payloads import Spoken
+from relaine_bot.slack.transport.web_api import SlackRefused, SlackUnavailable
 from relaine_bot.slack.views import talk
-from relaine_bot.slack.web_api import SlackRefused, SlackUnavailable
 from relaine_bot.store.connection import StoreError
 from relaine_bot.store.timers import Timer, TimerKind
 from relaine_bot.wording.typed import in_english

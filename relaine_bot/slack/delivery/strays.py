@@ -8,8 +8,8 @@ from datetime import timedelta
 
 from relaine_bot.evidence import timestamp
 from relaine_bot.ledger import Ledger, Transaction
+from relaine_bot.slack.transport.web_api import TIMEOUT_SECONDS, SlackRefused, SlackUnavailable, WebApi
 from relaine_bot.slack.views.blocks import Message
-from relaine_bot.slack.web_api import TIMEOUT_SECONDS, SlackRefused, SlackUnavailable, WebApi
 from relaine_bot.store.outbox import Letter, Place, Topic
 from relaine_bot.store.timers import Timer, TimerKind
 

@@ -5,11 +5,11 @@ import json
 import httpx
 
 from relaine_bot.actions.config import ActionConfig
+from relaine_bot.actions.http.urls import origin
+from relaine_bot.actions.http.web import NOT_SENT, READ_MAX_BYTES, Endpoint, Reply
 from relaine_bot.actions.picking import Picks, pick, storable
 from relaine_bot.actions.protocol import PreviewFailed
 from relaine_bot.actions.surroundings import Surroundings
-from relaine_bot.actions.urls import origin
-from relaine_bot.actions.web import NOT_SENT, READ_MAX_BYTES, Endpoint, Reply
 from relaine_bot.evidence import JsonObject
 
 SECONDS = 10.0

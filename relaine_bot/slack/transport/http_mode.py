@@ -9,8 +9,8 @@ from slack_bolt.async_app import AsyncApp, AsyncBoltRequest
 from slack_sdk.signature import SignatureVerifier
 
 from relaine_bot.logs import log
-from relaine_bot.slack.bodies import Unread, body_of
 from relaine_bot.slack.manifest import EVENTS_PATH
+from relaine_bot.slack.transport.bodies import Unread, body_of
 
 # A click in a view carries the view back: up to 250 kB, which form encoding can triple, and what was typed.
 BODY_MAX_BYTES = 2 * 1024 * 1024

@@ -10,10 +10,10 @@ from relaine_bot.domain import Proposal
 from relaine_bot.gate.asking.people import Posted
 from relaine_bot.ledger import Ledger, Transaction
 from relaine_bot.logs import log
+from relaine_bot.slack.delivery.strays import Strays, marked
 from relaine_bot.slack.messenger import Messenger
-from relaine_bot.slack.strays import Strays, marked
+from relaine_bot.slack.transport.web_api import SlackRefused, SlackUnavailable
 from relaine_bot.slack.views.blocks import Message
-from relaine_bot.slack.web_api import SlackRefused, SlackUnavailable
 from relaine_bot.store.outbox import Letter, Place, Topic
 
 

@@ -11,15 +11,15 @@ from relaine_bot.evidence import BrokenLink
 from relaine_bot.gate.assembly import Gate
 from relaine_bot.ledger import Bundle
 from relaine_bot.logs import log
-from relaine_bot.slack.bursts import Bursts
 from relaine_bot.slack.cards import AnyCard, Cards, members_of, waiting_on
+from relaine_bot.slack.delivery.bursts import Bursts
+from relaine_bot.slack.delivery.placing import Placing
+from relaine_bot.slack.delivery.reach import Reach
 from relaine_bot.slack.language import Languages
 from relaine_bot.slack.messenger import CONTENT_REFUSED
-from relaine_bot.slack.placing import Placing
-from relaine_bot.slack.reach import Reach
+from relaine_bot.slack.transport.web_api import SlackRefused
 from relaine_bot.slack.views.blocks import Message, section
 from relaine_bot.slack.views.card import Card, fault_card, withheld_card
-from relaine_bot.slack.web_api import SlackRefused
 from relaine_bot.store.outbox import Letter, Place, Topic
 from relaine_bot.wording import N_, _
 

@@ -7,13 +7,13 @@ from relaine_bot.domain.ids import is_grant_id
 from relaine_bot.evidence import BrokenLink
 from relaine_bot.ledger import Transaction, Writer
 from relaine_bot.logs import log
-from relaine_bot.slack.card_delivery import CardDelivery
+from relaine_bot.slack.delivery.cards import CardDelivery
+from relaine_bot.slack.delivery.notices import NoticeDelivery
+from relaine_bot.slack.delivery.strays import Strays
 from relaine_bot.slack.directory import sparing_clicks
-from relaine_bot.slack.grants import GrantsInSlack
+from relaine_bot.slack.handlers.grants import GrantsInSlack
 from relaine_bot.slack.language import Languages
-from relaine_bot.slack.notice_delivery import NoticeDelivery
-from relaine_bot.slack.strays import Strays
-from relaine_bot.slack.web_api import SlackRefused
+from relaine_bot.slack.transport.web_api import SlackRefused
 from relaine_bot.store.outbox import Letter, Topic
 
 

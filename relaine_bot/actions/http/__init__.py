@@ -1,0 +1,1 @@
+"""Actions and previews that are one HTTP request."""

@@ -1,0 +1,1 @@
+"""How payloads arrive from Slack, and how calls go to it."""
