@@ -67,6 +67,7 @@ def test_no_word_is_lost_by_either_reader(quickly, context):
         "add Archive tickets older than March 1",
         "add Move the demo to Friday",
         "add Prepare Friday report",
+        "add Plan Monday morning standup",
         "add Type the minutes of Monday's meeting",
         "add Cancel the 3pm meeting",
         "add Pay urgent care bill",
@@ -174,3 +175,12 @@ def test_a_task_is_named_by_its_title_and_its_state(quickly, context, text, task
 )
 def test_a_reminders_occasion_is_kept_beside_its_title(quickly, text, when):
     assert quickly(text).params == {"title": "feed the cat", "description": when}
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["remind me to prune in August", "remind me next spring to prune"],
+)
+def test_a_reminder_for_a_whole_season_asks_for_its_day(quickly, text):
+    reading = quickly(text)
+    assert (reading.params, "Which day" in reading.message) == ({"title": "prune"}, True)

@@ -41,7 +41,10 @@ def search(text: Text, context: Context) -> Request:
     for fact in facts:
         if fact.kind == "priority":
             masked = masked[: fact.start] + " " * (fact.end - fact.start) + masked[fact.end :]
-    facts = [kept for fact in facts if (kept := heed_negation(masked, fact, is_change=bool(numbers)))]
+    heeded = (
+        it if it.kind == ADDRESSEE else heed_negation(masked, it, is_change=bool(numbers)) for it in facts
+    )
+    facts = [fact for fact in heeded if fact]
     today = context.now.date().isoformat()
     firm_days = (fact.value for fact in facts if fact.kind == DATE_FORMAT and fact.role is Role.FIRM)
     has_deadline = any(day != today for day in firm_days)

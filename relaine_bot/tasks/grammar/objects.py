@@ -15,7 +15,9 @@ def heed_objects(text: Text, details: Sequence[Fact]) -> list[Fact]:
     weighed: list[Fact] = []
     for fact in details:
         last = weighed[-1] if weighed and weighed[-1].end + 1 >= fact.start else None
-        is_followed = fact.end + 1 in starts
+        noun = after("noun", text.masked, fact.end)
+        is_before_noun = noun is not None and noun.start("noun") not in starts
+        is_adjective = is_before_noun and not has_cue("adverb", text.masked[fact.start : fact.end])
         if fact.role is Role.ASIDE or fact.stays:
             weighed.append(fact)
         elif last and (last.kind, fact.kind) == (DATE_FORMAT, TIME) and (last.stays or not last.role):
@@ -24,15 +26,15 @@ def heed_objects(text: Text, details: Sequence[Fact]) -> list[Fact]:
         elif last and last.role:
             weighed.append(fact)
         elif fact.kind in (DATE_FORMAT, TIME):
-            weighed.append(_moment(text, fact, is_followed=is_followed))
+            weighed.append(_moment(text, fact, is_adjective=is_adjective))
         elif fact.kind == "priority":
-            weighed.append(_priority(text, fact, is_followed=is_followed))
+            weighed.append(_priority(text, fact, is_adjective=is_adjective))
         else:
             weighed.append(_person(text, fact) if fact.kind == PERSON_FORMAT else fact)
     return weighed
 
 
-def _moment(text: Text, fact: Fact, *, is_followed: bool) -> Fact:
+def _moment(text: Text, fact: Fact, *, is_adjective: bool) -> Fact:
     masked, said = text.masked, text.masked[fact.start : fact.end]
     words_start = max(text.plain.find(fact.words, fact.start, fact.end), fact.start)
     if before("selects", masked, words_start):
@@ -44,13 +46,12 @@ def _moment(text: Text, fact: Fact, *, is_followed: bool) -> Fact:
         if has_cue("only_deadline", said) or has_cue("ahead", said):
             return fact
         return _unsure(text, fact) if has_cue("either_way", said) and fact.kind != TIME else _aside(fact)
-    is_adjective = not is_followed and after("noun", masked, fact.end) and not has_cue("adverb", said)
     if is_adjective and words_start == fact.start > 0 and not before("reminder", masked, fact.start):
         return _aside(fact)
     return fact
 
 
-def _priority(text: Text, fact: Fact, *, is_followed: bool) -> Fact:
+def _priority(text: Text, fact: Fact, *, is_adjective: bool) -> Fact:
     masked, said = text.masked, text.masked[fact.start : fact.end]
     if before("labelled", masked, fact.start):
         return _aside(fact)
@@ -59,7 +60,6 @@ def _priority(text: Text, fact: Fact, *, is_followed: bool) -> Fact:
             return _aside(fact)
         if has_cue("adjective_or_tag", said):
             return _unsure(text, fact)
-    is_adjective = not is_followed and after("noun", masked, fact.end) and not has_cue("adverb", said)
     is_first = not masked[: fact.start].strip() or masked[: fact.start].endswith((", ", ": "))
     return _aside(fact) if is_adjective and not is_first else fact
 

@@ -53,11 +53,12 @@ class TaskDraft(Draft):
     def keep_unheld(self, facts: Sequence[Fact]) -> None:
         """What a task has no parameter for goes in its description."""
         facts = [fact for fact in facts if fact.kind in UNHELD]
-        self.spent += [(fact.start, fact.end) for fact in facts]
+        self.spent += [(fact.start, fact.end) for fact in facts if not fact.stays]
         self.notes += [fact.note for fact in facts if fact.note]
+        facts = [fact for fact in facts if not fact.stays]
         times = list(dict.fromkeys(fact.words for fact in facts if fact.kind != ADDRESSEE))
         self._describe(times, "A task has no time of day and does not repeat")
-        names = [fact.words for fact in facts if fact.kind == ADDRESSEE and not fact.stays]
+        names = [fact.words for fact in facts if fact.kind == ADDRESSEE]
         self._describe(names, "Only a Slack mention can be given a task")
 
     def left_out(self) -> list[str]:

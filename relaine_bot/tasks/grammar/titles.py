@@ -79,7 +79,10 @@ def _reminded_of(request: Request) -> Span | None:
         while start < end and (start in taken or masked[start] in _EDGE):
             start += 1
         end = closing[0].start() if (closing := before("closing", masked, end)) else end
-        end = max(_trimmed(masked, end, trimmed), start)
+        short = max(_trimmed(masked, end, trimmed), start)
+        # In "pack tonight for the trip next week", the last day is the trip's.
+        days = [fact.start for fact in details if fact.kind == DATE_FORMAT and start < fact.start < end]
+        end = _trimmed(masked, end, set()) if days and days[0] < short < days[-1] else short
         if has_cue("dangling", masked[start:end]) and masked[end:].strip(_EDGE):
             end = max((it.end for it in details if it.start == end + 1), default=end)
         is_title = stems(request.text.plain[start:end]) and not has_cue("no_title", masked[start:end])
