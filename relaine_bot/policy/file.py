@@ -121,6 +121,8 @@ def check_webhook(text: str, path: Path, place: int, webhook: Webhook) -> None:
 def _look_alike(text: str, complaint: str) -> str:
     number = re.search(r"at line ([0-9]+)", complaint)
     line = text.split("\n")[int(number[1]) - 1 if number else -1]
+    if line.lstrip().startswith("```"):
+        return " That line is a Markdown fence. Delete it."
     found = next((name for marks, name in _LOOK_ALIKES.items() if set(marks) & set(line)), None)
     advice = "Type it again in a plain-text editor, and save as UTF-8."
     return f" That line has {found}. {advice}" if found else ""

@@ -111,6 +111,7 @@ def test_the_file_means_the_same_however_it_is_saved(saved):
         ('[workspace]\nauditors = ["*"]', "name them rather than"),
         ("[workspace]\naudit_channel = “#audit”\n", "That line has curly quotes"),
         ('[workspace]\naudit_channel\u00a0= "#audit"\n', "That line has a non-breaking space"),
+        (f"```toml\n{RULE}```\n", "That line is a Markdown fence. Delete it."),
         (CLEAN.encode("cp1252"), "is not UTF-8 text. Save it again as UTF-8"),
         (CLEAN.encode("utf-16"), "is not UTF-8 text. Save it again as UTF-8"),
     ],
