@@ -36,6 +36,8 @@ _ANOTHER_CLAUSE = regex.compile(r",(?: [^\s,]+){4}")
 _LONGEST_PHRASE = 80
 _DATES = ("calendar", "month_first", "numeric", "day_of_month")
 _PERIODS = ("week", "weekend", "month", "quarter", "year", "week_of", "offset")
+# "Two weeks after Easter on Friday", "Friday on the 19th".
+_NARROWED = (("shift", "weekday"), *(("weekday", rule) for rule in _DATES))
 # They complete a day before them. Ahead of one they describe something else: "the accounts of 2026 on 3 May".
 _NAMED = ("named_month", "named_year")
 
@@ -143,7 +145,7 @@ def _goes_on(text: Text, run: Run, phrase: Phrase) -> bool:
     if phrase.rule in (*_PERIODS, *_NAMED) and (link := after("part_of", masked, end)):
         return link.end() == phrase.start
     # "Next week on Friday", but not "the notes from last week on Friday".
-    is_wide = last.rule in _PERIODS or (run[0].rule == "shift" and phrase.rule == "weekday")
+    is_wide = last.rule in _PERIODS or (run[0].rule, phrase.rule) in _NARROWED
     link = after("narrowed", masked, end) if is_wide else None
     return bool(link and link.end() == phrase.start and not before("describes", masked, run[0].start))
 

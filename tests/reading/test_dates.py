@@ -44,7 +44,7 @@ DAYS = {
 # Several parts, each of which counts.
 COMPOSED = {
     "2026-03-13": ["EOD Friday", "vendredi en fin de journée", "Friday (13 March)", "le 13 de ce mois"],
-    "2026-03-17": ["mar. 17", "Tue 17th"],
+    "2026-03-17": ["mar. 17", "Tue 17th", "Tuesday on the 17th"],
     "2026-03-20": ["by the 20th this month", "a week on Friday", "vendredi en huit", "two Fridays from now"],
     "2026-03-25": ["in the next two weeks", "dans les deux prochaines semaines", "sous quinzaine"],
     "2026-03-27": ["Friday of the week after next", "vendredi dans deux semaines"],
@@ -85,6 +85,8 @@ def test_day(quickly, phrase, day):
         "Friday PST",
         "Monday or Tuesday",
         "Monday to Friday",
+        "by 3 April 20",
+        "Friday 9.4",
         "by 3-5 April",
         "the week of 6 April",
         "a few days before Friday",
@@ -152,6 +154,11 @@ def test_any_day_reads_in_any_spelling_and_never_past_a_stray_date_word(quickly,
             blurred = chance.choice(STRAYS[code].split("|")).format(written)
             facts = find_days(Text(f"{command} {blurred}"), context.now.date())
             assert not any(fact.value for fact in facts), blurred
+
+
+@pytest.mark.parametrize("phrase", ["Friday 10:30", "vendredi 10:30", "13 March 10:30", "13 March 10 am"])
+def test_a_time_beside_a_day_is_no_part_of_its_date(quickly, phrase):
+    assert quickly(f'add "Plan" {phrase}').params["due"] == "2026-03-13"
 
 
 def test_french_numbers_are_day_first(quickly):
