@@ -30,8 +30,7 @@ MODULE = """
 import os, sys
 from decimal import Decimal
 from pathlib import Path
-from relaine_bot.actions import Failed
-from relaine_bot.actions import PythonAction
+from relaine_bot.actions import Failed, PythonAction
 
 with open("imported", "a") as count:
     count.write("x")

@@ -91,8 +91,7 @@ preview = {{ sql = "SELECT :password AS given" }}
 {TAKES}
 """
 ECHOING = """
-from relaine_bot.actions import Failed
-from relaine_bot.actions import PythonAction
+from relaine_bot.actions import Failed, PythonAction
 
 class Echo(PythonAction):
     def send(self, params):
