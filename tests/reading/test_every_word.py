@@ -179,7 +179,7 @@ def test_a_reminders_occasion_is_kept_beside_its_title(quickly, text, when):
 
 @pytest.mark.parametrize(
     "text",
-    ["remind me to prune in August", "remind me next spring to prune"],
+    ["remind me to prune in August", "remind me next spring to prune", "rappelle-moi de prune cet été"],
 )
 def test_a_reminder_for_a_whole_season_asks_for_its_day(quickly, text):
     reading = quickly(text)

@@ -31,6 +31,8 @@ def read(model, faulty_ollama, context):
         "let's talk about the printer",
         "delete my reminder about the printer",
         "did I set a reminder about the printer",
+        "the printer is away until Friday",
+        "I need to understand my printer",
         "whether printer ink is toxic",
     ],
 )

@@ -59,6 +59,7 @@ def is_denial(request: Request) -> bool:
 def asks_for_work(request: Request) -> bool:
     masked = request.text.masked
     days = [day for day in request.stated(DATE_FORMAT) if day.role > Role.ASIDE]
+    deadlines = [day for day in days if not has_cue("lasting", masked[day.start : day.end])]
     # "For me" is said of anything.
     people = [it for it in request.stated(PERSON_FORMAT) if not has_cue("for_me", masked[it.start : it.end])]
     return (
@@ -68,7 +69,7 @@ def asks_for_work(request: Request) -> bool:
         or (may_ask_for_work(request) and bool(days))
         or (request.has_cue("errand") and any(day.role is Role.FIRM for day in days))
         or any(fact.role is Role.FIRM for fact in (*people, *request.stated("priority")))
-        or any(before("deadline", masked, day.end - len(day.words)) for day in days)
+        or any(before("deadline", masked, day.end - len(day.words)) for day in deadlines)
     )
 
 
