@@ -53,19 +53,21 @@ async def _soak_all(options: argparse.Namespace, folder: Path) -> dict[str, obje
 
 
 def _added_up(found: list[Findings | BaseException], on_postgres: bool) -> dict[str, object]:
-    counts, seconds = defaultdict(Counter), []
+    counts, seconds, slow = defaultdict(Counter), [], []
     broken = {name: [] for name in ("unfinished", *checks.CHECKS)}
     for place, findings in enumerate(found):
         if isinstance(findings, BaseException):
             broken["unfinished"].append(f"installation {place}: {''.join(format_exception(findings))}")
             continue
         seconds += findings.notes.seconds
+        slow += [f"installation {place}: {story}" for story in findings.notes.slow]
         for topic, tally in coverage.counted(findings).items():
             counts[topic] += tally
         for name, cases in checks.broken(findings).items():
             broken[name] += [f"installation {place}: {case}" for case in cases]
     return {
         "cycle_seconds": seconds and {"median": round(median(seconds), 1), "longest": round(max(seconds))},
+        "slow_cycles": slow,
         **{topic: dict(sorted(tally.items())) for topic, tally in sorted(counts.items())},
         "never_happened": coverage.missing(counts, on_postgres),
         "broken": broken,

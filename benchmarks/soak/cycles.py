@@ -18,6 +18,7 @@ RUNNERS = ("http", "idempotent", "previewed", "sql", "sql_receipts", "command", 
 OPEN = ("received", "pending", "approved", "executing", "in_doubt")
 # It includes the time that the bot spends dead or paused, and the wait for Slack's rates.
 PATIENCE_SECONDS = 300
+_SLOW_SECONDS = 90
 
 # Of each hundred cycles. A `current` call is allowed by today's rules, and a `retired` one by the last ones.
 _KINDS = {
@@ -48,17 +49,29 @@ class Cycle:
         if self._plan == "edit" and self._kind not in ("card", "task"):
             self._plan = "approve"
         self._calls: list[Call] = []
+        self._began = time.monotonic()
+        # The second at which each proposal was first seen in each status.
+        self._stages: dict[str, int] = {}
 
     async def run(self) -> None:
-        began = time.monotonic()
         try:
             async with asyncio.timeout(PATIENCE_SECONDS):
                 await self._run()
         except TimeoutError:
-            states = {it: self._watch.status.get(it) for call in self._calls for it in call.ids}
-            self._notes.stuck.append(f"job{self._number}: {self._kind}, {self._plan}, {states}")
-        self._notes.seconds.append(time.monotonic() - began)
+            self._notes.stuck.append(self._story())
+        self._notes.seconds.append(time.monotonic() - self._began)
+        if self._notes.seconds[-1] > _SLOW_SECONDS:
+            self._notes.slow.append(f"{self._story()}, over at {self._notes.seconds[-1]:.0f} s")
         self._notes.count("cycles_by_kind", self._kind)
+
+    def _story(self) -> str:
+        stages = "".join(f", {stage} at {second} s" for stage, second in self._stages.items())
+        return f"job{self._number} ({self._kind}, {self._calls[0].action}, {self._plan}){stages}"
+
+    def _status(self, proposal_id: str) -> str:
+        status = self._watch.status[proposal_id]
+        self._stages.setdefault(f"{proposal_id} {status}", round(time.monotonic() - self._began))
+        return status
 
     async def _run(self) -> None:
         if self._kind == "task":
@@ -140,7 +153,7 @@ class Cycle:
         watch = self._watch
         if proposal_id not in watch.status:
             return  # It is reported as lost.
-        while (status := watch.status[proposal_id]) in OPEN:
+        while (status := self._status(proposal_id)) in OPEN:
             if status == "pending":
                 card = await watch.true_card(proposal_id)
                 if card and not await self._decide(call, proposal_id, card):

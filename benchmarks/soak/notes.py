@@ -48,6 +48,7 @@ class Notes:
     ran_while_paused: list[str] = field(default_factory=list)
     lost_clicks: list[str] = field(default_factory=list)
     stuck: list[str] = field(default_factory=list)
+    slow: list[str] = field(default_factory=list)
     errors: list[str] = field(default_factory=list)
     seconds: list[float] = field(default_factory=list)
     counts: defaultdict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
