@@ -15,7 +15,10 @@ from relaine_bot.tasks.types import TASK_ACTION_NAMES
 async def pause(glob: str | None, agent: str | None, *, demo: bool) -> None:
     wanted = Pause.typed(glob, agent)
     async with open_existing(settings := Settings.load(demo=demo)) as (writer, _):
-        done = await pausing.pause(writer, wanted, OPERATOR, TASK_ACTION_NAMES)
+        try:
+            done = await pausing.pause(writer, wanted, OPERATOR, TASK_ACTION_NAMES)
+        except pausing.UnknownAgent as unknown:
+            raise InvalidInput(f"{unknown} Try: relaine agent list{settings.demo_flag}") from None
         others = [it for it in pausing.in_force(writer) if it != wanted]
     print(f"{'Paused' if done.is_new else 'Already paused:'} {wanted}. {how_to_lift(wanted, settings)}")
     print(f"Calls already under way, which it does not stop: {done.under_way:,}.")

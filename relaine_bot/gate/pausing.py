@@ -14,7 +14,7 @@ from relaine_bot.store.outbox import AUDIT_CHANNEL, Letter, Topic
 
 class UnknownAgent(InvalidInput):
     def __init__(self, name: str, known: list[str]) -> None:
-        super().__init__(f"There is no agent named {name}, so nothing was paused. Try: relaine agent list")
+        super().__init__(f"There is no agent named {name}, so nothing was paused.")
         self.known = known
 
 

@@ -36,5 +36,6 @@ def test_the_way_to_lift_a_demos_pause_names_the_demo(relaine, tmp_path, monkeyp
     assert relaine("agent", "add", "writer").code == 0
     monkeypatch.setenv("RELAINE_DATA_DIR", str(tmp_path))
     assert "To lift it: relaine resume '*' --demo\n" in relaine("pause", "--demo").out
+    assert "Try: relaine agent list --demo\n" in relaine("pause", "--agent", "wrtier", "--demo").err
     assert relaine("backup", "-o", backup := str(tmp_path / "backup.db"), "--demo").code == 0
     assert "relaine resume '*' --demo\n" in relaine("restore", backup, "--demo").out

@@ -45,6 +45,7 @@ async def test_filters_combine_and_agree_with_the_terminal(bot):
     assert await found(f"approved by <@{CHLOE}>") == await found("UPDATE_TASK") == {changed}
     assert await found("create_task since yesterday") == {rejected}
     assert await found("#1 before yesterday") == {made}
+    assert "match that filter" in (await bot.ask("audit expired")).text
 
     story = (await bot.ask("audit #1")).text
     assert f"<@{BEN}> asked" in story and f"<@{CHLOE}> *approved*" in story

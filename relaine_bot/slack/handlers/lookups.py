@@ -107,7 +107,13 @@ class Lookups:
                 now = gate.ledger.clock().astimezone((await gate.access.directory.person(user)).zone)
                 wanted = parse_filter(lookup.argument, now, gate.ledger.rulebook.specs)
                 events = await history.audit(scope, wanted, before=before, size=_EVENTS_PER_PAGE)
-                return lookups.audit(events, str(lookup), self._cards.bare, is_everything=scope is None)
+                return lookups.audit(
+                    events,
+                    str(lookup),
+                    self._cards.bare,
+                    is_everything=scope is None,
+                    is_filtered=bool(lookup.argument),
+                )
             case "verify" if number := lookup.task_id:
                 return notices.notice(
                     _(

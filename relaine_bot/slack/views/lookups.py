@@ -68,7 +68,11 @@ def pending(page: Page[Card], lookup: str) -> Message:
     return Message(_("Waiting for a decision"), [*blocks, *older(page.older, lookup)])
 
 
-def audit(page: Page[Logged], lookup: str, card_of: deeds.CardOf, *, is_everything: bool) -> Message:
+def audit(
+    page: Page[Logged], lookup: str, card_of: deeds.CardOf, *, is_everything: bool, is_filtered: bool
+) -> Message:
+    if not page.items and is_filtered:
+        return notice(_("No audit events that you can see match that filter."))
     if not page.items:
         return notice(_("There are no audit events that you can see."))
     shown = fitted(page, lambda items: deeds.events(items, card_of), lambda it: it.event.position, lookup)
