@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from relaine_bot.domain.scrubbing import Scrubber
 from relaine_bot.errors import SettingsError
 
 VARIABLE = re.compile(r"\$\{(\w+)\}")
@@ -32,16 +33,6 @@ class Surroundings:
         return {self.expanded(found[0], action) for found in VARIABLE.finditer(" ".join(templates))}
 
 
-def without_secrets(text: str, secrets: Iterable[str]) -> str:
+def scrubber_of(secrets: Iterable[str]) -> Scrubber:
     """Providers quote what they were sent in their errors, and a reply goes on to people and agents."""
-    for secret in sorted(secrets, key=len, reverse=True):
-        if len(secret) >= _SHORTEST_SECRET:
-            text = re.sub("".join(map(_spellings, secret)), "[hidden]", text)
-    return text
-
-
-def _spellings(character: str) -> str:
-    """As it is, or as one encoder or another would escape it in JSON, JSON within JSON, a URL or HTML."""
-    code, itself = ord(character), re.escape(character)
-    escapes = rf"\\{{1,3}}u{code:04x}|%{code:02x}|&#0*{code};|&#x0*{code:x};"
-    return rf"(?:(?i:{escapes})|\\{{0,3}}{itself})"
+    return Scrubber(secret for secret in secrets if len(secret) >= _SHORTEST_SECRET)

@@ -5,6 +5,7 @@ import json
 import re
 import socket
 import threading
+from base64 import b64encode
 from contextlib import AsyncExitStack
 from datetime import UTC, datetime, timedelta
 from urllib.parse import quote
@@ -182,16 +183,19 @@ async def test_a_secret_that_the_provider_quotes_reaches_nobody(scene, agent, ca
     in_url = quote(SECRET, safe="")
     nested = json.dumps(escaped)
     quoted = f'{{"sent": "Bearer {SECRET}", "json": "{escaped}", "url": "{in_url}", "nested": {nested}}}'
-    scene.provider.script = [answering(401, text=quoted)]
+    basic = b64encode(f"relaine:{SECRET}".encode()).decode()
+    encoded = {"message": f"Bad login {basic}", "hex": SECRET.encode().hex()}
+    scene.provider.script = [answering(401, text=f"{quoted[:-1]}, {json.dumps(encoded)[1:]}")]
     ended = await scene.approved(await agent.propose(**clip("intro")))
     await scene.bot.settled()
 
+    assert re.fullmatch(r"Bad login cmVsYWluZTp\[hidden\].?=*", ended.result["body"].pop("message"))
     assert ended.result["body"] == {"sent": "Bearer [hidden]"} | dict.fromkeys(
-        ["json", "url", "nested"], "[hidden]"
+        ["json", "url", "nested", "hex"], "[hidden]"
     )
     stored = json.dumps([scene.bot.rows(f"SELECT * FROM {name}") for name in ("payloads", "links", "agents")])
     for text in (stored, repr(scene.ws.calls), *capfd.readouterr()):
-        assert "9f+Zq7" not in text and agent.token not in text
+        assert "9f+Zq7" not in text and basic not in text and agent.token not in text
 
 
 @pytest.mark.parametrize("host", ["127.0.0.1", "localhost"], ids=["to answer", "to be found"])

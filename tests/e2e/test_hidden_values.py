@@ -4,7 +4,7 @@ import asyncio
 import json
 import sqlite3
 import sys
-from base64 import b64encode
+from base64 import b64encode, encodebytes
 from contextlib import closing
 from datetime import timedelta
 from pathlib import Path
@@ -380,6 +380,21 @@ def test_what_a_cut_leaves_of_a_value_is_scrubbed(value, kept):
     scrubbed = Scrubber([value])
     assert scrubbed(f"said: {value[:kept]}…") == "said: [hidden]"
     assert scrubbed([f"{value[-kept:]} end"]) == ["[hidden] end"]
+
+
+def test_a_value_is_scrubbed_however_its_escapes_are_mixed_and_its_lines_are_wrapped():
+    value = "/key+" + "???~~~" * 10 + "%41&="
+    digits, wrapped = b64encode(value.encode()).decode(), encodebytes(value.encode()).decode().strip()
+    echoes = [
+        value.replace("/", "\\/").replace("+", "\\u002B"),
+        value.replace("+", "&#x2b;").replace("%", "%25").replace("&=", "&amp;&#61;"),
+        digits.replace("/", "\\/"),
+        quote(digits),
+        wrapped,
+        json.dumps(wrapped)[1:-1],
+    ]
+    scrubbed = Scrubber([value, "key+"])
+    assert [scrubbed(f"100%\n{echo}\n\\o/") for echo in echoes] == ["100%\n[hidden]\n\\o/"] * len(echoes)
 
 
 def test_a_short_value_is_scrubbed_only_where_it_stands_alone():

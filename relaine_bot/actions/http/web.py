@@ -11,8 +11,9 @@ import httpx
 import jmespath
 
 from relaine_bot.actions.http.urls import filled
-from relaine_bot.actions.surroundings import VARIABLE, Surroundings, without_secrets
+from relaine_bot.actions.surroundings import VARIABLE, Surroundings, scrubber_of
 from relaine_bot.domain import shorten
+from relaine_bot.domain.scrubbing import Scrubber
 from relaine_bot.errors import SettingsError
 from relaine_bot.evidence import JsonObject
 from relaine_bot.tls import tls_context
@@ -107,22 +108,21 @@ class Endpoint:
                 raw += chunk
                 if len(raw) > READ_MAX_BYTES:
                     break
-        return Reply(
-            reply.status_code, raw, self._without_secrets(raw.decode(errors="replace")), reply.headers
-        )
+        return Reply(reply.status_code, raw, self._scrubbed(raw.decode(errors="replace")), reply.headers)
 
     @cached_property
     def _headers(self) -> dict[str, str]:
         return {name: self.expanded(value).strip() for name, value in self.headers.items()}
 
-    def _without_secrets(self, text: str) -> str:
+    @cached_property
+    def _scrubbed(self) -> Scrubber:
         secrets = self.around.secrets_in([self.url, *self.headers.values()], self.action)
         secrets |= {
             value.split()[-1]
             for name, value in self._headers.items()
             if value and _SECRET_HEADER.search(name)
         }
-        return without_secrets(text, secrets)
+        return scrubber_of(secrets)
 
 
 def _merged(ours: Mapping[str, str], declared: Mapping[str, str]) -> dict[str, str]:

@@ -6,12 +6,14 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import timedelta
+from functools import cached_property
 
 from relaine_bot.actions.config import ActionConfig
 from relaine_bot.actions.programs import processes
 from relaine_bot.actions.programs.processes import Ended, NotStarted, Output
 from relaine_bot.actions.protocol import Outcome, PreviewFailed
-from relaine_bot.actions.surroundings import Surroundings, without_secrets
+from relaine_bot.actions.surroundings import Surroundings, scrubber_of
+from relaine_bot.domain.scrubbing import Scrubber
 from relaine_bot.evidence import JsonObject, Unrepresentable
 from relaine_bot.evidence.exact import exact
 
@@ -62,8 +64,9 @@ class Launcher:
     def not_started(self, error: NotStarted) -> Outcome:
         return Outcome("not_sent", {"error": self.scrubbed(str(error))}, "not_sent")
 
-    def scrubbed(self, text: str) -> str:
-        return without_secrets(text, self.secrets())
+    @cached_property
+    def scrubbed(self) -> Scrubber:
+        return scrubber_of(self.secrets())
 
     def report(self, ended: Ended) -> JsonObject:
         """Standard error has lines of its own, so that neither stream's chatter hides the other's end."""

@@ -12,7 +12,8 @@ from urllib.parse import parse_qsl, quote, unquote, urlencode
 from relaine_bot.actions.sql.session import IS_OURS, Mode, Session, SqlError, Unavailable
 from relaine_bot.actions.sql.sqlite import SqliteSession
 from relaine_bot.actions.sql.statements import Statement
-from relaine_bot.actions.surroundings import VARIABLE, Surroundings, without_secrets
+from relaine_bot.actions.surroundings import VARIABLE, Surroundings, scrubber_of
+from relaine_bot.domain.scrubbing import Scrubber
 from relaine_bot.errors import SettingsError
 
 # For one action's calls, and again for its previews.
@@ -91,9 +92,10 @@ class Database:
     def _mistake(self, problem: str) -> SettingsError:
         return SettingsError(f"actions.{self._action}.database: {problem}")
 
-    def scrubbed(self, text: str) -> str:
+    @cached_property
+    def scrubbed(self) -> Scrubber:
         url = _POSTGRES.fullmatch(self._url)
-        return without_secrets(text, map(unquote, _passwords(url)) if url else ())
+        return scrubber_of(map(unquote, _passwords(url)) if url else ())
 
     @asynccontextmanager
     async def transaction(self, mode: Mode, seconds: float) -> AsyncIterator[Session]:
