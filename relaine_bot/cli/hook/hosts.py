@@ -62,6 +62,8 @@ class Claude(Host):
 
 
 class Codex(Host):
+    """Status 2 blocks a tool only if something is written to standard error."""
+
     name, title, settings_file = "codex", "Codex", "~/.codex/hooks.json"
 
     def rewrite(self, call: "ToolCall", params: Json, notice: str) -> Json | None:
@@ -86,6 +88,7 @@ class Gemini(Host):
     tells_what_ran = False
 
     def limits(self, seconds: int, *, is_before: bool) -> Json:
+        # It counts in milliseconds.
         return {"timeout": seconds * 1000}
 
     def rewrite(self, call: "ToolCall", params: Json, notice: str) -> Json | None:
