@@ -30,6 +30,7 @@ from relaine_bot.operations.verification import Verification
 from relaine_bot.policy.file import DEFAULT_PATH, read_config
 from relaine_bot.policy.rulebook import Rulebook
 from relaine_bot.reading import OllamaModel, Readers
+from relaine_bot.reading.language import languages
 from relaine_bot.settings import Settings, environment
 from relaine_bot.slack.bot import attach
 from relaine_bot.slack.delivery.reach import Reach
@@ -124,6 +125,8 @@ async def running(
         page = Page(gate, keyring.signer(Role.REVIEW), settings.origin(port))
         attached = attach(gate, exports, verification, bolt, api, identity.bot_user, page, TasksInSlack)
         exchanges = await stack.enter_async_context(attached)
+        # Compiling them takes a second, for which the first request would otherwise hold up the event loop.
+        await asyncio.to_thread(languages)
         await stack.enter_async_context(gate.working())
         await stack.enter_async_context(Webhooks(gate.ledger, exports.checkpoint).delivering())
         reloader = Reloader(gate.ledger, settings.config or DEFAULT_PATH, text, read, parse)
