@@ -8,17 +8,20 @@ from pathlib import Path
 
 import pytest
 
+from relaine_bot.client import Parcel, step
 from relaine_bot.evidence.faults import Quarantined
 from relaine_bot.evidence.keys import Trust
 from relaine_bot.evidence.links import Step
 from relaine_bot.operations.export_check import check_export
 from relaine_bot.settings import Settings
-from relaine_bot.workspace import CHLOE
+from relaine_bot.workspace import BEN, CHLOE
+from tests.frozen.freeze import hashes_of
 from tests.support.databases import SqliteDatabase
 from tests.support.history import Stage, exported, faults_in
 
 FOLDERS = sorted(path.parent for path in Path(__file__).parent.glob("*/about.json"))
 each_format = pytest.mark.parametrize("frozen", FOLDERS, ids=lambda folder: folder.name)
+since_the_second = pytest.mark.parametrize("frozen", FOLDERS[1:], ids=lambda folder: folder.name)
 
 
 def about(frozen):
@@ -33,6 +36,14 @@ def install(frozen, bot):
     shutil.copytree(frozen / "test-only-keys", bot.data / "keys")
     shutil.copy(frozen / "relaine.db", bot.data)
     shutil.copy(frozen / "relaine.toml", bot.config)
+
+
+async def started(frozen, bot):
+    """At the time when it was frozen."""
+    install(frozen, bot)
+    bot.ahead = datetime.fromisoformat(about(frozen)["at"]) - datetime.now(UTC)
+    await bot.start()
+    return await Stage.set(bot)
 
 
 def test_the_newest_holds_every_kind_of_step():
@@ -54,11 +65,8 @@ def test_its_exports_verify_with_the_first_keys(frozen):
 @pytest.mark.sqlite
 async def test_its_database_opens_and_its_open_proposal_can_be_decided(frozen, idle_bot):
     bot, ids = idle_bot, about(frozen)["ids"]
-    install(frozen, bot)
-    bot.ahead = datetime.fromisoformat(about(frozen)["at"]) - datetime.now(UTC)
 
-    await bot.start()
-    stage = await Stage.set(bot)
+    stage = await started(frozen, bot)
     waiting = await stage.gate.ledger.get(ids["open"])
     await stage.approve(waiting, CHLOE)
     await stage.run(waiting)
@@ -103,3 +111,34 @@ async def test_its_database_is_verified_exported_and_backed_up_without_an_upgrad
     backed_up = SqliteDatabase(tmp_path / "backup.db").rows("SELECT hash FROM audit_events ORDER BY position")
     assert [row["hash"] for row in backed_up] == events
     assert contents() == before
+
+
+@since_the_second
+def test_its_configuration_means_what_it_meant(frozen):
+    assert hashes_of(frozen / "every-key.toml") == json.loads((frozen / "every-key.json").read_text())
+
+
+@since_the_second
+def test_its_parcel_verifies_and_its_agents_key_signs_the_next_step(frozen, monkeypatch):
+    monkeypatch.setenv("RELAINE_TRUST", str(frozen / "first-trust.json"))
+    monkeypatch.setenv("RELAINE_KEY", str(frozen / "test-only-agent.key"))
+    stored = Parcel.from_json((frozen / "parcel.json").read_text())
+
+    arrived = Parcel.from_json(step("Round")(lambda value: round(value["owed"]))(stored).to_json())
+
+    assert (arrived.value, [link.by for link in arrived.links]) == (120, ["clerk", "filer", "filer"])
+
+
+@since_the_second
+@pytest.mark.sqlite
+async def test_its_hidden_value_its_grant_and_its_pause_still_stand(frozen, idle_bot):
+    stage = await started(frozen, idle_bot)
+    mail = await stage.gate.ledger.get(about(frozen)["ids"]["hidden"])
+
+    await stage.approve(mail, BEN)
+    _, hidden = await stage.gate.agent_runs.claim(stage.agent, mail.id, mail.fingerprint)
+    writes = [await stage.call("write_log", path="b", line=line) for line in (1, 2)]
+
+    assert hidden.revealed(mail.snapshot.params)["password"] == "still for tests only"
+    assert [write.status for write in writes] == ["approved", "pending"]
+    assert "wire" in (await idle_bot.cli("resume")).out

@@ -12,7 +12,7 @@ from relaine_bot.gate.agent_keys import give_key, take_key
 
 class Signers:
     def __init__(self, bot):
-        self._bot, self._signers = bot, {}
+        self._bot, self.keys = bot, {}
 
     @property
     def _ledger(self):
@@ -20,12 +20,12 @@ class Signers:
 
     async def step(self, agent, value, *inputs, says="Did its part"):
         """Records the agent's key at its first step. With no `inputs`, it begins a parcel."""
-        if agent not in self._signers:
-            self._signers[agent] = signer = AgentSigner.generate(agent)
+        if agent not in self.keys:
+            self.keys[agent] = signer = AgentSigner.generate(agent)
             await self._ledger.write(lambda tx: give_key(tx, signer.public))
         taken = [vars(it)["_known"][0] for it in inputs] or [Verified(Parcel.of("a document").packed, ())]
         installation, at = self._ledger.writer.log.trust.installation, timestamp(datetime.now(UTC))
-        signer, payload = self._signers[agent], as_payload(value)
+        signer, payload = self.keys[agent], as_payload(value)
         return Parcel.holding(
             hand_on(taken, payload, signer, installation=installation, by=agent, at=at, statement=says)
         )
@@ -38,5 +38,5 @@ class Signers:
 
     async def revoke(self, agent):
         """Its next step gets a new key."""
-        del self._signers[agent]
+        del self.keys[agent]
         await self._ledger.write(lambda tx: take_key(tx, agent))
