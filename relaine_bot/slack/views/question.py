@@ -74,7 +74,7 @@ class QuestionCard(Card):
 
 def answer_form(question: Proposal) -> JsonObject:
     box = {"type": "plain_text_input", "multiline": True, "max_length": ANSWER_MAX_LENGTH}
-    hint = _("It goes to the agent, is shown on the card and is kept for good, so write no secret here.")
+    hint = _("It goes to the agent, is shown on the card and is recorded, so write no secret here.")
     blocks = [*_asked(question), ui.field(ANSWER_FIELD, _("Your answer"), box, optional=False, hint=hint)]
     return ui.dialog(_("Answer {id}", id=question.id), blocks, _("Send"), Modal.ANSWER, question.reference)
 
