@@ -7,7 +7,7 @@ that touch are read as one, and a date word left over beside them makes a questi
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
-from datetime import date, datetime, time
+from datetime import date, datetime, time, timedelta
 
 import regex
 
@@ -30,10 +30,12 @@ from relaine_bot.reading.text import Text
 # Part of a file name, a version or an address.
 _JOINED_BEFORE = regex.compile(r"\w[-/._]|[#@$€£]", regex.REVERSE)
 _JOINED_AFTER = regex.compile(r"[-/._]\w")
-_BETWEEN_PARTS = regex.compile(r",? \(?| ?[-/] ?|,?")
+_BETWEEN_PARTS = regex.compile(r"(?: ?,)? \(?| ?[-/,] ?|")
 _ABBREVIATION_DOT = regex.compile(r"(?<=\p{L})\.,? \p{Ll}")
 _ANOTHER_CLAUSE = regex.compile(r",(?: [^\s,]+){4}")
 _LONGEST_PHRASE = 80
+_LAST_HOUR = 12
+_SOON = timedelta(14)
 _DATES = ("calendar", "month_first", "numeric", "day_of_month")
 _PERIODS = ("week", "weekend", "month", "quarter", "year", "week_of", "offset")
 # "Two weeks after Easter on Friday", "Friday on the 19th".
@@ -88,7 +90,9 @@ def _counted_back(text: Text, today: date) -> date | None:
 
 def _whole_run(text: Text, today: date) -> Run | None:
     runs = _runs(text, today) if len(text.plain) <= _LONGEST_PHRASE else []
-    return next((run for run in runs if (run[0].start, run[-1].end) == (0, len(text.plain))), None)
+    # "3 Sept." and "3 April (Friday)" end with a mark that no phrase takes.
+    ends = (len(text.plain), len(text.plain.rstrip(".)")))
+    return next((run for run in runs if run[0].start == 0 and run[-1].end in ends), None)
 
 
 def _phrases(text: Text, today: date) -> list[Phrase]:
@@ -180,9 +184,19 @@ def _day_of(run: Run, direction: int) -> Day:
             clues = [MOVES[phrase.rule](phrase, origin.date)]
             if origin.is_chosen:
                 raise UnclearDay(NOT_ONE_DAY)
-        return settle(clues, today, direction)
+        day = settle(clues, today, direction)
     except (ValueError, OverflowError) as error:
         raise UnclearDay(NO_SUCH_DAY) from error
+    if direction > 0 and _is_far_fetched(run, day):
+        raise UnclearDay(NOT_ONE_DAY)
+    return day
+
+
+def _is_far_fetched(run: Run, day: Day) -> bool:
+    """The 9 of "Friday 9" may be an hour, so it is a date only if that is soon."""
+    if [phrase.rule for phrase in run] != ["weekday", "day_of_month"] or not run[1].match[0].isdigit():
+        return False
+    return run[1].number("day") <= _LAST_HOUR and day.date - run[0].today > _SOON
 
 
 def _fact(text: Text, run: Run, *, follows_a_day: bool) -> Fact | None:

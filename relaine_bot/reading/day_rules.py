@@ -125,8 +125,11 @@ def _weekday_beside(phrase: Phrase, day: date) -> Clue:
 
 
 def _weekday_week(phrase: Phrase) -> Clue:
-    """A week or two after the coming one, today included: "Friday week", "vendredi en quinze"."""
-    return Clue(on=on_or_after(phrase.today, phrase.weekday) + timedelta(14 if phrase.part("two") else 7))
+    """A week or two after the coming one, today included: "Friday week", "demain en quinze"."""
+    day = phrase.today + timedelta(phrase.has("tomorrow"))
+    if phrase.part("weekday"):
+        day = on_or_after(day, phrase.weekday)
+    return Clue(on=day + timedelta(14 if phrase.part("two") else 7))
 
 
 def _in_year(year: int | None) -> Clue:
@@ -214,6 +217,8 @@ def _months(length: int) -> Callable[[Phrase], Clue]:
         last = in_month(first, length - 1)
         if phrase.part("end"):
             return Clue(on=last)
+        if phrase.part("start"):
+            return Clue(on=first)
         otherwise = {0: last, -1: None}.get(phrase.step, first) if length == 1 else None
         return Clue(first=first, last=last, otherwise=otherwise)
 
@@ -221,8 +226,9 @@ def _months(length: int) -> Callable[[Phrase], Clue]:
 
 
 def _end_of_named(phrase: Phrase) -> Clue:
-    if phrase.part("month"):
-        return Clue(monthly=lambda near: in_month(near, 0), month=phrase.month)
+    if phrase.part("month") or phrase.part("quarter"):
+        month = phrase.month if phrase.part("month") else 3 * phrase.number("quarter")
+        return Clue(monthly=lambda near: in_month(near, 0), month=month)
     return _dated(phrase, 12, 31)
 
 
@@ -251,6 +257,8 @@ RULES: dict[str, Callable[[Phrase], Clue]] = {
     "end_of_named": _end_of_named,
     "holiday": _holiday,
     "offset": lambda phrase: _shift(phrase, phrase.today),
+    "days_on": lambda phrase: Clue(on=phrase.today + timedelta(phrase.number("count"))),
+    "hours_on": lambda phrase: Clue(on=phrase.today + timedelta(hours=phrase.number("count"))),
     "next_day": lambda phrase: _day_beside(phrase, phrase.today),
     "following_weekday": lambda phrase: Clue(on=monday_of(phrase.today) + timedelta(7 + phrase.weekday)),
     "week": _week,

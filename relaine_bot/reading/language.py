@@ -40,6 +40,9 @@ _SHARED_PIECES = {
     "short_year": r"(?P<short_year>\d\d)",
     "first": r"(?P<first>\d{1,2})",
     "second": r"(?P<second>\d{1,2})",
+    # Between the parts of a date, however it is spaced.
+    "gap": r"(?: ?[.,/\\-] ?| )",
+    "slash": r"(?: ?[./\\-] ?)",
     "weak": "(?P<weak>)",
     "relative": "(?P<relative>)",
 }
@@ -74,6 +77,7 @@ class _Table(Record):
     common_words: str
     numbers: str
     ordinals: str
+    tens: dict[str, int]
     multipliers: dict[str, int]
     kin: dict[str, str]
     holidays: list[Holiday]
@@ -100,6 +104,7 @@ class Language:
         self.common_words = frozenset(fold(table.common_words).split())
         self.numbers = _numbered(table.numbers)
         self.ordinals = _numbered(table.ordinals)
+        self.tens = table.tens
         self.weekdays = _calendar_names(code, _WEEKDAYS)
         self.months = _calendar_names(code, _MONTHS)
         units = "|".join(f"(?P<{unit}>{_either(words)})" for unit, words in table.units.items())
@@ -109,6 +114,7 @@ class Language:
             "month": f"(?P<month>{_any_of(self.months)})",
             "number_word": _any_of(self.numbers),
             "ordinal_word": _any_of(self.ordinals),
+            "tens": _any_of(self.tens),
             "unit": units,
             "holiday": "|".join(f"(?P<h{index}>{one.names})" for index, one in enumerate(table.holidays)),
             **table.pieces,
@@ -138,6 +144,10 @@ class Language:
         if digits := regex.match(r"\d+", word):
             return int(digits[0])
         word = word.replace(" ", "-")
+        for tens, value in self.tens.items():
+            rest = word.removeprefix(f"{tens}-")
+            if word == tens or (rest != word and rest in self.numbers):
+                return value + self.numbers.get(rest, 0)
         return self.numbers.get(word) or self.ordinals.get(word, 1)
 
     def _whole_words(self, phrases: Phrases, flags: int = 0) -> Pattern:

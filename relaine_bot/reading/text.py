@@ -22,7 +22,9 @@ QUOTED = regex.compile(
 )
 # Any word of under four letters may be an abbreviation. So are these, as in "Sept. 3".
 _IN_A_DATE = r"(?<=\b(?:janv|fevr|juill?|sept|tues|weds|thurs?))\. \d"
-_SENTENCE_BREAK = regex.compile(rf"\n|(?:\w{{4}}(?!{_IN_A_DATE})|\d|[\">)]) ?[.!?]+ \S|; \S")
+# Nor do the dots of "22. 3. 2027" or "22. March 2027" end a sentence.
+_DOTTED_DATE = r"(?<![#\w])\d\d? ?\. \w{1,9}(?: ?\.)? 20\d\d\b(*SKIP)(*FAIL)"
+_SENTENCE_BREAK = regex.compile(rf"{_DOTTED_DATE}|\n|(?:\w{{4}}(?!{_IN_A_DATE})|\d|[\">)]) ?[.!?]+ \S|; \S")
 
 
 @lru_cache(maxsize=4096)

@@ -58,10 +58,18 @@ COMPOSED = {
     "2027-04-03": ["3 April next year", "le 3 avril de l'année prochaine", "3 April twenty twenty-seven"],
     "2027-04-30": ["end of April 2027", "fin avril deux mille vingt-sept"],
 }
+LOOSE = {
+    "2026-03-13": ["Friday 13", "sous 48h", "J+2", "dans 2 jrs", "vendredi dernier délai"],
+    "2026-03-19": ["tomorrow week", "next week's Thursday", "semaine prochaine jeudi"],
+    "2026-04-03": ["Friday , April 3 ,2026", "3. 4. 2026 (Friday)", "on or before 3 /Apr"],
+    "2026-05-25": ["seventy-five days from now", "dans soixante-quinze jours"],
+    "2026-09-30": ["by end of Q3", "fin du 3e trimestre"],
+    "2027-01-01": ["the first day of next year"],
+}
 
 
 @pytest.mark.parametrize(
-    ("phrase", "day"), [(one, day) for days in (DAYS, COMPOSED) for day in days for one in days[day]]
+    ("phrase", "day"), [(one, day) for days in (DAYS, COMPOSED, LOOSE) for day in days for one in days[day]]
 )
 def test_day(quickly, phrase, day):
     assert quickly(f'add "Plan" {phrase}').params == {"title": "Plan", "due": day}
@@ -87,6 +95,10 @@ def test_day(quickly, phrase, day):
         "Monday to Friday",
         "by 3 April 20",
         "Friday 9.4",
+        "Friday 9",
+        "half a year from now",
+        "1,000 days from now",
+        "unless Friday",
         "by 3-5 April",
         "the week of 6 April",
         "a few days before Friday",
@@ -115,6 +127,13 @@ def test_a_day_that_the_deadline_is_counted_from_is_not_the_deadline(quickly):
 def test_what_only_looks_like_a_day_stays_in_the_title(quickly, title):
     assert quickly(f"add {title}").params == {"title": title}
     assert quickly(f"add {title} next week").params == {"title": title, "due": "2026-03-16"}
+
+
+@pytest.mark.parametrize(
+    "title", ["Visit any day but Friday", "Block the room until Friday", "Make tokens expire in 30 days"]
+)
+def test_a_day_that_is_ruled_out_or_ends_something_is_no_deadline(quickly, title):
+    assert quickly(f"add {title}").params == {"title": title}
 
 
 def test_the_next_day_is_not_counted_from_today_when_there_is_another_day():
@@ -185,6 +204,7 @@ def test_a_chosen_or_past_day_is_pointed_out(quickly):
         ("last wednesday", "2026-03-04"),
         ("hier", "2026-03-10"),
         ("3 december", "2025-12-03"),
+        ("3 déc.", "2025-12-03"),
         ("2026-01-05", "2026-01-05"),
         ("3 days ago", "2026-03-08"),
         ("il y a 2 semaines", "2026-02-25"),
