@@ -11,7 +11,7 @@ from relaine_bot.domain import Refused
 from relaine_bot.errors import InvalidInput, SettingsError
 from relaine_bot.gate.running.executor import Executor
 from relaine_bot.store.proposals import Errand
-from relaine_bot.workspace import ADA, AUDIT, BEN, CHLOE
+from relaine_bot.workspace import ADA, APPROVALS, AUDIT, BEN, CHLOE, FINANCE_PRIVATE
 from tests.e2e.test_grants import export_of, is_stopped
 from tests.support.agents import hang_up, staged
 from tests.support.bot import id_of, labels
@@ -102,6 +102,15 @@ async def test_no_allow_rule_enrols_a_passkey_and_no_edit_changes_one(bot):
         await bot.running.gate.revising.edit(await click_on(bot, BEN, name), seen, edited, "")
     assert (await click_approve(bot, ADA, name)).status == "succeeded"
     assert await bot.faults() == []
+
+
+@pytest.mark.sqlite
+async def test_an_enrolment_goes_to_its_rules_channel_though_the_approvals_channel_is_private(idle_bot):
+    idle_bot.ws.channels[APPROVALS].private = True
+    idle_bot.config.write_text(f'{CONFIG}channel = "{FINANCE_PRIVATE}"')
+    await idle_bot.start()
+    _, name = await register(idle_bot, ADA)
+    assert (await idle_bot.ws.until(lambda: idle_bot.card(name))).channel == FINANCE_PRIVATE
 
 
 @pytest.mark.sqlite

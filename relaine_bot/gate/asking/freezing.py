@@ -349,7 +349,9 @@ class Freezer:
 
     async def _channel_under(self, rule: Rule, draft: Draft, action: Action, target: Target | None) -> str:
         """The rule's channel, unless that would carry something out of a private place."""
-        access, here, is_persons = self._access, draft.channel, draft.requester.kind == "person"
+        access, here = self._access, draft.channel
+        # An enrolment, like an agent's call, was asked for in no channel.
+        is_persons = draft.requester.kind == "person" and not draft.is_enrolment
         if is_persons and (rule.channel or has_preview(action)):
             # A conversation with Relaine is the requester's alone, and so is no place for a preview.
             here = await access.channel_to_ask_in(here)
