@@ -93,8 +93,8 @@ async def test_a_class_previews_and_then_runs_as_its_code_is_at_the_time(scene, 
 async def test_only_failed_says_that_nothing_happened_and_no_ending_harms_relaine(scene, module):
     endings = {
         "raise Failed('No, ' + os.environ['TOKEN'])": ("failed", "No, [hidden]"),
-        "1 / 0": ("in_doubt", "ZeroDivisionError: division by zero (shop/actions.py, line 22)"),
-        "sys.exit(0)": ("in_doubt", "SystemExit: 0 (shop/actions.py, line 22)"),
+        "1 / 0": ("in_doubt", "ZeroDivisionError: division by zero (shop/actions.py, line 23)"),
+        "sys.exit(0)": ("in_doubt", "SystemExit: 0 (shop/actions.py, line 23)"),
         "os._exit(0)": ("in_doubt", None),
         "value = {object()}": ("succeeded", "It returned a set that JSON cannot hold."),
         "value = 'x' * 10**6": ("succeeded", "It returned more than 30,000 characters of JSON."),
