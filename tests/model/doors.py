@@ -159,6 +159,16 @@ class Doors:
         await self.ws.until(is_at_rest, timeout=20)
         return statuses
 
+    # The agent
+
+    async def review(self, action, parcel):
+        """It does not wait, and trusts the keys that are on record now."""
+        writer, trust = self.bot.running.gate.ledger.writer, self.bot.config.with_name("trust.json")
+        trust.write_text(writer.log.trust.with_held(writer.settings).model_dump_json())
+        with pytest.MonkeyPatch.context() as monkeypatch:
+            monkeypatch.setenv("RELAINE_TRUST", str(trust))
+            return await self.agent.review(action, parcel, timeout=0)
+
     # A person
 
     async def command(self, person, text, channel=GENERAL):

@@ -126,6 +126,8 @@ class Proposal:
     on_behalf_of: str | None = None
 
     parcel: Parcel | None = None
+    # Its approvers vouch for that parcel, and nothing runs.
+    is_review: bool = False
 
     expires: int = 0
     named: set = field(default_factory=set)
@@ -159,6 +161,10 @@ class Proposal:
     @property
     def price(self):
         return price(self.action, self.params)
+
+    @property
+    def needs_person(self):
+        return bool(self.price or self.earlier or self.is_review)
 
     @property
     def words(self):
@@ -225,7 +231,7 @@ class Model:
     def add(self, proposal):
         proposal.expires = self.minute + LIFE_MINUTES
         proposal.named = self.rule(proposal).named
-        if self.rule(proposal).effect == "allow" and not (proposal.price or proposal.earlier):
+        if self.rule(proposal).effect == "allow" and not proposal.needs_person:
             proposal.decided_by = "rule"
         if task := self.tasks.get(proposal.params.get("task_id")):
             shown = {"title", *proposal.params}
@@ -284,7 +290,7 @@ class Model:
 
     def cover(self, proposal):
         """With the oldest grant that may."""
-        if proposal.action != NOTES or proposal.earlier or proposal.decided_by or proposal.is_void:
+        if proposal.action != NOTES or proposal.needs_person or proposal.decided_by or proposal.is_void:
             return
         for grant in filter(self.stands, self.grants):
             if grant.left and grant.to == proposal.params["to"] and grant.giver in self.deciders(proposal):
@@ -300,6 +306,7 @@ class Model:
         obstacles = {
             "its preview has moved": proposal.previewed != self.orders.get(proposal.params.get("order")),
             "it is a question": proposal.action == QUESTION,
+            "it is a review": proposal.is_review,
             "its parcel was acted on": proposal.parcel and self.is_used(proposal.parcel),
             "a key of its parcel was revoked": proposal.parcel and proposal.parcel.is_revoked,
             "it has already run": proposal.ran_on is not None,

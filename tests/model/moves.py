@@ -419,7 +419,7 @@ async def come_to_ask_for_a_passkey_and_then_lose_it(world, restarts):
 
 
 @move(effect=one_of(("review", "allow")), restarts=st.booleans())
-async def bring_a_parcel_thrice_and_revoke_the_key_of_another(world, effect, restarts):
+async def bring_a_parcel_thrice_have_one_reviewed_and_revoke_a_key(world, effect, restarts):
     before, agents = world.model.rules[NOTES], ("extractor", "calculator")
     await world.set_rule(NOTES, Rule(effect, custody=agents))
     await world.claim(await world.call_from(await world.new_parcel(agents[::-1])))
@@ -430,6 +430,9 @@ async def bring_a_parcel_thrice_and_revoke_the_key_of_another(world, effect, res
     if restarts:
         await world.restart()
     await world.call_from(parcel)
+    review = await world.edit(CHLOE, await world.ask_for_review(agents))
+    await carry_out(world, review)
+    await world.fetch_review(review)
     other = await world.call_from(await world.new_parcel(agents))
     await world.revoke_a_key("extractor")
     await carry_out(world, other)

@@ -1,5 +1,6 @@
 """The promises, each as a judgement of something that was seen."""
 
+import json
 import re
 from itertools import groupby
 
@@ -80,6 +81,15 @@ def a_call_is_refused_if_naming_someone_leaves_too_few(rule, person, was_refused
 def a_parcel_is_refused_while_open_and_once_acted_on(model, parcel, was_refused):
     is_held = any(it.parcel is parcel and it.status in (*OPEN, "rejected") for it in model.proposals)
     assert was_refused == (is_held or model.is_used(parcel)), f"{parcel.call} was refused: {was_refused}"
+
+
+def a_review_hands_on_what_its_approvers_saw(review, parcel):
+    """`parcel` is what the agent gets back, if anything."""
+    assert bool(parcel) == (review.decided_by == "people"), f"{review} has {review.approvals}: {parcel}"
+    if parcel:
+        links = [json.loads(signed["link"]) for signed in json.loads(parcel.to_json())["links"]]
+        named = {link["by"] for link in links if link.get("review")}
+        assert (named, parcel.value) == (review.approvals, review.params), f"{review} gave {parcel}"
 
 
 def spend_is_the_price_of_what_ran(model, told):

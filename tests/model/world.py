@@ -9,7 +9,7 @@ from functools import wraps
 
 import pytest
 
-from relaine_bot.client import NoResult, Refused
+from relaine_bot.client import NoResult, Refused, StillWaiting
 from relaine_bot.domain import Refused as RefusedByTheGate
 from relaine_bot.evidence import OPERATOR
 from relaine_bot.ledger.erasing import ON_REQUEST, erase
@@ -311,6 +311,23 @@ class World:
         return told and self._add_call(told, parcel.call, "", parcel=parcel)
 
     @act
+    async def ask_for_review(self, agents):
+        call = {"action": NOTES, "params": {"text": self.model.word("text"), "to": "the tax office"}}
+        parcel = Parcel(call, agents, await self._signers.through(" ".join(agents), call["params"]))
+        with pytest.raises(StillWaiting) as waiting:
+            await self.doors.review(NOTES, parcel.signed)
+        return self._add_call(waiting.value.proposal, call, "", parcel=parcel, is_review=True)
+
+    @act
+    async def fetch_review(self, review):
+        """It brings the same parcel again, as after a crash."""
+        checked = None
+        with suppress(StillWaiting):
+            checked = await self.doors.review(NOTES, review.parcel.signed)
+        promises.a_review_hands_on_what_its_approvers_saw(review, checked)
+        return bool(checked)
+
+    @act
     async def revoke_a_key(self, agent):
         await self._signers.revoke(agent)
         for proposal in self.model.proposals:
@@ -481,12 +498,12 @@ class World:
         new = self._add(
             Proposal(made, old.action, params, old.channel, requesters, why, earlier=old, parcel=old.parcel)
         )
-        new.hidden = old.hidden
+        new.hidden, new.is_review = old.hidden, old.is_review
         promises.a_reviser_might_have_asked_themselves(self.model, person, new)
         promises.a_revision_that_leaves_too_few_was_warned_of(self.model, old, new, is_warned)
         return new
 
-    def _add_call(self, told, call, why, earlier=None, on_behalf_of=None, parcel=None):
+    def _add_call(self, told, call, why, earlier=None, on_behalf_of=None, parcel=None, is_review=False):
         action, params = call["action"], dict(call["params"])
         hidden = {"password": params.pop("password")} if "password" in params else {}
         made = self._add(
@@ -501,6 +518,7 @@ class World:
                 earlier,
                 hidden=hidden,
                 parcel=parcel,
+                is_review=is_review,
             )
         )
         made.on_behalf_of = on_behalf_of or made.on_behalf_of
