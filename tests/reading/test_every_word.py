@@ -74,6 +74,14 @@ def test_no_word_is_lost_by_either_reader(quickly, context):
         "add Review the high priority tickets",
         "add Sort the bugs marked urgent",
         "add Buy a gift for <@U1>",
+        "add Find out why the build failed on Tuesday",
+        "add Purge the logs from before March 1",
+        "add Explain why backups are important",
+        "add Write the report for the P1",
+        "add Mark the ticket as high priority",
+        "add Offboard <@U1>",
+        "add <@U1> as a reviewer",
+        "ajoute Féliciter <@U1>",
         "ajoute Vérifier la sortie d'urgence",
         "ajoute Supprimer les journaux créés avant le 1er mars",
         "ajoute Fermer les comptes qui expirent le 3 avril",
@@ -99,6 +107,12 @@ def test_what_describes_the_object_stays_in_the_title(quickly, command):
         ("add Return what we borrowed tomorrow", {"title": "Return what we borrowed", "due": "2026-03-12"}),
         ("remind me that the rent is due on Monday", {"title": "the rent is due", "due": MONDAY}),
         ("ajoute Réparer la porte en urgence", {"title": "Réparer la porte", "priority": "urgent"}),
+        ("add Do what Ana asked by Monday", {"title": "Do what Ana asked", "due": MONDAY}),
+        ("add Call Dell if possible on Monday", {"title": "Call Dell if possible", "due": MONDAY}),
+        ("add Book a room for Monday", {"title": "Book a room for Monday", "due": MONDAY}),
+        ("remind me to see if it rained on Monday", {"title": "see if it rained on Monday", "due": MONDAY}),
+        ("add urgent: fix the door", {"title": "fix the door", "priority": "urgent"}),
+        ("add <@U1> to review the lease", {"title": "review the lease", "assignee": "U1"}),
         ("ajoute Payer la facture, urgent", {"title": "Payer la facture", "priority": "urgent"}),
     ],
 )
@@ -113,12 +127,33 @@ def test_what_only_looks_like_it_is_the_tasks_own(quickly, text, params):
         "add Review the tickets assigned to <@U1>",
         "ajoute Vérifier les factures reçues pour lundi",
         "ajoute Traiter le courrier urgent",
+        "add Ask Ben if he is free on Thursday",
+        "add Clear the logs before 1 March",
+        "ajoute Demander à Paul s'il est libre jeudi",
+        "ajoute Envoyer le devis signé avant lundi",
     ],
 )
 def test_what_could_be_either_is_asked_about(quickly, text):
     reading = quickly(text)
     assert (reading.outcome, reading.params["title"]) == ("needs_input", text.partition(" ")[2])
     assert "could be part of the title" in reading.message
+
+
+@pytest.mark.parametrize(
+    ("text", "title"),
+    [
+        ("rename #4 from Order laptops to Order desks", "Order desks"),
+        ("rename #4 back to Order desks", "Order desks"),
+        ("rename #4 -> Order desks", "Order desks"),
+        ("renomme #6 par Voter le budget", "Voter le budget"),
+        ("rename #4 from Go to Lyon to Go to Nice", None),
+        ("rename #4 to Order desks and close it", None),
+        ("renomme #6 en Voter le budget et ferme-la", None),
+    ],
+)
+def test_a_new_title_holds_no_words_of_the_command(quickly, text, title):
+    reading = quickly(text)
+    assert (reading and reading.params["title"]) == title
 
 
 @pytest.mark.parametrize(

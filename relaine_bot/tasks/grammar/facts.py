@@ -22,7 +22,7 @@ def find_task_details(text: Text, context: Context) -> list[Fact]:
     details = find_details(text, context, [*priorities, *cued(text, ADDRESSEE)])
     # A change to a numbered task has no object to describe.
     if not find_task_numbers(text):
-        details = heed_objects(text, details)
+        details = heed_objects(text, details, context.now.date())
     details = [_keep_due(text, fact) for fact in details]
     taken = {index for fact in details for index in range(fact.start, fact.end)}
     occasions = [replace(fact, kind=TIME) for fact in cued(text, "occasion")]
