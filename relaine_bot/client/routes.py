@@ -129,7 +129,8 @@ class Routes:
             sent = parcel.verified(trust)
             body = {"action": action, "parcel": json.loads(parcel.to_json()), "rationale": rationale}
             asked = await self._line.ask(Proposal, "reviews", body | self._for(on_behalf_of))
-            if (ended := await self.wait(asked, timeout=timeout)).status is not Status.SUCCEEDED:
+            ended = await self.wait(asked, timeout=timeout)
+            if ended.status is not Status.SUCCEEDED or ended.erased_at:
                 raise no_result(ended)
             return reviewed(sent, action, ended.result, trust)
         except BrokenParcel as fault:

@@ -8,7 +8,9 @@ import pytest
 from relaine_bot.client import CustodyFault, NoResult, Parcel, Refused, Rejected, StillWaiting
 from relaine_bot.domain import Refused as RefusedAtTheGate
 from relaine_bot.errors import InvalidInput
+from relaine_bot.evidence import OPERATOR
 from relaine_bot.evidence.parcels import BrokenParcel, Packed, verify
+from relaine_bot.ledger.erasing import ON_REQUEST, erase
 from relaine_bot.slack.views.path import for_card
 from relaine_bot.wording import speaking
 from relaine_bot.workspace import BEN, CHLOE
@@ -235,6 +237,23 @@ async def test_the_client_believes_no_answer_but_a_signed_review_of_this_action(
         monkeypatch.setattr(scene.agent, "wait", lambda *_, told=told, **__: asyncio.sleep(0, told))
         with pytest.raises(BrokenParcel, match="link 2"):
             await scene.agent.review(action, scene.parcel)
+
+
+@pytest.mark.sqlite
+async def test_a_review_that_is_erased_before_its_agent_hears_is_no_custody_fault(scene, monkeypatch):
+    agent, wait, ledger = scene.agent, scene.agent.wait, scene.bot.running.gate.ledger
+
+    async def late(review, timeout):
+        await click_approve(scene.bot, BEN, review.id)
+        await ledger.write(lambda tx: erase(ledger, review.id, OPERATOR, ON_REQUEST, within=tx))
+        return await wait(review)
+
+    monkeypatch.setattr(agent, "wait", late)
+    with pytest.raises(NoResult, match="erased"):
+        await agent.review("file_return", scene.parcel)
+    assert not scene.bot.events("parcel_fault")
+    with pytest.raises(Refused, match="once for each action"):
+        await agent.review("file_return", scene.parcel)
 
 
 @pytest.mark.sqlite
