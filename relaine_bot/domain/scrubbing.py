@@ -15,7 +15,7 @@ _SHORTEST_ANYWHERE = 4
 # The least of a longer value that is still recognised: one of its lines, or what a cut has left of it.
 _SHORTEST_PART = 8
 # One character as JSON at any depth, a URL or HTML may write it, or a line break.
-_ESCAPE = re.compile(r"\\+u([0-9a-fA-F]{4})|%([0-9a-fA-F]{2})|\\+(.?)|&#?\w{1,8};|[\r\n]")
+_ESCAPE = re.compile(r"\\+u([0-9a-fA-F]{4})|%([0-9a-fA-F]{2})|\\+([^%&\r\n]?)|&#?\w{1,8};|[\r\n]")
 
 Span = tuple[int, int]
 
@@ -83,7 +83,7 @@ def _meant(escape: re.Match[str]) -> str:
     if code := escape[1] or escape[2]:
         return chr(int(code, 16)).strip("\\\r\n")
     if escape[3] is not None:
-        return escape[3].strip("rn\r")
+        return escape[3].strip("rn")
     return html.unescape(escape[0]).strip("\\\r\n")
 
 

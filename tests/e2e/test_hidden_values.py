@@ -395,6 +395,7 @@ def test_a_value_is_scrubbed_however_its_escapes_are_mixed_and_its_lines_are_wra
     ]
     scrubbed = Scrubber([value, "key+"])
     assert [scrubbed(f"100%\n{echo}\n\\o/") for echo in echoes] == ["100%\n[hidden]\n\\o/"] * len(echoes)
+    assert Scrubber(["pass\\=w/rd"])("pass\\\\%3Dw\\/rd") == "[hidden]"
 
 
 def test_a_short_value_is_scrubbed_only_where_it_stands_alone():
