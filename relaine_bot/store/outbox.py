@@ -106,7 +106,7 @@ def notices_about(about: str) -> str:
 class Urgency(StrEnum):
     # An update of a card that no longer waits, and so offers what it should not.
     NEWS = "1"
-    # Any other update, and those of a card's further copies.
+    # Any other update, and those of copies in direct messages.
     REFRESH = "2"
     POST = "3"
     # From here on the lanes are not Slack's, and an endpoint stands for the channel.
@@ -130,6 +130,9 @@ _LANE_OF_A_CARD = f"""(
                 WHEN status = 'pending' THEN '{Urgency.REFRESH}' || channel
                 ELSE '{Urgency.NEWS}' || channel END
     FROM proposals WHERE id = ? OR batch = ? LIMIT 1)"""
+_LANE_OF_A_PLACE = f"""(
+    SELECT '{Urgency.NEWS}' || channel FROM proposals
+    WHERE (id = ? OR batch = ?) AND channel = ? AND status <> 'pending' LIMIT 1)"""
 # It steps from lane to lane in the index, so a long backlog costs no more than a short one.
 _LANES = """
     WITH RECURSIVE lanes (name) AS (
@@ -149,8 +152,11 @@ class Outbox(Table):
         about, topic, recipient = letter
         channel = recipient.partition(" ")[0]
         lane = (Urgency.REFRESH if topic in (Topic.PLACE, Topic.GRANT) else urgency) + channel
-        is_card = topic in (Topic.CARD, Topic.APPROVERS)
-        found, keys = (_LANE_OF_A_CARD, (about, topic, about, about)) if is_card else ("NULL", ())
+        found, keys = "NULL", list[str]()
+        if topic in (Topic.CARD, Topic.APPROVERS):
+            found, keys = _LANE_OF_A_CARD, [about, topic, about, about]
+        elif topic == Topic.PLACE:
+            found, keys = _LANE_OF_A_PLACE, [about, about, channel]
         sql = f"""INSERT INTO outbox (about, topic, recipient, revision, queued_at, lane)
                   VALUES (?, ?, ?, ?, ?, COALESCE({found}, ?)) ON CONFLICT (about, topic, recipient)
                   DO UPDATE SET revision = excluded.revision, lane = excluded.lane"""

@@ -1,9 +1,11 @@
 """Delivery at Slack's rates. A long `Retry-After` builds a backlog, and a fast clock drains it."""
 
 import asyncio
+from datetime import timedelta
 
 import pytest
 
+from relaine_bot.store.outbox import Urgency
 from relaine_bot.workspace import ADA, APPROVALS, BEN, GENERAL, User
 from tests.support.bot import CONFIG, labels
 
@@ -84,3 +86,17 @@ async def test_many_copies_are_each_updated_once_across_refusals_and_a_restart_a
     assert {ws.current(copy).edits for copy in [card, *copies]} == {1}
     assert not any("Approve" in labels(ws.current(copy)) for copy in copies)
     assert GENERAL in [call.args["channel"] for call in calls(ws, "chat.update")[before : before + 16]]
+
+
+async def test_a_decided_cards_twin_in_its_channel_is_as_urgent_as_the_card(bot, ws):
+    def lanes():
+        return [row["lane"] for row in bot.rows("SELECT lane FROM outbox WHERE topic = 'place'")]
+
+    ws.faults.drop_after_accepting("chat.postMessage")
+    await bot.propose()
+    await bot.settled()
+    await bot.approve(ws.messages(APPROVALS)[-1], ADA)
+    ws.faults.fail("chat.update", retry_after=600)
+    bot.ahead = timedelta(minutes=1)
+
+    assert await ws.until(lanes) == [Urgency.NEWS + APPROVALS]
