@@ -44,6 +44,19 @@ def by_a_careless_model(text, context, chance):
     return option.settle(params, 1.0).finish(Reader(kind="model"), "Its reason.")
 
 
+@pytest.mark.parametrize(
+    ("text", "title", "has_day"),
+    [
+        ("add Never deploy on Friday", "Never deploy on Friday", False),
+        ("ajoute Ne pas déployer vendredi", "Ne pas déployer vendredi", False),
+        ("add Call Dell and remind me on Friday", "Call Dell", True),
+    ],
+)
+def test_a_model_is_offered_the_title_that_follows_add(context, text, title, has_day):
+    slots = settlement(CREATE_TASK, search(Text(text), context)).slots.members
+    assert (title in slots["title"].wordings, "due" in slots) == (True, has_day)
+
+
 def test_no_word_is_lost_by_either_reader(quickly, context):
     drafted_by = set()
     for text, words, chance in requests(150):
@@ -111,6 +124,7 @@ def test_what_describes_the_object_stays_in_the_title(quickly, command):
         ("add Call Dell if possible on Monday", {"title": "Call Dell if possible", "due": MONDAY}),
         ("add Book a room for Monday", {"title": "Book a room for Monday", "due": MONDAY}),
         ("remind me to see if it rained on Monday", {"title": "see if it rained on Monday", "due": MONDAY}),
+        ("add Send the plan to the board on Monday", {"title": "Send the plan to the board", "due": MONDAY}),
         ("add urgent: fix the door", {"title": "fix the door", "priority": "urgent"}),
         ("add <@U1> to review the lease", {"title": "review the lease", "assignee": "U1"}),
         ("ajoute Payer la facture, urgent", {"title": "Payer la facture", "priority": "urgent"}),
@@ -144,6 +158,8 @@ def test_what_could_be_either_is_asked_about(quickly, text):
     [
         ("rename #4 from Order laptops to Order desks", "Order desks"),
         ("rename #4 back to Order desks", "Order desks"),
+        ("rename #4 to Urgent desks for Friday", "Urgent desks for Friday"),
+        ("rename #4 to Order desks, due Friday", None),
         ("rename #4 -> Order desks", "Order desks"),
         ("renomme #6 par Voter le budget", "Voter le budget"),
         ("rename #4 from Go to Lyon to Go to Nice", None),

@@ -129,7 +129,7 @@ def test_details_come_in_any_order(quickly, command):
         "add urgent fix the door",
         "add answer Karen tomorrow about the car",
         "add salt to my shopping list",
-        "rename #3 to Demo Friday",
+        "rename #3 to Demo, Friday",
         "remind me what I wrote",
         "add 456 and 781",
         "i need my todo list read",

@@ -9,7 +9,7 @@ from relaine_bot.reading.facts import WHO, cued, find_details, heed_negation
 from relaine_bot.reading.language import after, before, find_cues, has_cue, languages, stems
 from relaine_bot.reading.request import Request
 from relaine_bot.reading.text import Text, fold
-from relaine_bot.tasks.grammar.objects import heed_objects
+from relaine_bot.tasks.grammar.objects import heed_new_title, heed_objects
 
 # Someone to remind, named with no mention.
 ADDRESSEE = "addressee"
@@ -20,8 +20,10 @@ UNHELD = (TIME, RECURRENCE, ADDRESSEE)
 def find_task_details(text: Text, context: Context) -> list[Fact]:
     priorities = [_weigh_priority(text, fact) for fact in _values(text, "priority")]
     details = find_details(text, context, [*priorities, *cued(text, ADDRESSEE)])
-    # A change to a numbered task has no object to describe.
-    if not find_task_numbers(text):
+    # A change to a numbered task has no object to describe, unless in its new title.
+    if find_task_numbers(text):
+        details = [heed_new_title(text, fact) for fact in details]
+    else:
         details = heed_objects(text, details, context.now.date())
     details = [_keep_due(text, fact) for fact in details]
     taken = {index for fact in details for index in range(fact.start, fact.end)}

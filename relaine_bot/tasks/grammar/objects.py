@@ -38,6 +38,11 @@ def heed_objects(text: Text, details: Sequence[Fact], today: date) -> list[Fact]
     return weighed
 
 
+def heed_new_title(text: Text, fact: Fact) -> Fact:
+    is_apart = has_cue("own_change", text.masked[fact.start : fact.end])
+    return _aside(fact) if before("renaming", text.masked, fact.start) and not is_apart else fact
+
+
 def _moment(text: Text, fact: Fact, today: date, *, is_adjective: bool) -> Fact:
     masked, said = text.masked, text.masked[fact.start : fact.end]
     words_start = max(text.plain.find(fact.words, fact.start, fact.end), fact.start)
