@@ -13,6 +13,7 @@ import regex
 
 from relaine_bot.domain import DATE_FORMAT
 from relaine_bot.reading.dates import (
+    JUST_PAST,
     NO_SUCH_DAY,
     NOT_ONE_DAY,
     Clue,
@@ -241,9 +242,17 @@ def _fact(text: Text, run: Run, *, follows_a_day: bool) -> Fact | None:
     except UnclearDay as unclear:
         question = f"“{fact.words}” {unclear}. Which day do you mean? Write it like 3 April or YYYY-MM-DD."
         return replace(fact, question=question)
-    is_sure = not (day.is_chosen or is_weak or is_relative)
-    note = "" if is_sure else f"“{fact.words}” was taken as {spell_day(day.date)}."
+    starting = before("starting", masked, start)
+    is_sure = not (day.is_chosen or is_weak or is_relative or starting or _is_a_year_late(run, day.date))
+    said = text.plain[starting[0].start() : end] if starting else fact.words
+    note = "" if is_sure else f"“{said}” was taken as {spell_day(day.date)}."
     return replace(fact, value=day.date.isoformat(), note=note_if_past(day.date, run[0].today) or note)
+
+
+def _is_a_year_late(run: Run, day: date) -> bool:
+    """On 10 March, "3 March" is next year's, which may not be what was meant."""
+    is_dated = all(phrase.rule in (*_DATES, "weekday") and not phrase.year for phrase in run)
+    return is_dated and (day - run[0].today).days in JUST_PAST
 
 
 def _stands_as_a_day(masked: str, run: Run, *, is_due: bool) -> bool:

@@ -14,6 +14,8 @@ from typing import NamedTuple, TypeVar
 # The longest wait for a 29 February.
 _MONTHS_SEARCHED = 8 * 12 + 1
 _LONGEST_MONTH = 31
+# A date with no year that is so many days ahead has only just gone by.
+JUST_PAST = range(305, 366)
 NOT_ONE_DAY = "does not name one day"
 SEVERAL_DAYS = "names more than one day"
 NO_SUCH_DAY = "is not a day in the calendar"

@@ -36,7 +36,7 @@ async def test_only_what_waits_for_me_is_there_and_its_buttons_work(idle_bot):
     chloes = await home_of(bot, CHLOE)
 
     await bot.ws.click(BEN, await home_of(bot, BEN), "Approve")
-    assert "Nothing is waiting for you" in (await home_with(bot, BEN, "*1 of 2*")).text
+    assert "*1 of 2*" in (await home_with(bot, BEN, "Nothing is waiting for you")).text
     await home_with(bot, CHLOE, "*1 of 2*")
     await bot.ws.click(CHLOE, chloes, "Approve")
     await bot.shows(card, "Done")

@@ -189,6 +189,16 @@ def test_today_is_the_requesters(quickly, context):
     assert quickly("add Plan today", replace(context, now=in_auckland)).params["due"] == "2026-03-12"
 
 
+@pytest.mark.parametrize("phrase", ["on March 3", "starting Monday", "à partir de lundi"])
+def test_a_date_just_gone_by_or_a_day_to_start_on_is_pointed_out(quickly, phrase):
+    assert f"{phrase.removeprefix('on ')}” was taken as" in quickly(f"add Pay the levy {phrase}").message
+
+
+@pytest.mark.parametrize("phrase", ["before the weekend", "après le week-end"])
+def test_either_side_of_the_weekend_is_a_question(quickly, phrase):
+    assert f"“{phrase}” does not name one day" in quickly(f"add Pay the levy {phrase}").message
+
+
 def test_a_chosen_or_past_day_is_pointed_out(quickly):
     assert "Monday 16 March 2026" in quickly("add Plan next week").message
     assert "Monday 13 April 2026" in quickly("add Plan Monday the 13th").message

@@ -6,12 +6,10 @@ from dataclasses import replace
 from datetime import date
 
 from relaine_bot.domain import DATE_FORMAT, PERSON_FORMAT
+from relaine_bot.reading.dates import JUST_PAST
 from relaine_bot.reading.fact import TIME, Fact, Role
 from relaine_bot.reading.language import after, before, has_cue
 from relaine_bot.reading.text import Text
-
-# A date with no year that is so many days ahead has only just gone by.
-_JUST_PAST = range(305, 366)
 
 
 def heed_objects(text: Text, details: Sequence[Fact], today: date) -> list[Fact]:
@@ -85,7 +83,7 @@ def _is_just_past(fact: Fact, today: date) -> bool:
     """On 10 March, "clear the logs before 1 March" is hardly for next year."""
     if not isinstance(fact.value, str) or fact.value[:4] in fact.words:
         return False
-    return (date.fromisoformat(fact.value) - today).days in _JUST_PAST
+    return (date.fromisoformat(fact.value) - today).days in JUST_PAST
 
 
 def _priority(text: Text, fact: Fact, *, is_adjective: bool) -> Fact:
