@@ -2,10 +2,12 @@ import gc
 import os
 import socket
 from contextlib import closing
+from functools import cache, partial
 
 import pytest
 from hypothesis import settings
 
+from relaine_bot.api.application import application
 from relaine_bot.slack.manifest import manifest
 from relaine_bot.workspace import Workspace
 from tests.support.bot import Bot
@@ -64,6 +66,21 @@ def no_outside_settings(monkeypatch, tmp_path):
         if ours or name.lower() in ("http_proxy", "https_proxy", "all_proxy"):
             monkeypatch.delenv(name)
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(autouse=True)
+def routes_built_when_needed(monkeypatch):
+    """To build the HTTP routes is most of a start in this process, and many tests never call one."""
+
+    def at_first_request(*parts):
+        built = cache(partial(application, *parts))
+
+        async def answer(scope, receive, send):
+            await built()(scope, receive, send)
+
+        return answer
+
+    monkeypatch.setattr("relaine_bot.app.application", at_first_request)
 
 
 @pytest.fixture

@@ -1,6 +1,7 @@
 """Every error as an RFC 9457 problem."""
 
 from collections.abc import Mapping
+from functools import cache
 from http import HTTPStatus
 from typing import Any
 
@@ -54,8 +55,11 @@ _MEANINGS = {
 }
 
 
+_problem_schema = cache(Problem.model_json_schema)
+
+
 def documented(*statuses: int) -> dict[int | str, dict[str, Any]]:
-    content = {MEDIA_TYPE: {"schema": Problem.model_json_schema()}}
+    content = {MEDIA_TYPE: {"schema": _problem_schema()}}
     return {status: {"description": _MEANINGS[status], "content": content} for status in statuses}
 
 
