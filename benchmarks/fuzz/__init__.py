@@ -1,1 +1,1 @@
-"""Fuzzes what Relaine parses itself. docs/performance.md has the method."""
+"""Fuzzes what Relaine parses itself. docs/under-faults.md has the method."""
