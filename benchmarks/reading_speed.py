@@ -14,6 +14,7 @@ _REPEATS = 7
 _SHAPES = [
     ("add ", "word "),
     ("add ", "a"),
+    ("add ", "for"),
     ("add ", "1"),
     ("add ", "a.b@"),
     ("add ", "« "),

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from relaine_bot.domain import OPEN, Proposal
-from relaine_bot.evidence import Envelope, Event, HandOff, Label, Step, Trust
+from relaine_bot.evidence import Envelope, Event, HandOff, Step, Trust
 from relaine_bot.evidence.export_format import Entry
 from relaine_bot.evidence.faults import BrokenLink, BrokenRulebook, CustodyFault, Defect, Lasting, Quarantined
 from relaine_bot.evidence.losses import unproven
@@ -12,6 +12,7 @@ from relaine_bot.evidence.walk import LogWalk
 from relaine_bot.operations.checks.grants import GrantCheck
 from relaine_bot.operations.checks.passkeys import Approvals, PasskeyCheck
 from relaine_bot.operations.checks.paths import PathCheck
+from relaine_bot.policy.meaning import meaning_of
 
 _ERASED_NAMED = 10
 
@@ -152,7 +153,7 @@ class Replay:
     def _take_rulebook(self, entry: Entry) -> None:
         named = entry.rulebook_hash
         if entry.rulebook is not None:
-            is_sound = self._has_rulebooks and Label.RULEBOOK.digest(entry.rulebook) == named
+            is_sound = self._has_rulebooks and meaning_of(named or "", entry.rulebook) is not None
         elif self._has_rulebooks and entry.sealed and named and named not in self.rulebooks:
             is_sound = False
         else:

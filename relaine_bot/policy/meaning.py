@@ -6,10 +6,11 @@ from datetime import timedelta
 from functools import lru_cache
 from typing import NamedTuple
 
-from pydantic import TypeAdapter
+from pydantic import BaseModel, TypeAdapter
 
 from relaine_bot.domain import Budget, Money
 from relaine_bot.domain.spelling import spoken
+from relaine_bot.errors import InvalidInput
 from relaine_bot.evidence import JsonObject, Label, Link
 
 _UNSAID = {"effect": "review", "quorum": 1, "self_approval": False, "expires_after": "P1D"}
@@ -27,14 +28,38 @@ class Meaning(NamedTuple):
     names: dict[str, str]
 
 
+class _Grant(BaseModel, strict=True):
+    max: timedelta
+    calls: int
+    same: list[str]
+
+
+class _Rule(BaseModel, strict=True):
+    self_approval: bool
+    grant: _Grant | None = None
+    custody: list[str] | None = None
+
+
+class _Outline(BaseModel):
+    """As much as a verifier relies on. An export's author can give any bytes the right hash."""
+
+    rules: list[_Rule]
+    defaults: list[_Rule]
+
+
 @lru_cache(maxsize=8)
 def meaning_of(rulebook: str, stored: bytes | None) -> Meaning | None:
-    """None unless those bytes have that hash. One that is missing or altered is a fault of its own."""
+    """None unless those bytes are a rulebook with that hash. Any others are a fault of their own."""
     if stored is None or Label.RULEBOOK.digest(stored) != rulebook:
         return None
-    whole, rules, names = json.loads(stored), dict[str, JsonObject](), dict[str, str]()
-    for number, rule in enumerate(whole["rules"] + whole["defaults"], 1):
-        rules[digest := Label.RULE.of(rule)] = rule
+    try:
+        _Outline.model_validate_json(stored)
+        whole = json.loads(stored)
+        hashed = [(Label.RULE.of(rule), rule) for rule in whole["rules"] + whole["defaults"]]
+    except (ValueError, InvalidInput):
+        return None
+    rules, names = dict(hashed), dict[str, str]()
+    for number, (digest, _) in enumerate(hashed, 1):
         names.setdefault(digest, f"Rule {number}" if number <= len(whole["rules"]) else "The default rule")
     return Meaning(whole, rules, names)
 

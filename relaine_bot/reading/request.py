@@ -1,5 +1,6 @@
 """A request as the model's reader holds it: the words, with the numbers and all else found in them."""
 
+import re
 from collections.abc import Iterator
 from decimal import Decimal
 from functools import cached_property
@@ -95,5 +96,6 @@ class Request:
     def says(self, value: object) -> bool:
         if isinstance(value, int | float) and not isinstance(value, bool):
             return value in self.numbers
-        words = "[ _-]".join(map(regex.escape, regex.split(r"[ _-]", fold(str(value)))))
-        return bool(regex.search(rf"(?<!\w){words}s?(?!\w)", self.folded))
+        words = "[ _-]".join(map(re.escape, re.split(r"[ _-]", fold(str(value)))))
+        # Not `regex`, whose time to prepare a long literal that repeats itself is cubic.
+        return bool(re.search(rf"(?<!\w){words}s?(?!\w)", self.folded))

@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from relaine_bot.evidence.canonical import Label, canonical
-from relaine_bot.evidence.faults import BrokenLink, CustodyFault, Defect
+from relaine_bot.evidence.faults import BrokenLink, BrokenRulebook, CustodyFault, Defect
 from relaine_bot.evidence.keyring import Keyring
 from relaine_bot.evidence.keys import Role, Signer
 from relaine_bot.evidence.links import Step
@@ -266,6 +266,20 @@ scalars = st.none() | st.booleans() | st.text(max_size=5) | st.integers(-3, 2**5
 values = st.recursive(
     scalars, lambda inner: st.lists(inner) | st.dictionaries(st.text(), inner), max_leaves=3
 )
+
+
+@pytest.mark.parametrize(
+    "change",
+    [{"rules": None}, {"defaults": [7]}, {"rules": [{"self_approval": False, "grant": {"calls": "x"}}]}],
+)
+def test_a_rulebook_with_the_right_hash_and_the_wrong_shape_is_a_fault(exports, trust, change):
+    export = exports["whole"]
+    real = [line["rulebook"] for line in parsed(export) if "rulebook" in line][-1]
+    forged = real | change
+    export = export.replace(canonical(real), canonical(forged))
+    export = export.replace(Label.RULEBOOK.of(real).encode(), Label.RULEBOOK.of(forged).encode())
+
+    assert BrokenRulebook in map(type, faults(export.splitlines(), trust))
 
 
 @given(st.data())

@@ -4,9 +4,8 @@ Both readers end here. They say which stretches they spent on the command and on
 in none of those, nor in the draft's own text, is what the requester is told about.
 """
 
+import re
 from collections.abc import Iterable
-
-import regex
 
 from relaine_bot.reading.language import has_cue, stems
 from relaine_bot.reading.text import Text, fold
@@ -14,8 +13,8 @@ from relaine_bot.reading.text import Text, fold
 Span = tuple[int, int]
 
 _EDGE = " ,.;:!?-()\"'«»“”„‘’`"
-_CLAUSE_BREAK = regex.compile(r"[,;.!?](?= |$)|\n")
-_BETWEEN_SENTENCES = regex.compile(r"(?<=[.!?;]) |\n")
+_CLAUSE_BREAK = re.compile(r"[,;.!?](?= |$)|\n")
+_BETWEEN_SENTENCES = re.compile(r"(?<=[.!?;]) |\n")
 
 
 def sentences(text: Text) -> list[str]:
@@ -27,7 +26,8 @@ def unaccounted(text: Text, spent: Iterable[Span], kept: Iterable[str]) -> list[
     folded, taken = fold(text.plain), {index for span in spent for index in range(*span)}
     reworded: set[str] = set()
     for words in kept:
-        if whole := regex.search(rf"(?<!\w){regex.escape(fold(words))}(?!\w)", folded):
+        # Not `regex`, whose time to prepare a long literal that repeats itself is cubic.
+        if whole := re.search(rf"(?<!\w){re.escape(fold(words))}(?!\w)", folded):
             taken.update(range(*whole.span()))
         reworded |= stems(words)
     rest = "".join("\n" if index in taken else letter for index, letter in enumerate(text.plain))
