@@ -39,6 +39,7 @@ def test_every_page_that_the_source_names_is_there():
         for folder in ("relaine_bot", "benchmarks", "deploy", "examples", "tests")
         for file in (ROOT / folder).rglob("*.*")
         if file.suffix in {".py", ".toml", ".po", ".ts", ".service", ".yml", ".html"}
+        if not {".venv", "node_modules"} & set(file.relative_to(ROOT).parts)
         for name in re.findall(r"\bdocs/[\w/-]+\.md", file.read_text("utf-8"))
     }
     assert named
